@@ -1,0 +1,71 @@
+load("@conda//:defs.bzl", "PREFIX")
+load("//tools:embed.bzl", "cc_embedded_files")
+
+package(default_visibility = [
+    "//kernels:__subpackages__",
+    "//server:__subpackages__",
+])
+
+cc_library(
+    name = "embedded_file",
+    hdrs = ["embedded_file.h"],
+)
+
+cc_library(
+    name = "lru_map",
+    hdrs = ["lru_map.h"],
+    deps = ["@conda//:absl"],
+)
+
+cc_library(
+    name = "jit",
+    srcs = [
+        "clang.cc",
+        "digest.cc",
+        "disk_cache.cc",
+        "file.cc",
+        "kernel_cache.cc",
+        "module.cc",
+        "subprocess.cc",
+    ],
+    hdrs = [
+        "clang.h",
+        "compiler.h",
+        "digest.h",
+        "disk_cache.h",
+        "file.h",
+        "kernel_cache.h",
+        "module.h",
+        "subprocess.h",
+    ],
+    # Kernels call libm, whether or not the program that loads them does.
+    linkopts = ["-Wl,--push-state,--no-as-needed,-lm,--pop-state"],
+    local_defines = ['TILEPOOL_TOOLCHAIN_BIN=\\"%s/bin\\"' % PREFIX],
+    deps = [
+        ":embedded_file",
+        ":lru_map",
+        "//core:status",
+        "@conda//:absl",
+        "@conda//:crypto",
+        "@conda//:spdlog",
+    ],
+)
+
+cc_embedded_files(
+    name = "test_headers",
+    testonly = True,
+    srcs = ["testdata/answer.h"],
+    function = "TestHeaders",
+    visibility = ["//visibility:private"],
+)
+
+cc_test(
+    name = "jit_test",
+    size = "small",
+    srcs = glob(["*_test.cc"]),
+    deps = [
+        ":jit",
+        ":test_headers",
+        "@conda//:gtest_main",
+    ],
+)

@@ -1,0 +1,27 @@
+// From a kernel's source to machine code.
+
+#ifndef KERNELS_JIT_COMPILER_H_
+#define KERNELS_JIT_COMPILER_H_
+
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+
+namespace tilepool {
+
+// Thread-safe.
+class Compiler {
+ public:
+  virtual ~Compiler() = default;
+
+  // All that the code depends on besides the source: version, flags, target and headers.
+  [[nodiscard]] virtual std::string identity() const = 0;
+
+  // Returns the bytes of a loadable object.
+  [[nodiscard]] virtual absl::StatusOr<std::string> Compile(std::string_view source) const = 0;
+};
+
+}  // namespace tilepool
+
+#endif  // KERNELS_JIT_COMPILER_H_

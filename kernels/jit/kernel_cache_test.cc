@@ -1,0 +1,128 @@
+#include "kernels/jit/kernel_cache.h"
+
+#include <future>
+#include <latch>
+
+#include "absl/strings/str_cat.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "kernels/jit/clang.h"
+
+namespace tilepool {
+namespace {
+
+namespace fs = std::filesystem;
+
+absl::Status Wanted() { return absl::OkStatus(); }
+
+std::unique_ptr<Compiler> Clang(std::string flag = "-O0") {
+  return MakeClangCompiler({std::move(flag)}, {}).value();
+}
+
+std::string SourceOf(int value) {
+  return absl::StrCat(R"(extern "C" int Value() { return )", value, "; }");
+}
+
+int ValueOf(const std::shared_ptr<const Module>& module) {
+  return reinterpret_cast<int (*)()>(module->Symbol("Value"))();
+}
+
+int Get(KernelCache& cache, int value) {
+  return ValueOf(cache.Get({SourceOf(value)}, Wanted).value()[0]);
+}
+
+// Clang, but it compiles nothing until the gate opens.
+class GatedCompiler final : public Compiler {
+ public:
+  explicit GatedCompiler(std::latch& gate) : gate_(gate) {}
+
+  [[nodiscard]] std::string identity() const override { return clang_->identity(); }
+
+  [[nodiscard]] absl::StatusOr<std::string> Compile(std::string_view source) const override {
+    gate_.wait();
+    return clang_->Compile(source);
+  }
+
+ private:
+  std::latch& gate_;
+  const std::unique_ptr<Compiler> clang_ = Clang();
+};
+
+class KernelCacheTest : public testing::Test {
+ protected:
+  ~KernelCacheTest() override { fs::remove_all(directory_); }
+
+  const fs::path directory_ = fs::path(testing::TempDir()) / "kernel_cache";
+};
+
+TEST_F(KernelCacheTest, GivesModulesInOrderAndCompilesEachOnce) {
+  KernelCache cache(Clang(), "");
+  const auto modules = cache.Get({SourceOf(1), SourceOf(2), SourceOf(1)}, Wanted).value();
+  EXPECT_EQ(ValueOf(modules[0]), 1);
+  EXPECT_EQ(ValueOf(modules[1]), 2);
+  EXPECT_EQ(modules[2], modules[0]);
+  EXPECT_EQ(Get(cache, 2), 2);
+  EXPECT_EQ(cache.compilations(), 2);
+}
+
+TEST_F(KernelCacheTest, ConcurrentCallersShareOneCompilation) {
+  KernelCache cache(Clang(), directory_);
+  std::vector<std::future<int>> values(8);
+  for (std::future<int>& value : values) {
+    value = std::async(std::launch::async, [&] { return Get(cache, 7); });
+  }
+  for (std::future<int>& value : values) EXPECT_EQ(value.get(), 7);
+  EXPECT_EQ(cache.compilations(), 1);
+}
+
+TEST_F(KernelCacheTest, TheDiskServesOnlyTheSameCompiler) {
+  KernelCache first(Clang(), directory_);
+  KernelCache same(Clang(), directory_);
+  KernelCache other(Clang("-O1"), directory_);
+  for (KernelCache* cache : {&first, &same, &other}) EXPECT_EQ(Get(*cache, 1), 1);
+  EXPECT_EQ(same.compilations(), 0);
+  EXPECT_EQ(other.compilations(), 1);
+}
+
+TEST_F(KernelCacheTest, ADamagedEntryIsRebuilt) {
+  KernelCache first(Clang(), directory_);
+  Get(first, 1);
+  fs::resize_file(fs::directory_iterator(directory_)->path(), 200);
+  EXPECT_EQ(Get(first, 1), 1);
+  for (const int compilations : {1, 0}) {
+    KernelCache later(Clang(), directory_);
+    EXPECT_EQ(Get(later, 1), 1);
+    EXPECT_EQ(later.compilations(), compilations);
+  }
+}
+
+TEST_F(KernelCacheTest, AFailureIsReportedAndNotKept) {
+  KernelCache cache(Clang(), directory_);
+  for (int attempt = 1; attempt <= 2; ++attempt) {
+    EXPECT_THAT(cache.Get({"#error broken"}, Wanted).status().message(),
+                testing::HasSubstr("broken"));
+    EXPECT_EQ(cache.compilations(), attempt);
+  }
+}
+
+TEST_F(KernelCacheTest, AStuckCompilerHoldsUpNeitherHitsNorCallersWhoLeave) {
+  KernelCache earlier(Clang(), directory_);
+  Get(earlier, 0);
+  std::latch gate(1);
+  KernelCache cache(std::make_unique<GatedCompiler>(gate), directory_);
+  std::vector<std::string> sources;
+  for (int value = 1; value <= 40; ++value) sources.push_back(SourceOf(value));
+  size_t checks = 0;
+  const auto impatient = [&] {
+    return ++checks > sources.size() ? absl::CancelledError() : absl::OkStatus();
+  };
+  EXPECT_EQ(cache.Get(sources, impatient).status(), absl::CancelledError());
+  EXPECT_EQ(Get(cache, 0), 0);
+
+  gate.count_down();
+  EXPECT_EQ(Get(cache, 40), 40);
+  EXPECT_LT(cache.compilations(), 20) << "sources that nobody wanted were compiled";
+}
+
+}  // namespace
+}  // namespace tilepool
