@@ -1,0 +1,28 @@
+"""The client of tilepool: send a formula and its tensors to a server, and get the result.
+
+import tilepool as tp
+
+with tp.connect() as pool:
+    c = pool.run("c[m, n] = sum(a[m, k] * b[k, n], k)", dict(a=a, b=b))
+"""
+
+from ._errors import Error
+from ._partitioning import Partitioning, cubes, planes, units, walk
+from ._plan import Plan
+from ._pool import Pool, connect
+from ._space import Space
+from ._tensor import Tensor
+
+__all__ = [
+    "Error",
+    "Partitioning",
+    "Plan",
+    "Pool",
+    "Space",
+    "Tensor",
+    "connect",
+    "cubes",
+    "planes",
+    "units",
+    "walk",
+]

@@ -1,0 +1,1 @@
+"""Functions that write the formulas of familiar operations. They run nothing."""

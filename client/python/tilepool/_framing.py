@@ -1,0 +1,29 @@
+"""Protocol Buffers framing, so that an array's bytes are copied once on their way out."""
+
+from __future__ import annotations
+
+from google.protobuf.message import Message
+
+_LENGTH_DELIMITED = 2
+
+
+def head(size: int, *path: tuple[Message, str]) -> bytes:
+    """The bytes which, with any `size` more behind them, make a serialized message.
+
+    `path` leads from the outermost message to the `bytes` field that those fill: each step is a
+    message, with its other fields set, and the name of the field to enter.
+    """
+    inner = b""
+    for message, field in reversed(path):
+        tag = message.DESCRIPTOR.fields_by_name[field].number << 3 | _LENGTH_DELIMITED
+        inner = message.SerializeToString() + _varint(tag) + _varint(len(inner) + size) + inner
+    return inner
+
+
+def _varint(number: int) -> bytes:
+    encoded = bytearray()
+    while number > 0x7F:
+        encoded.append(number & 0x7F | 0x80)
+        number >>= 7
+    encoded.append(number)
+    return bytes(encoded)

@@ -1,0 +1,264 @@
+"""The public face of a connection."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Generator, Iterable, Sequence
+from typing import Any
+
+from numpy.typing import DTypeLike
+
+from . import _arrays, _calls, _dtypes, _plan, _status
+from ._calls import Block
+from ._connection import Connection
+from ._errors import names, text
+from ._formulas import attention, conv, einsum, recipes, softmax
+from ._formulas.formula import Formula
+from ._plan import Plan
+from ._proto import tilepool_pb2 as pb
+from ._request import Inputs, Partitionings, Request, SpaceLike
+from ._status import Status
+from ._tensor import Tensor, Tiles, tile_messages
+
+Shape = int | Sequence[int]
+
+
+def connect(address: str | None = None) -> Pool:
+    """Connects to the server at "host:port" or "unix:PATH"; by default, at TILEPOOL_ADDRESS.
+
+    With no address at all, starts a private `tilepool-server`, which ends with the pool or with
+    this process.
+    """
+    address = address or os.environ.get("TILEPOOL_ADDRESS")
+    return Pool(Connection(text(address, "the address") if address else None))
+
+
+class Pool:
+    """A connection to a server, from `connect`. Thread-safe, and a context manager."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def run(
+        self,
+        formula: str,
+        inputs: Inputs | None = None,
+        *,
+        space: SpaceLike | None = None,
+        partitioning: Partitionings | None = None,
+        outputs: Iterable[str] | None = None,
+        keep: bool | Iterable[str] = False,
+        device: str | None = None,
+        tf32: bool = False,
+        timeout: float | None = None,
+        progress: bool = False,
+    ) -> Any:
+        """Runs a formula on NumPy arrays, CPU DLPack tensors, Tensors and numbers.
+
+        Returns the last statement's result or, given `outputs`, a dict of those results. Each is an
+        ndarray, unless `keep` is True or names it, or it is a resident input: then it is a Tensor.
+        """
+        connection = self._connection
+        wanted = None if outputs is None else names(outputs, "outputs")
+        request = Request(connection.prepare(), formula, inputs)
+        request.set_options(space, partitioning, wanted, keep, device, tf32)
+        if request.deferred or progress:
+            results = _calls.run_in_chunks(connection, request, timeout, progress)
+        else:
+            results = _calls.run_whole(connection, request, timeout)
+        return results.popitem()[1] if wanted is None else {name: results[name] for name in wanted}
+
+    def stream(
+        self,
+        formula: str,
+        inputs: Inputs | None = None,
+        *,
+        space: SpaceLike | None = None,
+        partitioning: Partitionings | None = None,
+        outputs: Iterable[str] | None = None,
+        device: str | None = None,
+        tf32: bool = False,
+        timeout: float | None = None,
+        progress: bool = False,
+    ) -> Generator[Block, None, None]:
+        """Runs a formula as it is iterated, and yields blocks of the results as tiles finish.
+
+        Blocks are disjoint, unordered, and provisional until the iteration ends without an error.
+        Closing or dropping the iterator cancels the request.
+        """
+        wanted = None if outputs is None else names(outputs, "outputs")
+        request = Request(self._connection.prepare(), formula, inputs)
+        request.set_options(space, partitioning, wanted, False, device, tf32)
+        return _calls.run_in_blocks(self._connection, request, timeout, progress)
+
+    def explain(
+        self,
+        formula: str,
+        inputs: Inputs | None = None,
+        *,
+        space: SpaceLike | None = None,
+        partitioning: Partitionings | None = None,
+        outputs: Iterable[str] | None = None,
+        keep: bool | Iterable[str] = False,
+        device: str | None = None,
+        tf32: bool = False,
+        timeout: float | None = None,
+    ) -> Plan:
+        """The plan that `run` would follow. Nothing is uploaded, compiled or run."""
+        wanted = None if outputs is None else names(outputs, "outputs")
+        request = Request(self._connection.prepare(), formula, inputs, room=0)
+        request.set_options(space, partitioning, wanted, keep, device, tf32)
+        response = self._connection.channel.call("Explain", request.serialize(), timeout)
+        return _plan.from_message(pb.ExplainResponse.FromString(response).plan)
+
+    def put(
+        self,
+        array: Any,
+        *,
+        tiles: Tiles | None = None,
+        device: str | None = None,
+        progress: bool = False,
+    ) -> Tensor:
+        """Uploads an array or, given a Tensor, copies it on the server.
+
+        `tiles` stores it tile by tile: edges in elements, outermost first, each dividing the one
+        above. Formulas always see logical coordinates.
+        """
+        start = pb.PutStart(
+            tiles=tile_messages(tiles),
+            device=None if device is None else text(device, "device"),
+            session=self._connection.prepare(),
+        )
+        if isinstance(array, Tensor):
+            start.handle = array._handle
+            return _calls.put(self._connection, start, None, progress)
+        array = _arrays.as_array(array, "the array")
+        start.array.dtype = _dtypes.lookup(array.dtype, "the array").code
+        start.array.shape.extend(array.shape)
+        return _calls.put(self._connection, start, array, progress)
+
+    def zeros(self, shape: Shape, dtype: DTypeLike = "f32", *, device: str | None = None) -> Tensor:
+        """A tensor of zeros, made on the device."""
+        return self._make(recipes.zeros(shape, dtype), device)
+
+    def arange(
+        self, shape: Shape, dtype: DTypeLike = "f32", *, device: str | None = None
+    ) -> Tensor:
+        """A tensor of 0, 1, 2 and so on in row-major order, made on the device."""
+        return self._make(recipes.arange(shape, dtype), device)
+
+    def uniform(
+        self,
+        shape: Shape,
+        seed: int = 0,
+        low: float = 0.0,
+        high: float = 1.0,
+        dtype: DTypeLike = "f32",
+        *,
+        device: str | None = None,
+    ) -> Tensor:
+        """Random values from [low, high), rounded to `dtype`, and the same on every device."""
+        return self._make(recipes.uniform(shape, seed, low, high, dtype), device)
+
+    def matmul(
+        self,
+        a: Any,
+        b: Any,
+        *,
+        keep: bool = False,
+        device: str | None = None,
+        timeout: float | None = None,
+    ) -> Any:
+        """The matrix product, as `numpy.matmul`."""
+        return self._evaluate(einsum.matmul(a, b), keep, device, timeout)
+
+    def einsum(
+        self,
+        spec: str,
+        *operands: Any,
+        keep: bool = False,
+        device: str | None = None,
+        timeout: float | None = None,
+    ) -> Any:
+        """A sum of products, as `numpy.einsum`."""
+        return self._evaluate(einsum.einsum(spec, operands), keep, device, timeout)
+
+    def softmax(
+        self,
+        x: Any,
+        axis: int | Sequence[int] | None = -1,
+        *,
+        keep: bool = False,
+        device: str | None = None,
+        timeout: float | None = None,
+    ) -> Any:
+        """The softmax along one axis, several, or with None all of them."""
+        return self._evaluate(softmax.softmax(x, axis), keep, device, timeout)
+
+    def conv(
+        self,
+        x: Any,
+        w: Any,
+        bias: Any = None,
+        stride: int | Sequence[int] = 1,
+        padding: int | Sequence[int] | str = 0,
+        dilation: int | Sequence[int] = 1,
+        groups: int = 1,
+        *,
+        keep: bool = False,
+        device: str | None = None,
+        timeout: float | None = None,
+    ) -> Any:
+        """A convolution, as PyTorch's `conv1d`, `conv2d` or `conv3d`, by the rank of `w`."""
+        formula = conv.conv(x, w, bias, stride, padding, dilation, groups)
+        return self._evaluate(formula, keep, device, timeout)
+
+    def attention(
+        self,
+        q: Any,
+        k: Any,
+        v: Any,
+        mask: Any = None,
+        causal: bool = False,
+        scale: float | None = None,
+        *,
+        keep: bool = False,
+        device: str | None = None,
+        timeout: float | None = None,
+    ) -> Any:
+        """Scaled dot-product attention over [..., heads, rows, features].
+
+        `k` and `v` may have fewer heads than `q`. A bool `mask` says which keys count, and a float
+        one is added to the scores. `causal` aligns the last query with the last key.
+        """
+        formula = attention.attention(q, k, v, mask, causal, scale)
+        return self._evaluate(formula, keep, device, timeout)
+
+    def status(self) -> Status:
+        """The server's devices and their use, once the tensors dropped so far are freed."""
+        self._connection.sweep()
+        response = self._connection.channel.call("GetStatus", b"")
+        return _status.from_message(pb.GetStatusResponse.FromString(response))
+
+    def close(self) -> None:
+        """Cancels the requests under way, frees the pool's tensors, and ends a private server."""
+        self._connection.close()
+
+    def __enter__(self) -> Pool:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Pool({self._connection.channel.address!r})"
+
+    def _evaluate(
+        self, formula: Formula, keep: bool, device: str | None, timeout: float | None
+    ) -> Any:
+        text, inputs, space = formula
+        return self.run(text, inputs, space=space, keep=keep, device=device, timeout=timeout)
+
+    def _make(self, recipe: Formula, device: str | None) -> Tensor:
+        tensor: Tensor = self._evaluate(recipe, True, device, None)
+        return tensor

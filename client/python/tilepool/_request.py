@@ -1,0 +1,174 @@
+"""A computation in its serialized form.
+
+A small call has microseconds to spend here. Serialized messages that are joined parse as their
+merge, so a request is put together from pieces, most of which are cached.
+"""
+
+from __future__ import annotations
+
+import functools
+import numbers
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _arrays, _dtypes, _framing, _partitioning
+from ._dtypes import Dtype
+from ._errors import ArgumentError, names, text
+from ._partitioning import Partitioning
+from ._proto import tilepool_pb2 as pb
+from ._space import Space
+from ._tensor import Tensor
+
+Inputs = Mapping[str, Any]
+SpaceLike = Space | Mapping[str, int]
+Partitionings = Partitioning | Mapping[str, Partitioning]
+
+_MOST_FORMULA_BYTES = 1 << 20
+_CACHED_PIECES = 1024
+
+
+class Request:
+    """A formula, its inputs and its options.
+
+    Arrays travel inside the message until they would pass `room` bytes. The rest are `deferred`.
+    """
+
+    __slots__ = ("_pieces", "deferred", "residents")
+
+    def __init__(
+        self, session: str, formula: str, inputs: Inputs | None, room: int = _arrays.CHUNK_BYTES
+    ) -> None:
+        self.deferred: list[tuple[str, NDArray[Any], Dtype]] = []
+        self.residents: dict[str, Tensor] = {}  # By handle. Held, so that none is freed meanwhile.
+        if not isinstance(formula, str):
+            raise ArgumentError(f"the formula must be a string, not {type(formula).__name__}")
+        self._pieces = pieces = [_formula_piece(session, formula)]
+        if inputs is None:
+            return
+        if not hasattr(inputs, "items"):
+            raise ArgumentError(f"inputs must be a dict by name, not {type(inputs).__name__}")
+        for name, value in inputs.items():
+            if type(value) is np.ndarray:
+                room -= self._add_array(name, value, room)
+            elif isinstance(value, Tensor):
+                self.residents[value._handle] = value
+                pieces.append(_handle_piece(name, value._handle))
+            elif isinstance(value, (float, int, np.generic)):
+                pieces.append(_number_piece(name, value))
+            else:
+                room -= self._add_array(name, _arrays.as_array(value, f"input {name}"), room)
+
+    def set_options(
+        self,
+        space: SpaceLike | None,
+        partitioning: Partitionings | None,
+        outputs: Iterable[str] | None,
+        keep: bool | Iterable[str],
+        device: str | None,
+        tf32: bool,
+    ) -> None:
+        if keep is True:
+            self._pieces.append(_KEEP_ALL)
+        elif keep is not False:
+            self._pieces.append(_keep_piece(keep))
+        if space is not None:
+            space = space if isinstance(space, Space) else Space(space)
+            self._pieces.append(_piece(space=space._message))
+        if partitioning is not None:
+            self._pieces.append(_partitioning_piece(partitioning))
+        if outputs is not None:
+            self._pieces.append(_piece(outputs=outputs))
+        if device is not None:
+            self._pieces.append(_piece(device=text(device, "device")))
+        if tf32:
+            self._pieces.append(_piece(tf32=True))
+
+    def serialize(self) -> bytes:
+        """As a RunRequest. ExplainRequest and RunStreamStart begin with the same field."""
+        return b"".join(self._pieces)
+
+    def _add_array(self, name: str, array: NDArray[Any], room: int) -> int:
+        """Returns how much of the room the array took."""
+        head, dtype, size, plain = _array_head(name, array.dtype, array.shape)
+        if size > room:
+            message = pb.Array(dtype=dtype.code, shape=array.shape)
+            self._pieces.append(_piece(inputs=[pb.Input(name=name, array=message)]))
+            self.deferred.append((name, array, dtype))
+            return 0
+        self._pieces += head, array.tobytes() if plain else b"".join(_arrays.chunks(array, dtype))
+        return size
+
+
+def _piece(**fields: Any) -> bytes:
+    return pb.RunRequest(computation=pb.Computation(**fields)).SerializeToString()
+
+
+_KEEP_ALL = _piece(keep_all=True)
+
+
+def _keep_piece(keep: Any) -> bytes:
+    if isinstance(keep, np.bool_ | int | None):
+        return _KEEP_ALL if keep else b""
+    return _piece(keep=names(keep, "keep"))
+
+
+def _partitioning_piece(partitioning: Partitionings) -> bytes:
+    if not isinstance(partitioning, Mapping):
+        return _piece(partitioning=_partitioning.to_message(partitioning))
+    by_result = {
+        text(name, "a result's name"): _partitioning.to_message(each)
+        for name, each in partitioning.items()
+    }
+    return _piece(partitionings=by_result)
+
+
+@functools.lru_cache(_CACHED_PIECES // 8)  # Fewer, since one may be large.
+def _formula_piece(session: str, formula: str) -> bytes:
+    # The server checks this too, but gRPC would not let a much longer one reach it.
+    if (size := len(text(formula, "the formula").encode())) > _MOST_FORMULA_BYTES:
+        raise ArgumentError(f"the formula is {size} bytes of text, and the limit is 1 MiB")
+    return _piece(formula=formula, session=session)
+
+
+@functools.lru_cache(_CACHED_PIECES)
+def _handle_piece(name: str, handle: str) -> bytes:
+    return _piece(inputs=[pb.Input(name=text(name, "an input's name"), handle=handle)])
+
+
+@functools.lru_cache(_CACHED_PIECES)
+def _array_head(
+    name: str, numpy_dtype: np.dtype[Any], shape: tuple[int, ...]
+) -> tuple[bytes, Dtype, int, bool]:
+    """What precedes the data; its type and size; and whether NumPy's bytes are the wire's."""
+    dtype = _dtypes.lookup(numpy_dtype, f"input {name}")
+    size = dtype.wire_bytes(shape)
+    head = _framing.head(
+        size,
+        (pb.RunRequest(), "computation"),
+        (pb.Computation(), "inputs"),
+        (pb.Input(name=text(name, "an input's name")), "array"),
+        (pb.Array(dtype=dtype.code, shape=shape), "data"),
+    )
+    return head, dtype, size, numpy_dtype == dtype.numpy and dtype.bits >= 8
+
+
+def _number_piece(name: str, number: Any) -> bytes:
+    request = pb.RunRequest()
+    message = request.computation.inputs.add(name=text(name, "an input's name"))
+    if isinstance(number, float):
+        message.real = number
+    elif isinstance(number, (bool, np.bool_)):
+        message.condition = bool(number)
+    elif isinstance(number, np.floating) or (
+        not isinstance(number, numbers.Integral)
+        and _dtypes.lookup(number.dtype, f"input {name}").is_float
+    ):
+        message.real = float(number)
+    elif -(2**63) <= (whole := int(number)) < 2**64:
+        message.integer = whole - 2**64 if whole >= 2**63 else whole
+    else:
+        raise ArgumentError(f"input {name} is an integer that does not fit 64 bits")
+    return request.SerializeToString()
