@@ -1,0 +1,1 @@
+"""Tests that cross folders. Unit tests sit beside their source."""

@@ -1,0 +1,1 @@
+"""What a server must answer: the reference, the cases, and the comparison of the two."""

@@ -1,0 +1,336 @@
+"""The evaluation of one statement."""
+
+from __future__ import annotations
+
+import ast
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .errors import InvalidFormula, OutOfRange
+from .operations import (
+    ARITHMETIC,
+    BITWISE,
+    COMPARISONS,
+    CONSTANTS,
+    FLOAT_FUNCTIONS,
+    NUMBER_FUNCTIONS,
+    REDUCTIONS,
+    split_mix,
+)
+from .syntax import factors_of, indices_of, is_call, operands_of, take_extents, walk
+from .values import DTYPES, FLOATS, Value, convert, widen
+
+MOST_AXES = 32  # In one statement: NumPy broadcasts over no more.
+
+
+class Statement:
+    """One statement's space, and its expressions evaluated over that space."""
+
+    def __init__(
+        self,
+        target: ast.Subscript | None,
+        expression: ast.expr,
+        inputs: dict[str, Any],
+        stated: Mapping[str, int],
+        dtype: str | None = None,
+    ):
+        self.inputs, self.target = inputs, target
+        self.inline: dict[str, int] = {}
+        nodes: list[ast.AST] = [ast.Expr(expression)]
+        for axis, extent in [
+            pair for node in (target, *nodes) if node for pair in take_extents(node)
+        ]:
+            size = Statement(None, extent, inputs, {}).as_extent(axis, extent)
+            if self.inline.setdefault(axis, size) != size:
+                raise InvalidFormula(f"axis {axis} is given two extents")
+        if target:
+            nodes[:0] = [target] if target.value.id in inputs else indices_of(target)
+        everything = [part for node in nodes for part in walk(node)]
+        self.axes = list(dict.fromkeys(part.id for part in everything if self.is_axis(part)))
+        if len(self.axes) > MOST_AXES:
+            raise InvalidFormula(f"a statement has more than {MOST_AXES} axes")
+        reads = [part for part in everything if isinstance(part, ast.Subscript)]
+        self.extents = {axis: self.extent(axis, reads, stated) for axis in self.axes}
+        self.in_f64 = dtype == "f64" or any(map(self.is_f64, everything))
+
+    def is_scalar(self, node: ast.AST) -> bool:
+        return isinstance(node, ast.Name) and np.ndim(self.inputs.get(node.id, [])) == 0
+
+    def is_axis(self, node: ast.AST) -> bool:
+        return isinstance(node, ast.Name) and not self.is_scalar(node) and node.id not in CONSTANTS
+
+    def is_f64(self, node: ast.AST) -> bool:
+        if isinstance(node, ast.Subscript):
+            return self.tensor(node).dtype.type is np.float64
+        if self.is_rank_0(node):
+            return self.inputs[node.id].dtype.type is np.float64
+        return is_call(node, "f64")
+
+    def extent(self, axis: str, reads: list[ast.Subscript], stated: Mapping[str, int]) -> int:
+        if axis in self.inline:
+            return self.inline[axis]
+        sizes = {
+            (size, size == 1 and read is not self.target)
+            for read in reads
+            for index, size in zip(indices_of(read), self.tensor(read).shape, strict=True)
+            if isinstance(index, ast.Name) and index.id == axis
+        }
+        if axis in stated:
+            if not np.issubdtype(type(stated[axis]), np.integer) or stated[axis] < 0:
+                raise InvalidFormula(f"axis {axis} cannot have the extent {stated[axis]}")
+            sizes.add((int(stated[axis]), False))
+        if not sizes:
+            raise InvalidFormula(f"no tensor gives axis {axis} an extent: state it")
+        binding = {size for size, broadcasts in sizes if not broadcasts}
+        if len(binding) > 1:
+            raise InvalidFormula(f"axis {axis} has conflicting extents {sorted(binding)}")
+        return next(iter(binding), 1)
+
+    def as_extent(self, axis: str, node: ast.expr) -> int:
+        reads = (isinstance(part, ast.Subscript) or self.is_rank_0(part) for part in walk(node))
+        if self.axes or any(reads) or self.integer(node) < 0:
+            raise InvalidFormula(f"axis {axis} cannot have the extent {ast.unparse(node)}")
+        return int(self.integer(node))
+
+    def is_rank_0(self, node: ast.AST) -> bool:
+        return self.is_scalar(node) and isinstance(self.inputs[node.id], np.ndarray)
+
+    def tensor(self, read: ast.Subscript) -> np.ndarray:
+        name = getattr(read.value, "id", None)
+        if name not in self.inputs:
+            raise InvalidFormula(f"no tensor is named {name}")
+        tensor = np.asarray(self.inputs[name])
+        if tensor.ndim != len(indices_of(read)):
+            raise InvalidFormula(f"{name} has rank {tensor.ndim}")
+        return tensor
+
+    def free_axes(self, node: ast.AST) -> set[str]:
+        if is_call(node, "size"):
+            return set()
+        if self.is_axis(node):
+            return {node.id}
+        free = set().union(*(self.free_axes(child) for child in operands_of(node)))
+        return free - set(self.reduced_axes(node)) if is_call(node, *REDUCTIONS) else free
+
+    def reduced_axes(self, call: ast.Call) -> list[str]:
+        named = [arg.id for arg in call.args[1:] if self.is_axis(arg)]
+        if not named or len(set(named)) != len(call.args) - 1:
+            raise InvalidFormula(f"{call.func.id} takes an expression, then distinct axes")
+        return named
+
+    def shape(self, axes: Sequence[str]) -> list[int]:
+        return [self.extents[axis] if axis in axes else 1 for axis in self.axes]
+
+    def constant(self, number: Any) -> np.ndarray:
+        return np.reshape(number, self.shape([]))
+
+    def literal(self, number: Any) -> Value:
+        if isinstance(number, int) and 2**63 <= number < 2**64:
+            number -= 2**64
+        if isinstance(number, int) and not -(2**63) <= number < 2**63:
+            raise InvalidFormula("an integer does not fit 64 bits")
+        return Value(widen(self.constant(number)).data)
+
+    def compare(self, op: ast.cmpop, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """Floats are compared in the statement's type, so that 0.1 equals a stored f32 0.1."""
+        if "f" in (left.dtype.kind, right.dtype.kind) and not self.in_f64:
+            left, right = left.astype(np.float32), right.astype(np.float32)
+        return COMPARISONS[type(op)](left, right)
+
+    def locate(self, read: ast.Subscript, broadcast: bool) -> tuple[list[np.ndarray], np.ndarray]:
+        """The index along each dimension, and where all of them are in range."""
+        indices, inside = [], self.constant(True)
+        for node, size in zip(indices_of(read), self.tensor(read).shape, strict=True):
+            index = self.integer(node)
+            if broadcast and size == 1 and self.is_axis(node) and node.id not in self.inline:
+                index = np.zeros_like(index)
+            indices.append(index)
+            inside = inside & (index >= 0) & (index < size)
+        return np.broadcast_arrays(*indices), inside
+
+    def read(self, node: ast.Subscript, fill: Value | None = None) -> Value:
+        indices, inside = self.locate(node, broadcast=True)
+        if fill is None and not inside.all():
+            raise OutOfRange(f"a read of {node.value.id} is out of range")
+        stored = widen(self.tensor(node))
+        data = np.zeros(inside.shape, stored.data.dtype)
+        data[inside] = stored.data[tuple(index[inside] for index in indices)]
+        if fill is not None:
+            data = np.where(inside, data, widen(convert(fill.data, stored.dtype)).data)
+        return Value(data, stored.floats, stored.exact)
+
+    def integer(self, node: ast.expr) -> np.ndarray:
+        data = self.evaluate(node).number
+        if data.dtype.kind == "f":
+            raise InvalidFormula(f"{ast.unparse(node)} must be an integer")
+        return data
+
+    def bits(self, node: ast.expr) -> np.ndarray:
+        data = self.evaluate(node).data
+        return data if data.dtype == bool else self.integer(node)
+
+    def condition(self, node: ast.expr) -> np.ndarray:
+        data = self.evaluate(node).data
+        if data.dtype != bool:
+            raise InvalidFormula(f"{ast.unparse(node)} must be a condition")
+        return data
+
+    def apply(self, function: Any, nodes: Sequence[ast.expr], as_float: bool = False) -> Value:
+        values = [self.evaluate(node) for node in nodes]
+        arrays = [v.data.astype(np.float64) if as_float else v.number for v in values]
+        return Value(np.asarray(function(*arrays)), frozenset().union(*(v.floats for v in values)))
+
+    def evaluate(self, node: ast.expr) -> Value:
+        match node:
+            case ast.Constant(value=bool() | int() | float() as number):
+                return self.literal(number)
+            case ast.Name(id=name) if self.is_axis(node):
+                return Value(np.arange(self.extents[name]).reshape(self.shape([name])))
+            case ast.Name(id=name):
+                scalar = self.inputs[name] if self.is_scalar(node) else CONSTANTS[name]
+                if isinstance(scalar, np.ndarray):
+                    return widen(self.constant(scalar))
+                return self.literal(scalar)
+            case ast.Subscript():
+                return self.read(node)
+            case ast.UnaryOp(op=ast.USub(), operand=operand):
+                return self.apply(np.negative, [operand])
+            case ast.UnaryOp(op=ast.Invert(), operand=operand):
+                return Value(~self.bits(operand))
+            case ast.UnaryOp(op=ast.Not(), operand=operand):
+                return Value(~self.condition(operand))
+            case ast.BoolOp(op=op, values=parts):
+                join = np.logical_and if isinstance(op, ast.And) else np.logical_or
+                return Value(functools.reduce(join, map(self.condition, parts)))
+            case ast.Compare(left=left, ops=ops, comparators=rest) if all(
+                type(op) in COMPARISONS for op in ops
+            ):
+                sides = [self.evaluate(side).number for side in (left, *rest)]
+                tests = [self.compare(op, *sides[i : i + 2]) for i, op in enumerate(ops)]
+                return Value(functools.reduce(np.logical_and, tests))
+            case ast.BinOp(left=left, op=ast.Div() | ast.Pow() as op, right=right):
+                function = np.divide if isinstance(op, ast.Div) else np.power
+                return self.apply(function, [left, right], as_float=True)
+            case ast.BinOp(left=left, op=op, right=right) if type(op) in ARITHMETIC:
+                return self.apply(ARITHMETIC[type(op)], [left, right])
+            case ast.BinOp(left=left, op=op, right=right) if type(op) in BITWISE:
+                read = self.integer if isinstance(op, ast.LShift | ast.RShift) else self.bits
+                return Value(BITWISE[type(op)](read(left), read(right)))
+            case ast.Call(func=ast.Name(id=name)) if name in REDUCTIONS or name == "softmax":
+                return self.reduce(name, node)
+            case ast.Call(func=ast.Name(id=name), args=args, keywords=[]):
+                return self.call(name, args)
+        raise InvalidFormula(f"{ast.unparse(node)} is not part of the language")
+
+    def call(self, name: str, args: list[ast.expr]) -> Value:
+        match name, args:
+            case _, [_] if name in FLOAT_FUNCTIONS:
+                return self.apply(FLOAT_FUNCTIONS[name], args, as_float=True)
+            case _, _ if name in NUMBER_FUNCTIONS and len(args) == NUMBER_FUNCTIONS[name][0]:
+                return self.apply(NUMBER_FUNCTIONS[name][1], args)
+            case _, [operand] if name in DTYPES:
+                return widen(convert(self.evaluate(operand).data, name))
+            case "where", [test, first, second]:
+                yes, no = self.evaluate(first), self.evaluate(second)
+                chosen = np.where(self.condition(test), yes.data, no.data)
+                return Value(chosen, yes.floats | no.floats)
+            case "pad", [ast.Subscript() as read]:
+                return self.read(read, Value(self.constant(0)))
+            case "pad", [ast.Subscript() as read, fill]:
+                return self.read(read, self.evaluate(fill))
+            case "size", [axis] if self.is_axis(axis):
+                return Value(self.constant(self.extents[axis.id]))
+            case "size", [ast.Name(id=tensor), ast.Constant(value=int(dimension))] if (
+                dimension < np.ndim(self.inputs.get(tensor))
+            ):
+                return Value(self.constant(np.shape(self.inputs[tensor])[dimension]))
+            case "random", [seed, index]:
+                return Value(split_mix(self.integer(seed), self.integer(index)))
+        raise InvalidFormula(f"no function {name} takes these {len(args)} arguments")
+
+    def kept(self, call: ast.Call) -> np.ndarray:
+        """Where a reduction's terms count. A sum inherits the `where` of a softmax factor."""
+        if [keyword.arg for keyword in call.keywords] not in ([], ["where"]):
+            raise InvalidFormula(f"{call.func.id} takes no keyword but one where")
+        masks = [self.condition(keyword.value) for keyword in call.keywords]
+        if is_call(call, "sum"):
+            masks += [self.kept(f) for f in factors_of(call.args[0]) if is_call(f, "softmax")]
+        return functools.reduce(np.logical_and, masks, self.constant(True))
+
+    def reduce(self, name: str, call: ast.Call) -> Value:
+        axes = self.reduced_axes(call)
+        if name in ("max", "min") and set(axes) - self.free_axes(call.args[0]):
+            raise InvalidFormula(f"{name} is over an axis that it does not read: {name}imum?")
+        value = self.evaluate(call.args[0])
+        x, kept, _ = np.broadcast_arrays(value.number, self.kept(call), np.empty(self.shape(axes)))
+        over = {"axis": tuple(self.axes.index(axis) for axis in axes), "keepdims": True}
+        low, high = (-np.inf, np.inf) if x.dtype.kind == "f" else (-(2**63), 2**63 - 1)
+        if name in ("any", "all"):
+            return Value(getattr(np, name)(x != 0, where=kept, **over))
+        if name in ("sum", "prod"):
+            return Value(getattr(np, name)(x, where=kept, **over), value.floats)
+        if name == "mean":
+            return Value(np.sum(x, where=kept, **over) / np.sum(kept, **over), value.floats)
+        if name in ("logsumexp", "softmax"):
+            x = np.where(kept, x, -np.inf)
+            top = np.max(x, initial=-np.inf, **over)
+            top = np.where(np.isinf(top), 0, top)
+            weights = np.exp(x - top)
+            total = np.sum(weights, **over)
+            if name == "logsumexp":
+                return Value(top + np.log(total), value.floats)
+            return Value(np.where(kept & (total != 0), weights / total, 0), value.floats)
+        extreme, start = (np.max, low) if name.endswith("max") else (np.min, high)
+        best = extreme(x, where=kept, initial=start, **over)
+        if not name.startswith("arg"):
+            return Value(best, value.floats)
+        if len(axes) != 1:
+            raise InvalidFormula(f"{name} takes one axis")
+        count = self.extents[axes[0]]
+        position = np.where(kept & ((x == best) | (x != x)), self.integer(call.args[1]), count)
+        first = np.min(position, initial=count, **over)
+        return Value(np.where(first == count, -1, first))
+
+    def value_over(self, axes: Sequence[str], expression: ast.expr) -> Value:
+        if loose := self.free_axes(expression) - set(axes):
+            raise InvalidFormula(f"axis {min(loose)} is neither on the left nor reduced")
+        value = self.evaluate(expression)
+        return Value(np.broadcast_to(value.data, self.shape(axes)), value.floats, value.exact)
+
+    def create(
+        self, indices: list[ast.expr], expression: ast.expr, dtype: str | None
+    ) -> np.ndarray:
+        axes = [index.id for index in indices if self.is_axis(index)]
+        if len(set(axes)) != len(indices):
+            raise InvalidFormula("a new tensor is indexed by distinct axes")
+        value = self.value_over(axes, expression)
+        data = np.moveaxis(value.data, [self.axes.index(axis) for axis in axes], range(len(axes)))
+        return convert(data.reshape([self.extents[axis] for axis in axes]), dtype or value.dtype)
+
+    def write(self, target: ast.Subscript, expression: ast.expr, add: bool) -> np.ndarray:
+        indices, inside = self.locate(target, broadcast=False)
+        axes = sorted(self.free_axes(target))
+        wanted = np.ones(self.shape(axes), bool)
+        if is_call(expression, "where") and len(expression.args) == 2:
+            test, expression = expression.args
+            self.condition(test)
+            wanted = self.value_over(axes, test).data
+        if (wanted & ~inside).any():
+            raise OutOfRange(f"a write to {target.value.id} is out of range")
+        value = self.value_over(axes, expression)
+        stored = widen(self.tensor(target))
+        if value.data.dtype.kind == "f" and stored.dtype not in FLOATS:
+            raise InvalidFormula(f"{target.value.id} is {stored.dtype}: cast the value to it")
+        result = self.tensor(target).astype(DTYPES[stored.dtype])
+        chosen = tuple(np.broadcast_to(index, wanted.shape)[wanted] for index in indices)
+        data = value.number[wanted]
+        places = np.broadcast_to(np.arange(result.size).reshape(result.shape)[chosen], data.shape)
+        if add:
+            total = stored.number.ravel().astype(np.result_type(stored.number, data))
+            np.add.at(total, places, data)
+            data = total[places]
+        np.put(result, places, convert(data, stored.dtype))
+        return result

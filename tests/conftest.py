@@ -1,0 +1,66 @@
+import contextlib
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from .servers import Server
+
+
+def pytest_addoption(parser):
+    parser.addoption("--long", action="store_true", help="also run the long random sweeps")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--long"):
+        config.hook.pytest_deselected(items=[item for item in items if "long" in marks(item)])
+        items[:] = [item for item in items if "long" not in marks(item)]
+
+
+def marks(item):
+    return {mark.name for mark in item.iter_markers()}
+
+
+@pytest.fixture(scope="session", autouse=True)
+def environment(tmp_path_factory):
+    """Keeps the user's settings out, and gives all servers one kernel cache.
+
+    The cache is new, unless TILEPOOL_CACHE_DIR names one to reuse.
+    """
+    cache = os.environ.get("TILEPOOL_CACHE_DIR") or str(tmp_path_factory.mktemp("kernels"))
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("TILEPOOL_")]:
+            patch.delenv(name)
+        patch.setenv("TILEPOOL_CACHE_DIR", cache)
+        yield
+
+
+@contextlib.contextmanager
+def running_server(flags=(), env=None):
+    # Not pytest's directories, whose names are too long for a socket.
+    with tempfile.TemporaryDirectory(prefix="tilepool-test-") as directory:
+        server = Server(Path(directory), flags, env)
+        try:
+            yield server
+        finally:
+            server.stop()
+
+
+@pytest.fixture(scope="session")
+def server(environment):
+    """The server behind `pool`."""
+    with running_server() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def pool(server):
+    return server.connect()
+
+
+@pytest.fixture
+def start_server():
+    """`start_server(*flags, env=None)` gives a Server that is stopped when the test ends."""
+    with contextlib.ExitStack() as stack:
+        yield lambda *flags, env=None: stack.enter_context(running_server(flags, env))

@@ -1,0 +1,79 @@
+"""Real servers for tests, each a child process on a unix socket of its own."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import socket
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+import tilepool as tp
+
+PATIENCE_SECONDS = 60  # Only so that a test that would hang fails.
+
+
+def wait_until(condition: Callable[[], object], what: str) -> None:
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not condition():
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"gave up waiting until {what}")
+        time.sleep(0.01)
+
+
+class Server:
+    """A running tilepool-server, whose socket and log are in `directory`."""
+
+    def __init__(
+        self, directory: Path, flags: Sequence[str] = (), env: Mapping[str, str] | None = None
+    ) -> None:
+        program = shutil.which("tilepool-server")
+        if program is None:
+            raise FileNotFoundError("tilepool-server is not on PATH: use ./dev python -m pytest")
+        self._socket = directory / "socket"
+        self._log = directory / "log"
+        self.address = f"unix:{self._socket}"
+        self._command = [program, f"--listen={self.address}", *flags]
+        self._env = {**os.environ, **(env or {})}
+        self._pools: list[tp.Pool] = []
+        self.start()
+
+    def start(self) -> None:
+        """After `stop` or a kill, starts another process at the same address."""
+        with self._log.open("a") as log:
+            self.process = subprocess.Popen(self._command, env=self._env, stdout=log, stderr=log)
+        try:
+            wait_until(self._listens, "the server listens")
+        except BaseException:
+            self.kill()
+            raise
+
+    def connect(self) -> tp.Pool:
+        """The pool is closed by `stop`."""
+        self._pools.append(tp.connect(self.address))
+        return self._pools[-1]
+
+    def log(self) -> str:
+        return self._log.read_text(errors="replace")
+
+    def stop(self) -> None:
+        while self._pools:
+            self._pools.pop().close()
+        self.process.terminate()
+        try:
+            self.process.wait(PATIENCE_SECONDS)
+        finally:
+            self.kill()
+
+    def kill(self) -> None:
+        """Ends the process as a crash would, leaving its pools open."""
+        self.process.kill()
+        self.process.wait()
+
+    def _listens(self) -> bool:
+        if self.process.poll() is not None:
+            raise RuntimeError(f"the server exited with {self.process.returncode}:\n{self.log()}")
+        with socket.socket(socket.AF_UNIX) as probe:
+            return probe.connect_ex(str(self._socket)) == 0

@@ -1,0 +1,20 @@
+"""Every conformance case gets the reference's answer, or its error."""
+
+import pytest
+
+from .conformance import reference
+from .conformance.cases import CASES
+from .conformance.compare import fault
+
+FAILURES = {"INVALID_ARGUMENT": reference.InvalidFormula, "OUT_OF_RANGE": reference.OutOfRange}
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_server(pool, case):
+    assert fault(pool, case) is None
+
+
+@pytest.mark.parametrize("case", [case for case in CASES if case.error], ids=lambda case: case.name)
+def test_the_reference_refuses_what_the_server_must(case):
+    with pytest.raises(FAILURES[case.error]):
+        reference.run(case.formula, case.inputs, case.space, case.outputs)
