@@ -1,0 +1,101 @@
+"""Checks the format and style of all C++ and Python, or of the given files and folders."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+INCLUDE = re.compile(r'^#include "([^"]+)"', re.MULTILINE)
+TIDY_NOISE = re.compile(r"^\d+ warnings? generated\.\n", re.MULTILINE)
+
+
+def project_files(paths: list[str]) -> list[str]:
+    """The files under `paths` that git tracks or would track."""
+    command = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", *paths]
+    names = subprocess.check_output(command, text=True).split("\0")
+    return sorted({name for name in names if os.path.isfile(name)})
+
+
+def passes(*command: str) -> bool:
+    """Prints a command's output in one piece, and only if it fails."""
+    result = subprocess.run(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False
+    )
+    if result.returncode:
+        print(TIDY_NOISE.sub("", result.stdout), end="", flush=True)
+    return result.returncode == 0
+
+
+def included_by(sources: Iterable[str]) -> set[str]:
+    """The project's headers that these files include, directly or not."""
+    found: set[str] = set()
+    unread = list(sources)
+    while unread:
+        headers = set(filter(os.path.isfile, INCLUDE.findall(Path(unread.pop()).read_text())))
+        unread += headers - found
+        found |= headers
+    return found
+
+
+def tidy(file: str) -> bool:
+    command = ["clang-tidy", "-p=.", "--quiet", "--warnings-as-errors=*", file]
+    if file.endswith("_test.cc"):
+        # The analyzer spends minutes on the branches inside GoogleTest's macros.
+        command.append("--checks=-clang-analyzer-*")
+    return passes(*command)
+
+
+def tidy_all(files: list[str]) -> bool:
+    """A header is checked with the sources that include it, or by itself if none does."""
+    if not passes(sys.executable, "tools/compile_commands.py"):
+        return False
+    covered = included_by(file for file in files if file.endswith(".cc"))
+    units = sorted(set(files) - covered, key=os.path.getsize, reverse=True)
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as executor:
+        results = list(executor.map(tidy, units))
+    return all(results)
+
+
+def check(files: list[str], fix: bool) -> Iterator[tuple[str, bool]]:
+    """Yields each check's name and whether it passed, the quick ones first."""
+    if python := [file for file in files if file.endswith(".py")]:
+        only_check = [] if fix else ["--check"]
+        yield "messages", passes(sys.executable, "tools/generate_messages.py", *only_check)
+        if fix:  # What this leaves is reported below, after formatting.
+            passes("ruff", "check", "--fix-only", *python)
+        yield "ruff format", passes("ruff", "format", *only_check, *python)
+        yield "ruff check", passes("ruff", "check", *python)
+    if typed := [file for file in python if not file.startswith("tests/")]:
+        yield "mypy", passes("mypy", *typed)
+    if cpp := [file for file in files if file.endswith((".cc", ".h"))]:
+        mode = ["-i"] if fix else ["--dry-run", "--Werror"]
+        yield "clang-format", passes("clang-format", *mode, *cpp)
+        yield "clang-tidy", tidy_all(cpp)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="./dev lint", description=__doc__)
+    parser.add_argument("--fix", action="store_true", help="reformat and regenerate first")
+    parser.add_argument("paths", nargs="*", help="relative to the repository's root")
+    arguments = parser.parse_args()
+    os.chdir(ROOT)
+    for path in arguments.paths:
+        if not os.path.exists(path):
+            parser.error(f"{path} does not exist")
+
+    failed = False
+    for name, passed in check(project_files(arguments.paths), arguments.fix):
+        print(f"{name}: {'ok' if passed else 'FAILED'}", flush=True)
+        failed |= not passed
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
