@@ -17,10 +17,10 @@ TIDY_NOISE = re.compile(r"^\d+ warnings? generated\.\n", re.MULTILINE)
 
 
 def project_files(paths: list[str]) -> list[str]:
-    """The files under `paths` that git tracks or would track."""
+    """The files under `paths` that git tracks or would track, other than generated ones."""
     command = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", *paths]
     names = subprocess.check_output(command, text=True).split("\0")
-    return sorted({name for name in names if os.path.isfile(name)})
+    return sorted({name for name in names if os.path.isfile(name) and "_pb2." not in name})
 
 
 def passes(*command: str) -> bool:
