@@ -1,0 +1,12 @@
+cc_library(
+    name = "tilepool",
+    srcs = glob([
+        "*.cc",
+        "formulas/*",
+        "internal/*",
+    ]),
+    hdrs = glob(["*.h"]),
+    implementation_deps = ["//proto:tilepool_cc"],
+    visibility = ["//visibility:public"],
+    deps = ["@conda//:absl"],
+)

@@ -1,0 +1,196 @@
+#include "client/cpp/internal/calls.h"
+
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/time/clock.h"
+#include "absl/time/time.h"
+#include "client/cpp/internal/bytes.h"
+#include "client/cpp/internal/channel.h"
+#include "client/cpp/internal/computation.h"
+#include "client/cpp/internal/messages.h"
+#include "client/cpp/internal/resident.h"
+
+namespace tilepool::client::internal {
+namespace {
+
+// A handle has one owner, so a result that is a resident input is a copy of that input.
+Tensor TensorOf(const std::shared_ptr<Connection>& connection, const Inputs& inputs,
+                const v1::Tensor& message) {
+  for (const auto& [name, input] : inputs) {
+    const auto* tensor = std::get_if<Tensor>(&input);
+    if (tensor != nullptr && Resident::Of(*tensor).handle() == message.handle()) return *tensor;
+  }
+  return Resident::Adopt(connection, message);
+}
+
+absl::StatusOr<Results> RunWhole(const std::shared_ptr<Connection>& connection,
+                                 v1::Computation computation, const Inputs& inputs,
+                                 absl::Time deadline) {
+  v1::RunRequest request;
+  *request.mutable_computation() = std::move(computation);
+  const absl::StatusOr<v1::RunResponse> response = connection->channel().Run(request, deadline);
+  if (!response.ok()) return response.status();
+
+  // Every handle gets its owner first, so that it is freed even if a download fails.
+  Results results;
+  for (const v1::Result& result : response->results()) {
+    if (result.has_array()) continue;
+    const v1::Tensor& tensor = result.has_tensor() ? result.tensor() : result.oversized();
+    results.emplace(result.name(), TensorOf(connection, inputs, tensor));
+  }
+  for (const v1::Result& result : response->results()) {
+    if (result.has_tensor()) continue;
+    absl::StatusOr<Array> array =
+        result.has_array()
+            ? FromMessage(result.array())
+            : Resident::Of(std::get<Tensor>(results.at(result.name()))).Download(deadline);
+    if (!array.ok()) return array.status();
+    results.insert_or_assign(result.name(), *std::move(array));
+  }
+  return results;
+}
+
+// Makes a RunStream call, and passes on the responses other than progress.
+absl::Status Converse(const Channel& channel, Computation computation, const RunOptions& options,
+                      bool blocks, Channel::Receive<v1::RunStreamResponse> receive) {
+  const auto send = [&](Channel::Write<v1::RunStreamRequest> write) {
+    v1::RunStreamRequest request;
+    *request.mutable_start()->mutable_computation() = std::move(computation.message);
+    request.mutable_start()->set_blocks(blocks);
+    request.mutable_start()->set_progress(options.progress != nullptr);
+    if (!write(request)) return;
+    for (const auto& [name, bytes] : computation.deferred) {
+      request.mutable_chunk()->set_name(name);
+      const bool open = SendChunks(bytes, [&](std::string_view data) {
+        request.mutable_chunk()->set_data(data);
+        return write(request);
+      });
+      if (!open) return;
+    }
+  };
+  const auto route = [&](v1::RunStreamResponse& response) {
+    if (!response.has_progress()) return receive(response);
+    if (options.progress) options.progress(response.progress());
+    return absl::OkStatus();
+  };
+  return channel.RunStream(send, route, absl::Now() + options.timeout);
+}
+
+absl::StatusOr<Results> RunInChunks(const std::shared_ptr<Connection>& connection,
+                                    Computation computation, const Inputs& inputs,
+                                    const RunOptions& options) {
+  Results results;
+  std::map<std::string, Assembly> assemblies;
+  const auto receive = [&](const v1::RunStreamResponse& response) -> absl::Status {
+    const v1::Result& result = response.result();
+    if (response.has_chunk()) {
+      const auto found = assemblies.find(response.chunk().name());
+      if (found == assemblies.end()) return absl::DataLossError("the server sent a stray chunk");
+      return found->second.Add(response.chunk().data());
+    }
+    if (result.has_tensor()) {
+      results.emplace(result.name(), TensorOf(connection, inputs, result.tensor()));
+    } else if (result.has_array()) {
+      absl::StatusOr<Assembly> assembly = Assembly::Start(result.array());
+      if (!assembly.ok()) return assembly.status();
+      assemblies.emplace(result.name(), *std::move(assembly));
+    }
+    return absl::OkStatus();
+  };
+  absl::Status status =
+      Converse(connection->channel(), std::move(computation), options, /*blocks=*/false, receive);
+  if (!status.ok()) return status;
+  for (const auto& [name, assembly] : assemblies) {
+    absl::StatusOr<Array> array = assembly.Finish();
+    if (!array.ok()) return array.status();
+    results.emplace(name, *std::move(array));
+  }
+  return results;
+}
+
+}  // namespace
+
+absl::StatusOr<Results> Run(const std::shared_ptr<Connection>& connection, std::string_view formula,
+                            const Inputs& inputs, const RunOptions& options) {
+  auto computation = Compose(*connection, formula, inputs, options, kChunkBytes);
+  if (!computation.ok()) return computation.status();
+  if (!computation->deferred.empty() || options.progress) {
+    return RunInChunks(connection, *std::move(computation), inputs, options);
+  }
+  return RunWhole(connection, std::move(computation->message), inputs,
+                  absl::Now() + options.timeout);
+}
+
+absl::Status Stream(Connection& connection, std::string_view formula, const Inputs& inputs,
+                    const RunOptions& options, absl::FunctionRef<absl::Status(Block)> receive) {
+  if (options.keep || !options.keep_only.empty()) {
+    return absl::InvalidArgumentError("a stream cannot keep its results: use Run");
+  }
+  auto computation = Compose(connection, formula, inputs, options, kChunkBytes);
+  if (!computation.ok()) return computation.status();
+  const auto unpack = [&](const v1::RunStreamResponse& response) -> absl::Status {
+    if (!response.has_block()) return absl::OkStatus();
+    const v1::Block& block = response.block();
+    absl::StatusOr<Array> array = FromMessage(block.array());
+    if (!array.ok()) return array.status();
+    return receive({.name = block.name(),
+                    .origin = {block.origin().begin(), block.origin().end()},
+                    .array = *std::move(array)});
+  };
+  return Converse(connection.channel(), *std::move(computation), options, /*blocks=*/true, unpack);
+}
+
+absl::StatusOr<Plan> Explain(Connection& connection, std::string_view formula, const Inputs& inputs,
+                             const RunOptions& options) {
+  auto computation = Compose(connection, formula, inputs, options, /*room=*/0);
+  if (!computation.ok()) return computation.status();
+  v1::ExplainRequest request;
+  *request.mutable_computation() = std::move(computation->message);
+  const auto response = connection.channel().Explain(request, absl::Now() + options.timeout);
+  if (!response.ok()) return response.status();
+  return FromMessage(response->plan());
+}
+
+absl::StatusOr<Tensor> Put(const std::shared_ptr<Connection>& connection, const Value& value,
+                           const PutOptions& options) {
+  absl::StatusOr<std::string> session = connection->SessionName();
+  if (!session.ok()) return session.status();
+  v1::PutRequest request;
+  v1::PutStart& start = *request.mutable_start();
+  *start.mutable_tiles() = ToMessage(options.tiles);
+  start.set_device(options.device);
+  start.set_session(*std::move(session));
+  std::string_view bytes;
+  if (const auto* array = std::get_if<Array>(&value)) {
+    absl::Status status = Describe(*array, "the array", *start.mutable_array());
+    if (!status.ok()) return status;
+    bytes = DataOf(*array);
+  } else {
+    start.set_handle(Resident::Of(std::get<Tensor>(value)).handle());
+  }
+
+  const auto response = connection->channel().Put([&](Channel::Write<v1::PutRequest> write) {
+    if (!write(request)) return;
+    double sent = 0;
+    SendChunks(bytes, [&](std::string_view data) {
+      request.set_data(data);
+      if (!write(request)) return false;
+      sent += static_cast<double>(data.size());
+      if (options.progress) options.progress(sent / static_cast<double>(bytes.size()));
+      return true;
+    });
+  });
+  if (!response.ok()) return response.status();
+  return Resident::Adopt(connection, response->tensor());
+}
+
+}  // namespace tilepool::client::internal

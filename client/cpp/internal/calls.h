@@ -1,0 +1,33 @@
+// The conversations behind Pool's methods, which pool.h describes.
+
+#ifndef CLIENT_CPP_INTERNAL_CALLS_H_
+#define CLIENT_CPP_INTERNAL_CALLS_H_
+
+#include <memory>
+#include <string_view>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "client/cpp/internal/connection.h"
+#include "client/cpp/plan.h"
+#include "client/cpp/request.h"
+
+namespace tilepool::client::internal {
+
+// Takes one unary call when the inputs are small, and otherwise a stream.
+absl::StatusOr<Results> Run(const std::shared_ptr<Connection>& connection, std::string_view formula,
+                            const Inputs& inputs, const RunOptions& options);
+
+absl::Status Stream(Connection& connection, std::string_view formula, const Inputs& inputs,
+                    const RunOptions& options, absl::FunctionRef<absl::Status(Block)> receive);
+
+absl::StatusOr<Plan> Explain(Connection& connection, std::string_view formula, const Inputs& inputs,
+                             const RunOptions& options);
+
+absl::StatusOr<Tensor> Put(const std::shared_ptr<Connection>& connection, const Value& value,
+                           const PutOptions& options);
+
+}  // namespace tilepool::client::internal
+
+#endif  // CLIENT_CPP_INTERNAL_CALLS_H_

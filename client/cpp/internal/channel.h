@@ -1,0 +1,66 @@
+// The service's methods over one gRPC channel. Nothing else in the client includes gRPC.
+
+#ifndef CLIENT_CPP_INTERNAL_CHANNEL_H_
+#define CLIENT_CPP_INTERNAL_CHANNEL_H_
+
+#include <memory>
+#include <string>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "tilepool/v1/tilepool.pb.h"
+
+namespace tilepool::client::internal {
+
+// An open call. When it ends, the server frees the tensors that were made in its name.
+class Session {
+ public:
+  virtual ~Session() = default;
+
+  [[nodiscard]] virtual const std::string& name() const = 0;
+  [[nodiscard]] virtual bool ended() const = 0;
+};
+
+// Thread-safe.
+class Channel {
+ public:
+  // Sends a message, and returns false if the call is already over.
+  template <typename Request>
+  using Write = absl::FunctionRef<bool(const Request&)>;
+  // Writes all of a call's messages.
+  template <typename Request>
+  using Send = absl::FunctionRef<void(Write<Request>)>;
+  // Takes one message. An error cancels the call, and becomes its result.
+  template <typename Response>
+  using Receive = absl::FunctionRef<absl::Status(Response&)>;
+
+  explicit Channel(const std::string& address);
+  ~Channel();
+
+  [[nodiscard]] absl::StatusOr<v1::RunResponse> Run(const v1::RunRequest& request,
+                                                    absl::Time deadline) const;
+  [[nodiscard]] absl::Status RunStream(Send<v1::RunStreamRequest> send,
+                                       Receive<v1::RunStreamResponse> receive,
+                                       absl::Time deadline) const;
+  [[nodiscard]] absl::StatusOr<v1::ExplainResponse> Explain(const v1::ExplainRequest& request,
+                                                            absl::Time deadline) const;
+  [[nodiscard]] absl::StatusOr<v1::PutResponse> Put(Send<v1::PutRequest> send) const;
+  [[nodiscard]] absl::Status Download(const v1::DownloadRequest& request,
+                                      Receive<v1::DownloadResponse> receive,
+                                      absl::Time deadline) const;
+  [[nodiscard]] absl::StatusOr<v1::ViewResponse> View(const v1::ViewRequest& request) const;
+  [[nodiscard]] absl::Status Free(const v1::FreeRequest& request, absl::Time deadline) const;
+  [[nodiscard]] absl::StatusOr<std::unique_ptr<Session>> OpenSession() const;
+  [[nodiscard]] absl::StatusOr<v1::GetStatusResponse> GetStatus(absl::Time deadline) const;
+
+ private:
+  struct Stub;
+
+  std::unique_ptr<Stub> stub_;
+};
+
+}  // namespace tilepool::client::internal
+
+#endif  // CLIENT_CPP_INTERNAL_CHANNEL_H_

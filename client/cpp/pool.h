@@ -1,0 +1,81 @@
+// The client of tilepool. docs/clients.md is its manual.
+
+#ifndef CLIENT_CPP_POOL_H_
+#define CLIENT_CPP_POOL_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "client/cpp/plan.h"
+#include "client/cpp/request.h"
+
+namespace tilepool::client {
+namespace internal {
+class Connection;
+}  // namespace internal
+
+struct DeviceStatus {
+  std::string name;
+  std::string description;
+  int64_t memory_limit = 0;  // In bytes.
+  int64_t memory_used = 0;
+};
+
+struct PoolStatus {
+  std::vector<DeviceStatus> devices;
+  int64_t compilations = 0;   // Since the server started; cache hits do not count.
+  int64_t memory_used = 0;    // Bytes held by tensors and by requests under way.
+  double device_seconds = 0;  // Time spent running kernels.
+};
+
+// A connection to a server. Copies share it, and it closes when they and its tensors are gone.
+// Thread-safe. A failure has the gRPC status's code and message, and no request is ever retried.
+class Pool {
+ public:
+  // Connects to "host:port" or "unix:PATH"; by default, to TILEPOOL_ADDRESS. With no address at
+  // all, starts a private tilepool-server, which ends with the connection or with this process.
+  static absl::StatusOr<Pool> Connect(std::string_view address = {});
+
+  // Runs a formula that has one output. The result is a Tensor if it is kept or is a resident
+  // input, and otherwise an Array.
+  [[nodiscard]] absl::StatusOr<Value> Run(std::string_view formula, const Inputs& inputs = {},
+                                          const RunOptions& options = {}) const;
+
+  // The same, for any number of `options.outputs`.
+  [[nodiscard]] absl::StatusOr<Results> RunAll(std::string_view formula, const Inputs& inputs,
+                                               const RunOptions& options) const;
+
+  // Passes blocks to `receive` as tiles finish. They are disjoint, unordered, and provisional until
+  // this returns OK. If `receive` returns an error, the request is cancelled and returns it too.
+  [[nodiscard]] absl::Status Stream(std::string_view formula, const Inputs& inputs,
+                                    const RunOptions& options,
+                                    absl::FunctionRef<absl::Status(Block)> receive) const;
+
+  // The plan that Run would follow. Nothing is uploaded, compiled or run.
+  [[nodiscard]] absl::StatusOr<Plan> Explain(std::string_view formula, const Inputs& inputs = {},
+                                             const RunOptions& options = {}) const;
+
+  // Uploads an Array, or copies a Tensor on the server.
+  [[nodiscard]] absl::StatusOr<Tensor> Put(const Value& value,
+                                           const PutOptions& options = {}) const;
+
+  // The server's devices and their use, once the tensors destroyed so far are freed.
+  [[nodiscard]] absl::StatusOr<PoolStatus> Status() const;
+
+ private:
+  explicit Pool(std::shared_ptr<internal::Connection> connection)
+      : connection_(std::move(connection)) {}
+
+  std::shared_ptr<internal::Connection> connection_;
+};
+
+}  // namespace tilepool::client
+
+#endif  // CLIENT_CPP_POOL_H_

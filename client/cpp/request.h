@@ -1,0 +1,60 @@
+// What goes into a request, and what comes out.
+
+#ifndef CLIENT_CPP_REQUEST_H_
+#define CLIENT_CPP_REQUEST_H_
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "client/cpp/array.h"
+#include "client/cpp/partitioning.h"
+#include "client/cpp/tensor.h"
+
+namespace tilepool::client {
+
+using Value = std::variant<Array, Tensor>;
+using Results = std::map<std::string, Value>;
+
+// By name: {{"x", array}, {"w", tensor}, {"alpha", 0.5}}.
+using Input = std::variant<Array, Tensor, double, int64_t, bool>;
+using Inputs = std::vector<std::pair<std::string, Input>>;
+
+// Is told the fraction that is done, on the calling thread.
+using Progress = std::function<void(double)>;
+
+struct RunOptions {
+  Space space;
+  std::optional<Partitioning> partitioning;           // For the last statement's main kernel.
+  std::map<std::string, Partitioning> partitionings;  // By result name.
+  std::vector<std::string> outputs;                   // By default, the last statement's result.
+  bool keep = false;                                  // Leaves every result on the server,
+  std::vector<std::string> keep_only;                 // or these.
+  std::string device;
+  bool tf32 = false;
+  absl::Duration timeout = absl::InfiniteDuration();
+  Progress progress;
+};
+
+struct PutOptions {
+  Tiles tiles;
+  std::string device;
+  Progress progress;
+};
+
+// A finished box of a result.
+struct Block {
+  std::string name;
+  std::vector<int64_t> origin;
+  Array array;
+};
+
+}  // namespace tilepool::client
+
+#endif  // CLIENT_CPP_REQUEST_H_
