@@ -1,0 +1,21 @@
+package_group(
+    name = "users",
+    packages = [
+        "//core/...",
+        "//kernels/...",
+        "//server/...",
+    ],
+)
+
+package(default_visibility = [":users"])
+
+cc_library(
+    name = "status",
+    hdrs = ["status.h"],
+    deps = ["@conda//:absl"],
+)
+
+cc_library(
+    name = "arithmetic",
+    hdrs = ["arithmetic.h"],
+)

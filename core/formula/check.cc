@@ -1,0 +1,253 @@
+#include "core/formula/check.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "core/formula/extents.h"
+#include "core/formula/limits.h"
+#include "core/formula/scope.h"
+#include "core/formula/staleness.h"
+#include "core/formula/translator.h"
+#include "core/status.h"
+
+namespace tilepool {
+namespace {
+
+using Form = Phrase::Form;
+
+class Checker {
+ public:
+  explicit Checker(Scope& scope) : scope_(scope), formula_(scope.formula()), staleness_(formula_) {}
+
+  absl::StatusOr<CheckedFormula> Run(absl::Span<const std::string> outputs) {
+    RETURN_IF_ERROR(scope_.DeclareInputs());
+    RETURN_IF_ERROR(CheckStatedExtents());
+    for (const Line& line : formula_.lines()) RETURN_IF_ERROR(CheckLine(line));
+
+    absl::flat_hash_set<std::string_view> asked;
+    for (const std::string& name : outputs) {
+      if (!asked.insert(name).second) return Invalid("the outputs name %s twice", name);
+      RETURN_IF_ERROR(AddOutput(name));
+    }
+    if (outputs.empty()) RETURN_IF_ERROR(AddOutput(formula_[formula_.lines().back().target].word));
+    RETURN_IF_ERROR(CheckStatedNames());
+    checked_.tensors = std::move(scope_.tensors());
+    return std::move(checked_);
+  }
+
+ private:
+  absl::Status CheckLine(const Line& line) {
+    for (const Mention& mention : line.mentions) RETURN_IF_ERROR(CheckFresh(mention));
+    const Phrase& target = formula_[line.target];
+    const bool exists = scope_.FindTensor(target.word) || scope_.FindNumber(target.word);
+    if (target.form == Form::kName) {
+      if (exists) {
+        return scope_.Error(
+            target, "%s is an input or an earlier result: to write into it, give it indices",
+            target.word);
+      }
+      definitions_[target.word] = &line;
+      return absl::OkStatus();
+    }
+    if (exists && line.dtype)
+      return scope_.Error(target, "%s exists already, and keeps its type", target.word);
+    if (!exists && line.adds)
+      return scope_.Error(target, "there is no tensor %s to add into", target.word);
+    RETURN_IF_ERROR(AddStatement(line, exists));
+    if (exists) staleness_.NoteWrite(line);
+    return absl::OkStatus();
+  }
+
+  [[nodiscard]] absl::Status CheckFresh(const Mention& mention) const {
+    const std::string_view spoiler = staleness_.SpoilerOf(mention.definition);
+    if (spoiler.empty()) return absl::OkStatus();
+    return formula_.ErrorAt(
+        mention.place,
+        absl::StrFormat("the definition %s reads %s, which was written after it; "
+                        "to keep its value, give it indices, which makes it a tensor",
+                        mention.name, spoiler));
+  }
+
+  absl::Status AddOutput(std::string_view name) {
+    if (const auto definition = definitions_.find(name); definition != definitions_.end()) {
+      const Line& line = *definition->second;
+      RETURN_IF_ERROR(CheckFresh(
+          {.name = name, .definition = line.value, .place = formula_[line.target].place}));
+      RETURN_IF_ERROR(AddStatement(line, false));
+    }
+    const std::optional<int> tensor = scope_.FindTensor(name);
+    if (!tensor) return Invalid("the outputs name %s, which is no tensor of this formula", name);
+    checked_.outputs.push_back(*tensor);
+    return absl::OkStatus();
+  }
+
+  absl::Status AddStatement(const Line& line, bool writes) {
+    const Phrase& target = formula_[line.target];
+    const Phrase& right = formula_[line.value];
+    const bool masked = writes && right.form == Form::kCall && right.word == "where" &&
+                        right.parts.size() == 2 && formula_[right.parts[1]].form != Form::kKeyword;
+    const PhraseId value = masked ? right.parts[1] : line.value;
+
+    std::vector<PhraseId> roots = {value};
+    if (masked) roots.push_back(right.parts[0]);
+    roots.insert(roots.end(), target.parts.begin(), target.parts.end());
+    ASSIGN_OR_RETURN(const std::vector<PhraseId> phrases, formula_.Reach(roots));
+    phrase_count_ += phrases.size();
+    if (phrase_count_ > kMostOperationsInAll) {
+      return scope_.Error(target, "the statements up to here have more than %d operations in all",
+                          kMostOperationsInAll);
+    }
+
+    // A tensor that is written gives extents too, and comes first in errors about them.
+    std::vector<PhraseId> evidence = phrases;
+    if (writes) evidence.insert(evidence.begin(), line.target);
+    const auto number = static_cast<int>(&line - formula_.lines().data());
+    ASSIGN_OR_RETURN(
+        StatementSpace space,
+        FindSpace(scope_, number, evidence, writes ? std::optional(line.target) : std::nullopt));
+    for (const GraphAxis& axis : space.axes) axis_names_.insert(axis.label.name());
+
+    const bool wide = line.dtype == Dtype::kF64 || std::ranges::any_of(evidence, [&](PhraseId id) {
+                        return IsF64(formula_[id]);
+                      });
+    Statement statement{.graph = Graph(std::move(space.axes), wide ? Dtype::kF64 : Dtype::kF32),
+                        .line = number};
+    Translator translator(scope_, statement.graph, space.inline_axes);
+    RETURN_IF_ERROR(translator.Translate(phrases));
+
+    Assignment& assignment = statement.assignment;
+    assignment.adds = line.adds;
+    assignment.value = translator.MeaningOf(value).node;
+    ASSIGN_OR_RETURN(assignment.wanted, masked ? translator.Condition(right.parts[0])
+                                               : statement.graph.Condition(true));
+    RETURN_IF_ERROR(TakeIndices(target, writes, translator, assignment));
+    for (const PhraseId root : roots)
+      RETURN_IF_ERROR(CheckBound(root, target, translator, statement));
+    RETURN_IF_ERROR(
+        writes ? Write(target, statement)
+               : Create(target, line.dtype.value_or(translator.ResultType(value)), statement));
+    checked_.statements.push_back(std::move(statement));
+    return absl::OkStatus();
+  }
+
+  [[nodiscard]] bool IsF64(const Phrase& phrase) const {
+    if (phrase.form == Form::kCall) return phrase.word == "f64";
+    if (phrase.form != Form::kSubscript && (phrase.form != Form::kName || scope_.IsAxis(phrase)))
+      return false;
+    const std::optional<int> tensor = scope_.FindTensor(phrase.word);
+    return tensor && scope_.tensor(*tensor).type.dtype == Dtype::kF64;
+  }
+
+  absl::Status TakeIndices(const Phrase& target, bool writes, Translator& translator,
+                           Assignment& assignment) {
+    AxisSet taken = 0;
+    for (const PhraseId id : target.parts) {
+      const std::optional<int> axis = translator.AxisOf(formula_[id]);
+      if (!writes && (!axis || Has(taken, *axis))) {
+        return scope_.Error(
+            formula_[id], "%s is a new tensor, so its indices must be distinct axes", target.word);
+      }
+      ASSIGN_OR_RETURN(const NodeId index, translator.Integer(id));
+      assignment.indices.push_back(index);
+      for (const int fresh : Members(translator.MeaningOf(id).free & ~taken))
+        assignment.axes.push_back(fresh);
+      taken |= translator.MeaningOf(id).free;
+    }
+    return absl::OkStatus();
+  }
+
+  [[nodiscard]] absl::Status CheckBound(PhraseId id, const Phrase& target,
+                                        const Translator& translator,
+                                        const Statement& statement) const {
+    AxisSet loose = translator.MeaningOf(id).free;
+    for (const int axis : statement.assignment.axes) loose &= ~Only(axis);
+    if (loose == 0) return absl::OkStatus();
+    const Axis& axis = statement.graph.axes()[Members(loose)[0]].label;
+    return scope_.Error(target,
+                        "axis %v is neither on the left of %s nor reduced: nothing sums implicitly",
+                        axis, target.word);
+  }
+
+  absl::Status Write(const Phrase& target, Statement& statement) {
+    ASSIGN_OR_RETURN(statement.assignment.tensor, scope_.Resolve(target));
+    PlannedTensor& tensor = scope_.tensors()[statement.assignment.tensor];
+    const Dtype dtype = tensor.type.dtype;
+    if (statement.graph[statement.assignment.value].kind == Kind::kFloat &&
+        KindOf(dtype) != Kind::kFloat) {
+      return scope_.Error(target, "%s is %v, and the value is a float: cast it with %v(...)",
+                          target.word, dtype, dtype);
+    }
+    if (tensor.type.layout.MayOverlapItself() ||
+        (tensor.input && scope_.inputs()[*tensor.input].read_only)) {
+      return scope_.Error(target, "%s is a view that overlaps itself, and so is read-only",
+                          target.word);
+    }
+    tensor.written = true;
+    return absl::OkStatus();
+  }
+
+  absl::Status Create(const Phrase& target, Dtype dtype, Statement& statement) {
+    if (statement.assignment.axes.size() > kMostDimensions) {
+      return scope_.Error(target, "%s has more than %d dimensions", target.word, kMostDimensions);
+    }
+    ASSIGN_OR_RETURN(PlannedTensor tensor, TensorOver(statement.graph, statement.assignment.axes,
+                                                      std::string(target.word), dtype));
+    statement.assignment.tensor = scope_.Declare(std::move(tensor));
+    statement.assignment.creates = true;
+    return absl::OkStatus();
+  }
+
+  [[nodiscard]] absl::Status CheckStatedExtents() const {
+    absl::flat_hash_set<std::string_view> seen;
+    for (const auto& [axis, extent] : scope_.space().extents) {
+      if (extent < 0)
+        return Invalid("the space gives axis %v the negative extent %d", axis, extent);
+      if (!seen.insert(axis.name()).second) return Invalid("the space names axis %v twice", axis);
+    }
+    return absl::OkStatus();
+  }
+
+  [[nodiscard]] absl::Status CheckStatedNames() const {
+    std::vector<Axis> names = scope_.space().dynamic.value_or(std::vector<Axis>());
+    for (const AxisSize& extent : scope_.space().extents) names.push_back(extent.axis);
+    for (const Axis& axis : names) {
+      if (!axis_names_.contains(axis.name())) {
+        return Invalid("the space names %v, which is no axis of the formula", axis);
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  Scope& scope_;
+  const Formula& formula_;
+  Staleness staleness_;
+  absl::flat_hash_map<std::string_view, const Line*> definitions_;
+  absl::flat_hash_set<std::string> axis_names_;
+  size_t phrase_count_ = 0;
+  CheckedFormula checked_;
+};
+
+}  // namespace
+
+absl::StatusOr<PlannedTensor> TensorOver(const Graph& graph, absl::Span<const int> axes,
+                                         std::string name, Dtype dtype) {
+  PlannedTensor tensor{.name = std::move(name), .type = {.dtype = dtype}, .written = true};
+  Sizes shape;
+  for (const int axis : axes) {
+    shape.push_back(graph.axes()[axis].extent);
+    tensor.variations.push_back(graph.axes()[axis].variation);
+  }
+  ASSIGN_OR_RETURN(tensor.type.layout, Layout::Dense(shape));
+  return tensor;
+}
+
+absl::StatusOr<CheckedFormula> Check(const Formula& formula, absl::Span<const Input> inputs,
+                                     const StatedSpace& space,
+                                     absl::Span<const std::string> outputs, History& history) {
+  Scope scope(formula, inputs, space, history);
+  return Checker(scope).Run(outputs);
+}
+
+}  // namespace tilepool

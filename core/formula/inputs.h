@@ -1,0 +1,49 @@
+// What a formula is checked against: the types of its inputs, and the space that the request
+// states.
+
+#ifndef CORE_FORMULA_INPUTS_H_
+#define CORE_FORMULA_INPUTS_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "core/space/shape.h"
+#include "core/tensor/dtype.h"
+#include "core/tensor/layout.h"
+
+namespace tilepool {
+
+using Scalar = std::variant<bool, int64_t, double>;
+
+inline Kind KindOf(const Scalar& scalar) {
+  if (std::holds_alternative<bool>(scalar)) return Kind::kBool;
+  return std::holds_alternative<int64_t>(scalar) ? Kind::kInteger : Kind::kFloat;
+}
+
+// A tensor without its bytes.
+struct TensorType {
+  Dtype dtype = Dtype::kF32;
+  Layout layout;
+};
+
+struct Input {
+  std::string name;
+  std::variant<TensorType, Scalar> value;
+  // The first earlier input that lies in the same storage, by its position, if there is one.
+  std::optional<int> shares_storage_with;
+  // A formula may not write this tensor, because it or the tensor that it views overlaps itself.
+  bool read_only = false;
+};
+
+struct StatedSpace {
+  std::vector<AxisSize> extents;
+  // When present, exactly these axes are dynamic.
+  std::optional<std::vector<Axis>> dynamic;
+};
+
+}  // namespace tilepool
+
+#endif  // CORE_FORMULA_INPUTS_H_

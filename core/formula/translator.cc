@@ -1,0 +1,227 @@
+#include "core/formula/translator.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <utility>
+
+#include "core/status.h"
+
+namespace tilepool {
+namespace {
+
+using Form = Phrase::Form;
+
+constexpr uint32_t Bit(Dtype dtype) { return uint32_t{1} << static_cast<int>(dtype); }
+
+struct Symbol {
+  std::string_view text;
+  Op op;
+  bool swapped = false;
+};
+
+constexpr auto kSymbols = std::to_array<Symbol>({
+    {"+", Op::kAdd},
+    {"-", Op::kSubtract},
+    {"*", Op::kMultiply},
+    {"/", Op::kDivide},
+    {"//", Op::kFloorDivide},
+    {"%", Op::kModulo},
+    {"**", Op::kPower},
+    {"<", Op::kLess},
+    {"<=", Op::kLessEqual},
+    {">", Op::kLess, true},
+    {">=", Op::kLessEqual, true},
+    {"==", Op::kEqual},
+    {"!=", Op::kNotEqual},
+    {"<<", Op::kShiftLeft},
+    {">>", Op::kShiftRight},
+    {"&", Op::kAnd},
+    {"and", Op::kAnd},
+    {"|", Op::kOr},
+    {"or", Op::kOr},
+    {"^", Op::kXor},
+    {"~", Op::kNot},
+    {"not", Op::kNot},
+});
+
+NodeId Literal(Graph& graph, const Scalar& value) {
+  if (const auto* real = std::get_if<double>(&value)) return graph.Float(*real);
+  if (const auto* integer = std::get_if<int64_t>(&value)) return graph.Integer(*integer);
+  return graph.Condition(std::get<bool>(value));
+}
+
+}  // namespace
+
+absl::Status Translator::Translate(absl::Span<const PhraseId> phrases) {
+  for (const PhraseId id : phrases) {
+    ASSIGN_OR_RETURN(const Meaning meaning, Interpret(formula_[id]));
+    meanings_[formula_[id].first] = meaning;
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Meaning> Translator::Interpret(const Phrase& phrase) {
+  switch (phrase.form) {
+    case Form::kLiteral:
+      return Meaning{.node = Literal(graph_, phrase.value)};
+    case Form::kName:
+    case Form::kExtent:
+      return Name(phrase);
+    case Form::kKeyword:
+      return phrase.GivesExtent() ? Name(phrase) : MeaningOf(phrase.parts[0]);
+    case Form::kSubscript:
+      return Subscript(phrase);
+    case Form::kCall:
+      return Call(phrase);
+    case Form::kOperator:
+      return Operator(phrase);
+    case Form::kDimension:
+      break;
+  }
+  ASSIGN_OR_RETURN(const int id, scope_.Resolve(phrase));
+  const PlannedTensor& tensor = scope_.tensor(id);
+  const auto d = static_cast<int>(std::get<int64_t>(phrase.value));
+  return Meaning{.node = graph_.Size(History::Fact::kSize, id, d, tensor.type.layout.shape()[d],
+                                     tensor.variations[d] != Variation::kStatic)};
+}
+
+std::optional<int> Translator::AxisOf(const Phrase& phrase) const {
+  if (phrase.form != Form::kName && !phrase.GivesExtent()) return std::nullopt;
+  const std::string_view name =
+      phrase.form == Form::kExtent ? formula_[phrase.parts[0]].word : phrase.word;
+  const auto found = std::ranges::find_if(
+      graph_.axes(), [&](const GraphAxis& axis) { return axis.label.name() == name; });
+  if (found == graph_.axes().end()) return std::nullopt;
+  return static_cast<int>(found - graph_.axes().begin());
+}
+
+Meaning Translator::Name(const Phrase& phrase) {
+  if (const std::optional<int> axis = AxisOf(phrase)) {
+    return {.node = graph_.Coordinate(*axis), .free = Only(*axis)};
+  }
+  if (const std::optional<int> input = scope_.FindNumber(phrase.word)) {
+    const Kind kind = KindOf(std::get<Scalar>(scope_.inputs()[*input].value));
+    return {.node = graph_.Make({.op = Op::kScalar, .kind = kind, .index = *input})};
+  }
+  if (const auto id = scope_.FindTensor(phrase.word);
+      id && scope_.tensor(*id).type.layout.rank() == 0) {
+    const Dtype dtype = scope_.tensor(*id).type.dtype;
+    return Stored(
+        graph_.Make({.op = Op::kRead, .kind = KindOf(dtype), .dtype = dtype, .index = *id}), dtype,
+        0);
+  }
+  return {.node = graph_.Float(Scope::FindConstant(phrase.word).value_or(0))};
+}
+
+absl::StatusOr<Meaning> Translator::Subscript(const Phrase& phrase) {
+  ASSIGN_OR_RETURN(const int id, scope_.Resolve(phrase));
+  const PlannedTensor& tensor = scope_.tensor(id);
+  const Dtype dtype = tensor.type.dtype;
+  Node read{.op = Op::kRead, .kind = KindOf(dtype), .dtype = dtype, .index = id};
+  AxisSet free = 0;
+  for (size_t d = 0; d < phrase.parts.size(); ++d) {
+    const Phrase& index = formula_[phrase.parts[d]];
+    if (index.form == Form::kExtent) {
+      return scope_.Error(index,
+                          "an extent may be written on the left or in a reduction, not in a read");
+    }
+    ASSIGN_OR_RETURN(NodeId node, Integer(phrase.parts[d]));
+    // A dynamic dimension that is 1 along with its axis is read like any other, by the same kernel.
+    const std::optional<int> axis = AxisOf(index);
+    if (axis && !Has(inline_axes_, *axis) && tensor.type.layout.shape()[d] == 1 &&
+        (tensor.variations[d] == Variation::kStatic || graph_.axes()[*axis].extent != 1)) {
+      node = graph_.Integer(0);
+    }
+    read.operands.push_back(node);
+    free |= MeaningOf(phrase.parts[d]).free;
+  }
+  return Stored(graph_.Make(std::move(read)), dtype, free);
+}
+
+absl::StatusOr<Meaning> Translator::Operator(const Phrase& phrase) {
+  const Symbol& symbol = *std::ranges::find(kSymbols, phrase.word, &Symbol::text);
+  const Op op = phrase.word == "-" && phrase.parts.size() == 1 ? Op::kNegate : symbol.op;
+  if (op == Op::kPower) return Power(phrase);
+  if (op == Op::kNot || (op >= Op::kAnd && op <= Op::kShiftRight)) return Logical(phrase, op);
+
+  Operands operands = Unify(phrase.parts, op == Op::kDivide ? Kind::kFloat : Kind::kInteger);
+  if (symbol.swapped) std::swap(operands[0], operands[1]);
+  Meaning meaning = Join(graph_.Make(op, std::move(operands)), phrase.parts);
+  if (op != Op::kMultiply) return meaning;
+  for (const PhraseId factor : phrase.parts) {
+    if (const std::optional<NodeId> kept = MeaningOf(factor).kept) {
+      meaning.kept = meaning.kept ? graph_.Make(Op::kAnd, {*meaning.kept, *kept}) : *kept;
+    }
+  }
+  return meaning;
+}
+
+absl::StatusOr<Meaning> Translator::Logical(const Phrase& phrase, Op op) {
+  const bool is_word = phrase.word == "and" || phrase.word == "or" || phrase.word == "not";
+  for (const PhraseId part : phrase.parts) {
+    RETURN_IF_ERROR((is_word ? Condition(part) : Integer(part)).status());
+  }
+  const Kind least = op >= Op::kShiftLeft ? Kind::kInteger : Kind::kBool;
+  return Join(graph_.Make(op, Unify(phrase.parts, least)), phrase.parts);
+}
+
+Meaning Translator::Power(const Phrase& phrase) {
+  constexpr double kMostMultiplied = 4;
+  const Operands operands = Unify(phrase.parts, Kind::kFloat);
+  const double exponent = graph_[operands[1]].op == Op::kConstant ? graph_[operands[1]].real() : 0;
+  if (exponent < 1 || exponent > kMostMultiplied || exponent != std::trunc(exponent)) {
+    return Join(graph_.Make(Op::kPower, operands), phrase.parts);
+  }
+  NodeId product = operands[0];
+  for (int i = 1; i < exponent; ++i) product = graph_.Make(Op::kMultiply, {product, operands[0]});
+  return Join(product, phrase.parts);
+}
+
+absl::StatusOr<NodeId> Translator::Integer(PhraseId id) {
+  const NodeId node = MeaningOf(id).node;
+  if (graph_[node].kind != Kind::kFloat) return graph_.Promote(node, Kind::kInteger);
+  return scope_.Error(formula_[id], "this is a float, but must be an integer: use // or i64(...)");
+}
+
+absl::StatusOr<NodeId> Translator::Condition(PhraseId id) {
+  const NodeId node = MeaningOf(id).node;
+  if (graph_[node].kind == Kind::kBool) return node;
+  return scope_.Error(formula_[id], "this is a number, but must be a condition: compare it");
+}
+
+Dtype Translator::ResultType(PhraseId id) const {
+  const Meaning& meaning = MeaningOf(id);
+  if (meaning.exact) return *meaning.exact;
+  const Kind kind = graph_[meaning.node].kind;
+  if (kind != Kind::kFloat) return kind == Kind::kBool ? Dtype::kBool : Dtype::kI64;
+  if ((meaning.floats & Bit(Dtype::kF64)) != 0) return Dtype::kF64;
+  const uint32_t wide = meaning.floats & (Bit(Dtype::kF32) | Bit(Dtype::kF16) | Bit(Dtype::kBf16));
+  return std::has_single_bit(wide) ? static_cast<Dtype>(std::countr_zero(wide)) : Dtype::kF32;
+}
+
+Operands Translator::Unify(absl::Span<const PhraseId> parts, Kind least) {
+  Kind kind = least;
+  for (const PhraseId part : parts) kind = std::max(kind, graph_[MeaningOf(part).node].kind);
+  Operands operands;
+  for (const PhraseId part : parts) operands.push_back(graph_.Promote(MeaningOf(part).node, kind));
+  return operands;
+}
+
+Meaning Translator::Join(NodeId node, absl::Span<const PhraseId> parts) const {
+  Meaning meaning{.node = node};
+  for (const PhraseId part : parts) {
+    meaning.free |= MeaningOf(part).free;
+    if (graph_[node].kind == Kind::kFloat) meaning.floats |= MeaningOf(part).floats;
+  }
+  return meaning;
+}
+
+Meaning Translator::Stored(NodeId node, Dtype dtype, AxisSet free) {
+  return {.node = node,
+          .free = free,
+          .floats = KindOf(dtype) == Kind::kFloat ? Bit(dtype) : 0,
+          .exact = dtype};
+}
+
+}  // namespace tilepool

@@ -1,0 +1,76 @@
+// Gives phrases their types, and turns them into nodes.
+
+#ifndef CORE_FORMULA_TRANSLATOR_H_
+#define CORE_FORMULA_TRANSLATOR_H_
+
+#include <optional>
+#include <string_view>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "core/formula/graph.h"
+#include "core/formula/scope.h"
+
+namespace tilepool {
+
+// A phrase's node, and what the language's rules need to know of how it was written.
+struct Meaning {
+  NodeId node = 0;
+  AxisSet free = 0;            // As written: the node may have lost some by simplification.
+  uint32_t floats = 0;         // The stored float types that flowed in, a bit for each Dtype.
+  std::optional<Dtype> exact;  // Set by a plain read or a cast, which keep their type.
+  std::optional<NodeId> kept;  // The `where` of the softmaxes among its factors.
+};
+
+class Translator {
+ public:
+  // The graph has the statement's axes already.
+  Translator(const Scope& scope, Graph& graph, AxisSet inline_axes)
+      : scope_(scope), formula_(scope.formula()), graph_(graph), inline_axes_(inline_axes) {}
+
+  // `phrases` come parts first, as from Formula::Reach.
+  absl::Status Translate(absl::Span<const PhraseId> phrases);
+
+  // These take a phrase that has been translated.
+  [[nodiscard]] const Meaning& MeaningOf(PhraseId id) const {
+    return meanings_.at(formula_[id].first);
+  }
+  absl::StatusOr<NodeId> Integer(PhraseId id);
+  absl::StatusOr<NodeId> Condition(PhraseId id);
+  // The type of a result whose type is not stated.
+  [[nodiscard]] Dtype ResultType(PhraseId id) const;
+
+  // The axis that a phrase names, if it is a bare axis or one with an inline extent.
+  [[nodiscard]] std::optional<int> AxisOf(const Phrase& phrase) const;
+
+ private:
+  absl::StatusOr<Meaning> Interpret(const Phrase& phrase);
+  Meaning Name(const Phrase& phrase);
+  absl::StatusOr<Meaning> Subscript(const Phrase& phrase);
+  absl::StatusOr<Meaning> Operator(const Phrase& phrase);
+  absl::StatusOr<Meaning> Logical(const Phrase& phrase, Op op);
+  Meaning Power(const Phrase& phrase);
+
+  // In calls.cc.
+  absl::StatusOr<Meaning> Call(const Phrase& call);
+  absl::StatusOr<Meaning> Special(const Phrase& call);
+  absl::StatusOr<Meaning> Reduction(const Phrase& call);
+  NodeId Fold(std::string_view name, NodeId term, NodeId kept, AxisSet over);
+
+  // The phrases as operands of one kind, which is at least `least`.
+  Operands Unify(absl::Span<const PhraseId> parts, Kind least);
+  // The meaning of `node`, which is computed from the phrases.
+  [[nodiscard]] Meaning Join(NodeId node, absl::Span<const PhraseId> parts) const;
+  static Meaning Stored(NodeId node, Dtype dtype, AxisSet free);
+
+  const Scope& scope_;
+  const Formula& formula_;
+  Graph& graph_;
+  AxisSet inline_axes_;
+  absl::flat_hash_map<PhraseId, Meaning> meanings_;  // By Phrase::first.
+};
+
+}  // namespace tilepool
+
+#endif  // CORE_FORMULA_TRANSLATOR_H_

@@ -1,0 +1,18 @@
+// Finds axes that lie end to end in every tensor, so that short rows still fill their lines.
+
+#ifndef CORE_PLAN_CPU_CHAIN_H_
+#define CORE_PLAN_CPU_CHAIN_H_
+
+#include <vector>
+
+#include "core/plan/kernel.h"
+
+namespace tilepool {
+
+// `axis`, then the axes that continue it, innermost first. Axis i continues j if the kernel uses
+// them only in positions, and only as `i * size(j) + j`.
+std::vector<int> FindChain(const Kernel& kernel, int axis);
+
+}  // namespace tilepool
+
+#endif  // CORE_PLAN_CPU_CHAIN_H_

@@ -1,0 +1,244 @@
+#include "core/plan/cpu/in_place.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "core/arithmetic.h"
+#include "core/plan/bounds.h"
+#include "core/plan/cpu/chain.h"
+#include "core/plan/cpu/cost.h"
+
+namespace tilepool {
+namespace {
+
+// In nanoseconds. A step is long enough to hide its call, and a cube to be worth handing out.
+constexpr double kStepTime = 8e3;
+constexpr double kLeastCubeTime = 8e3;
+constexpr double kMostCubeTime = 500e3;
+constexpr int kCubesPerWorker = 8;
+
+constexpr double kFoldCost = 12;        // Of adding up a line's lanes.
+constexpr int kMostUnrolledCost = 256;  // Of a register block's terms, which bounds compile time.
+constexpr int kMostPeeledNodes = 256;
+constexpr int kBlockEdge = 4;
+constexpr int64_t kWindowPoints = 64;  // A reduction this small is always done in one step.
+constexpr int64_t kStreams = 8;        // Rows that a walk across lines reads side by side.
+constexpr int64_t kTransposedEdge = 64;
+
+class InPlacePlanner {
+ public:
+  InPlacePlanner(Kernel& kernel, const Target& target)
+      : kernel_(kernel),
+        graph_(kernel.graph),
+        nest_(kernel.nest),
+        target_(target),
+        extents_(ExtentsOf(kernel)) {}
+
+  Preference Run(const Constraints& constraints) {
+    ChooseLine();
+    ChooseOrders();
+    nest_.block.assign(kernel_.rank(), 1);
+    if (kernel_.reduction) {
+      if (!TakeStatedBlock(constraints.units)) ChooseBlock();
+      AxisSet known = kernel_.result_axes();
+      if (!IsAlong()) known &= ~Only(nest_.line_axis);
+      kernel_.reduction->bounds =
+          FindBounds(graph_, kernel_.reduction->kept, kernel_.reduced_axes(), known);
+    }
+    nest_.peels = graph_.Reach(kernel_.Roots()).size() <= kMostPeeledNodes;
+    return ChooseEdges();
+  }
+
+ private:
+  [[nodiscard]] bool IsAlong() const { return nest_.line_axis >= kernel_.result_rank; }
+
+  // The cost of a point with lines along `chain`.
+  [[nodiscard]] double PointCost(const std::vector<int>& chain) const {
+    AxisSet axes = 0;
+    for (const int axis : chain) axes |= Only(axis);
+    const LineCost line(kernel_, chain.empty() ? -1 : chain[0], target_.lanes);
+    const double lanes = line.BusyLanes(graph_.TypicalVolume(axes));
+    if (!kernel_.reduction) return line.OfStore() / lanes;
+    const double terms = std::max(graph_.TypicalVolume(kernel_.reduced_axes()), 1.0);
+    const double per_result = chain[0] >= kernel_.result_rank ? kFoldCost : line.OfStore() / lanes;
+    return (line.Of(kernel_.TermRoots()) / lanes) + (per_result / terms);
+  }
+
+  void ChooseLine() {
+    point_cost_ = kernel_.rank() == 0 ? PointCost({}) : HUGE_VAL;
+    for (int axis = 0; axis < kernel_.rank(); ++axis) {
+      const bool by_position = kernel_.reduction && kernel_.reduction->monoid >= Monoid::kArgMax;
+      std::vector<int> chain = by_position ? std::vector{axis} : FindChain(kernel_, axis);
+      if (const double cost = PointCost(chain); cost <= point_cost_) {
+        point_cost_ = cost;
+        nest_.line_axis = axis;
+        nest_.chain = std::move(chain);
+      }
+    }
+  }
+
+  void ChooseOrders() {
+    int result_line = nest_.line_axis;
+    if (IsAlong() && kernel_.result_rank > 0) {
+      result_line = FindCheapestLine(kernel_, {}, kernel_.result_axes(), target_.lanes).axis;
+    }
+    nest_.results = OrderWith(kernel_.result_axes(), result_line);
+    nest_.reduced = OrderWith(kernel_.reduced_axes(), nest_.line_axis);
+    if (kernel_.reduction || kernel_.rank() < 2) return;
+
+    // A map that gathers does best in squares, with the axis that it would rather run along next.
+    const AxisSet others = kernel_.result_axes() & ~Only(result_line);
+    const std::vector<NodeId> reads = {kernel_.store.value};
+    const LineCost line(kernel_, result_line, target_.lanes);
+    const int second = FindCheapestLine(kernel_, reads, others, target_.lanes).axis;
+    transposes_ = std::ranges::any_of(
+        graph_.Reach(reads), [&, across = LineCost(kernel_, second, target_.lanes)](NodeId id) {
+          if (!graph_[id].IsLoad()) return false;
+          const NodeId position = graph_[id].operands[0];
+          return across.flow(position).IsContiguous() && !line.flow(position).IsUniform() &&
+                 !line.flow(position).IsContiguous();
+        });
+    if (!transposes_) return;
+    nest_.results = OrderWith(others, second);
+    nest_.results.push_back(result_line);
+  }
+
+  // How many lines of sums may be under way at once.
+  [[nodiscard]] int MostAccumulators() const {
+    const Reduction& reduction = *kernel_.reduction;  // NOLINT(bugprone-unchecked-optional-access)
+    const int registers =
+        (BitsOf(reduction.type) / 32) + (reduction.monoid >= Monoid::kArgMax ? 2 : 0);
+    const double cost = LineCost(kernel_, nest_.line_axis, target_.lanes).Of(kernel_.TermRoots());
+    return std::max(
+        1, std::min(target_.registers / 2 / registers, static_cast<int>(kMostUnrolledCost / cost)));
+  }
+
+  bool TakeStatedBlock(const Edges& units) {
+    if (std::ranges::all_of(units, [](int64_t edge) { return edge == 0; })) return false;
+    Edges block(kernel_.rank(), 1);
+    int64_t accumulators = 1;
+    for (int i = 0; i < kernel_.rank(); ++i) {
+      if (units[i] == 0) continue;
+      if (i < kernel_.result_rank) block[i] = units[i];
+      if (i == nest_.line_axis) block[i] = CeilDivide(units[i], target_.lanes);
+      accumulators = SaturatingMultiply(accumulators, block[i]);
+    }
+    if (accumulators > MostAccumulators()) return false;
+    nest_.block.assign(block.begin(), block.end());
+    return true;
+  }
+
+  // Unrolls the result axes along which a load is reused, the shortest first, and then the line.
+  void ChooseBlock() {
+    AxisSet reusing = 0;
+    AxisSet read = 0;
+    for (const NodeId id : graph_.Reach(kernel_.TermRoots())) {
+      if (!graph_[id].IsLoad()) continue;
+      read |= graph_[id].axes;
+      if (Has(graph_[id].axes, nest_.line_axis)) reusing |= ~graph_[id].axes;
+    }
+    auto axes = Members(reusing & read & kernel_.result_axes());
+    const auto typical = [&](int axis) { return graph_.axes()[axis].typical(); };
+    std::ranges::stable_sort(axes, {}, typical);
+    int room = MostAccumulators();
+    for (const int axis : axes) {
+      nest_.block[axis] =
+          static_cast<int>(std::clamp<int64_t>(typical(axis), 1, std::min(kBlockEdge, room)));
+      room /= nest_.block[axis];
+    }
+    AxisSet chain = 0;
+    for (const int axis : nest_.chain) chain |= Only(axis);
+    const double lines = std::floor(graph_.TypicalVolume(chain) / target_.lanes);
+    nest_.block[nest_.line_axis] =
+        static_cast<int>(std::clamp<double>(lines, 1, std::min(kBlockEdge, room)));
+  }
+
+  [[nodiscard]] Preference ChooseEdges() const {
+    Preference preferred{.units = Edges(kernel_.rank()),
+                         .granule = Edges(nest_.block.begin(), nest_.block.end())};
+    if (nest_.line_axis >= 0) preferred.granule[nest_.line_axis] *= target_.lanes;
+    for (int i = 0; i < kernel_.rank(); ++i)
+      preferred.units[i] = preferred.granule[i] > 1 ? preferred.granule[i] : 0;
+    if (IsAlong() && !nest_.results.empty() &&
+        target_.lanes % preferred.granule[nest_.results.back()] == 0) {
+      preferred.granule[nest_.results.back()] = target_.lanes;
+    }
+    const bool is_window = graph_.TypicalVolume(kernel_.reduced_axes()) <= kWindowPoints;
+    for (const int axis : nest_.reduced) {
+      if (is_window && !graph_.axes()[axis].is_dynamic())
+        preferred.granule[axis] = RoundUp(extents_[axis], preferred.granule[axis]);
+    }
+
+    const double point_time = point_cost_ * kNanosecondsPerCost;
+    const Edges step = StepEdges(preferred.granule, kStepTime / point_time);
+    preferred.walks = {step};
+
+    const double result_time = point_time * VolumeOf(extents_, nest_.reduced);
+    nest_.cost = result_time * VolumeOf(extents_, nest_.results);
+    const double cube_time =
+        std::clamp(nest_.cost / (kCubesPerWorker * target_.workers), kLeastCubeTime, kMostCubeTime);
+    preferred.cube = step;
+    Grow(preferred.cube, extents_, nest_.results, cube_time / result_time);
+
+    double tiles = 1;
+    for (const int axis : nest_.results)
+      tiles *= static_cast<double>(CeilDivide(extents_[axis], preferred.cube[axis]));
+    if (target_.workers > 1 && tiles < 2 * target_.workers) {
+      const double cubes =
+          std::min<double>(nest_.cost / (2 * kLeastCubeTime), kCubesPerWorker * target_.workers);
+      preferred.splits = std::max<int64_t>(static_cast<int64_t>(cubes / tiles), 1);
+    }
+    return preferred;
+  }
+
+  [[nodiscard]] Edges StepEdges(Edges edges, double points) const {
+    if (transposes_) {
+      Grow(edges, extents_, {nest_.line_axis}, kTransposedEdge);
+      Grow(edges, extents_, AxisOrder(nest_.results.begin(), nest_.results.end() - 1),
+           points / static_cast<double>(edges[nest_.line_axis]));
+      return edges;
+    }
+    double terms = points;
+    if (kernel_.reduction && !IsAlong()) {
+      // Long rows are read a few at a time, and short ones many.
+      const double whole = VolumeOf(extents_, nest_.reduced);
+      terms = whole <= kWindowPoints
+                  ? whole
+                  : std::max<double>(kStreams, points / VolumeOf(extents_, nest_.results));
+    }
+    Grow(edges, extents_, nest_.reduced, terms);
+    Grow(edges, extents_, nest_.results, points / VolumeOf(edges, nest_.reduced));
+    return edges;
+  }
+
+  Kernel& kernel_;
+  Graph& graph_;
+  Nest& nest_;
+  const Target& target_;
+  Edges extents_;
+  double point_cost_ = 0;
+  bool transposes_ = false;
+};
+
+}  // namespace
+
+Preference PreferInPlace(Kernel& kernel, const Constraints& constraints, const Target& target) {
+  return InPlacePlanner(kernel, target).Run(constraints);
+}
+
+void SizeInPlace(Kernel& kernel, const Edges& step, const Target& target) {
+  Nest& nest = kernel.nest;
+  const double results = VolumeOf(ExtentsOf(kernel), nest.results);
+  if (!kernel.reduction) {
+    nest.streams =
+        results * BitsOf(kernel.store.dtype) / 8 > static_cast<double>(target.shared_cache_bytes);
+    return;
+  }
+  const int bits =
+      BitsOf(kernel.reduction->type) + (kernel.reduction->monoid >= Monoid::kArgMax ? 64 : 0);
+  nest.slab_elements = RoundUp(static_cast<int64_t>(VolumeOf(step, nest.results)), 32);
+  nest.slab_bytes = nest.slab_elements * bits / 8;
+}
+
+}  // namespace tilepool

@@ -1,0 +1,58 @@
+#include "core/plan/kernel.h"
+
+#include <algorithm>
+#include <array>
+
+#include "core/arithmetic.h"
+
+namespace tilepool {
+
+std::string_view NameOf(Family family) {
+  static constexpr auto kNames = std::to_array<std::string_view>({"map", "reduce", "contract"});
+  return kNames[static_cast<size_t>(family)];
+}
+
+std::vector<NodeId> Kernel::StoreRoots() const {
+  return {store.position, store.inside, store.wanted, store.value};
+}
+
+std::vector<NodeId> Kernel::TermRoots() const {
+  if (!reduction) return {};
+  return {reduction->term, reduction->kept};
+}
+
+std::vector<NodeId> Kernel::Roots() const {
+  std::vector<NodeId> roots = StoreRoots();
+  if (contraction && nest.staging) {
+    roots.insert(roots.end(), {contraction->rows, contraction->columns});
+  } else if (reduction) {
+    roots.insert(roots.end(), {reduction->term, reduction->kept});
+    if (reduction->bounds)
+      roots.insert(roots.end(), {reduction->bounds->begin, reduction->bounds->end});
+  }
+  return roots;
+}
+
+std::vector<NodeId> Kernel::Parameters() const {
+  std::vector<NodeId> nodes = graph.Reach(Roots());
+  std::erase_if(
+      nodes, [&](NodeId id) { return graph[id].op != Op::kScalar && graph[id].op != Op::kSize; });
+  return nodes;
+}
+
+Scratch Scratch::Of(const Kernel& kernel, int workers) {
+  const Launcher& launcher = kernel.launcher;
+  const int64_t cubes =
+      std::min(launcher.grid(), std::max(launcher.sharers(), launcher.tiles() * launcher.splits()));
+  const int64_t sums = SaturatingMultiply(kernel.nest.slabs, kernel.nest.slab_bytes);
+  const bool split = launcher.partials() > 0;
+  Scratch scratch{.workers = static_cast<int>(std::min<int64_t>(workers, cubes)),
+                  .worker_bytes = SaturatingAdd(kernel.nest.stage_bytes, split ? 0 : sums),
+                  .partial_bytes = split ? sums : 0};
+  scratch.total_bytes =
+      SaturatingAdd(SaturatingMultiply(scratch.workers, scratch.worker_bytes),
+                    SaturatingMultiply(launcher.partials(), scratch.partial_bytes));
+  return scratch;
+}
+
+}  // namespace tilepool

@@ -1,0 +1,102 @@
+// One fused kernel: what it computes, and how it is cut.
+
+#ifndef CORE_PLAN_KERNEL_H_
+#define CORE_PLAN_KERNEL_H_
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "core/formula/graph.h"
+#include "core/plan/nest.h"
+#include "core/space/launcher.h"
+
+namespace tilepool {
+
+enum class Family : uint8_t { kMap, kReduce, kContract };
+
+std::string_view NameOf(Family family);
+
+// Where `wanted`, `value` goes to `position`. Wanting a place that is not `inside` is a fault.
+struct Store {
+  int slot = 0;
+  Dtype dtype = Dtype::kF32;
+  NodeId position = 0;
+  NodeId inside = 0;
+  NodeId wanted = 0;
+  NodeId value = 0;
+  bool adds_atomically = false;
+};
+
+// Terms outside [begin, end) on `axis` are all left out. Both depend on result axes only.
+struct WalkBounds {
+  int axis;
+  NodeId begin;
+  NodeId end;
+};
+
+struct Reduction {
+  Monoid monoid = Monoid::kSum;
+  Dtype type = Dtype::kF32;  // That terms accumulate in.
+  NodeId term = 0;
+  NodeId kept = 0;
+  std::optional<WalkBounds> bounds;
+};
+
+// The term as `rows` times `columns`, or under min and max as `rows` plus `columns`, with its
+// condition folded into them.
+struct Contraction {
+  NodeId rows;
+  NodeId columns;
+  AxisSet row_axes;  // The result axes that only `rows` reads. Those of neither set are batches.
+  AxisSet column_axes;
+};
+
+struct Kernel {
+  Family family = Family::kMap;
+  int tensor = 0;  // The one that it writes, in Plan::tensors.
+
+  // Its axes are those of the result, in the order of the left side, then the reduced ones. Loads
+  // and the store name tensors by slot.
+  Graph graph;
+  int result_rank = 0;
+  std::vector<int> slots;  // Positions in Plan::tensors.
+  Store store;
+  std::optional<Reduction> reduction;
+  std::optional<Contraction> contraction;
+
+  Launcher launcher;
+  Nest nest;
+  int64_t scratch_offset = 0;  // In the workspace.
+
+  [[nodiscard]] int rank() const { return static_cast<int>(graph.axes().size()); }
+  [[nodiscard]] AxisSet result_axes() const {
+    return static_cast<AxisSet>((uint64_t{1} << result_rank) - 1);
+  }
+  [[nodiscard]] AxisSet reduced_axes() const {
+    return static_cast<AxisSet>((uint64_t{1} << rank()) - 1) & ~result_axes();
+  }
+
+  // The nodes that are evaluated for each result, for each term in place, and at all.
+  [[nodiscard]] std::vector<NodeId> StoreRoots() const;
+  [[nodiscard]] std::vector<NodeId> TermRoots() const;
+  [[nodiscard]] std::vector<NodeId> Roots() const;
+
+  // The scalars and dynamic sizes that follow the slots' addresses among its arguments.
+  [[nodiscard]] std::vector<NodeId> Parameters() const;
+};
+
+// How a kernel's scratch is laid out: for each worker its stages and slabs, then all partial sums.
+struct Scratch {
+  static Scratch Of(const Kernel& kernel, int workers);
+
+  int workers;  // That the launch can keep busy.
+  int64_t worker_bytes;
+  int64_t partial_bytes;  // Of one share, under a split.
+  int64_t total_bytes;
+};
+
+}  // namespace tilepool
+
+#endif  // CORE_PLAN_KERNEL_H_

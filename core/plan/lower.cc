@@ -1,0 +1,160 @@
+#include "core/plan/lower.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace tilepool {
+namespace {
+
+class Lowerer {
+ public:
+  Lowerer(const Graph& from, absl::Span<const PlannedTensor> tensors)
+      : from_(from), tensors_(tensors), graph_(kernel_.graph), positions_(from.axes().size()) {}
+
+  Kernel Run(const Assignment& part) && {
+    std::vector<NodeId> roots = {part.value, part.wanted};
+    roots.insert(roots.end(), part.indices.begin(), part.indices.end());
+    TakeAxes(part, roots);
+    roots = Graph::Rewrite(from_, roots, [&](NodeId, Node node) { return Lower(std::move(node)); });
+
+    const Dtype dtype = tensors_[part.tensor].type.dtype;
+    const absl::Span<const NodeId> indices = absl::MakeSpan(roots).subspan(2);
+    // The store itself rounds a float or wraps an integer. Addends are converted after the add.
+    const Kind kind = part.adds ? std::max(KindOf(dtype), Kind::kInteger) : KindOf(dtype);
+    const NodeId value = graph_[roots[0]].kind <= kind ? graph_.Promote(roots[0], kind)
+                                                       : graph_.Cast(roots[0], dtype);
+    kernel_.tensor = part.tensor;
+    kernel_.store = {.slot = SlotOf(part.tensor),
+                     .dtype = dtype,
+                     .position = Position(part.tensor, indices),
+                     .inside = Inside(part.tensor, indices),
+                     .wanted = roots[1],
+                     .value = value,
+                     .adds_atomically = part.adds};
+    return std::move(kernel_);
+  }
+
+ private:
+  void TakeAxes(const Assignment& part, absl::Span<const NodeId> roots) {
+    std::vector<int> order = part.axes;
+    for (const NodeId id : from_.Reach(roots)) {
+      for (const int axis : Members(from_[id].over)) order.push_back(axis);
+    }
+    std::vector<GraphAxis> axes;
+    for (const int axis : order) {
+      positions_[axis] = static_cast<int>(axes.size());
+      axes.push_back(from_.axes()[axis]);
+    }
+    graph_ = Graph(std::move(axes), from_.real());
+    kernel_.result_rank = static_cast<int>(part.axes.size());
+  }
+
+  NodeId Lower(Node node) {
+    if (node.op == Op::kAxis) return graph_.Coordinate(positions_[node.index]);
+    if (node.op == Op::kReduce) return Total(node);
+    if (!node.IsRead()) return graph_.Make(std::move(node));
+
+    const auto indices =
+        absl::MakeSpan(node.operands).first(tensors_[node.index].type.layout.rank());
+    const NodeId inside = Inside(node.index, indices);
+    const bool proven = graph_.IsTrue(inside);
+    const NodeId load =
+        graph_.Make({.op = node.op == Op::kRead && !proven ? Op::kCheckedLoad : Op::kLoad,
+                     .kind = node.kind,
+                     .dtype = node.dtype,
+                     .index = SlotOf(node.index),
+                     .operands = {Position(node.index, indices), inside}});
+    if (node.op == Op::kRead) return load;
+    const Node& fill = graph_[node.operands.back()];
+    if (fill.op == Op::kConstant && fill.bits == 0) return load;
+    return graph_.Make(Op::kSelect, {inside, load, node.operands.back()});
+  }
+
+  NodeId Total(const Node& node) {
+    Reduction reduction{.monoid = node.monoid(),
+                        .type = graph_.real(),
+                        .term = node.operands[0],
+                        .kept = node.operands[1]};
+    if (graph_[reduction.term].kind == Kind::kInteger) {
+      const bool narrow =
+          node.monoid() == Monoid::kSum && node.range.Within(Range::Of(Dtype::kI32));
+      reduction.type = narrow ? Dtype::kI32 : Dtype::kI64;
+    }
+    kernel_.family = Family::kReduce;
+    kernel_.reduction = reduction;
+    const Dtype dtype = node.monoid() >= Monoid::kArgMax ? Dtype::kI64 : reduction.type;
+    return graph_.Make({.op = Op::kTotal, .kind = node.kind, .dtype = dtype});
+  }
+
+  int SlotOf(int tensor) {
+    const auto slot =
+        static_cast<int>(std::ranges::find(kernel_.slots, tensor) - kernel_.slots.begin());
+    if (std::cmp_equal(slot, kernel_.slots.size())) kernel_.slots.push_back(tensor);
+    return slot;
+  }
+
+  NodeId SizeOf(int id, int d) {
+    const PlannedTensor& tensor = tensors_[id];
+    return graph_.Size(History::Fact::kSize, id, d, tensor.type.layout.shape()[d],
+                       tensor.variations[d] != Variation::kStatic);
+  }
+
+  // The tests that the range analysis cannot do away with.
+  NodeId Inside(int tensor, absl::Span<const NodeId> indices) {
+    NodeId inside = graph_.Condition(true);
+    for (int d = 0; std::cmp_less(d, indices.size()); ++d) {
+      for (const NodeId test : {graph_.Make(Op::kLessEqual, {graph_.Integer(0), indices[d]}),
+                                graph_.Make(Op::kLess, {indices[d], SizeOf(tensor, d)})}) {
+        if (graph_[test].range.low == 0) inside = graph_.Make(Op::kAnd, {inside, test});
+      }
+    }
+    return inside;
+  }
+
+  // In elements, from the byte that holds the first one.
+  NodeId Position(int id, absl::Span<const NodeId> indices) {
+    const PlannedTensor& tensor = tensors_[id];
+    const Layout& layout = tensor.type.layout;
+    const bool dense = layout.IsDense();
+    NodeId position = graph_.Integer(0);
+    for (int d = 0; d < layout.rank(); ++d) {
+      if (dense) position = graph_.Make(Op::kMultiply, {position, SizeOf(id, d)});
+      position =
+          graph_.Make(Op::kAdd, {position, dense ? indices[d] : Displacement(id, d, indices[d])});
+    }
+    const int per_byte = std::max(8 / BitsOf(tensor.type.dtype), 1);
+    return graph_.Make(Op::kAdd, {position, graph_.Integer(layout.offset() % per_byte)});
+  }
+
+  NodeId Displacement(int id, int d, NodeId index) {
+    NodeId sum = graph_.Integer(0);
+    for (const auto& [period, edge, stride] : tensors_[id].type.layout.Digits(d)) {
+      const NodeId within =
+          period == 0 ? index : graph_.Make(Op::kModulo, {index, graph_.Integer(period)});
+      const NodeId digit = graph_.Make(Op::kFloorDivide, {within, graph_.Integer(edge)});
+      const bool dynamic =
+          period == 0 && tensors_[id].dynamic_strides && stride != 0 && stride != 1;
+      const NodeId step = graph_.Size(History::Fact::kStride, id, d, stride, dynamic);
+      sum = graph_.Make(Op::kAdd, {sum, graph_.Make(Op::kMultiply, {digit, step})});
+    }
+    return sum;
+  }
+
+  const Graph& from_;
+  absl::Span<const PlannedTensor> tensors_;
+  Kernel kernel_;
+  Graph& graph_;
+  std::vector<int> positions_;  // In the kernel, of the statement's axes.
+};
+
+}  // namespace
+
+Kernel Lower(const Graph& graph, const Assignment& part, absl::Span<const PlannedTensor> tensors) {
+  return Lowerer(graph, tensors).Run(part);
+}
+
+int64_t FirstByteOf(const TensorType& type) {
+  return type.layout.offset() * BitsOf(type.dtype) / 8;
+}
+
+}  // namespace tilepool

@@ -1,0 +1,18 @@
+// Finds the contraction in a reduction.
+
+#ifndef CORE_PLAN_MATCH_H_
+#define CORE_PLAN_MATCH_H_
+
+#include <optional>
+
+#include "core/plan/kernel.h"
+
+namespace tilepool {
+
+// Splits the kernel's term into two groups of factors that each have a result axis of their own,
+// if it is a sum of products, or a min or max of sums. The columns get the later axis.
+std::optional<Contraction> MatchContraction(Kernel& kernel);
+
+}  // namespace tilepool
+
+#endif  // CORE_PLAN_MATCH_H_

@@ -1,0 +1,98 @@
+#include "core/plan/planner.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/formula/check.h"
+#include "core/plan/cut.h"
+#include "core/plan/lower.h"
+#include "core/plan/match.h"
+#include "core/plan/split.h"
+#include "core/plan/workspace.h"
+#include "core/status.h"
+
+namespace tilepool {
+namespace {
+
+// The partitioning that the request states for each statement, or null.
+absl::StatusOr<std::vector<const Cuts*>> StatedCuts(const Request& request,
+                                                    const CheckedFormula& checked) {
+  const std::vector<Statement>& statements = checked.statements;
+  std::vector<const Cuts*> stated(statements.size());
+  if (request.cuts && !statements.empty()) {
+    stated[std::ranges::max_element(statements, {}, &Statement::line) - statements.begin()] =
+        &*request.cuts;
+  }
+  for (const auto& [name, cuts] : request.cuts_by_result) {
+    bool used = false;
+    for (size_t i = 0; i < statements.size(); ++i) {
+      if (checked.tensors[statements[i].assignment.tensor].name != name) continue;
+      stated[i] = &cuts;
+      used = true;
+    }
+    if (!used)
+      return Invalid("a partitioning is given for %s, which no statement makes or writes", name);
+  }
+  return stated;
+}
+
+bool HasAxesOf(const Kernel& kernel, const Cuts& cuts) {
+  const auto has = [&](const AxisSize& entry) {
+    return std::ranges::count(kernel.graph.axes(), entry.axis, &GraphAxis::label) > 0;
+  };
+  return std::ranges::all_of(cuts.levels, [&](const Level& level) {
+    return std::ranges::all_of(level.edges, has) && std::ranges::all_of(level.across, has);
+  });
+}
+
+absl::Status AddKernels(Statement& statement, const Cuts* stated, const Target& target,
+                        Plan& plan) {
+  ASSIGN_OR_RETURN(const Parts parts, Split(statement, plan.tensors, stated != nullptr));
+  std::vector<Kernel> kernels;
+  for (const Assignment& part : parts.assignments) {
+    Kernel& kernel = kernels.emplace_back(Lower(statement.graph, part, plan.tensors));
+    kernel.contraction = MatchContraction(kernel);
+    if (kernel.contraction) kernel.family = Family::kContract;
+  }
+
+  // A partitioning that names the axis of a reduction which was split off is for that reduction.
+  const Kernel* main = &kernels[parts.main];
+  if (stated != nullptr && !HasAxesOf(*main, *stated)) {
+    for (const Kernel& kernel : kernels) {
+      if (HasAxesOf(kernel, *stated)) main = &kernel;
+    }
+  }
+  for (Kernel& kernel : kernels) {
+    RETURN_IF_ERROR(Cut(kernel, &kernel == main ? stated : nullptr, target));
+    plan.kernels.push_back(std::move(kernel));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Plan> MakePlan(const Formula& formula, const Request& request, const Target& target,
+                              History& history) {
+  ASSIGN_OR_RETURN(CheckedFormula checked,
+                   Check(formula, request.inputs, request.space, request.outputs, history));
+  ASSIGN_OR_RETURN(const std::vector<const Cuts*> stated, StatedCuts(request, checked));
+
+  Plan plan{.tensors = std::move(checked.tensors)};
+  // A new tensor's tiles are final as they finish, unless a later statement writes into it.
+  std::vector<std::optional<int>> streamed_by(plan.tensors.size());
+  for (size_t i = 0; i < checked.statements.size(); ++i) {
+    Statement statement = std::move(checked.statements[i]);
+    RETURN_IF_ERROR(AddKernels(statement, stated[i], target, plan));
+    streamed_by[statement.assignment.tensor] =
+        statement.assignment.creates ? std::optional(static_cast<int>(plan.kernels.size()) - 1)
+                                     : std::nullopt;
+  }
+  for (const int tensor : checked.outputs) {
+    plan.outputs.push_back(
+        {.name = plan.tensors[tensor].name, .tensor = tensor, .streamed_by = streamed_by[tensor]});
+  }
+  LayOutWorkspace(plan, target.workers);
+  return plan;
+}
+
+}  // namespace tilepool

@@ -1,0 +1,33 @@
+// All that a plan depends on, apart from the formula and the device.
+
+#ifndef CORE_PLAN_REQUEST_H_
+#define CORE_PLAN_REQUEST_H_
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/formula/inputs.h"
+#include "core/formula/syntax.h"
+#include "core/space/level.h"
+
+namespace tilepool {
+
+// Nothing here is trusted: planning checks all of it.
+struct Request {
+  std::vector<Input> inputs;
+  StatedSpace space;
+  std::optional<Cuts> cuts;                    // For the last statement.
+  std::map<std::string, Cuts> cuts_by_result;  // For the statements that make or write each name.
+  std::vector<std::string> outputs;            // When empty, the last statement's result.
+  bool tf32 = false;
+};
+
+// A cache key: for one formula and one device, requests with equal signatures can share a plan.
+// It holds a scalar's value only if the formula makes an extent from it.
+std::string SignatureOf(const Request& request, const Formula& formula);
+
+}  // namespace tilepool
+
+#endif  // CORE_PLAN_REQUEST_H_

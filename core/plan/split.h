@@ -1,0 +1,28 @@
+// Splits a statement into parts that each make one kernel.
+
+#ifndef CORE_PLAN_SPLIT_H_
+#define CORE_PLAN_SPLIT_H_
+
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/formula/check.h"
+
+namespace tilepool {
+
+struct Parts {
+  // In the order in which they run. Each has at most one reduction, which is a kReduce over axes
+  // that are not its own. None reads an element that it writes at another point, and one `adds`
+  // only where its writes may collide.
+  std::vector<Assignment> assignments;
+  int main = 0;  // The one that computes the statement's value.
+};
+
+// Adds to the statement's graph, and adds the temporaries to `tensors`. With `keeps_axes`, sums
+// are not nested, so that a stated partitioning finds their axes together.
+absl::StatusOr<Parts> Split(Statement& statement, std::vector<PlannedTensor>& tensors,
+                            bool keeps_axes);
+
+}  // namespace tilepool
+
+#endif  // CORE_PLAN_SPLIT_H_
