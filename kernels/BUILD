@@ -1,0 +1,25 @@
+load("//tools:embed.bzl", "cc_embedded_files")
+
+package(default_visibility = ["//server/device:__subpackages__"])
+
+# What kernels are compiled from at run time.
+HEADERS = glob([
+    "families/*.h",
+    "tile/**/*.h",
+])
+
+cc_embedded_files(
+    name = "headers",
+    srcs = HEADERS,
+    function = "KernelHeaders",
+)
+
+# The part of them that the server shares.
+cc_library(
+    name = "calling",
+    hdrs = [
+        "tile/numbers.h",
+        "tile/order.h",
+        "tile/step.h",
+    ],
+)

@@ -1,0 +1,68 @@
+// Writes the C++ that evaluates a kernel's nodes for one line.
+
+#ifndef KERNELS_EMIT_LINE_WRITER_H_
+#define KERNELS_EMIT_LINE_WRITER_H_
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/types/span.h"
+#include "core/formula/line.h"
+#include "core/plan/kernel.h"
+
+namespace tilepool {
+
+// The kernels' name for how `dtype` is stored, such as "Bf16".
+std::string FormatName(Dtype dtype);
+
+// The body of one function, in which `at` is the first lane's point and `lanes` take part.
+//
+// A uniform value is a plain number. So is a ramp, which stands for its first lane, so that the
+// arithmetic of contiguous addresses is all scalar. Lines of integers are 32 bits wide where their
+// range allows.
+class LineWriter {
+ public:
+  // Lines run along `axis`, or along none for -1.
+  LineWriter(const Kernel& kernel, int axis, int lanes);
+
+  // Defines what `roots` need and is not defined yet. The product `fused` may join the sum that
+  // takes it as one multiply-add.
+  void Define(absl::Span<const NodeId> roots, NodeId fused = -1);
+
+  // These take nodes that have been defined, and return expressions.
+  // A plain number if `id` is uniform or a ramp, and otherwise a line.
+  [[nodiscard]] std::string Value(NodeId id) const;
+  // A line of `type`, or a mask for kBool.
+  [[nodiscard]] std::string Line(NodeId id, Dtype type) const;
+  [[nodiscard]] std::string Line(NodeId id) const { return Line(id, TypeOf(id)); }
+  // Those of `lanes` in which `condition` holds.
+  [[nodiscard]] std::string Lanes(std::string_view lanes, NodeId condition) const;
+
+  [[nodiscard]] bool IsContiguous(NodeId position) const { return flows_[position].IsContiguous(); }
+
+  void AddStatement(std::string_view statement);
+  [[nodiscard]] const std::string& body() const { return body_; }
+
+ private:
+  [[nodiscard]] bool IsLine(NodeId id) const;
+  // What `id` is as a line.
+  [[nodiscard]] Dtype TypeOf(NodeId id) const;
+
+  [[nodiscard]] std::string Leaf(NodeId id) const;
+  [[nodiscard]] std::string Load(NodeId id) const;
+  [[nodiscard]] std::string Operation(NodeId id, bool fused) const;
+
+  const Kernel& kernel_;
+  const Graph& graph_;
+  std::vector<Flow> flows_;
+  std::vector<NodeId> parameters_;
+  absl::flat_hash_map<NodeId, std::string> names_;
+  int variables_ = 0;
+  std::string body_;
+};
+
+}  // namespace tilepool
+
+#endif  // KERNELS_EMIT_LINE_WRITER_H_

@@ -1,0 +1,190 @@
+// The reduce family: one monoid over an expression, then an epilogue. Terms are evaluated where
+// their operands lie, for a register block of results at a time, so that loads which several
+// results share happen once. That also makes it the main loop of a skinny contraction.
+//
+// Its plan also has:
+//
+//   Monoid        from monoids.h
+//   kReduced      the reduced axes, outermost first
+//   kLineAxis     the last of the results or of the reduced axes: terms are lines along it
+//   kBlock        by axis, the register block: in lines on the line axis, and otherwise in points
+//   Term          a line of terms, and the lanes in which they are kept
+//   kBoundedAxis  -1, or an axis on which no term outside Bounds(at) is kept
+
+#ifndef KERNELS_FAMILIES_REDUCE_H_
+#define KERNELS_FAMILIES_REDUCE_H_
+
+#include "kernels/tile/plan.h"
+#include "kernels/tile/slab.h"
+
+namespace tilepool::tile {
+
+template <typename T, typename Lanes>
+struct Terms {
+  Line<T> values;
+  Lanes kept;
+};
+
+template <typename T, typename Lanes>
+TILE_INLINE Terms<T, Lanes> Keep(Line<T> values, Lanes kept) {
+  return {.values = values, .kept = kept};
+}
+
+// The totals of a register block whose first result is at `corner`, `kLines` lines long.
+template <typename Plan, int kLines>
+class RegisterBlock {
+ public:
+  TILE_INLINE RegisterBlock(const Box<Plan>& box, const Point<Plan>& corner)
+      : box_(box), corner_(corner) {
+    TILE_UNROLL
+    for (int i = 0; i < kPoints * kLines; ++i) totals_[i / kLines][i % kLines] = Monoid::Identity();
+  }
+
+  // The box, less the terms that no result of this block keeps.
+  [[nodiscard]] TILE_INLINE Box<Plan> Walk(Plan& plan) const {
+    Box<Plan> walk = box_;
+    if constexpr (Plan::kBoundedAxis >= 0) {
+      Span& span = walk[Plan::kBoundedAxis];
+      Span kept = {.begin = span.end, .end = span.begin};
+      TILE_UNROLL
+      for (int point = 0; point < kPoints; ++point) {
+        const Span bounds = plan.Bounds(Move(corner_, point, 0));
+        kept = {.begin = Least(kept.begin, bounds.begin), .end = Greatest(kept.end, bounds.end)};
+      }
+      // By whole lines, which must stay aligned.
+      constexpr i64 kUnit = Plan::kBoundedAxis == Plan::kLineAxis ? kLanes : 1;
+      span = {.begin = span.begin + (Greatest(kept.begin - span.begin, 0) / kUnit * kUnit),
+              .end = Least(kept.end, span.end)};
+    }
+    return walk;
+  }
+
+  // Adds the terms at `at`, for the block's first `kCount` lines.
+  template <int kCount>
+  TILE_INLINE void Add(Plan& plan, const Point<Plan>& at, auto lanes) {
+    constexpr i64 kPositionAxis = Plan::kReduced.Last();
+    TILE_UNROLL
+    for (int i = 0; i < kPoints * kCount; ++i) {
+      const Point<Plan> here = Move(at, i / kCount, i % kCount);
+      const auto [values, kept] = plan.Term(here, lanes);
+      const Line<i64> position =
+          Ramp<i64>(here[kPositionAxis], kPositionAxis == Plan::kLineAxis ? 1 : 0);
+      auto& total = totals_[i / kCount][i % kCount];
+      total = Monoid::Add(total, values, position, kept);
+    }
+  }
+
+  // Where each lane is a result.
+  TILE_INLINE void AddLinesTo(const Slab<Plan>& slab, auto lanes) const {
+    TILE_UNROLL
+    for (int i = 0; i < kPoints * kLines; ++i) {
+      if (IsInBox(i / kLines))
+        slab.Add(Move(corner_, i / kLines, i % kLines), totals_[i / kLines][i % kLines], lanes);
+    }
+  }
+
+  // Where all lanes and lines are parts of one result.
+  TILE_INLINE void FoldInto(const Slab<Plan>& slab) const {
+    TILE_UNROLL
+    for (int point = 0; point < kPoints; ++point) {
+      auto total = totals_[point][0];
+      TILE_UNROLL
+      for (int line = 1; line < kLines; ++line)
+        total = Monoid::Combine(total, totals_[point][line]);
+      if (IsInBox(point)) slab.Add(Move(corner_, point, 0), Fold<Monoid>(total), FirstLane());
+    }
+  }
+
+ private:
+  using Monoid = Plan::Monoid;
+
+  // How far the block's result number `point` is from its first, on `axis`.
+  static constexpr i64 Offset(int point, int axis) {
+    for (int inner = Plan::kBlock.size - 1; inner > axis; --inner) point /= Edge(inner);
+    return point % Edge(axis);
+  }
+  static constexpr int Edge(int axis) {
+    return axis == Plan::kLineAxis ? 1 : static_cast<int>(Plan::kBlock[axis]);
+  }
+  static constexpr int kPoints = [] {
+    int points = 1;
+    for (int axis = 0; axis < Plan::kBlock.size; ++axis)
+      points *= axis == Plan::kLineAxis ? 1 : Plan::kBlock[axis];
+    return points;
+  }();
+
+  // A point that overhangs the box repeats the last one inside it, and is dropped at the end.
+  [[nodiscard]] TILE_INLINE Point<Plan> Move(Point<Plan> at, int point, int line) const {
+    TILE_UNROLL
+    for (int axis = 0; axis < Plan::kResults.size; ++axis) {
+      if (Offset(point, axis) > 0)
+        at[axis] += Least(Offset(point, axis), box_[axis].end - 1 - at[axis]);
+    }
+    at[Plan::kLineAxis] += line * kLanes;
+    return at;
+  }
+
+  [[nodiscard]] TILE_INLINE bool IsInBox(int point) const {
+    bool inside = true;
+    TILE_UNROLL
+    for (int axis = 0; axis < Plan::kResults.size; ++axis) {
+      if (Offset(point, axis) > 0) inside &= Offset(point, axis) < box_[axis].end - corner_[axis];
+    }
+    return inside;
+  }
+
+  Box<Plan> box_;
+  Point<Plan> corner_;
+  Monoid::Total totals_[kPoints][kLines];
+};
+
+// With lines along a reduced axis, as for the sum of each row.
+template <typename Plan>
+TILE_INLINE void ReduceAlongLines(Plan& plan, const Box<Plan>& box, const Slab<Plan>& slab) {
+  constexpr int kLines = Plan::kBlock[Plan::kLineAxis];
+  ForEachPoint<Plan::kResults, Plan::kBlock>(box, Point<Plan>(), [&](auto corner) TILE_LAMBDA {
+    RegisterBlock<Plan, kLines> block(box, corner);
+    const Box<Plan> walk = block.Walk(plan);
+    ForEachPoint<Plan::kReduced.Outer()>(walk, corner, [&](auto row) TILE_LAMBDA {
+      ForEachRun<Plan::kLineAxis, Plan::kPeels ? kLines : 0>(
+          walk, row, [&](auto at, auto lanes, auto lines) TILE_LAMBDA {
+            block.template Add<lines.kValue>(plan, at, lanes);
+          });
+    });
+    block.FoldInto(slab);
+  });
+}
+
+// With lines along a result axis, as for the sum of each column.
+template <typename Plan>
+TILE_INLINE void ReduceAcrossLines(Plan& plan, const Box<Plan>& box, const Slab<Plan>& slab) {
+  constexpr int kLines = Plan::kPeels ? Plan::kBlock[Plan::kLineAxis] : 0;
+  ForEachPoint<Plan::kResults.Outer(), Plan::kBlock>(box, Point<Plan>(), [&](auto row) TILE_LAMBDA {
+    ForEachRun<Plan::kLineAxis, kLines>(
+        box, row, [&](auto corner, auto lanes, auto lines) TILE_LAMBDA {
+          RegisterBlock<Plan, lines.kValue> block(box, corner);
+          ForEachPoint<Plan::kReduced>(block.Walk(plan), corner, [&](auto at) TILE_LAMBDA {
+            block.template Add<lines.kValue>(plan, at, lanes);
+          });
+          block.AddLinesTo(slab, lanes);
+        });
+  });
+}
+
+template <typename Plan>
+TILE_INLINE void Reduce(Plan& plan, const Step& step) {
+  const Box<Plan> box = BoxOf<Plan>(step);
+  const Slab<Plan> slab(step, box);
+  if (step.merges) {
+    slab.Merge();
+  } else if constexpr (Plan::kLineAxis == Plan::kReduced.Last()) {
+    ReduceAlongLines(plan, box, slab);
+  } else {
+    ReduceAcrossLines(plan, box, slab);
+  }
+  if (step.last) slab.Drain(plan);
+}
+
+}  // namespace tilepool::tile
+
+#endif  // KERNELS_FAMILIES_REDUCE_H_

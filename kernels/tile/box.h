@@ -1,0 +1,82 @@
+// Points and boxes in a kernel's space, and lists of its axes.
+
+#ifndef KERNELS_TILE_BOX_H_
+#define KERNELS_TILE_BOX_H_
+
+#include "kernels/tile/numbers.h"
+#include "kernels/tile/step.h"
+
+namespace tilepool::tile {
+
+// Axes, outermost first, or a number for each axis. It can be a template argument.
+struct List {
+  static constexpr int kCapacity = 32;
+
+  int size = 0;
+  i64 items[kCapacity] = {};
+
+  constexpr List() = default;
+  // NOLINTNEXTLINE(google-explicit-constructor): so that a plan can say `= {0, 2}`.
+  constexpr List(auto... values) : size(sizeof...(values)), items{values...} {}
+
+  constexpr i64 operator[](int index) const { return items[index]; }
+  [[nodiscard]] constexpr i64 Last() const { return items[size - 1]; }
+
+  // Without the first, and without the last.
+  [[nodiscard]] constexpr List Inner() const { return Part(1, size); }
+  [[nodiscard]] constexpr List Outer() const { return Part(0, size - 1); }
+
+ private:
+  [[nodiscard]] constexpr List Part(int begin, int end) const {
+    List part;
+    for (int i = begin; i < end; ++i) part.items[part.size++] = items[i];
+    return part;
+  }
+};
+
+// One T for each of `kRank` axes.
+template <typename T, int kRank>
+struct ByAxis {
+  T items[kRank > 0 ? kRank : 1] = {};
+
+  TILE_INLINE T& operator[](i64 axis) { return items[axis]; }
+  TILE_INLINE const T& operator[](i64 axis) const { return items[axis]; }
+};
+
+template <typename Plan>
+using Point = ByAxis<i64, Plan::kWhole.size>;
+
+template <typename Plan>
+using Box = ByAxis<Span, Plan::kWhole.size>;
+
+// The step's box. Where the plan knows that it covers a static axis, the compiler learns so too.
+template <typename Plan>
+TILE_INLINE Box<Plan> BoxOf(const Step& step) {
+  Box<Plan> box;
+  TILE_UNROLL
+  for (int axis = 0; axis < Plan::kWhole.size; ++axis) {
+    box[axis] = Plan::kWhole[axis] < 0 ? step.box[axis] : Span{.end = Plan::kWhole[axis]};
+  }
+  return box;
+}
+
+template <typename Plan>
+TILE_INLINE Point<Plan> CornerOf(const Box<Plan>& box) {
+  Point<Plan> corner;
+  TILE_UNROLL
+  for (int axis = 0; axis < Plan::kWhole.size; ++axis) corner[axis] = box[axis].begin;
+  return corner;
+}
+
+// The number of points that `box` has on `kAxes`.
+template <List kAxes>
+TILE_INLINE i64 VolumeOf(const auto& box) {
+  i64 volume = 1;
+  TILE_UNROLL
+  for (int i = 0; i < kAxes.size; ++i) volume *= box[kAxes[i]].size();
+  return volume;
+}
+
+}  // namespace tilepool::tile
+
+#endif  // KERNELS_TILE_BOX_H_

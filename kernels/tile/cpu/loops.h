@@ -1,0 +1,65 @@
+// How a CPU's worker goes through a box: in plain nested loops.
+
+#ifndef KERNELS_TILE_CPU_LOOPS_H_
+#define KERNELS_TILE_CPU_LOOPS_H_
+
+#include "kernels/tile/box.h"
+#include "kernels/tile/cpu/line.h"
+
+namespace tilepool::tile {
+
+// Calls `visit(at)` at each point of `box` on `kAxes`, outermost first. On other axes `at` stays
+// as given. With `kStrides`, it moves that far on each axis, by the axis's number.
+template <List kAxes, List kStrides = List{}>
+TILE_INLINE void ForEachPoint(const auto& box, auto at, auto visit) {
+  if constexpr (kAxes.size == 0) {
+    visit(at);
+  } else {
+    constexpr int kAxis = kAxes[0];
+    constexpr int kStride = kStrides.size == 0 ? 1 : kStrides[kAxis];
+    at[kAxis] = box[kAxis].begin;
+    for (i64 left = box[kAxis].size(); left > 0; left -= kStride, at[kAxis] += kStride) {
+      ForEachPoint<kAxes.Inner(), kStrides>(box, at, visit);
+    }
+  }
+}
+
+template <int kCount>
+struct Lines {
+  static constexpr int kValue = kCount;
+};
+
+// Calls `visit(at, lanes, Lines<n>())` for runs of n lines along `kAxis`: of `kLines` full ones
+// while they fit, then of one masked line. The first lane of every line is in the box, so a load
+// that is uniform along the line is safe. With `kLines` 0, all lines are masked: that is less code.
+template <int kAxis, int kLines>
+TILE_INLINE void ForEachRun(const auto& box, auto at, auto visit) {
+  constexpr int kRun = kLines * kLanes;
+  at[kAxis] = box[kAxis].begin;
+  i64 left = box[kAxis].size();
+  if constexpr (kLines > 0) {
+    for (; left >= kRun; left -= kRun, at[kAxis] += kRun) visit(at, AllLanes(), Lines<kLines>());
+  }
+  if constexpr (kLines == 1) {
+    if (left > 0) visit(at, FirstLanes(left), Lines<1>());
+  } else {
+    for (; left > 0; left -= kLanes, at[kAxis] += kLanes) visit(at, FirstLanes(left), Lines<1>());
+  }
+}
+
+// Calls `visit(at, lanes)` for each line of `box` on `kAxes`. With no axis, there is one lane.
+template <List kAxes, bool kPeels>
+TILE_INLINE void ForEachLine(const auto& box, auto start, auto visit) {
+  if constexpr (kAxes.size == 0) {
+    visit(start, FirstLanes(1));
+  } else {
+    ForEachPoint<kAxes.Outer()>(box, start, [&](auto row) TILE_LAMBDA {
+      ForEachRun<kAxes.Last(), kPeels ? 1 : 0>(
+          box, row, [&](auto at, auto lanes, auto) TILE_LAMBDA { visit(at, lanes); });
+    });
+  }
+}
+
+}  // namespace tilepool::tile
+
+#endif  // KERNELS_TILE_CPU_LOOPS_H_

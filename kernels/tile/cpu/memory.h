@@ -1,0 +1,108 @@
+// Moves lines of plain numbers to and from memory. Lanes that take no part touch nothing, whatever
+// their addresses, and are read as 0.
+
+#ifndef KERNELS_TILE_CPU_MEMORY_H_
+#define KERNELS_TILE_CPU_MEMORY_H_
+
+#include "kernels/tile/cpu/line.h"
+
+namespace tilepool::tile {
+
+template <typename T>
+TILE_INLINE Line<T> ReadLine(const T* from, AllLanes = {}) {
+  Line<T> line;
+  __builtin_memcpy(&line, from, sizeof(line));
+  return line;
+}
+
+template <typename T>
+TILE_INLINE Line<T> ReadLine(const T* from, bool lanes) {
+  return lanes ? ReadLine(from) : Line<T>{};
+}
+
+template <typename T>
+TILE_INLINE Line<T> ReadLine(const T* from, Mask lanes) {
+  return __builtin_masked_load(lanes, from, Line<T>{});
+}
+
+// Stands for the first lane alone, where the compiler should know it.
+struct FirstLane {};
+
+template <typename T>
+TILE_INLINE Line<T> ReadLine(const T* from, FirstLane) {
+  return Line<T>{*from};
+}
+
+template <typename T>
+TILE_INLINE void WriteLine(T* to, Line<T> line, FirstLane) {
+  *to = line[0];
+}
+
+template <typename T>
+TILE_INLINE void WriteLine(T* to, Line<T> line, AllLanes = {}) {
+  __builtin_memcpy(to, &line, sizeof(line));
+}
+
+template <typename T>
+TILE_INLINE void WriteLine(T* to, Line<T> line, bool lanes) {
+  if (lanes) WriteLine(to, line);
+}
+
+template <typename T>
+TILE_INLINE void WriteLine(T* to, Line<T> line, Mask lanes) {
+  __builtin_masked_store(lanes, line, to);
+}
+
+// Writes past the caches where it can, which saves reading the old bytes. Call FinishStreaming
+// before another thread may read.
+template <typename T>
+TILE_INLINE void StreamLine(T* to, Line<T> line) {
+  if (sizeof(line) >= 16 && reinterpret_cast<u64>(to) % sizeof(line) == 0) {
+    __builtin_nontemporal_store(line, reinterpret_cast<Line<T>*>(to));
+  } else {
+    WriteLine(to, line);
+  }
+}
+
+TILE_INLINE void FinishStreaming() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
+
+template <typename T, typename Position>
+TILE_INLINE Line<T> GatherLine(const T* base, Line<Position> positions, Mask lanes) {
+  if constexpr (kLanes == 16 && sizeof(T) >= 4) {
+    return Select(lanes, __builtin_masked_gather(lanes, positions, base), Line<T>{});
+  } else {
+    // Lanes that take no part read a zero of their own, which needs no branch.
+    static constexpr T kZero = 0;
+    const Line<u64> addresses = reinterpret_cast<u64>(base) + (Convert<u64>(positions) * sizeof(T));
+    const Line<u64> safe = Select(lanes, addresses, Splat<u64>(reinterpret_cast<u64>(&kZero)));
+    Line<T> line;
+    TILE_UNROLL
+    for (int lane = 0; lane < kLanes; ++lane) {
+      line[lane] = *reinterpret_cast<const T*>(safe[lane]);  // NOLINT(performance-no-int-to-ptr)
+    }
+    return line;
+  }
+}
+
+// Calls `visit(lane)` for the lanes that take part, in order.
+TILE_INLINE void ForEachLane(auto lanes, auto visit) {
+  const Line<u8> taking_part = Convert<u8>(Select(lanes, Splat<i32>(1), Splat<i32>(0)));
+  for (int lane = 0; lane < kLanes; ++lane) {
+    if (taking_part[lane] != 0) visit(lane);
+  }
+}
+
+// Replaces `*place` by `change` of it, whatever other cubes do to it meanwhile.
+template <typename T>
+TILE_INLINE void UpdateAtomically(T* place, auto change) {
+  T seen;
+  __atomic_load(place, &seen, __ATOMIC_RELAXED);
+  for (T wanted = change(seen); !__atomic_compare_exchange(place, &seen, &wanted, true,
+                                                           __ATOMIC_RELAXED, __ATOMIC_RELAXED);) {
+    wanted = change(seen);
+  }
+}
+
+}  // namespace tilepool::tile
+
+#endif  // KERNELS_TILE_CPU_MEMORY_H_

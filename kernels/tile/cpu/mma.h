@@ -1,0 +1,76 @@
+// The mma verb on a CPU: multiplies staged rows by staged columns, a register block at a time.
+
+#ifndef KERNELS_TILE_CPU_MMA_H_
+#define KERNELS_TILE_CPU_MMA_H_
+
+#include "kernels/tile/cpu/leaves.h"
+#include "kernels/tile/cpu/stage.h"
+
+namespace tilepool::tile {
+
+// A register block of `kRows` by `kLines` lines. Its row r has word w of depth at
+// `r * kRowStride + w * kWordStride`.
+template <typename Leaf, int kRows, int kLines, int kRowStride, int kWordStride>
+struct Mma {
+  using Monoid = Leaf::Monoid;
+  using Word = Monoid::Number;
+  static constexpr int kColumns = kLines * kLanes;
+
+  // Ends each of `count` panels with what the rows' bias will add to its sums, negated.
+  static void NoteBias(Panels<Word, kColumns> columns, i64 count) {
+    for (i64 line = 0; line < count * kLines; ++line) {
+      Word* panel = columns[line / kLines] + (line % kLines * kLanes);
+      Line<Word> totals = {};
+      for (i64 word = 0; word < columns.words; ++word) {
+        totals =
+            Leaf::Multiply(totals, Splat<Word>(Leaf::kBias), ReadLine(panel + (word * kColumns)));
+      }
+      WriteLine(panel + (columns.words * kColumns), -totals);
+    }
+  }
+
+  // Adds one block of rows times `count` panels of columns to `sums`, or with `first` sets them.
+  [[gnu::noinline]] static void Multiply(const Word* rows, Panels<Word, kColumns> columns,
+                                         i64 count, Word* sums, bool first) {
+    const i64 pitch = count * kColumns;
+    for (i64 panel = 0; panel < count; ++panel, sums += kColumns) {
+      const Word* column = columns[panel];
+      Line<Word> totals[kRows][kLines];
+      ForEachTotal([&](int row, int line) TILE_LAMBDA {
+        __builtin_prefetch(sums + (row * pitch) + (line * kLanes), 1);
+        totals[row][line] = Leaf::kBias == 0
+                                ? Monoid::Identity()
+                                : ReadLine(column + (columns.words * kColumns) + (line * kLanes));
+      });
+
+#pragma unroll 2
+      for (i64 word = 0; word < columns.words; ++word) {
+        ForEachTotal([&](int row, int line) TILE_LAMBDA {
+          totals[row][line] = Leaf::Multiply(
+              totals[row][line], Splat<Word>(rows[(row * kRowStride) + (word * kWordStride)]),
+              ReadLine(column + (word * kColumns) + (line * kLanes)));
+        });
+      }
+
+      if (!first) {
+        ForEachTotal([&](int row, int line) TILE_LAMBDA {
+          totals[row][line] =
+              Monoid::Combine(ReadLine(sums + (row * pitch) + (line * kLanes)), totals[row][line]);
+        });
+      }
+      ForEachTotal([&](int row, int line) TILE_LAMBDA {
+        WriteLine(sums + (row * pitch) + (line * kLanes), totals[row][line]);
+      });
+    }
+  }
+
+ private:
+  TILE_INLINE static void ForEachTotal(auto visit) {
+    TILE_UNROLL
+    for (int i = 0; i < kRows * kLines; ++i) visit(i / kLines, i % kLines);
+  }
+};
+
+}  // namespace tilepool::tile
+
+#endif  // KERNELS_TILE_CPU_MMA_H_

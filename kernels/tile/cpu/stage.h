@@ -1,0 +1,155 @@
+// The stage verb on a CPU: evaluates an operand over a step's box, into memory that is laid out
+// for the register blocks.
+//
+// An operand has a **width**, the flattened axes that are its own, and a **depth**, the flattened
+// reduced axes. It is evaluated in lines along whichever is cheaper. Depth is padded with zeros to
+// whole words, and width to whole blocks. The planner sizes the memory, with the slack that
+// writing whole lines needs.
+
+#ifndef KERNELS_TILE_CPU_STAGE_H_
+#define KERNELS_TILE_CPU_STAGE_H_
+
+#include "kernels/tile/box.h"
+#include "kernels/tile/target.h"
+
+namespace tilepool::tile {
+
+// A block's worth of width, word by word of depth: panel[word][kWidth].
+template <typename Word, int kWidth>
+struct Panels {
+  Word* base;
+  i64 words;  // Of depth.
+
+  // An odd pitch keeps the panels out of one another's cache sets.
+  TILE_INLINE Word* operator[](i64 panel) const {
+    return base + (panel * ((Pieces(words, kLanes) * kLanes) + kLanes - 1) * kWidth);
+  }
+};
+
+// Writes `operand` at the points of `box` on `kAxes` in a row, and then a line of zeros.
+template <List kAxes, bool kPeels, typename Element>
+TILE_INLINE void Evaluate(auto operand, const auto& box, auto start, Element* to) {
+  constexpr i64 kAxis = kAxes.Last();
+  ForEachPoint<kAxes.Outer()>(box, start, [&](auto row) TILE_LAMBDA {
+    ForEachLine<List{kAxis}, kPeels>(box, row, [&](auto at, auto lanes) TILE_LAMBDA {
+      WriteLine(to + (at[kAxis] - box[kAxis].begin), operand(at, lanes));
+    });
+    to += box[kAxis].size();
+  });
+  WriteLine(to, Line<Element>{});
+}
+
+template <typename Word>
+TILE_INLINE void Clear(Word* words, i64 count) {
+  __builtin_memset(words, 0, count * sizeof(Word));
+}
+
+// Stages rows along their depth, `kPitch` words apart: they need no rearranging.
+template <typename Leaf, List kWidth, List kDepth, int kBlock, int kPitch, bool kPeels,
+          typename Word>
+TILE_INLINE void StageRows(auto operand, const auto& box, auto corner, Word* rows) {
+  i64 count = 0;
+  ForEachPoint<kWidth>(box, corner, [&](auto at) TILE_LAMBDA {
+    Evaluate<kDepth, kPeels>(operand, box, at,
+                             reinterpret_cast<Leaf::Element*>(rows + (count++ * kPitch)));
+  });
+  Clear(rows + (count * kPitch), ((Pieces(count, kBlock) * kBlock) - count) * kPitch);
+}
+
+// The lanes of the first or the second halves of `a` and `b`, taken in turn.
+template <int kHalf, typename Word>
+TILE_INLINE Line<Word> Zip(Line<Word> a, Line<Word> b) {
+  return []<int... kLane>(Line<Word> x, Line<Word> y, Sequence<int, kLane...>) TILE_LAMBDA {
+    return __builtin_shufflevector(x, y,
+                                   ((kHalf * kLanes / 2) + (kLane / 2) + (kLane % 2 * kLanes))...);
+  }(a, b, LaneNumbers());
+}
+
+// Turns a strip of kLanes rows into one line for each word of depth.
+template <int kPitch, int kWidth, typename Word>
+[[gnu::noinline]] void TransposeStrip(const Word* strip, i64 words, Word* to) {
+  for (i64 word = 0; word < words; word += kLanes) {
+    Line<Word> lines[2][kLanes];
+    TILE_UNROLL
+    for (i64 i = 0; i < kLanes; ++i) lines[0][i] = ReadLine(strip + (i * kPitch) + word);
+    int from = 0;
+    TILE_UNROLL
+    for (int rounds = 1; rounds < kLanes; rounds *= 2, from ^= 1) {
+      TILE_UNROLL
+      for (int i = 0; i < kLanes; i += 2) {
+        lines[from ^ 1][i] = Zip<0>(lines[from][i / 2], lines[from][(i + kLanes) / 2]);
+        lines[from ^ 1][i + 1] = Zip<1>(lines[from][i / 2], lines[from][(i + kLanes) / 2]);
+      }
+    }
+    TILE_UNROLL
+    for (int i = 0; i < kLanes; ++i) WriteLine(to + ((word + i) * kWidth), lines[from][i]);
+  }
+}
+
+// Stages panels, of whole lines, from an operand that is evaluated along its depth.
+template <typename Leaf, List kWidth, List kDepth, int kPitch, bool kPeels, typename Word,
+          int kBlock>
+TILE_INLINE void StageByDepth(auto operand, const auto& box, auto corner, Word* strip,
+                              Panels<Word, kBlock> panels) {
+  i64 count = 0;
+  const auto flush = [&]() TILE_LAMBDA {
+    const i64 first = count - kLanes;
+    TransposeStrip<kPitch, kBlock>(strip, panels.words, panels[first / kBlock] + (first % kBlock));
+  };
+  ForEachPoint<kWidth>(box, corner, [&](auto at) TILE_LAMBDA {
+    Evaluate<kDepth, kPeels>(operand, box, at,
+                             reinterpret_cast<Leaf::Element*>(strip + (count % kLanes * kPitch)));
+    if (++count % kLanes == 0) flush();
+  });
+  while (count % kBlock != 0) {
+    Clear(strip + (count % kLanes * kPitch), panels.words);
+    if (++count % kLanes == 0) flush();
+  }
+}
+
+// Packs a strip of one word's depth, whose rows are `pitch` elements apart, into each panel.
+template <typename Leaf, typename Word, int kBlock>
+TILE_INLINE void SpreadStrip(const typename Leaf::Element* strip, i64 pitch, i64 blocks,
+                             Panels<Word, kBlock> panels, i64 word) {
+  for (i64 block = 0; block < blocks; ++block) {
+    TILE_UNROLL
+    for (int lane = 0; lane < kBlock; lane += kLanes) {
+      const auto* from = strip + (block * kBlock) + lane;
+      // A block narrower than a line spills over into the next word, which is written later.
+      Word* to = panels[block] + (word * kBlock) + lane;
+      if constexpr (Leaf::kPerWord == 1) {
+        WriteLine(to, ReadLine(from));
+      } else {
+        Line<u32> packed = {};
+        TILE_UNROLL
+        for (int i = 0; i < Leaf::kPerWord; ++i)
+          packed |= Convert<u32>(ReadLine(from + (i * pitch))) << (i * 32 / Leaf::kPerWord);
+        WriteLine(to, BitCast<Word>(packed));
+      }
+    }
+  }
+}
+
+// Stages panels from an operand that is evaluated along its width.
+template <typename Leaf, List kWidth, List kDepth, bool kPeels, typename Word, int kBlock>
+TILE_INLINE void StageByWidth(auto operand, const auto& box, auto corner, Word* strip,
+                              Panels<Word, kBlock> panels) {
+  const i64 blocks = Pieces(VolumeOf<kWidth>(box), kBlock);
+  const i64 pitch = (Pieces(blocks * kBlock, kLanes) + 1) * kLanes;
+  auto* elements = reinterpret_cast<Leaf::Element*>(strip);
+  Clear(strip, pitch);
+  i64 depth = 0;
+  ForEachPoint<kDepth>(box, corner, [&](auto at) TILE_LAMBDA {
+    Evaluate<kWidth, kPeels>(operand, box, at, elements + (depth % Leaf::kPerWord * pitch));
+    if (++depth % Leaf::kPerWord == 0)
+      SpreadStrip<Leaf>(elements, pitch, blocks, panels, (depth / Leaf::kPerWord) - 1);
+  });
+  if (const i64 filled = depth % Leaf::kPerWord; filled != 0) {
+    Clear(elements + (filled * pitch), (Leaf::kPerWord - filled) * pitch);
+    SpreadStrip<Leaf>(elements, pitch, blocks, panels, depth / Leaf::kPerWord);
+  }
+}
+
+}  // namespace tilepool::tile
+
+#endif  // KERNELS_TILE_CPU_STAGE_H_

@@ -1,0 +1,102 @@
+// Where the sums of a step's results wait between steps, and how they leave.
+
+#ifndef KERNELS_TILE_SLAB_H_
+#define KERNELS_TILE_SLAB_H_
+
+#include "kernels/tile/box.h"
+#include "kernels/tile/monoids.h"
+#include "kernels/tile/step.h"
+#include "kernels/tile/target.h"
+
+namespace tilepool::tile {
+
+// Row-major over the box, in the order of the plan's results. The innermost `kRowAxes` of them
+// make a row, which is padded to a multiple of `kRowMultiple`.
+template <typename Plan, int kRowAxes = 0, int kRowMultiple = 1>
+class Slab {
+ public:
+  using Monoid = Plan::Monoid;
+  using Number = Monoid::Number;
+  using Total = Monoid::Total;
+
+  TILE_INLINE Slab(const Step& step, const Box<Plan>& box) : step_(step), box_(box) {
+    i64 stride = 1;
+    TILE_UNROLL
+    for (int i = Plan::kResults.size - 1; i >= 0; --i) {
+      strides_[Plan::kResults[i]] = stride;
+      stride *= box[Plan::kResults[i]].size();
+      if (i == Plan::kResults.size - kRowAxes) stride = Pieces(stride, kRowMultiple) * kRowMultiple;
+    }
+  }
+
+  // Adds `totals` to the sums of the line of results at `at`.
+  TILE_INLINE void Add(const Point<Plan>& at, Total totals, auto lanes) const {
+    const i64 index = IndexOf(at);
+    if (!step_.first) totals = Monoid::Combine(Read(step_.slab, index, lanes), totals);
+    Write(index, totals, lanes);
+  }
+
+  // Adds the partial sums of a split, always in the same order.
+  TILE_INLINE void Merge() const {
+    for (i64 partial = 1; partial <= step_.partials; ++partial) {
+      const void* other = static_cast<const u8*>(step_.slab) + (partial * step_.partial_bytes);
+      for (i64 index = 0; index < step_.slab_elements; index += kLanes) {
+        const Total totals =
+            Monoid::Combine(Read(step_.slab, index, AllLanes()), Read(other, index, AllLanes()));
+        Write(index, totals, AllLanes());
+      }
+    }
+  }
+
+  // Passes the sums through the epilogue, and stores the results.
+  TILE_INLINE void Drain(Plan& plan) const {
+    ForEachLine<Plan::kResults, Plan::kPeels>(
+        box_, Point<Plan>(), [&](auto at, auto lanes) TILE_LAMBDA {
+          plan.Write(at, lanes, Monoid::Result(Read(step_.slab, IndexOf(at), lanes)));
+        });
+  }
+
+ private:
+  static constexpr bool kHasPositions = !kSame<Total, Line<Number>>;
+
+  [[nodiscard]] TILE_INLINE i64 IndexOf(const Point<Plan>& at) const {
+    i64 index = 0;
+    TILE_UNROLL
+    for (int i = 0; i < Plan::kResults.size; ++i) {
+      const i64 axis = Plan::kResults[i];
+      index += (at[axis] - box_[axis].begin) * strides_[axis];
+    }
+    return index;
+  }
+
+  // Positions, where a total has them, follow all the values.
+  TILE_INLINE Total Read(const void* slab, i64 index, auto lanes) const {
+    const auto* values = static_cast<const Number*>(slab);
+    if constexpr (kHasPositions) {
+      const auto* positions = reinterpret_cast<const i64*>(values + step_.slab_elements);
+      return {.value = ReadLine(values + index, lanes),
+              .position = ReadLine(positions + index, lanes)};
+    } else {
+      return ReadLine(values + index, lanes);
+    }
+  }
+
+  TILE_INLINE void Write(i64 index, Total totals, auto lanes) const {
+    auto* values = static_cast<Number*>(step_.slab);
+    if constexpr (kHasPositions) {
+      WriteLine(values + index, totals.value, lanes);
+      WriteLine(reinterpret_cast<i64*>(values + step_.slab_elements) + index, totals.position,
+                lanes);
+    } else {
+      WriteLine(values + index, totals, lanes);
+    }
+  }
+
+  Step step_;
+  Box<Plan> box_;
+  Point<Plan> strides_;
+};
+
+}  // namespace tilepool::tile
+
+#endif  // KERNELS_TILE_SLAB_H_

@@ -1,0 +1,54 @@
+// How a kernel is called. The server includes this too.
+
+#ifndef KERNELS_TILE_STEP_H_
+#define KERNELS_TILE_STEP_H_
+
+#include "kernels/tile/numbers.h"
+
+namespace tilepool::tile {
+
+// A tensor's address, an integer, a condition, or the bits of an f64.
+using Argument = u64;
+
+// The coordinates [begin, end) on one axis.
+struct Span {
+  i64 begin = 0;
+  i64 end = 0;
+
+  [[nodiscard]] constexpr i64 size() const { return end - begin; }
+  bool operator==(const Span&) const = default;
+};
+
+// One call's work: the terms in `box`, added to the sums of the results in `box`.
+struct Step {
+  const Span* box = nullptr;  // By axis. It has at least one result, but perhaps no term.
+
+  void* slab = nullptr;
+  i64 slab_elements = 0;  // That a slab has room for: whole lines.
+  bool first = true;      // The slab holds no sums yet.
+  bool last = true;       // The sums will be complete, so write the results.
+
+  // In the second pass of a split there are no terms. The sums to add are in this many slabs,
+  // which follow `slab` at intervals of `partial_bytes`.
+  bool merges = false;
+  i64 partials = 0;
+  i64 partial_bytes = 0;
+
+  // The stages of a contraction, and whether each holds this step's operand already.
+  void* rows = nullptr;
+  void* columns = nullptr;
+  void* strip = nullptr;
+  bool rows_are_staged = false;
+  bool columns_are_staged = false;
+};
+
+// What a kernel returns: 0, or that an index was out of range.
+constexpr int ReadFault(int slot) { return slot + 1; }
+inline constexpr int kWriteFault = -1;
+
+using Entry = int(const Argument* arguments, const Step* step);
+inline constexpr const char* kEntryName = "tilepool_step";
+
+}  // namespace tilepool::tile
+
+#endif  // KERNELS_TILE_STEP_H_

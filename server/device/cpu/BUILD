@@ -1,0 +1,17 @@
+cc_library(
+    name = "cpu",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    visibility = ["//server:__subpackages__"],
+    deps = [
+        "//kernels:calling",
+        "//kernels:headers",
+        "//kernels/emit",
+        "//kernels/jit",
+        "//server/device",
+        "//server/device/host:host_allocator",
+    ],
+)

@@ -1,0 +1,62 @@
+#include "server/device/cpu/cpu_device.h"
+
+#include <utility>
+
+#include "core/status.h"
+#include "kernels/emit/emit.h"
+#include "kernels/headers.h"
+#include "kernels/jit/clang.h"
+#include "kernels/jit/kernel_cache.h"
+#include "server/device/cpu/cpu_program.h"
+#include "server/device/cpu/workers.h"
+#include "server/device/host/host_allocator.h"
+
+namespace tilepool {
+namespace {
+
+class CpuDevice : public Device {
+ public:
+  CpuDevice(Host host, std::unique_ptr<Compiler> compiler, const std::filesystem::path& cache_dir)
+      : host_(std::move(host)),
+        cache_(std::move(compiler), cache_dir),
+        workers_(host_.target.workers) {}
+
+  [[nodiscard]] const Target& target() const override { return host_.target; }
+  [[nodiscard]] std::string description() const override { return host_.description; }
+  [[nodiscard]] int64_t compilations() const override { return cache_.compilations(); }
+
+  absl::StatusOr<std::unique_ptr<Memory>> Allocate(int64_t bytes) override {
+    return allocator_.Allocate(bytes);
+  }
+
+  [[nodiscard]] std::string SourceOf(const Plan&, const Kernel& kernel) const override {
+    return Emit(kernel, host_.target);
+  }
+
+  absl::StatusOr<std::shared_ptr<const Program>> Compile(
+      Plan plan, absl::FunctionRef<absl::Status()> still_wanted) override {
+    std::vector<std::string> sources;
+    for (const Kernel& kernel : plan.kernels) {
+      if (kernel.launcher.tiles() > 0) sources.push_back(Emit(kernel, host_.target));
+    }
+    ASSIGN_OR_RETURN(auto modules, cache_.Get(sources, still_wanted));
+    return MakeCpuProgram(std::move(plan), std::move(modules), host_.target, workers_);
+  }
+
+ private:
+  Host host_;
+  HostAllocator allocator_;
+  KernelCache cache_;
+  Workers workers_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Device>> MakeCpuDevice(const CpuOptions& options) {
+  Host host = DescribeHost(options.widest, options.threads);
+  ASSIGN_OR_RETURN(std::unique_ptr<Compiler> compiler,
+                   MakeClangCompiler(host.compiler_flags, KernelHeaders()));
+  return std::make_unique<CpuDevice>(std::move(host), std::move(compiler), options.cache_dir);
+}
+
+}  // namespace tilepool

@@ -1,0 +1,79 @@
+#include "server/device/cpu/host.h"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <fstream>
+
+#include "absl/strings/str_cat.h"
+#include "core/arithmetic.h"
+
+namespace tilepool {
+namespace {
+
+// The cores that this process may run on, and that its container's quota pays for.
+int UsableCores() {
+  cpu_set_t allowed;
+  int64_t cores = sched_getaffinity(0, sizeof(allowed), &allowed) == 0
+                      ? CPU_COUNT(&allowed)
+                      : sysconf(_SC_NPROCESSORS_ONLN);
+  int64_t quota = 0;
+  int64_t period = 0;
+  if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && quota > 0 && period > 0) {
+    cores = std::min(cores, CeilDivide(quota, period));
+  }
+  return static_cast<int>(std::max<int64_t>(cores, 1));
+}
+
+void TakeCacheSize(int name, int64_t& bytes) {
+  if (const int64_t size = sysconf(name); size > 0) bytes = size;
+}
+
+// Sets what the instruction set gives, and returns its name.
+std::string TakeInstructionSet([[maybe_unused]] InstructionSet widest,
+                               [[maybe_unused]] Host& host) {
+#ifdef __x86_64__
+  Target& target = host.target;
+  std::vector<std::string>& flags = host.compiler_flags;
+  if (widest >= InstructionSet::kAvx512 && __builtin_cpu_supports("x86-64-v4")) {
+    flags.insert(flags.end(), {"-march=x86-64-v4", "-mprefer-vector-width=512"});
+    target.lanes = 16;
+    target.registers = 32;
+    target.dots_bf16 = __builtin_cpu_supports("avx512bf16");
+    target.dots_int8 = __builtin_cpu_supports("avx512vnni");
+    if (target.dots_bf16) flags.emplace_back("-mavx512bf16");
+    if (target.dots_int8) flags.emplace_back("-mavx512vnni");
+    return "AVX-512";
+  }
+  if (widest >= InstructionSet::kAvx2 && __builtin_cpu_supports("x86-64-v3")) {
+    flags.emplace_back("-march=x86-64-v3");
+    target.lanes = 8;
+    target.dots_int8 = __builtin_cpu_supports("avxvnni");
+    if (target.dots_int8) flags.emplace_back("-mavxvnni");
+    return "AVX2";
+  }
+#endif
+  return "portable vectors";
+}
+
+}  // namespace
+
+Host DescribeHost(InstructionSet widest, int threads) {
+  // The kernels' headers rely on the last three: integers and addresses wrap, memory is read as
+  // any type, and the C library's functions have no side effects. They vectorise themselves.
+  Host host{.compiler_flags = {"-O2", "-w", "-fno-vectorize", "-fno-slp-vectorize",
+                               "-fno-unroll-loops", "-fno-strict-overflow", "-fno-strict-aliasing",
+                               "-fno-math-errno"}};
+  Target& target = host.target;
+  target.workers = threads > 0 ? threads : UsableCores();
+  TakeCacheSize(_SC_LEVEL2_CACHE_SIZE, target.stage_cache_bytes);
+  TakeCacheSize(_SC_LEVEL3_CACHE_SIZE, target.shared_cache_bytes);
+  const std::string instructions = TakeInstructionSet(widest, host);
+  host.description =
+      absl::StrCat(target.workers, target.workers == 1 ? " thread, " : " threads, ", instructions,
+                   target.dots_bf16 ? ", bf16 dots" : "", target.dots_int8 ? ", int8 dots" : "");
+  return host;
+}
+
+}  // namespace tilepool

@@ -1,0 +1,77 @@
+// One pass of one kernel, under way.
+
+#ifndef SERVER_DEVICE_CPU_PASS_H_
+#define SERVER_DEVICE_CPU_PASS_H_
+
+#include <atomic>
+#include <chrono>
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+#include "core/plan/kernel.h"
+#include "kernels/tile/step.h"
+#include "server/device/cpu/schedule.h"
+#include "server/device/cpu/workers.h"
+
+namespace tilepool {
+
+// A kernel, with what all its launches share.
+struct CompiledKernel {
+  const Kernel& kernel;
+  tile::Entry* entry;
+  std::vector<NodeId> parameters;
+  Scratch scratch;
+  std::vector<Schedule> passes;
+};
+
+// Workers take cubes from a common count, and can stop after any step: all that a cube under way
+// needs is in a **seat**, where any worker can take it up in a later slice.
+class Pass {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  // Keeps references to all of these.
+  Pass(const CompiledKernel& compiled, const Schedule& schedule, const tile::Argument* arguments,
+       std::byte* scratch);
+
+  // Returns after the first steps that end past `deadline`, or when done, or at a fault. If
+  // `finished` is not null, it gains the tiles that were finished.
+  void Run(Workers& workers, Clock::time_point deadline, std::vector<Box>* finished);
+
+  [[nodiscard]] bool done() const;
+  [[nodiscard]] double progress() const;
+  // What the kernel returned, if that was ever not 0.
+  [[nodiscard]] int fault() const { return fault_; }
+
+ private:
+  struct alignas(128) Seat {          // Seats share no cache line.
+    std::atomic<bool> taken = false;  // In this slice.
+    std::byte* scratch = nullptr;
+    int64_t cube = 0;
+    int64_t turn = 0;
+    Share share;
+    std::optional<Walk> walk;  // Empty between cubes.
+    Box staged;                // The box of the last step.
+    double points = 0;         // Done so far.
+    std::vector<Box> finished;
+  };
+
+  // Returns whether there is time left.
+  bool Work(Seat& seat, Clock::time_point deadline, bool reports);
+  bool TakeShare(Seat& seat, bool new_cube);
+  void RunStep(Seat& seat, const Walk& walk);
+
+  const CompiledKernel& compiled_;
+  const Kernel& kernel_;
+  const Schedule& schedule_;
+  const tile::Argument* arguments_;
+  std::byte* partials_;
+  std::vector<Seat> seats_;
+  std::atomic<int64_t> next_cube_ = 0;
+  std::atomic<int> fault_ = 0;
+};
+
+}  // namespace tilepool
+
+#endif  // SERVER_DEVICE_CPU_PASS_H_

@@ -1,0 +1,96 @@
+// Which cube does what, and in which steps.
+
+#ifndef SERVER_DEVICE_CPU_SCHEDULE_H_
+#define SERVER_DEVICE_CPU_SCHEDULE_H_
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/types/span.h"
+#include "core/plan/kernel.h"
+#include "kernels/tile/step.h"
+
+namespace tilepool {
+
+// By axis.
+using Box = absl::InlinedVector<tile::Span, 8>;
+
+// What one cube does of one tile.
+struct Share {
+  Box box;
+  // Under a split: where this share's sums are kept or, in the second pass, the tile's first are.
+  int64_t partial = 0;
+  int64_t more_partials = 0;  // In the second pass: how many follow it.
+};
+
+// The cubes of one pass of a kernel. It keeps a reference to the kernel.
+class Schedule {
+ public:
+  // `merges` is for the second pass, which a kernel has if its launcher has partials. In it each
+  // tile is a cube.
+  Schedule(const Kernel& kernel, bool merges);
+
+  [[nodiscard]] bool merges() const { return merges_; }
+  // Whether the end of a share is the end of its tile.
+  [[nodiscard]] bool finishes_tiles() const { return merges_ || launcher_.partials() == 0; }
+  // Leaves out cubes that have no share.
+  [[nodiscard]] int64_t cubes() const { return cubes_; }
+  // The loops that cut a share into steps.
+  [[nodiscard]] const std::vector<Loop>& loops() const { return loops_; }
+
+  // Share number `turn` of `cube`, if it has so many.
+  [[nodiscard]] std::optional<Share> ShareOf(int64_t cube, int64_t turn) const;
+
+ private:
+  [[nodiscard]] Box TileAt(int64_t number) const;
+  [[nodiscard]] Share PartialsOf(int64_t tile) const;
+  [[nodiscard]] std::optional<Share> StreamedShareOf(int64_t cube, int64_t turn) const;
+  // The coordinates of the steps [begin, end) on an axis.
+  [[nodiscard]] tile::Span SpanOf(int axis, int64_t begin, int64_t end) const;
+
+  const Launcher& launcher_;
+  bool merges_;
+  std::vector<Loop> loops_;
+  std::vector<int64_t> edges_;
+  std::vector<int64_t> counts_;
+  std::vector<int64_t> runs_;
+  uint32_t reversed_ = 0;
+  int64_t steps_per_tile_ = 1;  // That stream-K shares out.
+  int64_t cubes_ = 0;
+};
+
+// Goes through the steps of one share, like an odometer. Overhanging tiles are clipped, and those
+// that lie wholly outside never come up.
+class Walk {
+ public:
+  // Keeps a reference to `loops`.
+  Walk(absl::Span<const Loop> loops, Box share);
+
+  [[nodiscard]] const Box& box() const { return box_; }
+  [[nodiscard]] const Box& share() const { return share_; }
+  [[nodiscard]] int64_t slab() const { return slab_; }
+
+  // Moves on, and says whether there was another step.
+  bool Next();
+
+ private:
+  struct Wheel {
+    tile::Span whole;  // What the loops outside it left of its axis.
+    int64_t turns;
+  };
+
+  // Sets the loops from number `first` on to their first tiles.
+  void Descend(size_t first);
+
+  absl::Span<const Loop> loops_;
+  Box share_;
+  Box box_;
+  absl::InlinedVector<Wheel, 8> wheels_;
+  int64_t slab_ = 0;
+};
+
+}  // namespace tilepool
+
+#endif  // SERVER_DEVICE_CPU_SCHEDULE_H_

@@ -1,0 +1,112 @@
+// What the pool needs from something that runs kernels.
+
+#ifndef SERVER_DEVICE_DEVICE_H_
+#define SERVER_DEVICE_DEVICE_H_
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "core/formula/inputs.h"
+#include "core/plan/plan.h"
+#include "core/plan/target.h"
+#include "core/tensor/layout.h"
+
+namespace tilepool {
+
+// Bytes on a device, aligned to at least 64. Transfers may run at the same time as each other and
+// as launches, if no byte that one writes is touched by another.
+class Memory {
+ public:
+  virtual ~Memory() = default;
+
+  [[nodiscard]] virtual int64_t size() const = 0;
+
+  // What kernels use. It need not be one that the host can read.
+  [[nodiscard]] virtual uintptr_t address() const = 0;
+
+  // The ranges must lie inside the memory.
+  virtual absl::Status Write(int64_t offset, absl::Span<const std::byte> bytes) = 0;
+  virtual absl::Status Read(int64_t offset, absl::Span<std::byte> bytes) const = 0;
+  virtual absl::Status Zero(int64_t offset, int64_t count) = 0;
+};
+
+// What a run of a plan works on. The caller keeps all of it alive while the launch lives.
+struct Bindings {
+  // For each of the plan's tensors, the start of its storage; ignored for those in the workspace.
+  // A new tensor needs no initial value, apart from the unused bits of a packed one's last byte.
+  absl::Span<const uintptr_t> tensors;
+  uintptr_t workspace = 0;
+  absl::Span<const Input> inputs;  // For the scalars' values.
+};
+
+// A box of an output that will not change again.
+struct FinishedTile {
+  int output;  // Its position in Plan::outputs.
+  Sizes origin;
+  Sizes shape;
+};
+
+// One run of a program. Between slices it holds nothing of the device but its workspace, so other
+// launches may take turns with it, and destroying it there cancels it.
+class Launch {
+ public:
+  virtual ~Launch() = default;
+
+  // Works for about `budget`, or to the end. Slicing changes no bit of the result. If `finished`
+  // is not null, it gains the tiles that this slice finished of outputs that have `streamed_by`.
+  // After an error, such as OUT_OF_RANGE, the launch may only be destroyed.
+  //
+  // A device runs one slice at a time: the caller sees to that.
+  virtual absl::Status RunSlice(std::chrono::nanoseconds budget,
+                                std::vector<FinishedTile>* finished) = 0;
+
+  [[nodiscard]] virtual bool done() const = 0;
+
+  // An estimate of the fraction that is done, which never falls.
+  [[nodiscard]] virtual double progress() const = 0;
+};
+
+// A plan with its kernels compiled. Immutable, and it must outlive its launches.
+class Program {
+ public:
+  virtual ~Program() = default;
+
+  [[nodiscard]] virtual const Plan& plan() const = 0;
+  [[nodiscard]] virtual std::unique_ptr<Launch> Start(const Bindings& bindings) const = 0;
+};
+
+// Thread-safe. It must outlive its memory and its programs.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  // Has the device's name, and all that the planner needs to know of it.
+  [[nodiscard]] virtual const Target& target() const = 0;
+  [[nodiscard]] virtual std::string description() const = 0;
+
+  // The memory may hold the bytes of an earlier allocation.
+  virtual absl::StatusOr<std::unique_ptr<Memory>> Allocate(int64_t bytes) = 0;
+
+  // The text that `kernel` is compiled from.
+  [[nodiscard]] virtual std::string SourceOf(const Plan& plan, const Kernel& kernel) const = 0;
+
+  // Compiles those of the plan's kernels that are not cached. Calls `still_wanted` now and then,
+  // and stops with its error.
+  virtual absl::StatusOr<std::shared_ptr<const Program>> Compile(
+      Plan plan, absl::FunctionRef<absl::Status()> still_wanted) = 0;
+
+  // How many kernels have been compiled, not counting cache hits.
+  [[nodiscard]] virtual int64_t compilations() const = 0;
+};
+
+}  // namespace tilepool
+
+#endif  // SERVER_DEVICE_DEVICE_H_
