@@ -62,7 +62,8 @@ void DiskCache::Store(std::string_view key, std::string_view bytes) {
     }
     return;
   }
-  if ((bytes_until_trim_ -= static_cast<int64_t>(kDigestLength + bytes.size())) < 0) {
+  bytes_until_trim_ -= static_cast<int64_t>(kDigestLength + bytes.size());
+  if (bytes_until_trim_ < 0) {
     bytes_until_trim_ = most_bytes_ / kHeadroomDivisor;
     Trim();
   }

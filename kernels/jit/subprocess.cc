@@ -49,7 +49,8 @@ struct Child {
   setrlimit(RLIMIT_AS, &child.memory);
   dup2(child.output, STDOUT_FILENO);
   dup2(child.diagnostics, STDERR_FILENO);
-  dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+  if (const int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC); nothing >= 0)
+    dup2(nothing, STDIN_FILENO);
   syscall(kCloseRangeCall, STDERR_FILENO + 1, ~0U, kCloseOnExec);
   for (const int descriptor : child.descriptors) fcntl(descriptor, F_SETFD, 0);
   sigset_t none;
@@ -77,10 +78,10 @@ absl::StatusOr<pid_t> Start(const Command& command, const File& output, const Fi
   child.environment.push_back(nullptr);
 
   // fork would copy the page tables of every tensor, and posix_spawn cannot set limits.
-  // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+  // NOLINTBEGIN(bugprone-unsafe-functions,clang-analyzer-*.vfork,clang-analyzer-unix.Vfork)
   const pid_t process = vfork();
   if (process == 0) Become(child);
-  // NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+  // NOLINTEND(bugprone-unsafe-functions,clang-analyzer-*.vfork,clang-analyzer-unix.Vfork)
   if (process < 0) return absl::ErrnoToStatus(errno, "cannot start a process");
   return process;
 }

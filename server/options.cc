@@ -1,0 +1,155 @@
+#include "server/options.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "core/status.h"
+#include "server/pool/byte_size.h"
+
+namespace tilepool {
+namespace {
+
+constexpr int kMostThreads = 1024;
+
+absl::Status Expect(bool holds, std::string_view what, std::string_view value) {
+  return holds ? absl::OkStatus() : Invalid("expected %s, not \"%s\"", what, value);
+}
+
+absl::Status SetListen(std::string_view value, Options& options) {
+  ASSIGN_OR_RETURN(options.listen, Address::Parse(value));
+  return absl::OkStatus();
+}
+
+absl::Status SetDevices(std::string_view value, Options& options) {
+  if (value.starts_with("cuda")) return Invalid("this server has no CUDA device: use cpu or auto");
+  options.choose_devices = value == "auto";
+  return Expect(value == "auto" || value == "cpu", "auto or cpu", value);
+}
+
+absl::Status SetThreads(std::string_view value, Options& options) {
+  int& threads = options.threads;
+  return Expect(absl::SimpleAtoi(value, &threads) && threads >= 0 && threads <= kMostThreads,
+                absl::StrCat("a number from 0 to ", kMostThreads), value);
+}
+
+absl::Status SetMemory(std::string_view value, Options& options) {
+  options.memory = ParseBytes(value);
+  return Expect(options.memory > 0, "a size such as 512MiB or 20GB", value);
+}
+
+absl::Status SetCacheDir(std::string_view value, Options& options) {
+  options.cache_dir = value;
+  return absl::OkStatus();
+}
+
+absl::Status SetLogFormat(std::string_view value, Options& options) {
+  options.log_format = value == "json" ? LogFormat::kJson : LogFormat::kText;
+  return Expect(value == "text" || value == "json", "text or json", value);
+}
+
+template <bool Options::* kField>
+absl::Status SetSwitch(std::string_view value, Options& options) {
+  return Expect(absl::SimpleAtob(value, &(options.*kField)), "true or false", value);
+}
+
+struct Flag {
+  std::string_view name;
+  std::string_view placeholder;  // Empty for a switch.
+  std::string_view help;
+  absl::Status (*set)(std::string_view value, Options& options);
+};
+
+// NOLINTBEGIN(modernize-use-designated-initializers): a table reads better without.
+constexpr auto kFlags = std::to_array<Flag>({
+    {"listen", "ADDRESS", "HOST:PORT or unix:PATH (default 127.0.0.1:50051)", SetListen},
+    {"insecure", "", "allow --listen beyond loopback, open to all who can reach it",
+     SetSwitch<&Options::insecure>},
+    {"devices", "DEVICES", "auto or cpu (default auto)", SetDevices},
+    {"threads", "COUNT", "threads for CPU kernels (default 0, for every usable core)", SetThreads},
+    {"memory", "SIZE", "limit for tensors, such as 20GiB (default 75% of the machine's)",
+     SetMemory},
+    {"cache_dir", "PATH", "for compiled kernels (default ~/.cache/tilepool/kernels)", SetCacheDir},
+    {"log_format", "FORMAT", "text or json (default text)", SetLogFormat},
+    {"version", "", "print the version and exit", SetSwitch<&Options::version>},
+});
+// NOLINTEND(modernize-use-designated-initializers)
+
+// The value of each flag that is given, by name.
+absl::StatusOr<std::map<std::string_view, std::string_view>> Split(
+    absl::Span<const std::string_view> arguments) {
+  std::map<std::string_view, std::string_view> values;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const size_t equals = arguments[i].find('=');
+    std::string_view name = arguments[i].substr(0, equals);
+    const bool has_dashes = absl::ConsumePrefix(&name, "--");
+    const auto* flag = std::ranges::find(kFlags, name, &Flag::name);
+    if (!has_dashes || flag == kFlags.end())
+      return Invalid("there is no flag %s: see --help", arguments[i]);
+    if (equals != std::string_view::npos) {
+      values[name] = arguments[i].substr(equals + 1);
+    } else if (flag->placeholder.empty()) {
+      values[name] = "true";
+    } else if (i + 1 < arguments.size() && !arguments[i + 1].starts_with("--")) {
+      values[name] = arguments[++i];
+    } else {
+      return Invalid("--%s needs a value", name);
+    }
+  }
+  return values;
+}
+
+std::filesystem::path DefaultCacheDir(Environment environment) {
+  std::filesystem::path base = environment("XDG_CACHE_HOME");
+  if (!base.is_absolute()) base = std::filesystem::path(environment("HOME")) / ".cache";
+  return base.is_absolute() ? base / "tilepool" / "kernels" : "";
+}
+
+}  // namespace
+
+absl::StatusOr<Options> ParseOptions(absl::Span<const std::string_view> arguments,
+                                     Environment environment) {
+  const auto is_help = [](std::string_view argument) {
+    return argument == "--help" || argument == "-h";
+  };
+  if (std::ranges::any_of(arguments, is_help)) return Options{.help = true};
+
+  ASSIGN_OR_RETURN(const auto given, Split(arguments));
+  Options options{.cache_dir = DefaultCacheDir(environment)};
+  for (const Flag& flag : kFlags) {
+    const std::string variable = "TILEPOOL_" + absl::AsciiStrToUpper(flag.name);
+    const bool is_given = given.contains(flag.name);
+    const std::string value = is_given ? std::string(given.at(flag.name)) : environment(variable);
+    if (!is_given && value.empty()) continue;
+    if (const absl::Status status = flag.set(value, options); !status.ok()) {
+      return Invalid("%s: %s", is_given ? absl::StrCat("--", flag.name) : variable,
+                     status.message());
+    }
+  }
+  if (!options.listen.IsLocal() && !options.insecure) {
+    return Invalid(
+        "anyone who can reach %s could use this server, and see its traffic: pass --insecure to "
+        "accept that",
+        options.listen.ToString());
+  }
+  if (int lifeline = 0; absl::SimpleAtoi(environment("TILEPOOL_INTERNAL_LIFELINE_FD"), &lifeline)) {
+    options.lifeline = lifeline;
+  }
+  return options;
+}
+
+std::string Usage() {
+  std::string text = "usage: tilepool-server [FLAGS]\n\n";
+  for (const Flag& flag : kFlags) {
+    const std::string_view equals = flag.placeholder.empty() ? "" : "=";
+    absl::StrAppendFormat(&text, "  --%-19s %s\n",
+                          absl::StrCat(flag.name, equals, flag.placeholder), flag.help);
+  }
+  return text + "\nEach flag may also come from a variable, such as TILEPOOL_CACHE_DIR.\n";
+}
+
+}  // namespace tilepool

@@ -1,0 +1,45 @@
+// The server's flags.
+
+#ifndef SERVER_OPTIONS_H_
+#define SERVER_OPTIONS_H_
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "server/logging.h"
+#include "server/rpc/address.h"
+
+namespace tilepool {
+
+struct Options {
+  Address listen{.host = "127.0.0.1", .port = 50051};
+  bool choose_devices = true;     // For --devices=auto.
+  int threads = 0;                // 0 for every usable core.
+  std::optional<int64_t> memory;  // When absent, a share of the machine's.
+  std::filesystem::path cache_dir;
+  LogFormat log_format = LogFormat::kText;
+  bool insecure = false;
+  bool version = false;
+  bool help = false;
+  // A pipe from the client that started this server as its own.
+  std::optional<int> lifeline;
+};
+
+// Gives a variable's value, which is empty if it is not set.
+using Environment = absl::FunctionRef<std::string(const std::string& name)>;
+
+// `arguments` leave out the program's name. A flag overrides its variable, TILEPOOL_<NAME>.
+absl::StatusOr<Options> ParseOptions(absl::Span<const std::string_view> arguments,
+                                     Environment environment);
+
+std::string Usage();
+
+}  // namespace tilepool
+
+#endif  // SERVER_OPTIONS_H_

@@ -1,0 +1,57 @@
+#include "server/options.h"
+
+#include <map>
+#include <vector>
+
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+
+namespace tilepool {
+namespace {
+
+using ::testing::HasSubstr;
+
+absl::StatusOr<Options> Parse(const std::vector<std::string_view>& arguments,
+                              std::map<std::string, std::string> variables = {}) {
+  return ParseOptions(arguments, [&](const std::string& name) { return variables[name]; });
+}
+
+TEST(OptionsTest, Defaults) {
+  const Options options = Parse({}, {{"HOME", "/home/me"}, {"TILEPOOL_MEMORY", ""}}).value();
+  EXPECT_EQ(options.listen.ToString(), "127.0.0.1:50051");
+  EXPECT_EQ(options.cache_dir, "/home/me/.cache/tilepool/kernels");
+  EXPECT_EQ(options.memory, std::nullopt);
+  EXPECT_EQ(options.lifeline, std::nullopt);
+  EXPECT_EQ(Parse({}, {{"XDG_CACHE_HOME", "/cache"}}).value().cache_dir, "/cache/tilepool/kernels");
+  EXPECT_EQ(Parse({}).value().cache_dir, "");
+}
+
+TEST(OptionsTest, AFlagOverridesItsVariable) {
+  const Options options = Parse({"--memory=1KiB", "--threads", "3"},
+                                {{"TILEPOOL_MEMORY", "wrong"}, {"TILEPOOL_LOG_FORMAT", "json"}})
+                              .value();
+  EXPECT_EQ(options.memory, 1024);
+  EXPECT_EQ(options.threads, 3);
+  EXPECT_EQ(options.log_format, LogFormat::kJson);
+}
+
+TEST(OptionsTest, ListeningBeyondLoopbackNeedsInsecure) {
+  EXPECT_THAT(Parse({"--listen=0.0.0.0:1"}).status().message(), HasSubstr("--insecure"));
+  EXPECT_TRUE(Parse({"--listen=0.0.0.0:1", "--insecure"}).ok());
+  EXPECT_FALSE(
+      Parse({"--listen=0.0.0.0:1", "--insecure=false"}, {{"TILEPOOL_INSECURE", "1"}}).ok());
+}
+
+TEST(OptionsTest, AnErrorNamesItsFlagOrVariable) {
+  for (const std::string_view argument :
+       {"--listen=nowhere", "--devices=cuda:0", "--devices=tpu", "--threads=-1", "--memory=0",
+        "--memory=lots", "--log_format=xml", "--cache_dir", "--unknown", "threads=1"}) {
+    EXPECT_THAT(Parse({argument}).status().message(),
+                HasSubstr(argument.substr(0, argument.find('='))));
+  }
+  EXPECT_THAT(Parse({}, {{"TILEPOOL_THREADS", "many"}}).status().message(),
+              HasSubstr("TILEPOOL_THREADS"));
+}
+
+}  // namespace
+}  // namespace tilepool

@@ -1,0 +1,45 @@
+package(default_visibility = ["//server:__subpackages__"])
+
+cc_library(
+    name = "pool",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["test_pool.h"],
+    ),
+    deps = [
+        "//core:arithmetic",
+        "//core:status",
+        "//core/formula",
+        "//core/plan",
+        "//core/tensor",
+        "//kernels/jit:lru_map",
+        "//server/device",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "test_pool",
+    testonly = True,
+    hdrs = ["test_pool.h"],
+    deps = [
+        ":pool",
+        "//server/device/cpu",
+        "@conda//:gtest_main",
+    ],
+)
+
+cc_test(
+    name = "pool_test",
+    size = "small",
+    srcs = glob(["*_test.cc"]),
+    deps = [
+        ":pool",
+        ":test_pool",
+        "@conda//:gtest_main",
+    ],
+)

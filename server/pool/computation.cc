@@ -1,0 +1,81 @@
+#include "server/pool/computation.h"
+
+#include <string>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "core/status.h"
+
+namespace tilepool {
+namespace {
+
+absl::StatusOr<std::vector<Tensor>> FindResidents(const TensorStore& store,
+                                                  Computation& computation) {
+  std::vector<Tensor> tensors(computation.request.inputs.size());
+  absl::flat_hash_map<const Storage*, int> first_users;
+  for (const auto& [position, handle] : computation.residents) {
+    Input& input = computation.request.inputs[position];
+    absl::StatusOr<Tensor> tensor = store.Find(handle);
+    if (!tensor.ok()) {
+      return absl::Status(tensor.status().code(),
+                          absl::StrCat("input ", input.name, ": ", tensor.status().message()));
+    }
+    input.value = tensor->type;
+    input.read_only = tensor->read_only;
+    const auto [first, is_first] = first_users.try_emplace(tensor->storage.get(), position);
+    if (!is_first) input.shares_storage_with = first->second;
+    tensors[position] = *std::move(tensor);
+  }
+  return tensors;
+}
+
+absl::StatusOr<PooledDevice*> Place(Pool& pool, const Computation& computation,
+                                    const std::vector<Tensor>& inputs) {
+  const std::vector<Computation::Resident>& residents = computation.residents;
+  PooledDevice* home = residents.empty() ? nullptr : &inputs[residents[0].input].storage->device;
+  ASSIGN_OR_RETURN(PooledDevice * device, pool.Place(computation.device, home));
+  for (const Computation::Resident& resident : residents) {
+    if (const PooledDevice& other = inputs[resident.input].storage->device; &other != device) {
+      return Invalid("input %s is on %s, but the request runs on %s: put a copy of it there",
+                     computation.request.inputs[resident.input].name, other.name(), device->name());
+    }
+  }
+  return device;
+}
+
+absl::StatusOr<std::vector<bool>> FindKept(const Computation& computation,
+                                           const std::vector<Output>& outputs) {
+  std::vector<bool> kept(outputs.size(), computation.keep_all);
+  if (computation.keep.empty()) return kept;
+  absl::flat_hash_map<std::string_view, size_t> positions;
+  for (size_t i = 0; i < outputs.size(); ++i) positions.emplace(outputs[i].name, i);
+  for (const std::string_view name : computation.keep) {
+    const auto found = positions.find(name);
+    if (found == positions.end()) {
+      const auto append_name = [](std::string* text, const Output& output) {
+        *text += output.name;
+      };
+      return Invalid("cannot keep %s, which is not among the outputs: %s", name,
+                     absl::StrJoin(outputs, ", ", append_name));
+    }
+    kept[found->second] = true;
+  }
+  return kept;
+}
+
+}  // namespace
+
+absl::StatusOr<Resolution> Resolve(Pool& pool, Computation& computation,
+                                   ProgramCache::Purpose purpose) {
+  Resolution resolution;
+  ASSIGN_OR_RETURN(resolution.inputs, FindResidents(pool.tensors(), computation));
+  ASSIGN_OR_RETURN(resolution.device, Place(pool, computation, resolution.inputs));
+  ASSIGN_OR_RETURN(resolution.planned, resolution.device->programs().Find(
+                                           computation.formula, computation.request, purpose));
+  ASSIGN_OR_RETURN(resolution.kept, FindKept(computation, resolution.planned.plan().outputs));
+  return resolution;
+}
+
+}  // namespace tilepool

@@ -1,0 +1,48 @@
+// A request to run a formula, and its first step: finding its tensors, its device and its plan.
+
+#ifndef SERVER_POOL_COMPUTATION_H_
+#define SERVER_POOL_COMPUTATION_H_
+
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/plan/request.h"
+#include "server/pool/pool.h"
+#include "server/pool/program_cache.h"
+#include "server/pool/tensor.h"
+
+namespace tilepool {
+
+// Nothing here is trusted. The text that it points to must outlive it, and the job made from it.
+struct Computation {
+  struct Resident {
+    int input;  // Its position among the request's inputs.
+    std::string_view handle;
+  };
+
+  std::string_view formula;
+  // Of a resident input it has only the name. Any other tensor is dense, and is yet to be uploaded.
+  Request request;
+  std::vector<Resident> residents;  // In the order of the inputs.
+  bool keep_all = false;
+  std::vector<std::string_view> keep;
+  std::string_view device;
+  std::string_view session;
+};
+
+struct Resolution {
+  PooledDevice* device = nullptr;
+  std::vector<Tensor> inputs;  // One for each input; only the resident ones have storage.
+  Planned planned;
+  std::vector<bool> kept;  // For each of the plan's outputs, whether it was asked to stay.
+};
+
+// Completes the resident inputs of `computation.request`, and plans it. Allocates no tensor, and
+// compiles nothing.
+absl::StatusOr<Resolution> Resolve(Pool& pool, Computation& computation,
+                                   ProgramCache::Purpose purpose);
+
+}  // namespace tilepool
+
+#endif  // SERVER_POOL_COMPUTATION_H_

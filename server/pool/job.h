@@ -1,0 +1,80 @@
+// One run of a computation, from admission to its results.
+
+#ifndef SERVER_POOL_JOB_H_
+#define SERVER_POOL_JOB_H_
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "server/device/device.h"
+#include "server/pool/computation.h"
+#include "server/pool/pool.h"
+#include "server/pool/still_wanted.h"
+#include "server/pool/tensor.h"
+
+namespace tilepool {
+
+// Used by one thread, in three steps: admit it, fill its uploaded inputs, run it.
+class Job {
+ public:
+  enum class Fate : uint8_t {
+    kSent,      // Its elements go to the client. Nothing else can reach them, so they need no lock.
+    kKept,      // It is to get a handle.
+    kResident,  // It is a resident input, and so has a handle.
+  };
+
+  struct Result {
+    std::string name;
+    Tensor tensor;
+    Fate fate;
+    std::string_view handle;  // Of a resident input.
+    bool is_streamed;         // Whether finished tiles will cover it.
+  };
+
+  // Hears from a run after each slice, while the device is free for others. Its error ends the run.
+  struct Listener {
+    bool wants_tiles = false;
+    absl::FunctionRef<absl::Status(absl::Span<const FinishedTile> tiles, double progress)> hear;
+  };
+
+  // Plans the computation, reserves all the memory that it will need, and allocates that.
+  static absl::StatusOr<Job> Admit(Pool& pool, Computation computation);
+
+  // The tensor of the input at `position`, until the run.
+  [[nodiscard]] const Tensor& input(int position) const { return inputs_[position]; }
+
+  // In the order of the outputs. Their elements are final after the run.
+  [[nodiscard]] const std::vector<Result>& results() const { return results_; }
+
+  // Compiles if need be, locks the resident inputs, and runs to the end. Afterwards the job holds
+  // no lock, and no memory but that of its results.
+  absl::Status Run(StillWanted still_wanted, const Listener* listener = nullptr);
+
+ private:
+  Job(Pool& pool, Computation computation, Resolution resolution);
+
+  absl::Status Allocate();
+  void ListResults(const std::vector<bool>& kept);
+  [[nodiscard]] std::optional<std::string_view> HandleOf(const PlannedTensor& tensor) const;
+
+  Pool& pool_;
+  PooledDevice& device_;
+  Computation computation_;
+  Planned planned_;
+  std::vector<Tensor> inputs_;
+  std::vector<Tensor> tensors_;  // One for each of the plan's; temporaries have no storage.
+  Tensor workspace_;
+  std::vector<Result> results_;
+};
+
+}  // namespace tilepool
+
+#endif  // SERVER_POOL_JOB_H_

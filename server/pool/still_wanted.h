@@ -1,0 +1,16 @@
+// How work learns that its request was cancelled or is past its deadline.
+
+#ifndef SERVER_POOL_STILL_WANTED_H_
+#define SERVER_POOL_STILL_WANTED_H_
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+
+namespace tilepool {
+
+// Whatever waits or loops calls this every few milliseconds, and stops with its error.
+using StillWanted = absl::FunctionRef<absl::Status()>;
+
+}  // namespace tilepool
+
+#endif  // SERVER_POOL_STILL_WANTED_H_

@@ -1,0 +1,102 @@
+// A pool on the real CPU device, for tests.
+
+#ifndef SERVER_POOL_TEST_POOL_H_
+#define SERVER_POOL_TEST_POOL_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "server/device/cpu/cpu_device.h"
+#include "server/pool/pool.h"
+
+#define EXPECT_OK(result) EXPECT_EQ(StatusOf(result), absl::OkStatus())
+#define ASSERT_OK(result) ASSERT_EQ(StatusOf(result), absl::OkStatus())
+
+namespace tilepool {
+
+inline absl::Status Wanted() { return absl::OkStatus(); }
+inline absl::Status Unwanted() { return absl::CancelledError(); }
+
+inline absl::Status StatusOf(absl::Status status) { return status; }
+
+template <typename Value>
+absl::Status StatusOf(const absl::StatusOr<Value>& result) {
+  return result.status();
+}
+
+// Matches a Status or StatusOr that has `code`, and `text` in its message.
+inline auto Fails(absl::StatusCode code, const std::string& text = "") {
+  return testing::ResultOf(
+      [](const auto& result) { return StatusOf(result); },
+      testing::AllOf(testing::Property(&absl::Status::code, code),
+                     testing::Property(&absl::Status::message, testing::HasSubstr(text))));
+}
+
+inline auto IsInvalid(const std::string& text) {
+  return Fails(absl::StatusCode::kInvalidArgument, text);
+}
+
+inline std::string Floats(const std::vector<float>& values) {
+  return {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float)};
+}
+
+class PoolTest : public testing::Test {
+ protected:
+  static constexpr int64_t kMemoryLimit = int64_t{64} << 20;
+
+  PooledDevice& device() { return *pool_.devices().front(); }
+  int64_t memory_used() { return device().budget().used(); }
+
+  Tensor Make(Dtype dtype, const Sizes& shape, std::vector<Sizes> tiles = {}) {
+    const Layout layout = Layout::Tiled(shape, std::move(tiles)).value();
+    return MakeTensor(device(), {.dtype = dtype, .layout = layout}).value();
+  }
+
+  Tensor Put(Dtype dtype, const Sizes& shape, std::string_view bytes,
+             std::vector<Sizes> tiles = {}) {
+    Tensor tensor = Make(dtype, shape, std::move(tiles));
+    TensorWriter writer(tensor, "test data");
+    EXPECT_OK(writer.Append(bytes));
+    EXPECT_OK(writer.Finish());
+    return tensor;
+  }
+
+  // Returns the handle of a new f32 vector.
+  std::string Resident(const std::vector<float>& values) {
+    return pool_.tensors().Add(Put(Dtype::kF32, {std::ssize(values)}, Floats(values)), "").value();
+  }
+
+  std::string Read(const Tensor& tensor) {
+    std::string all;
+    const auto append = [&](std::string& bytes) {
+      all += bytes;
+      return absl::OkStatus();
+    };
+    EXPECT_OK(pool_.Read(tensor, append, Wanted));
+    return all;
+  }
+
+  std::string Read(std::string_view handle) { return Read(pool_.tensors().Find(handle).value()); }
+
+  Pool pool_{OneCpu()};
+
+ private:
+  static std::vector<std::unique_ptr<PooledDevice>> OneCpu() {
+    std::vector<std::unique_ptr<PooledDevice>> devices;
+    devices.push_back(
+        std::make_unique<PooledDevice>(MakeCpuDevice({.threads = 2}).value(), kMemoryLimit));
+    return devices;
+  }
+};
+
+}  // namespace tilepool
+
+#endif  // SERVER_POOL_TEST_POOL_H_

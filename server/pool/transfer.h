@@ -1,0 +1,57 @@
+// Between a tensor of any layout and its elements as they travel: row-major, packed bytes.
+
+#ifndef SERVER_POOL_TRANSFER_H_
+#define SERVER_POOL_TRANSFER_H_
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "server/pool/runs.h"
+#include "server/pool/tensor.h"
+
+namespace tilepool {
+
+// Well inside a message's limit, and small enough to stay in a core's cache between copies.
+inline constexpr int64_t kChunkBytes = int64_t{1} << 20;
+
+// Takes the next bytes of a tensor. It may swap the string for another, whose capacity is reused.
+using ChunkSink = absl::FunctionRef<absl::Status(std::string& bytes)>;
+
+// The elements that fill a chunk.
+int64_t ChunkElementsOf(Dtype dtype);
+
+// These two take no lock: the caller keeps writers away.
+absl::Status ReadBox(const Tensor& tensor, const Box& box, std::string& bytes);
+absl::Status ReadChunks(const Tensor& tensor, ChunkSink sink);
+
+// Fills a new tensor from bytes that may be cut anywhere.
+class TensorWriter {
+ public:
+  // `name` is for messages. Both arguments must outlive the writer.
+  TensorWriter(const Tensor& tensor, std::string_view name);
+
+  // Fails if the tensor has no room for all of `bytes`.
+  absl::Status Append(std::string_view bytes);
+
+  // Fails unless the tensor is full.
+  [[nodiscard]] absl::Status Finish() const;
+
+ private:
+  // Writes the whole elements in `bytes`.
+  absl::Status WriteElements(std::string_view bytes);
+  [[nodiscard]] absl::Status WrongSize(std::string_view bound) const;
+
+  const Tensor& tensor_;
+  std::string_view name_;
+  RunCursor cursor_;
+  int64_t expected_bytes_;
+  int64_t received_bytes_ = 0;
+  std::string partial_element_;
+};
+
+}  // namespace tilepool
+
+#endif  // SERVER_POOL_TRANSFER_H_

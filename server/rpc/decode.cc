@@ -1,0 +1,126 @@
+#include "server/rpc/decode.h"
+
+#include <string>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "core/status.h"
+#include "server/rpc/enums.h"
+
+namespace tilepool {
+namespace {
+
+using ::google::protobuf::RepeatedPtrField;
+
+std::vector<AxisSize> DecodeSizes(const RepeatedPtrField<v1::AxisSize>& messages) {
+  std::vector<AxisSize> sizes;
+  for (const v1::AxisSize& message : messages) {
+    sizes.push_back({.axis = Axis(message.axis()), .size = message.size()});
+  }
+  return sizes;
+}
+
+std::vector<Axis> DecodeAxes(const RepeatedPtrField<std::string>& names) {
+  return {names.begin(), names.end()};
+}
+
+absl::StatusOr<Level> DecodeLevel(const v1::Level& message) {
+  Level level{.edges = DecodeSizes(message.edges()),
+              .across = DecodeSizes(message.across()),
+              .reversed = DecodeAxes(message.reversed())};
+  ASSIGN_OR_RETURN(level.takers, kTakers.Decode(message.takers()));
+  ASSIGN_OR_RETURN(level.delivery, kDeliveries.Decode(message.delivery()));
+  if (message.has_shared_by()) level.shared_by = message.shared_by();
+  if (message.has_swizzle()) level.swizzle = message.swizzle();
+  if (message.has_stages()) level.stages = message.stages();
+  if (message.has_fillers()) level.fillers = message.fillers();
+  return level;
+}
+
+absl::Status AddInput(const v1::Input& message, Computation& computation) {
+  const auto position = static_cast<int>(computation.request.inputs.size());
+  Input& input = computation.request.inputs.emplace_back(message.name());
+  if (message.has_array()) {
+    ASSIGN_OR_RETURN(input.value, DecodeType(message.array()));
+  } else if (message.has_handle()) {
+    computation.residents.push_back({.input = position, .handle = message.handle()});
+  } else if (message.has_real()) {
+    input.value = Scalar(message.real());
+  } else if (message.has_integer()) {
+    input.value = Scalar(message.integer());
+  } else if (message.has_condition()) {
+    input.value = Scalar(message.condition());
+  } else {
+    return Invalid("it has no value");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+std::vector<Sizes> DecodeTiles(const RepeatedPtrField<v1::Tile>& tiles) {
+  std::vector<Sizes> levels;
+  for (const v1::Tile& tile : tiles) levels.emplace_back(tile.edges().begin(), tile.edges().end());
+  return levels;
+}
+
+absl::StatusOr<TensorType> DecodeType(const v1::Array& array, std::vector<Sizes> tiles) {
+  ASSIGN_OR_RETURN(const Dtype dtype, kDtypes.Decode(array.dtype()));
+  ASSIGN_OR_RETURN(Layout layout, Layout::Tiled(array.shape(), std::move(tiles)));
+  return TensorType{.dtype = dtype, .layout = std::move(layout)};
+}
+
+absl::StatusOr<ViewDescription> DecodeView(const v1::ViewRequest& request) {
+  ViewDescription view{.shape = {request.shape().begin(), request.shape().end()},
+                       .strides = {request.strides().begin(), request.strides().end()},
+                       .offset = request.offset(),
+                       .tiles = DecodeTiles(request.tiles())};
+  if (request.dtype() != v1::DTYPE_UNSPECIFIED) {
+    ASSIGN_OR_RETURN(view.dtype, kDtypes.Decode(request.dtype()));
+  }
+  return view;
+}
+
+absl::StatusOr<Cuts> DecodeCuts(const v1::Partitioning& partitioning) {
+  Cuts cuts;
+  for (const v1::Level& level : partitioning.levels()) {
+    ASSIGN_OR_RETURN(cuts.levels.emplace_back(), DecodeLevel(level));
+  }
+  if (partitioning.has_grid()) cuts.grid = partitioning.grid();
+  ASSIGN_OR_RETURN(cuts.leaf, kLeaves.Decode(partitioning.leaf()));
+  return cuts;
+}
+
+absl::StatusOr<Computation> DecodeComputation(const v1::Computation& message) {
+  Computation computation{.formula = message.formula(),
+                          .keep_all = message.keep_all(),
+                          .keep = {message.keep().begin(), message.keep().end()},
+                          .device = message.device(),
+                          .session = message.session()};
+  if (message.inputs_size() > kMostInputs) {
+    return Invalid("there are %d inputs, and the limit is %d", message.inputs_size(), kMostInputs);
+  }
+  Request& request = computation.request;
+  request.inputs.reserve(message.inputs_size());
+  for (const v1::Input& input : message.inputs()) {
+    if (const absl::Status status = AddInput(input, computation); !status.ok()) {
+      return absl::Status(status.code(),
+                          absl::StrCat("input ", input.name(), ": ", status.message()));
+    }
+  }
+  request.space.extents = DecodeSizes(message.space().extents());
+  if (message.space().has_dynamic()) {
+    request.space.dynamic = DecodeAxes(message.space().dynamic().names());
+  }
+  if (message.has_partitioning()) {
+    ASSIGN_OR_RETURN(request.cuts, DecodeCuts(message.partitioning()));
+  }
+  for (const auto& [name, partitioning] : message.partitionings()) {
+    ASSIGN_OR_RETURN(request.cuts_by_result[name], DecodeCuts(partitioning));
+  }
+  request.outputs.assign(message.outputs().begin(), message.outputs().end());
+  request.tf32 = message.tf32();
+  return computation;
+}
+
+}  // namespace tilepool

@@ -1,0 +1,85 @@
+#include "server/rpc/encode.h"
+
+#include <string>
+#include <utility>
+
+#include "server/rpc/enums.h"
+
+namespace tilepool {
+namespace {
+
+// More than the tags and lengths that a field adds to itself and to the messages around it.
+constexpr int64_t kFramingBytes = 16;
+
+void EncodeSize(const Axis& axis, int64_t size, v1::AxisSize& message) {
+  message.set_axis(axis.name());
+  message.set_size(size);
+}
+
+void EncodeLevel(const Level& level, v1::Level& message) {
+  message.set_takers(kTakers.Encode(level.takers));
+  for (const auto& [axis, edge] : level.edges) EncodeSize(axis, edge, *message.add_edges());
+  for (const auto& [axis, count] : level.across) EncodeSize(axis, count, *message.add_across());
+  if (level.shared_by) message.set_shared_by(*level.shared_by);
+  if (level.swizzle) message.set_swizzle(*level.swizzle);
+  for (const Axis& axis : level.reversed) message.add_reversed(axis.name());
+  if (level.stages) message.set_stages(*level.stages);
+  message.set_delivery(kDeliveries.Encode(level.delivery));
+  if (level.fillers) message.set_fillers(*level.fillers);
+}
+
+void EncodeSpace(const Space& space, v1::Space& message) {
+  v1::Axes& dynamic = *message.mutable_dynamic();
+  for (int position = 0; position < space.shape().rank(); ++position) {
+    const auto& [axis, extent] = space.shape()[position];
+    EncodeSize(axis, space.size(position), *message.add_extents());
+    if (extent.is_dynamic()) dynamic.add_names(axis.name());
+  }
+}
+
+void EncodeKernel(const Plan& plan, const Kernel& kernel, v1::Kernel& message) {
+  const Partitioning& partitioning = kernel.launcher.partitioning();
+  message.set_result(plan.tensors[kernel.tensor].name);
+  message.set_family(NameOf(kernel.family));
+  EncodeSpace(partitioning.space(), *message.mutable_space());
+  EncodeCuts(partitioning.cuts(), *message.mutable_partitioning());
+  message.set_grid(kernel.launcher.grid());
+  message.set_leaf(message.partitioning().leaf());
+}
+
+}  // namespace
+
+void EncodeType(Dtype dtype, const Sizes& shape, v1::Array& array) {
+  array.set_dtype(kDtypes.Encode(dtype));
+  array.mutable_shape()->Assign(shape.begin(), shape.end());
+}
+
+void EncodeTensor(const Tensor& tensor, std::string_view handle, v1::Tensor& message) {
+  const Sizes& shape = tensor.type.layout.shape();
+  message.set_handle(handle);
+  message.set_dtype(kDtypes.Encode(tensor.type.dtype));
+  message.mutable_shape()->Assign(shape.begin(), shape.end());
+  message.set_device(tensor.storage->device.name());
+}
+
+void EncodeCuts(const Cuts& cuts, v1::Partitioning& message) {
+  for (const Level& level : cuts.levels) EncodeLevel(level, *message.add_levels());
+  if (cuts.grid) message.set_grid(*cuts.grid);
+  message.set_leaf(kLeaves.Encode(cuts.leaf));
+}
+
+void EncodePlan(const Plan& plan, const Device& device, v1::Plan& message) {
+  message.set_device(device.target().name);
+  message.set_workspace_bytes(plan.workspace_bytes);
+  for (const Kernel& kernel : plan.kernels) EncodeKernel(plan, kernel, *message.add_kernels());
+
+  int64_t room = kMostMessageBytes - kFramingBytes - static_cast<int64_t>(message.ByteSizeLong());
+  for (int i = 0; i < message.kernels_size(); ++i) {
+    std::string source = device.SourceOf(plan, plan.kernels[i]);
+    room -= kFramingBytes + std::ssize(source);
+    if (room < 0) break;
+    message.mutable_kernels(i)->set_source(std::move(source));
+  }
+}
+
+}  // namespace tilepool

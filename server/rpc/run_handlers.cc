@@ -1,0 +1,100 @@
+#include "server/rpc/run_handlers.h"
+
+#include <string_view>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "core/status.h"
+#include "server/pool/job.h"
+#include "server/pool/transfer.h"
+#include "server/rpc/decode.h"
+#include "server/rpc/encode.h"
+#include "server/rpc/results.h"
+
+namespace tilepool {
+namespace {
+
+absl::StatusOr<Job> Admit(Pool& pool, const v1::Computation& message) {
+  ASSIGN_OR_RETURN(Computation computation, DecodeComputation(message));
+  return Job::Admit(pool, std::move(computation));
+}
+
+absl::Status UploadWhole(const v1::Computation& computation, const Job& job) {
+  for (int position = 0; position < computation.inputs_size(); ++position) {
+    const v1::Input& input = computation.inputs(position);
+    if (!input.has_array()) continue;
+    TensorWriter writer(job.input(position), input.name());
+    RETURN_IF_ERROR(writer.Append(input.array().data()));
+    RETURN_IF_ERROR(writer.Finish());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status UploadChunks(Call call, const v1::Computation& computation, const Job& job,
+                          Receive<v1::RunStreamRequest> receive) {
+  absl::flat_hash_map<std::string_view, TensorWriter> writers;
+  for (int position = 0; position < computation.inputs_size(); ++position) {
+    const v1::Input& input = computation.inputs(position);
+    if (!input.has_array()) continue;
+    const auto writer = writers.try_emplace(input.name(), job.input(position), input.name()).first;
+    RETURN_IF_ERROR(writer->second.Append(input.array().data()));
+  }
+  for (v1::RunStreamRequest request; receive(request);) {
+    if (!request.has_chunk()) return Invalid("after its start, a RunStream may have only chunks");
+    const auto writer = writers.find(request.chunk().name());
+    if (writer == writers.end()) {
+      return Invalid("a chunk is for \"%s\", which is no array among the inputs",
+                     request.chunk().name());
+    }
+    RETURN_IF_ERROR(writer->second.Append(request.chunk().data()));
+  }
+  RETURN_IF_ERROR(call.still_wanted());
+  for (const v1::Input& input : computation.inputs()) {
+    if (!input.has_array()) continue;
+    RETURN_IF_ERROR(writers.at(input.name()).Finish());
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status HandleRun(Call call, const v1::RunRequest& request, v1::RunResponse& response) {
+  ASSIGN_OR_RETURN(Job job, Admit(call.pool, request.computation()));
+  ASSIGN_OR_RETURN(const int64_t room, RoomForElements(job.results()));
+  RETURN_IF_ERROR(UploadWhole(request.computation(), job));
+  RETURN_IF_ERROR(job.Run(call.still_wanted));
+  NewHandles handles(call.pool.tensors(), request.computation().session());
+  RETURN_IF_ERROR(EncodeResults(job.results(), room, handles, response));
+  return handles.Commit(call.still_wanted);
+}
+
+absl::Status HandleRunStream(Call call, Receive<v1::RunStreamRequest> receive,
+                             Send<v1::RunStreamResponse> send) {
+  v1::RunStreamRequest first;
+  if (!receive(first) || !first.has_start()) return Invalid("a RunStream must begin with a start");
+  const v1::RunStreamStart& start = first.start();
+  ASSIGN_OR_RETURN(Job job, Admit(call.pool, start.computation()));
+  RETURN_IF_ERROR(UploadChunks(call, start.computation(), job, receive));
+
+  ResultStream stream(job.results(), start, send);
+  const auto hear = [&](absl::Span<const FinishedTile> tiles, double progress) {
+    return stream.SendAfterSlice(tiles, progress);
+  };
+  const Job::Listener listener{.wants_tiles = start.blocks(), .hear = hear};
+  RETURN_IF_ERROR(stream.SendBeforeRun());
+  RETURN_IF_ERROR(job.Run(call.still_wanted, &listener));
+  NewHandles handles(call.pool.tensors(), start.computation().session());
+  RETURN_IF_ERROR(stream.SendAfterRun(handles));
+  return handles.Commit(call.still_wanted);
+}
+
+absl::Status HandleExplain(Pool& pool, const v1::ExplainRequest& request,
+                           v1::ExplainResponse& response) {
+  ASSIGN_OR_RETURN(Computation computation, DecodeComputation(request.computation()));
+  ASSIGN_OR_RETURN(const Resolution resolution,
+                   Resolve(pool, computation, ProgramCache::Purpose::kExplain));
+  EncodePlan(resolution.planned.plan(), resolution.device->device(), *response.mutable_plan());
+  return absl::OkStatus();
+}
+
+}  // namespace tilepool
