@@ -80,7 +80,13 @@ cc_toolchain_config(
     ],
     compiler = "clang",
     cpu = "k8",
-    cxx_builtin_include_directories = [PREFIX],
+    # Not the whole prefix: Bazel's output tree lies under it, and a header that counts as built in
+    # is not watched, so editing it would rebuild nothing.
+    cxx_builtin_include_directories = [
+        PREFIX + "/include",
+        PREFIX + "/lib",
+        PREFIX + "/x86_64-conda-linux-gnu",
+    ],
     cxx_flags = ["-std=c++20"],
     dbg_compile_flags = ["-g"],
     host_system_name = "local",
