@@ -59,6 +59,18 @@ def pool(server):
     return server.connect()
 
 
+@pytest.fixture(autouse=True)
+def report_a_crash(request):
+    """If the shared server dies, this test shows its log, and the next gets a new one."""
+    shared = request.getfixturevalue("server") if "server" in request.fixturenames else None
+    yield
+    if shared and not shared.accepts():
+        shared.kill()
+        report = f"the server exited with {shared.process.returncode}:\n{shared.log()[-4000:]}"
+        shared.start()
+        pytest.fail(report, pytrace=False)
+
+
 @pytest.fixture
 def start_server():
     """`start_server(*flags, env=None)` gives a Server that is stopped when the test ends."""

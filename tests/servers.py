@@ -23,6 +23,14 @@ def wait_until(condition: Callable[[], object], what: str) -> None:
         time.sleep(0.01)
 
 
+def _answers(pool: tp.Pool) -> bool:
+    try:
+        pool.status()
+    except tp.Error as error:
+        return error.code != "UNAVAILABLE"
+    return True
+
+
 class Server:
     """A running tilepool-server, whose socket and log are in `directory`."""
 
@@ -41,11 +49,12 @@ class Server:
         self.start()
 
     def start(self) -> None:
-        """After `stop` or a kill, starts another process at the same address."""
+        """Once the process has ended, starts another, and waits for open pools to reconnect."""
         with self._log.open("a") as log:
             self.process = subprocess.Popen(self._command, env=self._env, stdout=log, stderr=log)
         try:
             wait_until(self._listens, "the server listens")
+            wait_until(lambda: all(map(_answers, self._pools)), "the pools reconnect")
         except BaseException:
             self.kill()
             raise
@@ -75,5 +84,8 @@ class Server:
     def _listens(self) -> bool:
         if self.process.poll() is not None:
             raise RuntimeError(f"the server exited with {self.process.returncode}:\n{self.log()}")
+        return self.accepts()
+
+    def accepts(self) -> bool:
         with socket.socket(socket.AF_UNIX) as probe:
             return probe.connect_ex(str(self._socket)) == 0
