@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/status.h"
 #include "server/rpc/test_call.h"
 
 namespace tilepool {
@@ -36,16 +37,13 @@ class RunHandlersTest : public HandlerTest {
   absl::StatusOr<v1::RunResponse> RunWhole(const std::string& computation) {
     v1::RunResponse response;
     const auto request = Parse<v1::RunRequest>("computation {" + computation + "}");
-    const absl::Status status = HandleRun(call_, request, response);
-    if (!status.ok()) return status;
+    RETURN_IF_ERROR(HandleRun(call_, request, response));
     return response;
   }
 
   absl::StatusOr<Responses> Stream(std::vector<std::string> texts) {
     Responses responses;
-    const absl::Status status =
-        HandleRunStream(call_, Script(std::move(texts)), CollectInto(responses));
-    if (!status.ok()) return status;
+    RETURN_IF_ERROR(HandleRunStream(call_, Script(std::move(texts)), CollectInto(responses)));
     return responses;
   }
 };
@@ -137,8 +135,9 @@ TEST_F(RunHandlersTest, AClientThatLeavesEarlyOwnsNothing) {
 
 TEST_F(RunHandlersTest, ExplainNeedsNoDataMemoryOrCompiler) {
   const auto request = Parse<v1::ExplainRequest>(R"(computation {
-      formula: 'c[m, n] = sum(a[m, k] * a[k, n], k)'
+      formula: 'c[m, n] = sum(a[m, k] * b[k, n], k)'
       inputs { name: "a" array { dtype: DTYPE_F32 shape: [8192, 8192] } }
+      inputs { name: "b" array { dtype: DTYPE_F32 shape: [8192, 8192] } }
       space { dynamic { names: "m" } } })");
   v1::ExplainResponse response;
   ASSERT_OK(HandleExplain(pool_, request, response));

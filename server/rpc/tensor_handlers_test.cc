@@ -1,5 +1,6 @@
 #include "server/rpc/tensor_handlers.h"
 
+#include "core/status.h"
 #include "server/rpc/test_call.h"
 
 namespace tilepool {
@@ -11,8 +12,7 @@ class TensorHandlersTest : public HandlerTest {
  protected:
   absl::StatusOr<std::string> PutScript(std::vector<std::string> texts) {
     v1::PutResponse response;
-    const absl::Status status = HandlePut(call_, Script(std::move(texts)), response);
-    if (!status.ok()) return status;
+    RETURN_IF_ERROR(HandlePut(call_, Script(std::move(texts)), response));
     return response.tensor().handle();
   }
 
