@@ -23,3 +23,18 @@ cc_library(
         "tile/step.h",
     ],
 )
+
+cc_test(
+    name = "tile_test",
+    size = "small",
+    srcs = ["tile/tile_test.cc"] + HEADERS,
+    copts = [
+        "-fno-strict-aliasing",
+        "-fno-strict-overflow",
+        "-Wno-psabi",
+    ],
+    deps = [
+        "//core/tensor",
+        "@conda//:gtest_main",
+    ],
+)

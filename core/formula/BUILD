@@ -13,3 +13,13 @@ cc_library(
         "//core/tensor",
     ],
 )
+
+cc_test(
+    name = "formula_test",
+    size = "small",
+    srcs = glob(["*_test.cc"]),
+    deps = [
+        ":formula",
+        "@conda//:gtest_main",
+    ],
+)

@@ -38,17 +38,24 @@ constexpr auto kSpecials = std::to_array<Signature>({
 
 }  // namespace
 
+absl::Status CheckFunctionExists(const Scope& scope, const Phrase& call) {
+  const std::string_view name = call.word;
+  if (DtypeNamed(name) || std::ranges::count(kReductions, name) > 0 ||
+      std::ranges::count(kFunctions, name) > 0 ||
+      std::ranges::count(kSpecials, name, &Signature::name) > 0) {
+    return absl::OkStatus();
+  }
+  return scope.Error(call, "there is no function %s%s", name,
+                     scope.FindTensor(name) ? ": a tensor's indices go in square brackets" : "");
+}
+
 absl::StatusOr<Meaning> Translator::Call(const Phrase& call) {
+  RETURN_IF_ERROR(CheckFunctionExists(scope_, call));
   const std::string_view name = call.word;
   if (std::ranges::count(kReductions, name) > 0) return Reduction(call);
 
   const std::optional<Dtype> dtype = DtypeNamed(name);
   const auto* special = std::ranges::find(kSpecials, name, &Signature::name);
-  if (!dtype && special == kSpecials.end() && std::ranges::count(kFunctions, name) == 0) {
-    return scope_.Error(
-        call, "there is no function %s%s", name,
-        scope_.FindTensor(name) ? ": a tensor's indices go in square brackets" : "");
-  }
   if (!call.parts.empty() && formula_[call.parts.back()].form == Form::kKeyword) {
     return scope_.Error(formula_[call.parts.back()], "%s takes no argument by name", name);
   }

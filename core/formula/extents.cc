@@ -63,6 +63,8 @@ class SpaceFinder {
   absl::Status FindAxes() {
     for (const PhraseId id : phrases_) {
       const Phrase& phrase = formula_[id];
+      // Now, or x(i) would be reported as an axis with no extent.
+      if (phrase.form == Form::kCall) RETURN_IF_ERROR(CheckFunctionExists(scope_, phrase));
       const bool is_keyword = phrase.form == Form::kKeyword && phrase.GivesExtent();
       if (is_keyword && !scope_.IsAxis({.form = Form::kName, .word = phrase.word})) {
         return scope_.Error(phrase, "%s is a number, and cannot be an axis", phrase.word);

@@ -23,6 +23,8 @@ struct Meaning {
   std::optional<NodeId> kept;  // The `where` of the softmaxes among its factors.
 };
 
+absl::Status CheckFunctionExists(const Scope& scope, const Phrase& call);
+
 class Translator {
  public:
   // The graph has the statement's axes already.

@@ -14,3 +14,13 @@ cc_library(
         "//core/tensor",
     ],
 )
+
+cc_test(
+    name = "plan_test",
+    size = "small",
+    srcs = glob(["*_test.cc"]),
+    deps = [
+        ":plan",
+        "@conda//:gtest_main",
+    ],
+)

@@ -111,6 +111,7 @@ NodeId FactorSum(Graph& graph, NodeId term, AxisSet over, bool nests) {
 
   std::vector<Factor> outside = FactorsOf(graph, term);
   std::vector<Factor> inside = TakeReaders(graph, outside, over);
+  if (inside.empty()) return plain;
   const AxisSet all_over = over;
   while (const AxisSet inner = nests ? InnerAxes(graph, inside, over) : 0) {
     const NodeId sum = Sum(graph, TakeReaders(graph, inside, inner), kind, inner);

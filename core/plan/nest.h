@@ -1,4 +1,4 @@
-// How a worker goes through one cube.
+// How a worker goes through a cube.
 
 #ifndef CORE_PLAN_NEST_H_
 #define CORE_PLAN_NEST_H_

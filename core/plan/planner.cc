@@ -36,18 +36,22 @@ absl::StatusOr<std::vector<const Cuts*>> StatedCuts(const Request& request,
   return stated;
 }
 
-bool HasAxesOf(const Kernel& kernel, const Cuts& cuts) {
-  const auto has = [&](const AxisSize& entry) {
-    return std::ranges::count(kernel.graph.axes(), entry.axis, &GraphAxis::label) > 0;
-  };
-  return std::ranges::all_of(cuts.levels, [&](const Level& level) {
-    return std::ranges::all_of(level.edges, has) && std::ranges::all_of(level.across, has);
-  });
+// Those of the graph's axes that `cuts` gives an edge or a split.
+AxisSet NamedAxes(const Graph& graph, const Cuts* cuts) {
+  AxisSet named = 0;
+  for (int i = 0; cuts != nullptr && std::cmp_less(i, graph.axes().size()); ++i) {
+    const Axis& axis = graph.axes()[i].label;
+    for (const Level& level : cuts->levels) {
+      if (Find(level.edges, axis) || Find(level.across, axis)) named |= Only(i);
+    }
+  }
+  return named;
 }
 
 absl::Status AddKernels(Statement& statement, const Cuts* stated, const Target& target,
                         Plan& plan) {
-  ASSIGN_OR_RETURN(const Parts parts, Split(statement, plan.tensors, stated != nullptr));
+  const AxisSet named = NamedAxes(statement.graph, stated);
+  ASSIGN_OR_RETURN(const Parts parts, Split(statement, plan.tensors, named));
   std::vector<Kernel> kernels;
   for (const Assignment& part : parts.assignments) {
     Kernel& kernel = kernels.emplace_back(Lower(statement.graph, part, plan.tensors));
@@ -56,10 +60,13 @@ absl::Status AddKernels(Statement& statement, const Cuts* stated, const Target& 
   }
 
   // A partitioning that names the axis of a reduction which was split off is for that reduction.
+  const auto has_them_all = [&](const Kernel& kernel) {
+    return std::popcount(NamedAxes(kernel.graph, stated)) == std::popcount(named);
+  };
   const Kernel* main = &kernels[parts.main];
-  if (stated != nullptr && !HasAxesOf(*main, *stated)) {
+  if (!has_them_all(*main)) {
     for (const Kernel& kernel : kernels) {
-      if (HasAxesOf(kernel, *stated)) main = &kernel;
+      if (has_them_all(kernel)) main = &kernel;
     }
   }
   for (Kernel& kernel : kernels) {

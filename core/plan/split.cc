@@ -47,17 +47,17 @@ class Splitter {
   Splitter(Statement& statement, std::vector<PlannedTensor>& tensors)
       : graph_(statement.graph), last_(statement.assignment), tensors_(tensors) {}
 
-  absl::StatusOr<Parts> Run(bool keeps_axes) {
+  absl::StatusOr<Parts> Run(AxisSet named) {
     Rewrite([&](NodeId, Node node) {
       if (node.op == Op::kSoftmax || node.op == Op::kLogSumExp)
         return ExpandExponentials(graph_, node);
       if (node.op == Op::kReduce && node.monoid() == Monoid::kSum &&
           graph_.IsTrue(node.operands[1])) {
-        return FactorSum(graph_, node.operands[0], node.over, !keeps_axes);
+        return FactorSum(graph_, node.operands[0], node.over, (node.over & named) == 0);
       }
       return graph_.Make(std::move(node));
     });
-    const std::optional<NodeId> fused = ChooseFused();
+    const std::optional<NodeId> fused = ChooseFused(named);
     Rewrite([&](NodeId id, Node node) {
       const bool apart = node.op == Op::kReduce && id != fused;
       const NodeId made = graph_.Make(std::move(node));
@@ -75,8 +75,9 @@ class Splitter {
     SetRoots(last_, Graph::Rewrite(graph_, RootsOf(last_), make));
   }
 
-  // The largest reduction that the last kernel can do once for each of its results.
-  [[nodiscard]] std::optional<NodeId> ChooseFused() const {
+  // The largest reduction that the last kernel can do once for each of its results, or one that
+  // the partitioning wants there even so.
+  [[nodiscard]] std::optional<NodeId> ChooseFused(AxisSet named) const {
     AxisSet results = 0;
     AxisSet varying = 0;
     for (const int axis : last_.axes) {
@@ -93,14 +94,19 @@ class Splitter {
     }
     excluded = graph_.Reach(excluded);
 
+    const auto merit = [&](NodeId id) {
+      return std::pair((graph_[id].over & named) != 0, graph_.TypicalVolume(graph_[id].over));
+    };
     std::optional<NodeId> best;
     for (const NodeId id : nodes) {
       const Node& node = graph_[id];
-      if (node.op == Op::kReduce && (node.over & results) == 0 && (varying & ~node.axes) == 0 &&
-          !std::ranges::binary_search(excluded, id) &&
-          (!best || graph_.TypicalVolume(node.over) >= graph_.TypicalVolume(graph_[*best].over))) {
-        best = id;
+      const AxisSet repeats = varying & ~node.axes;
+      if (node.op != Op::kReduce || (node.over & results) != 0 ||
+          (repeats != 0 && ((repeats & named) == 0 || (node.over & named) == 0)) ||
+          std::ranges::binary_search(excluded, id)) {
+        continue;
       }
+      if (!best || merit(id) >= merit(*best)) best = id;
     }
     return best;
   }
@@ -195,8 +201,8 @@ class Splitter {
 }  // namespace
 
 absl::StatusOr<Parts> Split(Statement& statement, std::vector<PlannedTensor>& tensors,
-                            bool keeps_axes) {
-  return Splitter(statement, tensors).Run(keeps_axes);
+                            AxisSet named) {
+  return Splitter(statement, tensors).Run(named);
 }
 
 }  // namespace tilepool

@@ -18,10 +18,10 @@ struct Parts {
   int main = 0;  // The one that computes the statement's value.
 };
 
-// Adds to the statement's graph, and adds the temporaries to `tensors`. With `keeps_axes`, sums
-// are not nested, so that a stated partitioning finds their axes together.
+// Adds to the statement's graph, and adds the temporaries to `tensors`. `named` are the axes
+// that a stated partitioning cuts, which are kept in one kernel if they can be.
 absl::StatusOr<Parts> Split(Statement& statement, std::vector<PlannedTensor>& tensors,
-                            bool keeps_axes);
+                            AxisSet named);
 
 }  // namespace tilepool
 

@@ -11,3 +11,13 @@ cc_library(
         "//core:status",
     ],
 )
+
+cc_test(
+    name = "space_test",
+    size = "small",
+    srcs = glob(["*_test.cc"]),
+    deps = [
+        ":space",
+        "@conda//:gtest_main",
+    ],
+)

@@ -14,3 +14,13 @@ cc_library(
         "//core:status",
     ],
 )
+
+cc_test(
+    name = "tensor_test",
+    size = "small",
+    srcs = glob(["*_test.cc"]),
+    deps = [
+        ":tensor",
+        "@conda//:gtest_main",
+    ],
+)

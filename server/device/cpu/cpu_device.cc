@@ -8,6 +8,7 @@
 #include "kernels/jit/clang.h"
 #include "kernels/jit/kernel_cache.h"
 #include "server/device/cpu/cpu_program.h"
+#include "server/device/cpu/host.h"
 #include "server/device/cpu/workers.h"
 #include "server/device/host/host_allocator.h"
 
@@ -53,7 +54,7 @@ class CpuDevice : public Device {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Device>> MakeCpuDevice(const CpuOptions& options) {
-  Host host = DescribeHost(options.widest, options.threads);
+  Host host = DescribeHost(options.threads);
   ASSIGN_OR_RETURN(std::unique_ptr<Compiler> compiler,
                    MakeClangCompiler(host.compiler_flags, KernelHeaders()));
   return std::make_unique<CpuDevice>(std::move(host), std::move(compiler), options.cache_dir);

@@ -7,7 +7,6 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
-#include "server/device/cpu/host.h"
 #include "server/device/device.h"
 
 namespace tilepool {
@@ -15,8 +14,6 @@ namespace tilepool {
 struct CpuOptions {
   int threads = 0;                  // 0 for every core that this process may use.
   std::filesystem::path cache_dir;  // When empty, kernels are cached in memory only.
-  // Tests lower this, to run the kernels that older processors get.
-  InstructionSet widest = InstructionSet::kAvx512;
 };
 
 // Fails if there is no compiler.

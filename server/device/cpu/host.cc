@@ -4,7 +4,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <fstream>
+#include <string_view>
 
 #include "absl/strings/str_cat.h"
 #include "core/arithmetic.h"
@@ -31,12 +33,13 @@ void TakeCacheSize(int name, int64_t& bytes) {
 }
 
 // Sets what the instruction set gives, and returns its name.
-std::string TakeInstructionSet([[maybe_unused]] InstructionSet widest,
-                               [[maybe_unused]] Host& host) {
+std::string TakeInstructionSet([[maybe_unused]] Host& host) {
 #ifdef __x86_64__
+  const char* variable = std::getenv("TILEPOOL_INTERNAL_VECTORS");  // NOLINT(concurrency-mt-unsafe)
+  const std::string_view widest = variable != nullptr ? variable : "";
   Target& target = host.target;
   std::vector<std::string>& flags = host.compiler_flags;
-  if (widest >= InstructionSet::kAvx512 && __builtin_cpu_supports("x86-64-v4")) {
+  if (widest.empty() && __builtin_cpu_supports("x86-64-v4")) {
     flags.insert(flags.end(), {"-march=x86-64-v4", "-mprefer-vector-width=512"});
     target.lanes = 16;
     target.registers = 32;
@@ -46,7 +49,7 @@ std::string TakeInstructionSet([[maybe_unused]] InstructionSet widest,
     if (target.dots_int8) flags.emplace_back("-mavx512vnni");
     return "AVX-512";
   }
-  if (widest >= InstructionSet::kAvx2 && __builtin_cpu_supports("x86-64-v3")) {
+  if (widest != "portable" && __builtin_cpu_supports("x86-64-v3")) {
     flags.emplace_back("-march=x86-64-v3");
     target.lanes = 8;
     target.dots_int8 = __builtin_cpu_supports("avxvnni");
@@ -59,17 +62,21 @@ std::string TakeInstructionSet([[maybe_unused]] InstructionSet widest,
 
 }  // namespace
 
-Host DescribeHost(InstructionSet widest, int threads) {
+Host DescribeHost(int threads) {
   // The kernels' headers rely on the last three: integers and addresses wrap, memory is read as
   // any type, and the C library's functions have no side effects. They vectorise themselves.
   Host host{.compiler_flags = {"-O2", "-w", "-fno-vectorize", "-fno-slp-vectorize",
                                "-fno-unroll-loops", "-fno-strict-overflow", "-fno-strict-aliasing",
                                "-fno-math-errno"}};
+#if __has_feature(address_sanitizer)
+  // A sanitized server checks its kernels' accesses too.
+  host.compiler_flags.emplace_back("-fsanitize=address");
+#endif
   Target& target = host.target;
   target.workers = threads > 0 ? threads : UsableCores();
   TakeCacheSize(_SC_LEVEL2_CACHE_SIZE, target.stage_cache_bytes);
   TakeCacheSize(_SC_LEVEL3_CACHE_SIZE, target.shared_cache_bytes);
-  const std::string instructions = TakeInstructionSet(widest, host);
+  const std::string instructions = TakeInstructionSet(host);
   host.description =
       absl::StrCat(target.workers, target.workers == 1 ? " thread, " : " threads, ", instructions,
                    target.dots_bf16 ? ", bf16 dots" : "", target.dots_int8 ? ", int8 dots" : "");

@@ -3,7 +3,6 @@
 #ifndef SERVER_DEVICE_CPU_HOST_H_
 #define SERVER_DEVICE_CPU_HOST_H_
 
-#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -11,17 +10,17 @@
 
 namespace tilepool {
 
-enum class InstructionSet : uint8_t { kPortable, kAvx2, kAvx512 };
-
 struct Host {
   Target target;
   std::string description;
   std::vector<std::string> compiler_flags;  // For kernels.
 };
 
-// Uses no instruction set beyond `widest`. `threads` of 0 means every core that this process may
-// use.
-Host DescribeHost(InstructionSet widest, int threads);
+// `threads` of 0 means every core that this process may use.
+//
+// Tests set TILEPOOL_INTERNAL_VECTORS to "avx2" or "portable", to run the kernels that older
+// processors get.
+Host DescribeHost(int threads);
 
 }  // namespace tilepool
 

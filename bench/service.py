@@ -1,0 +1,136 @@
+"""What the service itself costs: compiling, a small call, and memory during transfers."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import grpc
+import ml_dtypes
+import numpy as np
+
+import tilepool as tp
+
+from .timing import check
+
+MATMUL = "c[m, n] = sum(a[m, k] * b[k, n], k)"
+MIB = 1 << 20
+
+
+@contextlib.contextmanager
+def serve(directory: Path) -> Iterator[tuple[tp.Pool, grpc.Channel, int]]:
+    """A server with its cache in `directory`: a pool, a bare channel, and its process id."""
+    address = f"unix:{directory}/socket"
+    flags = [f"--listen={address}", f"--cache_dir={directory}/cache"]
+    with subprocess.Popen(["tilepool-server", *flags], stderr=subprocess.DEVNULL) as process:
+        try:
+            with grpc.insecure_channel(address) as channel:
+                grpc.channel_ready_future(channel).result(30)
+                with tp.connect(address) as pool:
+                    yield pool, channel, process.pid
+        finally:
+            process.terminate()
+
+
+def seconds_of(call: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
+
+
+def first_calls(pool: tp.Pool) -> dict[str, float]:
+    x = np.ones((200, 200), np.float32)
+    h = x.astype(ml_dtypes.bfloat16)
+    image, filters = np.ones((1, 28, 28, 32), np.float32), np.ones((64, 3, 3, 32), np.float32)
+    convolution = "y[b, p:28, q:28, o] = relu(sum(pad(x[b, p + r - 1, q + s - 1, c]) * w[o, r, s, c], r, s, c))"
+    calls: dict[str, Callable[[], object]] = {
+        "map": lambda: pool.run("y[i, j] = gelu(x[i, j]) + 1", {"x": x}),
+        "reduce": lambda: pool.run("y[i] = argmax(x[i, j], j)", {"x": x}),
+        "f32 matmul": lambda: pool.run(MATMUL, {"a": x, "b": x}),
+        "skinny matmul": lambda: pool.run(
+            "c[m, n] = sum(a[m, k] * b[n, k], k)", {"a": x[:4], "b": x}
+        ),
+        "bf16 matmul, gelu": lambda: pool.run(
+            "c[m, n] = gelu(sum(a[m, k] * b[n, k], k))", {"a": h, "b": h}
+        ),
+        "convolution": lambda: pool.run(convolution, {"x": image, "w": filters}),
+    }
+    return {name: seconds_of(call) for name, call in calls.items()}
+
+
+def compiling(directory: Path) -> None:
+    with serve(directory) as (pool, _, _):
+        for name, seconds in first_calls(pool).items():
+            print(f"cold call, {name}: {seconds:.2f} s")
+    with serve(directory) as (pool, _, _):
+        slowest = max(first_calls(pool).values())
+        print(
+            f"after a restart: {pool.status().compilations} compilations, slowest call {slowest * 1e3:.1f} ms"
+        )
+        b = np.ones((256, 256), np.float32)
+        for m in range(1, 301):
+            product = pool.run(
+                "y[m, n] = sum(a[m, k] * b[k, n], k)", {"a": np.ones((m, 256), np.float32), "b": b}
+            )
+            check("matmul", product, np.full((m, 256), 256), 0)
+        print(f"300 values of m: {pool.status().compilations} compilations")
+
+
+def small_calls(directory: Path) -> None:
+    with serve(directory) as (pool, channel, _):
+        # The least that this server can be asked: a health check with no bytes in it.
+        empty = channel.unary_unary("/grpc.health.v1.Health/Check")
+        x = np.arange(64, dtype=np.float32)
+        formula = "y[i] = 2 * x[i] + 1"
+        sent, resident = {"x": x}, {"x": pool.put(x)}
+        check("a small call", pool.run(formula, sent), 2 * x + 1, 0)
+        calls: dict[str, Callable[[], object]] = {
+            "empty gRPC call": lambda: empty(b""),
+            "small call, array in and out": lambda: pool.run(formula, sent),
+            "small call, resident in and out": lambda: pool.run(formula, resident, keep=True),
+        }
+        times: dict[str, list[float]] = {name: [] for name in calls}
+        for _ in range(20):
+            for name, call in calls.items():
+                times[name] += [seconds_of(call) for _ in range(250)]
+        medians = {name: statistics.median(values) for name, values in times.items()}
+        for name, median in medians.items():
+            print(
+                f"{name}: median {median * 1e6:.0f} us, {median / medians['empty gRPC call']:.2f}x"
+            )
+
+
+def transfers(directory: Path) -> None:
+    array = np.arange(1 << 28, dtype=np.int32)
+    with serve(directory) as (pool, _, pid):
+
+        def report(what: str, start: float) -> None:
+            rate = array.nbytes / (time.perf_counter() - start) / 1e9
+            peak = (
+                int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) << 10
+            )
+            print(
+                f"1 GiB {what}: {rate:.1f} GB/s, the server's peak is the tensor + {(peak - array.nbytes) / MIB:.0f} MiB"
+            )
+
+        start = time.perf_counter()
+        tensor = pool.put(array)
+        report("upload", start)
+        start = time.perf_counter()
+        back = tensor.numpy()
+        report("download", start)
+        if not np.array_equal(back, array):
+            raise AssertionError("a transfer changed the tensor")
+
+
+def run(only: str) -> None:
+    for part in (compiling, small_calls, transfers):
+        if only in part.__name__:
+            with tempfile.TemporaryDirectory() as directory:
+                part(Path(directory))

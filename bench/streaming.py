@@ -1,0 +1,80 @@
+"""Element-wise and reduce kernels through RPC, beside what the machine's memory can do."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+import tilepool as tp
+
+from .timing import check, race
+
+Array = NDArray[Any]
+SHAPE = (8192, 8192)  # 256 MiB of f32, far more than the caches hold.
+
+# Each formula's inputs are those of x, y and h that it reads.
+ROWS: list[tuple[str, str, Callable[[Array, Array, Array], Array]]] = [
+    ("copy", "z[i, j] = x[i, j]", lambda x, y, h: x),
+    ("axpy", "z[i, j] = 2 * x[i, j] + y[i, j]", lambda x, y, h: 2 * x + y),
+    ("silu times", "z[i, j] = silu(x[i, j]) * y[i, j]", lambda x, y, h: x / (1 + np.exp(-x)) * y),
+    ("f32 to bf16", "z[i, j] = bf16(x[i, j])", lambda x, y, h: h),
+    ("bf16 relu", "z[i, j] = relu(h[i, j])", lambda x, y, h: np.maximum(h, 0)),
+    ("sum of all", "z = sum(x[i, j] ** 2, i, j)", lambda x, y, h: np.sum(x**2, dtype=np.float64)),
+    ("row sums", "z[i] = sum(x[i, j], j)", lambda x, y, h: x.sum(1, np.float64)),
+    ("column sums", "z[j] = sum(x[i, j], i)", lambda x, y, h: x.sum(0, np.float64)),
+    ("row maxima", "z[i] = max(x[i, j], j)", lambda x, y, h: x.max(1)),
+    ("row argmax", "z[i] = argmax(x[i, j], j)", lambda x, y, h: x.argmax(1)),
+    ("row dots", "z[i] = sum(x[i, j] * y[i, j], j)", lambda x, y, h: (x * y).sum(1, np.float64)),
+    ("bf16 row sums", "z[i]: f32 = sum(h[i, j], j)", lambda x, y, h: h.astype(np.float64).sum(1)),
+]
+
+
+def probes(
+    x: Array, y: Array, threads: ThreadPoolExecutor
+) -> dict[str, tuple[int, Callable[[], object]]]:
+    """Ways to move memory on all cores, each with the bytes that it reads and writes."""
+    z = np.ones_like(x)
+    cores = len(os.sched_getaffinity(0))
+    parts = np.array_split(z, cores), np.array_split(x, cores)
+    first, second = torch.from_numpy(x).ravel(), torch.from_numpy(y).ravel()
+    return {
+        "memcpy": (2 * x.nbytes, lambda: list(threads.map(np.copyto, *parts))),
+        "torch.sum": (x.nbytes, first.sum),
+        "torch.dot": (2 * x.nbytes, lambda: first.dot(second)),
+    }
+
+
+def run(only: str) -> None:
+    random = np.random.default_rng(0)
+    x, y = (random.standard_normal(SHAPE, np.float32) for _ in range(2))
+    arrays = {"x": x, "y": y, "h": x.astype(ml_dtypes.bfloat16)}
+    print(f"{'streaming':28}{'ms':>9}{'GB/s':>9}{'memory':>9}{'ratio':>7}  fastest probe")
+    with tp.connect() as pool, ThreadPoolExecutor() as threads:
+        resident = {name: pool.put(array) for name, array in arrays.items()}
+        ways = probes(x, y, threads)
+        for name, formula, expected in ROWS:
+            if only not in name:
+                continue
+            result = pool.run(formula, resident)
+            check(name, result, expected(*arrays.values()), 3e-5)
+            moved = result.nbytes + sum(a.nbytes for n, a in arrays.items() if f"{n}[" in formula)
+
+            def ours(formula: str = formula) -> None:
+                pool.run(formula, resident, keep=True)
+
+            seconds = race({"tilepool": ours} | {way: call for way, (_, call) in ways.items()})
+            rates = {way: size / seconds[way] for way, (size, _) in ways.items()}
+            way = max(rates, key=rates.__getitem__)
+            rate = moved / seconds["tilepool"]
+            print(
+                f"{name:28}{seconds['tilepool'] * 1e3:9.2f}{rate / 1e9:9.1f}"
+                f"{rates[way] / 1e9:9.1f}{rate / rates[way]:7.2f}  {way}",
+                flush=True,
+            )

@@ -1,0 +1,41 @@
+"""Times contenders side by side, and checks what they compute."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+ROUNDS = 3
+SECONDS_PER_TURN = 0.25
+# Long enough for the last contender's threads to stop spinning.
+PAUSE_SECONDS = 0.25
+
+
+def race(contenders: Mapping[str, Callable[[], object]]) -> dict[str, float]:
+    """Each one's best time. They take turns, so that a slow spell of the machine is shared.
+
+    One that is far behind after a round takes no more turns.
+    """
+    best = dict.fromkeys(contenders, math.inf)
+    for round_number in range(ROUNDS):
+        for name, call in contenders.items():
+            if round_number > 0 and best[name] > 2 * min(best.values()):
+                continue
+            time.sleep(PAUSE_SECONDS)
+            turn_ends = time.perf_counter() + SECONDS_PER_TURN
+            while (start := time.perf_counter()) < turn_ends:
+                call()
+                best[name] = min(best[name], time.perf_counter() - start)
+    return best
+
+
+def check(name: str, got: ArrayLike, want: ArrayLike, tolerance: float) -> None:
+    """Every element must be within `tolerance` of its own size plus the typical size."""
+    wide = np.asarray(want, np.float64)
+    typical = math.sqrt(np.mean(wide**2))
+    if not np.allclose(np.asarray(got, np.float64), wide, tolerance, tolerance * typical):
+        raise AssertionError(f"{name} gave a wrong result")
