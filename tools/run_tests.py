@@ -77,12 +77,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory(prefix="tilepool-tests-") as name:
         directory = Path(name)
         tally = run_bazel(directory / "plain.json")
-        tally += run_bazel(
-            directory / "asan.json",
-            "--config=asan",
-            "--build_tests_only",
-            "--experimental_convenience_symlinks=ignore",  # bazel-bin stays the plain build.
-        )
+        tally += run_bazel(directory / "asan.json", "--config=asan", "--build_tests_only")
         tally += run_pytest(directory, *long)
     print(f"{tally.passed} passed, {tally.failed} failed")
     return int(tally.failed > 0)
