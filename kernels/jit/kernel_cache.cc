@@ -88,7 +88,12 @@ KernelCache::Outcome KernelCache::Await(const Flight& flight,
     {
       std::unique_lock lock(mutex_);
       landed_.wait_for(lock, kCheckInterval, [&] { return flight.outcome.has_value(); });
-      if (flight.outcome.has_value()) return *flight.outcome;
+      if (flight.outcome.has_value()) {
+        const Outcome& outcome = *flight.outcome;
+        if (outcome.ok()) return outcome;
+        // A plain copy shares a count inside the prebuilt Abseil, where TSan cannot see it.
+        return absl::Status(outcome.status().code(), outcome.status().message());
+      }
     }
     RETURN_IF_ERROR(still_wanted());
   }
