@@ -17,7 +17,7 @@ import tilepool as tp
 from .timing import check, race
 
 Array = NDArray[Any]
-SHAPE = (8192, 8192)  # 256 MiB of f32, far more than the caches hold.
+SHAPE = (16384, 8192)  # 512 MiB of f32, far more than the caches hold.
 
 # Each formula's inputs are those of x, y and h that it reads.
 ROWS: list[tuple[str, str, Callable[[Array, Array, Array], Array]]] = [

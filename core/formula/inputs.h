@@ -40,7 +40,8 @@ struct Input {
 
 struct StatedSpace {
   std::vector<AxisSize> extents;
-  // When present, exactly these axes are dynamic.
+  // When present, these axes are dynamic, with any that take their extents from the same
+  // dimensions.
   std::optional<std::vector<Axis>> dynamic;
 };
 

@@ -38,10 +38,16 @@ struct WalkBounds {
 
 struct Reduction {
   Monoid monoid = Monoid::kSum;
-  Dtype type = Dtype::kF32;  // That terms accumulate in.
+  Dtype type = Dtype::kF32;            // That terms accumulate in.
+  std::optional<Dtype> position_type;  // Of argmax and argmin.
   NodeId term = 0;
   NodeId kept = 0;
   std::optional<WalkBounds> bounds;
+
+  // Of one running total.
+  [[nodiscard]] int bits() const {
+    return BitsOf(type) + (position_type ? BitsOf(*position_type) : 0);
+  }
 };
 
 // The term as `rows` times `columns`, or under min and max as `rows` plus `columns`, with its

@@ -75,15 +75,16 @@ class Lowerer {
                         .type = graph_.real(),
                         .term = node.operands[0],
                         .kept = node.operands[1]};
+    const Dtype integer = node.range.Within(Range::Of(Dtype::kI32)) ? Dtype::kI32 : Dtype::kI64;
+    if (node.monoid() >= Monoid::kArgMax) reduction.position_type = integer;
     if (graph_[reduction.term].kind == Kind::kInteger) {
-      const bool narrow =
-          node.monoid() == Monoid::kSum && node.range.Within(Range::Of(Dtype::kI32));
-      reduction.type = narrow ? Dtype::kI32 : Dtype::kI64;
+      reduction.type = node.monoid() == Monoid::kSum ? integer : Dtype::kI64;
     }
     kernel_.family = Family::kReduce;
     kernel_.reduction = reduction;
-    const Dtype dtype = node.monoid() >= Monoid::kArgMax ? Dtype::kI64 : reduction.type;
-    return graph_.Make({.op = Op::kTotal, .kind = node.kind, .dtype = dtype});
+    return graph_.Make({.op = Op::kTotal,
+                        .kind = node.kind,
+                        .dtype = reduction.position_type.value_or(reduction.type)});
   }
 
   int SlotOf(int tensor) {

@@ -53,13 +53,16 @@ struct Nest {
   AxisSet aligned = 0;     // Axes on which every step starts at a multiple of the lanes.
   AxisSet whole = 0;       // Static axes that every step covers.
   bool peels = true;       // Whether full lines get code of their own, without masks.
-  bool streams = false;    // Whether the result is too large to be worth keeping in the caches.
+  std::vector<NodeId> prefetched;  // The loads that come from memory, in order,
+  int prefetch_bytes = 0;          // and how far ahead they ask.
+
   std::optional<Staging> staging;
 
   // The line axis, then axes that continue it in every tensor, innermost first. A step that covers
   // one of them may run its lines on into the next.
   std::vector<int> chain;
 
+  bool streams = false;  // Whether the result is too large to be worth keeping in the caches.
   int64_t slab_elements = 0;
   int64_t slab_bytes = 0;
   int64_t slabs = 0;        // That one cube needs at a time.

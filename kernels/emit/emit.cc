@@ -30,13 +30,13 @@ class Emitter {
 
     std::string_view header = "map";
     std::string_view family = "Map";
-    if (!kernel_.reduction) {
-      AddConstant("kStreams", nest_.streams);
-    } else {
+    if (kernel_.reduction) {
       const Reduction& reduction = *kernel_.reduction;
       AddList("kReduced", nest_.reduced);
-      absl::StrAppendFormat(&members_, "  using Monoid = %s<%v>;\n",
-                            kMonoidNames[static_cast<size_t>(reduction.monoid)], reduction.type);
+      absl::StrAppendFormat(
+          &members_, "  using Monoid = %s<%v%s>;\n",
+          kMonoidNames[static_cast<size_t>(reduction.monoid)], reduction.type,
+          reduction.position_type ? absl::StrCat(", ", *reduction.position_type) : "");
       if (kernel_.contraction && nest_.staging) {
         header = "contract";
         family = "Contract";
@@ -57,13 +57,15 @@ class Emitter {
         "  using PlanBase::PlanBase;\n%s};\n\n"
         "}  // namespace\n\n"
         "TILE_KERNEL(%s, Plan)\n",
-        header, lanes_, kernel_.slots.size() + kernel_.Parameters().size(), members_, family);
+        header, lanes_, kernel_.slots.size() + kernel_.Parameters().size(), members_ + functions_,
+        family);
   }
 
  private:
   void AddInPlace(const Reduction& reduction) {
     AddConstant("kLineAxis", nest_.line_axis);
     AddList("kBlock", nest_.block);
+
     AddConstant("kBoundedAxis", reduction.bounds ? reduction.bounds->axis : -1);
 
     LineWriter term(kernel_, nest_.line_axis, lanes_);
@@ -93,6 +95,7 @@ class Emitter {
     AddConstant("kBlockRows", staging.block_rows);
     AddConstant("kBlockLines", staging.block_lines);
     AddConstant("kPitch", staging.row_pitch);
+    AddNotes("Write", kernel_.StoreRoots(), LineOf(nest_.results), contraction.row_axes);
     AddOperand("Rows", contraction.rows, contraction.row_axes, staging.rows_by_depth, type);
     AddOperand("Columns", contraction.columns, contraction.column_axes, staging.columns_by_depth,
                type);
@@ -103,10 +106,33 @@ class Emitter {
     std::erase_if(width, [&](int axis) { return !Has(own, axis); });
     AddList(absl::StrCat("k", name), width);
     AddConstant(absl::StrCat("k", name, "ByDepth"), by_depth);
-    LineWriter writer(kernel_, LineOf(by_depth ? nest_.reduced : width), lanes_);
+    const int line = LineOf(by_depth ? nest_.reduced : width);
+    AddNotes(name, {operand}, line, by_depth ? own : kernel_.reduced_axes());
+    LineWriter writer(kernel_, line, lanes_);
     writer.Define({operand});
     writer.AddStatement(absl::StrFormat("return %s;", writer.Line(operand, type)));
     AddFunction(absl::StrFormat("Line<%v> %s(const auto& at, auto lanes)", type, name), writer);
+  }
+
+  // The accesses of `roots` that are worth fetching ahead: those that are contiguous along `line`,
+  // and move on along one of `others`. Their positions must not take a read to find.
+  void AddNotes(std::string_view name, const std::vector<NodeId>& roots, int line, AxisSet others) {
+    const Graph& graph = kernel_.graph;
+    LineWriter writer(kernel_, line, lanes_);
+    const auto note = [&](Dtype dtype, int slot, NodeId position) {
+      if (!writer.IsContiguous(position) || graph[position].reads ||
+          (graph[position].axes & others) == 0)
+        return;
+      writer.Define({position});
+      writer.AddStatement(absl::StrFormat("note(tensor<%s>(%d), %s);", FormatName(dtype), slot,
+                                          writer.Value(position)));
+    };
+    for (const NodeId id : graph.Reach(roots)) {
+      if (graph[id].IsLoad()) note(graph[id].dtype, graph[id].index, graph[id].operands[0]);
+    }
+    if (roots == kernel_.StoreRoots())
+      note(kernel_.store.dtype, kernel_.store.slot, kernel_.store.position);
+    AddFunction(absl::StrFormat("void Note%s(const auto& at, auto note)", name), writer);
   }
 
   void AddWrite() {
@@ -120,15 +146,16 @@ class Emitter {
       lanes = writer.Lanes(lanes, store.inside);
     }
     const bool contiguous = writer.IsContiguous(store.position) && !store.adds_atomically;
-    std::string_view verb = nest_.streams ? "Stream" : "Store";
+    std::string_view verb = "Store";
     if (!contiguous) verb = store.adds_atomically ? "AddInto" : "Scatter";
+    if (contiguous && !kernel_.reduction) lanes += ", streams";
     const bool adds_integers = store.adds_atomically && KindOf(store.dtype) != Kind::kFloat;
     writer.AddStatement(absl::StrFormat(
         "tensor<%s>(%d).%s(%s, %s, %s);", FormatName(store.dtype), store.slot, verb,
         contiguous ? writer.Value(store.position) : writer.Line(store.position),
         adds_integers ? writer.Line(store.value, Dtype::kI64) : writer.Line(store.value), lanes));
     AddFunction(kernel_.reduction ? "void Write(const auto& at, auto lanes, auto total)"
-                                  : "void Write(const auto& at, auto lanes)",
+                                  : "void Write(const auto& at, auto lanes, bool streams)",
                 writer);
   }
 
@@ -142,13 +169,14 @@ class Emitter {
   }
 
   void AddFunction(std::string_view signature, const LineWriter& writer) {
-    absl::StrAppendFormat(&members_, "\n  TILE_INLINE %s {\n%s  }\n", signature, writer.body());
+    absl::StrAppendFormat(&functions_, "\n  TILE_INLINE %s {\n%s  }\n", signature, writer.body());
   }
 
   const Kernel& kernel_;
   const Nest& nest_;
   int lanes_;
   std::string members_;
+  std::string functions_;
 };
 
 }  // namespace

@@ -159,7 +159,10 @@ std::string LineWriter::Load(NodeId id) const {
     absl::StrAppend(&load, "Element(", Value(position),
                     graph_.IsTrue(inside) ? "" : ", " + Value(inside), ")");
   } else if (IsContiguous(position)) {
-    absl::StrAppend(&load, "Load(", Value(position), ", ", Lanes("lanes", inside), ")");
+    const bool ahead = std::ranges::binary_search(kernel_.nest.prefetched, id);
+    absl::StrAppend(&load, ahead ? "LoadAhead(" : "Load(", Value(position), ", ",
+                    Lanes("lanes", inside),
+                    ahead ? absl::StrCat(", ", kernel_.nest.prefetch_bytes) : "", ")");
   } else {
     absl::StrAppend(&load, "Gather(", Line(position), ", ", Lanes("lanes", inside), ")");
   }

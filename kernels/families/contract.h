@@ -11,6 +11,7 @@
 //   kRowsByDepth, kColumnsByDepth  along what each operand's lines run
 //   kPitch                    in words, of rows that are staged by depth
 //   Rows, Columns             a line of each operand
+//   NoteRows, NoteColumns, NoteWrite  the contiguous accesses of those two and of Write
 
 #ifndef KERNELS_FAMILIES_CONTRACT_H_
 #define KERNELS_FAMILIES_CONTRACT_H_
@@ -60,13 +61,15 @@ class Contraction {
     if constexpr (Leaf::kBias != 0) Block::NoteBias(columns_, panels_);
   }
 
-  TILE_INLINE void Multiply(void* slab, bool first) const {
+  TILE_INLINE void Multiply(void* slab, bool first, const Runs& ahead) const {
     const i64 blocks = Pieces(VolumeOf<Plan::kRows>(box_), Plan::kBlockRows);
+    Prefetcher prefetcher =
+        ahead.Spread(blocks * panels_ * (columns_.words / Block::kWordsPerTurn));
     for (i64 block = 0; block < blocks; ++block) {
       const Word* rows = Plan::kRowsByDepth ? rows_.base + (block * Plan::kBlockRows * Plan::kPitch)
                                             : rows_[block];
       Word* sums = static_cast<Word*>(slab) + (block * Plan::kBlockRows * panels_ * kBlockColumns);
-      Block::Multiply(rows, columns_, panels_, sums, first);
+      Block::Multiply(rows, columns_, panels_, sums, first, prefetcher);
     }
   }
 
@@ -85,8 +88,22 @@ class Contraction {
 };
 
 template <typename Plan>
+TILE_INLINE void NoteWhatComesNext(Plan& plan, const Step& step, Runs& runs) {
+  constexpr List kRows =
+      Plan::kRowsByDepth ? Plan::kRows.Then(Plan::kReduced) : Plan::kReduced.Then(Plan::kRows);
+  constexpr List kColumns = Plan::kColumnsByDepth ? Plan::kColumns.Then(Plan::kReduced)
+                                                  : Plan::kReduced.Then(Plan::kColumns);
+  runs.Add<Plan, Plan::kResults>(step.last ? step.box : nullptr,
+                                 [&](auto at, auto note) TILE_LAMBDA { plan.NoteWrite(at, note); });
+  runs.Add<Plan, kColumns>(step.next_columns,
+                           [&](auto at, auto note) TILE_LAMBDA { plan.NoteColumns(at, note); });
+  runs.Add<Plan, kRows>(step.next_rows,
+                        [&](auto at, auto note) TILE_LAMBDA { plan.NoteRows(at, note); });
+}
+
+template <typename Plan>
 TILE_INLINE void Contract(Plan& plan, const Step& step) {
-  const Box<Plan> box = BoxOf<Plan>(step);
+  const Box<Plan> box = BoxOf<Plan>(step.box);
   const Slab<Plan, Plan::kColumns.size, Contraction<Plan>::kBlockColumns> slab(step, box);
   if (step.merges) {
     slab.Merge();
@@ -94,7 +111,9 @@ TILE_INLINE void Contract(Plan& plan, const Step& step) {
     const Contraction<Plan> contraction(step, box);
     if (!step.columns_are_staged) contraction.StageColumns(plan);
     if (!step.rows_are_staged) contraction.StageRows(plan);
-    contraction.Multiply(step.slab, step.first);
+    Runs ahead;
+    NoteWhatComesNext(plan, step, ahead);
+    contraction.Multiply(step.slab, step.first, ahead);
   }
   if (step.last) slab.Drain(plan);
 }

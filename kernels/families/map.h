@@ -1,6 +1,6 @@
 // The map family: no reduction. Copies, casts, gathers, scatters and recipes.
 //
-// Its plan also has kStreams: whether Write streams its stores.
+// Its Write also takes whether to stream its stores.
 
 #ifndef KERNELS_FAMILIES_MAP_H_
 #define KERNELS_FAMILIES_MAP_H_
@@ -11,10 +11,11 @@ namespace tilepool::tile {
 
 template <typename Plan>
 TILE_INLINE void Map(Plan& plan, const Step& step) {
-  ForEachLine<Plan::kResults, Plan::kPeels>(BoxOf<Plan>(step), Point<Plan>(),
+  const bool streams = step.streams;
+  ForEachLine<Plan::kResults, Plan::kPeels>(BoxOf<Plan>(step.box), Point<Plan>(),
                                             [&](auto at, auto lanes)
-                                                TILE_LAMBDA { plan.Write(at, lanes); });
-  if constexpr (Plan::kStreams) FinishStreaming();
+                                                TILE_LAMBDA { plan.Write(at, lanes, streams); });
+  if (streams) FinishStreaming();
 }
 
 }  // namespace tilepool::tile

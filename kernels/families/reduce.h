@@ -9,7 +9,7 @@
 //   kLineAxis     the last of the results or of the reduced axes: terms are lines along it
 //   kBlock        by axis, the register block: in lines on the line axis, and otherwise in points
 //   Term          a line of terms, and the lanes in which they are kept
-//   kBoundedAxis  -1, or an axis on which no term outside Bounds(at) is kept
+//   kBoundedAxis   -1, or an axis on which no term outside Bounds(at) is kept
 
 #ifndef KERNELS_FAMILIES_REDUCE_H_
 #define KERNELS_FAMILIES_REDUCE_H_
@@ -67,8 +67,8 @@ class RegisterBlock {
     for (int i = 0; i < kPoints * kCount; ++i) {
       const Point<Plan> here = Move(at, i / kCount, i % kCount);
       const auto [values, kept] = plan.Term(here, lanes);
-      const Line<i64> position =
-          Ramp<i64>(here[kPositionAxis], kPositionAxis == Plan::kLineAxis ? 1 : 0);
+      const auto position = Ramp<typename Monoid::Position>(
+          here[kPositionAxis], kPositionAxis == Plan::kLineAxis ? 1 : 0);
       auto& total = totals_[i / kCount][i % kCount];
       total = Monoid::Add(total, values, position, kept);
     }
@@ -106,12 +106,7 @@ class RegisterBlock {
   static constexpr int Edge(int axis) {
     return axis == Plan::kLineAxis ? 1 : static_cast<int>(Plan::kBlock[axis]);
   }
-  static constexpr int kPoints = [] {
-    int points = 1;
-    for (int axis = 0; axis < Plan::kBlock.size; ++axis)
-      points *= axis == Plan::kLineAxis ? 1 : Plan::kBlock[axis];
-    return points;
-  }();
+  static constexpr int kPoints = Plan::kBlock.Product() / Plan::kBlock[Plan::kLineAxis];
 
   // A point that overhangs the box repeats the last one inside it, and is dropped at the end.
   [[nodiscard]] TILE_INLINE Point<Plan> Move(Point<Plan> at, int point, int line) const {
@@ -173,7 +168,7 @@ TILE_INLINE void ReduceAcrossLines(Plan& plan, const Box<Plan>& box, const Slab<
 
 template <typename Plan>
 TILE_INLINE void Reduce(Plan& plan, const Step& step) {
-  const Box<Plan> box = BoxOf<Plan>(step);
+  const Box<Plan> box = BoxOf<Plan>(step.box);
   const Slab<Plan> slab(step, box);
   if (step.merges) {
     slab.Merge();

@@ -22,6 +22,18 @@ struct List {
   constexpr i64 operator[](int index) const { return items[index]; }
   [[nodiscard]] constexpr i64 Last() const { return items[size - 1]; }
 
+  [[nodiscard]] constexpr i64 Product() const {
+    i64 product = 1;
+    for (int i = 0; i < size; ++i) product *= items[i];
+    return product;
+  }
+
+  [[nodiscard]] constexpr List Then(List more) const {
+    List both = *this;
+    for (int i = 0; i < more.size; ++i) both.items[both.size++] = more[i];
+    return both;
+  }
+
   // Without the first, and without the last.
   [[nodiscard]] constexpr List Inner() const { return Part(1, size); }
   [[nodiscard]] constexpr List Outer() const { return Part(0, size - 1); }
@@ -49,13 +61,13 @@ using Point = ByAxis<i64, Plan::kWhole.size>;
 template <typename Plan>
 using Box = ByAxis<Span, Plan::kWhole.size>;
 
-// The step's box. Where the plan knows that it covers a static axis, the compiler learns so too.
+// A step's box. Where the plan knows that it covers a static axis, the compiler learns so too.
 template <typename Plan>
-TILE_INLINE Box<Plan> BoxOf(const Step& step) {
+TILE_INLINE Box<Plan> BoxOf(const Span* spans) {
   Box<Plan> box;
   TILE_UNROLL
   for (int axis = 0; axis < Plan::kWhole.size; ++axis) {
-    box[axis] = Plan::kWhole[axis] < 0 ? step.box[axis] : Span{.end = Plan::kWhole[axis]};
+    box[axis] = Plan::kWhole[axis] < 0 ? spans[axis] : Span{.end = Plan::kWhole[axis]};
   }
   return box;
 }

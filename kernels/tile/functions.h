@@ -46,14 +46,12 @@ TILE_INLINE V SmallExpm1(V r) {
          r;
 }
 
-// e to the r, times 2 to the whole number n, which is at most 200 in size.
+// e to the r, times 2 to the whole number n.
 template <Single V>
 TILE_INLINE V ScaledExp(V r, V n) {
-  // Added to this, a whole number lands in the lowest bits. In two halves it cannot overflow.
-  const auto whole = BitCast<i32>(n + 0x1.8p23F) - BitCast<i32>(0x1.8p23F);
-  const auto half = whole >> 1;
-  return (SmallExpm1(r) + 1) * BitCast<f32>((half + 127) << 23) *
-         BitCast<f32>((whole - half + 127) << 23);
+  return Scale(
+      Polynomial(r, 1.0F, 1.0F, 1.0F / 2, 1.0F / 6, 1.0F / 24, 1.0F / 120, 1.0F / 720, 1.0F / 5040),
+      n);
 }
 
 template <Single V>

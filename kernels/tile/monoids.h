@@ -1,6 +1,7 @@
 // What reductions accumulate with. A monoid has:
 //
 //   Number    the type of its terms
+//   Position  the type that numbers its terms
 //   Total     a line of running totals
 //   Identity  the total of no terms
 //   Add       a total with one more term, which lies at `position`, in the lanes that are `kept`
@@ -19,10 +20,11 @@ namespace tilepool::tile {
 template <typename Monoid, typename T>
 struct PlainMonoid {  // NOLINT(bugprone-crtp-constructor-accessibility): it is never constructed.
   using Number = T;
+  using Position = i32;
   using Total = Line<T>;
 
   TILE_INLINE static Line<T> Identity() { return Splat<T>(Monoid::kIdentity); }
-  TILE_INLINE static Line<T> Add(Line<T> total, Line<T> term, Line<i64>, auto kept) {
+  TILE_INLINE static Line<T> Add(Line<T> total, Line<T> term, Line<Position>, auto kept) {
     return Select(kept, Monoid::Combine(total, term), total);
   }
   TILE_INLINE static Line<T> Result(Line<T> total) { return total; }
@@ -55,22 +57,23 @@ struct Min : PlainMonoid<Min<T>, T> {
 };
 
 // In each lane the best term so far, and where it lies; -1 if there is none.
-template <typename T>
+template <typename T, typename Position>
 struct Candidates {
   Line<T> value;
-  Line<i64> position;
+  Line<Position> position;
 };
 
 // The first extreme, of which NaN is the most extreme.
-template <typename T, bool kGreatest>
+template <typename T, typename P, bool kGreatest>
 struct ArgExtreme {
   using Number = T;
-  using Total = Candidates<T>;
+  using Position = P;
+  using Total = Candidates<T, P>;
 
-  TILE_INLINE static Total Identity() { return {.value = {}, .position = Splat<i64>(-1)}; }
+  TILE_INLINE static Total Identity() { return {.value = {}, .position = Splat<Position>(-1)}; }
 
   // Each lane's terms must come in order of position.
-  TILE_INLINE static Total Add(Total best, Line<T> term, Line<i64> position, auto kept) {
+  TILE_INLINE static Total Add(Total best, Line<T> term, Line<Position> position, auto kept) {
     const Mask wins = Holds(best.position < 0) | Beats(term, best.value);
     return Choose(Both(kept, wins), {.value = term, .position = position}, best);
   }
@@ -81,7 +84,7 @@ struct ArgExtreme {
     return Choose(wins & Holds(b.position >= 0), b, a);
   }
 
-  TILE_INLINE static Line<i64> Result(Total best) { return best.position; }
+  TILE_INLINE static Line<Position> Result(Total best) { return best.position; }
 
  private:
   TILE_INLINE static Mask Beats(Line<T> a, Line<T> b) {
@@ -94,13 +97,13 @@ struct ArgExtreme {
   }
 };
 
-template <typename T>
-using ArgMax = ArgExtreme<T, true>;
-template <typename T>
-using ArgMin = ArgExtreme<T, false>;
+template <typename T, typename Position>
+using ArgMax = ArgExtreme<T, Position, true>;
+template <typename T, typename Position>
+using ArgMin = ArgExtreme<T, Position, false>;
 
-template <int kDistance, typename T>
-TILE_INLINE Candidates<T> Exchange(Candidates<T> line) {
+template <int kDistance, typename T, typename Position>
+TILE_INLINE Candidates<T, Position> Exchange(Candidates<T, Position> line) {
   return {.value = Exchange<kDistance>(line.value), .position = Exchange<kDistance>(line.position)};
 }
 

@@ -73,7 +73,8 @@ class Slab {
   TILE_INLINE Total Read(const void* slab, i64 index, auto lanes) const {
     const auto* values = static_cast<const Number*>(slab);
     if constexpr (kHasPositions) {
-      const auto* positions = reinterpret_cast<const i64*>(values + step_.slab_elements);
+      const auto* positions =
+          reinterpret_cast<const Monoid::Position*>(values + step_.slab_elements);
       return {.value = ReadLine(values + index, lanes),
               .position = ReadLine(positions + index, lanes)};
     } else {
@@ -85,8 +86,8 @@ class Slab {
     auto* values = static_cast<Number*>(step_.slab);
     if constexpr (kHasPositions) {
       WriteLine(values + index, totals.value, lanes);
-      WriteLine(reinterpret_cast<i64*>(values + step_.slab_elements) + index, totals.position,
-                lanes);
+      WriteLine(reinterpret_cast<Monoid::Position*>(values + step_.slab_elements) + index,
+                totals.position, lanes);
     } else {
       WriteLine(values + index, totals, lanes);
     }

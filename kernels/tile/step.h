@@ -23,6 +23,8 @@ struct Span {
 struct Step {
   const Span* box = nullptr;  // By axis. It has at least one result, but perhaps no term.
 
+  bool streams = false;  // The result is too large to be worth keeping in the caches.
+
   void* slab = nullptr;
   i64 slab_elements = 0;  // That a slab has room for: whole lines.
   bool first = true;      // The slab holds no sums yet.
@@ -40,6 +42,9 @@ struct Step {
   void* strip = nullptr;
   bool rows_are_staged = false;
   bool columns_are_staged = false;
+  // The box of the worker's next step, for each operand that it will stage; otherwise null.
+  const Span* next_rows = nullptr;
+  const Span* next_columns = nullptr;
 };
 
 // What a kernel returns: 0, or that an index was out of range.

@@ -112,7 +112,12 @@ template <typename Format>
 class Tensor {
  public:
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  TILE_INLINE explicit Tensor(Argument address) : storage_(reinterpret_cast<void*>(address)) {}
+  TILE_INLINE explicit Tensor(Argument address)
+      : address_(address), storage_(reinterpret_cast<void*>(address)) {}
+
+  [[nodiscard]] TILE_INLINE u64 AddressOf(i64 position) const {
+    return address_ + (position * Format::kBits >> 3);
+  }
 
   // One element, for a position that is the same in every lane.
   [[nodiscard]] TILE_INLINE auto Element(i64 position, bool inside = true) const {
@@ -120,6 +125,11 @@ class Tensor {
   }
   TILE_INLINE auto Load(i64 first, auto lanes) const {
     return Format::Decode(storage_.Read(first, lanes));
+  }
+  // As Load, in a long run that comes from memory: also asks for what lies `bytes` further on.
+  TILE_INLINE auto LoadAhead(i64 first, auto lanes, u64 bytes) const {
+    Prefetch(AddressOf(first) + bytes);
+    return Load(first, lanes);
   }
   TILE_INLINE auto Gather(auto positions, auto lanes) const {
     return Format::Decode(storage_.Gather(positions, MaskOf(lanes)));
@@ -129,9 +139,9 @@ class Tensor {
     storage_.Write(first, Format::Encode(values), lanes);
   }
 
-  // As Store, for a result that will have left the caches before it is read.
-  TILE_INLINE void Stream(i64 first, auto values, auto lanes) const {
-    if constexpr (kSame<decltype(lanes), AllLanes>) {
+  // With `streams`, for a result that will have left the caches before it is read.
+  TILE_INLINE void Store(i64 first, auto values, auto lanes, bool streams) const {
+    if (kSame<decltype(lanes), AllLanes> && streams) {
       storage_.Stream(first, Format::Encode(values));
     } else {
       Store(first, values, lanes);
@@ -156,6 +166,7 @@ class Tensor {
  private:
   using Raw = Format::Raw;
 
+  u64 address_;
   StorageOf<Format> storage_;
 };
 

@@ -59,6 +59,7 @@ absl::Status UploadChunks(Call call, const v1::Computation& computation, const J
 }  // namespace
 
 absl::Status HandleRun(Call call, const v1::RunRequest& request, v1::RunResponse& response) {
+  for (const std::string& handle : request.free()) call.pool.tensors().Free(handle);
   ASSIGN_OR_RETURN(Job job, Admit(call.pool, request.computation()));
   ASSIGN_OR_RETURN(const int64_t room, RoomForElements(job.results()));
   RETURN_IF_ERROR(UploadWhole(request.computation(), job));

@@ -33,7 +33,7 @@ class Block:
 def run_whole(connection: Connection, request: Request, timeout: float | None) -> Results:
     """Serves a request that has no deferred array."""
     deadline = None if timeout is None else time.monotonic() + timeout
-    response = connection.channel.call("Run", request.serialize(), timeout)
+    response = connection.run(request.serialize(), timeout)
     results: Results = {}
     oversized = []
     for result in pb.RunResponse.FromString(response).results[:]:

@@ -43,6 +43,9 @@ class Connection:
         """Call this before a request that may allocate. Returns the session to name in it."""
         if self._dropped_bytes - self._swept_bytes > _MOST_DROPPED_BYTES:
             self.sweep()
+        return self.session()
+
+    def session(self) -> str:
         session = self._session
         if session is None or session.ended.is_set():
             session = self._open_session()
@@ -57,16 +60,34 @@ class Connection:
         """Frees every tensor that was dropped before now."""
         with self._sweep_lock:
             dropped_bytes = self._dropped_bytes
-            while self._dropped:
-                count = min(len(self._dropped), _HANDLES_PER_FREE)
-                request = pb.FreeRequest(handles=[self._dropped.popleft() for _ in range(count)])
+            while handles := self._take_dropped():
                 # If the server is out of reach then the session ends, and that frees them.
                 with contextlib.suppress(Error):
-                    self.channel.call("Free", request.SerializeToString())
+                    self.channel.call("Free", pb.FreeRequest(handles=handles).SerializeToString())
             self._swept_bytes = dropped_bytes
+
+    def run(self, request: bytes, timeout: float | None) -> bytes:
+        """Calls Run. What has been dropped goes along to be freed, which saves a call."""
+        if self._dropped_bytes == self._swept_bytes:
+            return self.channel.call("Run", request, timeout)
+        with self._sweep_lock:
+            dropped_bytes = self._dropped_bytes
+            handles = self._take_dropped()
+            if not self._dropped:
+                self._swept_bytes = dropped_bytes
+        try:
+            request += pb.RunRequest(free=handles).SerializeToString()
+            return self.channel.call("Run", request, timeout)
+        except BaseException:
+            self._dropped.extend(handles)  # They may not have arrived, and twice does no harm.
+            raise
 
     def close(self) -> None:
         self._resources.close()
+
+    def _take_dropped(self) -> list[str]:
+        """Needs the sweep's lock."""
+        return [self._dropped.popleft() for _ in range(min(len(self._dropped), _HANDLES_PER_FREE))]
 
     def _open_session(self) -> _Session:
         """A session ends with its server, so the first request after a restart opens another."""

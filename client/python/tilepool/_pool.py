@@ -60,9 +60,10 @@ class Pool:
         """
         connection = self._connection
         wanted = None if outputs is None else names(outputs, "outputs")
-        request = Request(connection.prepare(), formula, inputs)
+        request = Request(connection.session(), formula, inputs)
         request.set_options(space, partitioning, wanted, keep, device, tf32)
         if request.deferred or progress:
+            connection.prepare()
             results = _calls.run_in_chunks(connection, request, timeout, progress)
         else:
             results = _calls.run_whole(connection, request, timeout)

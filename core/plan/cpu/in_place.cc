@@ -13,7 +13,7 @@ namespace tilepool {
 namespace {
 
 // In nanoseconds. A step is long enough to hide its call, and a cube to be worth handing out.
-constexpr double kStepTime = 8e3;
+constexpr double kStepTime = 16e3;
 constexpr double kLeastCubeTime = 8e3;
 constexpr double kMostCubeTime = 500e3;
 constexpr int kCubesPerWorker = 8;
@@ -23,7 +23,8 @@ constexpr int kMostUnrolledCost = 256;  // Of a register block's terms, which bo
 constexpr int kMostPeeledNodes = 256;
 constexpr int kBlockEdge = 4;
 constexpr int64_t kWindowPoints = 64;  // A reduction this small is always done in one step.
-constexpr int64_t kStreams = 8;        // Rows that a walk across lines reads side by side.
+constexpr int kPrefetchBytes = 8192;
+constexpr int kStreams = 8;  // Rows that a walk across lines reads side by side.
 constexpr int64_t kTransposedEdge = 64;
 
 class InPlacePlanner {
@@ -46,6 +47,7 @@ class InPlacePlanner {
       kernel_.reduction->bounds =
           FindBounds(graph_, kernel_.reduction->kept, kernel_.reduced_axes(), known);
     }
+    ChoosePrefetches();
     nest_.peels = graph_.Reach(kernel_.Roots()).size() <= kMostPeeledNodes;
     return ChooseEdges();
   }
@@ -68,7 +70,7 @@ class InPlacePlanner {
   void ChooseLine() {
     point_cost_ = kernel_.rank() == 0 ? PointCost({}) : HUGE_VAL;
     for (int axis = 0; axis < kernel_.rank(); ++axis) {
-      const bool by_position = kernel_.reduction && kernel_.reduction->monoid >= Monoid::kArgMax;
+      const bool by_position = kernel_.reduction && kernel_.reduction->position_type;
       std::vector<int> chain = by_position ? std::vector{axis} : FindChain(kernel_, axis);
       if (const double cost = PointCost(chain); cost <= point_cost_) {
         point_cost_ = cost;
@@ -104,11 +106,30 @@ class InPlacePlanner {
     nest_.results.push_back(result_line);
   }
 
+  // Whether a load goes through more than a worker's cache holds.
+  [[nodiscard]] bool IsLarge(NodeId load) const {
+    double bytes = BitsOf(graph_[load].dtype) / 8.0;
+    for (const int axis : Members(graph_[load].axes)) bytes *= graph_.TypicalVolume(Only(axis));
+    return bytes > static_cast<double>(target_.stage_cache_bytes);
+  }
+
+  // A processor's own prefetcher stops at the end of each page.
+  void ChoosePrefetches() {
+    if (transposes_) return;
+    for (const NodeId id :
+         graph_.Reach(kernel_.reduction ? kernel_.TermRoots() : kernel_.StoreRoots())) {
+      if (graph_[id].IsLoad() && IsLarge(id)) nest_.prefetched.push_back(id);
+    }
+    // With more streams, each looks less far ahead.
+    int streams = 1;
+    for (int i = 0; i < kernel_.result_rank; ++i) streams = std::max(streams, nest_.block[i]);
+    nest_.prefetch_bytes = kPrefetchBytes / (kernel_.reduction && !IsAlong() ? kStreams : streams);
+  }
+
   // How many lines of sums may be under way at once.
   [[nodiscard]] int MostAccumulators() const {
     const Reduction& reduction = *kernel_.reduction;  // NOLINT(bugprone-unchecked-optional-access)
-    const int registers =
-        (BitsOf(reduction.type) / 32) + (reduction.monoid >= Monoid::kArgMax ? 2 : 0);
+    const int registers = reduction.bits() / 32;
     const double cost = LineCost(kernel_, nest_.line_axis, target_.lanes).Of(kernel_.TermRoots());
     return std::max(
         1, std::min(target_.registers / 2 / registers, static_cast<int>(kMostUnrolledCost / cost)));
@@ -133,14 +154,19 @@ class InPlacePlanner {
   void ChooseBlock() {
     AxisSet reusing = 0;
     AxisSet read = 0;
+    bool reads_memory = false;
     for (const NodeId id : graph_.Reach(kernel_.TermRoots())) {
       if (!graph_[id].IsLoad()) continue;
       read |= graph_[id].axes;
+      reads_memory |= IsLarge(id);
       if (Has(graph_[id].axes, nest_.line_axis)) reusing |= ~graph_[id].axes;
     }
     auto axes = Members(reusing & read & kernel_.result_axes());
     const auto typical = [&](int axis) { return graph_.axes()[axis].typical(); };
     std::ranges::stable_sort(axes, {}, typical);
+    // Memory serves one stream best, so a matrix times a vector goes row by row.
+    const auto varies = [&](int axis) { return typical(axis) > 1; };
+    if (IsAlong() && std::ranges::count_if(axes, varies) == 1 && reads_memory) axes.clear();
     int room = MostAccumulators();
     for (const int axis : axes) {
       nest_.block[axis] =
@@ -150,8 +176,10 @@ class InPlacePlanner {
     AxisSet chain = 0;
     for (const int axis : nest_.chain) chain |= Only(axis);
     const double lines = std::floor(graph_.TypicalVolume(chain) / target_.lanes);
+    // Across lines, a longer block reads more of each row before it jumps to the next.
+    if (IsAlong() || !reads_memory || lines < room) room = std::min(kBlockEdge, room);
     nest_.block[nest_.line_axis] =
-        static_cast<int>(std::clamp<double>(lines, 1, std::min(kBlockEdge, room)));
+        static_cast<int>(std::clamp<double>(lines, 1, std::bit_floor(static_cast<unsigned>(room))));
   }
 
   [[nodiscard]] Preference ChooseEdges() const {
@@ -231,14 +259,16 @@ void SizeInPlace(Kernel& kernel, const Edges& step, const Target& target) {
   Nest& nest = kernel.nest;
   const double results = VolumeOf(ExtentsOf(kernel), nest.results);
   if (!kernel.reduction) {
+    const auto reads_result = [&](NodeId id) {
+      return kernel.graph[id].IsLoad() && kernel.graph[id].index == kernel.store.slot;
+    };
     nest.streams =
+        std::ranges::none_of(kernel.graph.Reach(kernel.Roots()), reads_result) &&
         results * BitsOf(kernel.store.dtype) / 8 > static_cast<double>(target.shared_cache_bytes);
     return;
   }
-  const int bits =
-      BitsOf(kernel.reduction->type) + (kernel.reduction->monoid >= Monoid::kArgMax ? 64 : 0);
   nest.slab_elements = RoundUp(static_cast<int64_t>(VolumeOf(step, nest.results)), 32);
-  nest.slab_bytes = nest.slab_elements * bits / 8;
+  nest.slab_bytes = nest.slab_elements * kernel.reduction->bits() / 8;
 }
 
 }  // namespace tilepool

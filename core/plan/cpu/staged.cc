@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 #include <utility>
 
 #include "core/arithmetic.h"
@@ -18,20 +17,21 @@
 namespace tilepool {
 namespace {
 
-double Knob(const char* name, double value) {
-  const char* t = getenv(name);
-  return t ? atof(t) : value;
-}
-
 constexpr double kMostInPlace = 4;  // With no more rows or columns than this, nothing is staged.
-const int64_t kMostDepthWords = Knob("K_DEPTH", 384);
-const double kCacheForColumns =
-    Knob("K_CACHE", 0.5);  // The share of a worker's cache that they take.
-const double kMostCubeRows = Knob("K_CUBEROWS", 2048);
-constexpr int kMostBlockRows = 14;
-const int kStepRows = Knob("K_ROWS", 48);
-// Rows that are read along their own axis want longer runs of it.
-const int kStepRowsByWidth = Knob("K_ROWSW", 192);
+// With no more rows than this, the columns come straight from memory, and that sets the pace.
+constexpr double kFewRows = 128;
+constexpr int kMostBlockRows = 16;
+constexpr double kMostCubeRows = 2048;
+constexpr double kMostStepRows = 96;
+constexpr double kMostStepColumns = 2048;
+
+// In words.
+constexpr double kUsualDepth = 256;
+constexpr double kShallowDepth = 32;
+constexpr int64_t kMostDepthWords = 1024;
+constexpr double kRowRoom = 10240;  // For a step's rows, and its results if they are final.
+
+constexpr double kTransposingCost = 3;  // Of a line, as LineCost counts.
 // Staging an element takes about as long as this many multiply-adds.
 constexpr double kStagingCost = 16;
 constexpr double kLeastCubeTime = 8e3;  // In nanoseconds.
@@ -93,13 +93,19 @@ class StagedPlanner {
   // Columns fill the lanes, and results are written along them.
   void Orient() {
     const double depth = std::max(graph_.TypicalVolume(kernel_.reduced_axes()), 1.0);
-    const auto cost = [&](AxisSet columns) {
+    const auto cost = [&](NodeId operand, AxisSet columns, AxisSet rows) {
+      const bool transposes =
+          FindCheapestLine(kernel_, {operand}, kernel_.reduced_axes(), target_.lanes).cost <
+          FindCheapestLine(kernel_, {operand}, columns, target_.lanes).cost;
+      const double staging =
+          transposes ? kTransposingCost * depth / target_.lanes / Reach(rows) : 0;
       const double count = Reach(columns);
       const double lines = std::ceil(count / target_.lanes);
-      return (0.5 * depth * lines / count) +
+      return staging + (0.5 * depth * lines / count) +
              FindCheapestLine(kernel_, {}, columns, target_.lanes).cost;
     };
-    if (cost(contraction_.row_axes) < cost(contraction_.column_axes)) {
+    if (cost(contraction_.rows, contraction_.row_axes, contraction_.column_axes) <
+        cost(contraction_.columns, contraction_.column_axes, contraction_.row_axes)) {
       std::swap(contraction_.rows, contraction_.columns);
       std::swap(contraction_.row_axes, contraction_.column_axes);
     }
@@ -187,9 +193,10 @@ class StagedPlanner {
     double least = HUGE_VAL;
     for (int lines = 1; lines <= 4; ++lines) {
       for (int rows = 1; Fits(rows, lines); ++rows) {
-        // Two multiply-adds issue in a cycle and take about five; loads are not quite free.
-        const double cycles =
-            std::max({rows * lines / 2.0, (rows + lines) / 2.0, 5.0}) + (0.1 * (rows + lines));
+        // Two multiply-adds issue in a cycle and take about five; loads are not quite free,
+        // least of all the columns', which come from further away.
+        const double cycles = std::max({rows * lines / 2.0, (rows + lines) / 2.0, 5.0}) +
+                              (0.05 * rows) + (0.15 * lines);
         const double blocks = std::ceil(Reach(contraction_.row_axes) / rows) *
                               std::ceil(Reach(contraction_.column_axes) / (lines * target_.lanes));
         if (blocks * cycles >= least) continue;
@@ -197,10 +204,6 @@ class StagedPlanner {
         staging_.block_rows = rows;
         staging_.block_lines = lines;
       }
-    }
-    if (Knob("K_MR", 0) > 0) {
-      staging_.block_rows = Knob("K_MR", 0);
-      staging_.block_lines = Knob("K_NV", 0);
     }
   }
 
@@ -219,13 +222,9 @@ class StagedPlanner {
     }
 
     Edges step = preferred.granule;
-    Grow(step, extents_, reduced, static_cast<double>(kMostDepthWords * per_word));
-    const int word_bytes = BitsOf(kernel_.reduction->type) / 8;
-    const double words = std::max(VolumeOf(step, reduced) / per_word, 128.0);
-    const double most_columns =
-        kCacheForColumns * static_cast<double>(target_.stage_cache_bytes) / (words * word_bytes);
-    Grow(step, extents_, groups_.rows, staging_.rows_by_depth ? kStepRows : kStepRowsByWidth);
+    const double most_columns = GrowStep(step);
 
+    const int word_bytes = BitsOf(kernel_.reduction->type) / 8;
     const double term_time = 2.0 * word_bytes / 4 / (per_word * target_.lanes * 16);
     const double depth_time = term_time * VolumeOf(extents_, reduced);
     kernel_.nest.cost = depth_time * TileCost(extents_) * VolumeOf(extents_, groups_.batches);
@@ -241,6 +240,38 @@ class StagedPlanner {
     Grow(preferred.cube, extents_, groups_.batches,
          kLeastCubeTime / (depth_time * TileCost(preferred.cube)));
     return preferred;
+  }
+
+  // Sets a step's depth and rows, and returns how many columns it has room for.
+  double GrowStep(Edges& step) const {
+    const AxisOrder& reduced = kernel_.nest.reduced;
+    const double cache =
+        static_cast<double>(target_.stage_cache_bytes) * 8 / BitsOf(kernel_.reduction->type);
+    const double rows = VolumeOf(extents_, groups_.rows);
+    const double columns = VolumeOf(extents_, groups_.columns);
+    const bool few_rows = rows <= kFewRows && rows < columns;
+
+    // Whichever operand streams from memory should come in long runs.
+    double depth = kUsualDepth;
+    if (few_rows) {
+      depth = staging_.columns_by_depth ? 2 * kUsualDepth : std::max(kShallowDepth, 2 * rows);
+    } else if (staging_.rows_by_depth) {
+      depth = std::clamp<double>(cache / 4 / columns, kUsualDepth, kMostDepthWords);
+    }
+    Grow(step, extents_, reduced, depth * PerWord(kernel_));
+    const bool is_only_step = VolumeOf(step, reduced) == VolumeOf(extents_, reduced);
+    depth = VolumeOf(step, reduced) / PerWord(kernel_);
+
+    // With few rows, the next step's columns are on their way into the cache as well.
+    const double room = cache / (few_rows ? 4 : 2) / depth;
+    const double most_columns =
+        std::max(std::min(room, kMostStepColumns), VolumeOf(step, groups_.columns));
+    const double per_row = depth + (is_only_step ? std::min(columns, most_columns) : 0);
+    double most_rows =
+        staging_.rows_by_depth ? std::min(kRowRoom / per_row, kMostStepRows) : 2 * kMostStepRows;
+    if (few_rows) most_rows = rows;
+    Grow(step, extents_, groups_.rows, most_rows);
+    return most_columns;
   }
 
   // The tile that finishes the last wave soonest. Smaller ones share out better, but stage more.
@@ -305,8 +336,7 @@ std::optional<Preference> PreferStaged(Kernel& kernel, const Constraints& constr
   if (!kernel.contraction) return std::nullopt;
   const double reuse = std::min(kernel.graph.TypicalVolume(kernel.contraction->row_axes),
                                 kernel.graph.TypicalVolume(kernel.contraction->column_axes));
-  if (reuse <= Knob("K_INPLACE", kMostInPlace) && constraints.leaf != Leaf::kMma)
-    return std::nullopt;
+  if (reuse <= kMostInPlace && constraints.leaf != Leaf::kMma) return std::nullopt;
   return StagedPlanner(kernel, constraints, target).Run();
 }
 

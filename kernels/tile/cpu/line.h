@@ -117,6 +117,21 @@ TILE_INLINE V Select(auto lanes, V yes, V no) {
   }
 }
 
+// An f32 times 2 to the whole number n, which is at most 200 in size.
+template <typename V>
+TILE_INLINE V Scale(V x, V n) {
+#ifdef __AVX512F__
+  if constexpr (kIsLine<V>) {
+    asm("vscalefps %2, %1, %0" : "=v"(x) : "v"(x), "v"(n));
+    return x;
+  }
+#endif
+  // Added to this, a whole number lands in the lowest bits. In two halves it cannot overflow.
+  const auto whole = BitCast<i32>(n + 0x1.8p23F) - BitCast<i32>(0x1.8p23F);
+  const auto half = whole >> 1;
+  return x * BitCast<f32>((half + 127) << 23) * BitCast<f32>((whole - half + 127) << 23);
+}
+
 // `function` of each lane in turn, for what has no vector form.
 template <typename V, typename... Others>
 TILE_INLINE V EachLane(auto function, V first, Others... others) {

@@ -59,9 +59,15 @@ template <typename T>
 TILE_INLINE void StreamLine(T* to, Line<T> line) {
   if (sizeof(line) >= 16 && reinterpret_cast<u64>(to) % sizeof(line) == 0) {
     __builtin_nontemporal_store(line, reinterpret_cast<Line<T>*>(to));
+    asm volatile("");  // Or the compiler would merge the two stores into a plain one.
   } else {
     WriteLine(to, line);
   }
+}
+
+// Never faults, whatever the address.
+TILE_INLINE void Prefetch(u64 address) {
+  __builtin_prefetch(reinterpret_cast<const void*>(address));  // NOLINT(performance-no-int-to-ptr)
 }
 
 TILE_INLINE void FinishStreaming() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }

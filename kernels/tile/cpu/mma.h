@@ -4,6 +4,7 @@
 #define KERNELS_TILE_CPU_MMA_H_
 
 #include "kernels/tile/cpu/leaves.h"
+#include "kernels/tile/cpu/prefetch.h"
 #include "kernels/tile/cpu/stage.h"
 
 namespace tilepool::tile {
@@ -15,6 +16,7 @@ struct Mma {
   using Monoid = Leaf::Monoid;
   using Word = Monoid::Number;
   static constexpr int kColumns = kLines * kLanes;
+  static constexpr int kWordsPerTurn = 4;  // Of the prefetcher.
 
   // Ends each of `count` panels with what the rows' bias will add to its sums, negated.
   static void NoteBias(Panels<Word, kColumns> columns, i64 count) {
@@ -31,7 +33,9 @@ struct Mma {
 
   // Adds one block of rows times `count` panels of columns to `sums`, or with `first` sets them.
   [[gnu::noinline]] static void Multiply(const Word* rows, Panels<Word, kColumns> columns,
-                                         i64 count, Word* sums, bool first) {
+                                         i64 count, Word* sums, bool first,
+                                         Prefetcher& prefetcher) {
+    Prefetcher ahead = prefetcher;  // A copy stays in registers.
     const i64 pitch = count * kColumns;
     for (i64 panel = 0; panel < count; ++panel, sums += kColumns) {
       const Word* column = columns[panel];
@@ -43,14 +47,20 @@ struct Mma {
                                 : ReadLine(column + (columns.words * kColumns) + (line * kLanes));
       });
 
-#pragma unroll 2
-      for (i64 word = 0; word < columns.words; ++word) {
+      const auto multiply = [&](i64 word) TILE_LAMBDA {
         ForEachTotal([&](int row, int line) TILE_LAMBDA {
           totals[row][line] = Leaf::Multiply(
               totals[row][line], Splat<Word>(rows[(row * kRowStride) + (word * kWordStride)]),
               ReadLine(column + (word * kColumns) + (line * kLanes)));
         });
+      };
+      i64 word = 0;
+      for (; word + kWordsPerTurn <= columns.words; word += kWordsPerTurn) {
+        ahead.Advance();
+        TILE_UNROLL
+        for (int i = 0; i < kWordsPerTurn; ++i) multiply(word + i);
       }
+      for (; word < columns.words; ++word) multiply(word);
 
       if (!first) {
         ForEachTotal([&](int row, int line) TILE_LAMBDA {
@@ -62,6 +72,7 @@ struct Mma {
         WriteLine(sums + (row * pitch) + (line * kLanes), totals[row][line]);
       });
     }
+    prefetcher = ahead;
   }
 
  private:

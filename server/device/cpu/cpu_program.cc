@@ -67,7 +67,7 @@ class CpuLaunch : public Launch {
       Pass& pass = pass_ ? *pass_ : StartPass(compiled);
       const std::optional<int> output =
           finished != nullptr ? OutputOf(compiled.kernel) : std::nullopt;
-      std::vector<Box> tiles;
+      std::vector<Region> tiles;
       pass.Run(program_.workers(), deadline, output ? &tiles : nullptr);
       if (pass.fault() != 0) return Explain(compiled.kernel, pass.fault());
       if (output) Report(compiled.kernel, *output, tiles, *finished);
@@ -81,6 +81,7 @@ class CpuLaunch : public Launch {
       }
       if (Pass::Clock::now() >= deadline) break;
     }
+
     return absl::OkStatus();
   }
 
@@ -121,9 +122,9 @@ class CpuLaunch : public Launch {
     return static_cast<int>(output - plan_.outputs.begin());
   }
 
-  static void Report(const Kernel& kernel, int output, const std::vector<Box>& tiles,
+  static void Report(const Kernel& kernel, int output, const std::vector<Region>& tiles,
                      std::vector<FinishedTile>& finished) {
-    for (const Box& box : tiles) {
+    for (const Region& box : tiles) {
       FinishedTile& tile = finished.emplace_back(FinishedTile{.output = output});
       for (int axis = 0; axis < kernel.result_rank; ++axis) {
         tile.origin.push_back(box[axis].begin);

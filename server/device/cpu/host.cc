@@ -1,6 +1,5 @@
 #include "server/device/cpu/host.h"
 
-#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,16 +9,15 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/arithmetic.h"
+#include "server/device/cpu/workers.h"
 
 namespace tilepool {
 namespace {
 
 // The cores that this process may run on, and that its container's quota pays for.
 int UsableCores() {
-  cpu_set_t allowed;
-  int64_t cores = sched_getaffinity(0, sizeof(allowed), &allowed) == 0
-                      ? CPU_COUNT(&allowed)
-                      : sysconf(_SC_NPROCESSORS_ONLN);
+  int64_t cores = std::ssize(AllowedCores());
+  if (cores == 0) cores = sysconf(_SC_NPROCESSORS_ONLN);
   int64_t quota = 0;
   int64_t period = 0;
   if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && quota > 0 && period > 0) {
@@ -28,8 +26,18 @@ int UsableCores() {
   return static_cast<int>(std::max<int64_t>(cores, 1));
 }
 
-void TakeCacheSize(int name, int64_t& bytes) {
-  if (const int64_t size = sysconf(name); size > 0) bytes = size;
+// From sysfs, since the C library counts all the caches of a level that a processor has.
+void TakeCacheSizes(Target& target) {
+  for (int index = 0;; ++index) {
+    const std::string folder = absl::StrCat("/sys/devices/system/cpu/cpu0/cache/index", index);
+    int level = 0;
+    int64_t kibibytes = 0;
+    if (!(std::ifstream(folder + "/level") >> level &&
+          std::ifstream(folder + "/size") >> kibibytes))
+      return;
+    if (level == 2) target.stage_cache_bytes = kibibytes << 10;
+    if (level >= 2) target.shared_cache_bytes = kibibytes << 10;
+  }
 }
 
 // Sets what the instruction set gives, and returns its name.
@@ -74,8 +82,7 @@ Host DescribeHost(int threads) {
 #endif
   Target& target = host.target;
   target.workers = threads > 0 ? threads : UsableCores();
-  TakeCacheSize(_SC_LEVEL2_CACHE_SIZE, target.stage_cache_bytes);
-  TakeCacheSize(_SC_LEVEL3_CACHE_SIZE, target.shared_cache_bytes);
+  TakeCacheSizes(target);
   const std::string instructions = TakeInstructionSet(host);
   host.description =
       absl::StrCat(target.workers, target.workers == 1 ? " thread, " : " threads, ", instructions,

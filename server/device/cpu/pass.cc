@@ -10,7 +10,7 @@ namespace {
 constexpr double kLeastSharedCost = 20e3;
 
 // Where the box covers an axis of the chain, lets its lines run on into the next.
-void JoinChain(const Kernel& kernel, Box& box) {
+void JoinChain(const Kernel& kernel, Region& box) {
   const std::vector<int>& chain = kernel.nest.chain;
   int64_t length = 1;
   for (size_t i = 1; i < chain.size(); ++i) {
@@ -23,7 +23,13 @@ void JoinChain(const Kernel& kernel, Box& box) {
   }
 }
 
-bool AreEqualOn(AxisSet axes, const Box& a, const Box& b) {
+double PointsIn(const Region& box) {
+  double points = 1;
+  for (const tile::Span& span : box) points *= static_cast<double>(span.size());
+  return points;
+}
+
+bool AreEqualOn(AxisSet axes, const Region& a, const Region& b) {
   return a.size() == b.size() &&
          std::ranges::all_of(Members(axes), [&](int axis) { return a[axis] == b[axis]; });
 }
@@ -44,7 +50,7 @@ Pass::Pass(const CompiledKernel& compiled, const Schedule& schedule,
   }
 }
 
-void Pass::Run(Workers& workers, Clock::time_point deadline, std::vector<Box>* finished) {
+void Pass::Run(Workers& workers, Clock::time_point deadline, std::vector<Region>* finished) {
   const bool reports = finished != nullptr && schedule_.finishes_tiles();
   const auto count = static_cast<int>(seats_.size());
   // An estimate can be wrong, so a pass that needs a second slice is shared whatever its cost.
@@ -68,8 +74,15 @@ void Pass::Run(Workers& workers, Clock::time_point deadline, std::vector<Box>* f
 bool Pass::Work(Seat& seat, Clock::time_point deadline, bool reports) {
   while (seat.walk || TakeShare(seat, true)) {
     Walk& walk = *seat.walk;  // NOLINT(bugprone-unchecked-optional-access): TakeShare set it.
-    RunStep(seat, walk);
-    if (!walk.Next()) {
+    Region box = walk.box();
+    tile::Step step = StepAt(seat, walk);
+    const bool goes_on = walk.Next();
+    NoteStages(seat, box, goes_on ? &walk.box() : nullptr, step);
+    seat.points += PointsIn(box);
+    JoinChain(kernel_, box);
+    step.box = box.data();
+    if (const int fault = compiled_.entry(arguments_, &step); fault != 0) fault_ = fault;
+    if (!goes_on) {
       if (reports) seat.finished.push_back(walk.share());
       TakeShare(seat, false);
     }
@@ -90,42 +103,38 @@ bool Pass::TakeShare(Seat& seat, bool new_cube) {
   return true;
 }
 
-void Pass::RunStep(Seat& seat, const Walk& walk) {
+tile::Step Pass::StepAt(const Seat& seat, const Walk& walk) const {
   const Nest& nest = kernel_.nest;
-  Box box = walk.box();
-  tile::Step step{.box = box.data(),
+  tile::Step step{.streams = nest.streams,
                   .slab_elements = nest.slab_elements,
+                  .last = schedule_.finishes_tiles(),
                   .merges = schedule_.merges(),
                   .partials = seat.share.more_partials,
                   .partial_bytes = compiled_.scratch.partial_bytes};
-  double points = 1;
-  for (int axis = 0; axis < kernel_.rank(); ++axis) {
-    points *= static_cast<double>(box[axis].size());
-    if (axis < kernel_.result_rank) continue;
-    step.first &= box[axis].begin == walk.share()[axis].begin;
-    step.last &= box[axis].end == walk.share()[axis].end;
+  for (int axis = kernel_.result_rank; axis < kernel_.rank(); ++axis) {
+    step.first &= walk.box()[axis].begin == walk.share()[axis].begin;
+    step.last &= walk.box()[axis].end == walk.share()[axis].end;
   }
-  step.last &= schedule_.finishes_tiles();
   std::byte* slabs = step.partial_bytes > 0 ? partials_ + (seat.share.partial * step.partial_bytes)
                                             : seat.scratch + nest.stage_bytes;
   step.slab = slabs + (walk.slab() * nest.slab_bytes);
+  return step;
+}
 
-  if (kernel_.contraction && nest.staging) {
-    const Contraction& contraction = *kernel_.contraction;
-    const auto is_staged = [&](NodeId operand, AxisSet own) {
-      return AreEqualOn(kernel_.graph[operand].axes | own | kernel_.reduced_axes(), box,
-                        seat.staged);
-    };
-    step.rows = seat.scratch;
-    step.columns = seat.scratch + nest.staging->columns_offset;
-    step.strip = seat.scratch + nest.staging->strip_offset;
-    step.rows_are_staged = is_staged(contraction.rows, contraction.row_axes);
-    step.columns_are_staged = is_staged(contraction.columns, contraction.column_axes);
-    seat.staged = box;
-  }
-  JoinChain(kernel_, box);
-  if (const int fault = compiled_.entry(arguments_, &step); fault != 0) fault_ = fault;
-  seat.points += points;
+void Pass::NoteStages(Seat& seat, const Region& box, const Region* next, tile::Step& step) const {
+  if (!kernel_.contraction || !kernel_.nest.staging) return;
+  // A stage can be kept if the box has not moved on any axis that its operand has.
+  const Contraction& contraction = *kernel_.contraction;
+  const AxisSet rows = kernel_.graph[contraction.rows].axes | kernel_.reduced_axes();
+  const AxisSet columns = kernel_.graph[contraction.columns].axes | kernel_.reduced_axes();
+  step.rows = seat.scratch;
+  step.columns = seat.scratch + kernel_.nest.staging->columns_offset;
+  step.strip = seat.scratch + kernel_.nest.staging->strip_offset;
+  step.rows_are_staged = AreEqualOn(rows | contraction.row_axes, box, seat.staged);
+  step.columns_are_staged = AreEqualOn(columns | contraction.column_axes, box, seat.staged);
+  if (next != nullptr && !AreEqualOn(rows, box, *next)) step.next_rows = next->data();
+  if (next != nullptr && !AreEqualOn(columns, box, *next)) step.next_columns = next->data();
+  seat.staged = box;
 }
 
 bool Pass::done() const {

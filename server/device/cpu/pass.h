@@ -37,7 +37,7 @@ class Pass {
 
   // Returns after the first steps that end past `deadline`, or when done, or at a fault. If
   // `finished` is not null, it gains the tiles that were finished.
-  void Run(Workers& workers, Clock::time_point deadline, std::vector<Box>* finished);
+  void Run(Workers& workers, Clock::time_point deadline, std::vector<Region>* finished);
 
   [[nodiscard]] bool done() const;
   [[nodiscard]] double progress() const;
@@ -52,15 +52,17 @@ class Pass {
     int64_t turn = 0;
     Share share;
     std::optional<Walk> walk;  // Empty between cubes.
-    Box staged;                // The box of the last step.
+    Region staged;             // The box of the last step.
     double points = 0;         // Done so far.
-    std::vector<Box> finished;
+    std::vector<Region> finished;
   };
 
   // Returns whether there is time left.
   bool Work(Seat& seat, Clock::time_point deadline, bool reports);
   bool TakeShare(Seat& seat, bool new_cube);
-  void RunStep(Seat& seat, const Walk& walk);
+  // All of the walk's step but its box and its stages.
+  [[nodiscard]] tile::Step StepAt(const Seat& seat, const Walk& walk) const;
+  void NoteStages(Seat& seat, const Region& box, const Region* next, tile::Step& step) const;
 
   const CompiledKernel& compiled_;
   const Kernel& kernel_;

@@ -90,14 +90,14 @@ Share Schedule::PartialsOf(int64_t tile) const {
   return {.box = TileAt(tile), .partial = first + tile, .more_partials = last - first};
 }
 
-Box Schedule::TileAt(int64_t number) const {
+Region Schedule::TileAt(int64_t number) const {
   const tile::TileOrder order{.rank = launcher_.result_rank(),
                               .counts = counts_.data(),
                               .reversed = reversed_,
                               .swizzle = launcher_.partitioning().cubes().swizzle.value_or(0)};
   std::array<int64_t, kMostAxes> place{};
   order.Locate(number, place.data());
-  Box box;
+  Region box;
   for (int axis = 0; axis < launcher_.rank(); ++axis) {
     box.push_back(axis < order.rank ? SpanOf(axis, place[axis], place[axis] + 1)
                                     : tile::Span{.end = launcher_.size(axis)});
@@ -110,7 +110,7 @@ tile::Span Schedule::SpanOf(int axis, int64_t begin, int64_t end) const {
           .end = std::min(SaturatingMultiply(end, edges_[axis]), launcher_.size(axis))};
 }
 
-Walk::Walk(absl::Span<const Loop> loops, Box share)
+Walk::Walk(absl::Span<const Loop> loops, Region share)
     : loops_(loops), share_(std::move(share)), box_(share_), wheels_(loops.size()) {
   Descend(0);
 }

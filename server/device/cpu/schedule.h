@@ -15,11 +15,11 @@
 namespace tilepool {
 
 // By axis.
-using Box = absl::InlinedVector<tile::Span, 8>;
+using Region = absl::InlinedVector<tile::Span, 8>;
 
 // What one cube does of one tile.
 struct Share {
-  Box box;
+  Region box;
   // Under a split: where this share's sums are kept or, in the second pass, the tile's first are.
   int64_t partial = 0;
   int64_t more_partials = 0;  // In the second pass: how many follow it.
@@ -44,7 +44,7 @@ class Schedule {
   [[nodiscard]] std::optional<Share> ShareOf(int64_t cube, int64_t turn) const;
 
  private:
-  [[nodiscard]] Box TileAt(int64_t number) const;
+  [[nodiscard]] Region TileAt(int64_t number) const;
   [[nodiscard]] Share PartialsOf(int64_t tile) const;
   [[nodiscard]] std::optional<Share> StreamedShareOf(int64_t cube, int64_t turn) const;
   // The coordinates of the steps [begin, end) on an axis.
@@ -66,10 +66,10 @@ class Schedule {
 class Walk {
  public:
   // Keeps a reference to `loops`.
-  Walk(absl::Span<const Loop> loops, Box share);
+  Walk(absl::Span<const Loop> loops, Region share);
 
-  [[nodiscard]] const Box& box() const { return box_; }
-  [[nodiscard]] const Box& share() const { return share_; }
+  [[nodiscard]] const Region& box() const { return box_; }
+  [[nodiscard]] const Region& share() const { return share_; }
   [[nodiscard]] int64_t slab() const { return slab_; }
 
   // Moves on, and says whether there was another step.
@@ -85,8 +85,8 @@ class Walk {
   void Descend(size_t first);
 
   absl::Span<const Loop> loops_;
-  Box share_;
-  Box box_;
+  Region share_;
+  Region box_;
   absl::InlinedVector<Wheel, 8> wheels_;
   int64_t slab_ = 0;
 };

@@ -1,12 +1,18 @@
 #include "server/device/cpu/workers.h"
 
+#include <pthread.h>
+#include <sched.h>
+
+#include <algorithm>
 #include <chrono>
+#include <utility>
 
 namespace tilepool {
 namespace {
 
-// Waking a thread takes about as long as this.
-constexpr std::chrono::microseconds kSpinTime(50);
+// Long enough to span the end of a slice, or a client's next call. A core that has gone idle can
+// take a good part of this to wake, above all in a virtual machine.
+constexpr std::chrono::milliseconds kSpinTime(2);
 
 // Returns the first value of `variable` that is `wanted`.
 template <typename T>
@@ -16,14 +22,28 @@ T Await(const std::atomic<T>& variable, auto wanted) {
     const T value = variable.load();
     if (wanted(value)) return value;
     if (std::chrono::steady_clock::now() > sleep_at) variable.wait(value);
+    std::this_thread::yield();  // Any thread with real work gets the core.
   }
 }
 
 }  // namespace
 
-Workers::Workers(int count) {
-  for (int worker = 1; worker < count; ++worker)
+std::vector<int> AllowedCores() {
+  std::vector<int> cores;
+  if (cpu_set_t allowed; sched_getaffinity(0, sizeof(allowed), &allowed) == 0) {
+    for (int core = 0; core < CPU_SETSIZE; ++core) {
+      if (CPU_ISSET(core, &allowed)) cores.push_back(core);
+    }
+  }
+  return cores;
+}
+
+Workers::Workers(int count) : cores_(AllowedCores()) {
+  if (std::cmp_not_equal(cores_.size(), count)) cores_.clear();
+  for (int worker = 1; worker < count; ++worker) {
     helpers_.emplace_back([this, worker] { Serve(worker); });
+    if (!cores_.empty()) Pin(worker);
+  }
 }
 
 Workers::~Workers() {
@@ -38,6 +58,7 @@ void Workers::Run(int count, absl::FunctionRef<void(int)> work) {
     work(0);
     return;
   }
+  MakeRoomForCaller();
   work_ = &work;
   count_ = count;
   ++job_;
@@ -56,6 +77,22 @@ void Workers::Serve(int worker) {
     if (job_ == seen && worker < count_) (*work_)(worker);
     if (--inside_ == 0) inside_.notify_one();
   }
+}
+
+// If this fails, the helper merely runs where Linux puts it.
+void Workers::Pin(int worker) {
+  cpu_set_t core;
+  CPU_ZERO(&core);
+  CPU_SET(cores_[worker], &core);
+  pthread_setaffinity_np(helpers_[worker - 1].native_handle(), sizeof(core), &core);
+}
+
+// The caller may be on any core. If that is a helper's, the helper takes the caller's old one.
+void Workers::MakeRoomForCaller() {
+  const auto here = std::ranges::find(cores_, sched_getcpu());
+  if (here == cores_.end() || here == cores_.begin()) return;
+  std::swap(*here, cores_.front());
+  Pin(static_cast<int>(here - cores_.begin()));
 }
 
 }  // namespace tilepool

@@ -12,8 +12,8 @@
 
 namespace tilepool {
 
-// The caller is one of the workers, so a small job involves no other thread. The others stay awake
-// for a moment after a job, since the next kernel usually follows at once, and then sleep.
+// The caller is one of the workers, so a small job involves no other thread. The others, its
+// helpers, stay awake for a moment after a job, since another usually follows, and then sleep.
 class Workers {
  public:
   explicit Workers(int count);
@@ -26,6 +26,8 @@ class Workers {
 
  private:
   void Serve(int worker);
+  void Pin(int worker);
+  void MakeRoomForCaller();
 
   // Valid while the job is open or a helper is inside it.
   const absl::FunctionRef<void(int)>* work_ = nullptr;
@@ -35,7 +37,14 @@ class Workers {
   std::atomic<int> inside_ = 0;
   std::atomic<bool> stopping_ = false;
   std::vector<std::thread> helpers_;
+
+  // Left to itself, Linux often wakes a helper on the caller's core while another core idles for
+  // milliseconds. So when there is a worker for every core, each has its own, listed here.
+  std::vector<int> cores_;
 };
+
+// The cores that this process may run on.
+std::vector<int> AllowedCores();
 
 }  // namespace tilepool
 

@@ -249,10 +249,12 @@ class Result(_message.Message):
     def __init__(self, name: _Optional[str] = ..., array: _Optional[_Union[Array, _Mapping]] = ..., tensor: _Optional[_Union[Tensor, _Mapping]] = ..., oversized: _Optional[_Union[Tensor, _Mapping]] = ...) -> None: ...
 
 class RunRequest(_message.Message):
-    __slots__ = ("computation",)
+    __slots__ = ("computation", "free")
     COMPUTATION_FIELD_NUMBER: _ClassVar[int]
+    FREE_FIELD_NUMBER: _ClassVar[int]
     computation: Computation
-    def __init__(self, computation: _Optional[_Union[Computation, _Mapping]] = ...) -> None: ...
+    free: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, computation: _Optional[_Union[Computation, _Mapping]] = ..., free: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class RunResponse(_message.Message):
     __slots__ = ("results",)

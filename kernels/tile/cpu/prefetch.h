@@ -1,0 +1,81 @@
+// Fetches the next step's operands while this step multiplies.
+//
+// Staging reads many short runs, which a processor cannot foresee, and it has no arithmetic to hide
+// the wait behind. So the runs are noted ahead, and the mma verb asks for a few cache lines at a
+// time.
+
+#ifndef KERNELS_TILE_CPU_PREFETCH_H_
+#define KERNELS_TILE_CPU_PREFETCH_H_
+
+#include "kernels/tile/box.h"
+#include "kernels/tile/target.h"
+
+namespace tilepool::tile {
+
+inline constexpr u64 kCacheLine = 64;
+
+// Addresses. They need not be valid, since a prefetch never faults.
+struct Run {
+  u64 begin;
+  u64 end;
+};
+
+// Goes through a list of runs, `rate` cache lines at a time.
+struct Prefetcher {
+  const Run* next;
+  const Run* last;
+  i64 rate;
+  Run run = {};
+
+  TILE_INLINE void Advance() {
+    for (i64 left = rate; left > 0; --left, run.begin += kCacheLine) {
+      if (run.begin >= run.end) {
+        if (next == last) {
+          rate = 0;
+          return;
+        }
+        run = *next++;
+      }
+      Prefetch(run.begin);
+    }
+  }
+};
+
+class Runs {
+ public:
+  // Notes what will be touched in a step's box, if there is one, on `kAxes`. `accesses(at, note)`
+  // calls `note(tensor, position)` for each access that is contiguous along the last of them.
+  template <typename Plan, List kAxes>
+  TILE_INLINE void Add(const Span* spans, auto accesses) {
+    if (spans == nullptr) return;
+    const Box<Plan> box = BoxOf<Plan>(spans);
+    ForEachPoint<kAxes.Outer()>(box, CornerOf<Plan>(box), [&](auto at) TILE_LAMBDA {
+      accesses(at, [&](auto tensor, i64 position) TILE_LAMBDA {
+        if (count_ == kMostRuns) return;
+        const Run run = {.begin = tensor.AddressOf(position) & -kCacheLine,
+                         .end = tensor.AddressOf(position + box[kAxes.Last()].size())};
+        runs_[count_++] = run;
+        lines_ += static_cast<i64>((run.end - run.begin + kCacheLine - 1) / kCacheLine);
+      });
+    });
+  }
+
+  // One that gets through them all in `turns` calls of Advance.
+  [[nodiscard]] TILE_INLINE Prefetcher Spread(i64 turns) const {
+    return {.next = runs_,
+            .last = runs_ + count_,
+            .rate = Least(Pieces(lines_, Greatest(turns, 1)), kMostRate)};
+  }
+
+ private:
+  static constexpr int kMostRuns = 2048;
+  static constexpr int kMostRate = 32;
+
+  Run runs_[kMostRuns];
+  int count_ = 0;
+  i64 lines_ = 0;
+};
+
+}  // namespace tilepool::tile
+
+#endif  // KERNELS_TILE_CPU_PREFETCH_H_
