@@ -32,9 +32,10 @@ struct Staging {
   // Whether each operand is evaluated in lines along the depth, or else along its own axes.
   bool rows_by_depth = true;
   bool columns_by_depth = false;
-  int block_rows = 1;     // The register block: this many rows,
-  int block_lines = 1;    // of this many lines.
-  int64_t row_pitch = 0;  // Of rows staged by depth, in words. A word is as wide as a sum.
+  bool rows_in_place = false;  // They lie in their tensor as they would in a stage.
+  int block_rows = 1;          // The register block: this many rows,
+  int block_lines = 1;         // of this many lines.
+  int64_t row_pitch = 0;       // Of rows staged by depth, in words. A word is as wide as a sum.
   // A worker's stage memory starts with the rows. These follow, at so many bytes.
   int64_t columns_offset = 0;
   int64_t strip_offset = 0;

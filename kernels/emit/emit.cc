@@ -94,6 +94,7 @@ class Emitter {
     absl::StrAppendFormat(&members_, "  using Leaf = %s;\n", leaf);
     AddConstant("kBlockRows", staging.block_rows);
     AddConstant("kBlockLines", staging.block_lines);
+    AddConstant("kRowsInPlace", staging.rows_in_place);
     AddConstant("kPitch", staging.row_pitch);
     AddNotes("Write", kernel_.StoreRoots(), LineOf(nest_.results), contraction.row_axes);
     AddOperand("Rows", contraction.rows, contraction.row_axes, staging.rows_by_depth, type);

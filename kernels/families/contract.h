@@ -9,7 +9,8 @@
 //                             columns, and a step has one point of the batches
 //   kBlockRows, kBlockLines   the register block
 //   kRowsByDepth, kColumnsByDepth  along what each operand's lines run
-//   kPitch                    in words, of rows that are staged by depth
+//   kRowsInPlace              whether the rows are a plain load that the leaf can take as it lies
+//   kPitch                     in words, of rows that are staged by depth
 //   Rows, Columns             a line of each operand
 //   NoteRows, NoteColumns, NoteWrite  the contiguous accesses of those two and of Write
 
@@ -36,6 +37,12 @@ class Contraction {
         columns_{.base = static_cast<Word*>(step.columns), .words = rows_.words},
         panels_(Pieces(VolumeOf<Plan::kColumns>(box), kBlockColumns)) {}
 
+  // Only a step of whole blocks and words does without a stage, which would pad them.
+  [[nodiscard]] TILE_INLINE bool ReadsRowsInPlace() const {
+    return Plan::kRowsInPlace && VolumeOf<Plan::kRows>(box_) % Plan::kBlockRows == 0 &&
+           VolumeOf<Plan::kReduced>(box_) % Leaf::kPerWord == 0;
+  }
+
   TILE_INLINE void StageRows(Plan& plan) const {
     const auto operand = [&](auto at, auto lanes)
                              TILE_LAMBDA { return Leaf::Row(plan.Rows(at, lanes)); };
@@ -54,6 +61,9 @@ class Contraction {
     if constexpr (Plan::kColumnsByDepth) {
       StageByDepth<Leaf, Plan::kColumns, Plan::kReduced, Plan::kPitch, Plan::kPeels>(
           operand, box_, CornerOf<Plan>(box_), strip_, columns_);
+    } else if constexpr (Leaf::kPerWord == 1 && Plan::kColumns.size == 1) {
+      StageLines<Plan::kColumns[0], Plan::kReduced, Plan::kPeels>(operand, box_,
+                                                                  CornerOf<Plan>(box_), columns_);
     } else {
       StageByWidth<Leaf, Plan::kColumns, Plan::kReduced, Plan::kPeels>(
           operand, box_, CornerOf<Plan>(box_), strip_, columns_);
@@ -61,24 +71,47 @@ class Contraction {
     if constexpr (Leaf::kBias != 0) Block::NoteBias(columns_, panels_);
   }
 
-  TILE_INLINE void Multiply(void* slab, bool first, const Runs& ahead) const {
+  TILE_INLINE void Multiply(Plan& plan, void* slab, bool first, const Runs& ahead) const {
     const i64 blocks = Pieces(VolumeOf<Plan::kRows>(box_), Plan::kBlockRows);
     Prefetcher prefetcher =
         ahead.Spread(blocks * panels_ * (columns_.words / Block::kWordsPerTurn));
     for (i64 block = 0; block < blocks; ++block) {
-      const Word* rows = Plan::kRowsByDepth ? rows_.base + (block * Plan::kBlockRows * Plan::kPitch)
-                                            : rows_[block];
       Word* sums = static_cast<Word*>(slab) + (block * Plan::kBlockRows * panels_ * kBlockColumns);
-      Block::Multiply(rows, columns_, panels_, sums, first, prefetcher);
+      Block::Multiply(RowsOf(plan, block), columns_, panels_, sums, first, prefetcher);
     }
   }
 
  private:
   using Leaf = Plan::Leaf;
   using Word = Plan::Monoid::Number;
-  using Block =
-      Mma<Leaf, Plan::kBlockRows, Plan::kBlockLines, Plan::kRowsByDepth ? Plan::kPitch : 1,
-          Plan::kRowsByDepth ? 1 : Plan::kBlockRows>;
+  using Block = Mma<Leaf, Plan::kBlockRows, Plan::kBlockLines>;
+  static constexpr i64 kPitchBytes = Plan::kPitch * sizeof(Word);
+
+  TILE_INLINE auto RowsOf(Plan& plan, i64 block) const {
+    const Word* staged = rows_.base + (block * Plan::kBlockRows * Plan::kPitch);
+    if constexpr (Plan::kRowsInPlace) {
+      using Anywhere = Rows<Word, i64, 1>;
+      if (!ReadsRowsInPlace()) return Anywhere{.first = staged, .pitch = kPitchBytes};
+      const u64 first = AddressOfRow(plan, block * Plan::kBlockRows);
+      const u64 second = AddressOfRow(plan, (block * Plan::kBlockRows) + 1);
+      // NOLINTNEXTLINE(performance-no-int-to-ptr)
+      return Anywhere{.first = reinterpret_cast<const void*>(first),
+                      .pitch = static_cast<i64>(second - first)};
+    } else if constexpr (Plan::kRowsByDepth) {
+      return Rows<Word, Fixed<kPitchBytes>, 1>{.first = staged};
+    } else {
+      return Rows<Word, Fixed<sizeof(Word)>, Plan::kBlockRows>{.first = rows_[block]};
+    }
+  }
+
+  TILE_INLINE u64 AddressOfRow(Plan& plan, i64 row) const {
+    Point<Plan> at = CornerOf<Plan>(box_);
+    at[Plan::kRows.Last()] += row;
+    u64 address = 0;
+    plan.NoteRows(
+        at, [&](auto tensor, i64 position) TILE_LAMBDA { address = tensor.AddressOf(position); });
+    return address;
+  }
 
   Box<Plan> box_;
   Word* strip_;
@@ -110,10 +143,10 @@ TILE_INLINE void Contract(Plan& plan, const Step& step) {
   } else {
     const Contraction<Plan> contraction(step, box);
     if (!step.columns_are_staged) contraction.StageColumns(plan);
-    if (!step.rows_are_staged) contraction.StageRows(plan);
+    if (!step.rows_are_staged && !contraction.ReadsRowsInPlace()) contraction.StageRows(plan);
     Runs ahead;
     NoteWhatComesNext(plan, step, ahead);
-    contraction.Multiply(step.slab, step.first, ahead);
+    contraction.Multiply(plan, step.slab, step.first, ahead);
   }
   if (step.last) slab.Drain(plan);
 }

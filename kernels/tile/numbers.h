@@ -23,6 +23,13 @@ inline constexpr bool kSame = false;
 template <typename A>
 inline constexpr bool kSame<A, A> = true;
 
+// A number that is part of a type.
+template <i64 kNumber>
+struct Fixed {
+  static constexpr i64 kValue = kNumber;
+  constexpr operator i64() const { return kNumber; }  // NOLINT(google-explicit-constructor)
+};
+
 template <typename T>
 inline constexpr bool kIsFloat = kSame<T, f32> || kSame<T, f64>;
 

@@ -21,15 +21,20 @@ constexpr double kMostInPlace = 4;  // With no more rows or columns than this, n
 // With no more rows than this, the columns come straight from memory, and that sets the pace.
 constexpr double kFewRows = 128;
 constexpr int kMostBlockRows = 16;
+constexpr int kMostRowsInPlace =
+    8;  // Rows of a tensor may all fall in one set of the nearest cache.
 constexpr double kMostCubeRows = 2048;
 constexpr double kMostStepRows = 96;
-constexpr double kMostStepColumns = 2048;
+constexpr double kMostStepColumns = 1024;
 
 // In words.
 constexpr double kUsualDepth = 256;
 constexpr double kShallowDepth = 32;
 constexpr int64_t kMostDepthWords = 1024;
-constexpr double kRowRoom = 10240;  // For a step's rows, and its results if they are final.
+constexpr double kRowRoom = 10240;  // For a step's rows.
+
+// In multiply-adds of words. A smaller step would not hide its call.
+constexpr double kLeastStepWork = 1e6;
 
 constexpr double kTransposingCost = 3;  // Of a line, as LineCost counts.
 // Staging an element takes about as long as this many multiply-adds.
@@ -74,7 +79,9 @@ class StagedPlanner {
     ChooseTypes();
     ChooseOrders();
     groups_ = GroupsOf(kernel_);
+    staging_.rows_in_place = CanReadRowsInPlace();
     ChooseBlock();
+    staging_.rows_in_place &= staging_.block_rows <= kMostRowsInPlace;
     return ChooseEdges();
   }
 
@@ -167,6 +174,19 @@ class StagedPlanner {
     kernel_.nest.line_axis = column_axis;
   }
 
+  [[nodiscard]] bool CanReadRowsInPlace() const {
+    const Node& load = graph_[contraction_.rows];
+    if (load.op != Op::kLoad || !graph_.IsTrue(load.operands[1]) ||
+        load.dtype != staging_.row_type || staging_.biased || !staging_.rows_by_depth ||
+        groups_.rows.size() != 1 || kernel_.nest.reduced.size() != 1) {
+      return false;
+    }
+    const NodeId position = load.operands[0];
+    return !graph_[position].reads &&
+           FlowsAlong(graph_, kernel_.nest.reduced[0])[position].IsContiguous() &&
+           FlowsAlong(graph_, groups_.rows[0])[position].form == Flow::Form::kRamp;
+  }
+
   [[nodiscard]] bool Fits(int64_t rows, int64_t lines) const {
     // Beside the sums: a line of each column, a row's value, and one more where add and multiply
     // differ.
@@ -190,15 +210,17 @@ class StagedPlanner {
       staging_.block_lines = static_cast<int>(stated_lines);
       return;
     }
+    const double latency = PerWord(kernel_) > 1 ? 6.5 : 4.5;
     double least = HUGE_VAL;
     for (int lines = 1; lines <= 4; ++lines) {
       for (int rows = 1; Fits(rows, lines); ++rows) {
-        // Two multiply-adds issue in a cycle and take about five; loads are not quite free,
-        // least of all the columns', which come from further away.
-        const double cycles = std::max({rows * lines / 2.0, (rows + lines) / 2.0, 5.0}) +
-                              (0.05 * rows) + (0.15 * lines);
-        const double blocks = std::ceil(Reach(contraction_.row_axes) / rows) *
-                              std::ceil(Reach(contraction_.column_axes) / (lines * target_.lanes));
+        const double panels = std::ceil(Reach(contraction_.column_axes) / (lines * target_.lanes));
+        const double blocks = std::ceil(Reach(contraction_.row_axes) / rows) * panels;
+        // Two multiply-adds issue in a cycle and take four or more. Loads are not quite free, least
+        // of all the columns', which come from further away.
+        double cycles = std::max({rows * lines / 2.0, (rows + lines) / 2.0, latency}) +
+                        (0.1 * rows) + (0.15 * lines);
+        if (!staging_.rows_in_place || rows > kMostRowsInPlace) cycles += 0.25 * rows / panels;
         if (blocks * cycles >= least) continue;
         least = blocks * cycles;
         staging_.block_rows = rows;
@@ -266,9 +288,10 @@ class StagedPlanner {
     const double room = cache / (few_rows ? 4 : 2) / depth;
     const double most_columns =
         std::max(std::min(room, kMostStepColumns), VolumeOf(step, groups_.columns));
-    const double per_row = depth + (is_only_step ? std::min(columns, most_columns) : 0);
-    double most_rows =
-        staging_.rows_by_depth ? std::min(kRowRoom / per_row, kMostStepRows) : 2 * kMostStepRows;
+    const double for_one_row = depth * std::min(columns, most_columns);
+    const double by_depth = std::min(
+        std::max(kLeastStepWork / for_one_row, is_only_step ? 0 : kRowRoom / depth), kMostStepRows);
+    double most_rows = staging_.rows_by_depth ? by_depth : 2 * kMostStepRows;
     if (few_rows) most_rows = rows;
     Grow(step, extents_, groups_.rows, most_rows);
     return most_columns;

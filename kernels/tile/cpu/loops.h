@@ -24,12 +24,7 @@ TILE_INLINE void ForEachPoint(const auto& box, auto at, auto visit) {
   }
 }
 
-template <int kCount>
-struct Lines {
-  static constexpr int kValue = kCount;
-};
-
-// Calls `visit(at, lanes, Lines<n>())` for runs of n lines along `kAxis`: of `kLines` full ones
+// Calls `visit(at, lanes, Fixed<n>())` for runs of n lines along `kAxis`: of `kLines` full ones
 // while they fit, then of one masked line. The first lane of every line is in the box, so a load
 // that is uniform along the line is safe. With `kLines` 0, all lines are masked: that is less code.
 template <int kAxis, int kLines>
@@ -38,12 +33,12 @@ TILE_INLINE void ForEachRun(const auto& box, auto at, auto visit) {
   at[kAxis] = box[kAxis].begin;
   i64 left = box[kAxis].size();
   if constexpr (kLines > 0) {
-    for (; left >= kRun; left -= kRun, at[kAxis] += kRun) visit(at, AllLanes(), Lines<kLines>());
+    for (; left >= kRun; left -= kRun, at[kAxis] += kRun) visit(at, AllLanes(), Fixed<kLines>());
   }
   if constexpr (kLines == 1) {
-    if (left > 0) visit(at, FirstLanes(left), Lines<1>());
+    if (left > 0) visit(at, FirstLanes(left), Fixed<1>());
   } else {
-    for (; left > 0; left -= kLanes, at[kAxis] += kLanes) visit(at, FirstLanes(left), Lines<1>());
+    for (; left > 0; left -= kLanes, at[kAxis] += kLanes) visit(at, FirstLanes(left), Fixed<1>());
   }
 }
 

@@ -9,9 +9,23 @@
 
 namespace tilepool::tile {
 
-// A register block of `kRows` by `kLines` lines. Its row r has word w of depth at
-// `r * kRowStride + w * kWordStride`.
-template <typename Leaf, int kRows, int kLines, int kRowStride, int kWordStride>
+// Where a register block's rows are. `Pitch` is i64, or a Fixed one that the compiler can fold.
+template <typename Word, typename Pitch, int kWordStride>
+struct Rows {
+  const void* first;
+  Pitch pitch;  // From one row to the next, in bytes.
+
+  [[nodiscard]] TILE_INLINE Word At(int row, i64 word) const {
+    Word value;
+    __builtin_memcpy(
+        &value, static_cast<const u8*>(first) + (row * pitch) + (word * kWordStride * sizeof(Word)),
+        sizeof(Word));
+    return value;
+  }
+};
+
+// A register block of `kRows` by `kLines` lines.
+template <typename Leaf, int kRows, int kLines>
 struct Mma {
   using Monoid = Leaf::Monoid;
   using Word = Monoid::Number;
@@ -32,9 +46,8 @@ struct Mma {
   }
 
   // Adds one block of rows times `count` panels of columns to `sums`, or with `first` sets them.
-  [[gnu::noinline]] static void Multiply(const Word* rows, Panels<Word, kColumns> columns,
-                                         i64 count, Word* sums, bool first,
-                                         Prefetcher& prefetcher) {
+  [[gnu::noinline]] static void Multiply(auto rows, Panels<Word, kColumns> columns, i64 count,
+                                         Word* sums, bool first, Prefetcher& prefetcher) {
     Prefetcher ahead = prefetcher;  // A copy stays in registers.
     const i64 pitch = count * kColumns;
     for (i64 panel = 0; panel < count; ++panel, sums += kColumns) {
@@ -49,9 +62,9 @@ struct Mma {
 
       const auto multiply = [&](i64 word) TILE_LAMBDA {
         ForEachTotal([&](int row, int line) TILE_LAMBDA {
-          totals[row][line] = Leaf::Multiply(
-              totals[row][line], Splat<Word>(rows[(row * kRowStride) + (word * kWordStride)]),
-              ReadLine(column + (word * kColumns) + (line * kLanes)));
+          totals[row][line] =
+              Leaf::Multiply(totals[row][line], Splat<Word>(rows.At(row, word)),
+                             ReadLine(column + (word * kColumns) + (line * kLanes)));
         });
       };
       i64 word = 0;

@@ -130,6 +130,26 @@ TILE_INLINE void SpreadStrip(const typename Leaf::Element* strip, i64 pitch, i64
   }
 }
 
+// As StageByWidth, where each line of the operand is a line of a panel, and so needs no strip.
+template <i64 kAxis, List kDepth, bool kPeels, typename Word, int kBlock>
+TILE_INLINE void StageLines(auto operand, const auto& box, auto corner,
+                            Panels<Word, kBlock> panels) {
+  const i64 width = box[kAxis].size();
+  if (width % kBlock != 0) Clear(panels[width / kBlock], panels.words * kBlock);
+  i64 word = 0;
+  ForEachPoint<kDepth>(box, corner, [&](auto row) TILE_LAMBDA {
+    Word* to = panels[0] + (word++ * kBlock);
+    i64 lane = 0;
+    ForEachLine<List{kAxis}, kPeels>(box, row, [&](auto at, auto lanes) TILE_LAMBDA {
+      WriteLine(to + lane, operand(at, lanes));
+      lane += kLanes;
+      if (lane < kBlock) return;
+      lane = 0;
+      to += panels[1] - panels[0];
+    });
+  });
+}
+
 // Stages panels from an operand that is evaluated along its width.
 template <typename Leaf, List kWidth, List kDepth, bool kPeels, typename Word, int kBlock>
 TILE_INLINE void StageByWidth(auto operand, const auto& box, auto corner, Word* strip,

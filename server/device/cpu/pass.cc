@@ -1,6 +1,7 @@
 #include "server/device/cpu/pass.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 namespace tilepool {
@@ -30,8 +31,11 @@ double PointsIn(const Region& box) {
 }
 
 bool AreEqualOn(AxisSet axes, const Region& a, const Region& b) {
-  return a.size() == b.size() &&
-         std::ranges::all_of(Members(axes), [&](int axis) { return a[axis] == b[axis]; });
+  if (a.size() != b.size()) return false;
+  for (; axes != 0; axes &= axes - 1) {
+    if (a[std::countr_zero(axes)] != b[std::countr_zero(axes)]) return false;
+  }
+  return true;
 }
 
 }  // namespace
