@@ -48,7 +48,9 @@ def first_calls(pool: tp.Pool) -> dict[str, float]:
     x = np.ones((200, 200), np.float32)
     h = x.astype(ml_dtypes.bfloat16)
     image, filters = np.ones((1, 28, 28, 32), np.float32), np.ones((64, 3, 3, 32), np.float32)
-    convolution = "y[b, p:28, q:28, o] = relu(sum(pad(x[b, p + r - 1, q + s - 1, c]) * w[o, r, s, c], r, s, c))"
+    convolution = """
+        pixel = pad(x[b, p + r - 1, q + s - 1, c])
+        y[b, p:28, q:28, o] = relu(sum(pixel * w[o, r, s, c], r, s, c))"""
     calls: dict[str, Callable[[], object]] = {
         "map": lambda: pool.run("y[i, j] = gelu(x[i, j]) + 1", {"x": x}),
         "reduce": lambda: pool.run("y[i] = argmax(x[i, j], j)", {"x": x}),
@@ -70,9 +72,8 @@ def compiling(directory: Path) -> None:
             print(f"cold call, {name}: {seconds:.2f} s")
     with serve(directory) as (pool, _, _):
         slowest = max(first_calls(pool).values())
-        print(
-            f"after a restart: {pool.status().compilations} compilations, slowest call {slowest * 1e3:.1f} ms"
-        )
+        compiled = pool.status().compilations
+        print(f"after a restart: {compiled} compilations, slowest call {slowest * 1e3:.1f} ms")
         b = np.ones((256, 256), np.float32)
         for m in range(1, 301):
             product = pool.run(
@@ -115,9 +116,8 @@ def transfers(directory: Path) -> None:
             peak = (
                 int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) << 10
             )
-            print(
-                f"1 GiB {what}: {rate:.1f} GB/s, the server's peak is the tensor + {(peak - array.nbytes) / MIB:.0f} MiB"
-            )
+            extra = (peak - array.nbytes) / MIB
+            print(f"1 GiB {what}: {rate:.1f} GB/s, server's peak is the tensor + {extra:.0f} MiB")
 
         start = time.perf_counter()
         tensor = pool.put(array)

@@ -10,7 +10,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 import torch
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 import tilepool as tp
 
@@ -20,7 +20,7 @@ Array = NDArray[Any]
 SHAPE = (16384, 8192)  # 512 MiB of f32, far more than the caches hold.
 
 # Each formula's inputs are those of x, y and h that it reads.
-ROWS: list[tuple[str, str, Callable[[Array, Array, Array], Array]]] = [
+ROWS: list[tuple[str, str, Callable[[Array, Array, Array], ArrayLike]]] = [
     ("copy", "z[i, j] = x[i, j]", lambda x, y, h: x),
     ("axpy", "z[i, j] = 2 * x[i, j] + y[i, j]", lambda x, y, h: 2 * x + y),
     ("silu times", "z[i, j] = silu(x[i, j]) * y[i, j]", lambda x, y, h: x / (1 + np.exp(-x)) * y),

@@ -72,11 +72,13 @@ class Formulas:
     def condition(self, axes, depth):
         if axes and self.random.random() < 0.5:
             bound = self.pick([self.pick(axes), "3", f"{self.integer(axes, 0)} + 5"])
-            return f"({self.pick(['', '4 - ', '2 + '])}{self.pick(axes)} {self.pick(['<', '<=', '>', '>='])} {bound})"
+            side = self.pick(["", "4 - ", "2 + "]) + self.pick(axes)
+            return f"({side} {self.pick(['<', '<=', '>', '>='])} {bound})"
         if depth > 0 and self.random.random() < 0.4:
             first, second = self.condition(axes, depth - 1), self.condition(axes, depth - 1)
             return f"({first} {self.pick(['and', 'or', '^', 'and not'])} {second})"
-        return f"({self.number(axes, depth - 1)} {self.pick(['<', '==', '!=', '>='])} {self.number(axes, 0)})"
+        a, b = self.number(axes, depth - 1), self.number(axes, 0)
+        return f"({a} {self.pick(['<', '==', '!=', '>='])} {b})"
 
     def integer(self, axes, depth):
         if depth <= 0:
@@ -114,7 +116,8 @@ class Formulas:
                 sides = self.number(axes, depth - 1), self.number(axes, 0)
                 return f"where({self.condition(axes, depth - 1)}, {sides[0]}, {sides[1]})"
             case 2:
-                return f"{self.pick(['abs', 'relu', 'floor', 'round', '-'])}({self.number(axes, depth - 1)})"
+                function = self.pick(["abs", "relu", "floor", "round", "-"])
+                return f"{function}({self.number(axes, depth - 1)})"
             case 3 | 4 | 5 if free:
                 return self.reduction(axes, self.some(free)[:2], depth)
         a, b = self.number(axes, depth - 1), self.number(axes, depth - 2)

@@ -1,4 +1,4 @@
-"""What the acceptance cases leave out: accuracy, every leaf, large sizes, older instruction sets."""
+"""What the acceptance cases leave out: accuracy, every leaf, large sizes, older processors."""
 
 import itertools
 import math
@@ -42,9 +42,22 @@ def test_functions_are_good_to_a_few_units_in_the_last_place(any_pool):
     special = [0.0, -0.0, 1, -1, np.inf, -np.inf, np.nan, 88.7, 88.8, -103, 1e-45]
     x = np.concatenate([every_size, random.uniform(-12, 12, 40_000), special], dtype=np.float32)
     erfc = np.vectorize(math.erfc)
-    exact = {
-        name: None for name in "sqrt rsqrt exp exp2 expm1 log log2 log1p sin cos tanh erf".split()
-    }
+    exact = dict.fromkeys(
+        [
+            "sqrt",
+            "rsqrt",
+            "exp",
+            "exp2",
+            "expm1",
+            "log",
+            "log2",
+            "log1p",
+            "sin",
+            "cos",
+            "tanh",
+            "erf",
+        ]
+    )
     exact |= {"sigmoid": None, "silu": None, "gelu": lambda v: v * erfc(-v / math.sqrt(2)) / 2}
     formula = ";".join(f"{name}[i] = {name}(x[i])" for name in exact)
     got = any_pool.run(formula, {"x": x}, outputs=list(exact))

@@ -78,7 +78,7 @@ TEST(Analyses, HoldAtEveryPoint) {
     const Evaluator evaluator(graph);
     const std::vector<Flow> flows = FlowsAlong(graph, 1, kLanes);
     for (int point = 0; point < graph.size() * kRows * kColumns; ++point) {
-      const NodeId id = point / (kRows * kColumns);
+      const auto id = static_cast<NodeId>(point / (kRows * kColumns));
       const int64_t i = point / kColumns % kRows;
       const int64_t j = point % kColumns;
       const int64_t value = evaluator.At(id, i, j);

@@ -91,20 +91,22 @@ std::optional<NodeId> Graph::Simplify(const Node& node) {
       return is(1, 0) ? std::optional(in[0]) : std::nullopt;
     case Op::kFloorDivide:
       return is(1, 1) ? std::optional(in[0]) : std::nullopt;
-    case Op::kToFloat:
-      if (const auto value = ConstantInteger(in[0]);
-          value && Range{*value, *value}.Within(Range::Of(Dtype::kI32))) {
-        return Float(static_cast<double>(*value));
-      }
-      return std::nullopt;
-    case Op::kNegate:
-      if (node.kind != Kind::kFloat || nodes_[in[0]].op != Op::kConstant) return std::nullopt;
-      return Float(-nodes_[in[0]].real());
     case Op::kSelect:
       return IsTrue(in[0]) ? std::optional(in[1]) : std::nullopt;
     default:
-      return std::nullopt;
+      return FoldFloat(node);
   }
+}
+
+// Only what is exact, so that `-1` or `x ** 2` has a constant to look at.
+std::optional<NodeId> Graph::FoldFloat(const Node& node) {
+  if (node.kind != Kind::kFloat || node.operands.size() != 1) return std::nullopt;
+  const Node& operand = nodes_[node.operands[0]];
+  if (operand.op != Op::kConstant) return std::nullopt;
+  if (node.op == Op::kNegate) return Float(-operand.real());
+  if (node.op == Op::kToFloat && operand.range.Within(Range::Of(Dtype::kI32)))
+    return Float(static_cast<double>(operand.bits));
+  return std::nullopt;
 }
 
 NodeId Graph::Condition(bool value) { return Make({.kind = Kind::kBool, .bits = value ? 1 : 0}); }

@@ -82,6 +82,7 @@ class Graph {
  private:
   void Analyse(Node& node) const;
   std::optional<NodeId> Simplify(const Node& node);
+  std::optional<NodeId> FoldFloat(const Node& node);
 
   std::vector<GraphAxis> axes_;
   Dtype real_ = Dtype::kF32;

@@ -50,7 +50,7 @@ Binding InfixBinding(const Token& token) {
 
 }  // namespace
 
-// NOLINTBEGIN(misc-no-recursion): the lexer bounds brackets, and Nested bounds the rest.
+// It recurses, but the lexer bounds brackets, and Nested bounds the rest.
 class Parser {
  public:
   Parser(Formula& formula, std::vector<Token> tokens)
@@ -314,7 +314,6 @@ class Parser {
   absl::flat_hash_map<std::tuple<Form, std::string_view, Scalar, Parts>, PhraseId> firsts_;
   std::vector<Mention> mentions_;  // In the statement so far.
 };
-// NOLINTEND(misc-no-recursion)
 
 absl::StatusOr<Formula> Formula::Parse(std::string text) {
   if (text.size() > kMostTextBytes) {

@@ -26,7 +26,9 @@ Range Corners(Range a, Range b, Function f) {
   return Hull({f(a.low, b.low), f(a.low, b.high), f(a.high, b.low), f(a.high, b.high)});
 }
 
-Range Product(Range a, Range b) { return Corners(a, b, std::multiplies<Wide>()); }
+Range Product(Range a, Range b) {
+  return Corners(a, b, [](Wide x, Wide y) { return x * y; });
+}
 
 Range Quotient(Range a, Range b) {
   if (b.low > 0 || b.high < 0) {
@@ -117,9 +119,9 @@ Range OfArithmetic(Op op, Range a, Range b) {
     case Op::kNot:
       return {.low = ~a.high, .high = ~a.low};
     case Op::kAdd:
-      return Corners(a, b, std::plus<Wide>());
+      return Corners(a, b, [](Wide x, Wide y) { return x + y; });
     case Op::kSubtract:
-      return Corners(a, b, std::minus<Wide>());
+      return Corners(a, b, [](Wide x, Wide y) { return x - y; });
     case Op::kMultiply:
       return Product(a, b);
     case Op::kFloorDivide:

@@ -58,8 +58,8 @@ std::optional<double> Scope::FindConstant(std::string_view name) {
 bool Scope::IsAxis(const Phrase& phrase) const {
   if (phrase.form != Phrase::Form::kName) return false;
   const std::optional<int> id = FindTensor(phrase.word);
-  return !(id && tensors_[*id].type.layout.rank() == 0) && !FindNumber(phrase.word) &&
-         !FindConstant(phrase.word);
+  const bool is_rank_0 = id && tensors_[*id].type.layout.rank() == 0;
+  return !is_rank_0 && !FindNumber(phrase.word) && !FindConstant(phrase.word);
 }
 
 absl::StatusOr<int> Scope::Resolve(const Phrase& phrase) const {

@@ -51,7 +51,7 @@ class Scope {
   [[nodiscard]] bool IsStatedDynamic(std::string_view axis) const;
 
   // Teaches the history an input's sizes and strides, and marks those that it has seen change.
-  void Observe(int tensor);
+  void Observe(int id);
 
   template <typename... Arguments>
   [[nodiscard]] absl::Status Error(const Phrase& at, const absl::FormatSpec<Arguments...>& format,

@@ -14,6 +14,8 @@
 namespace tilepool {
 namespace {
 
+constexpr double kMostPoints = 1e100;
+
 absl::StatusOr<Space> SpaceOf(const Kernel& kernel) {
   std::vector<AxisSize> sizes;
   std::vector<Axis> dynamic;
@@ -122,7 +124,8 @@ class Joiner {
     if (constraints_.units[i] > edge) return std::nullopt;
     const int64_t granule =
         std::lcm(preferred_.granule[i], std::max<int64_t>(constraints_.units[i], 1));
-    for (int64_t legal = edge / granule * granule; 2 * legal >= edge; legal -= granule) {
+    for (int64_t legal = edge / granule * granule; legal > 0 && 2 * legal >= edge;
+         legal -= granule) {
       if (above_[i] % legal == 0) return legal;
     }
     return std::nullopt;
@@ -206,6 +209,11 @@ absl::Status Cut(Kernel& kernel, const Cuts* stated, const Target& target) {
     return Invalid("a partitioning has %d levels, and the limit is %d", stated->levels.size(),
                    kMostLevels);
   }
+  // The heuristics count points in doubles.
+  double points = 1;
+  for (const int64_t extent : ExtentsOf(kernel)) points *= static_cast<double>(extent);
+  if (points > kMostPoints)
+    return Invalid("a statement's space has more than %g points", kMostPoints);
   ASSIGN_OR_RETURN(const Space space, SpaceOf(kernel));
   ASSIGN_OR_RETURN(
       const Partitioning given,

@@ -125,6 +125,16 @@ TEST(Planner, KeepsStatedEdgesAndFillsInTheRest) {
       plan({.levels = std::vector<Level>(17, {.takers = Takers::kWalk})}).status()));
 }
 
+TEST(Planner, TakesEndlessSpacesUpToItsLimit) {
+  const auto plan = [](int axes) {
+    std::string text = "y[m, n] = sum(a[m] * k0 * (a[n] + k1)";
+    for (int i = 0; i < axes; ++i) absl::StrAppend(&text, ", k", i, "=9223372036854775807");
+    return Planned(text + ", where=k0 != k1)", {.inputs = {Array("a", {64})}});
+  };
+  EXPECT_LT(plan(5)->workspace_bytes, 1 << 24);
+  EXPECT_THAT(plan(30).status().message(), HasSubstr("1e+100 points"));
+}
+
 TEST(Planner, ReusesTheRoomOfTemporaries) {
   std::string text = "t0[i] = x[i]\n";
   for (int i = 1; i < 50; ++i) absl::StrAppend(&text, "t", i, "[i] = t", i - 1, "[i] + 1\n");

@@ -94,7 +94,6 @@ class Contraction {
       if (!ReadsRowsInPlace()) return Anywhere{.first = staged, .pitch = kPitchBytes};
       const u64 first = AddressOfRow(plan, block * Plan::kBlockRows);
       const u64 second = AddressOfRow(plan, (block * Plan::kBlockRows) + 1);
-      // NOLINTNEXTLINE(performance-no-int-to-ptr)
       return Anywhere{.first = reinterpret_cast<const void*>(first),
                       .pitch = static_cast<i64>(second - first)};
     } else if constexpr (Plan::kRowsByDepth) {

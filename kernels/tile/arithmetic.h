@@ -34,7 +34,7 @@ TILE_INLINE Line<T> AsInteger(Mask condition) {
 
 template <typename V>
 TILE_INLINE auto IsNan(V x) {
-  return x != x;  // NOLINT(misc-redundant-expression)
+  return x != x;
 }
 
 // Both pass NaN on.

@@ -16,7 +16,6 @@ concept Single = kSame<ElementOf<V>, f32>;
 template <typename V>
 concept Double = kSame<ElementOf<V>, f64>;
 
-// NOLINTBEGIN(modernize-use-std-numbers): there is no standard library here.
 inline constexpr f64 kPi = 3.14159265358979323846;
 inline constexpr f64 kSqrtHalf = 0.70710678118654752440;
 inline constexpr f32 kLog2OfE = 1.44269504088896340736F;
@@ -24,7 +23,6 @@ inline constexpr f32 kLn2 = 0.69314718055994530942F;
 // ln 2 in two parts, the first so short that a multiple of it is exact.
 inline constexpr f32 kLn2High = 0.693359375F;
 inline constexpr f32 kLn2Low = -2.12194440054690583e-4F;
-// NOLINTEND(modernize-use-std-numbers)
 
 // The coefficients start with the constant one.
 template <typename V>
@@ -57,9 +55,7 @@ TILE_INLINE V ScaledExp(V r, V n) {
 template <Single V>
 inline V Exp(V x) {
   // What comes to 0 skips the subnormals, which are slow.
-  const V held =
-      x < -104 ? V(0)
-               : (x > 89 ? V(89) : x);  // NOLINT(readability-avoid-nested-conditional-operator)
+  const V held = x < -104 ? V(0) : (x > 89 ? V(89) : x);
   const V n = Round(held * kLog2OfE);
   return x < -104 ? V(0) : ScaledExp((held - (n * kLn2High)) - (n * kLn2Low), n);
 }
@@ -96,8 +92,7 @@ TILE_INLINE V Logarithm(V x, auto join) {
       (Polynomial(s * s, 2.0F / 3, 2.0F / 5, 2.0F / 7, 2.0F / 9) * (s * s * s)) + (2 * s);
   const V finite = join(Convert<f32>(exponent) - (subnormal ? V(24) : V(0)), twice_atanh);
   const V special = x == 0 ? V(-kInfinity) : V(kNan);
-  return x > 0 ? (x == kInfinity ? x : finite)
-               : special;  // NOLINT(readability-avoid-nested-conditional-operator)
+  return x > 0 ? (x == kInfinity ? x : finite) : special;
 }
 
 template <Single V>
@@ -243,9 +238,7 @@ inline V Sinc(V x) {
   constexpr auto kHalfTurn = static_cast<ElementOf<V>>(kPi);
   const V whole = Round(x);
   const V sine = Sin((x - whole) * kHalfTurn);
-  return x == 0 ? V(1)
-                : (Floor(whole / 2) == whole / 2 ? sine : -sine) /
-                      (x * kHalfTurn);  // NOLINT(readability-avoid-nested-conditional-operator)
+  return x == 0 ? V(1) : (Floor(whole / 2) == whole / 2 ? sine : -sine) / (x * kHalfTurn);
 }
 
 }  // namespace tilepool::tile

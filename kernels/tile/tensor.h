@@ -111,7 +111,6 @@ struct StorageOf<Format, true> : PackedStorage<Format::kBits> {
 template <typename Format>
 class Tensor {
  public:
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
   TILE_INLINE explicit Tensor(Argument address)
       : address_(address), storage_(reinterpret_cast<void*>(address)) {}
 

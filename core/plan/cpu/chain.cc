@@ -56,7 +56,7 @@ std::vector<int> FindChain(const Kernel& kernel, int axis) {
   while (true) {
     // Later axes first, so that sizes which happen to be 1 do not change the chain.
     auto members = Members(candidates);
-    const auto next = std::find_if(members.rbegin(), members.rend(), continues);
+    const auto next = std::ranges::find_if(members.rbegin(), members.rend(), continues);
     if (next == members.rend()) return chain;
     length = SaturatingMultiply(length, graph.axes()[*next].extent);
     if (length == kTooMany) return chain;

@@ -67,7 +67,7 @@ TILE_INLINE void StreamLine(T* to, Line<T> line) {
 
 // Never faults, whatever the address.
 TILE_INLINE void Prefetch(u64 address) {
-  __builtin_prefetch(reinterpret_cast<const void*>(address));  // NOLINT(performance-no-int-to-ptr)
+  __builtin_prefetch(reinterpret_cast<const void*>(address));
 }
 
 TILE_INLINE void FinishStreaming() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
@@ -84,7 +84,7 @@ TILE_INLINE Line<T> GatherLine(const T* base, Line<Position> positions, Mask lan
     Line<T> line;
     TILE_UNROLL
     for (int lane = 0; lane < kLanes; ++lane) {
-      line[lane] = *reinterpret_cast<const T*>(safe[lane]);  // NOLINT(performance-no-int-to-ptr)
+      line[lane] = *reinterpret_cast<const T*>(safe[lane]);
     }
     return line;
   }

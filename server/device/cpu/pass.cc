@@ -70,7 +70,8 @@ void Pass::Run(Workers& workers, Clock::time_point deadline, std::vector<Region>
   });
   for (Seat& seat : seats_) {
     seat.taken = false;
-    if (reports) finished->insert(finished->end(), seat.finished.begin(), seat.finished.end());
+    if (finished != nullptr)
+      finished->insert(finished->end(), seat.finished.begin(), seat.finished.end());
     seat.finished.clear();
   }
 }

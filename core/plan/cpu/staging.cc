@@ -1,0 +1,217 @@
+#include "core/plan/cpu/staging.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "core/arithmetic.h"
+#include "core/plan/cpu/cost.h"
+#include "core/plan/cpu/leaf.h"
+
+// NOLINTBEGIN(bugprone-unchecked-optional-access): the kernel is a contraction.
+namespace tilepool {
+namespace {
+
+constexpr int kMostBlockRows = 16;
+constexpr int kMostRowsInPlace =
+    8;  // Rows of a tensor may all fall in one set of the nearest cache.
+constexpr double kTransposingCost = 3;  // Of a line, as LineCost counts.
+
+class StagingChooser {
+ public:
+  StagingChooser(Kernel& kernel, const Constraints& constraints, const Target& target)
+      : kernel_(kernel),
+        graph_(kernel.graph),
+        contraction_(*kernel.contraction),
+        staging_(kernel.nest.staging.emplace()),
+        constraints_(constraints),
+        target_(target) {}
+
+  void Run() {
+    Orient();
+    ChooseTypes();
+    ChooseOrders();
+    groups_ = GroupsOf(kernel_);
+    staging_.rows_in_place = CanReadRowsInPlace();
+    ChooseBlock();
+    staging_.rows_in_place &= staging_.block_rows <= kMostRowsInPlace;
+  }
+
+ private:
+  // The most rows or columns that a step can have, as far as the source may know.
+  [[nodiscard]] double Reach(AxisSet axes) const {
+    double reach = 1;
+    for (const int axis : Members(axes)) {
+      const int64_t stated = constraints_.innermost[axis];
+      reach *= static_cast<double>(
+          std::clamp<int64_t>(graph_.axes()[axis].typical(), 1, stated > 0 ? stated : kTooMany));
+    }
+    return reach;
+  }
+
+  // Columns fill the lanes, and results are written along them.
+  void Orient() {
+    const double depth = std::max(graph_.TypicalVolume(kernel_.reduced_axes()), 1.0);
+    const auto cost = [&](NodeId operand, AxisSet columns, AxisSet rows) {
+      const bool transposes =
+          FindCheapestLine(kernel_, {operand}, kernel_.reduced_axes(), target_.lanes).cost <
+          FindCheapestLine(kernel_, {operand}, columns, target_.lanes).cost;
+      const double staging =
+          transposes ? kTransposingCost * depth / target_.lanes / Reach(rows) : 0;
+      const double count = Reach(columns);
+      const double lines = std::ceil(count / target_.lanes);
+      return staging + (0.5 * depth * lines / count) +
+             FindCheapestLine(kernel_, {}, columns, target_.lanes).cost;
+    };
+    if (cost(contraction_.rows, contraction_.row_axes, contraction_.column_axes) <
+        cost(contraction_.columns, contraction_.column_axes, contraction_.row_axes)) {
+      std::swap(contraction_.rows, contraction_.columns);
+      std::swap(contraction_.row_axes, contraction_.column_axes);
+    }
+  }
+
+  void ChooseTypes() {
+    const Reduction& reduction = *kernel_.reduction;
+    const auto rows = DotType(graph_, reduction, contraction_.rows, contraction_.columns, target_);
+    const auto columns =
+        DotType(graph_, reduction, contraction_.columns, contraction_.rows, target_);
+    const bool dots = rows && columns && constraints_.leaf != Leaf::kFma;
+    staging_.row_type = dots ? *rows : reduction.type;
+    staging_.column_type = dots ? *columns : reduction.type;
+    staging_.row_pitch = kMostDepthWords + target_.lanes;
+    if (!dots) return;
+    if (*rows == Dtype::kBf16) {
+      for (NodeId* operand : {&contraction_.rows, &contraction_.columns}) {
+        if (!IsExactInBf16(graph_, *operand)) *operand = graph_.Cast(*operand, Dtype::kBf16);
+      }
+    } else if (*rows == *columns) {
+      staging_.biased = true;
+      staging_.row_type = *rows == Dtype::kI8 ? Dtype::kU8 : Dtype::kI8;
+    }
+  }
+
+  void ChooseOrders() {
+    const int lanes = target_.lanes;
+    const double rows = Reach(contraction_.row_axes);
+    const double columns = Reach(contraction_.column_axes);
+    const int column_axis = FindCheapestLine(kernel_, {}, contraction_.column_axes, lanes).axis;
+    const CheapestLine by_row =
+        FindCheapestLine(kernel_, {contraction_.rows}, contraction_.row_axes, lanes);
+    const CheapestLine by_column =
+        FindCheapestLine(kernel_, {contraction_.columns}, Only(column_axis), lanes);
+
+    // Both operands must take the depth in one order.
+    double least = HUGE_VAL;
+    for (const int axis : Members(kernel_.reduced_axes())) {
+      const double row_cost =
+          FindCheapestLine(kernel_, {contraction_.rows}, Only(axis), lanes).cost;
+      const double column_cost =
+          FindCheapestLine(kernel_, {contraction_.columns}, Only(axis), lanes).cost;
+      const double cost = (rows * std::min(row_cost, by_row.cost)) +
+                          (columns * std::min(column_cost, by_column.cost));
+      if (cost > least) continue;
+      least = cost;
+      kernel_.nest.reduced = OrderWith(kernel_.reduced_axes(), axis);
+      staging_.rows_by_depth = row_cost <= by_row.cost;
+      staging_.columns_by_depth = column_cost < by_column.cost;
+    }
+
+    AxisOrder& results = kernel_.nest.results;
+    results =
+        OrderWith(kernel_.result_axes() & ~contraction_.row_axes & ~contraction_.column_axes, -1);
+    for (const int axis :
+         OrderWith(contraction_.row_axes, staging_.rows_by_depth ? -1 : by_row.axis))
+      results.push_back(axis);
+    for (const int axis : OrderWith(contraction_.column_axes, column_axis)) results.push_back(axis);
+    kernel_.nest.line_axis = column_axis;
+  }
+
+  [[nodiscard]] bool CanReadRowsInPlace() const {
+    const Node& load = graph_[contraction_.rows];
+    if (load.op != Op::kLoad || !graph_.IsTrue(load.operands[1]) ||
+        load.dtype != staging_.row_type || staging_.biased || !staging_.rows_by_depth ||
+        groups_.rows.size() != 1 || kernel_.nest.reduced.size() != 1) {
+      return false;
+    }
+    const NodeId position = load.operands[0];
+    return !graph_[position].reads &&
+           FlowsAlong(graph_, kernel_.nest.reduced[0])[position].IsContiguous() &&
+           FlowsAlong(graph_, groups_.rows[0])[position].form == Flow::Form::kRamp;
+  }
+
+  [[nodiscard]] bool Fits(int64_t rows, int64_t lines) const {
+    // Beside the sums: a line of each column, a row's value, and one more where add and multiply
+    // differ.
+    const int spare = kernel_.reduction->monoid == Monoid::kSum && target_.lanes > 4 ? 1 : 2;
+    const int registers = target_.registers * 32 / BitsOf(kernel_.reduction->type);
+    return rows <= kMostBlockRows && lines <= registers &&
+           ((rows + 1) * lines) + spare <= registers;
+  }
+
+  // The block that takes the least time over a step, unless the units state one that fits.
+  void ChooseBlock() {
+    const auto stated = [&](const AxisOrder& axes) {
+      int64_t count = 1;
+      for (const int axis : axes) count = SaturatingMultiply(count, constraints_.units[axis]);
+      return count;
+    };
+    const int64_t stated_rows = stated(groups_.rows);
+    const int64_t stated_lines = CeilDivide(stated(groups_.columns), target_.lanes);
+    if (stated_rows > 0 && stated_lines > 0 && Fits(stated_rows, stated_lines)) {
+      staging_.block_rows = static_cast<int>(stated_rows);
+      staging_.block_lines = static_cast<int>(stated_lines);
+      return;
+    }
+    const double latency = PerWord(kernel_) > 1 ? 6.5 : 4.5;
+    double least = HUGE_VAL;
+    for (int lines = 1; lines <= 4; ++lines) {
+      for (int rows = 1; Fits(rows, lines); ++rows) {
+        const double panels = std::ceil(Reach(contraction_.column_axes) / (lines * target_.lanes));
+        const double blocks = std::ceil(Reach(contraction_.row_axes) / rows) * panels;
+        // Two multiply-adds issue in a cycle and take four or more. Loads are not quite free, least
+        // of all the columns', which come from further away.
+        double cycles = std::max({rows * lines / 2.0, (rows + lines) / 2.0, latency}) +
+                        (0.1 * rows) + (0.15 * lines);
+        if (!staging_.rows_in_place || rows > kMostRowsInPlace) cycles += 0.25 * rows / panels;
+        if (blocks * cycles >= least) continue;
+        least = blocks * cycles;
+        staging_.block_rows = rows;
+        staging_.block_lines = lines;
+      }
+    }
+  }
+
+  Kernel& kernel_;
+  Graph& graph_;
+  Contraction& contraction_;
+  Staging& staging_;
+  const Constraints& constraints_;
+  const Target& target_;
+  Groups groups_;
+};
+
+}  // namespace
+
+void ChooseStaging(Kernel& kernel, const Constraints& constraints, const Target& target) {
+  StagingChooser(kernel, constraints, target).Run();
+}
+
+Groups GroupsOf(const Kernel& kernel) {
+  Groups groups;
+  for (const int axis : kernel.nest.results) {
+    if (Has(kernel.contraction->row_axes, axis)) {
+      groups.rows.push_back(axis);
+    } else {
+      (Has(kernel.contraction->column_axes, axis) ? groups.columns : groups.batches)
+          .push_back(axis);
+    }
+  }
+  return groups;
+}
+
+int PerWord(const Kernel& kernel) {
+  return BitsOf(kernel.reduction->type) / BitsOf(kernel.nest.staging->row_type);
+}
+
+}  // namespace tilepool
+// NOLINTEND(bugprone-unchecked-optional-access)
