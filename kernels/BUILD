@@ -18,6 +18,7 @@ cc_embedded_files(
 cc_library(
     name = "calling",
     hdrs = [
+        "tile/cuda/slice.h",
         "tile/numbers.h",
         "tile/order.h",
         "tile/step.h",

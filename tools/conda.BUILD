@@ -71,6 +71,7 @@ cc_toolchain_config(
     compile_flags = [
         "--no-default-config",
         "-isystem" + PREFIX + "/include",
+        "-isystem" + PREFIX + "/targets/x86_64-linux/include",  # CUDA's headers.
         "-DNDEBUG",  # In every mode: the prebuilt Abseil lacks its debug-only symbols.
         "-fstack-protector-strong",
         "-Wall",
@@ -85,6 +86,7 @@ cc_toolchain_config(
     cxx_builtin_include_directories = [
         PREFIX + "/include",
         PREFIX + "/lib",
+        PREFIX + "/targets",
         PREFIX + "/x86_64-conda-linux-gnu",
     ],
     cxx_flags = ["-std=c++20"],

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/formula/graph.h"
+#include "core/plan/cuda/launch.h"
 #include "core/plan/nest.h"
 #include "core/space/launcher.h"
 
@@ -74,6 +75,7 @@ struct Kernel {
 
   Launcher launcher;
   Nest nest;
+  GpuLaunch gpu_launch;  // Has no pass on a CPU.
   int64_t scratch_offset = 0;  // In the workspace.
 
   [[nodiscard]] int rank() const { return static_cast<int>(graph.axes().size()); }

@@ -1,0 +1,34 @@
+// How a CUDA kernel is called. The server includes this too.
+//
+// Both entry points take a Slice, then one array of Arguments, then each tensor map by value. The
+// array has the slots' addresses, the kernel's parameters, and its launch's geometry. The grid and
+// the block have one dimension.
+
+#ifndef KERNELS_TILE_CUDA_SLICE_H_
+#define KERNELS_TILE_CUDA_SLICE_H_
+
+#include "kernels/tile/step.h"
+
+namespace tilepool::tile {
+
+// The part of a pass that one launch does. A cube takes its shares in turn, goes through each in
+// blocks of results, and through each block in steps. A range may reach past the last of those.
+struct Slice {
+  i64 first_cube = 0;  // That of thread block 0. The others follow.
+  Span turns;
+  Span blocks;
+  Span steps;
+
+  // Where sums wait between slices, by thread block. A slice that leaves out steps must have one
+  // turn and one block, and the next must go on with the same cubes.
+  u64 carry = 0;
+  u64 partials = 0;  // Where a split's first pass leaves its sums for the second.
+  u64 fault = 0;     // Of an int, which is set to a ReadFault or kWriteFault, or else left alone.
+};
+
+inline constexpr const char* kMainEntryName = "tilepool_main";
+inline constexpr const char* kMergeEntryName = "tilepool_merge";  // Only a split kernel has one.
+
+}  // namespace tilepool::tile
+
+#endif  // KERNELS_TILE_CUDA_SLICE_H_
