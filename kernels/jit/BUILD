@@ -51,6 +51,14 @@ cc_library(
     ],
 )
 
+cc_library(
+    name = "nvrtc",
+    srcs = ["nvrtc.cc"],
+    hdrs = ["nvrtc.h"],
+    local_defines = ['TILEPOOL_TOOLCHAIN_LIB=\\"%s/lib\\"' % PREFIX],
+    deps = [":jit"],
+)
+
 cc_embedded_files(
     name = "test_headers",
     testonly = True,
@@ -62,9 +70,24 @@ cc_embedded_files(
 cc_test(
     name = "jit_test",
     size = "small",
-    srcs = glob(["*_test.cc"]),
+    srcs = glob(
+        ["*_test.cc"],
+        exclude = ["nvrtc_test.cc"],
+    ),
     deps = [
         ":jit",
+        ":test_headers",
+        "@conda//:gtest_main",
+    ],
+)
+
+# It has a main of its own, because it is also its compiler's child process.
+cc_test(
+    name = "nvrtc_test",
+    size = "small",
+    srcs = ["nvrtc_test.cc"],
+    deps = [
+        ":nvrtc",
         ":test_headers",
         "@conda//:gtest_main",
     ],

@@ -118,10 +118,8 @@ absl::StatusOr<std::vector<File>> MakeOverlay(absl::Span<const EmbeddedFile> hea
 
 std::string IdentityOf(const Toolchain& toolchain, const std::vector<std::string>& flags,
                        absl::Span<const EmbeddedFile> headers) {
-  std::vector<std::string_view> parts;
-  for (const EmbeddedFile& header : headers) parts.insert(parts.end(), {header.path, header.text});
   return absl::StrCat("clang ", toolchain.description, "\n", absl::StrJoin(flags, " "), "\n",
-                      DigestOf(parts));
+                      DigestOfFiles(headers));
 }
 
 // Compiles and links as two commands. Asked for both at once, clang would start a second copy of

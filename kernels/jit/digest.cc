@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <vector>
 
 #include "absl/log/check.h"
 #include "absl/strings/escaping.h"
@@ -23,6 +24,12 @@ std::string DigestOf(absl::Span<const std::string_view> parts) {
   std::array<char, kDigestLength / 2> digest{};
   EVP_DigestFinal_ex(context.get(), reinterpret_cast<unsigned char*>(digest.data()), nullptr);
   return absl::BytesToHexString({digest.data(), digest.size()});
+}
+
+std::string DigestOfFiles(absl::Span<const EmbeddedFile> files) {
+  std::vector<std::string_view> parts;
+  for (const EmbeddedFile& file : files) parts.insert(parts.end(), {file.path, file.text});
+  return DigestOf(parts);
 }
 
 }  // namespace tilepool

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "absl/types/span.h"
+#include "kernels/jit/embedded_file.h"
 
 namespace tilepool {
 
@@ -15,6 +16,9 @@ inline constexpr size_t kDigestLength = 64;
 
 // In lower-case hexadecimal. Where one part ends and the next begins also counts.
 std::string DigestOf(absl::Span<const std::string_view> parts);
+
+// Of their paths and their text.
+std::string DigestOfFiles(absl::Span<const EmbeddedFile> files);
 
 }  // namespace tilepool
 

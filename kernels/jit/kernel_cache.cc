@@ -21,12 +21,14 @@ size_t MostWorkers() { return std::clamp(std::thread::hardware_concurrency(), 1U
 
 }  // namespace
 
-KernelCache::KernelCache(std::unique_ptr<Compiler> compiler, std::filesystem::path directory)
+UntypedKernelCache::UntypedKernelCache(std::unique_ptr<Compiler> compiler, Loader load,
+                                       std::filesystem::path directory)
     : compiler_(std::move(compiler)),
+      load_(load),
       identity_(DigestOf({kFormat, compiler_->identity()})),
       disk_(std::move(directory), kMostDiskBytes) {}
 
-KernelCache::~KernelCache() {
+UntypedKernelCache::~UntypedKernelCache() {
   {
     const std::scoped_lock lock(mutex_);
     stopping_ = true;
@@ -35,7 +37,7 @@ KernelCache::~KernelCache() {
   for (std::thread& worker : workers_) worker.join();
 }
 
-absl::StatusOr<std::vector<std::shared_ptr<const Module>>> KernelCache::Get(
+absl::StatusOr<std::vector<UntypedKernelCache::Loaded>> UntypedKernelCache::Get(
     absl::Span<const std::string> sources, absl::FunctionRef<absl::Status()> still_wanted) {
   std::vector<std::shared_ptr<Flight>> flights;
   const absl::Cleanup leave = [&] {
@@ -46,18 +48,18 @@ absl::StatusOr<std::vector<std::shared_ptr<const Module>>> KernelCache::Get(
     RETURN_IF_ERROR(still_wanted());
     flights.push_back(Join(source));
   }
-  std::vector<std::shared_ptr<const Module>> modules;
+  std::vector<Loaded> modules;
   for (const std::shared_ptr<Flight>& flight : flights) {
     ASSIGN_OR_RETURN(modules.emplace_back(), Await(*flight, still_wanted));
   }
   return modules;
 }
 
-std::shared_ptr<KernelCache::Flight> KernelCache::Join(const std::string& source) {
+std::shared_ptr<UntypedKernelCache::Flight> UntypedKernelCache::Join(const std::string& source) {
   auto flight = std::make_shared<Flight>(DigestOf({identity_, source}), source, 1);
   {
     const std::scoped_lock lock(mutex_);
-    if (const std::shared_ptr<const Module>* module = modules_.Find(flight->key)) {
+    if (const Loaded* module = modules_.Find(flight->key)) {
       flight->outcome = *module;
       return flight;
     }
@@ -68,7 +70,7 @@ std::shared_ptr<KernelCache::Flight> KernelCache::Join(const std::string& source
   }
   // The caller reads the disk itself, so that a hit does not queue behind compilations.
   if (const std::optional<std::string> bytes = disk_.Find(flight->key)) {
-    if (Outcome module = Module::Load(*bytes); module.ok()) {
+    if (Outcome module = load_(*bytes); module.ok()) {
       Land(*flight, std::move(module));
       return flight;
     }
@@ -76,14 +78,14 @@ std::shared_ptr<KernelCache::Flight> KernelCache::Join(const std::string& source
   const std::scoped_lock lock(mutex_);
   queue_.push_back(flight);
   if (workers_.size() < std::min(flights_.size(), MostWorkers())) {
-    workers_.emplace_back(&KernelCache::Work, this);
+    workers_.emplace_back(&UntypedKernelCache::Work, this);
   }
   queued_.notify_one();
   return flight;
 }
 
-KernelCache::Outcome KernelCache::Await(const Flight& flight,
-                                        absl::FunctionRef<absl::Status()> still_wanted) {
+UntypedKernelCache::Outcome UntypedKernelCache::Await(
+    const Flight& flight, absl::FunctionRef<absl::Status()> still_wanted) {
   while (true) {
     {
       std::unique_lock lock(mutex_);
@@ -99,8 +101,8 @@ KernelCache::Outcome KernelCache::Await(const Flight& flight,
   }
 }
 
-void KernelCache::Land(Flight& flight, Outcome outcome) {
-  std::vector<std::shared_ptr<const Module>> displaced;  // Unloaded once the lock is released.
+void UntypedKernelCache::Land(Flight& flight, Outcome outcome) {
+  std::vector<Loaded> displaced;  // Unloaded once the lock is released.
   const std::scoped_lock lock(mutex_);
   if (outcome.ok()) displaced = modules_.Insert(flight.key, *outcome);
   flight.outcome = std::move(outcome);
@@ -108,7 +110,7 @@ void KernelCache::Land(Flight& flight, Outcome outcome) {
   landed_.notify_all();
 }
 
-void KernelCache::Work() {
+void UntypedKernelCache::Work() {
   while (true) {
     std::unique_lock lock(mutex_);
     queued_.wait(lock, [&] { return stopping_ || !queue_.empty(); });
@@ -124,10 +126,10 @@ void KernelCache::Work() {
   }
 }
 
-KernelCache::Outcome KernelCache::Build(const Flight& flight) {
+UntypedKernelCache::Outcome UntypedKernelCache::Build(const Flight& flight) {
   ++compilations_;
   ASSIGN_OR_RETURN(const std::string bytes, compiler_->Compile(flight.source));
-  Outcome module = Module::Load(bytes);
+  Outcome module = load_(bytes);
   if (module.ok()) disk_.Store(flight.key, bytes);
   return module;
 }

@@ -12,7 +12,9 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -20,38 +22,35 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "core/status.h"
 #include "kernels/jit/compiler.h"
 #include "kernels/jit/disk_cache.h"
 #include "kernels/jit/lru_map.h"
-#include "kernels/jit/module.h"
 
 namespace tilepool {
 
-// Thread-safe. Callers that want the same source share one compilation, and a source that is
-// cached waits for none.
-class KernelCache {
+// All of a KernelCache that does not depend on what a loaded kernel is.
+class UntypedKernelCache {
  public:
+  using Loaded = std::shared_ptr<const void>;
+  using Outcome = absl::StatusOr<Loaded>;
+  using Loader = Outcome (*)(std::string_view bytes);
+
   static constexpr int64_t kMostModules = 2048;
   static constexpr int64_t kMostDiskBytes = int64_t{1} << 30;
 
-  // With an empty `directory`, kernels are kept in memory only.
-  KernelCache(std::unique_ptr<Compiler> compiler, std::filesystem::path directory);
+  UntypedKernelCache(std::unique_ptr<Compiler> compiler, Loader load,
+                     std::filesystem::path directory);
 
   // Waits for the compilations that have begun. No Get may be under way.
-  ~KernelCache();
+  ~UntypedKernelCache();
 
-  // One module for each source, in order; those that are missing compile in parallel. Asks
-  // `still_wanted` every few milliseconds, and leaves with its error. A compilation that has begun
-  // is then finished and kept, and one that has not is dropped unless another caller wants it.
-  absl::StatusOr<std::vector<std::shared_ptr<const Module>>> Get(
-      absl::Span<const std::string> sources, absl::FunctionRef<absl::Status()> still_wanted);
+  absl::StatusOr<std::vector<Loaded>> Get(absl::Span<const std::string> sources,
+                                          absl::FunctionRef<absl::Status()> still_wanted);
 
-  // How many sources the compiler has been given.
   [[nodiscard]] int64_t compilations() const { return compilations_; }
 
  private:
-  using Outcome = absl::StatusOr<std::shared_ptr<const Module>>;
-
   // One source on its way to being a module. `mutex_` guards the fields that change.
   struct Flight {
     const std::string key;
@@ -68,6 +67,7 @@ class KernelCache {
   Outcome Build(const Flight& flight);
 
   const std::unique_ptr<Compiler> compiler_;
+  const Loader load_;
   const std::string identity_;
   DiskCache disk_;
   std::atomic<int64_t> compilations_ = 0;
@@ -75,11 +75,41 @@ class KernelCache {
   std::mutex mutex_;  // Guards all that follows.
   std::condition_variable queued_;
   std::condition_variable landed_;
-  LruMap<std::shared_ptr<const Module>> modules_{kMostModules};
+  LruMap<Loaded> modules_{kMostModules};
   absl::flat_hash_map<std::string, std::shared_ptr<Flight>> flights_;  // Those with no outcome.
   std::deque<std::shared_ptr<Flight>> queue_;
   std::vector<std::thread> workers_;
   bool stopping_ = false;
+};
+
+// Thread-safe. Callers that want the same source share one compilation, and a source that is
+// cached waits for none. `Module::Load` makes a module of the bytes that the compiler gave.
+template <typename Module>
+class KernelCache {
+ public:
+  // With an empty `directory`, kernels are kept in memory only.
+  KernelCache(std::unique_ptr<Compiler> compiler, std::filesystem::path directory)
+      : cache_(std::move(compiler), Load, std::move(directory)) {}
+
+  // One module for each source, in order; those that are missing compile in parallel. Asks
+  // `still_wanted` every few milliseconds, and leaves with its error. A compilation that has begun
+  // is then finished and kept, and one that has not is dropped unless another caller wants it.
+  absl::StatusOr<std::vector<std::shared_ptr<const Module>>> Get(
+      absl::Span<const std::string> sources, absl::FunctionRef<absl::Status()> still_wanted) {
+    ASSIGN_OR_RETURN(const auto loaded, cache_.Get(sources, still_wanted));
+    std::vector<std::shared_ptr<const Module>> modules;
+    modules.reserve(loaded.size());
+    for (const auto& one : loaded) modules.push_back(std::static_pointer_cast<const Module>(one));
+    return modules;
+  }
+
+  // How many sources the compiler has been given.
+  [[nodiscard]] int64_t compilations() const { return cache_.compilations(); }
+
+ private:
+  static UntypedKernelCache::Outcome Load(std::string_view bytes) { return Module::Load(bytes); }
+
+  UntypedKernelCache cache_;
 };
 
 }  // namespace tilepool

@@ -7,11 +7,14 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "kernels/jit/clang.h"
+#include "kernels/jit/module.h"
 
 namespace tilepool {
 namespace {
 
 namespace fs = std::filesystem;
+
+using Cache = KernelCache<Module>;
 
 absl::Status Wanted() { return absl::OkStatus(); }
 
@@ -27,7 +30,7 @@ int ValueOf(const std::shared_ptr<const Module>& module) {
   return reinterpret_cast<int (*)()>(module->Symbol("Value"))();
 }
 
-int Get(KernelCache& cache, int value) {
+int Get(Cache& cache, int value) {
   return ValueOf(cache.Get({SourceOf(value)}, Wanted).value()[0]);
 }
 
@@ -56,7 +59,7 @@ class KernelCacheTest : public testing::Test {
 };
 
 TEST_F(KernelCacheTest, GivesModulesInOrderAndCompilesEachOnce) {
-  KernelCache cache(Clang(), "");
+  Cache cache(Clang(), "");
   const auto modules = cache.Get({SourceOf(1), SourceOf(2), SourceOf(1)}, Wanted).value();
   EXPECT_EQ(ValueOf(modules[0]), 1);
   EXPECT_EQ(ValueOf(modules[1]), 2);
@@ -66,7 +69,7 @@ TEST_F(KernelCacheTest, GivesModulesInOrderAndCompilesEachOnce) {
 }
 
 TEST_F(KernelCacheTest, ConcurrentCallersShareOneCompilation) {
-  KernelCache cache(Clang(), directory_);
+  Cache cache(Clang(), directory_);
   std::vector<std::future<int>> values(8);
   for (std::future<int>& value : values) {
     value = std::async(std::launch::async, [&] { return Get(cache, 7); });
@@ -76,28 +79,28 @@ TEST_F(KernelCacheTest, ConcurrentCallersShareOneCompilation) {
 }
 
 TEST_F(KernelCacheTest, TheDiskServesOnlyTheSameCompiler) {
-  KernelCache first(Clang(), directory_);
-  KernelCache same(Clang(), directory_);
-  KernelCache other(Clang("-O1"), directory_);
-  for (KernelCache* cache : {&first, &same, &other}) EXPECT_EQ(Get(*cache, 1), 1);
+  Cache first(Clang(), directory_);
+  Cache same(Clang(), directory_);
+  Cache other(Clang("-O1"), directory_);
+  for (Cache* cache : {&first, &same, &other}) EXPECT_EQ(Get(*cache, 1), 1);
   EXPECT_EQ(same.compilations(), 0);
   EXPECT_EQ(other.compilations(), 1);
 }
 
 TEST_F(KernelCacheTest, ADamagedEntryIsRebuilt) {
-  KernelCache first(Clang(), directory_);
+  Cache first(Clang(), directory_);
   Get(first, 1);
   fs::resize_file(fs::directory_iterator(directory_)->path(), 200);
   EXPECT_EQ(Get(first, 1), 1);
   for (const int compilations : {1, 0}) {
-    KernelCache later(Clang(), directory_);
+    Cache later(Clang(), directory_);
     EXPECT_EQ(Get(later, 1), 1);
     EXPECT_EQ(later.compilations(), compilations);
   }
 }
 
 TEST_F(KernelCacheTest, AFailureIsReportedAndNotKept) {
-  KernelCache cache(Clang(), directory_);
+  Cache cache(Clang(), directory_);
   for (int attempt = 1; attempt <= 2; ++attempt) {
     EXPECT_THAT(cache.Get({"#error broken"}, Wanted).status().message(),
                 testing::HasSubstr("broken"));
@@ -106,10 +109,10 @@ TEST_F(KernelCacheTest, AFailureIsReportedAndNotKept) {
 }
 
 TEST_F(KernelCacheTest, AStuckCompilerHoldsUpNeitherHitsNorCallersWhoLeave) {
-  KernelCache earlier(Clang(), directory_);
+  Cache earlier(Clang(), directory_);
   Get(earlier, 0);
   std::latch gate(1);
-  KernelCache cache(std::make_unique<GatedCompiler>(gate), directory_);
+  Cache cache(std::make_unique<GatedCompiler>(gate), directory_);
   std::vector<std::string> sources;
   for (int value = 1; value <= 40; ++value) sources.push_back(SourceOf(value));
   size_t checks = 0;

@@ -47,7 +47,7 @@ class CpuDevice : public Device {
  private:
   Host host_;
   HostAllocator allocator_;
-  KernelCache cache_;
+  KernelCache<Module> cache_;
   Workers workers_;
 };
 
