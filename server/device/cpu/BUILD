@@ -13,5 +13,6 @@ cc_library(
         "//kernels/jit",
         "//server/device",
         "//server/device/host:host_allocator",
+        "//server/device/launch",
     ],
 )

@@ -1,23 +1,14 @@
 #include "server/device/cpu/cpu_program.h"
 
-#include <algorithm>
-#include <bit>
 #include <optional>
 #include <utility>
 
-#include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
-#include "core/plan/lower.h"
 #include "server/device/cpu/pass.h"
+#include "server/device/launch/calling.h"
+#include "server/device/launch/tiles.h"
 
 namespace tilepool {
 namespace {
-
-tile::Argument ArgumentOf(const Scalar& scalar) {
-  if (const auto* real = std::get_if<double>(&scalar)) return std::bit_cast<tile::Argument>(*real);
-  if (const auto* integer = std::get_if<int64_t>(&scalar)) return *integer;
-  return std::get<bool>(scalar) ? 1 : 0;
-}
 
 class CpuProgram : public Program {
  public:
@@ -66,11 +57,11 @@ class CpuLaunch : public Launch {
       const CompiledKernel& compiled = program_.kernels()[kernel_];
       Pass& pass = pass_ ? *pass_ : StartPass(compiled);
       const std::optional<int> output =
-          finished != nullptr ? OutputOf(compiled.kernel) : std::nullopt;
+          finished != nullptr ? StreamedOutputOf(plan_, compiled.kernel) : std::nullopt;
       std::vector<Region> tiles;
       pass.Run(program_.workers(), deadline, output ? &tiles : nullptr);
-      if (pass.fault() != 0) return Explain(compiled.kernel, pass.fault());
-      if (output) Report(compiled.kernel, *output, tiles, *finished);
+      if (pass.fault() != 0) return ExplainFault(plan_, compiled.kernel, pass.fault());
+      if (output) ReportTiles(compiled.kernel, *output, tiles, *finished);
       if (!pass.done()) break;
 
       pass_.reset();
@@ -96,51 +87,10 @@ class CpuLaunch : public Launch {
  private:
   Pass& StartPass(const CompiledKernel& compiled) {
     const Kernel& kernel = compiled.kernel;
-    arguments_.clear();
-    for (const int id : kernel.slots) {
-      const PlannedTensor& tensor = plan_.tensors[id];
-      arguments_.push_back(tensor.workspace_offset
-                               ? bindings_.workspace + *tensor.workspace_offset
-                               : bindings_.tensors[id] + FirstByteOf(tensor.type));
-    }
-    for (const NodeId id : compiled.parameters) {
-      const Node& node = kernel.graph[id];
-      arguments_.push_back(node.op == Op::kSize
-                               ? node.bits
-                               : ArgumentOf(std::get<Scalar>(bindings_.inputs[node.index].value)));
-    }
+    arguments_ = ArgumentsOf(plan_, kernel, compiled.parameters, bindings_);
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
     auto* scratch = reinterpret_cast<std::byte*>(bindings_.workspace + kernel.scratch_offset);
     return pass_.emplace(compiled, compiled.passes[pass_number_], arguments_.data(), scratch);
-  }
-
-  // The output that the kernel's tiles are boxes of.
-  [[nodiscard]] std::optional<int> OutputOf(const Kernel& kernel) const {
-    const std::optional number = static_cast<int>(&kernel - plan_.kernels.data());
-    const auto output = std::ranges::find(plan_.outputs, number, &Output::streamed_by);
-    if (output == plan_.outputs.end()) return std::nullopt;
-    return static_cast<int>(output - plan_.outputs.begin());
-  }
-
-  static void Report(const Kernel& kernel, int output, const std::vector<Region>& tiles,
-                     std::vector<FinishedTile>& finished) {
-    for (const Region& box : tiles) {
-      FinishedTile& tile = finished.emplace_back(FinishedTile{.output = output});
-      for (int axis = 0; axis < kernel.result_rank; ++axis) {
-        tile.origin.push_back(box[axis].begin);
-        tile.shape.push_back(box[axis].size());
-      }
-    }
-  }
-
-  [[nodiscard]] absl::Status Explain(const Kernel& kernel, int fault) const {
-    const bool writes = fault == tile::kWriteFault;
-    const PlannedTensor& tensor =
-        plan_.tensors[writes ? kernel.tensor : kernel.slots[fault - tile::ReadFault(0)]];
-    return absl::OutOfRangeError(absl::StrFormat(
-        "%s %s, whose shape is [%s], is out of range%s", writes ? "a write to" : "a read of",
-        tensor.name, absl::StrJoin(tensor.type.layout.shape(), ", "),
-        writes ? "" : "; to read past its edges, use pad"));
   }
 
   const CpuProgram& program_;
@@ -149,7 +99,7 @@ class CpuLaunch : public Launch {
   size_t kernel_ = 0;
   size_t pass_number_ = 0;
   double cost_done_ = 0;
-  absl::InlinedVector<tile::Argument, 16> arguments_;
+  Arguments arguments_;
   std::optional<Pass> pass_;
 };
 

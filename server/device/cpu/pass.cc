@@ -40,7 +40,7 @@ bool AreEqualOn(AxisSet axes, const Region& a, const Region& b) {
 
 }  // namespace
 
-Pass::Pass(const CompiledKernel& compiled, const Schedule& schedule,
+Pass::Pass(const CompiledKernel& compiled, const SteppedSchedule& schedule,
            const tile::Argument* arguments, std::byte* scratch)
     : compiled_(compiled),
       kernel_(compiled.kernel),
@@ -104,7 +104,7 @@ bool Pass::TakeShare(Seat& seat, bool new_cube) {
       seat.cube < schedule_.cubes() ? schedule_.ShareOf(seat.cube, seat.turn) : std::nullopt;
   if (!share) return false;
   seat.share = *std::move(share);
-  seat.walk.emplace(schedule_.loops(), seat.share.box);
+  seat.walk.emplace(schedule_.loops, seat.share.box);
   return true;
 }
 

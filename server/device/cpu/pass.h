@@ -11,7 +11,7 @@
 
 #include "core/plan/kernel.h"
 #include "kernels/tile/step.h"
-#include "server/device/cpu/schedule.h"
+#include "server/device/cpu/walk.h"
 #include "server/device/cpu/workers.h"
 
 namespace tilepool {
@@ -22,7 +22,7 @@ struct CompiledKernel {
   tile::Entry* entry;
   std::vector<NodeId> parameters;
   Scratch scratch;
-  std::vector<Schedule> passes;
+  std::vector<SteppedSchedule> passes;
 };
 
 // Workers take cubes from a common count, and can stop after any step: all that a cube under way
@@ -32,8 +32,8 @@ class Pass {
   using Clock = std::chrono::steady_clock;
 
   // Keeps references to all of these.
-  Pass(const CompiledKernel& compiled, const Schedule& schedule, const tile::Argument* arguments,
-       std::byte* scratch);
+  Pass(const CompiledKernel& compiled, const SteppedSchedule& schedule,
+       const tile::Argument* arguments, std::byte* scratch);
 
   // Returns after the first steps that end past `deadline`, or when done, or at a fault. If
   // `finished` is not null, it gains the tiles that were finished.
@@ -66,7 +66,7 @@ class Pass {
 
   const CompiledKernel& compiled_;
   const Kernel& kernel_;
-  const Schedule& schedule_;
+  const SteppedSchedule& schedule_;
   const tile::Argument* arguments_;
   std::byte* partials_;
   std::vector<Seat> seats_;

@@ -1,14 +1,13 @@
-// Which cube does what, and in which steps.
+// Which cube does what.
 
-#ifndef SERVER_DEVICE_CPU_SCHEDULE_H_
-#define SERVER_DEVICE_CPU_SCHEDULE_H_
+#ifndef SERVER_DEVICE_LAUNCH_SCHEDULE_H_
+#define SERVER_DEVICE_LAUNCH_SCHEDULE_H_
 
 #include <cstdint>
 #include <optional>
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
-#include "absl/types/span.h"
 #include "core/plan/kernel.h"
 #include "kernels/tile/step.h"
 
@@ -37,8 +36,6 @@ class Schedule {
   [[nodiscard]] bool finishes_tiles() const { return merges_ || launcher_.partials() == 0; }
   // Leaves out cubes that have no share.
   [[nodiscard]] int64_t cubes() const { return cubes_; }
-  // The loops that cut a share into steps.
-  [[nodiscard]] const std::vector<Loop>& loops() const { return loops_; }
 
   // Share number `turn` of `cube`, if it has so many.
   [[nodiscard]] std::optional<Share> ShareOf(int64_t cube, int64_t turn) const;
@@ -52,7 +49,6 @@ class Schedule {
 
   const Launcher& launcher_;
   bool merges_;
-  std::vector<Loop> loops_;
   std::vector<int64_t> edges_;
   std::vector<int64_t> counts_;
   std::vector<int64_t> runs_;
@@ -61,36 +57,6 @@ class Schedule {
   int64_t cubes_ = 0;
 };
 
-// Goes through the steps of one share, like an odometer. Overhanging tiles are clipped, and those
-// that lie wholly outside never come up.
-class Walk {
- public:
-  // Keeps a reference to `loops`.
-  Walk(absl::Span<const Loop> loops, Region share);
-
-  [[nodiscard]] const Region& box() const { return box_; }
-  [[nodiscard]] const Region& share() const { return share_; }
-  [[nodiscard]] int64_t slab() const { return slab_; }
-
-  // Moves on, and says whether there was another step.
-  bool Next();
-
- private:
-  struct Wheel {
-    tile::Span whole;  // What the loops outside it left of its axis.
-    int64_t turns;
-  };
-
-  // Sets the loops from number `first` on to their first tiles.
-  void Descend(size_t first);
-
-  absl::Span<const Loop> loops_;
-  Region share_;
-  Region box_;
-  absl::InlinedVector<Wheel, 8> wheels_;
-  int64_t slab_ = 0;
-};
-
 }  // namespace tilepool
 
-#endif  // SERVER_DEVICE_CPU_SCHEDULE_H_
+#endif  // SERVER_DEVICE_LAUNCH_SCHEDULE_H_

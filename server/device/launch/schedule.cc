@@ -1,8 +1,7 @@
-#include "server/device/cpu/schedule.h"
+#include "server/device/launch/schedule.h"
 
 #include <algorithm>
 #include <array>
-#include <utility>
 
 #include "core/arithmetic.h"
 #include "core/formula/limits.h"
@@ -24,7 +23,7 @@ int64_t PieceOf(int64_t thing, int64_t pieces, int64_t total) {
 }  // namespace
 
 Schedule::Schedule(const Kernel& kernel, bool merges)
-    : launcher_(kernel.launcher), merges_(merges), loops_(kernel.nest.loops) {
+    : launcher_(kernel.launcher), merges_(merges) {
   for (int axis = 0; axis < launcher_.rank(); ++axis) {
     edges_.push_back(launcher_.Edge(axis));
     counts_.push_back(launcher_.Count(axis));
@@ -35,7 +34,6 @@ Schedule::Schedule(const Kernel& kernel, bool merges)
   }
   if (launcher_.shared_axis() >= 0) steps_per_tile_ = counts_[launcher_.shared_axis()];
   if (merges) {
-    std::erase_if(loops_, [&](const Loop& loop) { return loop.axis >= launcher_.result_rank(); });
     cubes_ = launcher_.tiles();
   } else if (launcher_.sharers() > 0) {
     cubes_ = launcher_.sharers();
@@ -108,37 +106,6 @@ Region Schedule::TileAt(int64_t number) const {
 tile::Span Schedule::SpanOf(int axis, int64_t begin, int64_t end) const {
   return {.begin = begin * edges_[axis],
           .end = std::min(SaturatingMultiply(end, edges_[axis]), launcher_.size(axis))};
-}
-
-Walk::Walk(absl::Span<const Loop> loops, Region share)
-    : loops_(loops), share_(std::move(share)), box_(share_), wheels_(loops.size()) {
-  Descend(0);
-}
-
-void Walk::Descend(size_t first) {
-  for (size_t i = first; i < loops_.size(); ++i) {
-    tile::Span& span = box_[loops_[i].axis];
-    wheels_[i] = {.whole = span, .turns = 0};
-    span.end = span.begin + std::min(loops_[i].edge, span.size());
-  }
-}
-
-bool Walk::Next() {
-  for (size_t i = loops_.size(); i-- > 0;) {
-    const Loop& loop = loops_[i];
-    Wheel& wheel = wheels_[i];
-    tile::Span& span = box_[loop.axis];
-    if (span.end < wheel.whole.end) {
-      span = {.begin = span.end, .end = span.end + std::min(loop.edge, wheel.whole.end - span.end)};
-      ++wheel.turns;
-      slab_ += loop.slab_stride;
-      Descend(i + 1);
-      return true;
-    }
-    span = wheel.whole;
-    slab_ -= wheel.turns * loop.slab_stride;
-  }
-  return false;
 }
 
 }  // namespace tilepool

@@ -1,0 +1,45 @@
+#include "server/device/cpu/walk.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace tilepool {
+
+SteppedSchedule::SteppedSchedule(const Kernel& kernel, bool merges)
+    : Schedule(kernel, merges), loops(kernel.nest.loops) {
+  if (merges)
+    std::erase_if(loops, [&](const Loop& loop) { return loop.axis >= kernel.result_rank; });
+}
+
+Walk::Walk(absl::Span<const Loop> loops, Region share)
+    : loops_(loops), share_(std::move(share)), box_(share_), wheels_(loops.size()) {
+  Descend(0);
+}
+
+void Walk::Descend(size_t first) {
+  for (size_t i = first; i < loops_.size(); ++i) {
+    tile::Span& span = box_[loops_[i].axis];
+    wheels_[i] = {.whole = span, .turns = 0};
+    span.end = span.begin + std::min(loops_[i].edge, span.size());
+  }
+}
+
+bool Walk::Next() {
+  for (size_t i = loops_.size(); i-- > 0;) {
+    const Loop& loop = loops_[i];
+    Wheel& wheel = wheels_[i];
+    tile::Span& span = box_[loop.axis];
+    if (span.end < wheel.whole.end) {
+      span = {.begin = span.end, .end = span.end + std::min(loop.edge, wheel.whole.end - span.end)};
+      ++wheel.turns;
+      slab_ += loop.slab_stride;
+      Descend(i + 1);
+      return true;
+    }
+    span = wheel.whole;
+    slab_ -= wheel.turns * loop.slab_stride;
+  }
+  return false;
+}
+
+}  // namespace tilepool

@@ -1,0 +1,55 @@
+// The steps in which a worker does a share.
+
+#ifndef SERVER_DEVICE_CPU_WALK_H_
+#define SERVER_DEVICE_CPU_WALK_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/types/span.h"
+#include "core/plan/kernel.h"
+#include "server/device/launch/schedule.h"
+
+namespace tilepool {
+
+// One pass of a kernel: its shares, and the loops that cut each into steps.
+struct SteppedSchedule : Schedule {
+  SteppedSchedule(const Kernel& kernel, bool merges);
+
+  std::vector<Loop> loops;
+};
+
+// Goes through the steps of one share, like an odometer. Overhanging tiles are clipped, and those
+// that lie wholly outside never come up.
+class Walk {
+ public:
+  // Keeps a reference to `loops`.
+  Walk(absl::Span<const Loop> loops, Region share);
+
+  [[nodiscard]] const Region& box() const { return box_; }
+  [[nodiscard]] const Region& share() const { return share_; }
+  [[nodiscard]] int64_t slab() const { return slab_; }
+
+  // Moves on, and says whether there was another step.
+  bool Next();
+
+ private:
+  struct Wheel {
+    tile::Span whole;  // What the loops outside it left of its axis.
+    int64_t turns;
+  };
+
+  // Sets the loops from number `first` on to their first tiles.
+  void Descend(size_t first);
+
+  absl::Span<const Loop> loops_;
+  Region share_;
+  Region box_;
+  absl::InlinedVector<Wheel, 8> wheels_;
+  int64_t slab_ = 0;
+};
+
+}  // namespace tilepool
+
+#endif  // SERVER_DEVICE_CPU_WALK_H_

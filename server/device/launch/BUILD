@@ -1,0 +1,13 @@
+cc_library(
+    name = "launch",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    visibility = ["//server/device:__subpackages__"],
+    deps = [
+        "//kernels:calling",
+        "//server/device",
+    ],
+)

@@ -1,0 +1,51 @@
+#include "server/device/launch/tiles.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace tilepool {
+namespace {
+
+// If the two make a box, `box` becomes it.
+bool Absorb(Region& box, const Region& other) {
+  const auto [mine, theirs] = std::ranges::mismatch(box, other);
+  if (mine == box.end() || !std::equal(mine + 1, box.end(), theirs + 1)) return false;
+  if (mine->end != theirs->begin && theirs->end != mine->begin) return false;
+  *mine = {.begin = std::min(mine->begin, theirs->begin), .end = std::max(mine->end, theirs->end)};
+  return true;
+}
+
+}  // namespace
+
+std::optional<int> StreamedOutputOf(const Plan& plan, const Kernel& kernel) {
+  const std::optional number = static_cast<int>(&kernel - plan.kernels.data());
+  const auto output = std::ranges::find(plan.outputs, number, &Output::streamed_by);
+  if (output == plan.outputs.end()) return std::nullopt;
+  return static_cast<int>(output - plan.outputs.begin());
+}
+
+std::vector<Region> TilesOf(const Schedule& schedule, tile::Span cubes, tile::Span turns) {
+  std::vector<Region> boxes;
+  for (int64_t turn = turns.begin; turn < turns.end; ++turn) {
+    for (int64_t cube = cubes.begin; cube < std::min(cubes.end, schedule.cubes()); ++cube) {
+      std::optional<Share> share = schedule.ShareOf(cube, turn);
+      if (!share) continue;
+      while (!boxes.empty() && Absorb(share->box, boxes.back())) boxes.pop_back();
+      boxes.push_back(std::move(share->box));
+    }
+  }
+  return boxes;
+}
+
+void ReportTiles(const Kernel& kernel, int output, absl::Span<const Region> boxes,
+                 std::vector<FinishedTile>& finished) {
+  for (const Region& box : boxes) {
+    FinishedTile& tile = finished.emplace_back(FinishedTile{.output = output});
+    for (int axis = 0; axis < kernel.result_rank; ++axis) {
+      tile.origin.push_back(box[axis].begin);
+      tile.shape.push_back(box[axis].size());
+    }
+  }
+}
+
+}  // namespace tilepool
