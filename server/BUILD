@@ -24,12 +24,17 @@ cc_library(
 
 cc_binary(
     name = "tilepool-server",
-    srcs = ["main.cc"],
+    srcs = [
+        "devices.cc",
+        "devices.h",
+        "main.cc",
+    ],
     visibility = ["//visibility:public"],
     deps = [
         ":startup",
         "//core:status",
         "//server/device/cpu",
+        "//server/device/cuda",
         "//server/pool",
         "//server/rpc:server",
         "@conda//:spdlog",

@@ -1,20 +1,21 @@
 // tilepool-server. docs/server.md is its manual.
 
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <memory>
 #include <string>
 #include <string_view>
+#include <thread>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/str_format.h"
 #include "core/status.h"
-#include "server/device/cpu/cpu_device.h"
+#include "server/device/cuda/cuda_device.h"
+#include "server/devices.h"
 #include "server/logging.h"
-#include "server/machine_memory.h"
 #include "server/options.h"
-#include "server/pool/byte_size.h"
 #include "server/pool/pool.h"
 #include "server/process.h"
 #include "server/rpc/server.h"
@@ -25,38 +26,45 @@ namespace {
 
 constexpr std::string_view kVersion = "0.1.0";
 constexpr int kBadUsage = 2;
+constexpr std::chrono::seconds kTimeToTellOfFault(1);
+constexpr std::chrono::seconds kMostTimeAfterFault(5);
 
 std::string Variable(const std::string& name) {
   const char* value = std::getenv(name.c_str());  // NOLINT(concurrency-mt-unsafe): one thread yet.
   return value != nullptr ? value : "";
 }
 
-absl::StatusOr<std::vector<std::unique_ptr<PooledDevice>>> OpenDevices(const Options& options) {
-  if (options.choose_devices) spdlog::info("using the CPU, because this server drives no GPU");
-  ASSIGN_OR_RETURN(std::unique_ptr<Device> cpu,
-                   MakeCpuDevice({.threads = options.threads, .cache_dir = options.cache_dir}));
-  const int64_t memory = options.memory.value_or(UsableMemory() / 4 * 3);
-  spdlog::info("cpu: {}, with {} for tensors", cpu->description(), DescribeBytes(memory));
-  spdlog::info("kernels are cached in {}",
-               options.cache_dir.empty() ? "memory only" : options.cache_dir.string());
-  std::vector<std::unique_ptr<PooledDevice>> devices;
-  devices.push_back(std::make_unique<PooledDevice>(std::move(cpu), memory));
-  return devices;
-}
-
-// Returns only if the server cannot start.
+// Returns only if the server cannot start. Otherwise it exits without destroying the devices, which
+// hold nothing that must be saved, and would wait for their compilers.
 absl::Status Serve(const Options& options) {
-  ASSIGN_OR_RETURN(auto devices, OpenDevices(options));
+  ASSIGN_OR_RETURN(Devices devices, OpenDevices(options));
+  if (options.self_test) {
+    ASSIGN_OR_RETURN(const bool passed, SelfTest(devices));
+    std::quick_exit(passed ? EXIT_SUCCESS : EXIT_FAILURE);
+  }
   Pool pool(std::move(devices));
   ASSIGN_OR_RETURN(std::unique_ptr<Server> server, Server::Start(pool, options.listen));
   spdlog::info("tilepool-server {} is listening on {}", kVersion, server->address().ToString());
-  spdlog::info("stopping: {}", WaitForStop(options.lifeline));
+  const Stop stop = WaitForStop(options.lifeline);
+  if (stop.is_fault) {
+    const std::string reason = "a GPU has failed, and the server must restart: " + stop.reason;
+    spdlog::error("{}", reason);
+    server->Fail(reason);
+    // A call may be stuck in the driver, so the exit does not depend on them all ending.
+    std::thread([] {
+      std::this_thread::sleep_for(kMostTimeAfterFault);
+      std::quick_exit(EXIT_FAILURE);
+    }).detach();
+    std::this_thread::sleep_for(kTimeToTellOfFault);
+  } else {
+    spdlog::info("stopping: {}", stop.reason);
+  }
   server.reset();
-  // The pool holds nothing that must be saved, and destroying it would wait for its compilers.
-  std::quick_exit(EXIT_SUCCESS);
+  std::quick_exit(stop.is_fault ? EXIT_FAILURE : EXIT_SUCCESS);
 }
 
 int Main(absl::Span<const std::string_view> arguments) {
+  ActAsCudaCompiler(arguments);
   const absl::StatusOr<Options> options = ParseOptions(arguments, Variable);
   if (!options.ok()) {
     absl::FPrintF(stderr, "tilepool-server: %s\n", options.status().message());

@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "core/status.h"
 #include "server/pool/byte_size.h"
@@ -26,9 +27,21 @@ absl::Status SetListen(std::string_view value, Options& options) {
 }
 
 absl::Status SetDevices(std::string_view value, Options& options) {
-  if (value.starts_with("cuda")) return Invalid("this server has no CUDA device: use cpu or auto");
-  options.choose_devices = value == "auto";
-  return Expect(value == "auto" || value == "cpu", "auto or cpu", value);
+  if (value == "auto") return absl::OkStatus();
+  for (const std::string_view part : absl::StrSplit(value, ',')) {
+    std::string_view word = absl::StripAsciiWhitespace(part);
+    DeviceName name;
+    if (int gpu = 0;
+        absl::ConsumePrefix(&word, "cuda:") && absl::SimpleAtoi(word, &gpu) && gpu >= 0) {
+      name.gpu = gpu;
+    }
+    RETURN_IF_ERROR(Expect(name.gpu || absl::StripAsciiWhitespace(part) == "cpu",
+                           "auto, or a list such as cuda:0,cuda:1,cpu", value));
+    RETURN_IF_ERROR(
+        Expect(std::ranges::count(options.devices, name) == 0, "each device once", value));
+    options.devices.push_back(name);
+  }
+  return absl::OkStatus();
 }
 
 absl::Status SetThreads(std::string_view value, Options& options) {
@@ -69,12 +82,15 @@ constexpr auto kFlags = std::to_array<Flag>({
     {"listen", "ADDRESS", "HOST:PORT or unix:PATH (default 127.0.0.1:50051)", SetListen},
     {"insecure", "", "allow --listen beyond loopback, open to all who can reach it",
      SetSwitch<&Options::insecure>},
-    {"devices", "DEVICES", "auto or cpu (default auto)", SetDevices},
+    {"devices", "DEVICES", "such as cuda:0,cuda:1 or cpu (default auto: every GPU, else the CPU)",
+     SetDevices},
     {"threads", "COUNT", "threads for CPU kernels (default 0, for every usable core)", SetThreads},
-    {"memory", "SIZE", "limit for tensors, such as 20GiB (default 75% of the machine's)",
+    {"memory", "SIZE", "limit for tensors on each device, such as 20GiB (default most of it)",
      SetMemory},
     {"cache_dir", "PATH", "for compiled kernels (default ~/.cache/tilepool/kernels)", SetCacheDir},
     {"log_format", "FORMAT", "text or json (default text)", SetLogFormat},
+    {"self_test", "", "check every GPU's fast leaves against the plain one, and exit",
+     SetSwitch<&Options::self_test>},
     {"version", "", "print the version and exit", SetSwitch<&Options::version>},
 });
 // NOLINTEND(modernize-use-designated-initializers)
@@ -109,6 +125,17 @@ std::filesystem::path DefaultCacheDir(Environment environment) {
   return base.is_absolute() ? base / "tilepool" / "kernels" : "";
 }
 
+void ReadInternalVariables(Environment environment, Options& options) {
+  options.load_ptx = environment("TILEPOOL_LOAD_PTX") == "1";
+  options.nvrtc = environment("TILEPOOL_INTERNAL_NVRTC");
+  if (const std::string leaves = environment("TILEPOOL_INTERNAL_LEAVES"); !leaves.empty()) {
+    options.trusted_leaves = std::vector<std::string>(absl::StrSplit(leaves, ','));
+  }
+  if (int lifeline = 0; absl::SimpleAtoi(environment("TILEPOOL_INTERNAL_LIFELINE_FD"), &lifeline)) {
+    options.lifeline = lifeline;
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<Options> ParseOptions(absl::Span<const std::string_view> arguments,
@@ -136,9 +163,7 @@ absl::StatusOr<Options> ParseOptions(absl::Span<const std::string_view> argument
         "accept that",
         options.listen.ToString());
   }
-  if (int lifeline = 0; absl::SimpleAtoi(environment("TILEPOOL_INTERNAL_LIFELINE_FD"), &lifeline)) {
-    options.lifeline = lifeline;
-  }
+  ReadInternalVariables(environment, options);
   return options;
 }
 

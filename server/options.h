@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
@@ -17,16 +18,28 @@
 
 namespace tilepool {
 
+struct DeviceName {
+  std::optional<int> gpu;  // The N of cuda:N. The CPU has none.
+
+  bool operator==(const DeviceName&) const = default;
+};
+
 struct Options {
   Address listen{.host = "127.0.0.1", .port = 50051};
-  bool choose_devices = true;     // For --devices=auto.
-  int threads = 0;                // 0 for every usable core.
-  std::optional<int64_t> memory;  // When absent, a share of the machine's.
+  std::vector<DeviceName> devices;  // Empty for auto.
+  int threads = 0;                  // 0 for every usable core.
+  std::optional<int64_t> memory;    // When absent, a share of each device's.
   std::filesystem::path cache_dir;
   LogFormat log_format = LogFormat::kText;
   bool insecure = false;
+  bool self_test = false;
   bool version = false;
   bool help = false;
+
+  // The rest have variables but no flags. CudaOptions explains these three.
+  bool load_ptx = false;
+  std::filesystem::path nvrtc;
+  std::optional<std::vector<std::string>> trusted_leaves;
   // A pipe from the client that started this server as its own.
   std::optional<int> lifeline;
 };

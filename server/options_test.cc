@@ -35,6 +35,12 @@ TEST(OptionsTest, AFlagOverridesItsVariable) {
   EXPECT_EQ(options.log_format, LogFormat::kJson);
 }
 
+TEST(OptionsTest, DevicesKeepTheirOrder) {
+  EXPECT_EQ(Parse({"--devices=cuda:1, cpu,cuda:0"}).value().devices,
+            (std::vector<DeviceName>{{.gpu = 1}, {}, {.gpu = 0}}));
+  EXPECT_TRUE(Parse({"--devices=auto"}, {{"TILEPOOL_DEVICES", "cpu"}}).value().devices.empty());
+}
+
 TEST(OptionsTest, ListeningBeyondLoopbackNeedsInsecure) {
   EXPECT_THAT(Parse({"--listen=0.0.0.0:1"}).status().message(), HasSubstr("--insecure"));
   EXPECT_TRUE(Parse({"--listen=0.0.0.0:1", "--insecure"}).ok());
@@ -44,7 +50,8 @@ TEST(OptionsTest, ListeningBeyondLoopbackNeedsInsecure) {
 
 TEST(OptionsTest, AnErrorNamesItsFlagOrVariable) {
   for (const std::string_view argument :
-       {"--listen=nowhere", "--devices=cuda:0", "--devices=tpu", "--threads=-1", "--memory=0",
+       {"--listen=nowhere", "--devices=cuda", "--devices=cuda:-1", "--devices=cpu,cpu",
+        "--devices=auto,cpu", "--devices=cuda:cpu", "--devices=tpu", "--threads=-1", "--memory=0",
         "--memory=lots", "--log_format=xml", "--cache_dir", "--unknown", "threads=1"}) {
     EXPECT_THAT(Parse({argument}).status().message(),
                 HasSubstr(argument.substr(0, argument.find('='))));

@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 #include <poll.h>
+#include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
@@ -9,6 +10,7 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <mutex>
 
 #include "absl/log/check.h"
 
@@ -21,6 +23,17 @@ sigset_t StopSignals() {
   sigaddset(&signals, SIGTERM);
   sigaddset(&signals, SIGINT);
   return signals;
+}
+
+struct Fault {
+  const int event = eventfd(0, EFD_CLOEXEC);  // Readable once there is a reason.
+  std::mutex mutex;
+  std::string reason;
+};
+
+Fault& TheFault() {
+  static auto* const fault = new Fault;
+  return *fault;
 }
 
 }  // namespace
@@ -47,15 +60,29 @@ void PrepareProcess() {
   // NOLINTEND(concurrency-mt-unsafe)
 }
 
-std::string_view WaitForStop(std::optional<int> lifeline) {
+void ReportFault(const std::string& reason) {
+  Fault& fault = TheFault();
+  const std::scoped_lock lock(fault.mutex);
+  if (fault.reason.empty()) fault.reason = reason;
+  PCHECK(eventfd_write(fault.event, 1) == 0);
+}
+
+Stop WaitForStop(std::optional<int> lifeline) {
   const sigset_t signals = StopSignals();
+  Fault& fault = TheFault();
   // A pipe's end is reported without being asked for, and a negative descriptor is skipped.
-  std::array<pollfd, 2> sources = {{{.fd = signalfd(-1, &signals, SFD_CLOEXEC), .events = POLLIN},
+  std::array<pollfd, 3> sources = {{{.fd = signalfd(-1, &signals, SFD_CLOEXEC), .events = POLLIN},
+                                    {.fd = fault.event, .events = POLLIN},
                                     {.fd = lifeline.value_or(-1)}}};
-  PCHECK(sources[0].fd >= 0);
+  PCHECK(sources[0].fd >= 0 && sources[1].fd >= 0);
   while (poll(sources.data(), sources.size(), -1) < 0) PCHECK(errno == EINTR);
   close(sources[0].fd);
-  return sources[0].revents != 0 ? "asked to by a signal" : "the client that started it has gone";
+  if (sources[1].revents != 0) {
+    const std::scoped_lock lock(fault.mutex);
+    return {.reason = fault.reason, .is_fault = true};
+  }
+  return {.reason = sources[0].revents != 0 ? "asked to by a signal"
+                                            : "the client that started it has gone"};
 }
 
 }  // namespace tilepool

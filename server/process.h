@@ -4,15 +4,23 @@
 #define SERVER_PROCESS_H_
 
 #include <optional>
-#include <string_view>
+#include <string>
 
 namespace tilepool {
 
 // Sets up signals, limits and malloc. It must run before any thread starts.
 void PrepareProcess();
 
-// Returns, with the reason, on SIGTERM or SIGINT, or once nothing can write to the pipe `lifeline`.
-std::string_view WaitForStop(std::optional<int> lifeline);
+// Has the server stop, as failed. Any thread may call it, and the first reason counts.
+void ReportFault(const std::string& reason);
+
+struct Stop {
+  std::string reason;
+  bool is_fault = false;
+};
+
+// Returns on SIGTERM or SIGINT, on a fault, or once nothing can write to the pipe `lifeline`.
+Stop WaitForStop(std::optional<int> lifeline);
 
 }  // namespace tilepool
 

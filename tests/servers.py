@@ -13,6 +13,21 @@ from pathlib import Path
 import tilepool as tp
 
 PATIENCE_SECONDS = 60  # Only so that a test that would hang fails.
+SIMULATOR = Path(__file__).resolve().parent.parent / "bazel-bin/tests/gpusim"
+
+
+def simulated(devices: str, **settings: object) -> dict[str, str]:
+    """The environment of a server whose GPUs are simulated `devices`, such as "sm_80,sm_90".
+
+    Settings are the simulator's: `clock_khz=1` gives GPUSIM_CLOCK_KHZ=1.
+    """
+    return {
+        "LD_LIBRARY_PATH": str(SIMULATOR),
+        "GPUSIM_DEVICES": devices,
+        "TILEPOOL_DEVICES": "auto",
+        "TILEPOOL_LOAD_PTX": "1",
+        **{f"GPUSIM_{name.upper()}": str(value) for name, value in settings.items()},
+    }
 
 
 def wait_until(condition: Callable[[], object], what: str) -> None:
@@ -44,7 +59,7 @@ class Server:
         self._log = directory / "log"
         self.address = f"unix:{self._socket}"
         self._command = [program, f"--listen={self.address}", *flags]
-        self._env = {**os.environ, **(env or {})}
+        self._env = {**os.environ, "TILEPOOL_DEVICES": "cpu", **(env or {})}
         self._pools: list[tp.Pool] = []
         self.start()
 

@@ -63,10 +63,12 @@ absl::StatusOr<PoolStatus> Pool::Status() const {
                        .memory_used = response->memory_used(),
                        .device_seconds = response->device_seconds()};
   for (const v1::Device& device : response->devices()) {
-    status.devices.push_back({.name = device.name(),
-                              .description = device.description(),
-                              .memory_limit = device.memory_limit(),
-                              .memory_used = device.memory_used()});
+    status.devices.push_back(
+        {.name = device.name(),
+         .description = device.description(),
+         .memory_limit = device.memory_limit(),
+         .memory_used = device.memory_used(),
+         .disabled_leaves = {device.disabled_leaves().begin(), device.disabled_leaves().end()}});
   }
   return status;
 }

@@ -26,6 +26,7 @@ struct DeviceStatus {
   std::string description;
   int64_t memory_limit = 0;  // In bytes.
   int64_t memory_used = 0;
+  std::vector<std::string> disabled_leaves;  // Those that failed the self-test, such as "wgmma".
 };
 
 struct PoolStatus {

@@ -1,5 +1,6 @@
 cc_library(
     name = "device",
+    srcs = ["device.cc"],
     hdrs = ["device.h"],
     visibility = ["//server:__subpackages__"],
     deps = ["//core/plan"],

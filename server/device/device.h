@@ -7,7 +7,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -20,6 +22,11 @@
 #include "core/tensor/layout.h"
 
 namespace tilepool {
+
+struct ByteRange {
+  int64_t offset;
+  int64_t size;
+};
 
 // Bytes on a device, aligned to at least 64. Transfers may run at the same time as each other and
 // as launches, if no byte that one writes is touched by another.
@@ -36,6 +43,12 @@ class Memory {
   virtual absl::Status Write(int64_t offset, absl::Span<const std::byte> bytes) = 0;
   virtual absl::Status Read(int64_t offset, absl::Span<std::byte> bytes) const = 0;
   virtual absl::Status Zero(int64_t offset, int64_t count) = 0;
+
+  // Whether each transfer crosses a bus, so that small ones are better made together, by the two
+  // functions below. On the host, the bytes of their ranges lie end to end.
+  [[nodiscard]] virtual bool is_remote() const { return false; }
+  virtual absl::Status Scatter(absl::Span<const ByteRange> ranges, const std::byte* bytes);
+  virtual absl::Status Gather(absl::Span<const ByteRange> ranges, std::byte* bytes) const;
 };
 
 // What a run of a plan works on. The caller keeps all of it alive while the launch lives.
@@ -72,6 +85,9 @@ class Launch {
 
   // An estimate of the fraction that is done, which never falls.
   [[nodiscard]] virtual double progress() const = 0;
+
+  // How long its slices have taken, if the device has a clock of its own.
+  [[nodiscard]] virtual std::optional<double> device_seconds() const { return std::nullopt; }
 };
 
 // A plan with its kernels compiled. Immutable, and it must outlive its launches.
@@ -83,6 +99,13 @@ class Program {
   [[nodiscard]] virtual std::unique_ptr<Launch> Start(const Bindings& bindings) const = 0;
 };
 
+// One check of a self-test.
+struct LeafCheck {
+  Leaf leaf;
+  std::string_view type;  // Of the operands.
+  std::string failure;    // Empty if it passed.
+};
+
 // Thread-safe. It must outlive its memory and its programs.
 class Device {
  public:
@@ -91,6 +114,16 @@ class Device {
   // Has the device's name, and all that the planner needs to know of it.
   [[nodiscard]] virtual const Target& target() const = 0;
   [[nodiscard]] virtual std::string description() const = 0;
+
+  // Must succeed before a plan is made for the device. The first call may test the target's leaves,
+  // and disable those that fail, so until then only the rest of the target may be read.
+  virtual absl::Status Prepare(absl::FunctionRef<absl::Status()> /*still_wanted*/) {
+    return absl::OkStatus();
+  }
+  [[nodiscard]] virtual std::vector<Leaf> disabled_leaves() const { return {}; }
+
+  // Every check that the device has. Nothing else may be using it.
+  virtual absl::StatusOr<std::vector<LeafCheck>> SelfTest() { return std::vector<LeafCheck>(); }
 
   // The memory may hold the bytes of an earlier allocation.
   virtual absl::StatusOr<std::unique_ptr<Memory>> Allocate(int64_t bytes) = 0;

@@ -34,15 +34,24 @@ absl::StatusOr<std::vector<Tensor>> FindResidents(const TensorStore& store,
 absl::StatusOr<PooledDevice*> Place(Pool& pool, const Computation& computation,
                                     const std::vector<Tensor>& inputs) {
   const std::vector<Computation::Resident>& residents = computation.residents;
-  PooledDevice* home = residents.empty() ? nullptr : &inputs[residents[0].input].storage->device;
-  ASSIGN_OR_RETURN(PooledDevice * device, pool.Place(computation.device, home));
+  const auto name_of = [&](int input) { return computation.request.inputs[input].name; };
+  if (residents.empty()) {
+    if (!computation.device.empty()) return pool.Find(computation.device);
+    const bool keeps = computation.keep_all || !computation.keep.empty();
+    return keeps ? &pool.HomeOf(computation.session) : &pool.LeastBusy();
+  }
+  const int first = residents[0].input;
+  PooledDevice& home = inputs[first].storage->device;
   for (const Computation::Resident& resident : residents) {
-    if (const PooledDevice& other = inputs[resident.input].storage->device; &other != device) {
-      return Invalid("input %s is on %s, but the request runs on %s: put a copy of it there",
-                     computation.request.inputs[resident.input].name, other.name(), device->name());
+    if (const PooledDevice& other = inputs[resident.input].storage->device; &other != &home) {
+      return Invalid("input %s is on %s, but input %s is on %s: put a copy of one beside the other",
+                     name_of(first), home.name(), name_of(resident.input), other.name());
     }
   }
-  return device;
+  if (computation.device.empty() || computation.device == home.name()) return &home;
+  RETURN_IF_ERROR(pool.Find(computation.device).status());
+  return Invalid("input %s is on %s, but the request runs on %s: put a copy of it there",
+                 name_of(first), home.name(), computation.device);
 }
 
 absl::StatusOr<std::vector<bool>> FindKept(const Computation& computation,
@@ -68,12 +77,14 @@ absl::StatusOr<std::vector<bool>> FindKept(const Computation& computation,
 }  // namespace
 
 absl::StatusOr<Resolution> Resolve(Pool& pool, Computation& computation,
-                                   ProgramCache::Purpose purpose) {
+                                   ProgramCache::Purpose purpose, StillWanted still_wanted) {
   Resolution resolution;
   ASSIGN_OR_RETURN(resolution.inputs, FindResidents(pool.tensors(), computation));
   ASSIGN_OR_RETURN(resolution.device, Place(pool, computation, resolution.inputs));
-  ASSIGN_OR_RETURN(resolution.planned, resolution.device->programs().Find(
-                                           computation.formula, computation.request, purpose));
+  resolution.visit = resolution.device->Enter();
+  ASSIGN_OR_RETURN(resolution.planned,
+                   resolution.device->programs().Find(computation.formula, computation.request,
+                                                      purpose, still_wanted));
   ASSIGN_OR_RETURN(resolution.kept, FindKept(computation, resolution.planned.plan().outputs));
   return resolution;
 }

@@ -33,15 +33,16 @@ struct Computation {
 
 struct Resolution {
   PooledDevice* device = nullptr;
+  PooledDevice::Visit visit;
   std::vector<Tensor> inputs;  // One for each input; only the resident ones have storage.
   Planned planned;
   std::vector<bool> kept;  // For each of the plan's outputs, whether it was asked to stay.
 };
 
 // Completes the resident inputs of `computation.request`, and plans it. Allocates no tensor, and
-// compiles nothing.
+// compiles none of its kernels.
 absl::StatusOr<Resolution> Resolve(Pool& pool, Computation& computation,
-                                   ProgramCache::Purpose purpose);
+                                   ProgramCache::Purpose purpose, StillWanted still_wanted);
 
 }  // namespace tilepool
 

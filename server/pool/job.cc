@@ -32,8 +32,9 @@ absl::Status RunToEnd(Scheduler& scheduler, Launch& launch, const Job::Listener*
 
 }  // namespace
 
-absl::StatusOr<Job> Job::Admit(Pool& pool, Computation computation) {
-  ASSIGN_OR_RETURN(Resolution resolution, Resolve(pool, computation, ProgramCache::Purpose::kRun));
+absl::StatusOr<Job> Job::Admit(Pool& pool, Computation computation, StillWanted still_wanted) {
+  ASSIGN_OR_RETURN(Resolution resolution,
+                   Resolve(pool, computation, ProgramCache::Purpose::kRun, still_wanted));
   if (computation.keep_all || !computation.keep.empty()) {
     RETURN_IF_ERROR(pool.tensors().CheckSession(computation.session));
   }
@@ -47,6 +48,7 @@ absl::StatusOr<Job> Job::Admit(Pool& pool, Computation computation) {
 Job::Job(Pool& pool, Computation computation, Resolution resolution)
     : pool_(pool),
       device_(*resolution.device),
+      visit_(std::move(resolution.visit)),
       computation_(std::move(computation)),
       planned_(std::move(resolution.planned)),
       inputs_(std::move(resolution.inputs)) {}
@@ -108,6 +110,7 @@ absl::Status Job::Run(StillWanted still_wanted, const Listener* listener) {
   // As locals, these are released on every way out, and after the ticket.
   const std::vector<Tensor> tensors = std::move(tensors_);
   const Tensor workspace = std::move(workspace_);
+  const PooledDevice::Visit visit = std::move(visit_);
   inputs_.clear();
 
   absl::InlinedVector<uintptr_t, 8> addresses;

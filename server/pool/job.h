@@ -46,7 +46,7 @@ class Job {
   };
 
   // Plans the computation, reserves all the memory that it will need, and allocates that.
-  static absl::StatusOr<Job> Admit(Pool& pool, Computation computation);
+  static absl::StatusOr<Job> Admit(Pool& pool, Computation computation, StillWanted still_wanted);
 
   // The tensor of the input at `position`, until the run.
   [[nodiscard]] const Tensor& input(int position) const { return inputs_[position]; }
@@ -67,6 +67,7 @@ class Job {
 
   Pool& pool_;
   PooledDevice& device_;
+  PooledDevice::Visit visit_;
   Computation computation_;
   Planned planned_;
   std::vector<Tensor> inputs_;

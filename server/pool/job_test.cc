@@ -26,7 +26,9 @@ Computation Over(std::string_view formula,
 
 class JobTest : public PoolTest {
  protected:
-  Job Admit(Computation computation) { return Job::Admit(pool_, std::move(computation)).value(); }
+  Job Admit(Computation computation) {
+    return Job::Admit(pool_, std::move(computation), Wanted).value();
+  }
 
   const std::string x_ = Resident({1, 2, 3, 4});
 };
@@ -69,7 +71,7 @@ TEST_F(JobTest, AnInputThatIsFreedAfterAdmissionStillServes) {
 TEST_F(JobTest, TooMuchMemoryIsRefusedBeforeAnythingIsCompiled) {
   for (const std::string_view formula :
        {"y[i:20000000] = f32(i)", "t[i:20000000] = f32(i); y[j] = t[i64(x[j])]"}) {
-    EXPECT_THAT(Job::Admit(pool_, Over(formula, {{"x", x_}})),
+    EXPECT_THAT(Job::Admit(pool_, Over(formula, {{"x", x_}}), Wanted),
                 Fails(absl::StatusCode::kResourceExhausted, "64 MiB"));
   }
   EXPECT_EQ(device().device().compilations(), 0);
@@ -80,14 +82,14 @@ TEST_F(JobTest, BadNamesAreRefused) {
   const Computation good = Over("y[i] = x[i]", {{"x", x_}});
   Computation bad = good;
   bad.keep = {"z"};
-  EXPECT_THAT(Job::Admit(pool_, bad), IsInvalid("cannot keep z"));
+  EXPECT_THAT(Job::Admit(pool_, bad, Wanted), IsInvalid("cannot keep z"));
   bad.keep = {"y"};
   bad.session = "gone";
-  EXPECT_THAT(Job::Admit(pool_, bad), Fails(absl::StatusCode::kNotFound, "session"));
+  EXPECT_THAT(Job::Admit(pool_, bad, Wanted), Fails(absl::StatusCode::kNotFound, "session"));
   bad = good;
   bad.device = "cuda:0";
-  EXPECT_THAT(Job::Admit(pool_, bad), IsInvalid("this server has cpu"));
-  EXPECT_THAT(Job::Admit(pool_, Over("y[i] = x[i]", {{"x", "gone"}})),
+  EXPECT_THAT(Job::Admit(pool_, bad, Wanted), IsInvalid("this server has cpu"));
+  EXPECT_THAT(Job::Admit(pool_, Over("y[i] = x[i]", {{"x", "gone"}}), Wanted),
               Fails(absl::StatusCode::kNotFound, "input x"));
 }
 

@@ -1,20 +1,38 @@
 #include "server/pool/pool.h"
 
+#include <algorithm>
 #include <string>
+#include <utility>
 
 #include "absl/strings/str_join.h"
 #include "core/status.h"
 
 namespace tilepool {
 
-absl::StatusOr<PooledDevice*> Pool::Place(std::string_view name, PooledDevice* preferred) {
-  if (name.empty()) return preferred != nullptr ? preferred : devices_.front().get();
+Pool::Pool(std::vector<std::unique_ptr<PooledDevice>> devices) : devices_(std::move(devices)) {
+  for (const std::unique_ptr<PooledDevice>& device : devices_) {
+    if (device->device().target().gpu) choices_.push_back(device.get());
+  }
+  if (choices_.empty()) choices_.push_back(devices_.front().get());
+}
+
+absl::StatusOr<PooledDevice*> Pool::Find(std::string_view name) {
   for (const std::unique_ptr<PooledDevice>& device : devices_) {
     if (device->name() == name) return device.get();
   }
   const auto append_name = [](std::string* text, const auto& device) { *text += device->name(); };
   return Invalid("there is no device \"%s\": this server has %s", name,
                  absl::StrJoin(devices_, ", ", append_name));
+}
+
+PooledDevice& Pool::LeastBusy() { return *std::ranges::min(choices_, {}, &PooledDevice::requests); }
+
+PooledDevice& Pool::HomeOf(std::string_view session) {
+  if (session.empty() || choices_.size() == 1) return *choices_.front();
+  const auto load = [](PooledDevice* device) {
+    return std::pair(device->requests(), device->budget().used() - device->budget().limit());
+  };
+  return tensors_.SettleSession(session, *std::ranges::min(choices_, {}, load));
 }
 
 absl::Status Pool::Read(const Tensor& tensor, ChunkSink sink, StillWanted still_wanted) {

@@ -5,7 +5,6 @@
 
 #include <memory>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -23,8 +22,7 @@ namespace tilepool {
 class Pool {
  public:
   // There must be at least one device.
-  explicit Pool(std::vector<std::unique_ptr<PooledDevice>> devices)
-      : devices_(std::move(devices)) {}
+  explicit Pool(std::vector<std::unique_ptr<PooledDevice>> devices);
 
   [[nodiscard]] const std::vector<std::unique_ptr<PooledDevice>>& devices() const {
     return devices_;
@@ -32,8 +30,13 @@ class Pool {
   TensorStore& tensors() { return tensors_; }
   LockTable& storage_locks() { return storage_locks_; }
 
-  // The device called `name`. For an empty name, `preferred` if there is one, or the pool's choice.
-  absl::StatusOr<PooledDevice*> Place(std::string_view name, PooledDevice* preferred = nullptr);
+  absl::StatusOr<PooledDevice*> Find(std::string_view name);
+
+  // The choices for a request that names no device. They take the CPU only if there is no GPU. The
+  // first is for one that leaves nothing behind. The second is for new tensors, and is the same for
+  // as long as their session lasts, so that they can be used together.
+  PooledDevice& LeastBusy();
+  PooledDevice& HomeOf(std::string_view session);
 
   // Reads a resident tensor, which no request writes until the last chunk has been taken.
   absl::Status Read(const Tensor& tensor, ChunkSink sink, StillWanted still_wanted);
@@ -44,6 +47,7 @@ class Pool {
 
  private:
   const std::vector<std::unique_ptr<PooledDevice>> devices_;
+  std::vector<PooledDevice*> choices_;
   LockTable storage_locks_;
   TensorStore tensors_;
 };

@@ -3,6 +3,7 @@
 #ifndef SERVER_POOL_POOLED_DEVICE_H_
 #define SERVER_POOL_POOLED_DEVICE_H_
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -28,11 +29,24 @@ class PooledDevice {
   ProgramCache& programs() { return programs_; }
   Scheduler& scheduler() { return scheduler_; }
 
+  // A request counts among the device's own while it holds one of these.
+  struct Leave {
+    void operator()(std::atomic<int>* requests) const { --*requests; }
+  };
+  using Visit = std::unique_ptr<std::atomic<int>, Leave>;
+
+  Visit Enter() {
+    ++requests_;
+    return Visit(&requests_);
+  }
+  [[nodiscard]] int requests() const { return requests_; }
+
  private:
   const std::unique_ptr<Device> device_;
   MemoryBudget budget_;
   ProgramCache programs_;
   Scheduler scheduler_;
+  std::atomic<int> requests_ = 0;
 };
 
 }  // namespace tilepool

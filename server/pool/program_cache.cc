@@ -25,7 +25,7 @@ struct ProgramCache::KnownFormula {
 };
 
 absl::StatusOr<Planned> ProgramCache::Find(std::string_view text, const Request& request,
-                                           Purpose purpose) {
+                                           Purpose purpose, StillWanted still_wanted) {
   ASSIGN_OR_RETURN(const std::shared_ptr<KnownFormula> known, FindFormula(text));
   std::string key = absl::StrCat(known->serial, " ", SignatureOf(request, known->formula));
   Planned planned;
@@ -36,6 +36,7 @@ absl::StatusOr<Planned> ProgramCache::Find(std::string_view text, const Request&
       return planned;
     }
   }
+  RETURN_IF_ERROR(device_.Prepare(still_wanted));
   const MutexLock lock(known->mutex);
   History history = known->history;  // A mistaken request must not make an axis dynamic.
   ASSIGN_OR_RETURN(planned.plan_, MakePlan(known->formula, request, device_.target(), history));

@@ -45,8 +45,9 @@ class ProgramCache {
 
   explicit ProgramCache(Device& device) : device_(device) {}
 
-  // Compiles nothing.
-  absl::StatusOr<Planned> Find(std::string_view text, const Request& request, Purpose purpose);
+  // Compiles none of the plan's kernels, but may wait for the device to be prepared.
+  absl::StatusOr<Planned> Find(std::string_view text, const Request& request, Purpose purpose,
+                               StillWanted still_wanted);
 
   absl::StatusOr<std::shared_ptr<const Program>> Compile(Planned planned, StillWanted still_wanted);
 

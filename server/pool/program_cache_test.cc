@@ -15,7 +15,7 @@ class ProgramCacheTest : public PoolTest {
     };
     const Request request{
         .inputs = {{.name = "x", .value = vector(x_size)}, {.name = "y", .value = vector(y_size)}}};
-    return device().programs().Find("z[i] = x[i] + y[i]", request, purpose);
+    return device().programs().Find("z[i] = x[i] + y[i]", request, purpose, Wanted);
   }
 
   std::shared_ptr<const Program> Compile(int64_t size) {

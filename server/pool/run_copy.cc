@@ -15,9 +15,6 @@ namespace {
 constexpr int64_t kWindowBytes = int64_t{8} << 10;
 using WindowBytes = std::array<std::byte, kWindowBytes>;
 
-// Further apart than this, one transfer for each element is cheaper.
-constexpr int64_t kWidestGapBytes = 256;
-
 // The bytes that hold the start of a run.
 struct Window {
   int64_t offset;

@@ -12,6 +12,9 @@
 
 namespace tilepool {
 
+// Elements that are further apart than this are copied one by one, and others with their gaps.
+inline constexpr int64_t kWidestGapBytes = 256;
+
 // In both, an element has `bits`, and on the host the run starts at element `index` of `packed`.
 // Neighbours that share a byte with the run keep their values.
 

@@ -9,11 +9,12 @@ absl::Status Scheduler::RunSlice(Launch& launch, std::vector<FinishedTile>* fini
   LockTable::Ticket turn(table_, {{.lock = &device_, .exclusive = true}});
   RETURN_IF_ERROR(turn.Wait(still_wanted));
   const auto start = std::chrono::steady_clock::now();
+  const double before = launch.device_seconds().value_or(0);
   absl::Status status = launch.RunSlice(kSlice, finished);
-  busy_nanoseconds_ += std::chrono::nanoseconds(std::chrono::steady_clock::now() - start).count();
+  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+  const std::optional<double> after = launch.device_seconds();
+  busy_seconds_ += after ? *after - before : elapsed.count();
   return status;
 }
-
-double Scheduler::busy_seconds() const { return static_cast<double>(busy_nanoseconds_) * 1e-9; }
 
 }  // namespace tilepool

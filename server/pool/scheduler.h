@@ -5,7 +5,6 @@
 
 #include <atomic>
 #include <chrono>
-#include <cstdint>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -24,13 +23,13 @@ class Scheduler {
   absl::Status RunSlice(Launch& launch, std::vector<FinishedTile>* finished,
                         StillWanted still_wanted);
 
-  // The time spent in slices.
-  [[nodiscard]] double busy_seconds() const;
+  // The time spent in slices, by the device's clock if it has one.
+  [[nodiscard]] double busy_seconds() const { return busy_seconds_; }
 
  private:
   LockTable table_;
   LockTable::Lock device_;
-  std::atomic<int64_t> busy_nanoseconds_ = 0;
+  std::atomic<double> busy_seconds_ = 0;
 };
 
 }  // namespace tilepool

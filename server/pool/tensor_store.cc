@@ -36,7 +36,7 @@ void TensorStore::CloseSession(std::string_view session) {
   absl::flat_hash_set<std::string> handles;
   {
     const MutexLock lock(mutex_);
-    if (auto closed = sessions_.extract(session)) handles = std::move(closed.mapped());
+    if (auto closed = sessions_.extract(session)) handles = std::move(closed.mapped().handles);
   }
   for (const std::string& handle : handles) Free(handle);
 }
@@ -45,6 +45,14 @@ absl::Status TensorStore::CheckSession(std::string_view session) const {
   const MutexLock lock(mutex_);
   return session.empty() || sessions_.contains(session) ? absl::OkStatus()
                                                         : MissingSession(session);
+}
+
+PooledDevice& TensorStore::SettleSession(std::string_view session, PooledDevice& device) {
+  const MutexLock lock(mutex_);
+  const auto found = sessions_.find(session);
+  if (found == sessions_.end()) return device;
+  if (found->second.home == nullptr) found->second.home = &device;
+  return *found->second.home;
 }
 
 absl::StatusOr<std::string> TensorStore::Add(Tensor tensor, std::string_view session) {
@@ -57,7 +65,7 @@ absl::StatusOr<std::string> TensorStore::Add(Tensor tensor, std::string_view ses
   if (!session.empty()) {
     const auto owner = sessions_.find(session);
     if (owner == sessions_.end()) return MissingSession(session);
-    owner->second.insert(handle);
+    owner->second.handles.insert(handle);
   }
   tensors_.emplace(handle, Entry{.tensor = std::move(tensor), .session = std::string(session)});
   return handle;
@@ -77,7 +85,7 @@ void TensorStore::Free(std::string_view handle) {
   if (!entry) return;
   freed = std::move(entry.mapped().tensor);
   const auto owner = sessions_.find(entry.mapped().session);
-  if (owner != sessions_.end()) owner->second.erase(handle);
+  if (owner != sessions_.end()) owner->second.handles.erase(handle);
 }
 
 std::string TensorStore::NewName() const {

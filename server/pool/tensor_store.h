@@ -30,6 +30,8 @@ class TensorStore {
   // Frees its tensors.
   void CloseSession(std::string_view session);
   [[nodiscard]] absl::Status CheckSession(std::string_view session) const;
+  // The session's device, which becomes `device` if it has none yet.
+  PooledDevice& SettleSession(std::string_view session, PooledDevice& device);
 
   absl::StatusOr<std::string> Add(Tensor tensor, std::string_view session);
   [[nodiscard]] absl::StatusOr<Tensor> Find(std::string_view handle) const;
@@ -42,6 +44,11 @@ class TensorStore {
     std::string session;
   };
 
+  struct Session {
+    absl::flat_hash_set<std::string> handles;
+    PooledDevice* home = nullptr;
+  };
+
   [[nodiscard]] std::string NewName() const;
   [[nodiscard]] absl::Status Missing(std::string_view kind, std::string_view name,
                                      std::string_view usual_fate) const;
@@ -51,8 +58,7 @@ class TensorStore {
 
   mutable Mutex mutex_;
   absl::flat_hash_map<std::string, Entry> tensors_ ABSL_GUARDED_BY(mutex_);
-  absl::flat_hash_map<std::string, absl::flat_hash_set<std::string>> sessions_
-      ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<std::string, Session> sessions_ ABSL_GUARDED_BY(mutex_);
 };
 
 // The handles that one request makes. Unless they reach its client, nobody could ever free them,

@@ -4,21 +4,56 @@
 
 #include "absl/strings/str_join.h"
 #include "core/status.h"
+#include "server/pool/mirror.h"
 #include "server/pool/run_copy.h"
 
 namespace tilepool {
 namespace {
 
+// Whether the next `count` elements would otherwise take many trips over a bus.
+bool NeedsMirror(const Memory& memory, int bits, const RunCursor& cursor, int64_t count) {
+  if (!memory.is_remote() || count == 0) return false;
+  const Run run = RunCursor(cursor).Next(count);
+  return run.count < count || run.stride != 1 || run.position * bits % 8 != 0;
+}
+
+// In both, the next elements of `cursor` are those from `index` to `end` of `packed`.
+
+absl::Status ReadRuns(const Memory& memory, int bits, RunCursor& cursor, std::byte* packed,
+                      int64_t index, int64_t end) {
+  while (index < end) {
+    const Run run = cursor.Next(end - index);
+    RETURN_IF_ERROR(ReadRun(memory, bits, run, packed, index));
+    index += run.count;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status WriteRuns(Memory& memory, int bits, RunCursor& cursor, const std::byte* packed,
+                       int64_t index, int64_t end) {
+  while (index < end) {
+    const Run run = cursor.Next(end - index);
+    RETURN_IF_ERROR(WriteRun(memory, bits, run, packed, index));
+    index += run.count;
+  }
+  return absl::OkStatus();
+}
+
 absl::Status ReadElements(const Tensor& tensor, RunCursor& cursor, int64_t count,
                           std::string& bytes) {
   const int bits = BitsOf(tensor.type.dtype);
+  const Memory& memory = *tensor.storage->memory;
   bytes.resize(BytesOf(tensor.type.dtype, count));
   if (!bytes.empty()) bytes.back() = 0;  // For the spare bits.
   auto* packed = reinterpret_cast<std::byte*>(bytes.data());
+  if (!NeedsMirror(memory, bits, cursor, count)) {
+    return ReadRuns(memory, bits, cursor, packed, 0, count);
+  }
   for (int64_t index = 0; index < count;) {
-    const Run run = cursor.Next(count - index);
-    RETURN_IF_ERROR(ReadRun(*tensor.storage->memory, bits, run, packed, index));
-    index += run.count;
+    Mirror mirror(memory.size(), bits, cursor, count - index);
+    RETURN_IF_ERROR(mirror.Fetch(memory));
+    RETURN_IF_ERROR(ReadRuns(mirror, bits, cursor, packed, index, index + mirror.elements()));
+    index += mirror.elements();
   }
   return absl::OkStatus();
 }
@@ -72,10 +107,16 @@ absl::Status TensorWriter::WriteElements(std::string_view bytes) {
   const int bits = BitsOf(tensor_.type.dtype);
   const int64_t count = std::min(cursor_.remaining(), std::ssize(bytes) * 8 / bits);
   const auto* packed = reinterpret_cast<const std::byte*>(bytes.data());
+  Memory& memory = *tensor_.storage->memory;
+  if (!NeedsMirror(memory, bits, cursor_, count)) {
+    return WriteRuns(memory, bits, cursor_, packed, 0, count);
+  }
   for (int64_t index = 0; index < count;) {
-    const Run run = cursor_.Next(count - index);
-    RETURN_IF_ERROR(WriteRun(*tensor_.storage->memory, bits, run, packed, index));
-    index += run.count;
+    Mirror mirror(memory.size(), bits, cursor_, count - index);
+    RETURN_IF_ERROR(mirror.Fetch(memory));
+    RETURN_IF_ERROR(WriteRuns(mirror, bits, cursor_, packed, index, index + mirror.elements()));
+    RETURN_IF_ERROR(mirror.Flush(memory));
+    index += mirror.elements();
   }
   return absl::OkStatus();
 }

@@ -30,6 +30,39 @@ std::string Gather(std::string_view storage, const TensorType& type, const Box& 
   return packed;
 }
 
+// Another tensor's memory, as if it were across a bus.
+class RemoteMemory final : public Memory {
+ public:
+  RemoteMemory(std::shared_ptr<Storage> storage, int& trips)
+      : storage_(std::move(storage)), memory_(*storage_->memory), trips_(trips) {}
+
+  [[nodiscard]] int64_t size() const override { return memory_.size(); }
+  [[nodiscard]] uintptr_t address() const override { return memory_.address(); }
+  [[nodiscard]] bool is_remote() const override { return true; }
+
+  absl::Status Write(int64_t offset, absl::Span<const std::byte> bytes) override {
+    return Scatter({{offset, std::ssize(bytes)}}, bytes.data());
+  }
+  absl::Status Read(int64_t offset, absl::Span<std::byte> bytes) const override {
+    return Gather({{offset, std::ssize(bytes)}}, bytes.data());
+  }
+  absl::Status Zero(int64_t offset, int64_t count) override { return memory_.Zero(offset, count); }
+
+  absl::Status Scatter(absl::Span<const ByteRange> ranges, const std::byte* bytes) override {
+    ++trips_;
+    return memory_.Scatter(ranges, bytes);
+  }
+  absl::Status Gather(absl::Span<const ByteRange> ranges, std::byte* bytes) const override {
+    ++trips_;
+    return memory_.Gather(ranges, bytes);
+  }
+
+ private:
+  std::shared_ptr<Storage> storage_;
+  Memory& memory_;
+  int& trips_;
+};
+
 class TransferTest : public PoolTest {
  protected:
   int64_t Between(int64_t low, int64_t high) {
@@ -62,6 +95,13 @@ class TransferTest : public PoolTest {
     return tiles;
   }
 
+  Tensor Remote(Tensor tensor) {
+    tensor.storage =
+        std::make_shared<Storage>(device(), device().budget().Reserve(0, "nothing").value(),
+                                  std::make_unique<RemoteMemory>(tensor.storage, trips_));
+    return tensor;
+  }
+
   // Checks the whole tensor, and a random box of it, against the reference.
   void ExpectReadsLikeTheReference(const Tensor& tensor, std::string_view storage) {
     Box box = Box::Whole(tensor.type.layout);
@@ -73,11 +113,32 @@ class TransferTest : public PoolTest {
     std::string bytes = "left from an earlier read";
     EXPECT_OK(ReadBox(tensor, box, bytes));
     EXPECT_EQ(bytes, Gather(storage, tensor.type, box));
+    EXPECT_OK(ReadBox(Remote(tensor), box, bytes));
+    EXPECT_EQ(bytes, Gather(storage, tensor.type, box));
   }
+
+  int trips_ = 0;
 
  private:
   std::mt19937_64 random_{1};  // NOLINT(bugprone-random-generator-seed): failures must repeat.
 };
+
+TEST_F(TransferTest, RemoteMemoryTakesFewTrips) {
+  constexpr int64_t kRows = 40000;  // A column has more pages than one mirror holds.
+  constexpr int64_t kColumns = 300;
+  const Tensor tensor = Put(Dtype::kU8, {kRows, kColumns}, Elements(Dtype::kU8, kRows * kColumns));
+  const Tensor view =
+      MakeView(tensor, {.shape = {3, kRows}, .strides = {-130, kColumns}, .offset = 299}).value();
+  EXPECT_TRUE(Read(Remote(view)) == Read(view));
+  EXPECT_LE(std::exchange(trips_, 0), 4);
+
+  const std::string data = Elements(Dtype::kU4, int64_t{301} * 303);
+  const Tensor tiled = Make(Dtype::kU4, {301, 303}, {{32, 32}, {4, 2}});
+  const Tensor remote = Remote(tiled);
+  ASSERT_OK(TensorWriter(remote, "x").Append(data));
+  EXPECT_EQ(trips_, 2);
+  EXPECT_TRUE(Read(tiled) == data);
+}
 
 TEST_F(TransferTest, TiledTensorsSurviveUploadsCutAnywhere) {
   for (int round = 0; round < 1200; ++round) {
@@ -85,7 +146,8 @@ TEST_F(TransferTest, TiledTensorsSurviveUploadsCutAnywhere) {
     const Sizes shape = Shape();
     const Tensor tensor = Make(dtype, shape, Tiles(shape.size()));
     const std::string data = Elements(dtype, tensor.type.layout.ElementCount());
-    TensorWriter writer(tensor, "x");
+    const Tensor target = Between(0, 1) == 0 ? tensor : Remote(tensor);
+    TensorWriter writer(target, "x");
     for (size_t done = 0; done < data.size();) {
       const std::string piece = data.substr(done, Between(0, 20));
       ASSERT_OK(writer.Append(piece));

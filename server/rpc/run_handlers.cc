@@ -14,9 +14,9 @@
 namespace tilepool {
 namespace {
 
-absl::StatusOr<Job> Admit(Pool& pool, const v1::Computation& message) {
+absl::StatusOr<Job> Admit(Call call, const v1::Computation& message) {
   ASSIGN_OR_RETURN(Computation computation, DecodeComputation(message));
-  return Job::Admit(pool, std::move(computation));
+  return Job::Admit(call.pool, std::move(computation), call.still_wanted);
 }
 
 absl::Status UploadWhole(const v1::Computation& computation, const Job& job) {
@@ -60,7 +60,7 @@ absl::Status UploadChunks(Call call, const v1::Computation& computation, const J
 
 absl::Status HandleRun(Call call, const v1::RunRequest& request, v1::RunResponse& response) {
   for (const std::string& handle : request.free()) call.pool.tensors().Free(handle);
-  ASSIGN_OR_RETURN(Job job, Admit(call.pool, request.computation()));
+  ASSIGN_OR_RETURN(Job job, Admit(call, request.computation()));
   ASSIGN_OR_RETURN(const int64_t room, RoomForElements(job.results()));
   RETURN_IF_ERROR(UploadWhole(request.computation(), job));
   RETURN_IF_ERROR(job.Run(call.still_wanted));
@@ -74,7 +74,7 @@ absl::Status HandleRunStream(Call call, Receive<v1::RunStreamRequest> receive,
   v1::RunStreamRequest first;
   if (!receive(first) || !first.has_start()) return Invalid("a RunStream must begin with a start");
   const v1::RunStreamStart& start = first.start();
-  ASSIGN_OR_RETURN(Job job, Admit(call.pool, start.computation()));
+  ASSIGN_OR_RETURN(Job job, Admit(call, start.computation()));
   RETURN_IF_ERROR(UploadChunks(call, start.computation(), job, receive));
 
   ResultStream stream(job.results(), start, send);
@@ -89,11 +89,12 @@ absl::Status HandleRunStream(Call call, Receive<v1::RunStreamRequest> receive,
   return handles.Commit(call.still_wanted);
 }
 
-absl::Status HandleExplain(Pool& pool, const v1::ExplainRequest& request,
+absl::Status HandleExplain(Call call, const v1::ExplainRequest& request,
                            v1::ExplainResponse& response) {
   ASSIGN_OR_RETURN(Computation computation, DecodeComputation(request.computation()));
-  ASSIGN_OR_RETURN(const Resolution resolution,
-                   Resolve(pool, computation, ProgramCache::Purpose::kExplain));
+  ASSIGN_OR_RETURN(
+      const Resolution resolution,
+      Resolve(call.pool, computation, ProgramCache::Purpose::kExplain, call.still_wanted));
   EncodePlan(resolution.planned.plan(), resolution.device->device(), *response.mutable_plan());
   return absl::OkStatus();
 }

@@ -12,7 +12,7 @@ namespace tilepool {
 absl::Status HandleRun(Call call, const v1::RunRequest& request, v1::RunResponse& response);
 absl::Status HandleRunStream(Call call, Receive<v1::RunStreamRequest> receive,
                              Send<v1::RunStreamResponse> send);
-absl::Status HandleExplain(Pool& pool, const v1::ExplainRequest& request,
+absl::Status HandleExplain(Call call, const v1::ExplainRequest& request,
                            v1::ExplainResponse& response);
 
 }  // namespace tilepool

@@ -140,7 +140,7 @@ TEST_F(RunHandlersTest, ExplainNeedsNoDataMemoryOrCompiler) {
       inputs { name: "b" array { dtype: DTYPE_F32 shape: [8192, 8192] } }
       space { dynamic { names: "m" } } })");
   v1::ExplainResponse response;
-  ASSERT_OK(HandleExplain(pool_, request, response));
+  ASSERT_OK(HandleExplain(call_, request, response));
   const v1::Kernel& kernel = *response.plan().kernels().rbegin();
   EXPECT_EQ(kernel.result(), "c");
   EXPECT_EQ(kernel.family(), "contract");

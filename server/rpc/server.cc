@@ -1,5 +1,6 @@
 #include "server/rpc/server.h"
 
+#include <atomic>
 #include <chrono>
 #include <string>
 #include <string_view>
@@ -66,6 +67,11 @@ class Service final
  public:
   explicit Service(Pool& pool) : pool_(pool) {}
 
+  void Fail(std::string reason) {
+    failure_ = std::move(reason);
+    has_failed_ = true;
+  }
+
   grpc::Status Run(grpc::ServerContext* context, const v1::RunRequest* request,
                    v1::RunResponse* response) override {
     return Serve(*context, [&](Call call) { return HandleRun(call, *request, *response); });
@@ -81,8 +87,7 @@ class Service final
 
   grpc::Status Explain(grpc::ServerContext* context, const v1::ExplainRequest* request,
                        v1::ExplainResponse* response) override {
-    return Serve(*context,
-                 [&](Call call) { return HandleExplain(call.pool, *request, *response); });
+    return Serve(*context, [&](Call call) { return HandleExplain(call, *request, *response); });
   }
 
   grpc::Status Put(grpc::ServerContext* context, grpc::ServerReader<v1::PutRequest>* stream,
@@ -124,15 +129,19 @@ class Service final
                      absl::FunctionRef<absl::Status(Call)> handler) {
     // gRPC also cancels a call when its deadline passes.
     const auto still_wanted = [&] {
+      if (has_failed_) return absl::UnavailableError(failure_);
       return context.IsCancelled() ? Cancelled() : absl::OkStatus();
     };
-    const absl::Status status = handler({.pool = pool_, .still_wanted = still_wanted});
+    const absl::Status status =
+        has_failed_ ? still_wanted() : handler({.pool = pool_, .still_wanted = still_wanted});
     if (status.ok()) return grpc::Status::OK;
     if (absl::IsInternal(status)) spdlog::error("{}", status.message());
     return {static_cast<grpc::StatusCode>(status.code()), FitErrorText(status.message())};
   }
 
   Pool& pool_;
+  std::atomic<bool> has_failed_ = false;
+  std::string failure_;  // Constant once it has failed.
 };
 
 void Configure(grpc::ServerBuilder& builder) {
@@ -156,6 +165,11 @@ class GrpcServer final : public Server {
   }
 
   [[nodiscard]] const Address& address() const override { return address_; }
+
+  void Fail(std::string reason) override {
+    service_.Fail(std::move(reason));
+    server_->GetHealthCheckService()->SetServingStatus(false);
+  }
 
   bool Listen() {
     grpc::ServerBuilder builder;

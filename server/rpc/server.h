@@ -4,6 +4,7 @@
 #define SERVER_RPC_SERVER_H_
 
 #include <memory>
+#include <string>
 
 #include "absl/status/statusor.h"
 #include "server/pool/pool.h"
@@ -24,6 +25,10 @@ class Server {
 
   // With the port that was bound.
   [[nodiscard]] virtual const Address& address() const = 0;
+
+  // Reports NOT_SERVING, and fails the work of all calls, under way or to come, with UNAVAILABLE.
+  // It may be called once.
+  virtual void Fail(std::string reason) = 0;
 };
 
 }  // namespace tilepool

@@ -15,7 +15,9 @@ namespace {
 absl::StatusOr<Tensor> Upload(Call call, const v1::PutStart& start,
                               Receive<v1::PutRequest> receive) {
   ASSIGN_OR_RETURN(TensorType type, DecodeType(start.array(), DecodeTiles(start.tiles())));
-  ASSIGN_OR_RETURN(PooledDevice * device, call.pool.Place(start.device()));
+  ASSIGN_OR_RETURN(PooledDevice * device, start.device().empty()
+                                              ? &call.pool.HomeOf(start.session())
+                                              : call.pool.Find(start.device()));
   ASSIGN_OR_RETURN(Tensor tensor, MakeTensor(*device, std::move(type)));
   TensorWriter writer(tensor, "the array");
   RETURN_IF_ERROR(writer.Append(start.array().data()));
@@ -33,7 +35,8 @@ absl::StatusOr<Tensor> Copy(Call call, const v1::PutStart& start, Receive<v1::Pu
     return Invalid("a Put that copies a tensor may have nothing after its start");
   }
   ASSIGN_OR_RETURN(const Tensor source, call.pool.tensors().Find(start.handle()));
-  ASSIGN_OR_RETURN(PooledDevice * device, call.pool.Place(start.device(), &source.storage->device));
+  ASSIGN_OR_RETURN(PooledDevice * device, start.device().empty() ? &source.storage->device
+                                                                 : call.pool.Find(start.device()));
   return call.pool.Copy(source, *device, DecodeTiles(start.tiles()), call.still_wanted);
 }
 
@@ -87,6 +90,9 @@ void HandleGetStatus(Pool& pool, v1::GetStatusResponse& response) {
     message.set_description(device->device().description());
     message.set_memory_limit(device->budget().limit());
     message.set_memory_used(device->budget().used());
+    for (const Leaf leaf : device->device().disabled_leaves()) {
+      message.add_disabled_leaves(NameOf(leaf));
+    }
     response.set_compilations(response.compilations() + device->device().compilations());
     response.set_memory_used(response.memory_used() + message.memory_used());
     response.set_device_seconds(response.device_seconds() + device->scheduler().busy_seconds());

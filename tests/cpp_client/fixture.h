@@ -32,6 +32,7 @@ class ClientTest : public testing::Test {
         std::filesystem::absolute("server").native() + ":" + std::getenv("PATH");
     setenv("PATH", path.c_str(), 1);
     setenv("TILEPOOL_CACHE_DIR", (testing::TempDir() + "kernels").c_str(), 1);
+    setenv("TILEPOOL_DEVICES", "cpu", 1);
     // NOLINTEND(concurrency-mt-unsafe)
     pool_ = Pool::Connect();
     ASSERT_TRUE(pool_.ok()) << pool_.status();

@@ -14,6 +14,7 @@ class Device(str):
     description: str
     memory_limit: int  # In bytes.
     memory_used: int
+    disabled_leaves: list[str]  # Those that failed the self-test, such as "wgmma".
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ def _device(message: pb.Device) -> Device:
     device = Device(message.name)
     device.name, device.description = message.name, message.description
     device.memory_limit, device.memory_used = message.memory_limit, message.memory_used
+    device.disabled_leaves = list(message.disabled_leaves)
     return device
 
 

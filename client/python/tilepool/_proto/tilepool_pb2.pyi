@@ -417,16 +417,18 @@ class OpenSessionResponse(_message.Message):
     def __init__(self, session: _Optional[str] = ...) -> None: ...
 
 class Device(_message.Message):
-    __slots__ = ("name", "description", "memory_limit", "memory_used")
+    __slots__ = ("name", "description", "memory_limit", "memory_used", "disabled_leaves")
     NAME_FIELD_NUMBER: _ClassVar[int]
     DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
     MEMORY_LIMIT_FIELD_NUMBER: _ClassVar[int]
     MEMORY_USED_FIELD_NUMBER: _ClassVar[int]
+    DISABLED_LEAVES_FIELD_NUMBER: _ClassVar[int]
     name: str
     description: str
     memory_limit: int
     memory_used: int
-    def __init__(self, name: _Optional[str] = ..., description: _Optional[str] = ..., memory_limit: _Optional[int] = ..., memory_used: _Optional[int] = ...) -> None: ...
+    disabled_leaves: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, name: _Optional[str] = ..., description: _Optional[str] = ..., memory_limit: _Optional[int] = ..., memory_used: _Optional[int] = ..., disabled_leaves: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class GetStatusRequest(_message.Message):
     __slots__ = ()

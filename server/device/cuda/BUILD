@@ -1,0 +1,46 @@
+cc_library(
+    name = "slicer",
+    srcs = ["slicer.cc"],
+    hdrs = ["slicer.h"],
+    deps = [
+        "//core/plan",
+        "//kernels:calling",
+    ],
+)
+
+cc_library(
+    name = "cuda",
+    srcs = glob(
+        ["*.cc"],
+        exclude = [
+            "*_test.cc",
+            "slicer.cc",
+        ],
+    ),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["slicer.h"],
+    ),
+    visibility = ["//server:__subpackages__"],
+    deps = [
+        ":slicer",
+        "//kernels:calling",
+        "//kernels:headers",
+        "//kernels/emit",
+        "//kernels/jit",
+        "//kernels/jit:nvrtc",
+        "//server/device",
+        "//server/device/launch",
+        "@conda//:spdlog",
+    ],
+)
+
+cc_test(
+    name = "slicer_test",
+    size = "small",
+    srcs = ["slicer_test.cc"],
+    deps = [
+        ":slicer",
+        "@conda//:gtest_main",
+    ],
+)

@@ -1,0 +1,119 @@
+#include "server/device/cuda/cuda_allocator.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "core/arithmetic.h"
+#include "core/status.h"
+
+namespace tilepool {
+namespace {
+
+constexpr int64_t kLineBytes = 16;
+constexpr int64_t kMostMarginBytes = int64_t{1} << 30;
+
+}  // namespace
+
+class CudaAllocator::Allocation final : public Memory {
+ public:
+  Allocation(CudaAllocator& allocator, CUdeviceptr address, int64_t size)
+      : allocator_(allocator), context_(*allocator.context_), address_(address), size_(size) {}
+  Allocation(const Allocation&) = delete;
+  Allocation& operator=(const Allocation&) = delete;
+
+  ~Allocation() override {
+    const Driver& driver = context_.driver();
+    const absl::Status entered = context_.Enter();
+    driver.Log(entered.ok() ? driver.cuMemFreeAsync(address_, allocator_.stream()) : entered);
+  }
+
+  [[nodiscard]] int64_t size() const override { return size_; }
+  [[nodiscard]] uintptr_t address() const override { return address_; }
+  [[nodiscard]] bool is_remote() const override { return true; }
+
+  absl::Status Write(int64_t offset, absl::Span<const std::byte> bytes) override {
+    return Scatter({{.offset = offset, .size = std::ssize(bytes)}}, bytes.data());
+  }
+
+  absl::Status Read(int64_t offset, absl::Span<std::byte> bytes) const override {
+    return Gather({{.offset = offset, .size = std::ssize(bytes)}}, bytes.data());
+  }
+
+  absl::Status Scatter(absl::Span<const ByteRange> ranges, const std::byte* bytes) override {
+    return allocator_.copier_->Upload(bytes, address_, ranges);
+  }
+
+  absl::Status Gather(absl::Span<const ByteRange> ranges, std::byte* bytes) const override {
+    return allocator_.copier_->Download(address_, ranges, bytes);
+  }
+
+  absl::Status Zero(int64_t offset, int64_t count) override {
+    if (count == 0) return absl::OkStatus();
+    RETURN_IF_ERROR(context_.Enter());
+    return context_.driver().cuMemsetD8Async(address_ + offset, 0, count, allocator_.stream());
+  }
+
+ private:
+  CudaAllocator& allocator_;
+  const Context& context_;
+  const CUdeviceptr address_;
+  const int64_t size_;
+};
+
+absl::StatusOr<std::unique_ptr<CudaAllocator>> CudaAllocator::Make(
+    std::shared_ptr<const Context> context) {
+  std::unique_ptr<CudaAllocator> allocator(new CudaAllocator(std::move(context)));
+  RETURN_IF_ERROR(allocator->Open());
+  return allocator;
+}
+
+absl::Status CudaAllocator::Open() {
+  const Driver& driver = context_->driver();
+  RETURN_IF_ERROR(context_->Enter());
+  ASSIGN_OR_RETURN(stream_, context_->MakeStream());
+  ASSIGN_OR_RETURN(copier_, Copier::Make(context_, stream()));
+
+  CUmemPoolProps properties{};
+  properties.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
+  properties.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
+  properties.location.id = context_->device();
+  CUmemoryPool pool = nullptr;
+  RETURN_IF_ERROR(driver.cuMemPoolCreate(&pool, &properties));
+  pool_ = context_->Own(pool, driver.cuMemPoolDestroy);
+  // By default a pool unmaps all that is free at every wait, and each request would map it again.
+  cuuint64_t kept = std::numeric_limits<cuuint64_t>::max();
+  RETURN_IF_ERROR(driver.cuMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &kept));
+
+  size_t free = 0;
+  size_t total = 0;
+  RETURN_IF_ERROR(driver.cuMemGetInfo(&free, &total));
+  capacity_ = static_cast<int64_t>(free);
+  capacity_ -= std::min(capacity_ / 16, kMostMarginBytes);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::unique_ptr<Memory>> CudaAllocator::Allocate(int64_t bytes) {
+  const Driver& driver = context_->driver();
+  RETURN_IF_ERROR(context_->Enter());
+  CUdeviceptr address = 0;
+  const auto allocate = [&] {
+    const int64_t whole_lines = RoundUp(std::max<int64_t>(bytes, 1), kLineBytes);
+    return driver.cuMemAllocFromPoolAsync(&address, whole_lines, pool_.get(), stream());
+  };
+  absl::Status status = allocate();
+  if (absl::IsResourceExhausted(status)) {
+    // What the pool holds may be in pieces that are too small.
+    RETURN_IF_ERROR(context_->Await(stream()));
+    RETURN_IF_ERROR(driver.cuMemPoolTrimTo(pool_.get(), 0));
+    status = allocate();
+  }
+  if (absl::IsResourceExhausted(status)) {
+    return absl::ResourceExhaustedError(absl::StrFormat(
+        "the driver has no room for %d more bytes on the GPU: another process may be using it",
+        bytes));
+  }
+  RETURN_IF_ERROR(status);
+  return std::make_unique<Allocation>(*this, address, bytes);
+}
+
+}  // namespace tilepool

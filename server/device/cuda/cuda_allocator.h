@@ -1,0 +1,52 @@
+// A GPU's memory.
+
+#ifndef SERVER_DEVICE_CUDA_CUDA_ALLOCATOR_H_
+#define SERVER_DEVICE_CUDA_CUDA_ALLOCATOR_H_
+
+#include <cstdint>
+#include <memory>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "server/device/cuda/context.h"
+#include "server/device/cuda/copier.h"
+#include "server/device/device.h"
+
+namespace tilepool {
+
+// Thread-safe. It must outlive its memory.
+//
+// Allocations, transfers and frees are all in the order of one stream, so only a read waits.
+// Kernels run on another stream, which must wait for this one before it uses memory, and must have
+// finished before that memory is read, written or freed.
+class CudaAllocator {
+ public:
+  static absl::StatusOr<std::unique_ptr<CudaAllocator>> Make(
+      std::shared_ptr<const Context> context);
+
+  // The address is a multiple of 256. Kernels may touch the rest of the 16 bytes that hold the
+  // last.
+  absl::StatusOr<std::unique_ptr<Memory>> Allocate(int64_t bytes);
+
+  [[nodiscard]] CUstream stream() const { return stream_.get(); }
+
+  // What was free at the start, less a margin for kernels' code and stacks.
+  [[nodiscard]] int64_t capacity() const { return capacity_; }
+
+ private:
+  class Allocation;
+
+  explicit CudaAllocator(std::shared_ptr<const Context> context) : context_(std::move(context)) {}
+
+  absl::Status Open();
+
+  const std::shared_ptr<const Context> context_;
+  Owned<CUstream> stream_;
+  Owned<CUmemoryPool> pool_;
+  std::unique_ptr<Copier> copier_;
+  int64_t capacity_ = 0;
+};
+
+}  // namespace tilepool
+
+#endif  // SERVER_DEVICE_CUDA_CUDA_ALLOCATOR_H_

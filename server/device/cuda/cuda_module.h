@@ -1,0 +1,40 @@
+// A compiled CUDA kernel.
+
+#ifndef SERVER_DEVICE_CUDA_CUDA_MODULE_H_
+#define SERVER_DEVICE_CUDA_CUDA_MODULE_H_
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "server/device/cuda/context.h"
+
+namespace tilepool {
+
+// Thread-safe. It serves every GPU of one architecture, and is loaded into each when first needed.
+class CudaModule {
+ public:
+  // `image` is a cubin or PTX.
+  static absl::StatusOr<std::shared_ptr<const CudaModule>> Load(std::string_view image);
+
+  // An entry point that may be launched with `shared_bytes`. It is valid while the module lives.
+  absl::StatusOr<CUfunction> Entry(const Context& context, const char* name,
+                                   int shared_bytes) const;
+
+ private:
+  explicit CudaModule(std::string_view image) : image_(image) {}
+
+  const std::string image_;
+
+  mutable std::mutex mutex_;  // Guards all that follows.
+  mutable std::map<const Context*, Owned<CUmodule>> modules_;
+  // The most that each was allowed. Plans that share a kernel may differ in this.
+  mutable std::map<CUfunction, int> shared_bytes_;
+};
+
+}  // namespace tilepool
+
+#endif  // SERVER_DEVICE_CUDA_CUDA_MODULE_H_

@@ -1,0 +1,114 @@
+// The CUDA driver, opened at run time.
+
+#ifndef SERVER_DEVICE_CUDA_DRIVER_H_
+#define SERVER_DEVICE_CUDA_DRIVER_H_
+
+#include <cuda.h>
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+
+// cuda.h turns some of these names into those of their latest versions.
+#define TILEPOOL_CUDA_FUNCTIONS(X) \
+  X(cuCtxSetCurrent)               \
+  X(cuDeviceGet)                   \
+  X(cuDeviceGetAttribute)          \
+  X(cuDeviceGetCount)              \
+  X(cuDeviceGetName)               \
+  X(cuDevicePrimaryCtxRelease)     \
+  X(cuDevicePrimaryCtxRetain)      \
+  X(cuDriverGetVersion)            \
+  X(cuEventCreate)                 \
+  X(cuEventDestroy)                \
+  X(cuEventElapsedTime)            \
+  X(cuEventRecord)                 \
+  X(cuEventSynchronize)            \
+  X(cuFuncSetAttribute)            \
+  X(cuInit)                        \
+  X(cuLaunchKernel)                \
+  X(cuMemAllocFromPoolAsync)       \
+  X(cuMemFreeAsync)                \
+  X(cuMemFreeHost)                 \
+  X(cuMemGetInfo)                  \
+  X(cuMemHostAlloc)                \
+  X(cuMemPoolCreate)               \
+  X(cuMemPoolDestroy)              \
+  X(cuMemPoolSetAttribute)         \
+  X(cuMemPoolTrimTo)               \
+  X(cuMemcpyDtoHAsync)             \
+  X(cuMemcpyHtoDAsync)             \
+  X(cuMemsetD8Async)               \
+  X(cuModuleGetFunction)           \
+  X(cuModuleLoadData)              \
+  X(cuModuleUnload)                \
+  X(cuStreamCreate)                \
+  X(cuStreamDestroy)               \
+  X(cuStreamSynchronize)           \
+  X(cuStreamWaitEvent)             \
+  X(cuTensorMapEncodeTiled)
+
+namespace tilepool {
+
+// Thread-safe. Its functions are those of cuda.h, but give statuses: RESOURCE_EXHAUSTED for lack of
+// memory, and otherwise INTERNAL.
+class Driver {
+ public:
+  // Hears, once and on any thread, of an error after which no CUDA call in this process can work.
+  using FaultListener = std::function<void(const std::string& reason)>;
+
+  template <typename Signature>
+  class Function;
+
+  template <typename... Parameters>
+  class Function<CUresult(Parameters...)> {
+   public:
+    absl::Status operator()(Parameters... arguments) const {
+      const CUresult result = pointer_(arguments...);
+      return result == CUDA_SUCCESS ? absl::OkStatus() : driver_->Explain(name_, result);
+    }
+
+   private:
+    friend class Driver;
+
+    const Driver* driver_ = nullptr;
+    const char* name_ = nullptr;
+    CUresult (*pointer_)(Parameters...) = nullptr;
+  };
+
+  // Opens libcuda, which then stays open, and initialises it. The error is one line.
+  static absl::StatusOr<std::shared_ptr<const Driver>> Open(FaultListener on_fault);
+
+  // For a failure that leaves the state of a device unknown. Tells the listener, and returns it.
+  absl::Status Fault(absl::Status failure) const;
+
+  // For a failure that has no caller to go to.
+  void Log(const absl::Status& status) const;
+
+#define TILEPOOL_DECLARE(name) Function<decltype(::name)> name;  // NOLINT(*-macro-parentheses)
+  TILEPOOL_CUDA_FUNCTIONS(TILEPOOL_DECLARE)
+#undef TILEPOOL_DECLARE
+
+ private:
+  Driver(void* library, FaultListener on_fault)
+      : library_(library), on_fault_(std::move(on_fault)) {}
+
+  template <typename Signature>
+  absl::Status Bind(Function<Signature>& function, const char* name);
+  absl::Status BindAll();
+  absl::Status CheckVersion();
+  [[nodiscard]] absl::Status Explain(const char* function, CUresult result) const;
+
+  void* const library_;
+  const FaultListener on_fault_;
+  mutable std::atomic<bool> faulted_ = false;
+};
+
+}  // namespace tilepool
+
+#endif  // SERVER_DEVICE_CUDA_DRIVER_H_

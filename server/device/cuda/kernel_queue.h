@@ -1,0 +1,71 @@
+// The stream on which a GPU's kernels run.
+
+#ifndef SERVER_DEVICE_CUDA_KERNEL_QUEUE_H_
+#define SERVER_DEVICE_CUDA_KERNEL_QUEUE_H_
+
+#include <cstddef>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "kernels/tile/cuda/slice.h"
+#include "server/device/cuda/context.h"
+#include "server/device/cuda/cuda_allocator.h"
+#include "server/device/launch/calling.h"
+
+namespace tilepool {
+
+// One launch of one entry point. kernels/tile/cuda/slice.h has the calling convention.
+struct KernelCall {
+  CUfunction function = nullptr;
+  unsigned grid = 0;
+  unsigned threads = 0;
+  unsigned shared_bytes = 0;
+  tile::Slice slice;  // The queue sets its `fault`.
+  Arguments arguments;
+  std::vector<CUtensorMap> maps;
+};
+
+// Used by one thread at a time: the one whose turn it is on the device.
+class KernelQueue {
+ public:
+  static constexpr size_t kMostCalls = 1024;
+
+  struct Outcome {
+    double seconds;                // By the GPU's clock.
+    absl::Span<const int> faults;  // For each call. They last until the next run.
+  };
+
+  // `allocator` must outlive it.
+  static absl::StatusOr<std::unique_ptr<KernelQueue>> Make(std::shared_ptr<const Context> context,
+                                                           CudaAllocator& allocator);
+
+  [[nodiscard]] const Context& context() const { return *context_; }
+
+  // Runs 1 to kMostCalls in order, and waits once. They begin after the allocations and transfers
+  // that have been queued, if `after_transfers`. Nothing is still running when this returns.
+  absl::StatusOr<Outcome> Run(absl::Span<KernelCall> calls, bool after_transfers);
+
+ private:
+  KernelQueue(std::shared_ptr<const Context> context, CUstream transfers)
+      : context_(std::move(context)), transfers_(transfers) {}
+
+  absl::Status Queue(absl::Span<KernelCall> calls, bool after_transfers);
+
+  const std::shared_ptr<const Context> context_;
+  CUstream transfers_;
+  Owned<CUstream> stream_;
+  Owned<CUevent> transferred_;
+  Owned<CUevent> started_;
+  Owned<CUevent> ended_;
+  std::unique_ptr<Memory> faults_;
+  Owned<void*> faults_on_host_;
+  bool faults_are_clear_ = false;
+};
+
+}  // namespace tilepool
+
+#endif  // SERVER_DEVICE_CUDA_KERNEL_QUEUE_H_

@@ -1,0 +1,173 @@
+#include "server/device/cuda/leaf_checks.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <cstring>
+#include <string>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "core/plan/planner.h"
+#include "core/status.h"
+
+namespace tilepool {
+namespace {
+
+using Compile = absl::FunctionRef<absl::StatusOr<std::shared_ptr<const Program>>(Plan)>;
+
+// Two tiles, which both overhang. Rows are whole lines, as TMA needs, and the walk is ragged and
+// longer than a ring of stages.
+constexpr int64_t kEdge = 128;
+constexpr int64_t kRows = 101;
+constexpr int64_t kColumns = 144;
+constexpr int64_t kDepth = 1072;
+
+struct Format {
+  Dtype dtype;
+  std::array<uint32_t, 4> codes;  // Of 0, 1, 2 and 3.
+  int oldest_architecture;
+  bool is_transposed;  // The second operand is b[n, k], not b[k, n].
+};
+
+constexpr Format kF32 = {Dtype::kF32, {0, 0x3f800000, 0x40000000, 0x40400000}, 80, true};
+constexpr Format kI8 = {Dtype::kI8, {0, 1, 2, 3}, 80, true};
+constexpr auto kFormats = std::to_array<Format>({
+    {Dtype::kBf16, {0, 0x3f80, 0x4000, 0x4040}, 80, false},
+    {Dtype::kF16, {0, 0x3c00, 0x4000, 0x4200}, 80, true},
+    kI8,
+    kF32,  // As TF32.
+    {Dtype::kF8e4m3, {0, 0x38, 0x40, 0x44}, 89, true},
+    {Dtype::kF8e5m2, {0, 0x3c, 0x40, 0x42}, 89, true},
+});
+
+// From -3 to 3, with no pattern that a wrong layout could keep. The sums stay within a few hundred,
+// which even the short accumulators of fp8 hold exactly.
+int ValueAt(int operand, int64_t outer, int64_t k) {
+  uint64_t bits = ((((outer * kDepth) + k) * 2) + operand + 1) * 0x9e3779b97f4a7c15;
+  bits = (bits ^ (bits >> 29)) * 0xbf58476d1ce4e5b9;
+  return static_cast<int>((bits >> 32) % 7) - 3;
+}
+
+std::vector<std::byte> OperandOf(const Format& format, int operand, int64_t extent,
+                                 bool depth_is_inner) {
+  const int bits = BitsOf(format.dtype);
+  std::vector<std::byte> bytes(extent * kDepth * bits / 8);
+  for (int64_t outer = 0; outer < extent; ++outer) {
+    for (int64_t k = 0; k < kDepth; ++k) {
+      const int value = ValueAt(operand, outer, k);
+      uint32_t code = format.codes[std::abs(value)];
+      if (value < 0) code = format.dtype == Dtype::kI8 ? -code : code | (1U << (bits - 1));
+      const int64_t position = depth_is_inner ? (outer * kDepth) + k : (k * extent) + outer;
+      std::memcpy(&bytes[position * bits / 8], &code, bits / 8);
+    }
+  }
+  return bytes;
+}
+
+std::vector<float> ProductOnHost() {
+  const std::vector<std::byte> a = OperandOf(kI8, 0, kRows, true);
+  const std::vector<std::byte> b = OperandOf(kI8, 1, kColumns, true);
+  std::vector<float> product;
+  for (int64_t m = 0; m < kRows; ++m) {
+    for (int64_t n = 0; n < kColumns; ++n) {
+      int sum = 0;
+      for (int64_t k = 0; k < kDepth; ++k) {
+        sum += static_cast<int8_t>(a[(m * kDepth) + k]) * static_cast<int8_t>(b[(n * kDepth) + k]);
+      }
+      product.push_back(static_cast<float>(sum));
+    }
+  }
+  return product;
+}
+
+absl::StatusOr<Request> RequestFor(const Format& format, Leaf leaf) {
+  ASSIGN_OR_RETURN(const Layout a, Layout::Dense({kRows, kDepth}));
+  ASSIGN_OR_RETURN(const Layout b, format.is_transposed ? Layout::Dense({kColumns, kDepth})
+                                                        : Layout::Dense({kDepth, kColumns}));
+  const Level cubes{.takers = Takers::kCubes, .edges = {{Axis("m"), kEdge}, {Axis("n"), kEdge}}};
+  return Request{.inputs = {{.name = "a", .value = TensorType{format.dtype, a}},
+                            {.name = "b", .value = TensorType{format.dtype, b}}},
+                 .cuts = Cuts{.levels = {cubes}, .leaf = leaf},
+                 .tf32 = leaf != Leaf::kFma};
+}
+
+absl::StatusOr<std::vector<float>> Multiply(Device& device, const Format& format, Leaf leaf,
+                                            Compile compile) {
+  ASSIGN_OR_RETURN(const Formula formula,
+                   Formula::Parse(absl::StrCat("c[m, n]: f32 = sum(a[m, k] * b[",
+                                               format.is_transposed ? "n, k" : "k, n", "], k)")));
+  ASSIGN_OR_RETURN(const Request request, RequestFor(format, leaf));
+  History history;
+  ASSIGN_OR_RETURN(Plan planned, MakePlan(formula, request, device.target(), history));
+  ASSIGN_OR_RETURN(const std::shared_ptr<const Program> program, compile(std::move(planned)));
+  const Plan& plan = program->plan();
+
+  // The result starts as NaN, or else the last check's could show through.
+  std::vector<float> product(kRows * kColumns);
+  const std::array<std::vector<std::byte>, 3> contents = {
+      OperandOf(format, 0, kRows, true), OperandOf(format, 1, kColumns, format.is_transposed),
+      std::vector(product.size() * sizeof(float), std::byte{0xff})};
+  std::array<std::unique_ptr<Memory>, 3> memories;
+  for (size_t i = 0; i < memories.size(); ++i) {
+    ASSIGN_OR_RETURN(memories[i], device.Allocate(std::ssize(contents[i])));
+    RETURN_IF_ERROR(memories[i]->Write(0, contents[i]));
+  }
+  ASSIGN_OR_RETURN(const std::unique_ptr<Memory> workspace, device.Allocate(plan.workspace_bytes));
+  std::vector<uintptr_t> addresses;
+  addresses.reserve(plan.tensors.size());
+  for (const PlannedTensor& tensor : plan.tensors) {
+    addresses.push_back(memories[tensor.input.value_or(2)]->address());
+  }
+
+  const std::unique_ptr<Launch> launch = program->Start(
+      {.tensors = addresses, .workspace = workspace->address(), .inputs = request.inputs});
+  while (!launch->done()) RETURN_IF_ERROR(launch->RunSlice(std::chrono::hours(1), nullptr));
+  RETURN_IF_ERROR(
+      memories[2]->Read(0, {reinterpret_cast<std::byte*>(product.data()), contents[2].size()}));
+  return product;
+}
+
+// Empty if they agree. NaN agrees with nothing.
+std::string Disagreement(const std::vector<float>& found, const std::vector<float>& expected) {
+  const auto [wrong, right] = std::ranges::mismatch(found, expected);
+  if (wrong == found.end()) return "";
+  const int64_t position = wrong - found.begin();
+  return absl::StrFormat("c[%d, %d] is %g, not %g", position / kColumns, position % kColumns,
+                         *wrong, *right);
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<LeafCheck>> CheckLeaves(Device& device, Coverage coverage,
+                                                   Compile compile) {
+  const std::vector<float> expected = ProductOnHost();
+  std::vector<LeafCheck> checks;
+  const auto check = [&](Leaf leaf, const Format& format) {
+    const absl::StatusOr<std::vector<float>> found = Multiply(device, format, leaf, compile);
+    const absl::Status& status = found.status();
+    if (absl::IsCancelled(status) || absl::IsUnavailable(status) ||
+        absl::IsDeadlineExceeded(status) || absl::IsResourceExhausted(status)) {
+      return status;
+    }
+    const bool is_tf32 = format.dtype == Dtype::kF32 && leaf != Leaf::kFma;
+    checks.push_back(
+        {.leaf = leaf,
+         .type = is_tf32 ? "tf32" : NameOf(format.dtype),
+         .failure = found.ok() ? Disagreement(*found, expected) : std::string(status.message())});
+    return absl::OkStatus();
+  };
+
+  RETURN_IF_ERROR(check(Leaf::kFma, kF32));
+  const Gpu gpu = device.target().gpu.value_or(Gpu());
+  for (const Leaf leaf : gpu.leaves) {
+    if (leaf == Leaf::kFma) continue;
+    for (const Format& format : kFormats) {
+      if (gpu.architecture >= format.oldest_architecture) RETURN_IF_ERROR(check(leaf, format));
+      if (coverage == Coverage::kEachLeaf) break;
+    }
+  }
+  return checks;
+}
+
+}  // namespace tilepool

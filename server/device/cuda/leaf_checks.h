@@ -1,0 +1,29 @@
+// Checks a GPU's fast leaves against the plain one.
+
+#ifndef SERVER_DEVICE_CUDA_LEAF_CHECKS_H_
+#define SERVER_DEVICE_CUDA_LEAF_CHECKS_H_
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "server/device/device.h"
+
+namespace tilepool {
+
+enum class Coverage : uint8_t { kEachLeaf, kEachType };
+
+// Runs small, ragged matmuls whose every sum is exact, so all leaves must give the same values. The
+// first check is of the plain leaf, against the host. Nothing else may be running on the device.
+//
+// A kernel that is wrong, or cannot be planned or compiled, is a failed check. An error is for what
+// says nothing of a leaf, such as cancellation or lack of memory.
+absl::StatusOr<std::vector<LeafCheck>> CheckLeaves(
+    Device& device, Coverage coverage,
+    absl::FunctionRef<absl::StatusOr<std::shared_ptr<const Program>>(Plan)> compile);
+
+}  // namespace tilepool
+
+#endif  // SERVER_DEVICE_CUDA_LEAF_CHECKS_H_

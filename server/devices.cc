@@ -1,0 +1,109 @@
+#include "server/devices.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "core/status.h"
+#include "server/device/cpu/cpu_device.h"
+#include "server/device/cuda/cuda_device.h"
+#include "server/machine_memory.h"
+#include "server/pool/byte_size.h"
+#include "server/process.h"
+#include "spdlog/spdlog.h"
+
+namespace tilepool {
+namespace {
+
+void Add(std::unique_ptr<Device> device, int64_t memory, Devices& devices) {
+  spdlog::info("{}: {}, with {} for tensors", device->target().name, device->description(),
+               DescribeBytes(memory));
+  devices.push_back(std::make_unique<PooledDevice>(std::move(device), memory));
+}
+
+absl::Status AddCpu(const Options& options, Devices& devices) {
+  ASSIGN_OR_RETURN(std::unique_ptr<Device> cpu,
+                   MakeCpuDevice({.threads = options.threads, .cache_dir = options.cache_dir}));
+  Add(std::move(cpu), options.memory.value_or(UsableMemory() / 4 * 3), devices);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::unique_ptr<Cuda>> OpenCuda(const Options& options) {
+  return Cuda::Open({.cache_dir = options.cache_dir,
+                     .on_fault = ReportFault,
+                     .loads_ptx = options.load_ptx,
+                     .nvrtc = options.nvrtc,
+                     .trusted_leaves = options.trusted_leaves});
+}
+
+absl::Status CannotUse(int ordinal, const absl::Status& cause) {
+  return {cause.code(), absl::StrCat("cannot use cuda:", ordinal, ": ", cause.message())};
+}
+
+absl::Status AddGpu(const Options& options, Cuda& cuda, int ordinal, Devices& devices) {
+  absl::StatusOr<Cuda::Opened> gpu = cuda.OpenDevice(ordinal);
+  if (!gpu.ok()) return CannotUse(ordinal, gpu.status());
+  Add(std::move(gpu->device), std::min(gpu->capacity, options.memory.value_or(gpu->capacity)),
+      devices);
+  return absl::OkStatus();
+}
+
+absl::Status AddChosen(const Options& options, Devices& devices) {
+  const absl::StatusOr<std::unique_ptr<Cuda>> cuda = OpenCuda(options);
+  if (!cuda.ok()) {
+    spdlog::info("using the CPU, because {}", cuda.status().message());
+    return AddCpu(options, devices);
+  }
+  for (int ordinal = 0; ordinal < (*cuda)->device_count(); ++ordinal) {
+    const absl::Status status = AddGpu(options, **cuda, ordinal, devices);
+    if (!status.ok()) spdlog::warn("{}", status.message());
+  }
+  if (!devices.empty()) return absl::OkStatus();
+  spdlog::info("using the CPU, because no GPU can be used");
+  return AddCpu(options, devices);
+}
+
+absl::Status AddNamed(const Options& options, Devices& devices) {
+  absl::StatusOr<std::unique_ptr<Cuda>> cuda;
+  for (const DeviceName& name : options.devices) {
+    if (!name.gpu) {
+      RETURN_IF_ERROR(AddCpu(options, devices));
+      continue;
+    }
+    if (!cuda.ok()) cuda = OpenCuda(options);
+    if (!cuda.ok()) return CannotUse(*name.gpu, cuda.status());
+    RETURN_IF_ERROR(AddGpu(options, **cuda, *name.gpu, devices));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Devices> OpenDevices(const Options& options) {
+  Devices devices;
+  RETURN_IF_ERROR(options.devices.empty() ? AddChosen(options, devices)
+                                          : AddNamed(options, devices));
+  spdlog::info("kernels are cached in {}",
+               options.cache_dir.empty() ? "memory only" : options.cache_dir.string());
+  return devices;
+}
+
+absl::StatusOr<bool> SelfTest(const Devices& devices) {
+  int count = 0;
+  int failures = 0;
+  for (const std::unique_ptr<PooledDevice>& device : devices) {
+    ASSIGN_OR_RETURN(const std::vector<LeafCheck> checks, device->device().SelfTest());
+    for (const LeafCheck& check : checks) {
+      ++count;
+      failures += check.failure.empty() ? 0 : 1;
+      absl::PrintF("%s %s %s: %s\n", device->name(), NameOf(check.leaf), check.type,
+                   check.failure.empty() ? "ok" : absl::StrCat("FAILED: ", check.failure));
+    }
+    std::fflush(stdout);
+  }
+  if (count == 0) return absl::FailedPreconditionError("there is no GPU to test");
+  return failures == 0;
+}
+
+}  // namespace tilepool
