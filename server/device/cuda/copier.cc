@@ -9,6 +9,9 @@
 namespace tilepool {
 namespace {
 
+// The widest that every supported GPU takes.
+constexpr int64_t kMostPitch = (int64_t{1} << 31) - 1;
+
 // As much of some ranges as one buffer holds.
 struct Load {
   absl::InlinedVector<ByteRange, 1> ranges;
@@ -28,6 +31,41 @@ absl::InlinedVector<Load, 2> LoadsOf(absl::Span<const ByteRange> ranges) {
     }
   }
   return loads;
+}
+
+// Ranges of one size, evenly spaced, which one call can copy.
+struct Rows {
+  int64_t count = 1;
+  int64_t pitch = 0;
+};
+
+Rows LeadingRowsOf(absl::Span<const ByteRange> ranges) {
+  const auto [offset, size] = ranges.front();
+  Rows rows{.pitch = ranges.size() > 1 ? ranges[1].offset - offset : 0};
+  if (rows.pitch < size || rows.pitch > kMostPitch) return rows;
+  while (rows.count < std::ssize(ranges) && ranges[rows.count].size == size &&
+         ranges[rows.count].offset == offset + (rows.count * rows.pitch)) {
+    ++rows.count;
+  }
+  return rows;
+}
+
+CUDA_MEMCPY2D CopyOfRows(bool uploads, CUdeviceptr device, std::byte* host, size_t width,
+                         Rows rows) {
+  CUDA_MEMCPY2D copy{.srcMemoryType = uploads ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE,
+                     .dstMemoryType = uploads ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_HOST,
+                     .WidthInBytes = width,
+                     .Height = static_cast<size_t>(rows.count)};
+  if (uploads) {
+    copy.srcHost = host;
+    copy.dstDevice = device;
+  } else {
+    copy.srcDevice = device;
+    copy.dstHost = host;
+  }
+  copy.srcPitch = uploads ? width : rows.pitch;
+  copy.dstPitch = uploads ? rows.pitch : width;
+  return copy;
 }
 
 }  // namespace
@@ -87,11 +125,18 @@ absl::Status Copier::Queue(bool uploads, CUdeviceptr base, absl::Span<const Byte
   const Driver& driver = context_->driver();
   std::byte* host = buffer.bytes;
   absl::Status status;
-  for (; status.ok() && !ranges.empty(); ranges.remove_prefix(1)) {
+  while (status.ok() && !ranges.empty()) {
     const auto [offset, size] = ranges.front();
-    status = uploads ? driver.cuMemcpyHtoDAsync(base + offset, host, size, stream_)
-                     : driver.cuMemcpyDtoHAsync(host, base + offset, size, stream_);
-    host += size;
+    const Rows rows = LeadingRowsOf(ranges);
+    if (rows.count > 1) {
+      const CUDA_MEMCPY2D copy = CopyOfRows(uploads, base + offset, host, size, rows);
+      status = driver.cuMemcpy2DAsync(&copy, stream_);
+    } else {
+      status = uploads ? driver.cuMemcpyHtoDAsync(base + offset, host, size, stream_)
+                       : driver.cuMemcpyDtoHAsync(host, base + offset, size, stream_);
+    }
+    host += rows.count * size;
+    ranges.remove_prefix(rows.count);
   }
   // Even after an error, for the copies before it are using the buffer.
   status.Update(driver.cuEventRecord(buffer.copied.get(), stream_));

@@ -1,7 +1,6 @@
 #include "server/device/cuda/cuda_allocator.h"
 
 #include <algorithm>
-#include <limits>
 
 #include "core/arithmetic.h"
 #include "core/status.h"
@@ -80,16 +79,15 @@ absl::Status CudaAllocator::Open() {
   CUmemoryPool pool = nullptr;
   RETURN_IF_ERROR(driver.cuMemPoolCreate(&pool, &properties));
   pool_ = context_->Own(pool, driver.cuMemPoolDestroy);
-  // By default a pool unmaps all that is free at every wait, and each request would map it again.
-  cuuint64_t kept = std::numeric_limits<cuuint64_t>::max();
-  RETURN_IF_ERROR(driver.cuMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &kept));
 
   size_t free = 0;
   size_t total = 0;
   RETURN_IF_ERROR(driver.cuMemGetInfo(&free, &total));
   capacity_ = static_cast<int64_t>(free);
   capacity_ -= std::min(capacity_ / 16, kMostMarginBytes);
-  return absl::OkStatus();
+  // By default a pool unmaps all that is free at every wait, and each request would map it again.
+  cuuint64_t kept = capacity_;
+  return driver.cuMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &kept);
 }
 
 absl::StatusOr<std::unique_ptr<Memory>> CudaAllocator::Allocate(int64_t bytes) {

@@ -40,7 +40,7 @@ absl::StatusOr<std::shared_ptr<const Driver>> Driver::Open(FaultListener on_faul
     // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc keeps one error for each thread.
     return absl::FailedPreconditionError(absl::StrCat("there is no CUDA driver: ", dlerror()));
   }
-  const std::shared_ptr<Driver> driver(new Driver(library, std::move(on_fault)));
+  std::shared_ptr<Driver> driver(new Driver(library, std::move(on_fault)));
   // An old driver also lacks functions, but its version makes the better message.
   RETURN_IF_ERROR(driver->CheckVersion());
   RETURN_IF_ERROR(driver->BindAll());

@@ -41,6 +41,7 @@
   X(cuMemPoolDestroy)              \
   X(cuMemPoolSetAttribute)         \
   X(cuMemPoolTrimTo)               \
+  X(cuMemcpy2DAsync)               \
   X(cuMemcpyDtoHAsync)             \
   X(cuMemcpyHtoDAsync)             \
   X(cuMemsetD8Async)               \
