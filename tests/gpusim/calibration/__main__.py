@@ -1,0 +1,26 @@
+"""Runs the calibration kernels on the first device of whichever libcuda.so.1 the loader finds."""
+
+import argparse
+import sys
+
+from .driver import Device
+from .runner import KERNELS, run_all, run_kernel
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kernel", nargs="?", choices=KERNELS, help="by default, all that fit")
+    parser.add_argument("size", nargs="*", type=int, help="M N K, for a matmul")
+    arguments = parser.parse_args()
+    if arguments.kernel:
+        options = dict(size=arguments.size) if arguments.size else {}
+        problems = {arguments.kernel: run_kernel(Device(), arguments.kernel, **options)}
+    else:
+        problems = run_all(Device())
+    for name, problem in problems.items():
+        print(f"{name}: {problem or 'ok'}")
+    return int(any(problems.values()))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,103 @@
+// Runs a launch, one block after another.
+
+#ifndef TESTS_GPUSIM_MACHINE_BLOCK_H_
+#define TESTS_GPUSIM_MACHINE_BLOCK_H_
+
+#include <array>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <vector>
+
+#include "tests/gpusim/machine/counts.h"
+#include "tests/gpusim/machine/fragments.h"
+#include "tests/gpusim/machine/global_memory.h"
+#include "tests/gpusim/machine/mbarriers.h"
+#include "tests/gpusim/machine/ordering.h"
+#include "tests/gpusim/machine/shared_memory.h"
+#include "tests/gpusim/machine/warp.h"
+#include "tests/gpusim/ptx/kernel.h"
+
+namespace gpusim {
+
+using Extents = std::array<uint32_t, 3>;
+
+struct Launch {
+  std::shared_ptr<const Kernel> kernel;
+  int device = 0;
+  Extents grid = {};
+  Extents block = {};
+  uint32_t shared_bytes = 0;
+  std::vector<uint8_t> parameters;
+};
+
+// Throws the first finding, with the place and the thread added to its message.
+void RunLaunch(Launch& launch);
+
+// What the four warps of a wgmma have in common.
+struct JointProduct {
+  std::vector<RightPanel> right;
+  std::vector<uint32_t> cells;  // Of B, until a warp has waited.
+  uint64_t descriptor = 0;
+  int issued = 0;
+  int awaited = 0;
+  Stamp finished = {};
+};
+
+struct Warpgroup {
+  std::deque<JointProduct> products;
+  uint64_t first_number = 0;
+};
+
+struct Block {
+  explicit Block(Launch& launch);
+
+  const Kernel& kernel() const { return *launch.kernel; }
+  void Run(const Extents& coordinates);
+
+  // At a named barrier. With zero `threads`, it expects all the warps that have not exited.
+  void Arrive(Warp& warp, uint64_t number, uint64_t threads, bool wait, uint32_t votes);
+  void Retire();
+
+  // The allocation that holds a range, which the device must be able to reach.
+  const Allocation& Global(uint64_t address, uint64_t bytes, int lane);
+
+  uint64_t Random();
+
+  Launch& launch;
+  const bool counting;
+  Counts counts;
+  Ordering ordering;
+  SharedMemory& shared;
+  Mbarriers mbarriers;
+  std::vector<Warp> warps;
+  std::vector<Warpgroup> warpgroups;
+
+ private:
+  struct Barrier {
+    int expected = 0;  // Warps, or zero for all.
+    int arrived = 0;
+    uint32_t waiting = 0;
+    int votes = 0;
+    int voters = 0;
+    Knowledge knowledge;
+  };
+
+  void Start(const Extents& coordinates);
+  uint32_t SpecialValue(const Kernel::SpecialRegister& special, int thread,
+                        const Extents& coordinates) const;
+  void Schedule();
+  void Complete(Barrier& barrier);
+  void CheckNothingIsPending();
+  [[noreturn]] void FailDeadlock();
+
+  std::array<Barrier, 16> barriers_;
+  std::vector<std::shared_ptr<Allocation>> recent_;
+  int live_warps_ = 0;
+  const Warp* running_ = nullptr;
+  uint64_t random_;
+};
+
+}  // namespace gpusim
+
+#endif  // TESTS_GPUSIM_MACHINE_BLOCK_H_
