@@ -107,6 +107,12 @@ CUresult cuInit(unsigned flags) {
   });
 }
 
+// NVRTC asks for the driver's compilation cache, and crashes if it cannot even ask.
+CUresult cuGetExportTable(const void** table, const CUuuid*) {
+  *table = nullptr;
+  return CUDA_ERROR_NOT_SUPPORTED;
+}
+
 CUresult cuDriverGetVersion(int* version) {
   return Call(__func__, [&] { *version = GetSettings().driver_version; });
 }
