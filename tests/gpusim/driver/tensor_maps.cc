@@ -42,7 +42,7 @@ extern "C" CUresult cuTensorMapEncodeTiled(
                 fill == CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
             "the type, interleave, swizzle, promotion or fill is not simulated");
     TensorMap map{.address = reinterpret_cast<uint64_t>(address),
-                  .rank = static_cast<uint8_t>(rank),
+                  .rank = static_cast<int16_t>(rank),
                   .swizzle_bytes = static_cast<uint16_t>(16 << swizzle)};
     for (uint32_t axis = 0; axis < rank; ++axis) {
       Require(sizes[axis] - 1 < uint64_t{1} << 32, "a size must be 1 to 2^32");

@@ -25,7 +25,7 @@ void Shuffle(Warp& warp, const Instruction& instruction) {
     const std::array<int, 4> sources = {lane - choice, lane + choice, lane ^ choice,
                                         (lane & segment) | (choice & ~segment)};
     const int wanted = sources[instruction.variant];
-    inside[lane] = (instruction.variant == kUp ? wanted >= bound : wanted <= bound) ? 1 : 0;
+    inside[lane] = instruction.variant == kUp ? wanted >= bound : wanted <= bound;
     const int source = inside[lane] ? wanted : lane;
     results[lane] = (warp.active & members[lane]) >> source & 1 ? values[source] : ~0U;
   }

@@ -30,7 +30,7 @@ double FlushedIf(bool flush, double value) {
 // Keeps a sticky bit for what a double has no room for, so that rounding again is still right.
 double ToDouble(__int128_t value, Type destination, Rounding rounding) {
   auto magnitude = static_cast<uint64_t>(value < 0 ? -value : value);
-  const int excess = static_cast<int>(std::bit_width(magnitude)) - 53;
+  const int excess = std::bit_width(magnitude) - 53;
   if (excess <= 0) return static_cast<int64_t>(value);
   if (destination == kF64 && rounding == Rounding::kNearestEven) return value;
   const bool inexact = magnitude << (64 - excess) != 0;

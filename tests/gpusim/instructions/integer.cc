@@ -63,15 +63,21 @@ void AddWithCarry(Warp& warp, const Instruction& instruction) {
   }
 }
 
-void DecodeWithCarry(Decoder& decoder, bool in, bool out) {
+bool DecodeWithCarry(Decoder& decoder) {
   Instruction& instruction = decoder.instruction();
-  const bool multiply = decoder.name().starts_with("mad");
+  const std::string_view stem = decoder.name().substr(0, 3);
+  if (stem != "add" && stem != "sub" && stem != "mad") return false;
+  const bool in = decoder.name().substr(3) == "c";
+  const bool out = decoder.Take("cc");
+  if (!in && !out) return false;
+  const bool multiply = stem == "mad";
   decoder.Require(Bits(instruction.type) >= 32);
   instruction.variant = (in ? kCarryIn : 0) | (out ? kCarryOut : 0);
-  if (decoder.name().starts_with("sub")) instruction.variant |= kSubtract;
+  if (stem == "sub") instruction.variant |= kSubtract;
   if (multiply && decoder.ExpectAny({"lo", "hi"}) == 1) instruction.variant |= kHighHalf;
   TakeAlike(decoder, multiply ? 3 : 2);
   instruction.run = AddWithCarry;
+  return true;
 }
 
 void DecodeWide(Decoder& decoder, bool add) {
@@ -126,12 +132,8 @@ bool DecodeInteger(Decoder& decoder) {
   Instruction& instruction = decoder.instruction();
   const std::string_view name = decoder.name();
   if (instruction.type < kU8 || Bits(instruction.type) < 16) return false;
-  const bool carry_in = name == "addc" || name == "subc" || name == "madc";
-  const bool carry_out =
-      (carry_in || name == "add" || name == "sub" || name == "mad") && decoder.Take("cc");
-  if (carry_in || carry_out) {
-    DecodeWithCarry(decoder, carry_in, carry_out);
-  } else if (name == "add") {
+  if (DecodeWithCarry(decoder)) return true;
+  if (name == "add") {
     DefineWrapping<2>(decoder, [](auto a, auto b) { return a + b; });
   } else if (name == "sub") {
     DefineWrapping<2>(decoder, [](auto a, auto b) { return a - b; });

@@ -167,6 +167,7 @@ void Block::Run(const Extents& coordinates) {
 void Block::Schedule() {
   constexpr int kBranchesPerTurn = 4096;
   std::vector<Warp*> order;
+  order.reserve(warps.size());
   for (Warp& warp : warps) order.push_back(&warp);
   while (live_warps_ > 0) {
     bool progress = false;
@@ -242,7 +243,8 @@ void Block::Complete(Barrier& barrier) {
     warps[index].barrier_votes = barrier.votes;
     warps[index].barrier_voters = barrier.voters;
   }
-  if (std::popcount(barrier.waiting) == live_warps_) ordering.Settle();
+  const int everyone = barrier.expected ? warps.size() : live_warps_;
+  if (std::popcount(barrier.waiting) == everyone) ordering.Settle();
   barrier.knowledge.clear();
   barrier = {.knowledge = std::move(barrier.knowledge)};
 }

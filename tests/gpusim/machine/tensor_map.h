@@ -18,7 +18,7 @@ struct TensorMap {
   std::array<uint64_t, kMostRank> strides = {};  // In bytes.
   std::array<uint16_t, kMostRank> box = {};
   std::array<uint8_t, kMostRank> steps = {};
-  uint8_t rank = 0;
+  int16_t rank = 0;
   uint16_t swizzle_bytes = 0;  // 16 for none.
 };
 static_assert(sizeof(TensorMap) <= 128);

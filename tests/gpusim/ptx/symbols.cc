@@ -17,7 +17,7 @@ constexpr auto kSpecialNames = std::to_array<std::string_view>(
 }  // namespace
 
 void Symbols::DeclareRegisters(std::string_view name, Type type, int count) {
-  scopes_.back().registers[name] = {name.data(), Bits(type), count};
+  scopes_.back().registers[name] = {name.begin(), Bits(type), count};
 }
 
 void Symbols::Declare(std::string_view name, const Variable& variable) {
