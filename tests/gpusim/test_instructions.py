@@ -149,6 +149,7 @@ FLOATING = {
     "set.ltu.f32.f32 r32, a32, b32": lambda a, b: code(float(not a >= b)),
     "setp.ne.ftz.f32 p, a32, b32; selp.b32 r32, 1, 0, p": lambda a, b: abs(flush(a) - flush(b)) > 0,
     "testp.finite.f32 p, a32; selp.b32 r32, 1, 0, p": math.isfinite,
+    "cvt.sat.f32.f32 r32, a32": lambda a: code(min(a, 1) if a > 0 else 0),
     "cvt.rzi.s32.f32 r32, a32": lambda a: clamp(a, -(2**31), 2**31 - 1),
     "cvt.rni.u8.f32 r32, a32": lambda a: clamp(np.rint(a), 0, 255),
     "cvt.rpi.f32.f32 r32, a32": lambda a: code(np.ceil(a)),

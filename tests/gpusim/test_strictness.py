@@ -13,6 +13,14 @@ T = np.arange(128)
 ROW, COLUMN = T % 32 // 4, T % 4 * 2 + 1
 SEEDS = range(4)
 
+
+def pipeline_result():
+    blocks = np.arange(6 * 576, dtype=np.int32).view(np.uint8).reshape(6, 9, 2, 8, 16)
+    rows = blocks.transpose(1, 3, 0, 2, 4).reshape(72, -1)
+    product = rows[:64].astype(np.int8).astype(int) @ rows[64:].T
+    return product[T // 32 * 16 + ROW, COLUMN]
+
+
 # The threads of each kernel, and its result.
 KERNELS = {
     "bounds": (64, T[:64]),
@@ -22,6 +30,7 @@ KERNELS = {
     "ring": (96, 8 * T[:64] + 64 * 28),
     "store": (64, T[:64]),
     "product": (128, -16 * ((200 + ROW) * COLUMN + (201 + ROW) * (COLUMN + 1))),
+    "pipeline": (384, pipeline_result()),
     "diverge": (32, T[:32] ^ 1),
 }
 
@@ -62,6 +71,7 @@ MISTAKES = [
     ("product", 2, "LAUNCH_FAILED", "missing wgmma.fence"),
     ("product", 3, "LAUNCH_FAILED", "race: uses an accumulator"),
     ("product", 4, "LAUNCH_FAILED", "race: writes .* no wait for the operation"),
+    ("pipeline", 1, "LAUNCH_FAILED", "race: writes .*thread 256"),
     ("diverge", 1, "ILLEGAL_INSTRUCTION", "only lanes 0xffff"),
     ("diverge", 2, "ILLEGAL_INSTRUCTION", "a lane is not in its own member mask"),
 ]

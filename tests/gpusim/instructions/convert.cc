@@ -104,7 +104,11 @@ uint32_t ToBrain(float value) {
 Handler FastConversion(const Instruction& instruction) {
   const Type to = instruction.type;
   const Type from = instruction.source_type;
-  if (instruction.saturate || instruction.flush || instruction.variant) return nullptr;
+  if (instruction.flush || instruction.variant) return nullptr;
+  if (instruction.saturate) {
+    if (to != kF32 || from != kF32) return nullptr;
+    return Alike<float, 1>([](float a) { return a > 0 ? std::min(a, 1.0F) : 0; });
+  }
   if (!IsFloat(from) && !IsFloat(to)) return ConvertIntegers;
   if (instruction.rounding != Rounding::kNearestEven) return nullptr;
   if (instruction.operands[0].wide() || instruction.operands[1].wide()) return nullptr;

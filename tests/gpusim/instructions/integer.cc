@@ -148,9 +148,9 @@ bool DecodeInteger(Decoder& decoder) {
   } else if (name == "abs") {
     Define<1>(decoder, [](auto a) { return a > 0 ? a : -a; });
   } else if (name == "min") {
-    Define<2>(decoder, [](auto a, auto b) { return a < b ? a : b; });
+    Define<2>(decoder, [](auto a, auto b) { return std::min(a, b); });
   } else if (name == "max") {
-    Define<2>(decoder, [](auto a, auto b) { return a < b ? b : a; });
+    Define<2>(decoder, [](auto a, auto b) { return std::max(a, b); });
   } else if (name == "dp4a") {
     instruction.source_type = decoder.TakeType({kU32, kS32});
     decoder.Operands(instruction.type, {kB32, kB32, kB32});

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <utility>
 
 #include "tests/gpusim/instructions/instructions.h"
 #include "tests/gpusim/machine/access.h"
@@ -29,6 +30,20 @@ void Load(Warp& warp, const Instruction& instruction) {
     } else {
       fill(warp.Lanes<uint32_t>(result));
     }
+  }
+}
+
+// The same, where the address is a variable's and so the same in every lane.
+void LoadParameter(Warp& warp, const Instruction& instruction) {
+  const uint32_t active = warp.active;
+  const int lane = FirstLane(active);
+  warp.active = 1U << lane;
+  instruction.inner(warp, instruction);
+  warp.active = active;
+  for (int i = 0; i < instruction.count; ++i) {
+    PerLane<uint64_t> values;
+    values.fill(warp.Read(instruction.operands[i], lane));
+    warp.WriteAll(instruction.operands[i], values);
   }
 }
 
@@ -169,6 +184,7 @@ void DecodeLoadOrStore(Decoder& decoder) {
       decoder.TakeAny({"weak", "volatile", "relaxed", store ? "release" : "acquire"}) > 0 ? 1 : 0;
   decoder.TakeScope();
   const bool policy = TakeCacheHints(decoder);
+  bool named = false;
   if (store) {
     decoder.TakeAny({"wb", "cg", "cs", "wt"});
     TakeAddress(decoder);
@@ -177,10 +193,14 @@ void DecodeLoadOrStore(Decoder& decoder) {
     decoder.TakeAny({"ca", "cg", "cs", "lu", "cv"});
     if (instruction.space == Space::kGlobal) decoder.Take("nc");
     decoder.Results(type, instruction.count, Decoder::kOrWider);
+    named = decoder.PeekVariable();
     TakeAddress(decoder);
   }
   if (policy) decoder.Skip(kB64);
   instruction.run = store ? StoreOf(type) : LoadOf(type);
+  if (named && instruction.space == Space::kParameter) {
+    instruction.inner = std::exchange(instruction.run, LoadParameter);
+  }
 }
 
 void DecodeAtomic(Decoder& decoder) {

@@ -76,7 +76,8 @@ KERNEL sums(float* single, double* twice, int* most) {
 
 // Gives each warp the time at which it ran.
 KERNEL order(int* clock, int* times) {
-  if (threadIdx.x % 32 == 0) times[(blockIdx.x * blockDim.x + threadIdx.x) / 32] = atomicAdd(clock, 1);
+  const int warp = (blockIdx.x * blockDim.x + threadIdx.x) / 32;
+  if (threadIdx.x % 32 == 0) times[warp] = atomicAdd(clock, 1);
 }
 
 KERNEL strided(float* out, const float* in, int global_stride, int shared_stride) {
@@ -104,6 +105,7 @@ KERNEL box(const __grid_constant__ Map from, const __grid_constant__ Map to, int
       "cp.async.bulk.tensor.5d.global.shared::cta.tile.bulk_group [%3, {0, 0, 0, 0, 0}], [%0];"
       "cp.async.bulk.commit_group; cp.async.bulk.wait_group 0; }" ::"r"(
           static_cast<unsigned>(__cvta_generic_to_shared(stage))),
-      "r"(static_cast<unsigned>(__cvta_generic_to_shared(&barrier))), "l"(&from), "l"(&to), "r"(bytes)
+      "r"(static_cast<unsigned>(__cvta_generic_to_shared(&barrier))), "l"(&from), "l"(&to),
+      "r"(bytes)
       : "memory");
 }

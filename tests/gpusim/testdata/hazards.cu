@@ -8,6 +8,9 @@ extern __shared__ __align__(1024) int shared[];
 
 unsigned Address(const void* pointer) { return __cvta_generic_to_shared(pointer); }
 
+// Of an unswizzled tile: for every 8 rows, two blocks of 8 rows by 16 bytes.
+unsigned long long Descriptor(int* tile) { return Address(tile) / 16 | 8ull << 16 | 16ull << 32; }
+
 void Initialize(int* barrier, int count) {
   PTX("mbarrier.init.shared.b64 [%0], %1;", "r"(Address(barrier)), "r"(count));
 }
@@ -103,7 +106,8 @@ KERNEL(ring) {
       if (bug != 1) Wait(empty + 2 * stage, parity ^ 1);
       PTX("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;", "r"(Address(full + 2 * stage)),
           "r"(bug == 4 ? 272 : 256));
-      PTX("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], 256, [%2];",
+      PTX("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
+          " [%0], [%1], 256, [%2];",
           "r"(Address(shared + 64 * stage)), "l"(in + 64 * step), "r"(Address(full + 2 * stage)));
     } else if (t < 64) {
       if (bug != 2 || step != 1) Wait(full + 2 * stage, parity);
@@ -136,22 +140,66 @@ KERNEL(store) {
 // Multiplies unswizzled tiles of bytes: A[m][k] is 200 + m % 8 + k / 16 and B[n][k] is -n - k / 16.
 KERNEL(product) {
   const int t = threadIdx.x;
-  for (int word = t; word < 512; word += 128) shared[word] = 0x01010101u * (200 + word / 4 % 8 + word / 32 % 2);
+  for (int word = t; word < 512; word += 128) {
+    shared[word] = 0x01010101u * (200 + word / 4 % 8 + word / 32 % 2);
+  }
   if (t < 64) shared[512 + t] = 0x01010101u * (-(t / 4 % 8) - t / 32 & 255);
   if (bug != 1) PTX("fence.proxy.async;");
   __syncthreads();
-  const auto descriptor = [](int* start) { return Address(start) / 16 | 8ull << 16 | 16ull << 32; };
   if (bug != 2) PTX("wgmma.fence.sync.aligned;");
   int sums[4] = {7, 7, 7, 7};
   asm volatile(
       "wgmma.mma_async.sync.aligned.m64n8k32.s32.u8.s8 {%0, %1, %2, %3}, %4, %5, 0;"
       "wgmma.commit_group.sync.aligned;"
       : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])
-      : "l"(descriptor(shared)), "l"(descriptor(shared + 512)));
+      : "l"(Descriptor(shared)), "l"(Descriptor(shared + 512)));
   if (bug == 3) out[t] = sums[0];
   if (bug == 4) shared[512] = 1;
   asm volatile("wgmma.wait_group.sync.aligned 0;" : "+r"(sums[1])::"memory");
   out[t] = sums[1];
+}
+
+// A warpgroup fills a ring of two stages, and two others multiply the bytes of `in` from it. Each
+// keeps one product in flight, and one lane of each warp gives a stage back.
+extern "C" __global__ void __launch_bounds__(384, 1) pipeline(int* out, const int* in, int bug) {
+  const int t = threadIdx.x;
+  int* full = shared + 1536;
+  int* empty = full + 4;
+  for (int stage = 0; t == 0 && stage < 2; ++stage) {
+    Initialize(full + 2 * stage, 1);
+    Initialize(empty + 2 * stage, 8);
+  }
+  __syncthreads();
+  if (t >= 256) {
+    PTX("setmaxnreg.dec.sync.aligned.u32 40;");
+    for (int step = 0; t == 256 && step < 6; ++step) {
+      const int stage = step % 2;
+      Wait(empty + 2 * stage, step / 2 % 2 ^ 1);
+      PTX("mbarrier.arrive.expect_tx.shared.b64 _, [%0], 2304;", "r"(Address(full + 2 * stage)));
+      PTX("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
+          " [%0], [%1], 2304, [%2];",
+          "r"(Address(shared + 576 * stage)), "l"(in + 576 * step), "r"(Address(full + 2 * stage)));
+    }
+    return;
+  }
+  PTX("setmaxnreg.inc.sync.aligned.u32 232;");
+  int sums[4] = {};
+#pragma unroll 1
+  for (int step = 0; step < 6; ++step) {
+    int* tiles = shared + 576 * (step % 2);
+    Wait(full + 2 * (step % 2), step / 2 % 2);
+    asm volatile(
+        "wgmma.fence.sync.aligned;"
+        "wgmma.mma_async.sync.aligned.m64n8k32.s32.s8.u8 {%0, %1, %2, %3}, %4, %5, 1;"
+        "wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 1;"
+        : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])
+        : "l"(Descriptor(tiles)), "l"(Descriptor(tiles + 512))
+        : "memory");
+    const int done = bug == 1 ? step : step - 1;
+    if (done >= 0 && t % 32 == 0) Arrive(empty + 2 * (done % 2));
+  }
+  asm volatile("wgmma.wait_group.sync.aligned 0;" : "+r"(sums[1])::"memory");
+  if (t >= 128) out[t - 128] = sums[1];
 }
 
 KERNEL(diverge) {
