@@ -11,7 +11,6 @@
 #include <system_error>
 #include <utility>
 
-#include "absl/base/config.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "core/status.h"
@@ -32,7 +31,7 @@ constexpr int64_t kMostSourceBytes = int64_t{256} << 20;
 constexpr std::string_view kChildMode = "--internal_nvrtc";
 constexpr size_t kArgumentsBeforeFlags = 4;
 
-// An open libnvrtc.
+// An open libnvrtc. It is never closed, because it would not free what it has allocated.
 class Library {
  public:
   static absl::StatusOr<Library> Open(const fs::path& path) {
@@ -53,12 +52,12 @@ class Library {
     return absl::InternalError(absl::StrCat(name, " failed with ", explain(result)));
   }
 
-  [[nodiscard]] void* Symbol(const char* name) const { return dlsym(handle_.get(), name); }
+  [[nodiscard]] void* Symbol(const char* name) const { return dlsym(handle_, name); }
 
  private:
-  explicit Library(void* handle) : handle_(handle, dlclose) {}
+  explicit Library(void* handle) : handle_(handle) {}
 
-  std::unique_ptr<void, int (*)(void*)> handle_;
+  void* handle_;
 };
 
 #define CALL(library, function, ...) (library).Call<decltype(function)>(#function, __VA_ARGS__)
@@ -168,7 +167,7 @@ class NvrtcCompiler final : public Compiler {
         .arguments = {std::string(kThisProgram), std::string(kChildMode), library_, input.path()},
         .descriptors = {input.descriptor()}};
     command.arguments.insert(command.arguments.end(), settings_.begin(), settings_.end());
-#if defined(ABSL_HAVE_ADDRESS_SANITIZER) || defined(ABSL_HAVE_THREAD_SANITIZER)
+#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
     command.memory_limit = int64_t{1} << 62;  // A sanitizer reserves terabytes of addresses.
 #endif
     absl::StatusOr<Printed> printed = RunCommand(command);
@@ -217,13 +216,14 @@ absl::StatusOr<std::unique_ptr<Compiler>> MakeNvrtcCompiler(
     return absl::FailedPreconditionError(
         absl::StrFormat("NVRTC %s cannot compile for sm_%d", nvrtc.version, architecture));
   }
-  // Only sm_90a has wgmma.
+  // Only sm_90a has wgmma. For a cache of its own, NVRTC would start the driver in every child.
   std::vector<std::string> settings = {
       image == CudaImage::kPtx ? "ptx" : "cubin",
       "-std=c++20",
       "-default-device",
       "--fmad=false",
       "--no-source-include",
+      "--no-cache",
       absl::StrCat("-arch=sm_", architecture, architecture == 90 ? "a" : "")};
   // NVRTC does not tell its patch level, so the size of its file stands for that.
   std::error_code ignored;
