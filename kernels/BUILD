@@ -4,7 +4,7 @@ package(default_visibility = ["//server/device:__subpackages__"])
 
 # What kernels are compiled from at run time.
 HEADERS = glob([
-    "families/*.h",
+    "families/**/*.h",
     "tile/**/*.h",
 ])
 

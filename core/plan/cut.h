@@ -5,7 +5,7 @@
 
 #include "absl/status/status.h"
 #include "core/plan/kernel.h"
-#include "core/plan/target.h"
+#include "core/plan/setting.h"
 
 namespace tilepool {
 
@@ -13,7 +13,7 @@ inline constexpr int kMostLevels = 16;
 
 // Gives the kernel its launcher and its nest. `stated` may be null; if it is not, its edges are
 // kept, and the levels that it leaves out are filled in.
-absl::Status Cut(Kernel& kernel, const Cuts* stated, const Target& target);
+absl::Status Cut(Kernel& kernel, const Cuts* stated, const Setting& setting);
 
 }  // namespace tilepool
 

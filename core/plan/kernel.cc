@@ -23,7 +23,7 @@ std::vector<NodeId> Kernel::TermRoots() const {
 
 std::vector<NodeId> Kernel::Roots() const {
   std::vector<NodeId> roots = StoreRoots();
-  if (contraction && nest.staging) {
+  if (contraction && (nest.staging || (gpu_nest && gpu_nest->staging))) {
     roots.insert(roots.end(), {contraction->rows, contraction->columns});
   } else if (reduction) {
     roots.insert(roots.end(), {reduction->term, reduction->kept});

@@ -10,6 +10,7 @@
 
 #include "core/formula/graph.h"
 #include "core/plan/cuda/launch.h"
+#include "core/plan/cuda/nest.h"
 #include "core/plan/nest.h"
 #include "core/space/launcher.h"
 
@@ -74,7 +75,8 @@ struct Kernel {
   std::optional<Contraction> contraction;
 
   Launcher launcher;
-  Nest nest;
+  Nest nest;  // On a GPU it has only the cost.
+  std::optional<GpuNest> gpu_nest;
   GpuLaunch gpu_launch;  // Has no pass on a CPU.
   int64_t scratch_offset = 0;  // In the workspace.
 

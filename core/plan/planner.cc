@@ -48,8 +48,7 @@ AxisSet NamedAxes(const Graph& graph, const Cuts* cuts) {
   return named;
 }
 
-absl::Status AddKernels(Statement& statement, const Cuts* stated, const Target& target,
-                        Plan& plan) {
+absl::Status AddKernels(Statement& statement, const Cuts* stated, const Target& target, bool tf32, Plan& plan) {
   const AxisSet named = NamedAxes(statement.graph, stated);
   ASSIGN_OR_RETURN(const Parts parts, Split(statement, plan.tensors, named));
   std::vector<Kernel> kernels;
@@ -70,7 +69,7 @@ absl::Status AddKernels(Statement& statement, const Cuts* stated, const Target& 
     }
   }
   for (Kernel& kernel : kernels) {
-    RETURN_IF_ERROR(Cut(kernel, &kernel == main ? stated : nullptr, target));
+    RETURN_IF_ERROR(Cut(kernel, &kernel == main ? stated : nullptr, {.target = target, .tensors = plan.tensors, .tf32 = tf32}));
     plan.kernels.push_back(std::move(kernel));
   }
   return absl::OkStatus();
@@ -89,7 +88,7 @@ absl::StatusOr<Plan> MakePlan(const Formula& formula, const Request& request, co
   std::vector<std::optional<int>> streamed_by(plan.tensors.size());
   for (size_t i = 0; i < checked.statements.size(); ++i) {
     Statement statement = std::move(checked.statements[i]);
-    RETURN_IF_ERROR(AddKernels(statement, stated[i], target, plan));
+    RETURN_IF_ERROR(AddKernels(statement, stated[i], target, request.tf32, plan));
     streamed_by[statement.assignment.tensor] =
         statement.assignment.creates ? std::optional(static_cast<int>(plan.kernels.size()) - 1)
                                      : std::nullopt;

@@ -62,7 +62,8 @@ void LayOutWorkspace(Plan& plan, int workers) {
       const int64_t bytes = BytesOf(tensor.type.dtype, tensor.type.layout.ElementCount());
       tensor.workspace_offset = arena.Place(bytes, last_use[kernel.tensor]);
     }
-    kernel.scratch_offset = arena.Place(Scratch::Of(kernel, workers).total_bytes, k);
+    const GpuLaunch& launch = kernel.gpu_launch;
+    kernel.scratch_offset = arena.Place(kernel.gpu_nest ? SaturatingAdd(launch.partials_bytes, launch.carry_bytes) : Scratch::Of(kernel, workers).total_bytes, k);
     arena.Finish(k);
   }
   plan.workspace_bytes = arena.size();

@@ -81,6 +81,10 @@ int64_t Launcher::Runs(int position) const {
   return std::min(Find(partitioning_.cubes().across, axis).value_or(1), Count(position));
 }
 
+bool Launcher::IsCut(int position) const {
+  return position < result_rank() ? Count(position) > 1 : Runs(position) > 1 || position == shared_axis_;
+}
+
 int64_t Launcher::partials() const {
   // Cube p keeps its share of tile t in place p + t, which no other share has.
   if (shared_axis_ >= 0 && sharers_ > 1) return sharers_ + tiles_ - 1;

@@ -43,6 +43,9 @@ class Launcher {
   // How many runs `across` makes of a reduced axis, leaving out those that would be empty.
   [[nodiscard]] int64_t Runs(int position) const;
 
+  // Whether a share may have less than all of an axis.
+  [[nodiscard]] bool IsCut(int position) const;
+
   [[nodiscard]] int64_t tiles() const { return tiles_; }
   // The shares of each tile under `across`; otherwise 1.
   [[nodiscard]] int64_t splits() const { return splits_; }

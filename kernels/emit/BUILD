@@ -1,10 +1,12 @@
 cc_library(
     name = "emit",
-    srcs = [
-        "emit.cc",
-        "line_writer.cc",
-        "line_writer.h",
-    ],
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = ["emit.h"],
+    ),
     hdrs = ["emit.h"],
     visibility = ["//server/device:__subpackages__"],
     deps = ["//core/plan"],

@@ -12,8 +12,8 @@ namespace tilepool {
 
 // One struct, the plan that kernels/tile/plan.h describes, handed to the family's header.
 //
-// It holds no text of the user's: tensors, axes and values go by number. Nor does it hold an edge
-// or a dynamic size, so one compiled kernel serves many launches.
+// It holds no text of the user's: tensors, axes and values go by number. Nor does it hold a
+// dynamic size, so one compiled kernel serves many launches.
 std::string Emit(const Kernel& kernel, const Target& target);
 
 }  // namespace tilepool

@@ -19,16 +19,16 @@ std::string Capitalized(std::string_view word) {
   return text;
 }
 
-std::string Constant(const Node& node, Dtype real) {
+std::string Constant(const Node& node, Dtype type) {
   if (node.kind == Kind::kBool) return node.bits != 0 ? "true" : "false";
   if (node.kind == Kind::kInteger) {
     return node.bits == Range().low ? absl::StrFormat("i64(%#xU)", node.bits)
-                                    : absl::StrFormat("i64(%d)", node.bits);
+                                    : absl::StrFormat("%v(%d)", type, node.bits);
   }
-  const double value = RoundTo(real, node.real());
-  if (std::isnan(value)) return absl::StrFormat("%v(kNan)", real);
-  if (std::isinf(value)) return absl::StrFormat("%v(%skInfinity)", real, value < 0 ? "-" : "");
-  return absl::StrFormat("%v(%#.*g)", real, real == Dtype::kF32 ? 9 : 17, value);
+  const double value = RoundTo(type, node.real());
+  if (std::isnan(value)) return absl::StrFormat("%v(kNan)", type);
+  if (std::isinf(value)) return absl::StrFormat("%v(%skInfinity)", type, value < 0 ? "-" : "");
+  return absl::StrFormat("%v(%#.*g)", type, type == Dtype::kF32 ? 9 : 17, value);
 }
 
 // How an operation is written, with $0, $1 and $2 for its operands.
@@ -98,6 +98,10 @@ std::string SpecialPatternOf(const Graph& graph, const Node& node, Dtype type) {
   return std::string(PatternOf(node.op));
 }
 
+bool IsAligned(const Kernel& kernel, int axis) {
+  return axis >= 0 && Has(kernel.gpu_nest ? kernel.gpu_nest->aligned : kernel.nest.aligned, axis);
+}
+
 }  // namespace
 
 std::string FormatName(Dtype dtype) { return Capitalized(NameOf(dtype)); }
@@ -105,8 +109,9 @@ std::string FormatName(Dtype dtype) { return Capitalized(NameOf(dtype)); }
 LineWriter::LineWriter(const Kernel& kernel, int axis, int lanes)
     : kernel_(kernel),
       graph_(kernel.graph),
-      flows_(FlowsAlong(graph_, axis, axis >= 0 && Has(kernel.nest.aligned, axis) ? lanes : 0)),
+      flows_(FlowsAlong(graph_, axis, IsAligned(kernel, axis) ? lanes : 0)),
       parameters_(kernel.Parameters()) {
+  if (kernel.gpu_nest) alignment_.emplace(kernel, *kernel.gpu_nest, axis);
   // A dynamic step must stay out of the source, so such a ramp is computed as a line.
   for (Flow& flow : flows_) {
     if (flow.step_is_dynamic) flow = {.form = Flow::Form::kVaried};
@@ -121,10 +126,7 @@ void LineWriter::Define(absl::Span<const NodeId> roots, NodeId fused) {
       names_[id] = Leaf(id);
       continue;
     }
-    if (node.op == Op::kCheckedLoad) {
-      AddStatement(
-          absl::StrFormat("Check(lanes, %s, ReadFault(%d));", Value(node.operands[1]), node.index));
-    }
+    AddCheck(id);
     const std::string expression = node.IsLoad() ? Load(id) : Operation(id, id == fused);
     std::string type;
     if (node.kind == Kind::kBool) {
@@ -132,29 +134,56 @@ void LineWriter::Define(absl::Span<const NodeId> roots, NodeId fused) {
     } else if (IsLine(id)) {
       type = absl::StrFormat("Line<%v>", TypeOf(id));
     } else {
-      type = NameOf(node.kind == Kind::kFloat ? graph_.real() : Dtype::kI64);
+      type = NameOf(NumberTypeOf(id));
     }
     names_[id] = absl::StrCat("v", variables_++);
     AddStatement(absl::StrFormat("const %s %s = %s;", type, names_[id], expression));
   }
 }
 
+void LineWriter::AddCheck(NodeId load) {
+  const Node& node = graph_[load];
+  if (node.op != Op::kCheckedLoad) return;
+  AddStatement(absl::StrFormat("Check(lanes, %s, ReadFault(%d));", Value(node.operands[1]), node.index));
+}
+
+std::string LineWriter::DefineStore(std::string_view more) {
+  const Store& store = kernel_.store;
+  Define(kernel_.StoreRoots());
+  std::string lanes = Lanes("lanes", store.wanted);
+  if (!graph_.IsTrue(store.inside)) {
+    AddStatement(absl::StrFormat("Check(%s, %s, kWriteFault);", lanes, Value(store.inside)));
+    lanes = Lanes(lanes, store.inside);
+  }
+  const std::string tensor = Tensor(store.slot, store.dtype, store.position);
+  if (IsContiguous(store.position) && !store.adds_atomically)
+    return absl::StrFormat("%s.Store(%s, %s, %s%s);", tensor, Value(store.position), Line(store.value), lanes, more);
+  const bool adds_integers = store.adds_atomically && KindOf(store.dtype) != Kind::kFloat;
+  return absl::StrFormat("%s.%s(%s, %s, %s);", tensor, store.adds_atomically ? "AddInto" : "Scatter", Line(store.position),
+                         adds_integers ? Line(store.value, Dtype::kI64) : Line(store.value), lanes);
+}
+
+std::string LineWriter::Tensor(int slot, Dtype dtype, NodeId position) const {
+  const int multiple = alignment_ && IsContiguous(position) ? alignment_->MultipleOf(slot, dtype, position) : 1;
+  return absl::StrFormat("tensor<%s%s>(%d)", FormatName(dtype), multiple > 1 ? absl::StrCat(", ", multiple) : "", slot);
+}
+
 std::string LineWriter::Leaf(NodeId id) const {
   const Node& node = graph_[id];
-  if (node.op == Op::kConstant) return Constant(node, graph_.real());
+  if (node.op == Op::kConstant) return Constant(node, NumberTypeOf(id));
   if (node.op == Op::kAxis) return absl::StrFormat("at[%d]", node.index);
   if (node.op == Op::kTotal) return "total";
-  const std::array<Dtype, 3> types = {Dtype::kBool, Dtype::kI64, graph_.real()};  // By Kind.
+  
   const auto index =
       std::ranges::find(parameters_, id) - parameters_.begin() + std::ssize(kernel_.slots);
-  return absl::StrFormat("scalar<%v>(%d)", types[static_cast<size_t>(node.kind)], index);
+  return absl::StrFormat("scalar<%v>(%d)", NumberTypeOf(id), index);
 }
 
 std::string LineWriter::Load(NodeId id) const {
   const Node& node = graph_[id];
   const NodeId position = node.operands[0];
   const NodeId inside = node.operands[1];
-  std::string load = absl::StrFormat("tensor<%s>(%d).", FormatName(node.dtype), node.index);
+  std::string load = Tensor(node.index, node.dtype, position) + ".";
   if (!IsLine(id)) {
     absl::StrAppend(&load, "Element(", Value(position),
                     graph_.IsTrue(inside) ? "" : ", " + Value(inside), ")");
@@ -175,16 +204,19 @@ std::string LineWriter::Operation(NodeId id, bool fused) const {
   const Node& node = graph_[id];
   const bool is_line = IsLine(id);
   // Integers meet in the widest type among the operands and the result.
-  Dtype integer = is_line && TypeOf(id) != Dtype::kI64 ? Dtype::kI32 : Dtype::kI64;
-  for (const NodeId operand : node.operands) {
-    if (TypeOf(operand) == Dtype::kI64) integer = Dtype::kI64;
-  }
+  const auto is_wide = [&](NodeId one) { return (is_line ? TypeOf(one) : NumberTypeOf(one)) == Dtype::kI64; };
+  const bool wide = is_wide(id) || std::ranges::any_of(node.operands, is_wide);
+  const Dtype integer = wide ? Dtype::kI64 : Dtype::kI32;
+  // A GPU's compiler takes the overflow of a plain signed number as impossible.
+  const bool may_wrap = alignment_ && !is_line && node.kind == Kind::kInteger && node.range == Range() &&
+      (node.op == Op::kAdd || node.op == Op::kSubtract || node.op == Op::kMultiply || node.op == Op::kNegate);
   std::array<std::string, 3> operands;
   for (size_t i = 0; i < node.operands.size(); ++i) {
     const NodeId operand = node.operands[i];
     const Dtype type = graph_[operand].kind == Kind::kInteger ? integer : TypeOf(operand);
     operands[i] =
-        is_line && (node.op != Op::kSelect || i > 0) ? Line(operand, type) : Value(operand);
+        is_line && (node.op != Op::kSelect || i > 0) ? Line(operand, type) : Number(operand, type);
+ if (may_wrap) operands[i] = absl::StrCat("Wrapping(", operands[i], ")");
   }
   const Dtype type = node.kind == Kind::kInteger ? integer : TypeOf(id);
   const std::string pattern =
@@ -200,6 +232,19 @@ Dtype LineWriter::TypeOf(NodeId id) const {
   const Node& node = graph_[id];
   if (node.kind != Kind::kInteger) return node.kind == Kind::kFloat ? graph_.real() : Dtype::kBool;
   return node.range.Within(Range::Of(Dtype::kI32)) ? Dtype::kI32 : Dtype::kI64;
+}
+
+Dtype LineWriter::NumberTypeOf(NodeId id) const {
+  if (graph_[id].kind != Kind::kInteger) return TypeOf(id);
+  // Along a chain a coordinate exceeds its range, by up to as much again.
+  constexpr Range kNarrow = {.low = -(int64_t{1} << 30), .high = int64_t{1} << 30};
+  const bool narrow = kernel_.gpu_nest && kernel_.gpu_nest->narrow && graph_[id].range.Within(kNarrow);
+  return narrow ? Dtype::kI32 : Dtype::kI64;
+}
+
+std::string LineWriter::Number(NodeId id, Dtype type) const {
+  const bool widens = graph_[id].kind == Kind::kInteger && type != NumberTypeOf(id);
+  return widens ? absl::StrFormat("%v(%s)", type, Value(id)) : Value(id);
 }
 
 std::string LineWriter::Value(NodeId id) const { return names_.at(id); }

@@ -3,6 +3,7 @@
 #ifndef KERNELS_EMIT_LINE_WRITER_H_
 #define KERNELS_EMIT_LINE_WRITER_H_
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,6 +11,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/types/span.h"
 #include "core/formula/line.h"
+#include "core/plan/cuda/alignment.h"
 #include "core/plan/kernel.h"
 
 namespace tilepool {
@@ -21,7 +23,7 @@ std::string FormatName(Dtype dtype);
 //
 // A uniform value is a plain number. So is a ramp, which stands for its first lane, so that the
 // arithmetic of contiguous addresses is all scalar. Lines of integers are 32 bits wide where their
-// range allows.
+// range allows, and on a GPU plain integers are too.
 class LineWriter {
  public:
   // Lines run along `axis`, or along none for -1.
@@ -31,6 +33,13 @@ class LineWriter {
   // takes it as one multiply-add.
   void Define(absl::Span<const NodeId> roots, NodeId fused = -1);
 
+  // Defines and checks what the kernel's store needs, and returns its statement. A contiguous one
+  // also gets the arguments `more`.
+  std::string DefineStore(std::string_view more);
+
+  // Adds the check of a checked load, whose operands must be defined.
+  void AddCheck(NodeId load);
+
   // These take nodes that have been defined, and return expressions.
   // A plain number if `id` is uniform or a ramp, and otherwise a line.
   [[nodiscard]] std::string Value(NodeId id) const;
@@ -39,6 +48,9 @@ class LineWriter {
   [[nodiscard]] std::string Line(NodeId id) const { return Line(id, TypeOf(id)); }
   // Those of `lanes` in which `condition` holds.
   [[nodiscard]] std::string Lanes(std::string_view lanes, NodeId condition) const;
+
+  // The tensor in `slot`, with what is known of the alignment of `position`.
+  [[nodiscard]] std::string Tensor(int slot, Dtype dtype, NodeId position) const;
 
   [[nodiscard]] bool IsContiguous(NodeId position) const { return flows_[position].IsContiguous(); }
 
@@ -50,6 +62,10 @@ class LineWriter {
   // What `id` is as a line.
   [[nodiscard]] Dtype TypeOf(NodeId id) const;
 
+  // What `id` is as a plain number.
+  [[nodiscard]] Dtype NumberTypeOf(NodeId id) const;
+  [[nodiscard]] std::string Number(NodeId id, Dtype type) const;
+
   [[nodiscard]] std::string Leaf(NodeId id) const;
   [[nodiscard]] std::string Load(NodeId id) const;
   [[nodiscard]] std::string Operation(NodeId id, bool fused) const;
@@ -57,6 +73,7 @@ class LineWriter {
   const Kernel& kernel_;
   const Graph& graph_;
   std::vector<Flow> flows_;
+  std::optional<Alignment> alignment_;  // On a GPU.
   std::vector<NodeId> parameters_;
   absl::flat_hash_map<NodeId, std::string> names_;
   int variables_ = 0;

@@ -1,5 +1,5 @@
 // The language's operators, where they differ from C++'s. None is undefined for any operand, even
-// the junk in a lane that takes no part. Kernels are compiled so that integers wrap.
+// the junk in a lane that takes no part.
 
 #ifndef KERNELS_TILE_ARITHMETIC_H_
 #define KERNELS_TILE_ARITHMETIC_H_
@@ -7,19 +7,6 @@
 #include "kernels/tile/target.h"
 
 namespace tilepool::tile {
-
-// A product and a sum that may be fused into one multiply-add. No other operators are.
-template <typename V>
-TILE_INLINE V Times(V a, V b) {
-#pragma clang fp contract(fast)
-  return a * b;
-}
-
-template <typename V>
-TILE_INLINE V Plus(V a, V b) {
-#pragma clang fp contract(fast)
-  return a + b;
-}
 
 // A condition as 0 or 1.
 template <typename T>
@@ -51,36 +38,10 @@ TILE_INLINE V Maximum(V a, V b) {
 }
 
 template <typename V>
-TILE_INLINE V Abs(V x) {
-  return __builtin_elementwise_abs(x);
-}
-
-template <typename V>
-TILE_INLINE V CopySign(V size, V sign) {
-  return __builtin_elementwise_copysign(size, sign);
-}
-
-template <typename V>
-TILE_INLINE V Floor(V x) {
-  return __builtin_elementwise_floor(x);
-}
-
-template <typename V>
-TILE_INLINE V Ceil(V x) {
-  return __builtin_elementwise_ceil(x);
-}
-
-template <typename V>
-TILE_INLINE V Round(V x) {
-  return __builtin_elementwise_rint(x);
-}
-
-template <typename V>
 TILE_INLINE V Modulo(V a, V b) {
   V rest;
   if constexpr (kIsFloat<ElementOf<V>>) {
-    rest = EachLane([](f64 x, f64 y) { return static_cast<ElementOf<V>>(__builtin_fmod(x, y)); }, a,
-                    b);
+    rest = Remainder(a, b);
     rest = rest == 0 ? CopySign(rest, b) : rest;
   } else {
     rest = a % (b == 0 || b == -1 ? V(1) : b);
@@ -99,7 +60,7 @@ TILE_INLINE V FloorDivide(V a, V b) {
     const V safe = b == 0 || b == -1 ? V(1) : b;
     const V toward_zero = a / safe;
     const V down = a % safe != 0 && (a < 0) != (b < 0) ? toward_zero - 1 : toward_zero;
-    return safe == b ? down : a * b;
+    return safe == b ? down : Times(a, b);
   }
 }
 

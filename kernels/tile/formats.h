@@ -40,7 +40,7 @@ struct Bool {
 
   TILE_INLINE static auto Decode(auto raw) { return Holds(raw != 0); }
   TILE_INLINE static Line<u8> Encode(Mask value) { return AsInteger<u8>(value); }
-  // A sum, for `+=`.
+  // A condition or, for `+=`, a sum.
   TILE_INLINE static u8 Encode(i64 value) { return value != 0 ? 1 : 0; }
 };
 
@@ -102,7 +102,15 @@ struct SmallFloat {
       __builtin_bit_cast(f32, static_cast<u32>(128 - kBias - kMantissa) << 23);
 };
 
-#ifdef __F16C__
+#ifdef __CUDACC__
+struct F16 {
+  using Raw = u16;
+  static constexpr int kBits = 16;
+
+  TILE_INLINE static f32 Decode(u16 raw) { return FromHalf(raw); }
+  TILE_INLINE static u16 Encode(auto value) { return ToHalf(Convert<f32>(value)); }
+};
+#elif defined(__F16C__)
 struct F16 {
   using Raw = u16;
   static constexpr int kBits = 16;
@@ -153,10 +161,26 @@ using U8 = Native<u8, i32>;
 using U4 = PackedInteger<4, false>;
 using U2 = PackedInteger<2, false>;
 
+// The formats' own functions, for a line on any target.
+template <typename Format>
+TILE_INLINE auto Decode(auto raw) {
+  return Lanewise([](auto part) TILE_LAMBDA { return Format::Decode(part); }, raw);
+}
+
+template <typename Format, typename V>
+TILE_INLINE auto Encode(V value) {
+#if defined(__CUDACC__) && __CUDA_ARCH__ >= 800
+  if constexpr (kIsLine<V> && kLanes > 1 && (kSame<Format, Bf16> || kSame<Format, F16>))
+    return ToPairs<kSame<Format, Bf16>>(Convert<f32>(value));
+  else
+#endif
+    return Lanewise([](auto part) TILE_LAMBDA { return Format::Encode(part); }, value);
+}
+
 // `value` as it would read back from `Format`.
 template <typename Format>
 TILE_INLINE auto Through(auto value) {
-  return Format::Decode(Format::Encode(value));
+  return Decode<Format>(Encode<Format>(value));
 }
 
 }  // namespace tilepool::tile

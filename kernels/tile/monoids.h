@@ -16,6 +16,18 @@
 
 namespace tilepool::tile {
 
+// A line of terms, and the lanes in which they are kept.
+template <typename Values, typename Lanes>
+struct Terms {
+  Values values;
+  Lanes kept;
+};
+
+template <typename Values, typename Lanes>
+TILE_INLINE Terms<Values, Lanes> Keep(Values values, Lanes kept) {
+  return {.values = values, .kept = kept};
+}
+
 // The part that all monoids share whose total is a number.
 template <typename Monoid, typename T>
 struct PlainMonoid {  // NOLINT(bugprone-crtp-constructor-accessibility): it is never constructed.
@@ -39,20 +51,20 @@ struct Sum : PlainMonoid<Sum<T>, T> {
 template <typename T>
 struct Product : PlainMonoid<Product<T>, T> {
   static constexpr T kIdentity = 1;
-  TILE_INLINE static auto Combine(auto a, auto b) { return a * b; }
+  TILE_INLINE static auto Combine(auto a, auto b) { return Times(a, b); }
 };
 
 template <typename T>
 struct Max : PlainMonoid<Max<T>, T> {
   static constexpr T kIdentity =
-      kIsFloat<T> ? static_cast<T>(-kInfinity) : static_cast<T>(-__INT64_MAX__ - 1);
+      kIsFloat<T> ? static_cast<T>(-kInfinity) : static_cast<T>(-kLargestI64 - 1);
   TILE_INLINE static auto Combine(auto a, auto b) { return Maximum(a, b); }
 };
 
 template <typename T>
 struct Min : PlainMonoid<Min<T>, T> {
   static constexpr T kIdentity =
-      kIsFloat<T> ? static_cast<T>(kInfinity) : static_cast<T>(__INT64_MAX__);
+      kIsFloat<T> ? static_cast<T>(kInfinity) : static_cast<T>(kLargestI64);
   TILE_INLINE static auto Combine(auto a, auto b) { return Minimum(a, b); }
 };
 

@@ -9,14 +9,17 @@ namespace tilepool::tile {
 
 using f64 = double;
 using f32 = float;
-using i64 = __INT64_TYPE__;
-using i32 = __INT32_TYPE__;
-using i16 = __INT16_TYPE__;
-using i8 = __INT8_TYPE__;
-using u64 = __UINT64_TYPE__;
-using u32 = __UINT32_TYPE__;
-using u16 = __UINT16_TYPE__;
-using u8 = __UINT8_TYPE__;
+// NOLINTBEGIN(google-runtime-int)
+using i64 = long;
+using i32 = int;
+using i16 = short;
+using i8 = signed char;
+using u64 = unsigned long;
+using u32 = unsigned;
+using u16 = unsigned short;
+using u8 = unsigned char;
+// NOLINTEND(google-runtime-int)
+static_assert(sizeof(i64) == 8);
 
 template <typename A, typename B>
 inline constexpr bool kSame = false;
@@ -33,8 +36,11 @@ struct Fixed {
 template <typename T>
 inline constexpr bool kIsFloat = kSame<T, f32> || kSame<T, f64>;
 
-inline constexpr f32 kInfinity = __builtin_huge_valf();
-inline constexpr f32 kNan = __builtin_nanf("");
+inline constexpr i64 kLargestI64 = 0x7FFF'FFFF'FFFF'FFFF;
+inline constexpr f32 kInfinity = __builtin_bit_cast(f32, 0x7F80'0000);
+inline constexpr f32 kNan = __builtin_bit_cast(f32, 0x7FC0'0000);
+inline constexpr f64 kPi = 3.14159265358979323846;
+inline constexpr f64 kSqrtHalf = 0.70710678118654752440;
 
 constexpr i64 Least(i64 a, i64 b) { return a < b ? a : b; }
 constexpr i64 Greatest(i64 a, i64 b) { return a < b ? b : a; }
@@ -45,7 +51,7 @@ constexpr i64 Pieces(i64 count, i64 size) { return (count + size - 1) / size; }
 }  // namespace tilepool::tile
 
 // For what must melt into its caller, so that lines stay in registers.
-#define TILE_INLINE [[gnu::always_inline]] inline
+#define TILE_INLINE __attribute__((always_inline)) inline
 #define TILE_LAMBDA __attribute__((always_inline))
 #define TILE_UNROLL _Pragma("unroll")
 

@@ -1,16 +1,10 @@
-// What the emitted part of a kernel builds on. That part is one struct, a plan, which has:
-//
-//   kWhole    by axis: its extent if every step covers it, and otherwise -1
-//   kResults  the result axes, in the order in which they are written
-//   kPeels    whether full lines are worth code of their own
-//   Write     the epilogue and the store, for one line of results
-//
-// and whatever its family's header asks for.
+// What the emitted part of a kernel builds on. That part is one struct, a plan, whose members are
+// listed by its target's entry.h and by its family's header.
 
 #ifndef KERNELS_TILE_PLAN_H_
 #define KERNELS_TILE_PLAN_H_
 
-#include "kernels/tile/box.h"        // IWYU pragma: export
+#include "kernels/tile/list.h"        // IWYU pragma: export
 #include "kernels/tile/functions.h"  // IWYU pragma: export
 #include "kernels/tile/step.h"       // IWYU pragma: export
 #include "kernels/tile/tensor.h"     // IWYU pragma: export
@@ -21,16 +15,19 @@ namespace tilepool::tile {
 template <int kCount>
 class PlanBase {
  public:
+  static constexpr int kArguments = kCount;
+
   TILE_INLINE explicit PlanBase(const Argument* arguments) {
-    __builtin_memcpy(arguments_, arguments, sizeof(arguments_));
+    TILE_UNROLL
+    for (int i = 0; i < kCount; ++i) arguments_[i] = arguments[i];
   }
 
   [[nodiscard]] TILE_INLINE int fault() const { return fault_; }
 
  protected:
-  template <typename Format>
-  [[nodiscard]] TILE_INLINE Tensor<Format> tensor(int slot) const {
-    return Tensor<Format>(arguments_[slot]);
+  template <typename Format, int kMultiple = 1>
+  [[nodiscard]] TILE_INLINE Tensor<Format, kMultiple> tensor(int slot) const {
+    return Tensor<Format, kMultiple>(arguments_[slot]);
   }
 
   template <typename T>
@@ -53,14 +50,5 @@ class PlanBase {
 };
 
 }  // namespace tilepool::tile
-
-// Defines the kernel's Entry.
-#define TILE_KERNEL(family, Plan)                                         \
-  extern "C" int tilepool_step(const tilepool::tile::Argument* arguments, \
-                               const tilepool::tile::Step* step) {        \
-    Plan plan(arguments);                                                 \
-    family(plan, *step);                                                  \
-    return plan.fault();                                                  \
-  }
 
 #endif  // KERNELS_TILE_PLAN_H_

@@ -1,5 +1,6 @@
 // Loads and stores in a tensor of any format. Positions count elements, and may be anything in
-// lanes that take no part. Such lanes load bits of 0.
+// lanes that take no part. Such lanes load bits of 0. A line's address is known to be a multiple of
+// `kMultiple` elements.
 
 #ifndef KERNELS_TILE_TENSOR_H_
 #define KERNELS_TILE_TENSOR_H_
@@ -11,7 +12,7 @@
 namespace tilepool::tile {
 
 // Elements of whole bytes.
-template <typename Raw>
+template <typename Raw, int kMultiple>
 class PlainStorage {
  public:
   TILE_INLINE explicit PlainStorage(void* address) : base_(static_cast<Raw*>(address)) {}
@@ -21,23 +22,26 @@ class PlainStorage {
   TILE_INLINE void Update(i64 position, auto change) const {
     UpdateAtomically(base_ + position, change);
   }
+  TILE_INLINE void Add(i64 position, auto addend) const { AddAtomically(base_ + position, addend); }
 
-  TILE_INLINE Line<Raw> Read(i64 first, auto lanes) const { return ReadLine(base_ + first, lanes); }
+  TILE_INLINE Line<Raw> Read(i64 first, auto lanes) const { return ReadLine<kAlignment>(base_ + first, lanes); }
   TILE_INLINE Line<Raw> Gather(auto positions, Mask lanes) const {
     return GatherLine(base_, positions, lanes);
   }
   TILE_INLINE void Write(i64 first, Line<Raw> raw, auto lanes) const {
-    WriteLine(base_ + first, raw, lanes);
+    WriteLine<kAlignment>(base_ + first, raw, lanes);
   }
   TILE_INLINE void Stream(i64 first, Line<Raw> raw) const { StreamLine(base_ + first, raw); }
 
  private:
+  static constexpr int kAlignment = kMultiple * sizeof(Raw);
+
   Raw* base_;
 };
 
 // Several elements to a byte, the first in its lowest bits. A byte that a line does not fill may
 // be shared with another cube, and so is changed atomically.
-template <int kBits>
+template <int kBits, int kMultiple>
 class PackedStorage {
  public:
   TILE_INLINE explicit PackedStorage(void* address) : base_(static_cast<u8*>(address)) {}
@@ -58,11 +62,7 @@ class PackedStorage {
 
   TILE_INLINE Line<u32> Read(i64 first, auto lanes) const {
     if (!FillsBytes(first, lanes)) return Gather(Ramp<i64>(first), MaskOf(lanes));
-    u64 bits = 0;
-    __builtin_memcpy(&bits, ByteOf(first), kLanes / kPerByte);
-    const Line<u32> shifts = Ramp<u32>(0, kBits);
-    const Line<u32> words = shifts < 32 ? Splat<u32>(bits) : Splat<u32>(bits >> 32);
-    return (words >> (shifts % 32)) & kOnes;
+    return ReadPacked<kBits, kAlignment>(ByteOf(first));
   }
 
   TILE_INLINE Line<u32> Gather(auto positions, Mask lanes) const {
@@ -72,10 +72,9 @@ class PackedStorage {
 
   TILE_INLINE void Write(i64 first, Line<u32> raw, auto lanes) const {
     if (FillsBytes(first, lanes)) {
-      const u64 bits = __builtin_reduce_or(Convert<u64>(raw) << Ramp<u64>(0, kBits));
-      __builtin_memcpy(ByteOf(first), &bits, kLanes / kPerByte);
+      WritePacked<kBits, kAlignment>(ByteOf(first), raw);
     } else {
-      ForEachLane(lanes, [&](int lane) { Set(first + lane, raw[lane]); });
+      ForEachLane(lanes, [&](int lane) TILE_LAMBDA { Set(first + lane, raw[lane]); });
     }
   }
   TILE_INLINE void Stream(i64 first, Line<u32> raw) const { Write(first, raw, AllLanes()); }
@@ -84,6 +83,7 @@ class PackedStorage {
   static constexpr int kPerByte = 8 / kBits;
   static constexpr int kPerByteLog = kPerByte / 2;
   static constexpr u32 kOnes = (1U << kBits) - 1;
+  static constexpr int kAlignment = Pieces(kMultiple, kPerByte);
 
   [[nodiscard]] TILE_INLINE u8* ByteOf(i64 position) const {
     return base_ + (position >> kPerByteLog);
@@ -92,30 +92,31 @@ class PackedStorage {
     return static_cast<int>(position & (kPerByte - 1)) * kBits;
   }
   TILE_INLINE static bool FillsBytes(i64 first, auto lanes) {
-    return kSame<decltype(lanes), AllLanes> && ShiftOf(first) == 0;
+    return kSame<decltype(lanes), AllLanes> && kLanes >= kPerByte &&
+ (kMultiple >= kPerByte || ShiftOf(first) == 0);
   }
 
   u8* base_;
 };
 
-template <typename Format, bool kPacked = (Format::kBits < 8)>
-struct StorageOf : PlainStorage<typename Format::Raw> {
-  using PlainStorage<typename Format::Raw>::PlainStorage;
+template <typename Format, int kMultiple, bool kPacked = (Format::kBits < 8)>
+struct StorageOf : PlainStorage<typename Format::Raw, kMultiple> {
+  using PlainStorage<typename Format::Raw, kMultiple>::PlainStorage;
 };
 
-template <typename Format>
-struct StorageOf<Format, true> : PackedStorage<Format::kBits> {
-  using PackedStorage<Format::kBits>::PackedStorage;
+template <typename Format, int kMultiple>
+struct StorageOf<Format, kMultiple, true> : PackedStorage<Format::kBits, kMultiple> {
+  using PackedStorage<Format::kBits, kMultiple>::PackedStorage;
 };
 
-template <typename Format>
+template <typename Format, int kMultiple = 1>
 class Tensor {
  public:
   TILE_INLINE explicit Tensor(Argument address)
-      : address_(address), storage_(reinterpret_cast<void*>(address)) {}
+      : address_(address), storage_(PointerTo(address)) {}
 
   [[nodiscard]] TILE_INLINE u64 AddressOf(i64 position) const {
-    return address_ + (position * Format::kBits >> 3);
+    return address_ + (Format::kBits < 8 ? position * Format::kBits >> 3 : static_cast<u64>(position) * sizeof(Raw));
   }
 
   // One element, for a position that is the same in every lane.
@@ -123,32 +124,33 @@ class Tensor {
     return Format::Decode(inside ? storage_.Get(position) : Raw{});
   }
   TILE_INLINE auto Load(i64 first, auto lanes) const {
-    return Format::Decode(storage_.Read(first, lanes));
+    return Decode<Format>(storage_.Read(first, lanes));
   }
   // As Load, in a long run that comes from memory: also asks for what lies `bytes` further on.
   TILE_INLINE auto LoadAhead(i64 first, auto lanes, u64 bytes) const {
     Prefetch(AddressOf(first) + bytes);
     return Load(first, lanes);
   }
-  TILE_INLINE auto Gather(auto positions, auto lanes) const {
-    return Format::Decode(storage_.Gather(positions, MaskOf(lanes)));
-  }
+  // As Load and Gather, with the bits as they are stored.
+  TILE_INLINE auto LoadRaw(i64 first, auto lanes) const { return storage_.Read(first, lanes); }
+  TILE_INLINE auto GatherRaw(auto positions, auto lanes) const { return storage_.Gather(positions, MaskOf(lanes)); }
+TILE_INLINE auto Gather(auto positions, auto lanes) const { return Decode<Format>(GatherRaw(positions, lanes)); }
 
   TILE_INLINE void Store(i64 first, auto values, auto lanes) const {
-    storage_.Write(first, Format::Encode(values), lanes);
+    storage_.Write(first, Encode<Format>(values), lanes);
   }
 
   // With `streams`, for a result that will have left the caches before it is read.
   TILE_INLINE void Store(i64 first, auto values, auto lanes, bool streams) const {
     if (kSame<decltype(lanes), AllLanes> && streams) {
-      storage_.Stream(first, Format::Encode(values));
+      storage_.Stream(first, Encode<Format>(values));
     } else {
       Store(first, values, lanes);
     }
   }
 
   TILE_INLINE void Scatter(auto positions, auto values, auto lanes) const {
-    const Line<Raw> raw = Format::Encode(values);
+    const Line<Raw> raw = Encode<Format>(values);
     ForEachLane(lanes, [&](int lane) TILE_LAMBDA { storage_.Set(positions[lane], raw[lane]); });
   }
 
@@ -156,9 +158,14 @@ class Tensor {
   template <typename T>
   TILE_INLINE void AddInto(auto positions, Line<T> values, auto lanes) const {
     ForEachLane(lanes, [&](int lane) TILE_LAMBDA {
-      storage_.Update(positions[lane], [&](Raw old) TILE_LAMBDA {
-        return Format::Encode(Format::Decode(old) + values[lane]);
-      });
+      if constexpr (Format::kBits >= 32 && kAddsAtomically<Raw, T>) {
+        storage_.Add(positions[lane], values[lane]);
+      } else {
+        storage_.Update(positions[lane], [&](Raw old) TILE_LAMBDA {
+          using Sum = decltype(Format::Decode(old) + T());
+          return Format::Encode(Plus<Sum>(Format::Decode(old), values[lane]));
+        });
+      }
     });
   }
 
@@ -166,7 +173,7 @@ class Tensor {
   using Raw = Format::Raw;
 
   u64 address_;
-  StorageOf<Format> storage_;
+  StorageOf<Format, kMultiple> storage_;
 };
 
 }  // namespace tilepool::tile

@@ -6,8 +6,8 @@
 
 #include "core/arithmetic.h"
 #include "core/plan/bounds.h"
-#include "core/plan/cpu/chain.h"
-#include "core/plan/cpu/cost.h"
+#include "core/plan/chain.h"
+#include "core/plan/cost.h"
 
 namespace tilepool {
 namespace {

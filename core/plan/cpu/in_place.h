@@ -4,7 +4,7 @@
 #define CORE_PLAN_CPU_IN_PLACE_H_
 
 #include "core/plan/kernel.h"
-#include "core/plan/preference.h"
+#include "core/plan/cpu/preference.h"
 #include "core/plan/target.h"
 
 namespace tilepool {

@@ -15,9 +15,6 @@ namespace tilepool {
 std::optional<Dtype> DotType(const Graph& graph, const Reduction& reduction, NodeId operand,
                              NodeId other, const Target& target);
 
-// Whether every value of the float `node` is a bf16 value.
-bool IsExactInBf16(const Graph& graph, NodeId node);
-
 }  // namespace tilepool
 
 #endif  // CORE_PLAN_CPU_LEAF_H_

@@ -5,8 +5,9 @@
 #include <utility>
 
 #include "core/arithmetic.h"
-#include "core/plan/cpu/cost.h"
+#include "core/plan/cost.h"
 #include "core/plan/cpu/leaf.h"
+#include "core/plan/precision.h"
 
 // NOLINTBEGIN(bugprone-unchecked-optional-access): the kernel is a contraction.
 namespace tilepool {
@@ -82,7 +83,7 @@ class StagingChooser {
     if (!dots) return;
     if (*rows == Dtype::kBf16) {
       for (NodeId* operand : {&contraction_.rows, &contraction_.columns}) {
-        if (!IsExactInBf16(graph_, *operand)) *operand = graph_.Cast(*operand, Dtype::kBf16);
+        if (!IsExactIn(graph_, *operand, Dtype::kBf16)) *operand = graph_.Cast(*operand, Dtype::kBf16);
       }
     } else if (*rows == *columns) {
       staging_.biased = true;

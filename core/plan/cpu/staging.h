@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include "core/plan/kernel.h"
-#include "core/plan/preference.h"
+#include "core/plan/cpu/preference.h"
 #include "core/plan/target.h"
 
 namespace tilepool {

@@ -132,6 +132,9 @@ TILE_INLINE V Scale(V x, V n) {
   return x * BitCast<f32>((half + 127) << 23) * BitCast<f32>((whole - half + 127) << 23);
 }
 
+// Applies a function that is written with `?:` to a line or a number. A CPU's lines need no help.
+TILE_INLINE auto Lanewise(auto function, auto value) { return function(value); }
+
 // `function` of each lane in turn, for what has no vector form.
 template <typename V, typename... Others>
 TILE_INLINE V EachLane(auto function, V first, Others... others) {

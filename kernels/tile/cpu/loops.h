@@ -3,7 +3,7 @@
 #ifndef KERNELS_TILE_CPU_LOOPS_H_
 #define KERNELS_TILE_CPU_LOOPS_H_
 
-#include "kernels/tile/box.h"
+#include "kernels/tile/cpu/box.h"
 #include "kernels/tile/cpu/line.h"
 
 namespace tilepool::tile {

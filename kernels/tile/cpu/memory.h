@@ -8,19 +8,22 @@
 
 namespace tilepool::tile {
 
-template <typename T>
+TILE_INLINE void* PointerTo(u64 address) { return reinterpret_cast<void*>(address); }
+
+// A CPU has no use for `kAlignment`, the bytes that the address is known to be a multiple of.
+template <int kAlignment = 1, typename T>
 TILE_INLINE Line<T> ReadLine(const T* from, AllLanes = {}) {
   Line<T> line;
   __builtin_memcpy(&line, from, sizeof(line));
   return line;
 }
 
-template <typename T>
+template <int kAlignment = 1, typename T>
 TILE_INLINE Line<T> ReadLine(const T* from, bool lanes) {
   return lanes ? ReadLine(from) : Line<T>{};
 }
 
-template <typename T>
+template <int kAlignment = 1, typename T>
 TILE_INLINE Line<T> ReadLine(const T* from, Mask lanes) {
   return __builtin_masked_load(lanes, from, Line<T>{});
 }
@@ -28,29 +31,45 @@ TILE_INLINE Line<T> ReadLine(const T* from, Mask lanes) {
 // Stands for the first lane alone, where the compiler should know it.
 struct FirstLane {};
 
-template <typename T>
+template <int kAlignment = 1, typename T>
 TILE_INLINE Line<T> ReadLine(const T* from, FirstLane) {
   return Line<T>{*from};
 }
 
-template <typename T>
+template <int kAlignment = 1, typename T>
 TILE_INLINE void WriteLine(T* to, Line<T> line, FirstLane) {
   *to = line[0];
 }
 
-template <typename T>
+template <int kAlignment = 1, typename T>
 TILE_INLINE void WriteLine(T* to, Line<T> line, AllLanes = {}) {
   __builtin_memcpy(to, &line, sizeof(line));
 }
 
-template <typename T>
+template <int kAlignment = 1, typename T>
 TILE_INLINE void WriteLine(T* to, Line<T> line, bool lanes) {
   if (lanes) WriteLine(to, line);
 }
 
-template <typename T>
+template <int kAlignment = 1, typename T>
 TILE_INLINE void WriteLine(T* to, Line<T> line, Mask lanes) {
   __builtin_masked_store(lanes, line, to);
+}
+
+// A line of `kBits`-bit codes that starts on a byte.
+template <int kBits, int kAlignment>
+TILE_INLINE Line<u32> ReadPacked(const u8* from) {
+  u64 bits = 0;
+  __builtin_memcpy(&bits, from, kLanes * kBits / 8);
+  const Line<u32> shifts = Ramp<u32>(0, kBits);
+  const Line<u32> words = shifts < 32 ? Splat<u32>(bits) : Splat<u32>(bits >> 32);
+  return (words >> (shifts % 32)) & ((1U << kBits) - 1);
+}
+
+template <int kBits, int kAlignment>
+TILE_INLINE void WritePacked(u8* to, Line<u32> codes) {
+  const u64 bits = __builtin_reduce_or(Convert<u64>(codes) << Ramp<u64>(0, kBits));
+  __builtin_memcpy(to, &bits, kLanes * kBits / 8);
 }
 
 // Writes past the caches where it can, which saves reading the old bytes. Call FinishStreaming
@@ -97,6 +116,10 @@ TILE_INLINE void ForEachLane(auto lanes, auto visit) {
     if (taking_part[lane] != 0) visit(lane);
   }
 }
+
+// Whether the target has AddAtomically for a T in memory.
+template <typename T, typename Addend>
+inline constexpr bool kAddsAtomically = false;
 
 // Replaces `*place` by `change` of it, whatever other cubes do to it meanwhile.
 template <typename T>

@@ -9,7 +9,7 @@
 #ifndef KERNELS_TILE_CPU_STAGE_H_
 #define KERNELS_TILE_CPU_STAGE_H_
 
-#include "kernels/tile/box.h"
+#include "kernels/tile/cpu/box.h"
 #include "kernels/tile/target.h"
 
 namespace tilepool::tile {

@@ -2,10 +2,10 @@
 //
 // Its Write also takes whether to stream its stores.
 
-#ifndef KERNELS_FAMILIES_MAP_H_
-#define KERNELS_FAMILIES_MAP_H_
+#ifndef KERNELS_FAMILIES_CPU_MAP_H_
+#define KERNELS_FAMILIES_CPU_MAP_H_
 
-#include "kernels/tile/plan.h"
+#include "kernels/tile/cpu/entry.h"
 
 namespace tilepool::tile {
 
@@ -20,4 +20,4 @@ TILE_INLINE void Map(Plan& plan, const Step& step) {
 
 }  // namespace tilepool::tile
 
-#endif  // KERNELS_FAMILIES_MAP_H_
+#endif  // KERNELS_FAMILIES_CPU_MAP_H_

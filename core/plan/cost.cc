@@ -1,4 +1,4 @@
-#include "core/plan/cpu/cost.h"
+#include "core/plan/cost.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,7 +1,7 @@
 // Finds axes that lie end to end in every tensor, so that short rows still fill their lines.
 
-#ifndef CORE_PLAN_CPU_CHAIN_H_
-#define CORE_PLAN_CPU_CHAIN_H_
+#ifndef CORE_PLAN_CHAIN_H_
+#define CORE_PLAN_CHAIN_H_
 
 #include <vector>
 
@@ -15,4 +15,4 @@ std::vector<int> FindChain(const Kernel& kernel, int axis);
 
 }  // namespace tilepool
 
-#endif  // CORE_PLAN_CPU_CHAIN_H_
+#endif  // CORE_PLAN_CHAIN_H_

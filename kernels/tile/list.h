@@ -1,10 +1,9 @@
-// Points and boxes in a kernel's space, and lists of its axes.
+// Lists of axes, and of things by axis.
 
-#ifndef KERNELS_TILE_BOX_H_
-#define KERNELS_TILE_BOX_H_
+#ifndef KERNELS_TILE_LIST_H_
+#define KERNELS_TILE_LIST_H_
 
 #include "kernels/tile/numbers.h"
-#include "kernels/tile/step.h"
 
 namespace tilepool::tile {
 
@@ -26,6 +25,13 @@ struct List {
     i64 product = 1;
     for (int i = 0; i < size; ++i) product *= items[i];
     return product;
+  }
+
+  [[nodiscard]] constexpr bool Has(i64 item) const {
+    for (int i = 0; i < size; ++i) {
+      if (items[i] == item) return true;
+    }
+    return false;
   }
 
   [[nodiscard]] constexpr List Then(List more) const {
@@ -55,40 +61,6 @@ struct ByAxis {
   TILE_INLINE const T& operator[](i64 axis) const { return items[axis]; }
 };
 
-template <typename Plan>
-using Point = ByAxis<i64, Plan::kWhole.size>;
-
-template <typename Plan>
-using Box = ByAxis<Span, Plan::kWhole.size>;
-
-// A step's box. Where the plan knows that it covers a static axis, the compiler learns so too.
-template <typename Plan>
-TILE_INLINE Box<Plan> BoxOf(const Span* spans) {
-  Box<Plan> box;
-  TILE_UNROLL
-  for (int axis = 0; axis < Plan::kWhole.size; ++axis) {
-    box[axis] = Plan::kWhole[axis] < 0 ? spans[axis] : Span{.end = Plan::kWhole[axis]};
-  }
-  return box;
-}
-
-template <typename Plan>
-TILE_INLINE Point<Plan> CornerOf(const Box<Plan>& box) {
-  Point<Plan> corner;
-  TILE_UNROLL
-  for (int axis = 0; axis < Plan::kWhole.size; ++axis) corner[axis] = box[axis].begin;
-  return corner;
-}
-
-// The number of points that `box` has on `kAxes`.
-template <List kAxes>
-TILE_INLINE i64 VolumeOf(const auto& box) {
-  i64 volume = 1;
-  TILE_UNROLL
-  for (int i = 0; i < kAxes.size; ++i) volume *= box[kAxes[i]].size();
-  return volume;
-}
-
 }  // namespace tilepool::tile
 
-#endif  // KERNELS_TILE_BOX_H_
+#endif  // KERNELS_TILE_LIST_H_

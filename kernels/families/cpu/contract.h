@@ -14,13 +14,13 @@
 //   Rows, Columns             a line of each operand
 //   NoteRows, NoteColumns, NoteWrite  the contiguous accesses of those two and of Write
 
-#ifndef KERNELS_FAMILIES_CONTRACT_H_
-#define KERNELS_FAMILIES_CONTRACT_H_
+#ifndef KERNELS_FAMILIES_CPU_CONTRACT_H_
+#define KERNELS_FAMILIES_CPU_CONTRACT_H_
 
 #include "kernels/tile/cpu/mma.h"
 #include "kernels/tile/cpu/stage.h"
-#include "kernels/tile/plan.h"
-#include "kernels/tile/slab.h"
+#include "kernels/tile/cpu/entry.h"
+#include "kernels/tile/cpu/slab.h"
 
 namespace tilepool::tile {
 
@@ -152,4 +152,4 @@ TILE_INLINE void Contract(Plan& plan, const Step& step) {
 
 }  // namespace tilepool::tile
 
-#endif  // KERNELS_FAMILIES_CONTRACT_H_
+#endif  // KERNELS_FAMILIES_CPU_CONTRACT_H_

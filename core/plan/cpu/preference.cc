@@ -1,4 +1,4 @@
-#include "core/plan/preference.h"
+#include "core/plan/cpu/preference.h"
 
 #include <algorithm>
 #include <ranges>

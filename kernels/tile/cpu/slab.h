@@ -1,9 +1,10 @@
 // Where the sums of a step's results wait between steps, and how they leave.
 
-#ifndef KERNELS_TILE_SLAB_H_
-#define KERNELS_TILE_SLAB_H_
+#ifndef KERNELS_TILE_CPU_SLAB_H_
+#define KERNELS_TILE_CPU_SLAB_H_
 
-#include "kernels/tile/box.h"
+#include "kernels/tile/cpu/box.h"
+#include "kernels/tile/cpu/loops.h"
 #include "kernels/tile/monoids.h"
 #include "kernels/tile/step.h"
 #include "kernels/tile/target.h"
@@ -100,4 +101,4 @@ class Slab {
 
 }  // namespace tilepool::tile
 
-#endif  // KERNELS_TILE_SLAB_H_
+#endif  // KERNELS_TILE_CPU_SLAB_H_

@@ -1,4 +1,4 @@
-#include "core/plan/cpu/chain.h"
+#include "core/plan/chain.h"
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 // The cuts that suit a kernel on a target, before they meet those that a request states.
 
-#ifndef CORE_PLAN_PREFERENCE_H_
-#define CORE_PLAN_PREFERENCE_H_
+#ifndef CORE_PLAN_CPU_PREFERENCE_H_
+#define CORE_PLAN_CPU_PREFERENCE_H_
 
 #include <cstdint>
 #include <vector>
@@ -41,4 +41,4 @@ void Grow(Edges& edges, const Edges& extents, const AxisOrder& order, double bud
 
 }  // namespace tilepool
 
-#endif  // CORE_PLAN_PREFERENCE_H_
+#endif  // CORE_PLAN_CPU_PREFERENCE_H_

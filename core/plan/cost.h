@@ -1,7 +1,7 @@
 // Rough costs of evaluating lines, in the time of one simple vector instruction.
 
-#ifndef CORE_PLAN_CPU_COST_H_
-#define CORE_PLAN_CPU_COST_H_
+#ifndef CORE_PLAN_COST_H_
+#define CORE_PLAN_COST_H_
 
 #include <vector>
 
@@ -53,4 +53,4 @@ AxisOrder OrderWith(AxisSet axes, int last);
 
 }  // namespace tilepool
 
-#endif  // CORE_PLAN_CPU_COST_H_
+#endif  // CORE_PLAN_COST_H_

@@ -11,24 +11,13 @@
 //   Term          a line of terms, and the lanes in which they are kept
 //   kBoundedAxis   -1, or an axis on which no term outside Bounds(at) is kept
 
-#ifndef KERNELS_FAMILIES_REDUCE_H_
-#define KERNELS_FAMILIES_REDUCE_H_
+#ifndef KERNELS_FAMILIES_CPU_REDUCE_H_
+#define KERNELS_FAMILIES_CPU_REDUCE_H_
 
-#include "kernels/tile/plan.h"
-#include "kernels/tile/slab.h"
+#include "kernels/tile/cpu/entry.h"
+#include "kernels/tile/cpu/slab.h"
 
 namespace tilepool::tile {
-
-template <typename T, typename Lanes>
-struct Terms {
-  Line<T> values;
-  Lanes kept;
-};
-
-template <typename T, typename Lanes>
-TILE_INLINE Terms<T, Lanes> Keep(Line<T> values, Lanes kept) {
-  return {.values = values, .kept = kept};
-}
 
 // The totals of a register block whose first result is at `corner`, `kLines` lines long.
 template <typename Plan, int kLines>
@@ -182,4 +171,4 @@ TILE_INLINE void Reduce(Plan& plan, const Step& step) {
 
 }  // namespace tilepool::tile
 
-#endif  // KERNELS_FAMILIES_REDUCE_H_
+#endif  // KERNELS_FAMILIES_CPU_REDUCE_H_

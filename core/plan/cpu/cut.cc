@@ -1,0 +1,226 @@
+#include "core/plan/cpu/cut.h"
+
+#include <algorithm>
+#include <numeric>
+#include <ranges>
+#include <utility>
+
+#include "core/arithmetic.h"
+#include "core/plan/cpu/in_place.h"
+#include "core/plan/cpu/staged.h"
+#include "core/plan/cpu/preference.h"
+#include "core/status.h"
+
+namespace tilepool {
+namespace {
+
+Constraints ConstraintsOf(const Partitioning& stated) {
+  const Space& space = stated.space();
+  Constraints constraints{
+      .innermost = Edges(space.rank()), .units = Edges(space.rank()), .leaf = stated.cuts().leaf};
+  for (const Level& level : stated.cuts().levels) {
+    Edges& edges = level.takers == Takers::kUnits ? constraints.units : constraints.innermost;
+    for (int i = 0; i < space.rank(); ++i)
+      edges[i] = Find(level.edges, space.axis(i)).value_or(edges[i]);
+  }
+  return constraints;
+}
+
+// Joins the stated levels and the preferred ones into the levels that a plan reports, and the
+// loops that run. They differ where a step must be cut by an edge that the rules of a
+// partitioning do not allow, such as one below a prime: that cut is a loop, but no level.
+class Joiner {
+ public:
+  Joiner(const Partitioning& stated, const Constraints& constraints, const Preference& preferred,
+         Edges extents)
+      : stated_(stated),
+        constraints_(constraints),
+        preferred_(preferred),
+        extents_(std::move(extents)),
+        box_(extents_),
+        above_(extents_.size()) {}
+
+  // With `reports` false, the partitioning is uncut, and stays so.
+  Cuts Run(bool reports) {
+    const std::vector<Level>& levels = stated_.cuts().levels;
+    if (reports && (levels.empty() || levels.front().takers != Takers::kCubes)) Add(Cubes());
+    for (Level level : levels) {
+      // A CPU's worker fills its one stage itself.
+      level.stages = level.fillers = std::nullopt;
+      level.delivery = level.delivery == Delivery::kAuto ? Delivery::kAuto : Delivery::kSync;
+      if (level.takers != Takers::kUnits) Add(std::move(level));
+    }
+    for (const Edges& walk : preferred_.walks) AddWalk(walk, reports);
+    if (!levels.empty() && levels.back().takers == Takers::kUnits) {
+      levels_.push_back(levels.back());
+    } else if (reports) {
+      AddUnits();
+    }
+    if (levels.empty() && reports) AddSplit();
+    return {.levels = std::move(levels_), .grid = stated_.cuts().grid, .leaf = preferred_.leaf};
+  }
+
+  [[nodiscard]] const std::vector<Loop>& loops() const { return loops_; }
+
+ private:
+  [[nodiscard]] int rank() const { return stated_.space().rank(); }
+  [[nodiscard]] const Axis& axis(int position) const { return stated_.space().axis(position); }
+
+  [[nodiscard]] Level Cubes() const {
+    Level cubes;
+    for (int i = 0; i < stated_.result_rank(); ++i) {
+      const int64_t edge = RoundUp(preferred_.cube[i], stated_.OutermostEdge(i).value_or(1));
+      if (edge < extents_[i]) cubes.edges.push_back({.axis = axis(i), .size = edge});
+    }
+    return cubes;
+  }
+
+  void Add(Level level) {
+    for (int i = 0; i < rank(); ++i) {
+      const std::optional<int64_t> edge = Find(level.edges, axis(i));
+      if (!edge) continue;
+      if (level.takers != Takers::kCubes && *edge < box_[i])
+        loops_.push_back({.axis = i, .edge = *edge});
+      box_[i] = std::min(box_[i], *edge);
+      above_[i] = *edge;
+    }
+    levels_.push_back(std::move(level));
+  }
+
+  void AddWalk(const Edges& edges, bool reports) {
+    Level walk{.takers = Takers::kWalk};
+    for (int i = 0; i < rank(); ++i) {
+      int64_t edge = edges[i];
+      // A split needs steps to share out.
+      const int64_t runs = std::max(Find(stated_.cubes().across, axis(i)).value_or(1), int64_t{1});
+      if (runs > 1 && above_[i] == 0)
+        edge = std::min(edge, RoundUp(CeilDivide(extents_[i], runs), preferred_.granule[i]));
+      if (edge >= box_[i]) continue;
+      if (const std::optional<int64_t> legal = LegalEdge(i, edge); legal && reports) {
+        edge = above_[i] = *legal;
+        walk.edges.push_back({.axis = axis(i), .size = edge});
+      }
+      loops_.push_back({.axis = i, .edge = edge});
+      box_[i] = edge;
+    }
+    if (!walk.edges.empty()) levels_.push_back(std::move(walk));
+  }
+
+  // An edge that is at most `edge`, and not far below it, that fits between its neighbours.
+  [[nodiscard]] std::optional<int64_t> LegalEdge(int i, int64_t edge) const {
+    if (constraints_.units[i] > edge) return std::nullopt;
+    const int64_t granule =
+        std::lcm(preferred_.granule[i], std::max<int64_t>(constraints_.units[i], 1));
+    for (int64_t legal = edge / granule * granule; legal > 0 && 2 * legal >= edge;
+         legal -= granule) {
+      if (above_[i] % legal == 0) return legal;
+    }
+    return std::nullopt;
+  }
+
+  void AddUnits() {
+    Level units{.takers = Takers::kUnits};
+    for (int i = 0; i < rank(); ++i) {
+      const int64_t edge = preferred_.units[i];
+      if (edge == 0) continue;
+      if (above_[i] % edge != 0) return;
+      units.edges.push_back({.axis = axis(i), .size = edge});
+    }
+    if (!units.edges.empty()) levels_.push_back(std::move(units));
+  }
+
+  // Splits the reduced axis that has the most steps.
+  void AddSplit() {
+    std::optional<AxisSize> best;
+    for (int i = stated_.result_rank(); i < rank(); ++i) {
+      const int64_t runs =
+          above_[i] == 0 ? 1 : std::min(preferred_.splits, CeilDivide(extents_[i], above_[i]));
+      if (runs > (best ? best->size : 1)) best = {.axis = axis(i), .size = runs};
+    }
+    if (best) levels_.front().across.push_back(*best);
+  }
+
+  const Partitioning& stated_;
+  const Constraints& constraints_;
+  const Preference& preferred_;
+  Edges extents_;
+  Edges box_;    // The largest box that the loops so far leave.
+  Edges above_;  // The last edge among the levels so far, or 0.
+  std::vector<Level> levels_;
+  std::vector<Loop> loops_;
+};
+
+// Gives each box of results whose sums are under way at the same time a slab of its own.
+void CountSlabs(Kernel& kernel) {
+  std::vector<Loop>& loops = kernel.nest.loops;
+  Edges box = ExtentsOf(kernel);
+  for (int i = 0; i < kernel.result_rank; ++i) box[i] = kernel.launcher.Edge(i);
+  bool in_walk = kernel.launcher.partials() > 0;
+  kernel.nest.slabs = 1;
+  for (Loop& loop : loops) {
+    const int64_t count = CeilDivide(std::exchange(box[loop.axis], loop.edge), loop.edge);
+    in_walk |= loop.axis >= kernel.result_rank;
+    if (!in_walk || loop.axis >= kernel.result_rank) continue;
+    loop.slab_stride = kernel.nest.slabs;
+    kernel.nest.slabs = SaturatingMultiply(kernel.nest.slabs, count);
+  }
+}
+
+// Finds what the kernel's source may assume of every step.
+void FindAlignment(Kernel& kernel, const Preference& preferred, int lanes) {
+  Nest& nest = kernel.nest;
+  const Edges extents = ExtentsOf(kernel);
+  const bool all_static = std::ranges::none_of(kernel.graph.axes(), &GraphAxis::is_dynamic);
+  for (int i = 0; i < kernel.rank(); ++i) {
+    const Launcher& launcher = kernel.launcher;
+    int64_t common = launcher.IsCut(i) ? launcher.Edge(i) : 0;
+    for (const Loop& loop : nest.loops)
+      common = loop.axis == i ? std::gcd(common, loop.edge) : common;
+    // Edges follow dynamic extents and the source must not, so beside those only granules count.
+    const bool is_static = !kernel.graph.axes()[i].is_dynamic();
+    const bool granular = is_static && preferred.granule[i] >= extents[i];
+    if (common % lanes == 0 && (all_static || granular || preferred.granule[i] % lanes == 0))
+      nest.aligned |= Only(i);
+    const bool chained = nest.chain.size() > 1 && std::ranges::count(nest.chain, i) > 0;
+    if (common == 0 && !chained && (all_static || granular)) nest.whole |= Only(i);
+  }
+}
+
+}  // namespace
+
+absl::Status CutForCpu(Kernel& kernel, const Partitioning& given, bool uncut, const Target& target) {
+  const Space& space = given.space();
+  const Constraints constraints = ConstraintsOf(given);
+
+  std::optional<Preference> preferred = PreferStaged(kernel, constraints, target);
+  if (!preferred) preferred = PreferInPlace(kernel, constraints, target);
+
+  Joiner joiner(given, constraints, *preferred, ExtentsOf(kernel));
+  Cuts cuts = joiner.Run(!uncut);
+  if (constraints.leaf != Leaf::kAuto) cuts.leaf = constraints.leaf;
+  ASSIGN_OR_RETURN(Partitioning partitioning,
+                   Partitioning::Make(space, kernel.result_rank, std::move(cuts)));
+  ASSIGN_OR_RETURN(kernel.launcher,
+                   Launcher::Make(std::move(partitioning), space.sizes(), target.limits()));
+  if (constraints.leaf == Leaf::kMma && preferred->leaf != Leaf::kMma) {
+    return absl::FailedPreconditionError(absl::StrFormat(
+        "on %s the mma leaf is for sums of products of %s, and this %s kernel is not one",
+        target.name, target.dots_bf16 ? "bf16 values or of 8-bit integers" : "8-bit integers",
+        NameOf(kernel.family)));
+  }
+
+  kernel.nest.loops = joiner.loops();
+  CountSlabs(kernel);
+  FindAlignment(kernel, *preferred, target.lanes);
+  Edges step = ExtentsOf(kernel);
+  for (int i = 0; i < kernel.result_rank; ++i) step[i] = kernel.launcher.Edge(i);
+  for (const Loop& loop : kernel.nest.loops) step[loop.axis] = loop.edge;
+  if (kernel.nest.staging) {
+    SizeStaged(kernel, step, target);
+  } else {
+    SizeInPlace(kernel, step, target);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace tilepool

@@ -1,0 +1,59 @@
+// What a request states of a GPU kernel's cuts, and what the planner answers.
+
+#ifndef CORE_PLAN_CUDA_CHOICE_H_
+#define CORE_PLAN_CUDA_CHOICE_H_
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "core/plan/kernel.h"
+
+namespace tilepool {
+
+// By axis, with 0 for none.
+using OptionalEdges = std::vector<int64_t>;
+
+// The stated levels, as a cube sees them. However many walks there are, it goes through its share
+// in blocks of the innermost.
+struct Stated {
+  static Stated From(const Partitioning& given, bool uncut);
+
+  bool anything = false;  // Whether there is a level, or the request is for none.
+  bool uncut = false;
+  OptionalEdges box;  // The innermost edges above the planes.
+  OptionalEdges planes;
+  OptionalEdges units;
+  bool has_planes = false;
+  bool has_units = false;
+
+  Leaf leaf = Leaf::kAuto;
+  std::optional<int64_t> stages;
+  Delivery delivery = Delivery::kAuto;
+  std::optional<int64_t> fillers;
+};
+
+// The levels that suit a nest, for those that the request leaves out.
+struct Choice {
+  GpuNest nest;
+  OptionalEdges outer;  // Of the cubes on result axes, and of the walk on reduced ones.
+  OptionalEdges planes;
+  OptionalEdges units;
+  int64_t splits = 1;  // How many cubes should share each tile's walk.
+};
+
+// What stands for each extent in choices that shape the source. Dynamic ones fall into a few classes.
+std::vector<int64_t> NominalExtents(const Kernel& kernel);
+
+// The product of `edges` on `axes`, or kTooMany.
+int64_t ProductOn(const std::vector<int64_t>& edges, const AxisOrder& axes);
+
+// How many of the nest's blocks cover the kernel's actual extents on `axes`, or kTooMany.
+int64_t BlocksOn(const Kernel& kernel, const std::vector<int64_t>& block, const AxisOrder& axes);
+
+// The least power of two that is at least `count`, up to 2 to the 40.
+int64_t PowerOfTwoFrom(int64_t count);
+
+}  // namespace tilepool
+
+#endif  // CORE_PLAN_CUDA_CHOICE_H_

@@ -1,0 +1,24 @@
+// Counts a GPU launch's work, and finds what the kernel's source may assume of it.
+
+#ifndef CORE_PLAN_CUDA_GEOMETRY_H_
+#define CORE_PLAN_CUDA_GEOMETRY_H_
+
+#include <cstdint>
+
+#include "absl/status/status.h"
+#include "core/plan/kernel.h"
+#include "core/plan/target.h"
+
+namespace tilepool {
+
+// The kernel must have its launcher, for all of these.
+
+// Sets the nest's aligned, whole-line and even axes.
+void FindEvenAxes(const Kernel& kernel, GpuNest& nest);
+
+// Gives the kernel its passes, geometry, scratch and cost. The launch must have its shared memory.
+absl::Status CountWork(Kernel& kernel, GpuNest& nest, const Target& target, const Gpu& gpu);
+
+}  // namespace tilepool
+
+#endif  // CORE_PLAN_CUDA_GEOMETRY_H_

@@ -1,0 +1,76 @@
+// How a GPU's cube goes through its share: all that shapes the kernel's source.
+
+#ifndef CORE_PLAN_CUDA_NEST_H_
+#define CORE_PLAN_CUDA_NEST_H_
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "core/plan/nest.h"
+#include "core/space/level.h"
+
+namespace tilepool {
+
+inline constexpr int kPlaneThreads = 32;
+
+// An operand that is nothing but a load in the type of its stage, or 0 where a condition fails.
+struct PlainLoad {
+  NodeId load;
+  std::vector<NodeId> conditions;  // The load's own `inside` among them.
+};
+
+struct GpuOperand {
+  NodeId node = 0;
+  AxisOrder axes;             // Its own result axes.
+  Dtype dtype = Dtype::kF32;  // In its stage.
+  bool by_depth = true;       // Whether its lines run along the depth, or else along `axes`.
+  bool width_first = false;   // Whether they do although it lies along `axes`.
+  std::optional<PlainLoad> plain;
+  Delivery delivery = Delivery::kSync;
+  int alignment = 0;  // In bytes, under kAsync.
+  int map = -1;       // Under kTma, in GpuLaunch::maps.
+};
+
+struct GpuStaging {
+  Leaf leaf = Leaf::kFma;
+  std::array<GpuOperand, 2> operands;  // The rows, then the columns.
+  int plane_rows = 0;
+  int plane_columns = 0;
+  int planes = 1;
+  int stages = 1;
+  int fillers = 0;      // Warps that only load.
+  int result_map = -1;  // If TMA stores the result.
+  int barriers_offset = 0;
+};
+
+// A cube covers a **block** of results, and one **step** of their terms, at a time.
+struct GpuNest {
+  int lanes = 1;
+  AxisOrder results;
+  AxisOrder reduced;
+  std::vector<int64_t> block;  // By axis. On a reduced one it is the step's edge.
+  int threads = 1;             // That hold results.
+  int resident = 1;            // How many cubes should fit a multiprocessor at once.
+
+  // For a kernel that evaluates its operands where they lie.
+  int line_axis = -1;
+  std::vector<int> thread_bits;  // The axis that each bit of a thread's number moves along.
+  std::vector<int> repeats;      // By axis: a thread's lines or points in one step.
+  std::vector<int> chain;        // The line axis, then those that it runs on into.
+
+  std::optional<GpuStaging> staging;
+
+  // What the source may assume.
+  AxisSet aligned = 0;      // Axes on which every line starts at a multiple of the lanes,
+  AxisSet whole_lines = 0;  // on which none overhangs its share,
+  AxisSet even = 0;         // and on which no step does.
+  bool narrow = false;      // Whether coordinates and counts stay within 2 to the 30.
+  std::vector<int64_t> first_bytes;  // By slot: how far its address is from an aligned one.
+  std::vector<int64_t> geometry;     // The launch's, with -1 for what the source must not hold.
+};
+
+}  // namespace tilepool
+
+#endif  // CORE_PLAN_CUDA_NEST_H_

@@ -1,0 +1,251 @@
+#include "core/plan/cuda/staged.h"
+
+#include <algorithm>
+#include <cmath>
+#include <ranges>
+#include <utility>
+
+#include "absl/strings/str_format.h"
+#include "core/arithmetic.h"
+#include "core/plan/cuda/operands.h"
+
+namespace tilepool {
+namespace {
+
+constexpr int kLeastColumns = 32;
+constexpr int kMostWgmmaColumns = 256;
+constexpr int kMostPromoted = 128;    // 8-bit floats that may be summed on tensor cores.
+constexpr int kSpareRegisters = 40;   // That a thread needs besides its sums.
+constexpr int kMostRegisters = 255;
+
+// A side this short gets more from streaming the other than from staging it.
+bool IsSkinny(const Kernel& kernel, const Contraction& contraction) {
+  const double rows = kernel.graph.TypicalVolume(contraction.row_axes);
+  const double columns = kernel.graph.TypicalVolume(contraction.column_axes);
+  return std::min(rows, columns) <= 4 || std::max(rows, columns) < 16 ||
+         kernel.graph.TypicalVolume(kernel.reduced_axes()) < 4;
+}
+
+class Sizer {
+ public:
+  Sizer(const Kernel& kernel, GpuNest& nest, GpuStaging& staging, const Stated& stated, const Gpu& gpu)
+      : kernel_(kernel),
+        nest_(nest),
+        staging_(staging),
+        stated_(stated),
+        gpu_(gpu),
+        rows_(staging.operands[0].axes),
+        columns_(staging.operands[1].axes),
+        extents_(NominalExtents(kernel)),
+        element_bytes_(16 / nest.lanes),
+        wgmma_(staging.leaf == Leaf::kWgmma),
+        least_rows_(wgmma_ ? 64 : 16) {
+    const bool promotes = element_bytes_ == 1 && KindOf(staging.operands[0].dtype) == Kind::kFloat;
+    sum_registers_ = promotes || element_bytes_ == 8 ? 2 : 1;
+    most_depth_ = promotes ? kMostPromoted : kTooMany;
+  }
+
+  void ChooseBlock() {
+    nest_.block.assign(kernel_.rank(), 1);
+    nest_.block[columns_.back()] = nest_.lanes;
+    for (const GpuOperand& operand : staging_.operands) nest_.block[LineAxisOf(nest_, operand)] = nest_.lanes;
+
+    // Where the request says how stages or planes cut the cube's box, that box is the block.
+    const bool binding = stated_.has_planes || stated_.stages ||
+                         std::ranges::any_of(nest_.reduced, [&](int axis) { return stated_.box[axis] > 0; });
+    for (const AxisOrder* axes : {&rows_, &columns_, &std::as_const(nest_.reduced)}) {
+      for (const int axis : *axes) {
+        const int64_t inner = stated_.planes[axis];
+        if (stated_.box[axis] > 0) extents_[axis] = std::min(extents_[axis], stated_.box[axis]);
+        const int64_t edge = binding && stated_.box[axis] > 0 ? extents_[axis] : std::min(inner, extents_[axis]);
+        const int64_t most = axis < kernel_.result_rank ? kTooMany : most_depth_ / Volume(*axes) * nest_.block[axis];
+        nest_.block[axis] = std::max(nest_.block[axis], std::min(PowerOfTwoFrom(edge), most));
+      }
+    }
+
+    const auto [rows, columns] = PreferredTile();
+    Grow(rows_, least_rows_, rows);
+    Grow(columns_, kLeastColumns, columns);
+    const int least_bytes = staging_.leaf == Leaf::kFma ? 16 : 32;
+    const bool deep = wgmma_ || (staging_.leaf == Leaf::kMma && rows * columns < 128 * 128);
+    Grow(nest_.reduced, least_bytes / element_bytes_, (deep ? 128 : 64) / element_bytes_);
+  }
+
+  void ChoosePlanes() {
+    int64_t rows = PlaneEdge(rows_, least_rows_, 4);
+    int64_t columns = PlaneEdge(columns_, std::min<int64_t>(Volume(columns_), wgmma_ ? 64 : kLeastColumns), 8);
+    const int warps = wgmma_ ? 4 : 1;
+    const auto planes = [&] { return SaturatingMultiply(Volume(rows_) / rows, Volume(columns_) / columns); };
+    if (!stated_.has_planes && !(stated_.has_units && staging_.leaf == Leaf::kFma)) {
+      const int64_t most_sums = int64_t{warps} * kPlaneThreads * (staging_.leaf == Leaf::kFma ? 64 : 128) / sum_registers_;
+      while (rows > most_sums / columns || planes() < (wgmma_ ? 2 : 4) || (wgmma_ && columns > kMostWgmmaColumns)) {
+        // wgmma reads its columns once for each 64 rows, so it likes them wide.
+        if (rows > least_rows_ && (wgmma_ || rows >= columns)) {
+          rows /= 2;
+        } else if (columns > (wgmma_ ? 128 : kLeastColumns)) {
+          columns /= 2;
+        } else {
+          break;
+        }
+      }
+    }
+    constexpr int64_t kAbsurd = 1 << 14;
+    staging_.plane_rows = static_cast<int>(std::min(rows, kAbsurd));
+    staging_.plane_columns = static_cast<int>(std::min(columns, kAbsurd));
+    staging_.planes = static_cast<int>(std::min(planes(), kAbsurd));
+    nest_.threads = staging_.planes * warps * kPlaneThreads;
+  }
+
+  // Why the device cannot run such planes, or nothing.
+  [[nodiscard]] std::string FaultInPlanes(const std::string& device) const {
+    for (const int axis : nest_.reduced) {
+      const int64_t edge = stated_.planes[axis];
+      if (edge > 0 && edge < extents_[axis])
+        return absl::StrFormat("planes that share a sum, which on %s only the fma leaf has", device);
+    }
+    if (wgmma_ && staging_.plane_columns > kMostWgmmaColumns)
+      return absl::StrFormat("%d columns in a plane, wgmma has %d", staging_.plane_columns, kMostWgmmaColumns);
+    const int threads = nest_.threads + (wgmma_ ? 4 * kPlaneThreads : 0);
+    if (threads > gpu_.threads_per_cube)
+      return absl::StrFormat("%d threads in a cube, %s has %d", threads, device, gpu_.threads_per_cube);
+    const int room = std::min(kMostRegisters, gpu_.registers_per_multiprocessor / threads);
+    if (Registers() > room)
+      return absl::StrFormat("%d registers in each of %d threads, %s has %d", Registers(), threads, device, room);
+    return "";
+  }
+
+  Choice Finish() {
+    const int64_t fit = gpu_.registers_per_multiprocessor / (nest_.threads * (Registers() + 24));
+    nest_.resident = wgmma_ ? 1 : static_cast<int>(std::clamp<int64_t>(fit, 1, 2));
+    Choice choice{.outer = nest_.block, .planes = OptionalEdges(kernel_.rank()), .units = OptionalEdges(kernel_.rank())};
+    for (auto [axes, left] : {std::pair(&rows_, int64_t{staging_.plane_rows}), std::pair(&columns_, int64_t{staging_.plane_columns})}) {
+      for (const int axis : std::views::reverse(*axes)) {
+        choice.planes[axis] = std::min(left, nest_.block[axis]);
+        left /= choice.planes[axis];
+      }
+    }
+    choice.splits = std::min(int64_t{gpu_.multiprocessors} * nest_.resident / BlocksOn(kernel_, nest_.block, nest_.results),
+                             BlocksOn(kernel_, nest_.block, nest_.reduced) / 8);
+    choice.nest = nest_;
+    return choice;
+  }
+
+ private:
+  [[nodiscard]] int64_t Volume(const AxisOrder& axes) const { return ProductOn(nest_.block, axes); }
+  [[nodiscard]] int64_t Registers() const {
+    const int64_t sums = int64_t{staging_.plane_rows} * staging_.plane_columns / (nest_.threads / staging_.planes);
+    return (sums * sum_registers_) + kSpareRegisters;
+  }
+
+  // The tile with which the device finishes first. A wave of tiles takes as long as one does, and a
+  // small one loads more for each product.
+  [[nodiscard]] std::pair<int64_t, int64_t> PreferredTile() const {
+    const int64_t all_rows = ProductOn(extents_, rows_);
+    const int64_t all_columns = ProductOn(extents_, columns_);
+    double batches = 1;
+    for (const int axis : nest_.results) batches *= static_cast<double>(extents_[axis]);
+    batches /= static_cast<double>(all_rows) * static_cast<double>(all_columns);
+    // A long walk can be split, which evens out the waves.
+    const double splits = std::clamp(static_cast<double>(ProductOn(extents_, nest_.reduced)) / 2048, 1.0, 4.0);
+
+    const int64_t most_area = (wgmma_ ? 128 * 256 : 128 * 128) / (element_bytes_ == 8 ? 4 : sum_registers_);
+    std::pair<int64_t, int64_t> best;
+    double least = HUGE_VAL;
+    for (int64_t rows = least_rows_; rows <= 128; rows *= 2) {
+      for (int64_t columns = kLeastColumns; columns <= (wgmma_ ? 256 : 128) && rows * columns <= most_area; columns *= 2) {
+        const double tiles = batches * static_cast<double>(CeilDivide(all_rows, rows)) * static_cast<double>(CeilDivide(all_columns, columns));
+        double waves = tiles / gpu_.multiprocessors;
+        waves = waves < 1 ? std::max(waves, 1 / splits) : std::ceil(waves);
+        const double time = waves * static_cast<double>((rows * columns) + (48 * (rows + columns)));
+        if (time < least) std::tie(least, best) = std::pair(time, std::pair(rows, columns));
+      }
+    }
+    return best;
+  }
+
+  // Doubles the block on `axes` up to `least` points, then up to `most` while that covers more. It
+  // always doubles the axis that this pads least.
+  void Grow(const AxisOrder& axes, int64_t least, int64_t most) {
+    while (Volume(axes) < std::max(least, most)) {
+      const auto padding = [&](int axis) {
+        return static_cast<double>(RoundUp(extents_[axis], 2 * nest_.block[axis])) /
+               static_cast<double>(RoundUp(extents_[axis], nest_.block[axis]));
+      };
+      const int axis = std::ranges::min(std::views::reverse(axes), {}, padding);
+      if (Volume(axes) >= least && padding(axis) >= 2) return;
+      nest_.block[axis] *= 2;
+    }
+  }
+
+  // The stated plane's, or that of `units` stated units, or else the block's.
+  [[nodiscard]] int64_t PlaneEdge(const AxisOrder& axes, int64_t least, int units) const {
+    const bool by_units = !stated_.has_planes && stated_.has_units && staging_.leaf == Leaf::kFma;
+    int64_t edge = by_units ? units : 1;
+    for (const int axis : axes) {
+      const int64_t stated = (by_units ? stated_.units : stated_.planes)[axis];
+      edge = SaturatingMultiply(edge, stated > 0 ? std::min(PowerOfTwoFrom(stated), nest_.block[axis]) : nest_.block[axis]);
+    }
+    return std::clamp(edge, least, Volume(axes));
+  }
+
+  const Kernel& kernel_;
+  GpuNest& nest_;
+  GpuStaging& staging_;
+  const Stated& stated_;
+  const Gpu& gpu_;
+  const AxisOrder& rows_;
+  const AxisOrder& columns_;
+  std::vector<int64_t> extents_;  // Of a cube's box.
+  const int element_bytes_;
+  const bool wgmma_;
+  const int64_t least_rows_;
+  int sum_registers_;  // For each sum.
+  int64_t most_depth_;
+};
+
+}  // namespace
+
+int64_t StepBytesOf(const GpuNest& nest, const GpuStaging& staging) {
+  const int64_t depth_bytes = SaturatingMultiply(ProductOn(nest.block, nest.reduced), 16 / nest.lanes);
+  int64_t bytes = 0;
+  for (const GpuOperand& operand : staging.operands)
+    bytes = SaturatingAdd(bytes, RoundUp(SaturatingMultiply(ProductOn(nest.block, operand.axes), depth_bytes), 1024));
+  return bytes;
+}
+
+absl::Status TooMuchSharedMemory(int64_t bytes, const Target& target, const Gpu& gpu) {
+  return absl::FailedPreconditionError(absl::StrFormat("the partitioning needs %d KiB of shared memory, %s has %d",
+                      CeilDivide(bytes, 1024), target.name, gpu.shared_bytes_per_cube / 1024));
+}
+
+absl::StatusOr<std::optional<Choice>> ChooseStaged(const Kernel& kernel, GpuNest nest, const Stated& stated,
+                                                   const Setting& setting, const Gpu& gpu) {
+  const std::string& device = setting.target.name;
+  const bool must = stated.leaf == Leaf::kMma || stated.leaf == Leaf::kWgmma;
+  if (!must && (!kernel.contraction || stated.uncut || IsSkinny(kernel, *kernel.contraction))) return std::nullopt;
+  if (!ChooseOperands(kernel, stated, setting, nest) || !nest.staging) {
+    return absl::FailedPreconditionError(absl::StrFormat(
+        "on %s the %s leaf is for sums of products of floats of 16 bits or fewer, of 8-bit integers, "
+        "or of f32 with tf32, and this %s kernel is not one",
+        device, NameOf(stated.leaf), NameOf(kernel.family)));
+  }
+
+  Sizer sizer(kernel, nest, *nest.staging, stated, gpu);
+  sizer.ChooseBlock();
+  const int64_t bytes = SaturatingMultiply(StepBytesOf(nest, *nest.staging), stated.stages.value_or(1));
+  if (bytes > gpu.shared_bytes_per_cube) return TooMuchSharedMemory(bytes, setting.target, gpu);
+  sizer.ChoosePlanes();
+  const std::string fault = sizer.FaultInPlanes(device);
+  if (fault.empty()) return sizer.Finish();
+  if (must) return absl::FailedPreconditionError("the partitioning needs " + fault);
+  if (nest.staging->leaf == Leaf::kFma) return std::nullopt;
+
+  // Another leaf has other planes.
+  Gpu plainer = gpu;
+  std::erase(plainer.leaves, nest.staging->leaf);
+  const Target target{.name = device, .gpu = plainer};
+  return ChooseStaged(kernel, {.first_bytes = nest.first_bytes}, stated,
+                      {.target = target, .tensors = setting.tensors, .tf32 = setting.tf32}, plainer);
+}
+
+}  // namespace tilepool

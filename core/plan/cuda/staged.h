@@ -1,0 +1,28 @@
+// Sizes a staged contraction: its block, its planes and its stages.
+
+#ifndef CORE_PLAN_CUDA_STAGED_H_
+#define CORE_PLAN_CUDA_STAGED_H_
+
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "core/plan/cuda/choice.h"
+#include "core/plan/setting.h"
+
+namespace tilepool {
+
+// Nothing if the kernel is better done in place, or if only that way can follow the stated levels.
+// FAILED_PRECONDITION if those need more than the device has, or a leaf that cannot do the kernel.
+absl::StatusOr<std::optional<Choice>> ChooseStaged(const Kernel& kernel, GpuNest nest,
+                                                   const Stated& stated, const Setting& setting,
+                                                   const Gpu& gpu);
+
+// What both operands' stages take for one step, or kTooMany.
+int64_t StepBytesOf(const GpuNest& nest, const GpuStaging& staging);
+
+// The refusal of a partitioning that needs `bytes` of shared memory.
+absl::Status TooMuchSharedMemory(int64_t bytes, const Target& target, const Gpu& gpu);
+
+}  // namespace tilepool
+
+#endif  // CORE_PLAN_CUDA_STAGED_H_

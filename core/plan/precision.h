@@ -1,0 +1,19 @@
+// The language's rules on when a contraction's operand may be held in a narrow float type.
+
+#ifndef CORE_PLAN_PRECISION_H_
+#define CORE_PLAN_PRECISION_H_
+
+#include "core/formula/graph.h"
+
+namespace tilepool {
+
+// Whether every value of the float `node` is a value of `dtype`, which has 8 or 16 bits.
+bool IsExactIn(const Graph& graph, NodeId node, Dtype dtype);
+
+// Whether `operand` may be multiplied in the 16-bit type `dtype`: it is exact in it, or `other` is
+// and the language lets `operand` be rounded.
+bool MayTake(const Graph& graph, NodeId operand, NodeId other, Dtype dtype);
+
+}  // namespace tilepool
+
+#endif  // CORE_PLAN_PRECISION_H_

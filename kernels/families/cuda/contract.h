@@ -1,0 +1,73 @@
+// The contract family: a semiring over two operands that each have axes of their own, then an
+// epilogue. This is its main loop for the fma and mma leaves, in which all warps fill the stages
+// and all multiply. Any expression can be an operand: a convolution's window is staged like a
+// matrix.
+//
+// Its plan also has:
+//
+//   Monoid, Leaf    from monoids.h, and from fma.h or mma.h
+//   Rows, Columns   the operands, as stage.h and fill.h describe them
+//   kStages         how many steps shared memory holds
+
+#ifndef KERNELS_FAMILIES_CUDA_CONTRACT_H_
+#define KERNELS_FAMILIES_CUDA_CONTRACT_H_
+
+#include "kernels/tile/cuda/drain.h"
+#include "kernels/tile/cuda/fill.h"
+#include "kernels/tile/cuda/fma.h"
+#include "kernels/tile/cuda/mma.h"
+
+namespace tilepool::tile {
+
+// Multiplies a block's steps, while the stages of those that follow are being filled.
+template <typename Plan>
+TILE_INLINE void Pipeline(Plan& plan, const Block<Plan>& block, auto& leaf) {
+  using Fills = Fills<Plan, Plan::kThreads>;
+  constexpr int kAhead = Plan::kStages - 1;
+  constexpr bool kCopies = Fills::Use(Delivery::kAsync);
+
+  Cursor<Plan, Plan::kReduced> next(block.box, block.steps.begin);
+  const auto fill = [&](u32 stage, bool wanted, auto meanwhile) TILE_LAMBDA {
+    Fills fills(Stages<Plan>(stage), threadIdx.x);
+    if (wanted) fills.Fetch(plan, next.at(), block.box.end);
+    if constexpr (kCopies) CommitCopies();
+    meanwhile();
+    if (wanted) fills.Put();
+    next.Next();
+  };
+
+  auto left = static_cast<Index>(block.steps.size());
+#pragma unroll 1
+  for (int stage = 0; stage < kAhead; ++stage) fill(stage, stage < left, [] {});
+#pragma unroll 1
+  for (u32 stage = 0, freed = kAhead; left > 0; --left) {
+    if constexpr (kAhead == 0) fill(0, true, [] {});
+    if constexpr (kCopies) AwaitCopies<Greatest(kAhead - 1, 0)>();
+    __syncthreads();
+    if constexpr (kAhead == 0) {
+      leaf.Multiply(Stages<Plan>(0));
+      __syncthreads();
+    } else {
+      fill(freed, kAhead < left, [&]() TILE_LAMBDA { leaf.Multiply(Stages<Plan>(stage)); });
+      freed = stage;
+      stage = stage == kAhead ? 0 : stage + 1;
+    }
+  }
+}
+
+template <typename Plan>
+TILE_INLINE void Contract(Plan& plan, const Launch<Plan, false>& launch) {
+  launch.cube.ForEachBlock([&](const Block<Plan>& block) TILE_LAMBDA {
+    typename Plan::Leaf leaf;
+    Resume(block, launch.slice, leaf);
+    Pipeline(plan, block, leaf);
+    // The chunks take the place of the stages.
+    __syncthreads();
+    Settle(block, launch.slice, leaf, [&]() TILE_LAMBDA { Drain(plan, block, leaf, SharedMemory()); });
+    if constexpr (!Plan::kOneTurn || !Plan::kOneBlock) __syncthreads();
+  });
+}
+
+}  // namespace tilepool::tile
+
+#endif  // KERNELS_FAMILIES_CUDA_CONTRACT_H_

@@ -1,0 +1,168 @@
+// Fills a stage with the threads' own instructions: with cp.async where the operand is a plain
+// load, and otherwise with lines that are evaluated in registers. The operand also has:
+//
+//   kAlignment   in bytes, of what cp.async copies
+//   kWidthFirst  whether neighbouring threads should take neighbouring rows, as a transposing
+//                gather wants, and not neighbouring lines
+//   kPadding     what stands for terms beyond the share
+//
+// and the plan has Locate or Evaluate for it. A row or column beyond the share repeats one inside.
+
+#ifndef KERNELS_TILE_CUDA_FILL_H_
+#define KERNELS_TILE_CUDA_FILL_H_
+
+#include "kernels/tile/cuda/stage.h"
+
+namespace tilepool::tile {
+
+// Where a plain operand's line is. Zeros stand for one that is not inside its tensor.
+struct Source {
+  u64 address;
+  bool inside;
+};
+
+// Copies the first `bytes` of a line, and makes the rest zeros.
+template <int kAlignment>
+TILE_INLINE void CopyAsync(u32 to, u64 from, int bytes) {
+  TILE_UNROLL
+  for (int offset = 0; offset < 16; offset += kAlignment) {
+    if constexpr (kAlignment == 16) {
+      asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes)
+                   : "memory");
+    } else {
+      const int part = static_cast<int>(Least(Greatest(bytes - offset, 0), kAlignment));
+      asm volatile("cp.async.ca.shared.global [%0], [%1], %3, %2;" ::"r"(to + offset),
+                   "l"(from + offset), "r"(part), "n"(kAlignment)
+                   : "memory");
+    }
+  }
+}
+
+// Ends a group of this thread's copies, and waits until at most `kGroups` are under way.
+TILE_INLINE void CommitCopies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+template <int kGroups>
+TILE_INLINE void AwaitCopies() {
+  asm volatile("cp.async.wait_group %0;" ::"n"(kGroups) : "memory");
+}
+
+// One thread's part, of `kThreads`. Other work may go between Fetch and Put, to hide the loads.
+template <typename Plan, typename Operand, int kThreads>
+class Fill {
+ public:
+  TILE_INLINE Fill(u32 stage, u32 thread) : stage_(stage), thread_(thread) {}
+
+  // `corner` is the step's first point.
+  TILE_INLINE void Fetch(Plan& plan, const Point<Plan>& corner, const Point<Plan>& end) {
+    if (!HasLines()) return;
+    if constexpr (Operand::kDelivery == Delivery::kSync) {
+      Unroll<kCount>([&](auto i) TILE_LAMBDA { lines_[i] = Evaluate(plan, PointOf(i, corner, end), end); });
+    } else if constexpr (Operand::kDelivery == Delivery::kAsync) {
+      if (IsInside<Plan, Plan::kReduced>(Moved<Plan::kReduced, Plan::kBlock>(corner, Layout::kDepth - 1), end)) {
+        Unroll<kCount>([&](auto i) TILE_LAMBDA { Copy<false>(plan, i, corner, end); });
+      } else {
+        Unroll<kCount>([&](auto i) TILE_LAMBDA { Copy<true>(plan, i, corner, end); });
+      }
+    }
+  }
+
+  TILE_INLINE void Put() const {
+    if constexpr (Operand::kDelivery == Delivery::kSync) {
+      if (HasLines()) Unroll<kCount>([&](auto i) TILE_LAMBDA { WriteShared(AddressOf(i), lines_[i]); });
+    }
+  }
+
+ private:
+  using Layout = Stage<Plan, Operand>;
+  using Raw = Layout::Raw;
+
+  static constexpr int kLinesPerRow = Layout::kRowBytes / 16;
+  static constexpr int kLines = Layout::kRows * kLinesPerRow;
+  static constexpr int kCount = Pieces(kLines, kThreads);
+  static constexpr List kAxes =
+      Operand::kByDepth ? Operand::kAxes.Then(Plan::kReduced) : Plan::kReduced.Then(Operand::kAxes);
+  static constexpr int kLineAxis = kAxes.Last();
+
+  // Of the line that has `number` in the threads' order. Both are linear in its bits.
+  static constexpr u32 RowOf(u32 number) {
+    return Operand::kWidthFirst ? number % Layout::kRows : number / kLinesPerRow;
+  }
+  static constexpr u32 PlaceOf(u32 number) {
+    return Operand::kWidthFirst ? number / Layout::kRows : number % kLinesPerRow;
+  }
+
+  [[nodiscard]] TILE_INLINE bool HasLines() const { return kLines >= kThreads || thread_ < kLines; }
+
+  TILE_INLINE u32 AddressOf(auto i) const {
+    return Join(stage_, Layout::OffsetInRow(RowOf(thread_), 16 * PlaceOf(thread_)),
+                Layout::OffsetInRow(RowOf(i * kThreads), 16 * PlaceOf(i * kThreads)));
+  }
+
+  TILE_INLINE Point<Plan> PointOf(auto i, const Point<Plan>& corner, const Point<Plan>& end) const {
+    const auto move = [](Point<Plan> at, u32 number) TILE_LAMBDA {
+      return Moved<kAxes, Plan::kBlock>(at, ((RowOf(number) * kLinesPerRow) + PlaceOf(number)) * kLanes);
+    };
+    Point<Plan> at = move(move(corner, thread_), i * kThreads);
+    ForEachAxis<Operand::kAxes>([&](auto axis) TILE_LAMBDA {
+      if constexpr (!Plan::kEven.Has(axis)) at[axis] = at[axis] < end[axis] ? at[axis] : corner[axis];
+    });
+    return at;
+  }
+
+  TILE_INLINE static Bits<16> Evaluate(Plan& plan, const Point<Plan>& at, const Point<Plan>& end) {
+    const Line<Raw> padding = Splat<Raw>(Operand::kPadding);
+    Bits<16> bits = Pack(padding);
+    if (IsInside<Plan, Plan::kReduced>(at, end)) {
+      WithLanes<Plan, kLineAxis>(at, end, [&](auto lanes) TILE_LAMBDA {
+        bits = Pack(Select(lanes, plan.Evaluate(Operand(), at, lanes), padding));
+      });
+    }
+    return bits;
+  }
+
+  template <bool kOverhangs>
+  TILE_INLINE void Copy(Plan& plan, auto i, const Point<Plan>& corner, const Point<Plan>& end) const {
+    Point<Plan> at = PointOf(i, corner, end);
+    const bool wanted = !kOverhangs || IsInside<Plan, Plan::kReduced>(at, end);
+    ForEachAxis<Plan::kReduced>([&](auto axis) TILE_LAMBDA { at[axis] = wanted ? at[axis] : corner[axis]; });
+    Index lanes = kLanes;
+    if constexpr ((kOverhangs || !Operand::kByDepth) && !Plan::kWholeLines.Has(kLineAxis))
+      lanes = end[kLineAxis] - at[kLineAxis] < kLanes ? end[kLineAxis] - at[kLineAxis] : kLanes;
+    const Source source = plan.Locate(Operand(), at, wanted);
+    CopyAsync<Operand::kAlignment>(AddressOf(i), source.address,
+                                   wanted && source.inside ? lanes * sizeof(Raw) : 0);
+  }
+
+  u32 stage_;
+  u32 thread_;
+  Bits<16> lines_[Operand::kDelivery == Delivery::kSync ? kCount : 1];
+};
+
+// The same, for both operands of a step.
+template <typename Plan, int kThreads>
+class Fills {
+ public:
+  static constexpr bool Use(Delivery delivery) {
+    return Plan::Rows::kDelivery == delivery || Plan::Columns::kDelivery == delivery;
+  }
+
+  TILE_INLINE Fills(Stages<Plan> stages, u32 thread)
+      : rows_(stages.rows, thread), columns_(stages.columns, thread) {}
+
+  TILE_INLINE void Fetch(Plan& plan, const Point<Plan>& corner, const Point<Plan>& end) {
+    rows_.Fetch(plan, corner, end);
+    columns_.Fetch(plan, corner, end);
+  }
+
+  TILE_INLINE void Put() const {
+    rows_.Put();
+    columns_.Put();
+  }
+
+ private:
+  Fill<Plan, typename Plan::Rows, kThreads> rows_;
+  Fill<Plan, typename Plan::Columns, kThreads> columns_;
+};
+
+}  // namespace tilepool::tile
+
+#endif  // KERNELS_TILE_CUDA_FILL_H_

@@ -1,0 +1,82 @@
+// How one step of an operand lies in shared memory. There is one layout for all leaves and all
+// deliveries: the one that TMA writes and wgmma reads.
+//
+// An operand is a struct in the plan, which has:
+//
+//   Format       of its elements in a stage. A line of them is 16 bytes
+//   kAxes        its own result axes, which make its width. The reduced ones make its depth
+//   kByDepth     whether lines run along the depth, or else along the width
+//   kDelivery    how it gets there
+
+#ifndef KERNELS_TILE_CUDA_STAGE_H_
+#define KERNELS_TILE_CUDA_STAGE_H_
+
+#include "kernels/tile/cuda/box.h"
+#include "kernels/tile/cuda/shared.h"
+
+namespace tilepool::tile {
+
+enum class Delivery : u8 { kSync, kAsync, kTma };
+
+// Swaps the 16-byte pieces of rows `kBytes` long, so that those of a column lie in different banks.
+template <u32 kBytes>
+constexpr u32 Swizzle(u32 offset) {
+  return offset ^ ((offset >> 3) & (kBytes - 16));
+}
+
+// The sum of two offsets before they were swizzled, which must have had no bit in common. Most of a
+// constant one ends up in the instruction.
+TILE_INLINE u32 Join(u32 base, u32 offset, u32 constant) {
+  constexpr u32 kSwizzled = 0x70;
+  return base + (offset ^ (constant & kSwizzled)) + (constant & ~kSwizzled);
+}
+
+// Rows of lines, cut into panels that are at most 128 bytes wide.
+template <typename Plan, typename Operand>
+struct Stage {
+  using Raw = Operand::Format::Raw;
+
+  static constexpr int kWidth = VolumeOf(Operand::kAxes, Plan::kBlock);
+  static constexpr int kDepth = VolumeOf(Plan::kReduced, Plan::kBlock);
+  static constexpr int kRows = Operand::kByDepth ? kWidth : kDepth;
+  static constexpr int kRowBytes = (Operand::kByDepth ? kDepth : kWidth) * sizeof(Raw);
+  static constexpr int kPanelWidth = Least(kRowBytes, 128);  // In bytes.
+  static constexpr int kPanelBytes = kRows * kPanelWidth;
+  static constexpr int kBytes = kRows * kRowBytes;
+
+  static constexpr u32 Unswizzled(u32 row, u32 byte) {
+    return (byte / kPanelWidth * kPanelBytes) + (row * kPanelWidth) + (byte % kPanelWidth);
+  }
+  static constexpr u32 OffsetInRow(u32 row, u32 byte) {
+    return Swizzle<kPanelWidth>(Unswizzled(row, byte));
+  }
+
+  // Of an element, before and after the swizzle.
+  static constexpr u32 StartOf(u32 width, u32 depth) {
+    return Operand::kByDepth ? Unswizzled(width, depth * sizeof(Raw))
+                             : Unswizzled(depth, width * sizeof(Raw));
+  }
+  static constexpr u32 OffsetOf(u32 width, u32 depth) {
+    return Swizzle<kPanelWidth>(StartOf(width, depth));
+  }
+};
+
+// Both operands' stages for one step. `kStages` of these start the shared memory.
+template <typename Plan>
+struct Stages {
+  using Rows = Stage<Plan, typename Plan::Rows>;
+  using Columns = Stage<Plan, typename Plan::Columns>;
+
+  static constexpr u32 kColumnsOffset = Pieces(Rows::kBytes, 1024) * 1024;
+  static constexpr u32 kBytes = kColumnsOffset + (Pieces(Columns::kBytes, 1024) * 1024);
+
+  TILE_INLINE explicit Stages(u32 number)
+      : rows(SharedMemory() + (number * kBytes)), columns(rows + kColumnsOffset) {}
+
+  u32 rows;
+  u32 columns;
+};
+
+}  // namespace tilepool::tile
+
+#endif  // KERNELS_TILE_CUDA_STAGE_H_
