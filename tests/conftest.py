@@ -5,11 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from .servers import Server
+from .servers import Server, simulated
 
 
 def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="also run the long random sweeps")
+    parser.addoption("--gpu", metavar="ARCH", help="make `pool` a simulated GPU, such as sm_90")
 
 
 def pytest_collection_modifyitems(config, items):
@@ -33,6 +34,7 @@ def environment(tmp_path_factory):
         for name in [name for name in os.environ if name.startswith("TILEPOOL_")]:
             patch.delenv(name)
         patch.setenv("TILEPOOL_CACHE_DIR", cache)
+        patch.setenv("TILEPOOL_DEVICES", "cpu")
         yield
 
 
@@ -47,10 +49,16 @@ def running_server(flags=(), env=None):
             server.stop()
 
 
+def trusting(architecture, **settings):
+    """A simulated GPU that skips the self-test, which would disable a broken leaf and so hide it."""
+    return simulated(architecture, **settings) | {"TILEPOOL_INTERNAL_LEAVES": "fma,mma,wgmma"}
+
+
 @pytest.fixture(scope="session")
-def server(environment):
+def server(environment, pytestconfig):
     """The server behind `pool`."""
-    with running_server() as running:
+    architecture = pytestconfig.getoption("--gpu")
+    with running_server(env=trusting(architecture) if architecture else None) as running:
         yield running
 
 

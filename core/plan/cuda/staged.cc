@@ -154,7 +154,7 @@ class Sizer {
     for (int64_t rows = least_rows_; rows <= 128; rows *= 2) {
       for (int64_t columns = kLeastColumns; columns <= (wgmma_ ? 256 : 128) && rows * columns <= most_area; columns *= 2) {
         const double tiles = batches * static_cast<double>(CeilDivide(all_rows, rows)) * static_cast<double>(CeilDivide(all_columns, columns));
-        double waves = tiles / gpu_.multiprocessors;
+        double waves = tiles / (stated_.anything ? 1 : gpu_.multiprocessors);
         waves = waves < 1 ? std::max(waves, 1 / splits) : std::ceil(waves);
         const double time = waves * static_cast<double>((rows * columns) + (48 * (rows + columns)));
         if (time < least) std::tie(least, best) = std::pair(time, std::pair(rows, columns));

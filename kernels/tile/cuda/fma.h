@@ -64,7 +64,7 @@ class FmaLeaf : public Sums<Plan, 1> {
       for (int i = 0; i < kCount; ++i) {
         const int first = i / kRun * kRun;
         const u32 address = Join(stage, mine, Layout::OffsetOf(Offset(first), depth + i - first));
-        const Line<Number> line = Unpack<Number>(ReadShared<16>(address));
+        const Line<Number> line = Unpack<Number>(ReadShared(address));
         TILE_UNROLL
         for (int lane = 0; lane < kLanes; ++lane)
           (Operand::kByDepth ? values[i][lane] : values[first + lane][i - first]) = line[lane];

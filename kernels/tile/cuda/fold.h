@@ -47,7 +47,7 @@ TILE_INLINE auto FoldThreads(typename Monoid::Total total) {
 
   constexpr u32 kAcross = kBits / kPlaneThreads * kPlaneThreads;
   if constexpr (kAcross != 0) {
-    void* const shared = __cvta_shared_to_generic(SharedMemory());
+    void* const shared = SharedPointer();
     Spill<kThreads> mine(shared, 0, 0, threadIdx.x);
     ForEachNumber<kUsed>(total, [&](auto number) TILE_LAMBDA { mine.Put(number); });
     __syncthreads();

@@ -9,7 +9,12 @@
 
 namespace tilepool::tile {
 
-TILE_INLINE void* PointerTo(u64 address) { return __cvta_global_to_generic(address); }
+// Not __cvta_global_to_generic, on which NVRTC 13.0's optimiser can loop for ever.
+TILE_INLINE void* PointerTo(u64 address) {
+  void* pointer = reinterpret_cast<void*>(address);
+  __builtin_assume(__isGlobal(pointer));
+  return pointer;
+}
 
 // The bits of a line, as they lie in memory.
 template <int kBytes>

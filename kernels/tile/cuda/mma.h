@@ -71,13 +71,13 @@ class MmaLeaf : public Fragments<Plan, 1> {
 
   // NOLINTNEXTLINE(readability-non-const-parameter): the assembly writes to it.
   TILE_INLINE static void Mma(Number* sums, const u32* a, const u32* b) {
-#define TILE_MMA(kind, Format)                                                                   \
+#define TILE_MMA(kind, Total)                                                                   \
   asm volatile(                                                                                  \
       "mma.sync.aligned.m16n8k%10.row.col.%11.%12.%13.%11 {%0, %1, %2, %3}, {%4, %5, %6, %7}, "  \
       "{%8, %9}, {%0, %1, %2, %3};"                                                              \
       : kind(sums[0]), kind(sums[1]), kind(sums[2]), kind(sums[3])                               \
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]), "n"(kLeafDepth<Plan>), \
-        TILE_TYPE(Format), TILE_TYPE(typename Rows::Format), TILE_TYPE(typename Columns::Format))
+        TILE_TYPE(Total), TILE_TYPE(typename Rows::Format), TILE_TYPE(typename Columns::Format))
     if constexpr (kIsFloat<Number>) {
       TILE_MMA("+f", F32);
     } else {

@@ -10,20 +10,31 @@ namespace tilepool::tile {
 inline constexpr int kPlaneThreads = 32;
 
 // Where it starts: on a multiple of 1024 bytes, as the swizzles need.
-TILE_INLINE u32 SharedMemory() {
+TILE_INLINE void* SharedPointer() {
   extern __shared__ __align__(1024) u8 shared_memory[];
-  return __cvta_generic_to_shared(shared_memory);
+  return shared_memory;
 }
+TILE_INLINE u32 SharedMemory() { return __cvta_generic_to_shared(SharedPointer()); }
 
-// The address must be a multiple of the size, or of 16.
-template <int kBytes>
-TILE_INLINE Bits<kBytes> ReadShared(u32 address) {
-  return ReadBits<kBytes, 16>(__cvta_shared_to_generic(address));
+// For both, the address must be a multiple of the size.
+TILE_INLINE Bits<16> ReadShared(u32 address) {
+  Bits<16> bits;
+  u32* to = bits.words;
+  asm volatile("ld.shared.v4.b32 {%0, %1, %2, %3}, [%4];" : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3]) : "r"(address) : "memory");
+  return bits;
 }
 
 template <int kBytes>
 TILE_INLINE void WriteShared(u32 address, Bits<kBytes> bits) {
-  WriteBits<16>(__cvta_shared_to_generic(address), bits);
+  const u32* from = bits.words;
+  if constexpr (kBytes == 16) {
+    asm volatile("st.shared.v4.b32 [%0], {%1, %2, %3, %4};" ::"r"(address), "r"(from[0]), "r"(from[1]), "r"(from[2]), "r"(from[3]) : "memory");
+  } else if constexpr (kBytes == 8) {
+    asm volatile("st.shared.v2.b32 [%0], {%1, %2};" ::"r"(address), "r"(from[0]), "r"(from[1]) : "memory");
+  } else {
+    static_assert(kBytes == 4);
+    asm volatile("st.shared.b32 [%0], %1;" ::"r"(address), "r"(from[0]) : "memory");
+  }
 }
 
 }  // namespace tilepool::tile

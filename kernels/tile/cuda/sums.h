@@ -42,7 +42,7 @@ struct Chunk {
     Line<Number> line;
     TILE_UNROLL
     for (int first = 0; first < kLanes; first += kPerPiece) {
-      const Bits<16> bits = ReadShared<16>(AddressOf(row, column + first));
+      const Bits<16> bits = ReadShared(AddressOf(row, column + first));
       TILE_UNROLL
       for (int i = 0; i < kPerPiece; ++i) line[first + i] = FieldOf<Number>(bits.words, i);
     }

@@ -117,20 +117,20 @@ class WgmmaLeaf : public Fragments<Plan, 4> {
 
   // NOLINTNEXTLINE(readability-non-const-parameter): the assembly writes to it.
   TILE_INLINE static void Wgmma(Number* sums, u64 rows, u64 columns, bool keeps) {
-#define TILE_WGMMA(kind, Format, count, a, b, keep, n, k, sum, row, column, options)                  \
+#define TILE_WGMMA(kind, Total, count, a, b, keep, n, k, sum, row, column, options)                  \
   if constexpr (kPerProduct == (count))                                                               \
   asm volatile("{\n.reg .pred keep;\nsetp.ne.b32 keep, %" #keep ", 0;\n"                              \
                "wgmma.mma_async.sync.aligned.m64n%" #n "k%" #k ".%" #sum ".%" #row ".%" #column       \
                " {" TILE_NAMES_##count "}, %" #a ", %" #b ", keep%" #options ";\n}"                   \
                : TILE_SUMS_##count(kind, sums)                                                        \
                : "l"(rows), "l"(columns), "r"(static_cast<int>(keeps)), "n"(Base::kColumns),          \
-                 "n"(kLeafDepth<Plan>), TILE_TYPE(Format), TILE_TYPE(typename Rows::Format),          \
+                 "n"(kLeafDepth<Plan>), TILE_TYPE(Total), TILE_TYPE(typename Rows::Format),          \
                  TILE_TYPE(typename Columns::Format), TILE_TYPE(WgmmaOptions<Plan>))
-#define TILE_ANY_WGMMA(kind, Format)                                  \
-  TILE_WGMMA(kind, Format, 16, 16, 17, 18, 19, 20, 21, 22, 23, 24);   \
-  TILE_WGMMA(kind, Format, 32, 32, 33, 34, 35, 36, 37, 38, 39, 40);   \
-  TILE_WGMMA(kind, Format, 64, 64, 65, 66, 67, 68, 69, 70, 71, 72);   \
-  TILE_WGMMA(kind, Format, 128, 128, 129, 130, 131, 132, 133, 134, 135, 136)
+#define TILE_ANY_WGMMA(kind, Total)                                  \
+  TILE_WGMMA(kind, Total, 16, 16, 17, 18, 19, 20, 21, 22, 23, 24);   \
+  TILE_WGMMA(kind, Total, 32, 32, 33, 34, 35, 36, 37, 38, 39, 40);   \
+  TILE_WGMMA(kind, Total, 64, 64, 65, 66, 67, 68, 69, 70, 71, 72);   \
+  TILE_WGMMA(kind, Total, 128, 128, 129, 130, 131, 132, 133, 134, 135, 136)
     if constexpr (kIsFloat<Number>) {
       TILE_ANY_WGMMA("+f", F32);
     } else {
