@@ -52,7 +52,7 @@ constexpr int ReadFault(int slot) { return slot + 1; }
 inline constexpr int kWriteFault = -1;
 
 using Entry = int(const Argument* arguments, const Step* step);
-inline constexpr const char* kEntryName = "tilepool_step";
+inline constexpr char kEntryName[] = "tilepool_step";
 
 }  // namespace tilepool::tile
 

@@ -26,8 +26,8 @@ struct Slice {
   u64 fault = 0;     // Of an int, which is set to a ReadFault or kWriteFault, or else left alone.
 };
 
-inline constexpr const char* kMainEntryName = "tilepool_main";
-inline constexpr const char* kMergeEntryName = "tilepool_merge";  // Only a split kernel has one.
+inline constexpr char kMainEntryName[] = "tilepool_main";
+inline constexpr char kMergeEntryName[] = "tilepool_merge";  // Only a split kernel has one.
 
 }  // namespace tilepool::tile
 
