@@ -275,6 +275,19 @@ def test_a_leaf_that_fails_on_first_use_is_disabled(start_server):
         pool.run(MATMUL, inputs, partitioning=tp.Partitioning(tp.cubes(m=128), leaf="wgmma"))
 
 
+def test_first_requests_share_one_self_test_though_one_of_them_leaves(start_server, tmp_path):
+    launches = tmp_path / "launches"
+    env = simulated("sm_80", counts=launches)
+    pool, x = start_server("--cache_dir=", env=env).connect(), normal(5)
+    with fails("DEADLINE_EXCEEDED"):
+        pool.run(ADD_ONE, dict(x=x), timeout=0.05)
+    with ThreadPoolExecutor(6) as threads:
+        for y in threads.map(lambda _: pool.run(ADD_ONE, dict(x=x)), range(6)):
+            assert_same(y, x + 1)
+    assert pool.status().devices[0].disabled_leaves == []
+    assert launches.read_text().count("mma.sync") == 1
+
+
 def test_the_self_test_flag_prints_each_check_and_exits():
     result = run_server("--self_test", env=simulated("sm_75,sm_80"))
     checks = ["cuda:0 fma f32", "cuda:1 fma f32"]
