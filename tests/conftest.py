@@ -1,4 +1,5 @@
 import contextlib
+import functools
 import os
 import tempfile
 from pathlib import Path
@@ -84,3 +85,35 @@ def start_server():
     """`start_server(*flags, env=None)` gives a Server that is stopped when the test ends."""
     with contextlib.ExitStack() as stack:
         yield lambda *flags, env=None: stack.enter_context(running_server(flags, env))
+
+
+@pytest.fixture(scope="session")
+def gpu_servers(environment):
+    with contextlib.ExitStack() as stack:
+        yield functools.cache(
+            lambda architecture, **settings: stack.enter_context(
+                running_server(env=trusting(architecture, **settings))
+            )
+        )
+
+
+@pytest.fixture
+def gpu(gpu_servers):
+    """`gpu("sm_90", **settings)` gives a pool on such a simulated GPU, which tests share.
+
+    Whatever the simulator finds fails the test, and the next one gets a new server.
+    """
+    used = {}
+
+    def connect(architecture, **settings):
+        server = gpu_servers(architecture, **settings)
+        used.setdefault(server, len(server.log()))
+        return server.connect()
+
+    yield connect
+    for server, start in used.items():
+        log = server.log()[start:]
+        if "gpusim:" in log or not server.accepts():
+            server.kill()
+            server.start()
+            pytest.fail(log[-4000:], pytrace=False)

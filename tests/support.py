@@ -19,6 +19,10 @@ def normal(*shape, dtype="f32", seed=0):
     return np.asarray(values).astype(reference.DTYPES[dtype])
 
 
+def integers(seed, dtype, *shape, low=-4, high=5):
+    return np.random.default_rng(seed).integers(low, high, shape).astype(reference.DTYPES[dtype])
+
+
 def sample(*shape, dtype):
     """Values of any type, spread over a good part of its range."""
     if dtype == "bool":

@@ -7,11 +7,24 @@ from .conformance.cases import CASES
 from .conformance.compare import fault
 
 FAILURES = {"INVALID_ARGUMENT": reference.InvalidFormula, "OUT_OF_RANGE": reference.OutOfRange}
+MATMULS = [case for case in CASES if case.name.startswith("matmul/")]
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_server(pool, case):
     assert fault(pool, case) is None
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+@pytest.mark.parametrize("architecture", ["sm_90", pytest.param("sm_80", marks=pytest.mark.long)])
+def test_simulated_gpu(gpu, architecture, case):
+    assert fault(gpu(architecture), case) is None
+
+
+@pytest.mark.parametrize("case", MATMULS, ids=lambda case: case.name)
+@pytest.mark.parametrize("architecture", ["sm_75", "sm_80", "sm_89"])
+def test_matmuls_on_older_gpus(gpu, architecture, case):
+    assert fault(gpu(architecture), case) is None
 
 
 @pytest.mark.parametrize("case", [case for case in CASES if case.error], ids=lambda case: case.name)

@@ -13,8 +13,7 @@ from .conformance.cases import CASES
 from .conformance.compare import assert_close, assert_same, fault
 from .conformance.reference import DTYPES
 from .conftest import running_server
-
-MATMUL = "c[m, n] = sum(a[m, k] * b[k, n], k)"
+from .support import MATMUL, integers
 
 
 @pytest.fixture(scope="module", params=["native", "avx2", "portable"])
@@ -26,10 +25,6 @@ def any_pool(request, pool):
         older = server.connect()
         assert "kLanes == 16" not in older.explain("y = 1").kernels[0].source
         yield older
-
-
-def integers(seed, dtype, *shape, low=-4, high=5):
-    return np.random.default_rng(seed).integers(low, high, shape).astype(DTYPES[dtype])
 
 
 def test_acceptance_cases(any_pool):
