@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from .servers import Server, simulated
+from .servers import Server, trusting
 
 
 def pytest_addoption(parser):
@@ -48,11 +48,6 @@ def running_server(flags=(), env=None):
             yield server
         finally:
             server.stop()
-
-
-def trusting(architecture, **settings):
-    """A simulated GPU that skips the self-test, which would disable a broken leaf and so hide it."""
-    return simulated(architecture, **settings) | {"TILEPOOL_INTERNAL_LEAVES": "fma,mma,wgmma"}
 
 
 @pytest.fixture(scope="session")

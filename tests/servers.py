@@ -30,6 +30,11 @@ def simulated(devices: str, **settings: object) -> dict[str, str]:
     }
 
 
+def trusting(devices: str, **settings: object) -> dict[str, str]:
+    """The same with no self-test, which would disable a broken leaf and so hide it."""
+    return simulated(devices, **settings) | {"TILEPOOL_INTERNAL_LEAVES": "fma,mma,wgmma"}
+
+
 def wait_until(condition: Callable[[], object], what: str) -> None:
     deadline = time.monotonic() + PATIENCE_SECONDS
     while not condition():

@@ -18,7 +18,7 @@ cc_library(
 cc_test(
     name = "plan_test",
     size = "small",
-    srcs = glob(["*_test.cc"]),
+    srcs = glob(["**/*_test.cc"]),
     deps = [
         ":plan",
         "@conda//:gtest_main",

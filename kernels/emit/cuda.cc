@@ -132,7 +132,10 @@ class Emitter {
     about.AddConstant("kWidthFirst", operand.width_first);
     about.AddConstant("kDelivery", absl::StrCat("Delivery::", kDeliveries[static_cast<size_t>(operand.delivery)]));
     if (operand.delivery == Delivery::kTma) AddMap(about, operand.map);
-    if (operand.delivery == Delivery::kAsync) about.AddConstant("kAlignment", operand.alignment);
+    if (operand.delivery == Delivery::kAsync) {
+about.AddConstant("kAlignment", operand.alignment);
+about.AddConstant("kLinear", operand.linear);
+}
     if (operand.delivery == Delivery::kSync) about.AddConstant("kPadding", padding);
     plan_.AddStruct(name, about);
     if (operand.delivery == Delivery::kTma) return;

@@ -34,6 +34,13 @@ struct List {
     return false;
   }
 
+  [[nodiscard]] constexpr bool HasAll(List others) const {
+    for (int i = 0; i < others.size; ++i) {
+      if (!Has(others[i])) return false;
+    }
+    return true;
+  }
+
   [[nodiscard]] constexpr List Then(List more) const {
     List both = *this;
     for (int i = 0; i < more.size; ++i) both.items[both.size++] = more[i];

@@ -53,7 +53,7 @@ std::optional<TensorMap> MapOf(const Kernel& kernel, const GpuNest& nest, Tensor
 }
 
 std::optional<TensorMap> OperandMap(const Kernel& kernel, const GpuNest& nest, const GpuOperand& operand) {
-  if (operand.alignment != 16 || !operand.plain || !operand.plain->conditions.empty() ||
+  if (operand.alignment != 16 || !operand.plain || !operand.linear ||
       !std::ranges::all_of(nest.reduced, [&](int axis) { return EndsOnlyAtExtent(kernel, nest, axis); }))
     return std::nullopt;
   const Node& load = kernel.graph[operand.plain->load];
@@ -102,7 +102,9 @@ int64_t ChooseDeliveries(const Kernel& kernel, const Stated& stated, const Gpu& 
   for (GpuOperand& operand : staging.operands) {
     if (best == Delivery::kSync || gpu.architecture < kFirstWithAsyncCopies) continue;
     operand.alignment = AsyncAlignment(kernel, nest, operand);
-    if (operand.alignment > 0) operand.delivery = Delivery::kAsync;
+    if (operand.alignment == 0 || !operand.plain) continue;
+operand.delivery = Delivery::kAsync;
+operand.linear = operand.plain->conditions.empty() && IsLinear(kernel.graph, kernel.graph[operand.plain->load].operands[0]);
     if (tma) operand.map = AddMap(OperandMap(kernel, nest, operand), launch);
     if (operand.map >= 0) operand.delivery = Delivery::kTma;
   }

@@ -30,6 +30,7 @@ struct GpuOperand {
   std::optional<PlainLoad> plain;
   Delivery delivery = Delivery::kSync;
   int alignment = 0;  // In bytes, under kAsync.
+  bool linear = false;  // Under kAsync: whether it has no condition, and a stride for each axis.
   int map = -1;       // Under kTma, in GpuLaunch::maps.
 };
 

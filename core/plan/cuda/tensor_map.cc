@@ -41,6 +41,8 @@ std::optional<int64_t> ValueAt(const Graph& graph, NodeId position, int axis) {
 
 }  // namespace
 
+bool IsLinear(const Graph& graph, NodeId position) { return ValueAt(graph, position, -1).has_value(); }
+
 std::optional<TensorMap> MakeTensorMap(const Kernel& kernel, TensorAccess access, int64_t first_byte,
                                        AxisOrder order, const std::vector<int64_t>& box) {
   const Graph& graph = kernel.graph;

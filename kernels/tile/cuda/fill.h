@@ -2,6 +2,7 @@
 // load, and otherwise with lines that are evaluated in registers. The operand also has:
 //
 //   kAlignment   in bytes, of what cp.async copies
+//   kLinear      whether its address is a stride times each coordinate, and always inside
 //   kWidthFirst  whether neighbouring threads should take neighbouring rows, as a transposing
 //                gather wants, and not neighbouring lines
 //   kPadding     what stands for terms beyond the share
@@ -21,17 +22,17 @@ struct Source {
   bool inside;
 };
 
-// Copies the first `bytes` of a line, and makes the rest zeros.
-template <int kAlignment>
+// Copies the first `bytes` of a line to `to + kOffset`, and makes the rest zeros.
+template <int kAlignment, u32 kOffset>
 TILE_INLINE void CopyAsync(u32 to, u64 from, int bytes) {
   TILE_UNROLL
   for (int offset = 0; offset < 16; offset += kAlignment) {
     if constexpr (kAlignment == 16) {
-      asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes)
+      asm volatile("cp.async.cg.shared.global [%0 + %3], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes), "n"(kOffset)
                    : "memory");
     } else {
       const int part = static_cast<int>(Least(Greatest(bytes - offset, 0), kAlignment));
-      asm volatile("cp.async.ca.shared.global [%0], [%1], %3, %2;" ::"r"(to + offset),
+      asm volatile("cp.async.ca.shared.global [%0], [%1], %3, %2;" ::"r"(to + kOffset + offset),
                    "l"(from + offset), "r"(part), "n"(kAlignment)
                    : "memory");
     }
@@ -67,7 +68,7 @@ class Fill {
 
   TILE_INLINE void Put() const {
     if constexpr (Operand::kDelivery == Delivery::kSync) {
-      if (HasLines()) Unroll<kCount>([&](auto i) TILE_LAMBDA { WriteShared(AddressOf(i), lines_[i]); });
+      if (HasLines()) Unroll<kCount>([&](auto i) TILE_LAMBDA { WriteShared(Join(stage_, OffsetOf(thread_), OffsetOf(i * kThreads)), lines_[i]); });
     }
   }
 
@@ -92,16 +93,14 @@ class Fill {
 
   [[nodiscard]] TILE_INLINE bool HasLines() const { return kLines >= kThreads || thread_ < kLines; }
 
-  TILE_INLINE u32 AddressOf(auto i) const {
-    return Join(stage_, Layout::OffsetInRow(RowOf(thread_), 16 * PlaceOf(thread_)),
-                Layout::OffsetInRow(RowOf(i * kThreads), 16 * PlaceOf(i * kThreads)));
+  static constexpr u32 OffsetOf(u32 number) { return Layout::OffsetInRow(RowOf(number), 16 * PlaceOf(number)); }
+
+  TILE_INLINE static Point<Plan> Move(Point<Plan> at, u32 number) {
+    return Moved<kAxes, Plan::kBlock>(at, ((RowOf(number) * kLinesPerRow) + PlaceOf(number)) * kLanes);
   }
 
   TILE_INLINE Point<Plan> PointOf(auto i, const Point<Plan>& corner, const Point<Plan>& end) const {
-    const auto move = [](Point<Plan> at, u32 number) TILE_LAMBDA {
-      return Moved<kAxes, Plan::kBlock>(at, ((RowOf(number) * kLinesPerRow) + PlaceOf(number)) * kLanes);
-    };
-    Point<Plan> at = move(move(corner, thread_), i * kThreads);
+    Point<Plan> at = Move(Move(corner, thread_), i * kThreads);
     ForEachAxis<Operand::kAxes>([&](auto axis) TILE_LAMBDA {
       if constexpr (!Plan::kEven.Has(axis)) at[axis] = at[axis] < end[axis] ? at[axis] : corner[axis];
     });
@@ -127,8 +126,14 @@ class Fill {
     Index lanes = kLanes;
     if constexpr ((kOverhangs || !Operand::kByDepth) && !Plan::kWholeLines.Has(kLineAxis))
       lanes = end[kLineAxis] - at[kLineAxis] < kLanes ? end[kLineAxis] - at[kLineAxis] : kLanes;
-    const Source source = plan.Locate(Operand(), at, wanted);
-    CopyAsync<Operand::kAlignment>(AddressOf(i), source.address,
+    Source source = plan.Locate(Operand(), at, wanted);
+    if constexpr (Operand::kLinear && !kOverhangs && Plan::kEven.HasAll(Operand::kAxes)) {
+      // The same address, put so that a step finds only one, and adds constants to it.
+      const auto address = [&](const Point<Plan>& of) TILE_LAMBDA { return plan.Locate(Operand(), of, true).address; };
+      source.address = address(Move(corner, thread_)) + (address(Move({}, i * kThreads)) - address({}));
+    }
+constexpr u32 kOffset = OffsetOf(i * kThreads);
+CopyAsync<Operand::kAlignment, PlainPart(kOffset)>(Join(stage_, OffsetOf(thread_), kOffset - PlainPart(kOffset)), source.address,
                                    wanted && source.inside ? lanes * sizeof(Raw) : 0);
   }
 

@@ -33,41 +33,41 @@ class MmaLeaf : public Fragments<Plan, 1> {
   static constexpr int kWide = Base::kColumns / 8;
 
   TILE_INLINE static void Multiply(Stages<Plan> stages, Number* sums) {
-    TILE_UNROLL
-    for (int depth = 0; depth < Stages<Plan>::Rows::kDepth; depth += kLeafDepth<Plan>) {
+    Unroll<Stages<Plan>::Rows::kDepth / kLeafDepth<Plan>>([&](auto turn) TILE_LAMBDA {
+      constexpr int kDepth = turn * kLeafDepth<Plan>;
       u32 rows[4 * kTall];
       u32 columns[2 * kWide];
-      Read<Rows>(stages.rows, Base::PlaneRow(), depth, rows);
-      Read<Columns>(stages.columns, Base::PlaneColumn(), depth, columns);
+      Read<Rows, kDepth>(stages.rows, Base::PlaneRow(), rows);
+      Read<Columns, kDepth>(stages.columns, Base::PlaneColumn(), columns);
       TILE_UNROLL
       for (int i = 0; i < kTall * kWide; ++i)
         Mma(sums + (4 * i), rows + (4 * (i / kWide)), columns + (2 * (i % kWide)));
-    }
+});
   }
 
   // Reads 16 of the width at a time, as four matrices of 8 by 16 bytes. mma wants the rows' in
   // order of depth, and the columns' in order of width. Each thread names one row of one of them.
-  template <typename Operand, int kCount>
-  TILE_INLINE static void Read(u32 stage, u32 plane, int depth, u32 (&words)[kCount]) {
+  template <typename Operand, int kDepth, int kCount>
+  TILE_INLINE static void Read(u32 stage, u32 plane, u32 (&words)[kCount]) {
     using Layout = Stage<Plan, Operand>;
     const u32 row = threadIdx.x % 8;
     const u32 lower = threadIdx.x / (kSame<Operand, Rows> ? 8 : 16) % 2 * 8;
     const u32 deeper = threadIdx.x / (kSame<Operand, Rows> ? 16 : 8) % 2 * kLanes;
     const u32 mine = Operand::kByDepth ? Layout::OffsetOf(plane + lower + row, deeper)
                                        : Layout::OffsetOf(plane + lower, deeper + row);
-    TILE_UNROLL
-    for (int i = 0; i < kCount; i += 4) {
-      const u32 address = Join(stage, mine, Layout::OffsetOf(4 * i, depth));
-      u32* to = words + i;
+    Unroll<kCount / 4>([&](auto i) TILE_LAMBDA {
+      constexpr u32 kOffset = Layout::OffsetOf(16 * i, kDepth);
+      const u32 address = Join(stage, mine, kOffset - PlainPart(kOffset));
+      u32* to = words + (4 * i);
       if constexpr (Operand::kByDepth) {
-        asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-                     : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3]) : "r"(address) : "memory");
+        asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4 + %5];"
+                     : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3]) : "r"(address), "n"(PlainPart(kOffset)) : "memory");
       } else {
-        asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
-                     : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3]) : "r"(address) : "memory");
-      }
-    }
-  }
+        asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4 + %5];"
+                     : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3]) : "r"(address), "n"(PlainPart(kOffset)) : "memory");
+}
+});
+}
 
   // NOLINTNEXTLINE(readability-non-const-parameter): the assembly writes to it.
   TILE_INLINE static void Mma(Number* sums, const u32* a, const u32* b) {

@@ -24,11 +24,12 @@ constexpr u32 Swizzle(u32 offset) {
   return offset ^ ((offset >> 3) & (kBytes - 16));
 }
 
-// The sum of two offsets before they were swizzled, which must have had no bit in common. Most of a
-// constant one ends up in the instruction.
+// The part of a swizzled offset that merely adds to others, and so can be an instruction's constant.
+constexpr u32 PlainPart(u32 offset) { return offset & ~0x70U; }
+
+// The address at the sum of two offsets that had no bit in common before they were swizzled.
 TILE_INLINE u32 Join(u32 base, u32 offset, u32 constant) {
-  constexpr u32 kSwizzled = 0x70;
-  return base + (offset ^ (constant & kSwizzled)) + (constant & ~kSwizzled);
+  return base + (offset ^ (constant - PlainPart(constant))) + PlainPart(constant);
 }
 
 // Rows of lines, cut into panels that are at most 128 bytes wide.

@@ -1,0 +1,156 @@
+"""What the GPU simulator counts of our kernels, beside Triton's for the same tile."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import NDArray
+
+import tilepool as tp
+from tests.conformance import reference
+from tests.conformance.compare import assert_close
+from tests.servers import Server, trusting
+
+Counts = dict[str, Any]
+MATMUL = "c[m, n] = sum(a[m, k] * b[k, n], k)"
+STEPS = (8, 16)  # A main loop's cost is the difference between two depths.
+
+# A formula, and the shape and type of each input.
+STREAMING: dict[str, tuple[str, dict[str, tuple[tuple[int, ...], str]]]] = {
+    "copy": ("y[i] = x[i]", {"x": ((1 << 20,), "f32")}),
+    "axpy, odd rows": (
+        "y[i, j] = 2 * x[i, j] + z[i, j]",
+        {"x": ((1001, 1023), "f32"), "z": ((1001, 1023), "f32")},
+    ),
+    "f32 to bf16": ("y[i] = bf16(x[i])", {"x": ((1 << 20,), "f32")}),
+    "bias and relu": (
+        "y[i, j] = relu(x[i, j] + b[j])",
+        {"x": ((1024, 768), "bf16"), "b": ((768,), "bf16")},
+    ),
+    "transpose": ("y[j, i] = x[i, j]", {"x": ((1024, 1024), "f32")}),
+    "bf16 transpose": ("y[j, i] = x[i, j]", {"x": ((1024, 1024), "bf16")}),
+    "sum of all": ("y = sum(x[i], i)", {"x": ((1 << 20,), "f32")}),
+    "row sums": ("y[i] = sum(x[i, j], j)", {"x": ((1024, 1024), "f32")}),
+    "column sums": ("y[j] = sum(x[i, j], i)", {"x": ((1024, 1024), "f32")}),
+    "row argmax": ("y[i] = argmax(x[i, j], j)", {"x": ((1024, 1024), "bf16")}),
+    "matrix times vector": (
+        "y[n] = sum(w[n, k] * x[k], k)",
+        {"w": ((1024, 1024), "bf16"), "x": ((1024,), "bf16")},
+    ),
+}
+
+
+@dataclass(frozen=True)
+class MainLoop:
+    """Of one step."""
+
+    instructions: float
+    mmas: float
+    conflicts: float
+
+    @staticmethod
+    def of(counts_at: Callable[[int], Counts]) -> MainLoop:
+        few, many = (counts_at(steps) for steps in STEPS)
+        keys = ("instructions", "mma", "bank_conflicts")
+        return MainLoop(*((many[key] - few[key]) / (STEPS[1] - STEPS[0]) for key in keys))
+
+    @property
+    def per_mma(self) -> float:
+        return self.instructions / self.mmas
+
+
+class Counter:
+    """A server on a simulated GPU, which counts."""
+
+    def __init__(self, architecture: str, directory: Path) -> None:
+        self.architecture = architecture
+        self._file = directory / "counts"
+        self._settings = trusting(architecture, counts=self._file)
+        self.server = Server(directory, env=self._settings)
+        self.pool = self.server.connect()
+
+    def count(self, formula: str, inputs: dict[str, Any], **options: Any) -> list[Counts]:
+        """Runs a formula, checks its result, and returns each launch's counts."""
+        self._file.write_text("")
+        got = self.pool.run(formula, inputs, space=tp.Space({}, dynamic=[]), **options)
+        assert_close(got, reference.run(formula, inputs))
+        return [json.loads(line) for line in self._file.read_text().splitlines()]
+
+    def count_peer(self, name: str, *size: int) -> Counts:
+        self._file.write_text("")
+        command = [sys.executable, "-m", "tests.gpusim.calibration", name, *map(str, size)]
+        subprocess.run(command, env=os.environ | self._settings, check=True, capture_output=True)
+        counts: Counts = json.loads(self._file.read_text())
+        return counts
+
+
+@contextmanager
+def counting(architecture: str) -> Iterator[Counter]:
+    with tempfile.TemporaryDirectory(prefix="tilepool-counts-") as directory:
+        counter = Counter(architecture, Path(directory))
+        try:
+            yield counter
+        finally:
+            counter.server.stop()
+
+
+def values(shape: tuple[int, ...], dtype: str) -> NDArray[Any]:
+    numbers = np.random.default_rng(shape).integers(-4, 5, shape)
+    return numbers.astype({"f32": np.float32, "bf16": ml_dtypes.bfloat16}[dtype])
+
+
+def main_loops(counter: Counter) -> tuple[MainLoop, MainLoop]:
+    """Ours and Triton's, with the levels that a 4096-cubed bf16 matmul gets by default."""
+    large = counter.pool.zeros((4096, 4096), "bf16")
+    kernel = counter.pool.explain(MATMUL, {"a": large, "b": large}).kernels[0]
+    edges = {axis: edge for level in kernel.partitioning.levels[:2] for axis, edge in level.edges.items()}
+    m, n, k = (edges[axis] for axis in "mnk")
+
+    def ours(steps: int) -> Counts:
+        inputs = {"a": values((m, k * steps), "bf16"), "b": values((k * steps, n), "bf16")}
+        return counter.count(MATMUL, inputs, partitioning=kernel.partitioning)[0]
+
+    peer = f"{kernel.leaf}_peer"
+    return MainLoop.of(ours), MainLoop.of(lambda steps: counter.count_peer(peer, m, n, k * steps))
+
+
+def bytes_used(counter: Counter, name: str) -> tuple[float, float]:
+    """The fraction of the sectors that a streaming kernel's loads use, and its stores."""
+    formula, shapes = STREAMING[name]
+    launches = counter.count(formula, {key: values(*about) for key, about in shapes.items()})
+    loads, stores = (
+        sum(launch[kind]["bytes"] for launch in launches)
+        / (32 * sum(launch[kind]["sectors"] for launch in launches))
+        for kind in ("loads", "stores")
+    )
+    return loads, stores
+
+
+def run(only: str) -> None:
+    print(f"{'main loop, a step':24} {'instructions':>12} {'MMAs':>6} {'per MMA':>8} {'conflicts':>10}")
+    for architecture in ("sm_80", "sm_90"):
+        if only not in architecture:
+            continue
+        with counting(architecture) as counter:
+            for name, loop in zip(("tilepool", "Triton"), main_loops(counter), strict=True):
+                print(
+                    f"{architecture + ' ' + name:24} {loop.instructions:12.0f} {loop.mmas:6.0f}"
+                    f" {loop.per_mma:8.2f} {loop.conflicts:10.0f}"
+                )
+    print(f"\n{'bytes used, sm_90':24} {'loads':>12} {'stores':>8}")
+    with counting("sm_90") as counter:
+        for name in STREAMING:
+            if only in name:
+                loads, stores = bytes_used(counter, name)
+                print(f"{name:24} {loads:12.1%} {stores:8.1%}")

@@ -1,0 +1,63 @@
+"""What the CUDA kernels come to: their machine code, and what the simulator counts of them."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import tilepool as tp
+from bench import counts
+
+from .gpusim.nvrtc import compile_program
+from .support import MATMUL
+
+ROOT = Path(__file__).parent.parent
+HEADERS = {str(path.relative_to(ROOT)): path.read_text() for path in ROOT.glob("kernels/**/*.h")}
+FUSED = "c[m, n] = gelu(sum(a[m, k] * b[k, n], k) + a[0, n])"
+
+
+@pytest.mark.parametrize(
+    ("device", "target", "formula", "dtype", "instructions"),
+    [
+        ("sm_80", "sm_80", MATMUL, "bf16", ["HMMA", "LDGSTS", "LDSM"]),
+        ("sm_90", "sm_90a", MATMUL, "bf16", ["HGMMA", "UTMALDG", "UTMASTG"]),
+        ("sm_90", "sm_90a", FUSED, "bf16", ["HGMMA", "UTMALDG", "STG.E.128"]),
+        ("sm_90", "sm_90a", MATMUL, "f32", ["FFMA", "LDGSTS", "LDS.128"]),
+        ("sm_90", "sm_90a", "c[m, n] = a[m, n] + b[m, n]", "bf16", ["LDG.E.128", "STG.E.128"]),
+        ("sm_90", "sm_90a", "c[m] = sum(a[m, k] * b[m, k], k)", "f32", ["LDG.E.128", "SHFL"]),
+        # These have the leaves of sm_89, and get the same kernels.
+        ("sm_89", "sm_100", MATMUL, "bf16", ["HMMA", "LDGSTS"]),
+        ("sm_89", "sm_120", MATMUL, "bf16", ["HMMA", "LDGSTS"]),
+    ],
+)
+def test_default_plans_at_4096(gpu, tmp_path, device, target, formula, dtype, instructions):
+    pool = gpu(device)
+    a = pool.zeros((4096, 4096), dtype)
+    (kernel,) = pool.explain(formula, dict(a=a, b=a), space=tp.Space({}, dynamic=[])).kernels
+    ptx, cubin, log = compile_program(kernel.source, target, HEADERS)
+
+    assert re.findall(r"(\d+) bytes (?:spill stores|stack frame)", log) == ["0", "0"]
+    assert "serialized" not in log
+    # NVRTC makes a variable of each constant. One that the code names would be read from memory.
+    code = ptx[ptx.index(".entry") :]
+    assert [name for name in re.findall(r"_Z\w+", code) if "shared_memory" not in name] == []
+
+    (tmp_path / "cubin").write_bytes(cubin)
+    machine_code = subprocess.check_output(["nvdisasm", "-c", tmp_path / "cubin"], text=True)
+    assert [name for name in instructions if name not in machine_code] == []
+
+
+@pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
+def test_main_loops_are_as_lean_as_tritons(architecture):
+    with counts.counting(architecture) as counter:
+        ours, tritons = counts.main_loops(counter)
+    assert ours.mmas == tritons.mmas
+    assert ours.instructions <= tritons.instructions
+    assert ours.conflicts == 0
+
+
+def test_streaming_kernels_use_what_they_fetch():
+    with counts.counting("sm_90") as counter:
+        used = {name: counts.bytes_used(counter, name)[0] for name in counts.STREAMING}
+    assert {name: part for name, part in used.items() if part < 0.95} == {}

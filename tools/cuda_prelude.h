@@ -1,0 +1,44 @@
+// What NVRTC declares by itself, for clang-tidy, which reads the CUDA headers as plain C++.
+
+#ifndef TOOLS_CUDA_PRELUDE_H_
+#define TOOLS_CUDA_PRELUDE_H_
+
+#define __CUDACC__
+#define __global__
+#define __shared__
+#define __grid_constant__
+#define __align__(bytes)
+#define __launch_bounds__(threads, cubes)
+
+// What a plan would define.
+#define TILE_LANES 8
+#define TILE_INDEX i32
+// clang's assembly takes no text as an operand.
+#define TILE_TYPE(...) "n"(sizeof(tilepool::tile::TypeName<__VA_ARGS__>))
+
+extern const struct Coordinates {
+  unsigned x;
+} threadIdx, blockIdx;
+
+void __syncthreads();
+void __syncwarp();
+bool __isGlobal(const void*);
+unsigned __cvta_generic_to_shared(const void*);
+template <typename T>
+T __shfl_sync(unsigned, T, int);
+template <typename T>
+T __shfl_xor_sync(unsigned, T, int);
+template <typename T>
+T atomicAdd(T*, T);
+template <typename T>
+T atomicCAS(T*, T, T);
+
+#define DECLARE(name)    \
+  float name##f(float, ...); \
+  double name(double, ...);
+DECLARE(ceil) DECLARE(copysign) DECLARE(cos) DECLARE(erf) DECLARE(erfc) DECLARE(exp) DECLARE(exp2)
+DECLARE(expm1) DECLARE(fabs) DECLARE(floor) DECLARE(fma) DECLARE(fmod) DECLARE(log) DECLARE(log1p)
+DECLARE(log2) DECLARE(pow) DECLARE(rint) DECLARE(rsqrt) DECLARE(sin) DECLARE(sqrt) DECLARE(tanh)
+#undef DECLARE
+
+#endif  // TOOLS_CUDA_PRELUDE_H_
