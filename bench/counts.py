@@ -114,7 +114,9 @@ def main_loops(counter: Counter) -> tuple[MainLoop, MainLoop]:
     """Ours and Triton's, with the levels that a 4096-cubed bf16 matmul gets by default."""
     large = counter.pool.zeros((4096, 4096), "bf16")
     kernel = counter.pool.explain(MATMUL, {"a": large, "b": large}).kernels[0]
-    edges = {axis: edge for level in kernel.partitioning.levels[:2] for axis, edge in level.edges.items()}
+    edges = {
+        axis: edge for level in kernel.partitioning.levels[:2] for axis, edge in level.edges.items()
+    }
     m, n, k = (edges[axis] for axis in "mnk")
 
     def ours(steps: int) -> Counts:
@@ -138,7 +140,7 @@ def bytes_used(counter: Counter, name: str) -> tuple[float, float]:
 
 
 def run(only: str) -> None:
-    print(f"{'main loop, a step':24} {'instructions':>12} {'MMAs':>6} {'per MMA':>8} {'conflicts':>10}")
+    print(f"{'main loop, a step':24} instructions   MMAs  per MMA  conflicts")
     for architecture in ("sm_80", "sm_90"):
         if only not in architecture:
             continue

@@ -67,7 +67,10 @@ def pool(server):
 def report_a_crash(request):
     """If the shared server dies, this test shows its log, and the next gets a new one."""
     shared = request.getfixturevalue("server") if "server" in request.fixturenames else None
+    logged = len(shared.log()) if shared else 0
     yield
+    if shared:
+        print(shared.log()[logged:], end="")  # Shown if the test failed.
     if shared and not shared.accepts():
         shared.kill()
         report = f"the server exited with {shared.process.returncode}:\n{shared.log()[-4000:]}"

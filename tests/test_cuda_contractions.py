@@ -38,7 +38,11 @@ def cut_for(leaf, walk=None, cubes=None, **options):
 
 def deliveries(kernel):
     """Of the rows, then of the columns."""
-    return [line.split("::k")[1][:-1].lower() for line in kernel.source.splitlines() if "Delivery::" in line]
+    return [
+        line.split("::k")[1][:-1].lower()
+        for line in kernel.source.splitlines()
+        if "Delivery::" in line
+    ]
 
 
 @pytest.mark.parametrize("layouts", [("mk", "kn"), ("km", "nk")], ids="-".join)
@@ -57,7 +61,9 @@ def test_each_leaf_and_delivery(gpu, leaf, delivery, layouts):
     assert f".delivery('{delivery}')" in repr(kernel.partitioning)
 
 
-@pytest.mark.parametrize("layouts", [("mk", "nk"), pytest.param(("km", "kn"), marks=LONG)], ids="-".join)
+@pytest.mark.parametrize(
+    "layouts", [("mk", "nk"), pytest.param(("km", "kn"), marks=LONG)], ids="-".join
+)
 @pytest.mark.parametrize(
     "types",
     [("f16", "f16"), ("i8", "u8"), ("f8e4m3", "f8e5m2"), ("f32", "f32"), ("bf16", "i4")],
@@ -92,9 +98,13 @@ def test_a_view_that_starts_anywhere(gpu):
 
 
 @pytest.mark.parametrize("stages", [1, 2, 5])
-@pytest.mark.parametrize(("leaf", "delivery"), [("mma", "async"), ("wgmma", "async"), ("wgmma", "tma")])
+@pytest.mark.parametrize(
+    ("leaf", "delivery"), [("mma", "async"), ("wgmma", "async"), ("wgmma", "tma")]
+)
 def test_any_number_of_stages(gpu, leaf, delivery, stages):
-    cut = cut_for(leaf, tp.walk(k=32).stages(stages).delivery(delivery), tp.cubes(m=64, n=64), grid=2)
+    cut = cut_for(
+        leaf, tp.walk(k=32).stages(stages).delivery(delivery), tp.cubes(m=64, n=64), grid=2
+    )
     assert f"kStages = {stages};" in product(gpu(HOMES[leaf]), cut).source
 
 
@@ -130,7 +140,9 @@ def test_sums_carry_between_slices(gpu, leaf):
 
 def test_dynamic_extents_share_a_kernel(gpu):
     sizes = [(72, 136, 200), (200, 72, 136)]
-    kernels = [product(gpu("sm_90"), cut_for("wgmma"), size=size, dynamic=list("mnk")) for size in sizes]
+    kernels = [
+        product(gpu("sm_90"), cut_for("wgmma"), size=size, dynamic=list("mnk")) for size in sizes
+    ]
     assert kernels[0].source == kernels[1].source
 
 
@@ -138,7 +150,8 @@ def test_dynamic_extents_share_a_kernel(gpu):
     ("formula", "shapes", "expected"),
     [
         (
-            "y[n, h:9, w:11, o]: f32 = relu(sum(pad(a[n, h + r - 1, w + s - 1, c]) * b[o, r, s, c], r, s, c))",
+            "y[n, h:9, w:11, o]: f32 ="
+            " relu(sum(pad(a[n, h + r - 1, w + s - 1, c]) * b[o, r, s, c], r, s, c))",
             dict(a=(2, 9, 11, 24), b=(40, 3, 3, 24)),
             "async",
         ),
@@ -189,10 +202,30 @@ def test_a_filler_reports_a_read_out_of_range(gpu):
 @pytest.mark.parametrize(
     ("architecture", "dtype", "cut", "words"),
     [
-        ("sm_90", "bf16", cut_for("auto", tp.walk(k=128).stages(4)), "needs 256 KiB of shared memory, cuda:0 has 227"),
-        ("sm_75", "f32", cut_for("auto", tp.walk(k=32).stages(3)), "needs 96 KiB of shared memory, cuda:0 has 64"),
-        ("sm_80", "bf16", tp.Partitioning(tp.cubes(m=256, n=256), tp.planes(m=16, n=32), leaf="mma"), "needs 4096 threads in a cube, cuda:0 has 1024"),
-        ("sm_80", "bf16", tp.Partitioning(tp.cubes(m=128, n=128), tp.planes(m=128, n=128), leaf="mma"), "needs 552 registers"),
+        (
+            "sm_90",
+            "bf16",
+            cut_for("auto", tp.walk(k=128).stages(4)),
+            "needs 256 KiB of shared memory, cuda:0 has 227",
+        ),
+        (
+            "sm_75",
+            "f32",
+            cut_for("auto", tp.walk(k=32).stages(3)),
+            "needs 96 KiB of shared memory, cuda:0 has 64",
+        ),
+        (
+            "sm_80",
+            "bf16",
+            tp.Partitioning(tp.cubes(m=256, n=256), tp.planes(m=16, n=32), leaf="mma"),
+            "needs 4096 threads in a cube, cuda:0 has 1024",
+        ),
+        (
+            "sm_80",
+            "bf16",
+            tp.Partitioning(tp.cubes(m=128, n=128), tp.planes(m=128, n=128), leaf="mma"),
+            "needs 552 registers",
+        ),
         ("sm_80", "bf16", cut_for("wgmma"), "cuda:0 has no wgmma leaf"),
         ("sm_75", "f16", cut_for("mma"), "cuda:0 has no mma leaf"),
         ("sm_90", "f32", cut_for("wgmma"), "f32 with tf32"),

@@ -55,6 +55,19 @@ def test_one_call_with_no_session_serves_a_request(channel):
     assert run(channel, computation(array)).results == [pb.Result(name="y", array=array)]
 
 
+def test_a_run_frees_what_it_is_told_to_even_if_it_fails(channel):
+    call = channel.unary_unary(f"/{SERVICE}/Run")
+    kept = pb.Computation(formula="y[i:2] = i", keep_all=True)
+    handle = run(channel, kept).results[0].tensor.handle
+    reads = pb.Computation(formula="y[i] = x[i]", inputs=[pb.Input(name="x", handle=handle)])
+    run(channel, reads)
+    failing = pb.RunRequest(computation=pb.Computation(formula="y ="), free=[handle])
+    assert_invalid(lambda: call(failing.SerializeToString()))
+    with pytest.raises(grpc.RpcError) as caught:
+        run(channel, reads)
+    assert caught.value.code() == grpc.StatusCode.NOT_FOUND
+
+
 @pytest.mark.parametrize(
     "arrays",
     [

@@ -3,6 +3,7 @@
 #ifndef TOOLS_CUDA_PRELUDE_H_
 #define TOOLS_CUDA_PRELUDE_H_
 
+// NOLINTBEGIN: the names are CUDA's.
 #define __CUDACC__
 #define __global__
 #define __shared__
@@ -33,12 +34,15 @@ T atomicAdd(T*, T);
 template <typename T>
 T atomicCAS(T*, T, T);
 
-#define DECLARE(name)    \
+#define DECLARE(name)        \
   float name##f(float, ...); \
   double name(double, ...);
-DECLARE(ceil) DECLARE(copysign) DECLARE(cos) DECLARE(erf) DECLARE(erfc) DECLARE(exp) DECLARE(exp2)
-DECLARE(expm1) DECLARE(fabs) DECLARE(floor) DECLARE(fma) DECLARE(fmod) DECLARE(log) DECLARE(log1p)
-DECLARE(log2) DECLARE(pow) DECLARE(rint) DECLARE(rsqrt) DECLARE(sin) DECLARE(sqrt) DECLARE(tanh)
+DECLARE(ceil)
+DECLARE(copysign) DECLARE(cos) DECLARE(erf) DECLARE(erfc) DECLARE(exp) DECLARE(exp2) DECLARE(expm1)
+    DECLARE(fabs) DECLARE(floor) DECLARE(fma) DECLARE(fmod) DECLARE(log) DECLARE(log1p)
+        DECLARE(log2) DECLARE(pow) DECLARE(rint) DECLARE(rsqrt) DECLARE(sin) DECLARE(sqrt)
+            DECLARE(tanh)
 #undef DECLARE
+// NOLINTEND
 
 #endif  // TOOLS_CUDA_PRELUDE_H_

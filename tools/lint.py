@@ -14,6 +14,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 INCLUDE = re.compile(r'^#include "([^"]+)"', re.MULTILINE)
 TIDY_NOISE = re.compile(r"^\d+ warnings? generated\.\n", re.MULTILINE)
+CUDA_HEADER = re.compile(r"^kernels/(tile|families)/cuda/")
+CUDA_FLAGS = ["-xc++", "-std=c++20", "-I.", "--target=nvptx64-nvidia-cuda", "-march=sm_90a"]
+CUDA_FLAGS += ["-D__CUDA_ARCH__=900", "-include", "tools/cuda_prelude.h"]
 
 
 def project_files(paths: list[str]) -> list[str]:
@@ -49,6 +52,8 @@ def tidy(file: str) -> bool:
     if file.endswith("_test.cc"):
         # The analyzer spends minutes on the branches inside GoogleTest's macros.
         command.append("--checks=-clang-analyzer-*")
+    if CUDA_HEADER.match(file):
+        command += ["--", *CUDA_FLAGS]
     return passes(*command)
 
 
@@ -56,7 +61,7 @@ def tidy_all(files: list[str]) -> bool:
     """A header is checked with the sources that include it, or by itself if none does."""
     if not passes(sys.executable, "tools/compile_commands.py"):
         return False
-    covered = included_by(file for file in files if file.endswith(".cc"))
+    covered = included_by(file for file in files if file.endswith(".cc") or CUDA_HEADER.match(file))
     units = sorted(set(files) - covered, key=os.path.getsize, reverse=True)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as executor:
         results = list(executor.map(tidy, units))

@@ -32,7 +32,8 @@ absl::Status Cut(Kernel& kernel, const Cuts* stated, const Setting& setting) {
   }
   // The heuristics count points in doubles.
   double points = 1;
-  for (const GraphAxis& axis : kernel.graph.axes()) points *= static_cast<double>(std::max<int64_t>(axis.extent, 1));
+  for (const GraphAxis& axis : kernel.graph.axes())
+    points *= static_cast<double>(std::max<int64_t>(axis.extent, 1));
   if (points > kMostPoints)
     return Invalid("a statement's space has more than %g points", kMostPoints);
   ASSIGN_OR_RETURN(const Space space, SpaceOf(kernel));
@@ -40,7 +41,8 @@ absl::Status Cut(Kernel& kernel, const Cuts* stated, const Setting& setting) {
       const Partitioning given,
       Partitioning::Make(space, kernel.result_rank, stated != nullptr ? *stated : Cuts()));
   const bool uncut = stated != nullptr && stated->levels.empty();
-  return setting.target.gpu ? CutForGpu(kernel, given, uncut, setting) : CutForCpu(kernel, given, uncut, setting.target);
+  return setting.target.gpu ? CutForGpu(kernel, given, uncut, setting)
+                            : CutForCpu(kernel, given, uncut, setting.target);
 }
 
 }  // namespace tilepool

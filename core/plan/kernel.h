@@ -77,7 +77,7 @@ struct Kernel {
   Launcher launcher;
   Nest nest;  // On a GPU it has only the cost.
   std::optional<GpuNest> gpu_nest;
-  GpuLaunch gpu_launch;  // Has no pass on a CPU.
+  GpuLaunch gpu_launch;        // Has no pass on a CPU.
   int64_t scratch_offset = 0;  // In the workspace.
 
   [[nodiscard]] int rank() const { return static_cast<int>(graph.axes().size()); }

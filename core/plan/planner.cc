@@ -48,7 +48,8 @@ AxisSet NamedAxes(const Graph& graph, const Cuts* cuts) {
   return named;
 }
 
-absl::Status AddKernels(Statement& statement, const Cuts* stated, const Target& target, bool tf32, Plan& plan) {
+absl::Status AddKernels(Statement& statement, const Cuts* stated, const Target& target, bool tf32,
+                        Plan& plan) {
   const AxisSet named = NamedAxes(statement.graph, stated);
   ASSIGN_OR_RETURN(const Parts parts, Split(statement, plan.tensors, named));
   std::vector<Kernel> kernels;
@@ -69,7 +70,8 @@ absl::Status AddKernels(Statement& statement, const Cuts* stated, const Target& 
     }
   }
   for (Kernel& kernel : kernels) {
-    RETURN_IF_ERROR(Cut(kernel, &kernel == main ? stated : nullptr, {.target = target, .tensors = plan.tensors, .tf32 = tf32}));
+    RETURN_IF_ERROR(Cut(kernel, &kernel == main ? stated : nullptr,
+                        {.target = target, .tensors = plan.tensors, .tf32 = tf32}));
     plan.kernels.push_back(std::move(kernel));
   }
   return absl::OkStatus();

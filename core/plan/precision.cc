@@ -55,7 +55,8 @@ bool IsExactIn(const Graph& graph, NodeId node, Dtype dtype) {
 
 bool MayTake(const Graph& graph, NodeId operand, NodeId other, Dtype dtype) {
   return IsExactIn(graph, operand, dtype) ||
-         (IsExactIn(graph, other, dtype) && std::ranges::count(SourcesOf(graph, other), dtype) > 0 &&
+         (IsExactIn(graph, other, dtype) &&
+          std::ranges::count(SourcesOf(graph, other), dtype) > 0 &&
           MayRound(graph, operand, dtype));
 }
 

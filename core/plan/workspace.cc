@@ -63,7 +63,10 @@ void LayOutWorkspace(Plan& plan, int workers) {
       tensor.workspace_offset = arena.Place(bytes, last_use[kernel.tensor]);
     }
     const GpuLaunch& launch = kernel.gpu_launch;
-    kernel.scratch_offset = arena.Place(kernel.gpu_nest ? SaturatingAdd(launch.partials_bytes, launch.carry_bytes) : Scratch::Of(kernel, workers).total_bytes, k);
+    kernel.scratch_offset =
+        arena.Place(kernel.gpu_nest ? SaturatingAdd(launch.partials_bytes, launch.carry_bytes)
+                                    : Scratch::Of(kernel, workers).total_bytes,
+                    k);
     arena.Finish(k);
   }
   plan.workspace_bytes = arena.size();

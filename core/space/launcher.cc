@@ -82,7 +82,8 @@ int64_t Launcher::Runs(int position) const {
 }
 
 bool Launcher::IsCut(int position) const {
-  return position < result_rank() ? Count(position) > 1 : Runs(position) > 1 || position == shared_axis_;
+  return position < result_rank() ? Count(position) > 1
+                                  : Runs(position) > 1 || position == shared_axis_;
 }
 
 int64_t Launcher::partials() const {

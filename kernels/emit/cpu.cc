@@ -1,7 +1,6 @@
 #include "kernels/emit/cpu.h"
 
 #include <algorithm>
-
 #include <vector>
 
 #include "absl/strings/str_format.h"
@@ -29,7 +28,7 @@ class Emitter {
     if (kernel_.reduction) {
       const Reduction& reduction = *kernel_.reduction;
       plan_.AddList("kReduced", nest_.reduced);
-plan_.AddMonoid(reduction);
+      plan_.AddMonoid(reduction);
       if (kernel_.contraction && nest_.staging) {
         header = "contract";
         family = "Contract";
@@ -46,8 +45,7 @@ plan_.AddMonoid(reduction);
         "using namespace tilepool::tile;\n"
         "static_assert(kLanes == %d);\n\n"
         "%sTILE_KERNEL(%s, Plan)\n",
-        header, lanes_, plan_.Definition(kernel_),
-        family);
+        header, lanes_, plan_.Definition(kernel_), family);
   }
 
  private:
@@ -63,7 +61,6 @@ plan_.AddMonoid(reduction);
                                       term.Line(reduction.term, reduction.type),
                                       term.Lanes("lanes", reduction.kept)));
     plan_.AddFunction("auto Term(const auto& at, auto lanes)", term);
-
   }
 
   void AddStaged(const Contraction& contraction, const Staging& staging, Dtype type) {
@@ -94,7 +91,8 @@ plan_.AddMonoid(reduction);
     LineWriter writer(kernel_, line, lanes_);
     writer.Define({operand});
     writer.AddStatement(absl::StrFormat("return %s;", writer.Line(operand, type)));
-    plan_.AddFunction(absl::StrFormat("Line<%v> %s(const auto& at, auto lanes)", type, name), writer);
+    plan_.AddFunction(absl::StrFormat("Line<%v> %s(const auto& at, auto lanes)", type, name),
+                      writer);
   }
 
   // The accesses of `roots` that are worth fetching ahead: those that are contiguous along `line`,
@@ -120,10 +118,10 @@ plan_.AddMonoid(reduction);
 
   void AddWrite() {
     LineWriter writer(kernel_, LineOf(nest_.results), lanes_);
-writer.AddStatement(writer.DefineStore(kernel_.reduction ? "" : ", streams"));
+    writer.AddStatement(writer.DefineStore(kernel_.reduction ? "" : ", streams"));
     plan_.AddFunction(kernel_.reduction ? "void Write(const auto& at, auto lanes, auto total)"
-                                  : "void Write(const auto& at, auto lanes, bool streams)",
-                writer);
+                                        : "void Write(const auto& at, auto lanes, bool streams)",
+                      writer);
   }
 
   const Kernel& kernel_;
@@ -134,7 +132,6 @@ writer.AddStatement(writer.DefineStore(kernel_.reduction ? "" : ", streams"));
 
 }  // namespace
 
-std::string EmitForCpu(const Kernel& kernel, int lanes) { return Emitter(kernel, lanes).Run();
-}
+std::string EmitForCpu(const Kernel& kernel, int lanes) { return Emitter(kernel, lanes).Run(); }
 
 }  // namespace tilepool

@@ -13,7 +13,8 @@ namespace {
 
 class Emitter {
  public:
-  Emitter(const Kernel& kernel, const GpuNest& nest) : kernel_(kernel), nest_(nest), launch_(kernel.gpu_launch) {}
+  Emitter(const Kernel& kernel, const GpuNest& nest)
+      : kernel_(kernel), nest_(nest), launch_(kernel.gpu_launch) {}
 
   std::string Run() && {
     AddGeometry();
@@ -41,9 +42,11 @@ class Emitter {
         "#define TILE_LANES %d\n#define TILE_INDEX %s\n#include \"kernels/families/cuda/%s.h\"\n\n"
         "using namespace tilepool::tile;\n\n%s",
         nest_.lanes, nest_.narrow ? "i32" : "i64", header, plan_.Definition(kernel_));
-    const size_t arguments = kernel_.slots.size() + kernel_.Parameters().size() + launch_.geometry.size();
+    const size_t arguments =
+        kernel_.slots.size() + kernel_.Parameters().size() + launch_.geometry.size();
     for (size_t pass = 0; pass < launch_.passes.size(); ++pass) {
-      absl::StrAppendFormat(&source, "TILE_%s(%s, Plan, %d, %d)\n", pass == 0 ? "MAIN" : "MERGE", family, arguments, launch_.maps.size());
+      absl::StrAppendFormat(&source, "TILE_%s(%s, Plan, %d, %d)\n", pass == 0 ? "MAIN" : "MERGE",
+                            family, arguments, launch_.maps.size());
     }
     return source;
   }
@@ -70,7 +73,8 @@ class Emitter {
     plan_.AddList("kTotals", geometry);
     std::vector<int> reversed;
     for (int axis = 0; axis < kernel_.result_rank; ++axis) {
-      if (std::ranges::count(cubes.reversed, kernel_.graph.axes()[axis].label) > 0) reversed.push_back(axis);
+      if (std::ranges::count(cubes.reversed, kernel_.graph.axes()[axis].label) > 0)
+        reversed.push_back(axis);
     }
     plan_.AddList("kReversed", reversed);
     plan_.AddConstant("kSwizzles", cubes.swizzle.has_value());
@@ -88,12 +92,14 @@ class Emitter {
     std::string values;
     if (reduction.monoid == Monoid::kSum && term.op == Op::kMultiply && term.kind == Kind::kFloat) {
       writer.Define({term.operands[0], term.operands[1], reduction.kept});
-      values = absl::StrFormat("Factors<%v>{%s, %s}", reduction.type, writer.Line(term.operands[0]), writer.Line(term.operands[1]));
+      values = absl::StrFormat("Factors<%v>{%s, %s}", reduction.type, writer.Line(term.operands[0]),
+                               writer.Line(term.operands[1]));
     } else {
       writer.Define(kernel_.TermRoots());
       values = writer.Line(reduction.term, reduction.type);
     }
-    writer.AddStatement(absl::StrFormat("return Keep(%s, %s);", values, writer.Lanes("lanes", reduction.kept)));
+    writer.AddStatement(
+        absl::StrFormat("return Keep(%s, %s);", values, writer.Lanes("lanes", reduction.kept)));
     plan_.AddFunction("auto Term(const auto& at, auto lanes)", writer);
   }
 
@@ -104,7 +110,8 @@ class Emitter {
     plan_.AddConstant("kStages", staging.stages);
     plan_.AddType("Leaf", absl::StrCat(kLeaves[static_cast<size_t>(staging.leaf)], "Leaf<Plan>"));
     // Under min and max, the identity plus 0 is the identity.
-    AddOperand("Rows", staging, staging.operands[0], reduction.monoid == Monoid::kSum ? "0" : "Monoid::kIdentity");
+    AddOperand("Rows", staging, staging.operands[0],
+               reduction.monoid == Monoid::kSum ? "0" : "Monoid::kIdentity");
     AddOperand("Columns", staging, staging.operands[1], "0");
     if (staging.leaf != Leaf::kWgmma) return;
 
@@ -118,24 +125,29 @@ class Emitter {
     plan_.AddStruct("Result", result);
     LineWriter writer(kernel_, -1, nest_.lanes);
     writer.Define({store.value});
-    writer.AddStatement(absl::StrFormat("return Encode<Result::Format>(%s);", writer.Line(store.value)));
+    writer.AddStatement(
+        absl::StrFormat("return Encode<Result::Format>(%s);", writer.Line(store.value)));
     plan_.AddFunction("auto Finish(auto total, AllLanes lanes = {})", writer);
   }
 
-  void AddOperand(std::string_view name, const GpuStaging& staging, const GpuOperand& operand, std::string_view padding) {
-    static constexpr auto kDeliveries = std::to_array<std::string_view>({"", "kSync", "kAsync", "kTma"});
+  void AddOperand(std::string_view name, const GpuStaging& staging, const GpuOperand& operand,
+                  std::string_view padding) {
+    static constexpr auto kDeliveries =
+        std::to_array<std::string_view>({"", "kSync", "kAsync", "kTma"});
     const bool tf32 = staging.leaf != Leaf::kFma && operand.dtype == Dtype::kF32;
     PlanWriter about;
     about.AddType("Format", tf32 ? "Tf32" : FormatName(operand.dtype));
     about.AddList("kAxes", operand.axes);
     about.AddConstant("kByDepth", operand.by_depth);
     about.AddConstant("kWidthFirst", operand.width_first);
-    about.AddConstant("kDelivery", absl::StrCat("Delivery::", kDeliveries[static_cast<size_t>(operand.delivery)]));
+    about.AddConstant(
+        "kDelivery",
+        absl::StrCat("Delivery::", kDeliveries[static_cast<size_t>(operand.delivery)]));
     if (operand.delivery == Delivery::kTma) AddMap(about, operand.map);
     if (operand.delivery == Delivery::kAsync) {
-about.AddConstant("kAlignment", operand.alignment);
-about.AddConstant("kLinear", operand.linear);
-}
+      about.AddConstant("kAlignment", operand.alignment);
+      about.AddConstant("kLinear", operand.linear);
+    }
     if (operand.delivery == Delivery::kSync) about.AddConstant("kPadding", padding);
     plan_.AddStruct(name, about);
     if (operand.delivery == Delivery::kTma) return;
@@ -143,8 +155,10 @@ about.AddConstant("kLinear", operand.linear);
     LineWriter writer(kernel_, LineAxisOf(nest_, operand), nest_.lanes);
     if (!operand.plain) {
       writer.Define({operand.node});
-      writer.AddStatement(absl::StrFormat("return Encode<%s::Format>(%s);", name, writer.Line(operand.node)));
-      return plan_.AddFunction(absl::StrFormat("auto Evaluate(%s, const auto& at, auto lanes)", name), writer);
+      writer.AddStatement(
+          absl::StrFormat("return Encode<%s::Format>(%s);", name, writer.Line(operand.node)));
+      return plan_.AddFunction(
+          absl::StrFormat("auto Evaluate(%s, const auto& at, auto lanes)", name), writer);
     }
 
     // A plain operand's bits are never decoded.
@@ -158,18 +172,24 @@ about.AddConstant("kLinear", operand.linear);
     for (const NodeId condition : operand.plain->conditions) lanes = writer.Lanes(lanes, condition);
     const std::string tensor = writer.Tensor(load.index, load.dtype, position);
     if (copied) {
-      writer.AddStatement(absl::StrFormat("return {%s.AddressOf(%s), %s};", tensor, writer.Value(position), lanes));
-      return plan_.AddFunction(absl::StrFormat("Source Locate(%s, const auto& at, bool lanes)", name), writer);
+      writer.AddStatement(
+          absl::StrFormat("return {%s.AddressOf(%s), %s};", tensor, writer.Value(position), lanes));
+      return plan_.AddFunction(
+          absl::StrFormat("Source Locate(%s, const auto& at, bool lanes)", name), writer);
     }
-    writer.AddStatement(writer.IsContiguous(position)
-                            ? absl::StrFormat("return %s.LoadRaw(%s, %s);", tensor, writer.Value(position), lanes)
-                            : absl::StrFormat("return %s.GatherRaw(%s, %s);", tensor, writer.Line(position), lanes));
-    plan_.AddFunction(absl::StrFormat("auto Evaluate(%s, const auto& at, auto lanes)", name), writer);
+    writer.AddStatement(
+        writer.IsContiguous(position)
+            ? absl::StrFormat("return %s.LoadRaw(%s, %s);", tensor, writer.Value(position), lanes)
+            : absl::StrFormat("return %s.GatherRaw(%s, %s);", tensor, writer.Line(position),
+                              lanes));
+    plan_.AddFunction(absl::StrFormat("auto Evaluate(%s, const auto& at, auto lanes)", name),
+                      writer);
   }
 
   void AddMap(PlanWriter& about, int map) const {
     std::vector<int> axes;
-    for (const TensorMap::Dimension& dimension : launch_.maps[map].dimensions) axes.push_back(dimension.axis);
+    for (const TensorMap::Dimension& dimension : launch_.maps[map].dimensions)
+      axes.push_back(dimension.axis);
     about.AddConstant("kMap", map);
     about.AddList("kMapAxes", axes);
   }
@@ -180,7 +200,9 @@ about.AddConstant("kLinear", operand.linear);
     LineWriter writer(kernel_, line, nest_.lanes);
     const std::string store = writer.DefineStore("");
     writer.AddStatement(absl::StrFormat("return [=, this]() TILE_LAMBDA { %s };", store));
-    plan_.AddFunction(kernel_.reduction ? "auto Write(const auto& at, auto lanes, auto total)" : "auto Write(const auto& at, auto lanes)", writer);
+    plan_.AddFunction(kernel_.reduction ? "auto Write(const auto& at, auto lanes, auto total)"
+                                        : "auto Write(const auto& at, auto lanes)",
+                      writer);
   }
 
   const Kernel& kernel_;
@@ -191,6 +213,8 @@ about.AddConstant("kLinear", operand.linear);
 
 }  // namespace
 
-std::string EmitForGpu(const Kernel& kernel, const GpuNest& nest) { return Emitter(kernel, nest).Run(); }
+std::string EmitForGpu(const Kernel& kernel, const GpuNest& nest) {
+  return Emitter(kernel, nest).Run();
+}
 
 }  // namespace tilepool

@@ -144,7 +144,8 @@ void LineWriter::Define(absl::Span<const NodeId> roots, NodeId fused) {
 void LineWriter::AddCheck(NodeId load) {
   const Node& node = graph_[load];
   if (node.op != Op::kCheckedLoad) return;
-  AddStatement(absl::StrFormat("Check(lanes, %s, ReadFault(%d));", Value(node.operands[1]), node.index));
+  AddStatement(
+      absl::StrFormat("Check(lanes, %s, ReadFault(%d));", Value(node.operands[1]), node.index));
 }
 
 std::string LineWriter::DefineStore(std::string_view more) {
@@ -157,15 +158,19 @@ std::string LineWriter::DefineStore(std::string_view more) {
   }
   const std::string tensor = Tensor(store.slot, store.dtype, store.position);
   if (IsContiguous(store.position) && !store.adds_atomically)
-    return absl::StrFormat("%s.Store(%s, %s, %s%s);", tensor, Value(store.position), Line(store.value), lanes, more);
+    return absl::StrFormat("%s.Store(%s, %s, %s%s);", tensor, Value(store.position),
+                           Line(store.value), lanes, more);
   const bool adds_integers = store.adds_atomically && KindOf(store.dtype) != Kind::kFloat;
-  return absl::StrFormat("%s.%s(%s, %s, %s);", tensor, store.adds_atomically ? "AddInto" : "Scatter", Line(store.position),
+  return absl::StrFormat("%s.%s(%s, %s, %s);", tensor,
+                         store.adds_atomically ? "AddInto" : "Scatter", Line(store.position),
                          adds_integers ? Line(store.value, Dtype::kI64) : Line(store.value), lanes);
 }
 
 std::string LineWriter::Tensor(int slot, Dtype dtype, NodeId position) const {
-  const int multiple = alignment_ && IsContiguous(position) ? alignment_->MultipleOf(slot, dtype, position) : 1;
-  return absl::StrFormat("tensor<%s%s>(%d)", FormatName(dtype), multiple > 1 ? absl::StrCat(", ", multiple) : "", slot);
+  const int multiple =
+      alignment_ && IsContiguous(position) ? alignment_->MultipleOf(slot, dtype, position) : 1;
+  return absl::StrFormat("tensor<%s%s>(%d)", FormatName(dtype),
+                         multiple > 1 ? absl::StrCat(", ", multiple) : "", slot);
 }
 
 std::string LineWriter::Leaf(NodeId id) const {
@@ -173,7 +178,7 @@ std::string LineWriter::Leaf(NodeId id) const {
   if (node.op == Op::kConstant) return Constant(node, NumberTypeOf(id));
   if (node.op == Op::kAxis) return absl::StrFormat("at[%d]", node.index);
   if (node.op == Op::kTotal) return "total";
-  
+
   const auto index =
       std::ranges::find(parameters_, id) - parameters_.begin() + std::ssize(kernel_.slots);
   return absl::StrFormat("scalar<%v>(%d)", NumberTypeOf(id), index);
@@ -204,19 +209,23 @@ std::string LineWriter::Operation(NodeId id, bool fused) const {
   const Node& node = graph_[id];
   const bool is_line = IsLine(id);
   // Integers meet in the widest type among the operands and the result.
-  const auto is_wide = [&](NodeId one) { return (is_line ? TypeOf(one) : NumberTypeOf(one)) == Dtype::kI64; };
+  const auto is_wide = [&](NodeId one) {
+    return (is_line ? TypeOf(one) : NumberTypeOf(one)) == Dtype::kI64;
+  };
   const bool wide = is_wide(id) || std::ranges::any_of(node.operands, is_wide);
   const Dtype integer = wide ? Dtype::kI64 : Dtype::kI32;
   // A GPU's compiler takes the overflow of a plain signed number as impossible.
-  const bool may_wrap = alignment_ && !is_line && node.kind == Kind::kInteger && node.range == Range() &&
-      (node.op == Op::kAdd || node.op == Op::kSubtract || node.op == Op::kMultiply || node.op == Op::kNegate);
+  const bool may_wrap = alignment_ && !is_line && node.kind == Kind::kInteger &&
+                        node.range == Range() &&
+                        (node.op == Op::kAdd || node.op == Op::kSubtract ||
+                         node.op == Op::kMultiply || node.op == Op::kNegate);
   std::array<std::string, 3> operands;
   for (size_t i = 0; i < node.operands.size(); ++i) {
     const NodeId operand = node.operands[i];
     const Dtype type = graph_[operand].kind == Kind::kInteger ? integer : TypeOf(operand);
     operands[i] =
         is_line && (node.op != Op::kSelect || i > 0) ? Line(operand, type) : Number(operand, type);
- if (may_wrap) operands[i] = absl::StrCat("Wrapping(", operands[i], ")");
+    if (may_wrap) operands[i] = absl::StrCat("Wrapping(", operands[i], ")");
   }
   const Dtype type = node.kind == Kind::kInteger ? integer : TypeOf(id);
   const std::string pattern =
@@ -238,7 +247,8 @@ Dtype LineWriter::NumberTypeOf(NodeId id) const {
   if (graph_[id].kind != Kind::kInteger) return TypeOf(id);
   // Along a chain a coordinate exceeds its range, by up to as much again.
   constexpr Range kNarrow = {.low = -(int64_t{1} << 30), .high = int64_t{1} << 30};
-  const bool narrow = kernel_.gpu_nest && kernel_.gpu_nest->narrow && graph_[id].range.Within(kNarrow);
+  const bool narrow =
+      kernel_.gpu_nest && kernel_.gpu_nest->narrow && graph_[id].range.Within(kNarrow);
   return narrow ? Dtype::kI32 : Dtype::kI64;
 }
 

@@ -11,7 +11,8 @@ void PlanWriter::AddType(std::string_view name, std::string_view type) {
 }
 
 void PlanWriter::AddStruct(std::string_view name, const PlanWriter& inner) {
-  absl::StrAppendFormat(&members_, "  struct %s {\n  %s};\n", name, absl::StrReplaceAll(inner.members_, {{"\n", "\n  "}}));
+  absl::StrAppendFormat(&members_, "  struct %s {\n  %s};\n", name,
+                        absl::StrReplaceAll(inner.members_, {{"\n", "\n  "}}));
 }
 
 void PlanWriter::AddFunction(std::string_view signature, const LineWriter& writer) {
@@ -19,18 +20,23 @@ void PlanWriter::AddFunction(std::string_view signature, const LineWriter& write
 }
 
 void PlanWriter::AddMonoid(const Reduction& reduction) {
-  static constexpr auto kNames = std::to_array<std::string_view>({"Sum", "Product", "Max", "Min", "ArgMax", "ArgMin"});
-  AddType("Monoid", absl::StrFormat("%s<%v%s>", kNames[static_cast<size_t>(reduction.monoid)], reduction.type,
-                                    reduction.position_type ? absl::StrCat(", ", *reduction.position_type) : ""));
+  static constexpr auto kNames =
+      std::to_array<std::string_view>({"Sum", "Product", "Max", "Min", "ArgMax", "ArgMin"});
+  AddType(
+      "Monoid",
+      absl::StrFormat("%s<%v%s>", kNames[static_cast<size_t>(reduction.monoid)], reduction.type,
+                      reduction.position_type ? absl::StrCat(", ", *reduction.position_type) : ""));
 }
 
 void PlanWriter::AddBounds(const Kernel& kernel, int lanes) {
-  const std::optional<WalkBounds> bounds = kernel.reduction ? kernel.reduction->bounds : std::nullopt;
+  const std::optional<WalkBounds> bounds =
+      kernel.reduction ? kernel.reduction->bounds : std::nullopt;
   AddConstant("kBoundedAxis", bounds ? bounds->axis : -1);
   if (!bounds) return;
   LineWriter writer(kernel, -1, lanes);
   writer.Define({bounds->begin, bounds->end});
-  writer.AddStatement(absl::StrFormat("return {%s, %s};", writer.Value(bounds->begin), writer.Value(bounds->end)));
+  writer.AddStatement(
+      absl::StrFormat("return {%s, %s};", writer.Value(bounds->begin), writer.Value(bounds->end)));
   AddFunction("Span Bounds(const auto& at, AllLanes lanes = {})", writer);
 }
 

@@ -20,7 +20,8 @@ class PlanWriter {
     absl::StrAppendFormat(&members_, "  static constexpr auto %s = %v;\n", name, value);
   }
   void AddList(std::string_view name, const auto& values) {
-    absl::StrAppendFormat(&members_, "  static constexpr List %s = {%s};\n", name, absl::StrJoin(values, ", "));
+    absl::StrAppendFormat(&members_, "  static constexpr List %s = {%s};\n", name,
+                          absl::StrJoin(values, ", "));
   }
   void AddType(std::string_view name, std::string_view type);
   void AddStruct(std::string_view name, const PlanWriter& inner);

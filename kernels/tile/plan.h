@@ -4,8 +4,8 @@
 #ifndef KERNELS_TILE_PLAN_H_
 #define KERNELS_TILE_PLAN_H_
 
-#include "kernels/tile/list.h"        // IWYU pragma: export
 #include "kernels/tile/functions.h"  // IWYU pragma: export
+#include "kernels/tile/list.h"       // IWYU pragma: export
 #include "kernels/tile/step.h"       // IWYU pragma: export
 #include "kernels/tile/tensor.h"     // IWYU pragma: export
 

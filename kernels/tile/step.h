@@ -52,6 +52,7 @@ constexpr int ReadFault(int slot) { return slot + 1; }
 inline constexpr int kWriteFault = -1;
 
 using Entry = int(const Argument* arguments, const Step* step);
+// NOLINTNEXTLINE(modernize-avoid-c-arrays)
 inline constexpr char kEntryName[] = "tilepool_step";
 
 }  // namespace tilepool::tile

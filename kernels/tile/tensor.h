@@ -24,7 +24,9 @@ class PlainStorage {
   }
   TILE_INLINE void Add(i64 position, auto addend) const { AddAtomically(base_ + position, addend); }
 
-  TILE_INLINE Line<Raw> Read(i64 first, auto lanes) const { return ReadLine<kAlignment>(base_ + first, lanes); }
+  TILE_INLINE Line<Raw> Read(i64 first, auto lanes) const {
+    return ReadLine<kAlignment>(base_ + first, lanes);
+  }
   TILE_INLINE Line<Raw> Gather(auto positions, Mask lanes) const {
     return GatherLine(base_, positions, lanes);
   }
@@ -93,7 +95,7 @@ class PackedStorage {
   }
   TILE_INLINE static bool FillsBytes(i64 first, auto lanes) {
     return kSame<decltype(lanes), AllLanes> && kLanes >= kPerByte &&
- (kMultiple >= kPerByte || ShiftOf(first) == 0);
+           (kMultiple >= kPerByte || ShiftOf(first) == 0);
   }
 
   u8* base_;
@@ -112,11 +114,11 @@ struct StorageOf<Format, kMultiple, true> : PackedStorage<Format::kBits, kMultip
 template <typename Format, int kMultiple = 1>
 class Tensor {
  public:
-  TILE_INLINE explicit Tensor(Argument address)
-      : address_(address), storage_(PointerTo(address)) {}
+  TILE_INLINE explicit Tensor(Argument address) : address_(address), storage_(PointerTo(address)) {}
 
   [[nodiscard]] TILE_INLINE u64 AddressOf(i64 position) const {
-    return address_ + (Format::kBits < 8 ? position * Format::kBits >> 3 : static_cast<u64>(position) * sizeof(Raw));
+    return address_ + (Format::kBits < 8 ? position * Format::kBits >> 3
+                                         : static_cast<u64>(position) * sizeof(Raw));
   }
 
   // One element, for a position that is the same in every lane.
@@ -133,8 +135,12 @@ class Tensor {
   }
   // As Load and Gather, with the bits as they are stored.
   TILE_INLINE auto LoadRaw(i64 first, auto lanes) const { return storage_.Read(first, lanes); }
-  TILE_INLINE auto GatherRaw(auto positions, auto lanes) const { return storage_.Gather(positions, MaskOf(lanes)); }
-TILE_INLINE auto Gather(auto positions, auto lanes) const { return Decode<Format>(GatherRaw(positions, lanes)); }
+  TILE_INLINE auto GatherRaw(auto positions, auto lanes) const {
+    return storage_.Gather(positions, MaskOf(lanes));
+  }
+  TILE_INLINE auto Gather(auto positions, auto lanes) const {
+    return Decode<Format>(GatherRaw(positions, lanes));
+  }
 
   TILE_INLINE void Store(i64 first, auto values, auto lanes) const {
     storage_.Write(first, Encode<Format>(values), lanes);

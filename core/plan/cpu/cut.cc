@@ -7,8 +7,8 @@
 
 #include "core/arithmetic.h"
 #include "core/plan/cpu/in_place.h"
-#include "core/plan/cpu/staged.h"
 #include "core/plan/cpu/preference.h"
+#include "core/plan/cpu/staged.h"
 #include "core/status.h"
 
 namespace tilepool {
@@ -188,7 +188,8 @@ void FindAlignment(Kernel& kernel, const Preference& preferred, int lanes) {
 
 }  // namespace
 
-absl::Status CutForCpu(Kernel& kernel, const Partitioning& given, bool uncut, const Target& target) {
+absl::Status CutForCpu(Kernel& kernel, const Partitioning& given, bool uncut,
+                       const Target& target) {
   const Space& space = given.space();
   const Constraints constraints = ConstraintsOf(given);
 

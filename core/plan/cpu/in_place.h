@@ -3,8 +3,8 @@
 #ifndef CORE_PLAN_CPU_IN_PLACE_H_
 #define CORE_PLAN_CPU_IN_PLACE_H_
 
-#include "core/plan/kernel.h"
 #include "core/plan/cpu/preference.h"
+#include "core/plan/kernel.h"
 #include "core/plan/target.h"
 
 namespace tilepool {

@@ -5,8 +5,8 @@
 
 #include <optional>
 
-#include "core/plan/kernel.h"
 #include "core/plan/cpu/preference.h"
+#include "core/plan/kernel.h"
 #include "core/plan/target.h"
 
 namespace tilepool {

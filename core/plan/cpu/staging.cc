@@ -83,7 +83,8 @@ class StagingChooser {
     if (!dots) return;
     if (*rows == Dtype::kBf16) {
       for (NodeId* operand : {&contraction_.rows, &contraction_.columns}) {
-        if (!IsExactIn(graph_, *operand, Dtype::kBf16)) *operand = graph_.Cast(*operand, Dtype::kBf16);
+        if (!IsExactIn(graph_, *operand, Dtype::kBf16))
+          *operand = graph_.Cast(*operand, Dtype::kBf16);
       }
     } else if (*rows == *columns) {
       staging_.biased = true;

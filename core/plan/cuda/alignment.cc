@@ -52,8 +52,9 @@ Alignment::Alignment(const Kernel& kernel, const GpuNest& nest, int axis)
 
 int Alignment::MultipleOf(int slot, Dtype dtype, NodeId position) const {
   const int64_t first = nest_.first_bytes[slot] * 8 / BitsOf(dtype);
-  const int multiple = 1 << std::min({zero_bits_[position], ZeroBitsOf(first), ZeroBitsOf(nest_.lanes)});
-  return multiple < nest_.lanes && graph_[position].dynamic  ? 1 : multiple;
+  const int multiple =
+      1 << std::min({zero_bits_[position], ZeroBitsOf(first), ZeroBitsOf(nest_.lanes)});
+  return multiple < nest_.lanes && graph_[position].dynamic ? 1 : multiple;
 }
 
 }  // namespace tilepool

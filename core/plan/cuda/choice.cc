@@ -40,7 +40,8 @@ std::vector<int64_t> NominalExtents(const Kernel& kernel) {
   for (const GraphAxis& axis : kernel.graph.axes()) {
     int64_t extent = std::max<int64_t>(axis.typical(), 1);
     if (axis.is_dynamic() && extent > kMiddling)
-      extent = axis.variation != Variation::kOpen && axis.extent < 4 * kMiddling ? kMiddling : kLarge;
+      extent =
+          axis.variation != Variation::kOpen && axis.extent < 4 * kMiddling ? kMiddling : kLarge;
     extents.push_back(extent);
   }
   return extents;
@@ -62,7 +63,8 @@ int64_t BlocksOn(const Kernel& kernel, const std::vector<int64_t>& block, const 
 }
 
 int64_t PowerOfTwoFrom(int64_t count) {
-  return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(std::min(count, int64_t{1} << 40))));
+  return static_cast<int64_t>(
+      std::bit_ceil(static_cast<uint64_t>(std::min(count, int64_t{1} << 40))));
 }
 
 }  // namespace tilepool

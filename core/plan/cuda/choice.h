@@ -42,7 +42,8 @@ struct Choice {
   int64_t splits = 1;  // How many cubes should share each tile's walk.
 };
 
-// What stands for each extent in choices that shape the source. Dynamic ones fall into a few classes.
+// What stands for each extent in choices that shape the source. Dynamic ones fall into a few
+// classes.
 std::vector<int64_t> NominalExtents(const Kernel& kernel);
 
 // The product of `edges` on `axes`, or kTooMany.

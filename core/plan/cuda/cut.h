@@ -10,7 +10,8 @@
 namespace tilepool {
 
 // `given` has the stated levels, if any. With `uncut`, the request asked for none.
-absl::Status CutForGpu(Kernel& kernel, const Partitioning& given, bool uncut, const Setting& setting);
+absl::Status CutForGpu(Kernel& kernel, const Partitioning& given, bool uncut,
+                       const Setting& setting);
 
 }  // namespace tilepool
 

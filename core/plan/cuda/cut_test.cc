@@ -30,12 +30,14 @@ Gpu Hopper() {
 }
 
 Input Array(std::string name, const Sizes& shape, Dtype dtype = Dtype::kBf16) {
-  return {.name = std::move(name), .value = TensorType{.dtype = dtype, .layout = *Layout::Dense(shape)}};
+  return {.name = std::move(name),
+          .value = TensorType{.dtype = dtype, .layout = *Layout::Dense(shape)}};
 }
 
 absl::StatusOr<Plan> Planned(const Gpu& gpu, const std::string& text, std::vector<Input> inputs) {
   History history;
-  return MakePlan(*Formula::Parse(text), {.inputs = std::move(inputs)}, {.name = "cuda:0", .gpu = gpu}, history);
+  return MakePlan(*Formula::Parse(text), {.inputs = std::move(inputs)},
+                  {.name = "cuda:0", .gpu = gpu}, history);
 }
 
 Kernel Matmul(const Gpu& gpu, int64_t m, int64_t n, int64_t k) {
@@ -83,13 +85,14 @@ TEST(GpuCutTest, CoordinatesWidenWhenTheyMust) {
     const Plan plan = *Planned(Hopper(), "y[i, j] = x[i, j]", {Array("x", shape)});
     return plan.kernels[0].gpu_nest.value_or(GpuNest()).narrow;
   };
-  EXPECT_TRUE(is_narrow({1 << 20, 1 << 20}));   // Only its positions are wide.
-  EXPECT_FALSE(is_narrow({1 << 30, 3}));        // Its rows run together.
+  EXPECT_TRUE(is_narrow({1 << 20, 1 << 20}));  // Only its positions are wide.
+  EXPECT_FALSE(is_narrow({1 << 30, 3}));       // Its rows run together.
   EXPECT_FALSE(is_narrow({2, int64_t{1} << 31}));
 }
 
 TEST(GpuCutTest, RefusesMoreStepsThanItCanCount) {
-  const auto plan = Planned(Hopper(), "y = sum(random(i, j), i=4000000000000000, j=4000000000000000)", {});
+  const auto plan =
+      Planned(Hopper(), "y = sum(random(i, j), i=4000000000000000, j=4000000000000000)", {});
   EXPECT_EQ(plan.status().code(), absl::StatusCode::kFailedPrecondition);
 }
 

@@ -24,12 +24,16 @@ int AsyncAlignment(const Kernel& kernel, const GpuNest& nest, const GpuOperand& 
   const bool pads = (kernel.reduced_axes() & ~nest.even) != 0;
   if (pads && kernel.reduction->monoid != Monoid::kSum) return 0;
   const int line = LineAxisOf(nest, operand);
-  const std::vector<Flow> flows = FlowsAlong(kernel.graph, line, Has(nest.aligned, line) ? nest.lanes : 0);
+  const std::vector<Flow> flows =
+      FlowsAlong(kernel.graph, line, Has(nest.aligned, line) ? nest.lanes : 0);
   const Node& load = kernel.graph[operand.plain->load];
   if (!flows[load.operands[0]].IsContiguous() ||
-      !std::ranges::all_of(operand.plain->conditions, [&](NodeId id) { return flows[id].IsUniform(); }))
+      !std::ranges::all_of(operand.plain->conditions,
+                           [&](NodeId id) { return flows[id].IsUniform(); }))
     return 0;
-  const int bytes = Alignment(kernel, nest, line).MultipleOf(load.index, load.dtype, load.operands[0]) * 16 / nest.lanes;
+  const int bytes =
+      Alignment(kernel, nest, line).MultipleOf(load.index, load.dtype, load.operands[0]) * 16 /
+      nest.lanes;
   return bytes >= 4 ? bytes : 0;
 }
 
@@ -39,29 +43,36 @@ bool EndsOnlyAtExtent(const Kernel& kernel, const GpuNest& nest, int axis) {
   return !launcher.IsCut(axis) || launcher.Edge(axis) % nest.block[axis] == 0;
 }
 
-// A box whose rows lie along `inner`, which only its last axis may span, and follow each other along
-// `outer`.
+// A box whose rows lie along `inner`, which only its last axis may span, and follow each other
+// along `outer`.
 std::optional<TensorMap> MapOf(const Kernel& kernel, const GpuNest& nest, TensorAccess access,
-                               const std::vector<int64_t>& edges, const AxisOrder& inner, const AxisOrder& outer) {
+                               const std::vector<int64_t>& edges, const AxisOrder& inner,
+                               const AxisOrder& outer) {
   if (ProductOn(edges, inner) != edges[inner.back()]) return std::nullopt;
   std::vector<int64_t> box(kernel.rank(), 1);
   for (const int axis : outer) box[axis] = edges[axis];
-  box[inner.back()] = std::min<int64_t>(edges[inner.back()], kPanelBytes * 8 / BitsOf(access.dtype));
+  box[inner.back()] =
+      std::min<int64_t>(edges[inner.back()], kPanelBytes * 8 / BitsOf(access.dtype));
   AxisOrder order = {inner.back()};
   order.insert(order.end(), outer.rbegin(), outer.rend());
   return MakeTensorMap(kernel, access, nest.first_bytes[access.slot], order, box);
 }
 
-std::optional<TensorMap> OperandMap(const Kernel& kernel, const GpuNest& nest, const GpuOperand& operand) {
+std::optional<TensorMap> OperandMap(const Kernel& kernel, const GpuNest& nest,
+                                    const GpuOperand& operand) {
   if (operand.alignment != 16 || !operand.plain || !operand.linear ||
-      !std::ranges::all_of(nest.reduced, [&](int axis) { return EndsOnlyAtExtent(kernel, nest, axis); }))
+      !std::ranges::all_of(nest.reduced,
+                           [&](int axis) { return EndsOnlyAtExtent(kernel, nest, axis); }))
     return std::nullopt;
   const Node& load = kernel.graph[operand.plain->load];
-  return MapOf(kernel, nest, {.slot = load.index, .dtype = load.dtype, .position = load.operands[0]}, nest.block,
-               operand.by_depth ? nest.reduced : operand.axes, operand.by_depth ? operand.axes : nest.reduced);
+  return MapOf(kernel, nest,
+               {.slot = load.index, .dtype = load.dtype, .position = load.operands[0]}, nest.block,
+               operand.by_depth ? nest.reduced : operand.axes,
+               operand.by_depth ? operand.axes : nest.reduced);
 }
 
-std::optional<TensorMap> ResultMap(const Kernel& kernel, const GpuNest& nest, const GpuStaging& staging) {
+std::optional<TensorMap> ResultMap(const Kernel& kernel, const GpuNest& nest,
+                                   const GpuStaging& staging) {
   const Graph& graph = kernel.graph;
   const Store& store = kernel.store;
   const AxisOrder& rows = staging.operands[0].axes;
@@ -70,20 +81,24 @@ std::optional<TensorMap> ResultMap(const Kernel& kernel, const GpuNest& nest, co
   const std::vector<NodeId> epilogue = graph.Reach({store.value});
   const auto is_long = [&](NodeId id) {
     const Op op = graph[id].op;
-    return op == Op::kFunction || op == Op::kPower || op == Op::kFloorDivide || op == Op::kModulo || op == Op::kDivide;
+    return op == Op::kFunction || op == Op::kPower || op == Op::kFloorDivide || op == Op::kModulo ||
+           op == Op::kDivide;
   };
   const int bits = BitsOf(store.dtype);
-  if (graph[store.value].axes != 0 || epilogue.size() > kMostFinishNodes || std::ranges::any_of(epilogue, is_long) ||
-      !graph.IsTrue(store.inside) || !graph.IsTrue(store.wanted) || store.adds_atomically ||
-      (bits != 16 && bits != 32) || kernel.launcher.partials() > 0 || nest.block[rows.back()] < 16 ||
+  if (graph[store.value].axes != 0 || epilogue.size() > kMostFinishNodes ||
+      std::ranges::any_of(epilogue, is_long) || !graph.IsTrue(store.inside) ||
+      !graph.IsTrue(store.wanted) || store.adds_atomically || (bits != 16 && bits != 32) ||
+      kernel.launcher.partials() > 0 || nest.block[rows.back()] < 16 ||
       nest.block[columns.back()] < staging.plane_columns ||
       kernel.launcher.size(columns.back()) * bits % 128 != 0 ||
-      !std::ranges::all_of(nest.results, [&](int axis) { return EndsOnlyAtExtent(kernel, nest, axis); }))
+      !std::ranges::all_of(
+          nest.results, [&](int axis) { return EndsOnlyAtExtent(kernel, nest, axis); }))
     return std::nullopt;
   std::vector<int64_t> edges(kernel.rank(), 1);
   edges[rows.back()] = 16;
   edges[columns.back()] = staging.plane_columns;
-  return MapOf(kernel, nest, {.slot = store.slot, .dtype = store.dtype, .position = store.position}, edges, columns, rows);
+  return MapOf(kernel, nest, {.slot = store.slot, .dtype = store.dtype, .position = store.position},
+               edges, columns, rows);
 }
 
 int AddMap(std::optional<TensorMap> map, GpuLaunch& launch) {
@@ -103,8 +118,9 @@ int64_t ChooseDeliveries(const Kernel& kernel, const Stated& stated, const Gpu& 
     if (best == Delivery::kSync || gpu.architecture < kFirstWithAsyncCopies) continue;
     operand.alignment = AsyncAlignment(kernel, nest, operand);
     if (operand.alignment == 0 || !operand.plain) continue;
-operand.delivery = Delivery::kAsync;
-operand.linear = operand.plain->conditions.empty() && IsLinear(kernel.graph, kernel.graph[operand.plain->load].operands[0]);
+    operand.delivery = Delivery::kAsync;
+    operand.linear = operand.plain->conditions.empty() &&
+                     IsLinear(kernel.graph, kernel.graph[operand.plain->load].operands[0]);
     if (tma) operand.map = AddMap(OperandMap(kernel, nest, operand), launch);
     if (operand.map >= 0) operand.delivery = Delivery::kTma;
   }
@@ -117,20 +133,24 @@ operand.linear = operand.plain->conditions.empty() && IsLinear(kernel.graph, ker
   const int64_t chunks = warps * 16 * 32 * (nest.lanes == 2 ? 8 : 4);
   if (!wgmma) {
     // The driver keeps 1 KiB for each cube.
-    const int64_t room = std::min(gpu.shared_bytes_per_cube, (gpu.shared_bytes_per_multiprocessor / nest.resident) - 1024);
+    const int64_t room = std::min(gpu.shared_bytes_per_cube,
+                                  (gpu.shared_bytes_per_multiprocessor / nest.resident) - 1024);
     const int64_t least = 2 * step_bytes <= gpu.shared_bytes_per_cube ? 2 : 1;
-    staging.stages = static_cast<int>(stated.stages.value_or(std::clamp<int64_t>(room / step_bytes, least, all_are(Delivery::kSync) ? 2 : 4)));
+    staging.stages = static_cast<int>(stated.stages.value_or(
+        std::clamp<int64_t>(room / step_bytes, least, all_are(Delivery::kSync) ? 2 : 4)));
     return std::max(staging.stages * step_bytes, chunks);
   }
 
-  staging.fillers = static_cast<int>(PowerOfTwoFrom(std::min<int64_t>(stated.fillers.value_or(all_are(Delivery::kTma) ? 1 : 4), 4)));
+  staging.fillers = static_cast<int>(PowerOfTwoFrom(
+      std::min<int64_t>(stated.fillers.value_or(all_are(Delivery::kTma) ? 1 : 4), 4)));
   constexpr int64_t kMostStages = 6;
   const int64_t room = gpu.shared_bytes_per_cube - (16 * stated.stages.value_or(kMostStages));
   // Stores by TMA need twice the room of chunks, and give way to stated stages.
   if (tma && (stated.stages.value_or(1) * step_bytes) + (2 * chunks) <= room)
     staging.result_map = AddMap(ResultMap(kernel, nest, staging), launch);
   const int64_t drains = staging.result_map >= 0 ? 2 * chunks : chunks;
-  staging.stages = static_cast<int>(stated.stages.value_or(std::clamp<int64_t>((room - drains) / step_bytes, 1, kMostStages)));
+  staging.stages = static_cast<int>(
+      stated.stages.value_or(std::clamp<int64_t>((room - drains) / step_bytes, 1, kMostStages)));
   staging.barriers_offset = static_cast<int>((staging.stages * step_bytes) + drains);
   return staging.barriers_offset + (16 * staging.stages);
 }

@@ -21,13 +21,15 @@ constexpr double kLatencyCycles = 500;
 bool IsLineAxis(const GpuNest& nest, int axis) {
   if (!nest.staging) return axis == nest.line_axis;
   const auto& [rows, columns] = nest.staging->operands;
-  return axis == LineAxisOf(nest, rows) || axis == LineAxisOf(nest, columns) || axis == columns.axes.back();
+  return axis == LineAxisOf(nest, rows) || axis == LineAxisOf(nest, columns) ||
+         axis == columns.axes.back();
 }
 
 // `lengths` by axis, with those of a chain all on its line axis.
 std::vector<int64_t> Flattened(std::vector<int64_t> lengths, const GpuNest& nest) {
   for (const int axis : nest.chain | std::views::drop(1))
-    lengths[nest.line_axis] = SaturatingMultiply(lengths[nest.line_axis], std::exchange(lengths[axis], 1));
+    lengths[nest.line_axis] =
+        SaturatingMultiply(lengths[nest.line_axis], std::exchange(lengths[axis], 1));
   return lengths;
 }
 
@@ -41,7 +43,8 @@ std::vector<int64_t> SizesOf(const Launcher& launcher) {
 std::vector<int64_t> LargestShare(const Launcher& launcher) {
   std::vector<int64_t> share = SizesOf(launcher);
   for (int axis = 0; axis < launcher.rank(); ++axis) {
-    const int64_t pieces = axis < launcher.result_rank() ? 1 : CeilDivide(launcher.Count(axis), launcher.Runs(axis));
+    const int64_t pieces =
+        axis < launcher.result_rank() ? 1 : CeilDivide(launcher.Count(axis), launcher.Runs(axis));
     share[axis] = std::min(share[axis], SaturatingMultiply(pieces, launcher.Edge(axis)));
   }
   return share;
@@ -50,7 +53,8 @@ std::vector<int64_t> LargestShare(const Launcher& launcher) {
 int64_t BlocksIn(const std::vector<int64_t>& share, const GpuNest& nest, const AxisOrder& axes) {
   int64_t blocks = 1;
   for (const int axis : axes)
-    blocks = SaturatingMultiply(blocks, std::max<int64_t>(CeilDivide(share[axis], nest.block[axis]), 1));
+    blocks =
+        SaturatingMultiply(blocks, std::max<int64_t>(CeilDivide(share[axis], nest.block[axis]), 1));
   return blocks;
 }
 
@@ -68,8 +72,10 @@ void WriteGeometry(const Kernel& kernel, const GpuPass& pass, GpuNest& nest, Gpu
     return !launcher.IsCut(axis) && (!axes[axis].is_dynamic() || axis >= kernel.result_rank);
   };
   for (int axis = 0; axis < rank; ++axis) add(launcher.size(axis), !axes[axis].is_dynamic());
-  for (int axis = 0; axis < rank; ++axis) add(stays_whole(axis) ? 0 : launcher.Edge(axis), stays_whole(axis));
-  for (int axis = 0; axis < rank; ++axis) add(stays_whole(axis) ? 1 : launcher.Count(axis), stays_whole(axis));
+  for (int axis = 0; axis < rank; ++axis)
+    add(stays_whole(axis) ? 0 : launcher.Edge(axis), stays_whole(axis));
+  for (int axis = 0; axis < rank; ++axis)
+    add(stays_whole(axis) ? 1 : launcher.Count(axis), stays_whole(axis));
   for (int axis = 0; axis < rank; ++axis) add(launcher.Runs(axis), launcher.Runs(axis) == 1);
 
   std::array<int64_t, 2> plane = {1, 1};  // Down and across.
@@ -91,11 +97,14 @@ double StepCycles(const Kernel& kernel, const GpuNest& nest, const Gpu& gpu) {
   double points = 1;
   for (const int64_t edge : nest.block) points *= static_cast<double>(edge);
   if (nest.staging) {
-    const std::array<double, 4> products_per_cycle = {0, 64, 128.0 * nest.lanes, 512.0 * nest.lanes};  // By Leaf.
-    return points / (nest.lanes == 2 ? 2 : products_per_cycle[static_cast<size_t>(nest.staging->leaf)]);
+    const std::array<double, 4> products_per_cycle = {0, 64, 128.0 * nest.lanes,
+                                                      512.0 * nest.lanes};  // By Leaf.
+    return points /
+           (nest.lanes == 2 ? 2 : products_per_cycle[static_cast<size_t>(nest.staging->leaf)]);
   }
   const LineCost cost(kernel, nest.line_axis, nest.lanes);
-  const double bytes_per_cycle = static_cast<double>(gpu.memory_bytes_per_second) / static_cast<double>(gpu.clock_hertz) / gpu.multiprocessors;
+  const double bytes_per_cycle = static_cast<double>(gpu.memory_bytes_per_second) /
+                                 static_cast<double>(gpu.clock_hertz) / gpu.multiprocessors;
   const double instructions = kernel.reduction ? cost.Of(kernel.TermRoots()) : cost.OfStore();
   return points * std::max(instructions / 64, 8 / std::max(bytes_per_cycle, 1.0));
 }
@@ -127,11 +136,16 @@ void FindEvenAxes(const Kernel& kernel, GpuNest& nest) {
   for (int axis = 0; axis < kernel.rank(); ++axis) {
     // On other axes, nothing must follow the size that need not.
     const bool has_lines = IsLineAxis(nest, axis);
-    const auto divides = [&](int64_t piece) { return edges[axis] % piece == 0 && sizes[axis] % piece == 0; };
-    if (has_lines && (edges[axis] == sizes[axis] || edges[axis] % nest.lanes == 0)) nest.aligned |= Only(axis);
+    const auto divides = [&](int64_t piece) {
+      return edges[axis] % piece == 0 && sizes[axis] % piece == 0;
+    };
+    if (has_lines && (edges[axis] == sizes[axis] || edges[axis] % nest.lanes == 0))
+      nest.aligned |= Only(axis);
     if (has_lines && divides(nest.lanes)) nest.whole_lines |= Only(axis);
-    const bool dynamic = is_dynamic(axis) || (axis == nest.line_axis && std::ranges::any_of(nest.chain, is_dynamic));
-    if (sizes[axis] > 0 && divides(nest.block[axis]) && (!dynamic || nest.block[axis] == 1)) nest.even |= Only(axis);
+    const bool dynamic =
+        is_dynamic(axis) || (axis == nest.line_axis && std::ranges::any_of(nest.chain, is_dynamic));
+    if (sizes[axis] > 0 && divides(nest.block[axis]) && (!dynamic || nest.block[axis] == 1))
+      nest.even |= Only(axis);
   }
 }
 
@@ -140,10 +154,11 @@ absl::Status CountWork(Kernel& kernel, GpuNest& nest, const Target& target, cons
   GpuLaunch& launch = kernel.gpu_launch;
   const std::vector<int64_t> share = Flattened(LargestShare(launcher), nest);
   const int64_t shares = launcher.tiles() * launcher.splits();
-  GpuPass pass{.threads = nest.threads + (nest.staging ? nest.staging->fillers * kPlaneThreads : 0),
-               .cubes = launcher.sharers() > 0 ? launcher.sharers() : std::min(launcher.grid(), shares),
-               .blocks = BlocksIn(share, nest, nest.results),
-               .steps = BlocksIn(share, nest, nest.reduced)};
+  GpuPass pass{
+      .threads = nest.threads + (nest.staging ? nest.staging->fillers * kPlaneThreads : 0),
+      .cubes = launcher.sharers() > 0 ? launcher.sharers() : std::min(launcher.grid(), shares),
+      .blocks = BlocksIn(share, nest, nest.results),
+      .steps = BlocksIn(share, nest, nest.reduced)};
   pass.turns = std::max<int64_t>(CeilDivide(shares, std::max<int64_t>(pass.cubes, 1)), 1);
   if (launcher.shared_axis() >= 0) ++pass.turns;  // A run may start and end within a tile.
 
@@ -151,29 +166,45 @@ absl::Status CountWork(Kernel& kernel, GpuNest& nest, const Target& target, cons
   int64_t largest = std::max(pass.blocks, pass.steps);
   for (int axis = kernel.result_rank; axis < kernel.rank(); ++axis)
     largest = std::max(largest, SaturatingMultiply(launcher.Runs(axis), launcher.Count(axis)) / 2);
-  const int64_t shared_steps = launcher.shared_axis() >= 0 ? launcher.Count(launcher.shared_axis()) : 1;
-  largest = std::max(largest, SaturatingMultiply(launcher.sharers(), launcher.tiles() * shared_steps));
+  const int64_t shared_steps =
+      launcher.shared_axis() >= 0 ? launcher.Count(launcher.shared_axis()) : 1;
+  largest =
+      std::max(largest, SaturatingMultiply(launcher.sharers(), launcher.tiles() * shared_steps));
   const std::vector<int64_t> sizes = Flattened(SizesOf(launcher), nest);
   for (const int64_t size : sizes) largest = std::max(largest, size - 1);
   if (largest >= kMostSteps - 1 && launcher.tiles() > 0) {
-    return absl::FailedPreconditionError(absl::StrFormat("the kernel has more than the %d steps that %s can count", kMostSteps, target.name));
+    return absl::FailedPreconditionError(absl::StrFormat(
+        "the kernel has more than the %d steps that %s can count", kMostSteps, target.name));
   }
-  nest.narrow = std::max({shares, pass.blocks, pass.steps}) <= kLargestNarrow &&
-                std::ranges::all_of(sizes, [](int64_t size) { return size <= kLargestNarrow; }) &&
-                std::ranges::all_of(SizesOf(launcher), [](int64_t size) { return size <= kLargestNarrow; });
+  nest.narrow =
+      std::max({shares, pass.blocks, pass.steps}) <= kLargestNarrow &&
+      std::ranges::all_of(sizes, [](int64_t size) { return size <= kLargestNarrow; }) &&
+      std::ranges::all_of(SizesOf(launcher), [](int64_t size) { return size <= kLargestNarrow; });
 
-  const int resident = nest.staging ? nest.resident : std::clamp(gpu.threads_per_multiprocessor / 2 / pass.threads, 1, kMostResident);
+  const int resident = nest.staging ? nest.resident
+                                    : std::clamp(gpu.threads_per_multiprocessor / 2 / pass.threads,
+                                                 1, kMostResident);
   launch.wave = int64_t{gpu.multiprocessors} * resident;
-  pass.step_cycles = std::max(StepCycles(kernel, nest, gpu) * resident, nest.staging ? 1 : kLatencyCycles);
+  pass.step_cycles =
+      std::max(StepCycles(kernel, nest, gpu) * resident, nest.staging ? 1 : kLatencyCycles);
   launch.passes = {pass};
   if (launcher.partials() > 0) {
-    launch.passes.push_back({.threads = nest.threads, .cubes = launcher.tiles(), .blocks = pass.blocks, .step_cycles = 8 * kLatencyCycles});
-    launch.partials_bytes = RoundUp(SaturatingMultiply(SaturatingMultiply(launcher.partials(), pass.blocks), RecordBytes(kernel, nest, true)), 128);
+    launch.passes.push_back({.threads = nest.threads,
+                             .cubes = launcher.tiles(),
+                             .blocks = pass.blocks,
+                             .step_cycles = 8 * kLatencyCycles});
+    launch.partials_bytes =
+        RoundUp(SaturatingMultiply(SaturatingMultiply(launcher.partials(), pass.blocks),
+                                   RecordBytes(kernel, nest, true)),
+                128);
   }
   // A block that may take a millisecond can be cut short.
-  const double block_seconds = pass.step_cycles * static_cast<double>(pass.steps) / static_cast<double>(gpu.clock_hertz);
-  if (pass.steps > 1 && block_seconds > 1e-3) launch.carry_bytes = std::min(pass.cubes, launch.wave) * RecordBytes(kernel, nest, false);
-  kernel.nest.cost = 1 + (1e9 * block_seconds * static_cast<double>(pass.blocks) * static_cast<double>(CeilDivide(shares, launch.wave)));
+  const double block_seconds =
+      pass.step_cycles * static_cast<double>(pass.steps) / static_cast<double>(gpu.clock_hertz);
+  if (pass.steps > 1 && block_seconds > 1e-3)
+    launch.carry_bytes = std::min(pass.cubes, launch.wave) * RecordBytes(kernel, nest, false);
+  kernel.nest.cost = 1 + (1e9 * block_seconds * static_cast<double>(pass.blocks) *
+                          static_cast<double>(CeilDivide(shares, launch.wave)));
   WriteGeometry(kernel, pass, nest, launch);
   return absl::OkStatus();
 }

@@ -19,7 +19,7 @@ constexpr int kThreads = 256;
 constexpr int kLineBits = 128;
 constexpr int kMostLanes = 16;
 constexpr int kSectorBits = 256;
-constexpr int64_t kLongRow = 4096;     // That needs no chain to fill a block.
+constexpr int64_t kLongRow = 4096;      // That needs no chain to fill a block.
 constexpr int64_t kMostUnrolled = 768;  // Nodes times lanes times repeats.
 constexpr int64_t kMostTotals = 64;     // Registers.
 
@@ -55,8 +55,8 @@ class Chooser {
     }
     if (kernel_.reduction) {
       const AxisSet varied = nest_.lanes > 1 ? Only(nest_.line_axis) : 0;
-      kernel_.reduction->bounds = FindBounds(graph_, kernel_.reduction->kept, kernel_.reduced_axes(),
-                                             kernel_.result_axes() & ~varied);
+      kernel_.reduction->bounds = FindBounds(
+          graph_, kernel_.reduction->kept, kernel_.reduced_axes(), kernel_.result_axes() & ~varied);
     }
     nest_.repeats.assign(kernel_.rank(), 1);
     if (kernel_.contraction) ShareLoads();
@@ -69,7 +69,9 @@ class Chooser {
   [[nodiscard]] bool LinesAreTerms() const { return nest_.line_axis >= kernel_.result_rank; }
   [[nodiscard]] int LanesOn(int axis) const { return axis == nest_.line_axis ? nest_.lanes : 1; }
   // How many lines or points there are on `axis`, and how many each thread has left to take.
-  [[nodiscard]] int64_t CountOn(int axis) const { return CeilDivide(extents_[axis], LanesOn(axis)); }
+  [[nodiscard]] int64_t CountOn(int axis) const {
+    return CeilDivide(extents_[axis], LanesOn(axis));
+  }
   [[nodiscard]] int64_t LeftOn(int axis) const {
     return CeilDivide(CountOn(axis), threads_[axis] * nest_.repeats[axis]);
   }
@@ -114,19 +116,21 @@ class Chooser {
       if (length == 0 || length >= (length % kMostLanes == 0 ? kLongRow : 4 * kLongRow)) break;
       length = SaturatingMultiply(length, graph_.axes()[axis].extent);
       nest_.chain.push_back(axis);
-      if (axis != line) extents_[line] = SaturatingMultiply(extents_[line], std::exchange(extents_[axis], 1));
+      if (axis != line)
+        extents_[line] = SaturatingMultiply(extents_[line], std::exchange(extents_[axis], 1));
     }
     if (nest_.chain.size() == 1) nest_.chain.clear();
   }
 
-  // 16 bytes of the widest type, if the largest access is aligned. Otherwise narrower lines coalesce
-  // better.
+  // 16 bytes of the widest type, if the largest access is aligned. Otherwise narrower lines
+  // coalesce better.
   void ChooseLanes(const Partitioning& given) {
     const int line = nest_.line_axis;
     const std::vector<Access> accesses = line < 0 ? std::vector<Access>() : ContiguousOn(line);
     if (accesses.empty()) return;
     int64_t lanes = std::min<int64_t>(kMostLanes, PowerOfTwoFrom(extents_[line]));
-    for (const Access& access : accesses) lanes = std::min<int64_t>(lanes, kLineBits / BitsOf(access.dtype));
+    for (const Access& access : accesses)
+      lanes = std::min<int64_t>(lanes, kLineBits / BitsOf(access.dtype));
     while (lanes > 1 && lanes * nodes_ > kMostUnrolled) lanes /= 2;
     for (const int64_t edge : {given.OutermostEdge(line).value_or(0), stated_.units[line]})
       lanes = std::gcd(lanes, edge);
@@ -157,7 +161,8 @@ class Chooser {
         graph_.TypicalVolume(contraction.row_axes) <= graph_.TypicalVolume(contraction.column_axes);
     for (const int axis : Members(few_rows ? contraction.row_axes : contraction.column_axes)) {
       if (axis == nest_.line_axis) continue;
-      const int64_t room = std::min({kMostTotals / TotalRegisters(), RoomToRepeat(), 8 / Product(nest_.repeats)});
+      const int64_t room =
+          std::min({kMostTotals / TotalRegisters(), RoomToRepeat(), 8 / Product(nest_.repeats)});
       nest_.repeats[axis] = static_cast<int>(EvenPiece(CountOn(axis), room));
     }
   }
@@ -165,7 +170,8 @@ class Chooser {
   // Doubles the threads on `axis` while they have work, until the cube has `most`. It stops short
   // where too many of them would be idle.
   void Take(int axis, int64_t most, int64_t most_on_axis = kTooMany) {
-    const int64_t unit = std::max<int64_t>(stated_.units[axis] / LanesOn(axis), nest_.repeats[axis]);
+    const int64_t unit =
+        std::max<int64_t>(stated_.units[axis] / LanesOn(axis), nest_.repeats[axis]);
     const int64_t count = std::min(CeilDivide(CountOn(axis), unit), most_on_axis);
     while (nest_.threads < most && threads_[axis] < count) {
       const int64_t idle = RoundUp(count, 2 * threads_[axis]) - count;
@@ -190,7 +196,8 @@ class Chooser {
     }
     // Threads share a result's terms to coalesce their loads, or if results are too few.
     Take(line, kPlaneThreads);
-    const int64_t wanted = std::min(BusyThreads() / LeftOn(nest_.results) / nest_.threads, LeftOn(nest_.reduced) / 4);
+    const int64_t wanted =
+        std::min(BusyThreads() / LeftOn(nest_.results) / nest_.threads, LeftOn(nest_.reduced) / 4);
     Take(nest_.reduced, SaturatingMultiply(nest_.threads, wanted));
     Take(nest_.results, kThreads);
   }
@@ -201,7 +208,8 @@ class Chooser {
     const AxisSet line = Only(nest_.line_axis);
     for (const int axis : Members(kernel_.result_axes() & ~line)) {
       for (const Access& access : ContiguousOn(axis)) {
-        if (along.empty() || (graph_[access.position].axes & line) == 0 || extents_[axis] == 1) continue;
+        if (along.empty() || (graph_[access.position].axes & line) == 0 || extents_[axis] == 1)
+          continue;
         Take(nest_.line_axis, kSectorBits / (nest_.lanes * BitsOf(along.front().dtype)));
         Take(axis, kPlaneThreads);
         Take(nest_.line_axis, kThreads / 2);
@@ -216,7 +224,8 @@ class Chooser {
     axes.insert(axes.end(), inner.begin(), inner.end());
     for (const int axis : std::views::reverse(axes)) {
       const int64_t unit = std::max<int64_t>(stated_.units[axis], LanesOn(axis));
-      Take(axis, kPlaneThreads, stated_.planes[axis] > 0 ? CeilDivide(stated_.planes[axis], unit) : kTooMany);
+      Take(axis, kPlaneThreads,
+           stated_.planes[axis] > 0 ? CeilDivide(stated_.planes[axis], unit) : kTooMany);
     }
     for (const int axis : std::views::reverse(axes)) {
       if (stated_.planes[axis] == 0) continue;
@@ -239,7 +248,8 @@ class Chooser {
     for (const int axis : std::views::reverse(nest_.results)) {
       if (kernel_.reduction && axis == nest_.line_axis) continue;
       const int64_t spare = LeftOn(nest_.results) / CeilDivide(BusyThreads(), nest_.threads);
-      repeat(axis, std::min(stated_.anything ? kTooMany : spare, kMostTotals / std::max<int64_t>(TotalRegisters(), 1)));
+      repeat(axis, std::min(stated_.anything ? kTooMany : spare,
+                            kMostTotals / std::max<int64_t>(TotalRegisters(), 1)));
     }
   }
 
@@ -269,8 +279,9 @@ class Chooser {
 
     std::vector<int64_t> edges = choice.outer;
     std::ranges::replace(edges, 0, kTooMany);
-    choice.splits = std::min(BusyThreads() / nest_.threads / BlocksOn(kernel_, edges, nest_.results),
-                             BlocksOn(kernel_, edges, nest_.reduced) / 4);
+    choice.splits =
+        std::min(BusyThreads() / nest_.threads / BlocksOn(kernel_, edges, nest_.results),
+                 BlocksOn(kernel_, edges, nest_.reduced) / 4);
     nest_.resident = nest_.threads < 2 * kPlaneThreads ? 1 : 2 * kThreads / nest_.threads;
     choice.nest = std::move(nest_);
     return choice;

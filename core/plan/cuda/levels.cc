@@ -12,7 +12,8 @@ namespace {
 constexpr int64_t kStripWidth = 8;
 
 // With the edges of `choice` on the axes [begin, end) that they cut.
-Level OuterLevel(Takers takers, const Kernel& kernel, const Partitioning& given, const Choice& choice, int begin, int end) {
+Level OuterLevel(Takers takers, const Kernel& kernel, const Partitioning& given,
+                 const Choice& choice, int begin, int end) {
   Level level{.takers = takers};
   for (int axis = begin; axis < end; ++axis) {
     const GraphAxis& about = kernel.graph.axes()[axis];
@@ -29,7 +30,8 @@ Level OuterLevel(Takers takers, const Kernel& kernel, const Partitioning& given,
 void AddSplits(const Kernel& kernel, const Level& walk, int64_t splits, Level& cubes) {
   std::vector<AxisSize> steps;
   for (const GraphAxis& axis : kernel.graph.axes()) {
-    if (const auto edge = Find(walk.edges, axis.label)) steps.push_back({.axis = axis.label, .size = CeilDivide(axis.extent, *edge)});
+    if (const auto edge = Find(walk.edges, axis.label))
+      steps.push_back({.axis = axis.label, .size = CeilDivide(axis.extent, *edge)});
   }
   std::ranges::stable_sort(steps, std::greater(), &AxisSize::size);
   for (const auto& [axis, count] : steps) {
@@ -40,7 +42,8 @@ void AddSplits(const Kernel& kernel, const Level& walk, int64_t splits, Level& c
   }
 }
 
-void AddInner(Takers takers, const OptionalEdges& edges, const Space& space, std::vector<Level>& levels) {
+void AddInner(Takers takers, const OptionalEdges& edges, const Space& space,
+              std::vector<Level>& levels) {
   Level level{.takers = takers};
   for (int axis = 0; axis < space.rank(); ++axis) {
     if (edges[axis] == 0) continue;
@@ -54,7 +57,8 @@ void AddInner(Takers takers, const OptionalEdges& edges, const Space& space, std
 
 }  // namespace
 
-Cuts JoinLevels(const Kernel& kernel, const Partitioning& given, const Stated& stated, const Choice& choice, const Gpu& gpu) {
+Cuts JoinLevels(const Kernel& kernel, const Partitioning& given, const Stated& stated,
+                const Choice& choice, const Gpu& gpu) {
   const GpuNest& nest = choice.nest;
   Cuts cuts = given.cuts();
   cuts.leaf = nest.staging ? nest.staging->leaf : Leaf::kFma;
@@ -62,16 +66,21 @@ Cuts JoinLevels(const Kernel& kernel, const Partitioning& given, const Stated& s
 
   std::vector<Level>& levels = cuts.levels;
   const bool chooses_cubes = levels.empty() || levels.front().takers != Takers::kCubes;
-  if (chooses_cubes) levels.insert(levels.begin(), OuterLevel(Takers::kCubes, kernel, given, choice, 0, kernel.result_rank));
-  const Level walk = OuterLevel(Takers::kWalk, kernel, given, choice, kernel.result_rank, kernel.rank());
-  if (!walk.edges.empty() && levels.size() < kMostLevels - 2) levels.insert(levels.begin() + 1, walk);
-  if (!stated.has_planes && !stated.has_units) AddInner(Takers::kPlanes, choice.planes, given.space(), levels);
+  if (chooses_cubes)
+    levels.insert(levels.begin(),
+                  OuterLevel(Takers::kCubes, kernel, given, choice, 0, kernel.result_rank));
+  const Level walk =
+      OuterLevel(Takers::kWalk, kernel, given, choice, kernel.result_rank, kernel.rank());
+  if (!walk.edges.empty() && levels.size() < kMostLevels - 2)
+    levels.insert(levels.begin() + 1, walk);
+  if (!stated.has_planes && !stated.has_units)
+    AddInner(Takers::kPlanes, choice.planes, given.space(), levels);
   if (!stated.has_units) AddInner(Takers::kUnits, choice.units, given.space(), levels);
   if (stated.anything) return cuts;
 
   AddSplits(kernel, walk, choice.splits, levels.front());
-  // Where tiles take several waves, those of a wave should share their operands. wgmma's cubes stay,
-  // so that one tile's drain overlaps the next one's loads.
+  // Where tiles take several waves, those of a wave should share their operands. wgmma's cubes
+  // stay, so that one tile's drain overlaps the next one's loads.
   const int64_t wave = int64_t{gpu.multiprocessors} * nest.resident;
   if (nest.staging && BlocksOn(kernel, nest.block, nest.results) > wave) {
     levels.front().swizzle = kStripWidth;
@@ -84,9 +93,11 @@ void ReportDelivery(const GpuNest& nest, Cuts& cuts) {
   Level* last = nullptr;
   for (Level& level : cuts.levels) {
     if (level.takers != Takers::kWalk) continue;
-    if (last == nullptr || level.stages || level.fillers || level.delivery != Delivery::kAuto) last = &level;
+    if (last == nullptr || level.stages || level.fillers || level.delivery != Delivery::kAuto)
+      last = &level;
     level.stages = level.fillers = std::nullopt;
-    if (level.delivery != Delivery::kAuto) level.delivery = nest.staging ? Delivery::kAuto : Delivery::kSync;
+    if (level.delivery != Delivery::kAuto)
+      level.delivery = nest.staging ? Delivery::kAuto : Delivery::kSync;
   }
   if (last == nullptr || !nest.staging) return;
   last->stages = nest.staging->stages;

@@ -10,7 +10,8 @@
 namespace tilepool {
 
 // No stated edge changes. A chosen one is left out where the rules of a partitioning forbid it.
-Cuts JoinLevels(const Kernel& kernel, const Partitioning& given, const Stated& stated, const Choice& choice, const Gpu& gpu);
+Cuts JoinLevels(const Kernel& kernel, const Partitioning& given, const Stated& stated,
+                const Choice& choice, const Gpu& gpu);
 
 // Makes the options of the walks say what the nest does.
 void ReportDelivery(const GpuNest& nest, Cuts& cuts);

@@ -17,7 +17,8 @@ using Types = std::array<Dtype, 2>;
 std::optional<Types> EachOf(const std::array<GpuOperand, 2>& operands, Types choices, auto fits) {
   Types types{};
   for (int i = 0; i < 2; ++i) {
-    const auto type = std::ranges::find_if(choices, [&](Dtype one) { return fits(operands[i].node, one); });
+    const auto type =
+        std::ranges::find_if(choices, [&](Dtype one) { return fits(operands[i].node, one); });
     if (type == choices.end()) return std::nullopt;
     types[i] = *type;
   }
@@ -25,22 +26,26 @@ std::optional<Types> EachOf(const std::array<GpuOperand, 2>& operands, Types cho
 }
 
 // The narrowest types in which tensor cores may take the operands. f32 stands for TF32.
-std::optional<Types> TensorCoreTypes(const Kernel& kernel, const std::array<GpuOperand, 2>& operands,
+std::optional<Types> TensorCoreTypes(const Kernel& kernel,
+                                     const std::array<GpuOperand, 2>& operands,
                                      const Setting& setting, const Gpu& gpu) {
   const Graph& graph = kernel.graph;
   if (!kernel.reduction || kernel.reduction->monoid != Monoid::kSum) return std::nullopt;
   if (kernel.reduction->type == Dtype::kI32) {
-    return EachOf(operands, {Dtype::kI8, Dtype::kU8},
-                  [&](NodeId node, Dtype type) { return graph[node].range.Within(Range::Of(type)); });
+    return EachOf(operands, {Dtype::kI8, Dtype::kU8}, [&](NodeId node, Dtype type) {
+      return graph[node].range.Within(Range::Of(type));
+    });
   }
   if (kernel.reduction->type != Dtype::kF32) return std::nullopt;
-  const auto eight_bits = EachOf(operands, {Dtype::kF8e4m3, Dtype::kF8e5m2},
-                                 [&](NodeId node, Dtype type) { return IsExactIn(graph, node, type); });
+  const auto eight_bits =
+      EachOf(operands, {Dtype::kF8e4m3, Dtype::kF8e5m2},
+             [&](NodeId node, Dtype type) { return IsExactIn(graph, node, type); });
   if (eight_bits && gpu.architecture >= kFirstWithFp8) return eight_bits;
   const NodeId rows = operands[0].node;
   const NodeId columns = operands[1].node;
   for (const Dtype type : {Dtype::kBf16, Dtype::kF16}) {
-    if (MayTake(graph, rows, columns, type) && MayTake(graph, columns, rows, type)) return Types{type, type};
+    if (MayTake(graph, rows, columns, type) && MayTake(graph, columns, rows, type))
+      return Types{type, type};
   }
   return setting.tf32 ? std::optional(Types{Dtype::kF32, Dtype::kF32}) : std::nullopt;
 }
@@ -68,7 +73,8 @@ std::optional<PlainLoad> PlainLoadOf(const Graph& graph, const GpuOperand& opera
 
 }  // namespace
 
-bool ChooseOperands(const Kernel& kernel, const Stated& stated, const Setting& setting, GpuNest& nest) {
+bool ChooseOperands(const Kernel& kernel, const Stated& stated, const Setting& setting,
+                    GpuNest& nest) {
   if (!kernel.contraction || !kernel.reduction || !setting.target.gpu) return false;
   const Graph& graph = kernel.graph;
   const Contraction& contraction = *kernel.contraction;
@@ -85,7 +91,8 @@ bool ChooseOperands(const Kernel& kernel, const Stated& stated, const Setting& s
     std::swap(own[0], own[1]);
   }
 
-  std::optional<Types> types = TensorCoreTypes(kernel, staging.operands, setting, *setting.target.gpu);
+  std::optional<Types> types =
+      TensorCoreTypes(kernel, staging.operands, setting, *setting.target.gpu);
   if (staging.leaf == Leaf::kAuto) {
     double height = graph.TypicalVolume(own[0]);
     for (const int axis : Members(own[0])) {
@@ -115,7 +122,8 @@ bool ChooseOperands(const Kernel& kernel, const Stated& stated, const Setting& s
   for (const int axis : Members(kernel.reduced_axes())) {
     double total = 0;
     for (const GpuOperand& operand : staging.operands)
-      total += std::min(cost(operand, axis), transposes ? cost(operand, operand.axes.back()) : HUGE_VAL);
+      total +=
+          std::min(cost(operand, axis), transposes ? cost(operand, operand.axes.back()) : HUGE_VAL);
     if (total <= least) std::tie(least, depth_axis) = std::pair(total, axis);
   }
   nest.reduced = OrderWith(kernel.reduced_axes(), depth_axis);

@@ -10,9 +10,10 @@
 
 namespace tilepool {
 
-// Gives `nest` its staging's leaf and operands, its lanes and its orders. Returns false, and changes
-// nothing, if the operands rule out the stated leaf.
-bool ChooseOperands(const Kernel& kernel, const Stated& stated, const Setting& setting, GpuNest& nest);
+// Gives `nest` its staging's leaf and operands, its lanes and its orders. Returns false, and
+// changes nothing, if the operands rule out the stated leaf.
+bool ChooseOperands(const Kernel& kernel, const Stated& stated, const Setting& setting,
+                    GpuNest& nest);
 
 // The axis that an operand's lines run along.
 int LineAxisOf(const GpuNest& nest, const GpuOperand& operand);

@@ -14,8 +14,8 @@ namespace {
 
 constexpr int kLeastColumns = 32;
 constexpr int kMostWgmmaColumns = 256;
-constexpr int kMostPromoted = 128;    // 8-bit floats that may be summed on tensor cores.
-constexpr int kSpareRegisters = 40;   // That a thread needs besides its sums.
+constexpr int kMostPromoted = 128;   // 8-bit floats that may be summed on tensor cores.
+constexpr int kSpareRegisters = 40;  // That a thread needs besides its sums.
 constexpr int kMostRegisters = 255;
 
 // A side this short gets more from streaming the other than from staging it.
@@ -28,7 +28,8 @@ bool IsSkinny(const Kernel& kernel, const Contraction& contraction) {
 
 class Sizer {
  public:
-  Sizer(const Kernel& kernel, GpuNest& nest, GpuStaging& staging, const Stated& stated, const Gpu& gpu)
+  Sizer(const Kernel& kernel, GpuNest& nest, GpuStaging& staging, const Stated& stated,
+        const Gpu& gpu)
       : kernel_(kernel),
         nest_(nest),
         staging_(staging),
@@ -48,17 +49,21 @@ class Sizer {
   void ChooseBlock() {
     nest_.block.assign(kernel_.rank(), 1);
     nest_.block[columns_.back()] = nest_.lanes;
-    for (const GpuOperand& operand : staging_.operands) nest_.block[LineAxisOf(nest_, operand)] = nest_.lanes;
+    for (const GpuOperand& operand : staging_.operands)
+      nest_.block[LineAxisOf(nest_, operand)] = nest_.lanes;
 
     // Where the request says how stages or planes cut the cube's box, that box is the block.
-    const bool binding = stated_.has_planes || stated_.stages ||
-                         std::ranges::any_of(nest_.reduced, [&](int axis) { return stated_.box[axis] > 0; });
+    const bool binding =
+        stated_.has_planes || stated_.stages ||
+        std::ranges::any_of(nest_.reduced, [&](int axis) { return stated_.box[axis] > 0; });
     for (const AxisOrder* axes : {&rows_, &columns_, &std::as_const(nest_.reduced)}) {
       for (const int axis : *axes) {
         const int64_t inner = stated_.planes[axis];
         if (stated_.box[axis] > 0) extents_[axis] = std::min(extents_[axis], stated_.box[axis]);
-        const int64_t edge = binding && stated_.box[axis] > 0 ? extents_[axis] : std::min(inner, extents_[axis]);
-        const int64_t most = axis < kernel_.result_rank ? kTooMany : most_depth_ / Volume(*axes) * nest_.block[axis];
+        const int64_t edge =
+            binding && stated_.box[axis] > 0 ? extents_[axis] : std::min(inner, extents_[axis]);
+        const int64_t most =
+            axis < kernel_.result_rank ? kTooMany : most_depth_ / Volume(*axes) * nest_.block[axis];
         nest_.block[axis] = std::max(nest_.block[axis], std::min(PowerOfTwoFrom(edge), most));
       }
     }
@@ -73,12 +78,17 @@ class Sizer {
 
   void ChoosePlanes() {
     int64_t rows = PlaneEdge(rows_, least_rows_, 4);
-    int64_t columns = PlaneEdge(columns_, std::min<int64_t>(Volume(columns_), wgmma_ ? 64 : kLeastColumns), 8);
+    int64_t columns =
+        PlaneEdge(columns_, std::min<int64_t>(Volume(columns_), wgmma_ ? 64 : kLeastColumns), 8);
     const int warps = wgmma_ ? 4 : 1;
-    const auto planes = [&] { return SaturatingMultiply(Volume(rows_) / rows, Volume(columns_) / columns); };
+    const auto planes = [&] {
+      return SaturatingMultiply(Volume(rows_) / rows, Volume(columns_) / columns);
+    };
     if (!stated_.has_planes && !(stated_.has_units && staging_.leaf == Leaf::kFma)) {
-      const int64_t most_sums = int64_t{warps} * kPlaneThreads * (staging_.leaf == Leaf::kFma ? 64 : 128) / sum_registers_;
-      while (rows > most_sums / columns || planes() < (wgmma_ ? 2 : 4) || (wgmma_ && columns > kMostWgmmaColumns)) {
+      const int64_t most_sums = int64_t{warps} * kPlaneThreads *
+                                (staging_.leaf == Leaf::kFma ? 64 : 128) / sum_registers_;
+      while (rows > most_sums / columns || planes() < (wgmma_ ? 2 : 4) ||
+             (wgmma_ && columns > kMostWgmmaColumns)) {
         // wgmma reads its columns once for each 64 rows, so it likes them wide.
         if (rows > least_rows_ && (wgmma_ || rows >= columns)) {
           rows /= 2;
@@ -101,30 +111,38 @@ class Sizer {
     for (const int axis : nest_.reduced) {
       const int64_t edge = stated_.planes[axis];
       if (edge > 0 && edge < extents_[axis])
-        return absl::StrFormat("planes that share a sum, which on %s only the fma leaf has", device);
+        return absl::StrFormat("planes that share a sum, which on %s only the fma leaf has",
+                               device);
     }
     if (wgmma_ && staging_.plane_columns > kMostWgmmaColumns)
-      return absl::StrFormat("%d columns in a plane, wgmma has %d", staging_.plane_columns, kMostWgmmaColumns);
+      return absl::StrFormat("%d columns in a plane, wgmma has %d", staging_.plane_columns,
+                             kMostWgmmaColumns);
     const int threads = nest_.threads + (wgmma_ ? 4 * kPlaneThreads : 0);
     if (threads > gpu_.threads_per_cube)
-      return absl::StrFormat("%d threads in a cube, %s has %d", threads, device, gpu_.threads_per_cube);
+      return absl::StrFormat("%d threads in a cube, %s has %d", threads, device,
+                             gpu_.threads_per_cube);
     const int room = std::min(kMostRegisters, gpu_.registers_per_multiprocessor / threads);
     if (Registers() > room)
-      return absl::StrFormat("%d registers in each of %d threads, %s has %d", Registers(), threads, device, room);
+      return absl::StrFormat("%d registers in each of %d threads, %s has %d", Registers(), threads,
+                             device, room);
     return "";
   }
 
   Choice Finish() {
     const int64_t fit = gpu_.registers_per_multiprocessor / (nest_.threads * (Registers() + 24));
     nest_.resident = wgmma_ ? 1 : static_cast<int>(std::clamp<int64_t>(fit, 1, 2));
-    Choice choice{.outer = nest_.block, .planes = OptionalEdges(kernel_.rank()), .units = OptionalEdges(kernel_.rank())};
-    for (auto [axes, left] : {std::pair(&rows_, int64_t{staging_.plane_rows}), std::pair(&columns_, int64_t{staging_.plane_columns})}) {
+    Choice choice{.outer = nest_.block,
+                  .planes = OptionalEdges(kernel_.rank()),
+                  .units = OptionalEdges(kernel_.rank())};
+    for (auto [axes, left] : {std::pair(&rows_, int64_t{staging_.plane_rows}),
+                              std::pair(&columns_, int64_t{staging_.plane_columns})}) {
       for (const int axis : std::views::reverse(*axes)) {
         choice.planes[axis] = std::min(left, nest_.block[axis]);
         left /= choice.planes[axis];
       }
     }
-    choice.splits = std::min(int64_t{gpu_.multiprocessors} * nest_.resident / BlocksOn(kernel_, nest_.block, nest_.results),
+    choice.splits = std::min(int64_t{gpu_.multiprocessors} * nest_.resident /
+                                 BlocksOn(kernel_, nest_.block, nest_.results),
                              BlocksOn(kernel_, nest_.block, nest_.reduced) / 8);
     choice.nest = nest_;
     return choice;
@@ -133,7 +151,8 @@ class Sizer {
  private:
   [[nodiscard]] int64_t Volume(const AxisOrder& axes) const { return ProductOn(nest_.block, axes); }
   [[nodiscard]] int64_t Registers() const {
-    const int64_t sums = int64_t{staging_.plane_rows} * staging_.plane_columns / (nest_.threads / staging_.planes);
+    const int64_t sums =
+        int64_t{staging_.plane_rows} * staging_.plane_columns / (nest_.threads / staging_.planes);
     return (sums * sum_registers_) + kSpareRegisters;
   }
 
@@ -146,14 +165,18 @@ class Sizer {
     for (const int axis : nest_.results) batches *= static_cast<double>(extents_[axis]);
     batches /= static_cast<double>(all_rows) * static_cast<double>(all_columns);
     // A long walk can be split, which evens out the waves.
-    const double splits = std::clamp(static_cast<double>(ProductOn(extents_, nest_.reduced)) / 2048, 1.0, 4.0);
+    const double splits =
+        std::clamp(static_cast<double>(ProductOn(extents_, nest_.reduced)) / 2048, 1.0, 4.0);
 
-    const int64_t most_area = (wgmma_ ? 128 * 256 : 128 * 128) / (element_bytes_ == 8 ? 4 : sum_registers_);
+    const int64_t most_area =
+        (wgmma_ ? 128 * 256 : 128 * 128) / (element_bytes_ == 8 ? 4 : sum_registers_);
     std::pair<int64_t, int64_t> best;
     double least = HUGE_VAL;
     for (int64_t rows = least_rows_; rows <= 128; rows *= 2) {
-      for (int64_t columns = kLeastColumns; columns <= (wgmma_ ? 256 : 128) && rows * columns <= most_area; columns *= 2) {
-        const double tiles = batches * static_cast<double>(CeilDivide(all_rows, rows)) * static_cast<double>(CeilDivide(all_columns, columns));
+      for (int64_t columns = kLeastColumns;
+           columns <= (wgmma_ ? 256 : 128) && rows * columns <= most_area; columns *= 2) {
+        const double tiles = batches * static_cast<double>(CeilDivide(all_rows, rows)) *
+                             static_cast<double>(CeilDivide(all_columns, columns));
         double waves = tiles / (stated_.anything ? 1 : gpu_.multiprocessors);
         waves = waves < 1 ? std::max(waves, 1 / splits) : std::ceil(waves);
         const double time = waves * static_cast<double>((rows * columns) + (48 * (rows + columns)));
@@ -183,7 +206,9 @@ class Sizer {
     int64_t edge = by_units ? units : 1;
     for (const int axis : axes) {
       const int64_t stated = (by_units ? stated_.units : stated_.planes)[axis];
-      edge = SaturatingMultiply(edge, stated > 0 ? std::min(PowerOfTwoFrom(stated), nest_.block[axis]) : nest_.block[axis]);
+      edge =
+          SaturatingMultiply(edge, stated > 0 ? std::min(PowerOfTwoFrom(stated), nest_.block[axis])
+                                              : nest_.block[axis]);
     }
     return std::clamp(edge, least, Volume(axes));
   }
@@ -206,33 +231,40 @@ class Sizer {
 }  // namespace
 
 int64_t StepBytesOf(const GpuNest& nest, const GpuStaging& staging) {
-  const int64_t depth_bytes = SaturatingMultiply(ProductOn(nest.block, nest.reduced), 16 / nest.lanes);
+  const int64_t depth_bytes =
+      SaturatingMultiply(ProductOn(nest.block, nest.reduced), 16 / nest.lanes);
   int64_t bytes = 0;
   for (const GpuOperand& operand : staging.operands)
-    bytes = SaturatingAdd(bytes, RoundUp(SaturatingMultiply(ProductOn(nest.block, operand.axes), depth_bytes), 1024));
+    bytes = SaturatingAdd(
+        bytes, RoundUp(SaturatingMultiply(ProductOn(nest.block, operand.axes), depth_bytes), 1024));
   return bytes;
 }
 
 absl::Status TooMuchSharedMemory(int64_t bytes, const Target& target, const Gpu& gpu) {
-  return absl::FailedPreconditionError(absl::StrFormat("the partitioning needs %d KiB of shared memory, %s has %d",
+  return absl::FailedPreconditionError(
+      absl::StrFormat("the partitioning needs %d KiB of shared memory, %s has %d",
                       CeilDivide(bytes, 1024), target.name, gpu.shared_bytes_per_cube / 1024));
 }
 
-absl::StatusOr<std::optional<Choice>> ChooseStaged(const Kernel& kernel, GpuNest nest, const Stated& stated,
-                                                   const Setting& setting, const Gpu& gpu) {
+absl::StatusOr<std::optional<Choice>> ChooseStaged(const Kernel& kernel, GpuNest nest,
+                                                   const Stated& stated, const Setting& setting,
+                                                   const Gpu& gpu) {
   const std::string& device = setting.target.name;
   const bool must = stated.leaf == Leaf::kMma || stated.leaf == Leaf::kWgmma;
-  if (!must && (!kernel.contraction || stated.uncut || IsSkinny(kernel, *kernel.contraction))) return std::nullopt;
+  if (!must && (!kernel.contraction || stated.uncut || IsSkinny(kernel, *kernel.contraction)))
+    return std::nullopt;
   if (!ChooseOperands(kernel, stated, setting, nest) || !nest.staging) {
-    return absl::FailedPreconditionError(absl::StrFormat(
-        "on %s the %s leaf is for sums of products of floats of 16 bits or fewer, of 8-bit integers, "
-        "or of f32 with tf32, and this %s kernel is not one",
-        device, NameOf(stated.leaf), NameOf(kernel.family)));
+    return absl::FailedPreconditionError(
+        absl::StrFormat("on %s the %s leaf is for sums of products of floats of 16 bits or fewer, "
+                        "of 8-bit integers, "
+                        "or of f32 with tf32, and this %s kernel is not one",
+                        device, NameOf(stated.leaf), NameOf(kernel.family)));
   }
 
   Sizer sizer(kernel, nest, *nest.staging, stated, gpu);
   sizer.ChooseBlock();
-  const int64_t bytes = SaturatingMultiply(StepBytesOf(nest, *nest.staging), stated.stages.value_or(1));
+  const int64_t bytes =
+      SaturatingMultiply(StepBytesOf(nest, *nest.staging), stated.stages.value_or(1));
   if (bytes > gpu.shared_bytes_per_cube) return TooMuchSharedMemory(bytes, setting.target, gpu);
   sizer.ChoosePlanes();
   const std::string fault = sizer.FaultInPlanes(device);
@@ -245,7 +277,8 @@ absl::StatusOr<std::optional<Choice>> ChooseStaged(const Kernel& kernel, GpuNest
   std::erase(plainer.leaves, nest.staging->leaf);
   const Target target{.name = device, .gpu = plainer};
   return ChooseStaged(kernel, {.first_bytes = nest.first_bytes}, stated,
-                      {.target = target, .tensors = setting.tensors, .tf32 = setting.tf32}, plainer);
+                      {.target = target, .tensors = setting.tensors, .tf32 = setting.tf32},
+                      plainer);
 }
 
 }  // namespace tilepool

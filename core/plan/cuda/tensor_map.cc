@@ -29,7 +29,8 @@ std::optional<int64_t> ValueAt(const Graph& graph, NodeId position, int axis) {
       value = operand(0) + operand(1);
     } else if (node.op == Op::kSubtract) {
       value = operand(0) - operand(1);
-    } else if (node.op == Op::kMultiply && (graph[node.operands[0]].axes == 0 || graph[node.operands[1]].axes == 0)) {
+    } else if (node.op == Op::kMultiply &&
+               (graph[node.operands[0]].axes == 0 || graph[node.operands[1]].axes == 0)) {
       value = operand(0) * operand(1);
     } else {
       return std::nullopt;
@@ -41,14 +42,18 @@ std::optional<int64_t> ValueAt(const Graph& graph, NodeId position, int axis) {
 
 }  // namespace
 
-bool IsLinear(const Graph& graph, NodeId position) { return ValueAt(graph, position, -1).has_value(); }
+bool IsLinear(const Graph& graph, NodeId position) {
+  return ValueAt(graph, position, -1).has_value();
+}
 
-std::optional<TensorMap> MakeTensorMap(const Kernel& kernel, TensorAccess access, int64_t first_byte,
-                                       AxisOrder order, const std::vector<int64_t>& box) {
+std::optional<TensorMap> MakeTensorMap(const Kernel& kernel, TensorAccess access,
+                                       int64_t first_byte, AxisOrder order,
+                                       const std::vector<int64_t>& box) {
   const Graph& graph = kernel.graph;
   const int bytes = BitsOf(access.dtype) / 8;
   const std::optional<int64_t> origin = ValueAt(graph, access.position, -1);
-  if (!origin || *origin < -kLargestStride || *origin > kLargestStride || (first_byte + (*origin * bytes)) % kAlignment != 0)
+  if (!origin || *origin < -kLargestStride || *origin > kLargestStride ||
+      (first_byte + (*origin * bytes)) % kAlignment != 0)
     return std::nullopt;
 
   for (const int axis : Members(graph[access.position].axes)) {
@@ -61,14 +66,20 @@ std::optional<TensorMap> MakeTensorMap(const Kernel& kernel, TensorAccess access
   for (const int axis : order) {
     const bool innermost = map.dimensions.empty();
     if (!innermost && !Has(graph[access.position].axes, axis) && box[axis] == 1) continue;
-    const __int128 stride = (__int128{ValueAt(graph, access.position, axis).value_or(0)} - *origin) * bytes;
+    const __int128 stride =
+        (__int128{ValueAt(graph, access.position, axis).value_or(0)} - *origin) * bytes;
     const int64_t size = graph.axes()[axis].extent;
-    if (size < 1 || size > kLargestSize || box[axis] > kMostBoxEdge || stride <= 0 || stride >= kLargestStride ||
-        (innermost ? stride != bytes : stride % kAlignment != 0))
+    if (size < 1 || size > kLargestSize || box[axis] > kMostBoxEdge || stride <= 0 ||
+        stride >= kLargestStride || (innermost ? stride != bytes : stride % kAlignment != 0))
       return std::nullopt;
-    map.dimensions.push_back({.axis = axis, .size = size, .stride_bytes = static_cast<int64_t>(stride), .box = static_cast<int>(box[axis])});
+    map.dimensions.push_back({.axis = axis,
+                              .size = size,
+                              .stride_bytes = static_cast<int64_t>(stride),
+                              .box = static_cast<int>(box[axis])});
   }
-  if (map.dimensions.size() < 2 || map.dimensions.size() > kMostDimensions || map.swizzle_bytes < 32) return std::nullopt;
+  if (map.dimensions.size() < 2 || map.dimensions.size() > kMostDimensions ||
+      map.swizzle_bytes < 32)
+    return std::nullopt;
   return map;
 }
 

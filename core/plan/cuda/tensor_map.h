@@ -23,8 +23,9 @@ bool IsLinear(const Graph& graph, NodeId position);
 // For boxes with the edges `box`, whose axes lie in shared memory in `order`, innermost first. The
 // position must be linear, and within the driver's limits.
 // `first_byte` is how far the slot's address is from an aligned one.
-std::optional<TensorMap> MakeTensorMap(const Kernel& kernel, TensorAccess access, int64_t first_byte,
-                                       AxisOrder order, const std::vector<int64_t>& box);
+std::optional<TensorMap> MakeTensorMap(const Kernel& kernel, TensorAccess access,
+                                       int64_t first_byte, AxisOrder order,
+                                       const std::vector<int64_t>& box);
 
 }  // namespace tilepool
 

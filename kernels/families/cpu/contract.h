@@ -17,10 +17,10 @@
 #ifndef KERNELS_FAMILIES_CPU_CONTRACT_H_
 #define KERNELS_FAMILIES_CPU_CONTRACT_H_
 
-#include "kernels/tile/cpu/mma.h"
-#include "kernels/tile/cpu/stage.h"
 #include "kernels/tile/cpu/entry.h"
+#include "kernels/tile/cpu/mma.h"
 #include "kernels/tile/cpu/slab.h"
+#include "kernels/tile/cpu/stage.h"
 
 namespace tilepool::tile {
 

@@ -63,7 +63,8 @@ TILE_INLINE void Contract(Plan& plan, const Launch<Plan, false>& launch) {
     Pipeline(plan, block, leaf);
     // The chunks take the place of the stages.
     __syncthreads();
-    Settle(block, launch.slice, leaf, [&]() TILE_LAMBDA { Drain(plan, block, leaf, SharedMemory()); });
+    Settle(block, launch.slice, leaf,
+           [&]() TILE_LAMBDA { Drain(plan, block, leaf, SharedMemory()); });
     if constexpr (!Plan::kOneTurn || !Plan::kOneBlock) __syncthreads();
   });
 }

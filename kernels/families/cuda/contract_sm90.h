@@ -1,6 +1,6 @@
-// The contract family's main loop for the wgmma leaf. The last warps of a cube only fill stages, and
-// the others only multiply and drain, so the next block's stages arrive while this one's results
-// leave.
+// The contract family's main loop for the wgmma leaf. The last warps of a cube only fill stages,
+// and the others only multiply and drain, so the next block's stages arrive while this one's
+// results leave.
 //
 // Its plan has what contract.h lists, and:
 //
@@ -30,7 +30,8 @@ class Filler {
   // That make a stage full.
   static constexpr int kArrivals = (kBytesByTma > 0 ? 1 : 0) + (kByHand ? kThreads : 0);
 
-  TILE_INLINE static void Run(Plan& plan, const Launch<Plan, false>& launch, Ring<Plan::kStages> ring) {
+  TILE_INLINE static void Run(Plan& plan, const Launch<Plan, false>& launch,
+                              Ring<Plan::kStages> ring) {
     const u32 thread = threadIdx.x - Plan::kMergeThreads;
     if (!kByHand && thread != 0) return;
     launch.cube.ForEachBlock([&](const Block<Plan>& block) TILE_LAMBDA {
@@ -44,7 +45,8 @@ class Filler {
         if (kBytesByTma > 0 && thread == 0) {
           ring.full().Expect(kBytesByTma);
           LoadStage<Plan, typename Plan::Rows>(stages.rows, launch.maps, step.at(), ring.full());
-          LoadStage<Plan, typename Plan::Columns>(stages.columns, launch.maps, step.at(), ring.full());
+          LoadStage<Plan, typename Plan::Columns>(stages.columns, launch.maps, step.at(),
+                                                  ring.full());
         }
         if constexpr (kByHand) {
           Fills<Plan, kThreads> fills(stages, thread);
@@ -73,7 +75,8 @@ class Filler {
 };
 
 template <typename Plan>
-TILE_INLINE void Multiplier(Plan& plan, const Launch<Plan, false>& launch, Ring<Plan::kStages> ring) {
+TILE_INLINE void Multiplier(Plan& plan, const Launch<Plan, false>& launch,
+                            Ring<Plan::kStages> ring) {
   using Leaf = WgmmaLeaf<Plan>;
   const u32 room = Stages<Plan>(Plan::kStages).rows;
   TmaDrain<Plan> tma_drain(room, launch.maps);

@@ -18,8 +18,9 @@ TILE_INLINE void Map(Plan& plan, const Launch<Plan, false>& launch) {
     if (Units::template AreAllInside<Plan::kResults>(first, end)) {
       // All of a thread's loads are under way before its first store.
       Spread(Repeats(), [&](auto... repeat) TILE_LAMBDA {
-        [](auto... store) TILE_LAMBDA { (store(), ...); }(
-            plan.Write(Units::template Repeat<Plan::kResults>(first, repeat), AllLanes())...);
+        [](auto... store) TILE_LAMBDA {
+          (store(), ...);
+        }(plan.Write(Units::template Repeat<Plan::kResults>(first, repeat), AllLanes())...);
       });
     } else {
       Units::template ForEachInside<Plan::kResults>(first, end, [&](const auto& at) TILE_LAMBDA {

@@ -161,7 +161,8 @@ class Totals {
 
   TILE_INLINE void Add(Plan& plan, const Point<Plan>& at, auto lanes) {
     constexpr int kPositionAxis = Plan::kReduced.Last();
-    const auto position = Ramp<typename Monoid::Position>(at[kPositionAxis], kLinesAreTerms ? 1 : 0);
+    const auto position =
+        Ramp<typename Monoid::Position>(at[kPositionAxis], kLinesAreTerms ? 1 : 0);
     TILE_UNROLL
     for (int point = 0; point < kPoints; ++point) {
       const auto [values, kept] = plan.Term(ResultAt(at, point), lanes);

@@ -50,11 +50,11 @@ TILE_INLINE V Sqrt(V x) {
   return __builtin_elementwise_sqrt(x);
 }
 
-
 // Of floats, with the sign of `a`.
 template <typename V>
 TILE_INLINE V Remainder(V a, V b) {
-  return EachLane([](f64 x, f64 y) { return static_cast<ElementOf<V>>(__builtin_fmod(x, y)); }, a, b);
+  return EachLane([](f64 x, f64 y) { return static_cast<ElementOf<V>>(__builtin_fmod(x, y)); }, a,
+                  b);
 }
 
 }  // namespace tilepool::tile

@@ -16,9 +16,9 @@ struct Block {
   // From its first result, and its share's first term, to the end of the share.
   Box<Plan> box;
 
-  Span steps;   // Those of its walk that this slice does.
-  bool first;   // Whether they start the walk,
-  bool last;    // and end it.
+  Span steps;  // Those of its walk that this slice does.
+  bool first;  // Whether they start the walk,
+  bool last;   // and end it.
 
   // Under a split: where its sums are kept or, in the merge, the first of them and their number.
   // Those of one block lie `partial_stride` apart.
@@ -31,7 +31,9 @@ template <typename Plan, bool kMerges>
 class Cube {
  public:
   TILE_INLINE Cube(const Argument* geometry, const Slice& slice)
-      : geometry_(geometry), slice_(slice), number_(static_cast<Index>(slice.first_cube + blockIdx.x)) {}
+      : geometry_(geometry),
+        slice_(slice),
+        number_(static_cast<Index>(slice.first_cube + blockIdx.x)) {}
 
   // Calls `visit(block)`, in the same way in all threads.
   TILE_INLINE void ForEachBlock(auto visit) const {
@@ -39,7 +41,8 @@ class Cube {
       TakeTurn(0, visit);
     } else {
       const auto end = static_cast<Index>(Least(slice_.turns.end, Total<kTurns>()));
-      for (auto turn = static_cast<Index>(slice_.turns.begin); turn < end; ++turn) TakeTurn(turn, visit);
+      for (auto turn = static_cast<Index>(slice_.turns.begin); turn < end; ++turn)
+        TakeTurn(turn, visit);
     }
   }
 
@@ -57,7 +60,9 @@ class Cube {
   }
   TILE_INLINE Index Size(auto axis) const { return Number<Plan::kSizes[axis]>(axis); }
   TILE_INLINE Index Edge(auto axis) const { return Number<Plan::kEdges[axis]>(kRank + axis); }
-  TILE_INLINE Index Count(auto axis) const { return Number<Plan::kCounts[axis]>((2 * kRank) + axis); }
+  TILE_INLINE Index Count(auto axis) const {
+    return Number<Plan::kCounts[axis]>((2 * kRank) + axis);
+  }
   TILE_INLINE Index Runs(auto axis) const { return Number<Plan::kRuns[axis]>((3 * kRank) + axis); }
   template <Totals kWhich>
   [[nodiscard]] TILE_INLINE Index Total() const {
@@ -160,8 +165,10 @@ class Cube {
 
   // How many steps of each tile stream-K shares out.
   [[nodiscard]] TILE_INLINE i64 StepsPerTile() const {
-    if constexpr (kStreams) return Count(Fixed<Plan::kSharedAxis>());
-    else return 1;
+    if constexpr (kStreams)
+      return Count(Fixed<Plan::kSharedAxis>());
+    else
+      return 1;
   }
 
   TILE_INLINE bool FindStreamedShare(Index turn, Block<Plan>& share) const {
@@ -184,7 +191,8 @@ class Cube {
       const i64 steps = Total<kTiles>() * StepsPerTile();
       const i64 first = PieceOf(tile * StepsPerTile(), Total<kCubes>(), steps);
       share.partial = first + tile;
-      share.partials = PieceOf(((tile + 1) * StepsPerTile()) - 1, Total<kCubes>(), steps) + 1 - first;
+      share.partials =
+          PieceOf(((tile + 1) * StepsPerTile()) - 1, Total<kCubes>(), steps) + 1 - first;
     } else {
       share.partial = tile * Total<kSplits>();
       share.partials = Total<kSplits>();

@@ -56,7 +56,8 @@ TILE_INLINE void Resume(const Block<Plan>& block, const Slice& slice, auto& leaf
 
 // Puts the sums aside if they are not complete, and otherwise calls `drain`.
 template <typename Plan>
-TILE_INLINE void Settle(const Block<Plan>& block, const Slice& slice, const auto& leaf, auto drain) {
+TILE_INLINE void Settle(const Block<Plan>& block, const Slice& slice, const auto& leaf,
+                        auto drain) {
   if (!block.last) {
     leaf.Save(slice.carry, blockIdx.x);
   } else if constexpr (Plan::kSplits) {

@@ -45,9 +45,9 @@ template <typename Plan, bool kMerges>
 TILE_INLINE void Enter(auto family, const Slice& slice, const Argument* arguments,
                        const auto*... maps) {
   Plan plan(arguments);
-  family(plan, Launch<Plan, kMerges>{.cube = {arguments + Plan::kArguments, slice},
-                                     .slice = slice,
-                                     .maps = {maps...}});
+  family(plan,
+         Launch<Plan, kMerges>{
+             .cube = {arguments + Plan::kArguments, slice}, .slice = slice, .maps = {maps...}});
   if (plan.fault() != 0) *static_cast<int*>(PointerTo(slice.fault)) = plan.fault();
 }
 
@@ -63,13 +63,13 @@ TILE_INLINE void Enter(auto family, const Slice& slice, const Argument* argument
 #define TILE_ADDRESSES_2 , &a, &b
 #define TILE_ADDRESSES_3 , &a, &b, &c
 
-#define TILE_ENTRY(name, family, Plan, merges, threads, arguments, maps)                        \
-  extern "C" __global__ void __launch_bounds__(threads, Plan::kResident)                        \
-      name(const tilepool::tile::Slice slice,                                                   \
+#define TILE_ENTRY(name, family, Plan, merges, threads, arguments, maps)                          \
+  extern "C" __global__ void __launch_bounds__(threads, Plan::kResident)                          \
+      name(const tilepool::tile::Slice slice,                                                     \
            const __grid_constant__ tilepool::tile::Arguments<arguments> words TILE_MAPS_##maps) { \
-    tilepool::tile::Enter<Plan, merges>(                                                        \
-        [](Plan& plan, const auto& launch) TILE_LAMBDA { family(plan, launch); }, slice,        \
-        words.items TILE_ADDRESSES_##maps);                                                     \
+    tilepool::tile::Enter<Plan, merges>([](auto& plan, const auto& launch)                        \
+                                            TILE_LAMBDA { family(plan, launch); },                \
+                                        slice, words.items TILE_ADDRESSES_##maps);                \
   }
 
 // These define the two entry points, given how many arguments and tensor maps they take.

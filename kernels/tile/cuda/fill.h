@@ -28,7 +28,8 @@ TILE_INLINE void CopyAsync(u32 to, u64 from, int bytes) {
   TILE_UNROLL
   for (int offset = 0; offset < 16; offset += kAlignment) {
     if constexpr (kAlignment == 16) {
-      asm volatile("cp.async.cg.shared.global [%0 + %3], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes), "n"(kOffset)
+      asm volatile("cp.async.cg.shared.global [%0 + %3], [%1], 16, %2;" ::"r"(to), "l"(from),
+                   "r"(bytes), "n"(kOffset)
                    : "memory");
     } else {
       const int part = static_cast<int>(Least(Greatest(bytes - offset, 0), kAlignment));
@@ -56,9 +57,11 @@ class Fill {
   TILE_INLINE void Fetch(Plan& plan, const Point<Plan>& corner, const Point<Plan>& end) {
     if (!HasLines()) return;
     if constexpr (Operand::kDelivery == Delivery::kSync) {
-      Unroll<kCount>([&](auto i) TILE_LAMBDA { lines_[i] = Evaluate(plan, PointOf(i, corner, end), end); });
+      Unroll<kCount>([&](auto i)
+                         TILE_LAMBDA { lines_[i] = Evaluate(plan, PointOf(i, corner, end), end); });
     } else if constexpr (Operand::kDelivery == Delivery::kAsync) {
-      if (IsInside<Plan, Plan::kReduced>(Moved<Plan::kReduced, Plan::kBlock>(corner, Layout::kDepth - 1), end)) {
+      if (IsInside<Plan, Plan::kReduced>(
+              Moved<Plan::kReduced, Plan::kBlock>(corner, Layout::kDepth - 1), end)) {
         Unroll<kCount>([&](auto i) TILE_LAMBDA { Copy<false>(plan, i, corner, end); });
       } else {
         Unroll<kCount>([&](auto i) TILE_LAMBDA { Copy<true>(plan, i, corner, end); });
@@ -68,7 +71,10 @@ class Fill {
 
   TILE_INLINE void Put() const {
     if constexpr (Operand::kDelivery == Delivery::kSync) {
-      if (HasLines()) Unroll<kCount>([&](auto i) TILE_LAMBDA { WriteShared(Join(stage_, OffsetOf(thread_), OffsetOf(i * kThreads)), lines_[i]); });
+      if (HasLines())
+        Unroll<kCount>([&](auto i) TILE_LAMBDA {
+          WriteShared(Join(stage_, OffsetOf(thread_), OffsetOf(i * kThreads)), lines_[i]);
+        });
     }
   }
 
@@ -93,16 +99,20 @@ class Fill {
 
   [[nodiscard]] TILE_INLINE bool HasLines() const { return kLines >= kThreads || thread_ < kLines; }
 
-  static constexpr u32 OffsetOf(u32 number) { return Layout::OffsetInRow(RowOf(number), 16 * PlaceOf(number)); }
+  static constexpr u32 OffsetOf(u32 number) {
+    return Layout::OffsetInRow(RowOf(number), 16 * PlaceOf(number));
+  }
 
   TILE_INLINE static Point<Plan> Move(Point<Plan> at, u32 number) {
-    return Moved<kAxes, Plan::kBlock>(at, ((RowOf(number) * kLinesPerRow) + PlaceOf(number)) * kLanes);
+    return Moved<kAxes, Plan::kBlock>(at,
+                                      ((RowOf(number) * kLinesPerRow) + PlaceOf(number)) * kLanes);
   }
 
   TILE_INLINE Point<Plan> PointOf(auto i, const Point<Plan>& corner, const Point<Plan>& end) const {
     Point<Plan> at = Move(Move(corner, thread_), i * kThreads);
     ForEachAxis<Operand::kAxes>([&](auto axis) TILE_LAMBDA {
-      if constexpr (!Plan::kEven.Has(axis)) at[axis] = at[axis] < end[axis] ? at[axis] : corner[axis];
+      if constexpr (!Plan::kEven.Has(axis))
+        at[axis] = at[axis] < end[axis] ? at[axis] : corner[axis];
     });
     return at;
   }
@@ -119,22 +129,27 @@ class Fill {
   }
 
   template <bool kOverhangs>
-  TILE_INLINE void Copy(Plan& plan, auto i, const Point<Plan>& corner, const Point<Plan>& end) const {
+  TILE_INLINE void Copy(Plan& plan, auto i, const Point<Plan>& corner,
+                        const Point<Plan>& end) const {
     Point<Plan> at = PointOf(i, corner, end);
     const bool wanted = !kOverhangs || IsInside<Plan, Plan::kReduced>(at, end);
-    ForEachAxis<Plan::kReduced>([&](auto axis) TILE_LAMBDA { at[axis] = wanted ? at[axis] : corner[axis]; });
+    ForEachAxis<Plan::kReduced>([&](auto axis)
+                                    TILE_LAMBDA { at[axis] = wanted ? at[axis] : corner[axis]; });
     Index lanes = kLanes;
     if constexpr ((kOverhangs || !Operand::kByDepth) && !Plan::kWholeLines.Has(kLineAxis))
       lanes = end[kLineAxis] - at[kLineAxis] < kLanes ? end[kLineAxis] - at[kLineAxis] : kLanes;
     Source source = plan.Locate(Operand(), at, wanted);
     if constexpr (Operand::kLinear && !kOverhangs && Plan::kEven.HasAll(Operand::kAxes)) {
       // The same address, put so that a step finds only one, and adds constants to it.
-      const auto address = [&](const Point<Plan>& of) TILE_LAMBDA { return plan.Locate(Operand(), of, true).address; };
-      source.address = address(Move(corner, thread_)) + (address(Move({}, i * kThreads)) - address({}));
+      const auto address = [&](const Point<Plan>& of)
+                               TILE_LAMBDA { return plan.Locate(Operand(), of, true).address; };
+      source.address =
+          address(Move(corner, thread_)) + (address(Move({}, i * kThreads)) - address({}));
     }
-constexpr u32 kOffset = OffsetOf(i * kThreads);
-CopyAsync<Operand::kAlignment, PlainPart(kOffset)>(Join(stage_, OffsetOf(thread_), kOffset - PlainPart(kOffset)), source.address,
-                                   wanted && source.inside ? lanes * sizeof(Raw) : 0);
+    constexpr u32 kOffset = OffsetOf(i * kThreads);
+    CopyAsync<Operand::kAlignment, PlainPart(kOffset)>(
+        Join(stage_, OffsetOf(thread_), kOffset - PlainPart(kOffset)), source.address,
+        wanted && source.inside ? lanes * sizeof(Raw) : 0);
   }
 
   u32 stage_;

@@ -57,7 +57,8 @@ class FmaLeaf : public Sums<Plan, 1> {
 
     // Reads a line's worth of depth.
     template <int kCount>
-    TILE_INLINE static void Read(u32 stage, u32 plane, int depth, Number (&values)[kCount][kLanes]) {
+    TILE_INLINE static void Read(u32 stage, u32 plane, int depth,
+                                 Number (&values)[kCount][kLanes]) {
       using Layout = Stage<Plan, Operand>;
       const u32 mine = Layout::OffsetOf(plane + First(), 0);
       TILE_UNROLL

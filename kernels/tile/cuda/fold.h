@@ -26,10 +26,10 @@ TILE_INLINE void ForEachNumber(Candidates<T, Position>& total, auto visit) {
 // What those numbers take.
 template <typename Monoid, int kUsed>
 inline constexpr int kTotalBytes =
-    kUsed * (sizeof(typename Monoid::Number) +
-             (kSame<typename Monoid::Total, Line<typename Monoid::Number>>
-                  ? 0
-                  : sizeof(typename Monoid::Position)));
+    kUsed *
+    (sizeof(typename Monoid::Number) + (kSame<typename Monoid::Total, Line<typename Monoid::Number>>
+                                            ? 0
+                                            : sizeof(typename Monoid::Position)));
 
 // The total over the threads whose numbers differ only in `kBits`, in the first of them. Every
 // thread of the cube must call it.
@@ -39,8 +39,9 @@ TILE_INLINE auto FoldThreads(typename Monoid::Total total) {
   Unroll<5>([&](auto bit) TILE_LAMBDA {
     if constexpr (((kBits >> bit) & 1) != 0) {
       auto other = total;
-      ForEachNumber<kUsed>(
-          other, [&](auto& number) TILE_LAMBDA { number = __shfl_xor_sync(kWarp, number, 1 << bit); });
+      ForEachNumber<kUsed>(other, [&](auto& number) TILE_LAMBDA {
+        number = __shfl_xor_sync(kWarp, number, 1 << bit);
+      });
       total = Monoid::Combine(total, other);
     }
   });

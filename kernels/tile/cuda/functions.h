@@ -10,19 +10,19 @@
 namespace tilepool::tile {
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define TILE_FOR_LINES(Name)                                                          \
-  template <typename T>                                                               \
-  TILE_INLINE Line<T> Name(Line<T> x) {                                               \
-    return Lanewise([](T one) TILE_LAMBDA { return Name(one); }, x);                  \
+#define TILE_FOR_LINES(Name)                                         \
+  template <typename T>                                              \
+  TILE_INLINE Line<T> Name(Line<T> x) {                              \
+    return Lanewise([](T one) TILE_LAMBDA { return Name(one); }, x); \
   }
-#define TILE_FOR_TWO_LINES(Name)                                                      \
-  template <typename T>                                                               \
-  TILE_INLINE Line<T> Name(Line<T> a, Line<T> b) {                                    \
-    return Lanewise([](T x, T y) TILE_LAMBDA { return Name(x, y); }, a, b);           \
+#define TILE_FOR_TWO_LINES(Name)                                            \
+  template <typename T>                                                     \
+  TILE_INLINE Line<T> Name(Line<T> a, Line<T> b) {                          \
+    return Lanewise([](T x, T y) TILE_LAMBDA { return Name(x, y); }, a, b); \
   }
-#define TILE_FROM_LIBRARY(Name, name)                                                 \
-  TILE_INLINE f32 Name(f32 x) { return name##f(x); }                                  \
-  TILE_INLINE f64 Name(f64 x) { return name(x); }                                     \
+#define TILE_FROM_LIBRARY(Name, name)                \
+  TILE_INLINE f32 Name(f32 x) { return name##f(x); } \
+  TILE_INLINE f64 Name(f64 x) { return name(x); }    \
   TILE_FOR_LINES(Name)
 // NOLINTEND(bugprone-macro-parentheses)
 

@@ -130,7 +130,8 @@ TILE_INLINE Line<T> Splat(auto value) {
 template <typename T>
 TILE_INLINE Line<T> Ramp(i64 first, i64 step = 1) {
   return LineOf([&](int lane) TILE_LAMBDA {
-    return static_cast<T>(Wrapping(static_cast<T>(first)) + (Wrapping(static_cast<T>(step)) * lane));
+    return static_cast<T>(Wrapping(static_cast<T>(first)) +
+                          (Wrapping(static_cast<T>(step)) * lane));
   });
 }
 

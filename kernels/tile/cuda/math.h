@@ -1,4 +1,5 @@
-// The arithmetic that a GPU has instructions for, on plain numbers. functions.h extends it to lines.
+// The arithmetic that a GPU has instructions for, on plain numbers. functions.h extends it to
+// lines.
 
 #ifndef KERNELS_TILE_CUDA_MATH_H_
 #define KERNELS_TILE_CUDA_MATH_H_

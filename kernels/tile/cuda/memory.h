@@ -39,7 +39,8 @@ TILE_INLINE Bits<kBytes> ReadBits(const void* from) {
       TILE_UNROLL
       for (int j = 0; j < kWidth / 4; ++j) bits.words[(i * kWidth / 4) + j] = access.words[j];
     } else {
-      const u32 part = kWidth == 2 ? static_cast<const u16*>(from)[i] : static_cast<const u8*>(from)[i];
+      const u32 part =
+          kWidth == 2 ? static_cast<const u16*>(from)[i] : static_cast<const u8*>(from)[i];
       bits.words[i * kWidth / 4] |= part << (i * kWidth % 4 * 8);
     }
   }

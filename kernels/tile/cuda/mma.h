@@ -42,7 +42,7 @@ class MmaLeaf : public Fragments<Plan, 1> {
       TILE_UNROLL
       for (int i = 0; i < kTall * kWide; ++i)
         Mma(sums + (4 * i), rows + (4 * (i / kWide)), columns + (2 * (i % kWide)));
-});
+    });
   }
 
   // Reads 16 of the width at a time, as four matrices of 8 by 16 bytes. mma wants the rows' in
@@ -61,17 +61,21 @@ class MmaLeaf : public Fragments<Plan, 1> {
       u32* to = words + (4 * i);
       if constexpr (Operand::kByDepth) {
         asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4 + %5];"
-                     : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3]) : "r"(address), "n"(PlainPart(kOffset)) : "memory");
+                     : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3])
+                     : "r"(address), "n"(PlainPart(kOffset))
+                     : "memory");
       } else {
         asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4 + %5];"
-                     : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3]) : "r"(address), "n"(PlainPart(kOffset)) : "memory");
-}
-});
-}
+                     : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3])
+                     : "r"(address), "n"(PlainPart(kOffset))
+                     : "memory");
+      }
+    });
+  }
 
   // NOLINTNEXTLINE(readability-non-const-parameter): the assembly writes to it.
   TILE_INLINE static void Mma(Number* sums, const u32* a, const u32* b) {
-#define TILE_MMA(kind, Total)                                                                   \
+#define TILE_MMA(kind, Total)                                                                    \
   asm volatile(                                                                                  \
       "mma.sync.aligned.m16n8k%10.row.col.%11.%12.%13.%11 {%0, %1, %2, %3}, {%4, %5, %6, %7}, "  \
       "{%8, %9}, {%0, %1, %2, %3};"                                                              \

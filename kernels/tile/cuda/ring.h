@@ -14,7 +14,8 @@ class Barrier {
   [[nodiscard]] TILE_INLINE u32 address() const { return address_; }
 
   TILE_INLINE void Initialize(int arrivals) const {
-    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(address_), "r"(arrivals) : "memory");
+    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(address_), "r"(arrivals)
+                 : "memory");
   }
 
   TILE_INLINE void Arrive() const {
@@ -23,7 +24,8 @@ class Barrier {
 
   // Arrives, and holds the phase open until TMA has delivered `bytes`.
   TILE_INLINE void Expect(u32 bytes) const {
-    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address_), "r"(bytes)
+    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address_),
+                 "r"(bytes)
                  : "memory");
   }
 
@@ -42,7 +44,9 @@ class Barrier {
 };
 
 // Orders this thread's earlier writes to shared memory before what TMA and wgmma do afterwards.
-TILE_INLINE void FenceForAsyncReaders() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+TILE_INLINE void FenceForAsyncReaders() {
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
 
 // A place in the ring. Each thread keeps its own, which goes on from one block to the next.
 template <int kStages>

@@ -20,7 +20,10 @@ TILE_INLINE u32 SharedMemory() { return __cvta_generic_to_shared(SharedPointer()
 TILE_INLINE Bits<16> ReadShared(u32 address) {
   Bits<16> bits;
   u32* to = bits.words;
-  asm volatile("ld.shared.v4.b32 {%0, %1, %2, %3}, [%4];" : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3]) : "r"(address) : "memory");
+  asm volatile("ld.shared.v4.b32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3])
+               : "r"(address)
+               : "memory");
   return bits;
 }
 
@@ -28,9 +31,12 @@ template <int kBytes>
 TILE_INLINE void WriteShared(u32 address, Bits<kBytes> bits) {
   const u32* from = bits.words;
   if constexpr (kBytes == 16) {
-    asm volatile("st.shared.v4.b32 [%0], {%1, %2, %3, %4};" ::"r"(address), "r"(from[0]), "r"(from[1]), "r"(from[2]), "r"(from[3]) : "memory");
+    asm volatile("st.shared.v4.b32 [%0], {%1, %2, %3, %4};" ::"r"(address), "r"(from[0]),
+                 "r"(from[1]), "r"(from[2]), "r"(from[3])
+                 : "memory");
   } else if constexpr (kBytes == 8) {
-    asm volatile("st.shared.v2.b32 [%0], {%1, %2};" ::"r"(address), "r"(from[0]), "r"(from[1]) : "memory");
+    asm volatile("st.shared.v2.b32 [%0], {%1, %2};" ::"r"(address), "r"(from[0]), "r"(from[1])
+                 : "memory");
   } else {
     static_assert(kBytes == 4);
     asm volatile("st.shared.b32 [%0], %1;" ::"r"(address), "r"(from[0]) : "memory");

@@ -26,7 +26,9 @@ struct Slice {
   u64 fault = 0;     // Of an int, which is set to a ReadFault or kWriteFault, or else left alone.
 };
 
+// NOLINTNEXTLINE(modernize-avoid-c-arrays)
 inline constexpr char kMainEntryName[] = "tilepool_main";
+// NOLINTNEXTLINE(modernize-avoid-c-arrays)
 inline constexpr char kMergeEntryName[] = "tilepool_merge";  // Only a split kernel has one.
 
 }  // namespace tilepool::tile

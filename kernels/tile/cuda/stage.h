@@ -24,7 +24,8 @@ constexpr u32 Swizzle(u32 offset) {
   return offset ^ ((offset >> 3) & (kBytes - 16));
 }
 
-// The part of a swizzled offset that merely adds to others, and so can be an instruction's constant.
+// The part of a swizzled offset that merely adds to others, and so can be an instruction's
+// constant.
 constexpr u32 PlainPart(u32 offset) { return offset & ~0x70U; }
 
 // The address at the sum of two offsets that had no bit in common before they were swizzled.

@@ -19,12 +19,16 @@ TILE_INLINE void PrefetchMap(const TensorMap* map) {
 template <List kAxes>
 TILE_INLINE void LoadBox(u32 to, const TensorMap* map, const auto& at, Barrier landed) {
   i32 place[5] = {};
-  Unroll<kAxes.size>([&](auto i) TILE_LAMBDA { place[i] = static_cast<i32>(at[Fixed<kAxes[i]>()]); });
-#define TILE_LOAD(rank, coordinates)                                                                \
-  if constexpr (kAxes.size == (rank))                                                               \
-  asm volatile("cp.async.bulk.tensor." #rank "d.shared::cluster.global.mbarrier::complete_tx::bytes" \
-               " [%0], [%1, {" coordinates "}], [%2];" ::"r"(to), "l"(map), "r"(landed.address()),  \
-               "r"(place[0]), "r"(place[1]), "r"(place[2]), "r"(place[3]), "r"(place[4]) : "memory")
+  Unroll<kAxes.size>([&](auto i)
+                         TILE_LAMBDA { place[i] = static_cast<i32>(at[Fixed<kAxes[i]>()]); });
+#define TILE_LOAD(rank, coordinates)                                                         \
+  if constexpr (kAxes.size == (rank))                                                        \
+  asm volatile("cp.async.bulk.tensor." #rank                                                 \
+               "d.shared::cluster.global.mbarrier::complete_tx::bytes"                       \
+               " [%0], [%1, {" coordinates "}], [%2];" ::"r"(to),                            \
+               "l"(map), "r"(landed.address()), "r"(place[0]), "r"(place[1]), "r"(place[2]), \
+               "r"(place[3]), "r"(place[4])                                                  \
+               : "memory")
   TILE_LOAD(2, "%3, %4");
   TILE_LOAD(3, "%3, %4, %5");
   TILE_LOAD(4, "%3, %4, %5, %6");
@@ -35,12 +39,14 @@ TILE_INLINE void LoadBox(u32 to, const TensorMap* map, const auto& at, Barrier l
 template <List kAxes>
 TILE_INLINE void StoreBox(u32 from, const TensorMap* map, const auto& at) {
   i32 place[5] = {};
-  Unroll<kAxes.size>([&](auto i) TILE_LAMBDA { place[i] = static_cast<i32>(at[Fixed<kAxes[i]>()]); });
+  Unroll<kAxes.size>([&](auto i)
+                         TILE_LAMBDA { place[i] = static_cast<i32>(at[Fixed<kAxes[i]>()]); });
 #define TILE_STORE(rank, coordinates)                                                              \
   if constexpr (kAxes.size == (rank))                                                              \
   asm volatile("cp.async.bulk.tensor." #rank "d.global.shared::cta.bulk_group [%1, {" coordinates  \
-               "}], [%0];" ::"r"(from), "l"(map), "r"(place[0]), "r"(place[1]), "r"(place[2]),     \
-               "r"(place[3]), "r"(place[4]) : "memory")
+               "}], [%0];" ::"r"(from),                                                            \
+               "l"(map), "r"(place[0]), "r"(place[1]), "r"(place[2]), "r"(place[3]), "r"(place[4]) \
+               : "memory")
   TILE_STORE(2, "%2, %3");
   TILE_STORE(3, "%2, %3, %4");
   TILE_STORE(4, "%2, %3, %4, %5");
@@ -51,11 +57,13 @@ TILE_INLINE void StoreBox(u32 from, const TensorMap* map, const auto& at) {
 
 // What TMA delivers of each step.
 template <typename Plan, typename Operand>
-inline constexpr u32 kTmaBytes = Operand::kDelivery == Delivery::kTma ? Stage<Plan, Operand>::kBytes : 0;
+inline constexpr u32 kTmaBytes =
+    Operand::kDelivery == Delivery::kTma ? Stage<Plan, Operand>::kBytes : 0;
 
 // Fills the stage of an operand that TMA delivers, a panel at a time. One thread calls it.
 template <typename Plan, typename Operand>
-TILE_INLINE void LoadStage(u32 stage, const TensorMap* const* maps, Point<Plan> at, Barrier landed) {
+TILE_INLINE void LoadStage(u32 stage, const TensorMap* const* maps, Point<Plan> at,
+                           Barrier landed) {
   using Layout = Stage<Plan, Operand>;
   if constexpr (Operand::kDelivery == Delivery::kTma) {
     TILE_UNROLL
@@ -105,9 +113,10 @@ class TmaDrain {
       FenceForAsyncReaders();
       __syncwarp();
       if (Issues()) {
-        StoreBox<Result::kMapAxes>(buffer_ + turn_, maps_[Result::kMap],
-                                   ResultAt(block, Leaf::WarpRow() + (box / kAcross * Leaf::kRowStride),
-                                            Leaf::PlaneColumn() + (box % kAcross * kColumns)));
+        StoreBox<Result::kMapAxes>(
+            buffer_ + turn_, maps_[Result::kMap],
+            ResultAt(block, Leaf::WarpRow() + (box / kAcross * Leaf::kRowStride),
+                     Leaf::PlaneColumn() + (box % kAcross * kColumns)));
       }
     }
   }

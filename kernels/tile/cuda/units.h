@@ -98,7 +98,8 @@ class Units {
     } else {
       constexpr u32 kLowest = kMask & -kMask;
       constexpr u32 kRun = kMask & ~(kMask + kLowest);
-      return ((number & kRun) / kLowest) + (Compress<kMask - kRun>(number) * ((kRun / kLowest) + 1));
+      return ((number & kRun) / kLowest) +
+             (Compress<kMask - kRun>(number) * ((kRun / kLowest) + 1));
     }
   }
 };

@@ -9,18 +9,23 @@
 namespace tilepool::tile {
 
 // wgmma names every register of its sums. These are the names, and the operands, of 16 to 128.
-#define TILE_NAMES(tens) \
-  ", %" #tens "0, %" #tens "1, %" #tens "2, %" #tens "3, %" #tens "4, %" #tens "5, %" #tens "6, %" #tens "7, %" #tens "8, %" #tens "9"
+#define TILE_NAMES(tens)                                                                    \
+  ", %" #tens "0, %" #tens "1, %" #tens "2, %" #tens "3, %" #tens "4, %" #tens "5, %" #tens \
+  "6, %" #tens "7, %" #tens "8, %" #tens "9"
 #define TILE_NAMES_10 "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9"
 #define TILE_NAMES_30 TILE_NAMES_10 TILE_NAMES(1) TILE_NAMES(2)
 #define TILE_NAMES_60 TILE_NAMES_30 TILE_NAMES(3) TILE_NAMES(4) TILE_NAMES(5)
-#define TILE_NAMES_120 TILE_NAMES_60 TILE_NAMES(6) TILE_NAMES(7) TILE_NAMES(8) TILE_NAMES(9) TILE_NAMES(10) TILE_NAMES(11)
+#define TILE_NAMES_120                                                                 \
+  TILE_NAMES_60 TILE_NAMES(6) TILE_NAMES(7) TILE_NAMES(8) TILE_NAMES(9) TILE_NAMES(10) \
+      TILE_NAMES(11)
 #define TILE_NAMES_16 TILE_NAMES_10 ", %10, %11, %12, %13, %14, %15"
 #define TILE_NAMES_32 TILE_NAMES_30 ", %30, %31"
 #define TILE_NAMES_64 TILE_NAMES_60 ", %60, %61, %62, %63"
 #define TILE_NAMES_128 TILE_NAMES_120 ", %120, %121, %122, %123, %124, %125, %126, %127"
 #define TILE_SUMS_4(kind, at) kind((at)[0]), kind((at)[1]), kind((at)[2]), kind((at)[3])
-#define TILE_SUMS_16(kind, at) TILE_SUMS_4(kind, at), TILE_SUMS_4(kind, (at) + 4), TILE_SUMS_4(kind, (at) + 8), TILE_SUMS_4(kind, (at) + 12)
+#define TILE_SUMS_16(kind, at)                                                     \
+  TILE_SUMS_4(kind, at), TILE_SUMS_4(kind, (at) + 4), TILE_SUMS_4(kind, (at) + 8), \
+      TILE_SUMS_4(kind, (at) + 12)
 #define TILE_SUMS_32(kind, at) TILE_SUMS_16(kind, at), TILE_SUMS_16(kind, (at) + 16)
 #define TILE_SUMS_64(kind, at) TILE_SUMS_32(kind, at), TILE_SUMS_32(kind, (at) + 32)
 #define TILE_SUMS_128(kind, at) TILE_SUMS_64(kind, at), TILE_SUMS_64(kind, (at) + 64)
@@ -32,8 +37,8 @@ struct WgmmaOptions : Text<',', '1', ',', '1'> {};
 template <typename Plan>
 struct WgmmaOptions<Plan, i32, 32> : Text<' '> {};
 template <typename Plan>
-struct WgmmaOptions<Plan, f32, 16>
-    : Text<',', '1', ',', '1', ',', Plan::Rows::kByDepth ? '0' : '1', ',', Plan::Columns::kByDepth ? '0' : '1'> {};
+struct WgmmaOptions<Plan, f32, 16> : Text<',', '1', ',', '1', ',', Plan::Rows::kByDepth ? '0' : '1',
+                                          ',', Plan::Columns::kByDepth ? '0' : '1'> {};
 template <typename Plan>
 struct TypeName<WgmmaOptions<Plan>> : WgmmaOptions<Plan> {};
 
@@ -78,7 +83,8 @@ class WgmmaLeaf : public Fragments<Plan, 4> {
     for (int depth = 0; depth < Stages<Plan>::Rows::kDepth; depth += kLeafDepth<Plan>) {
       TILE_UNROLL
       for (int row = 0; row < Plan::kPlaneRows; row += 64) {
-        Wgmma(sums + (row / 64 * kPerProduct), rows + (Stages<Plan>::Rows::StartOf(row, depth) / 16),
+        Wgmma(sums + (row / 64 * kPerProduct),
+              rows + (Stages<Plan>::Rows::StartOf(row, depth) / 16),
               columns + (Stages<Plan>::Columns::StartOf(0, depth) / 16), keeps || depth > 0);
       }
     }
@@ -117,19 +123,20 @@ class WgmmaLeaf : public Fragments<Plan, 4> {
 
   // NOLINTNEXTLINE(readability-non-const-parameter): the assembly writes to it.
   TILE_INLINE static void Wgmma(Number* sums, u64 rows, u64 columns, bool keeps) {
-#define TILE_WGMMA(kind, Total, count, a, b, keep, n, k, sum, row, column, options)                  \
-  if constexpr (kPerProduct == (count))                                                               \
-  asm volatile("{\n.reg .pred keep;\nsetp.ne.b32 keep, %" #keep ", 0;\n"                              \
-               "wgmma.mma_async.sync.aligned.m64n%" #n "k%" #k ".%" #sum ".%" #row ".%" #column       \
-               " {" TILE_NAMES_##count "}, %" #a ", %" #b ", keep%" #options ";\n}"                   \
-               : TILE_SUMS_##count(kind, sums)                                                        \
-               : "l"(rows), "l"(columns), "r"(static_cast<int>(keeps)), "n"(Base::kColumns),          \
-                 "n"(kLeafDepth<Plan>), TILE_TYPE(Total), TILE_TYPE(typename Rows::Format),          \
+#define TILE_WGMMA(kind, Total, count, a, b, keep, n, k, sum, row, column, options)             \
+  if constexpr (kPerProduct == (count))                                                         \
+  asm volatile("{\n.reg .pred keep;\nsetp.ne.b32 keep, %" #keep                                 \
+               ", 0;\n"                                                                         \
+               "wgmma.mma_async.sync.aligned.m64n%" #n "k%" #k ".%" #sum ".%" #row ".%" #column \
+               " {" TILE_NAMES_##count "}, %" #a ", %" #b ", keep%" #options ";\n}"             \
+               : TILE_SUMS_##count(kind, sums)                                                  \
+               : "l"(rows), "l"(columns), "r"(static_cast<int>(keeps)), "n"(Base::kColumns),    \
+                 "n"(kLeafDepth<Plan>), TILE_TYPE(Total), TILE_TYPE(typename Rows::Format),     \
                  TILE_TYPE(typename Columns::Format), TILE_TYPE(WgmmaOptions<Plan>))
-#define TILE_ANY_WGMMA(kind, Total)                                  \
-  TILE_WGMMA(kind, Total, 16, 16, 17, 18, 19, 20, 21, 22, 23, 24);   \
-  TILE_WGMMA(kind, Total, 32, 32, 33, 34, 35, 36, 37, 38, 39, 40);   \
-  TILE_WGMMA(kind, Total, 64, 64, 65, 66, 67, 68, 69, 70, 71, 72);   \
+#define TILE_ANY_WGMMA(kind, Total)                                \
+  TILE_WGMMA(kind, Total, 16, 16, 17, 18, 19, 20, 21, 22, 23, 24); \
+  TILE_WGMMA(kind, Total, 32, 32, 33, 34, 35, 36, 37, 38, 39, 40); \
+  TILE_WGMMA(kind, Total, 64, 64, 65, 66, 67, 68, 69, 70, 71, 72); \
   TILE_WGMMA(kind, Total, 128, 128, 129, 130, 131, 132, 133, 134, 135, 136)
     if constexpr (kIsFloat<Number>) {
       TILE_ANY_WGMMA("+f", F32);
