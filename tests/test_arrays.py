@@ -51,7 +51,11 @@ def test_awkward_arrays(pool, kind, shape):
 def test_every_dtype_crosses_the_wire(pool, dtype):
     x = sample(3, 7, dtype=dtype)
     tensor = pool.put(x)
-    assert (tensor.shape, tensor.dtype, tensor.device) == (x.shape, x.dtype, "cpu")
+    assert (tensor.shape, tensor.dtype, tensor.device) == (
+        x.shape,
+        x.dtype,
+        pool.status().devices[0],
+    )
     assert_same(tensor.numpy(), x)
     assert_same(pool.run(COPY, dict(x=x)), x)
 

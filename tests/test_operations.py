@@ -69,7 +69,7 @@ def test_matmul_promotes_as_numpy_does(pool, dtypes):
 
 def test_helpers_take_and_keep_tensors(pool):
     a, b = normal(5, 7, dtype="bf16"), normal(7, 3, dtype="bf16")
-    kept = pool.matmul(pool.put(a), b, keep=True, device="cpu", timeout=60)
+    kept = pool.matmul(pool.put(a), b, keep=True, device=pool.status().devices[0], timeout=60)
     assert isinstance(kept, tp.Tensor)
     assert_close(kept, (a.astype(np.float32) @ b.astype(np.float32)).astype(a.dtype))
 

@@ -93,6 +93,13 @@ def test_any_cut(pool, seed):
     want = reference.run(formula, inputs, extents)
     print(formula, extents, partitioning)
 
+    try:
+        plan = pool.explain(formula, inputs, space=space, partitioning=partitioning)
+    except tp.Error as error:
+        if pool.status().devices[0].name == "cpu" or "KiB of shared memory" not in str(error):
+            raise
+        pytest.skip(str(error))
+
     # Every element arrives exactly once.
     got, arrivals = np.zeros_like(want), np.zeros(want.shape, int)
     for block in pool.stream(formula, inputs, space=space, partitioning=partitioning):
@@ -102,11 +109,7 @@ def test_any_cut(pool, seed):
     assert_same(got, want)
 
     # What explain reports is valid, and is what runs.
-    reported = (
-        pool.explain(formula, inputs, space=space, partitioning=partitioning)
-        .kernels[-1]
-        .partitioning
-    )
+    reported = plan.kernels[-1].partitioning
     assert (
         pool.explain(formula, inputs, space=space, partitioning=reported).kernels[-1].partitioning
         == reported

@@ -38,10 +38,10 @@ T atomicCAS(T*, T, T);
   float name##f(float, ...); \
   double name(double, ...);
 DECLARE(ceil)
-DECLARE(copysign) DECLARE(cos) DECLARE(erf) DECLARE(erfc) DECLARE(exp) DECLARE(exp2) DECLARE(expm1)
-    DECLARE(fabs) DECLARE(floor) DECLARE(fma) DECLARE(fmod) DECLARE(log) DECLARE(log1p)
-        DECLARE(log2) DECLARE(pow) DECLARE(rint) DECLARE(rsqrt) DECLARE(sin) DECLARE(sqrt)
-            DECLARE(tanh)
+DECLARE(copysign)
+DECLARE(cos) DECLARE(erf) DECLARE(erfc) DECLARE(exp) DECLARE(exp2) DECLARE(expm1) DECLARE(fabs)
+    DECLARE(floor) DECLARE(fma) DECLARE(fmod) DECLARE(log) DECLARE(log1p) DECLARE(log2) DECLARE(pow)
+        DECLARE(rint) DECLARE(rsqrt) DECLARE(sin) DECLARE(sqrt) DECLARE(tanh)
 #undef DECLARE
 // NOLINTEND
 

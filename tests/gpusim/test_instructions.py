@@ -97,6 +97,12 @@ INTEGER = {
     "dp4a.u32.s32 r32, a32, b32, c32": lambda a, b, c: (
         c + sum((a >> s & 255) * signed(b >> s, 8) for s in range(0, 32, 8))
     ),
+    "dp2a.lo.s32.u32 r32, a32, b32, c32": lambda a, b, c: (
+        c + signed(a, 16) * (b & 255) + signed(a >> 16, 16) * (b >> 8 & 255)
+    ),
+    "dp2a.hi.u32.s32 r32, a32, b32, c32": lambda a, b, c: (
+        c + (a & 65535) * signed(b >> 16, 8) + (a >> 16) * signed(b >> 24, 8)
+    ),
     "shl.b16 r16, a16, b32": lambda a, b: a << min(b, 99),
     "shr.s16 r16, a16, b32": lambda a, b: signed(a, 16) >> b,
     "shr.u64 r64, a64, b32": lambda a, b: a >> b,

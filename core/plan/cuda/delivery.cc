@@ -14,6 +14,7 @@ namespace tilepool {
 namespace {
 
 constexpr int kFirstWithAsyncCopies = 80;
+constexpr int64_t kMostFillers = 4;
 constexpr int kPanelBytes = 128;
 constexpr size_t kMostFinishNodes = 12;
 
@@ -141,8 +142,11 @@ int64_t ChooseDeliveries(const Kernel& kernel, const Stated& stated, const Gpu& 
     return std::max(staging.stages * step_bytes, chunks);
   }
 
-  staging.fillers = static_cast<int>(PowerOfTwoFrom(
-      std::min<int64_t>(stated.fillers.value_or(all_are(Delivery::kTma) ? 1 : 4), 4)));
+  // Lines that go through registers need all the fillers there can be.
+  int64_t fillers = stated.fillers.value_or(all_are(Delivery::kTma) ? 1 : kMostFillers);
+  if (std::ranges::count(staging.operands, Delivery::kSync, &GpuOperand::delivery) > 0)
+    fillers = kMostFillers;
+  staging.fillers = static_cast<int>(PowerOfTwoFrom(std::min(fillers, kMostFillers)));
   constexpr int64_t kMostStages = 6;
   const int64_t room = gpu.shared_bytes_per_cube - (16 * stated.stages.value_or(kMostStages));
   // Stores by TMA need twice the room of chunks, and give way to stated stages.

@@ -146,7 +146,8 @@ class Chooser {
   }
 
   [[nodiscard]] int64_t RoomToRepeat() const {
-    return kMostUnrolled / (nodes_ * nest_.lanes * Product(nest_.repeats));
+    const int64_t room = kMostUnrolled / (nodes_ * nest_.lanes * Product(nest_.repeats));
+    return room < 8 ? static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(room))) : room;
   }
 
   static int64_t Product(const std::vector<int>& numbers) {

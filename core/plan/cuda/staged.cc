@@ -43,7 +43,8 @@ class Sizer {
         least_rows_(wgmma_ ? 64 : 16) {
     const bool promotes = element_bytes_ == 1 && KindOf(staging.operands[0].dtype) == Kind::kFloat;
     sum_registers_ = promotes || element_bytes_ == 8 ? 2 : 1;
-    most_depth_ = promotes ? kMostPromoted : kTooMany;
+    most_depth_ =
+        promotes ? kMostPromoted : (staging.leaf == Leaf::kFma ? 128 : 256) / element_bytes_;
   }
 
   void ChooseBlock() {
@@ -62,9 +63,7 @@ class Sizer {
         if (stated_.box[axis] > 0) extents_[axis] = std::min(extents_[axis], stated_.box[axis]);
         const int64_t edge =
             binding && stated_.box[axis] > 0 ? extents_[axis] : std::min(inner, extents_[axis]);
-        const int64_t most =
-            axis < kernel_.result_rank ? kTooMany : most_depth_ / Volume(*axes) * nest_.block[axis];
-        nest_.block[axis] = std::max(nest_.block[axis], std::min(PowerOfTwoFrom(edge), most));
+        nest_.block[axis] = std::max(nest_.block[axis], PowerOfTwoFrom(edge));
       }
     }
 
@@ -74,6 +73,19 @@ class Sizer {
     const int least_bytes = staging_.leaf == Leaf::kFma ? 16 : 32;
     const bool deep = wgmma_ || (staging_.leaf == Leaf::kMma && rows * columns < 128 * 128);
     Grow(nest_.reduced, least_bytes / element_bytes_, (deep ? 128 : 64) / element_bytes_);
+  }
+
+  // A step is unrolled, so a deep one is taken in parts.
+  void LimitDepth() {
+    for (const int axis : nest_.reduced) {
+      while (Volume(nest_.reduced) > most_depth_ && nest_.block[axis] > 1) nest_.block[axis] /= 2;
+    }
+  }
+
+  [[nodiscard]] bool PlanesShareSums() const {
+    return std::ranges::any_of(nest_.reduced, [&](int axis) {
+      return stated_.planes[axis] > 0 && stated_.planes[axis] < extents_[axis];
+    });
   }
 
   void ChoosePlanes() {
@@ -108,12 +120,8 @@ class Sizer {
 
   // Why the device cannot run such planes, or nothing.
   [[nodiscard]] std::string FaultInPlanes(const std::string& device) const {
-    for (const int axis : nest_.reduced) {
-      const int64_t edge = stated_.planes[axis];
-      if (edge > 0 && edge < extents_[axis])
-        return absl::StrFormat("planes that share a sum, which on %s only the fma leaf has",
-                               device);
-    }
+    if (PlanesShareSums())
+      return absl::StrFormat("planes that share a sum, which on %s only the fma leaf has", device);
     if (wgmma_ && staging_.plane_columns > kMostWgmmaColumns)
       return absl::StrFormat("%d columns in a plane, wgmma has %d", staging_.plane_columns,
                              kMostWgmmaColumns);
@@ -263,9 +271,11 @@ absl::StatusOr<std::optional<Choice>> ChooseStaged(const Kernel& kernel, GpuNest
 
   Sizer sizer(kernel, nest, *nest.staging, stated, gpu);
   sizer.ChooseBlock();
+  if (!must && sizer.PlanesShareSums()) return std::nullopt;
   const int64_t bytes =
       SaturatingMultiply(StepBytesOf(nest, *nest.staging), stated.stages.value_or(1));
   if (bytes > gpu.shared_bytes_per_cube) return TooMuchSharedMemory(bytes, setting.target, gpu);
+  sizer.LimitDepth();
   sizer.ChoosePlanes();
   const std::string fault = sizer.FaultInPlanes(device);
   if (fault.empty()) return sizer.Finish();

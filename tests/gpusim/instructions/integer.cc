@@ -113,14 +113,18 @@ void DecodeMultiply(Decoder& decoder, bool add) {
   }
 }
 
+// Of a's parts of `kBits`, and as many of b's bytes from number `kFirst` on.
+template <int kBits, int kFirst>
 void DotProduct(Warp& warp, const Instruction& instruction) {
-  const Type a_type = IsSigned(instruction.type) ? kS8 : kU8;
+  const Type a_signed = kBits == 8 ? kS8 : kS16;
+  const Type a_unsigned = kBits == 8 ? kU8 : kU16;
+  const Type a_type = IsSigned(instruction.type) ? a_signed : a_unsigned;
   const Type b_type = IsSigned(instruction.source_type) ? kS8 : kU8;
   for (const int lane : Each(warp.active)) {
     uint64_t sum = warp.Read(instruction.operands[3], lane);
-    for (int shift = 0; shift < 32; shift += 8) {
-      sum += Extend(a_type, warp.Read(instruction.operands[1], lane) >> shift) *
-             Extend(b_type, warp.Read(instruction.operands[2], lane) >> shift);
+    for (int i = 0; i < 32 / kBits; ++i) {
+      sum += Extend(a_type, warp.Read(instruction.operands[1], lane) >> (i * kBits)) *
+             Extend(b_type, warp.Read(instruction.operands[2], lane) >> (8 * (kFirst + i)));
     }
     warp.Write(instruction.operands[0], lane, sum);
   }
@@ -151,10 +155,13 @@ bool DecodeInteger(Decoder& decoder) {
     Define<2>(decoder, [](auto a, auto b) { return std::min(a, b); });
   } else if (name == "max") {
     Define<2>(decoder, [](auto a, auto b) { return std::max(a, b); });
-  } else if (name == "dp4a") {
+  } else if (name == "dp4a" || name == "dp2a") {
     instruction.source_type = decoder.TakeType({kU32, kS32});
     decoder.Operands(instruction.type, {kB32, kB32, kB32});
-    instruction.run = DotProduct;
+    instruction.run = DotProduct<8, 0>;
+    if (name == "dp2a")
+      instruction.run =
+          decoder.ExpectAny({"lo", "hi"}) == 0 ? DotProduct<16, 0> : DotProduct<16, 2>;
   } else {
     return false;
   }

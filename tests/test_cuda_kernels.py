@@ -1,0 +1,94 @@
+"""Maps, reductions and default plans on simulated GPUs. A test's number is its seed."""
+
+import numpy as np
+import pytest
+
+import tilepool as tp
+
+from . import test_kernels, test_random
+from .conformance import reference
+from .conformance.compare import assert_same
+from .random_formulas import place
+from .support import integers
+from .test_random import KERNELS, seeds
+
+ARCHITECTURES = ["sm_90", "sm_80", "sm_90", "sm_89", "sm_75"]
+
+
+def small(gpu, seed):
+    """A GPU so small and slow that small problems take many waves, splits and slices."""
+    return gpu(ARCHITECTURES[seed % len(ARCHITECTURES)], multiprocessors=2, clock_khz=2000)
+
+
+@pytest.mark.parametrize("seed", seeds(12, 300))
+def test_any_formula(gpu, seed):
+    test_random.test_any_formula(small(gpu, seed), seed)
+
+
+@pytest.mark.parametrize("seed", seeds(12, 300))
+def test_any_cut(gpu, seed):
+    test_random.test_any_cut(small(gpu, seed), seed)
+
+
+@pytest.mark.parametrize("seed", seeds(24, 400))
+def test_any_size(gpu, seed):
+    pool, random = small(gpu, seed), np.random.default_rng(seed)
+    formula, results, reduced, operands = KERNELS[seed % len(KERNELS)]
+    sizes = [0, 1, 2, 3, 8, 24, 64, 100, 257, 768, 1031, 4096, 20_001, 65_536]
+    extents = dict.fromkeys(results + reduced, 0)
+    while not any(extents.values()) or np.prod([max(n, 1) for n in extents.values()]) > 3e6:
+        extents = {axis: int(random.choice(sizes[axis in reduced :])) for axis in extents}
+    inputs = {
+        name: integers(seed, dtype, *(extents[axis] for axis in axes), low=-2, high=3)
+        for name, (axes, dtype) in operands.items()
+    }
+    space = tp.Space(extents, dynamic=[axis for axis in extents if random.random() < 0.3])
+    placed = {name: place(pool, random, x) if seed % 3 == 0 else x for name, x in inputs.items()}
+    print(formula, space, pool.explain(formula, placed, space=space))
+    assert_same(pool.run(formula, placed, space=space), reference.run(formula, inputs, extents))
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        test_kernels.test_functions_are_good_to_a_few_units_in_the_last_place,
+        test_kernels.test_operators_at_the_ends_of_their_types,
+        test_kernels.test_short_rows_run_together,
+        test_kernels.test_colliding_adds_all_count_across_cubes,
+        test_kernels.test_f32_keeps_its_precision_beside_bf16,
+        test_kernels.test_a_sum_of_no_terms_is_0_beside_infinity,
+        test_kernels.test_names_never_reach_the_source,
+    ],
+    ids=lambda check: check.__name__,
+)
+def test_as_on_the_cpu(gpu, check):
+    check(gpu("sm_90"))
+
+
+def test_positions_past_32_bits(gpu):
+    pool = gpu("sm_90")
+    inputs = {"q": pool.put(np.zeros(2**30 + 16, np.uint8)).view((2**32 + 64,), dtype="u2")}
+    pool.run("q[4294967296 + 2 * i] = 3", inputs, space={"i": 20}, keep=True)
+    got = pool.run("y[i:50] = q[4294967290 + i] + q[i]", inputs)
+    assert np.flatnonzero(got).tolist() == list(range(6, 46, 2))
+
+
+def test_coordinates_past_32_bits(gpu):
+    formula = "y = sum(k, k=5000000000, where=4999999000 <= k)"
+    pool = gpu("sm_90", multiprocessors=1, clock_khz=2_000_000_000)  # Whose slices are long.
+    assert pool.run(formula) == sum(range(4_999_999_000, 5_000_000_000))
+
+
+def test_more_cubes_than_two_dimensions_of_a_grid_could_count(gpu):
+    got = gpu("sm_90").run("y[i:70000] = i", partitioning=tp.Partitioning(tp.cubes(i=1)))
+    assert_same(got, np.arange(70000))
+
+
+def test_bits_do_not_depend_on_the_order_of_warps_and_cubes(gpu):
+    x = np.random.default_rng(0).standard_normal((300, 3000), np.float32)
+    formula = "a = sum(x[i, j], i, j); b[j] = sum(x[i, j], i); c[i, l] = sum(x[i, j] * x[l, j], j)"
+    first, second = (
+        gpu("sm_90", **how).run(formula, {"x": x}, outputs=list("abc")) for how in ({}, {"seed": 7})
+    )
+    for name in "abc":
+        assert first[name].tobytes() == second[name].tobytes()
