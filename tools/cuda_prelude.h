@@ -34,15 +34,12 @@ T atomicAdd(T*, T);
 template <typename T>
 T atomicCAS(T*, T, T);
 
-#define DECLARE(name)        \
-  float name##f(float, ...); \
-  double name(double, ...);
-DECLARE(ceil)
-DECLARE(copysign)
-DECLARE(cos) DECLARE(erf) DECLARE(erfc) DECLARE(exp) DECLARE(exp2) DECLARE(expm1) DECLARE(fabs)
-    DECLARE(floor) DECLARE(fma) DECLARE(fmod) DECLARE(log) DECLARE(log1p) DECLARE(log2) DECLARE(pow)
-        DECLARE(rint) DECLARE(rsqrt) DECLARE(sin) DECLARE(sqrt) DECLARE(tanh)
-#undef DECLARE
+using Single = float(float, ...);
+using Double = double(double, ...);
+Single ceilf, copysignf, cosf, erff, erfcf, expf, exp2f, expm1f, fabsf, floorf, fmaf, fmodf, logf,
+    log1pf, log2f, powf, rintf, rsqrtf, sinf, sqrtf, tanhf;
+Double ceil, copysign, cos, erf, erfc, exp, exp2, expm1, fabs, floor, fma, fmod, log, log1p, log2,
+    pow, rint, rsqrt, sin, sqrt, tanh;
 // NOLINTEND
 
 #endif  // TOOLS_CUDA_PRELUDE_H_

@@ -9,11 +9,16 @@ import subprocess
 import sys
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
+
+from tools.precompile import precompile
 
 ROOT = Path(__file__).resolve().parent.parent
 INCLUDE = re.compile(r'^#include "([^"]+)"', re.MULTILINE)
 TIDY_NOISE = re.compile(r"^\d+ warnings? generated\.\n", re.MULTILINE)
+# By default the analyzer goes ten times as far, nearly all of it inside libraries.
+ANALYZER = ["-Xclang", "-analyzer-config", "-Xclang", "max-nodes=20000"]
 CUDA_HEADER = re.compile(r"^kernels/(tile|families)/cuda/")
 CUDA_FLAGS = ["-xc++", "-std=c++20", "-I.", "--target=nvptx64-nvidia-cuda", "-march=sm_90a"]
 CUDA_FLAGS += ["-D__CUDA_ARCH__=900", "-include", "tools/cuda_prelude.h"]
@@ -47,13 +52,15 @@ def included_by(sources: Iterable[str]) -> set[str]:
     return found
 
 
-def tidy(file: str) -> bool:
+def tidy(precompiled: str, file: str) -> bool:
     command = ["clang-tidy", "-p=.", "--quiet", "--warnings-as-errors=*", file]
     if file.endswith("_test.cc"):
         # The analyzer spends minutes on the branches inside GoogleTest's macros.
         command.append("--checks=-clang-analyzer-*")
     if CUDA_HEADER.match(file):
         command += ["--", *CUDA_FLAGS]
+    elif file.endswith(".cc"):
+        command += [f"--extra-arg={flag}" for flag in ("-include-pch", precompiled, *ANALYZER)]
     return passes(*command)
 
 
@@ -64,7 +71,7 @@ def tidy_all(files: list[str]) -> bool:
     covered = included_by(file for file in files if file.endswith(".cc") or CUDA_HEADER.match(file))
     units = sorted(set(files) - covered, key=os.path.getsize, reverse=True)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as executor:
-        results = list(executor.map(tidy, units))
+        results = list(executor.map(partial(tidy, precompile()), units))
     return all(results)
 
 

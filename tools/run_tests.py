@@ -13,6 +13,8 @@ from pathlib import Path
 from urllib.parse import unquote, urlparse
 from xml.etree import ElementTree
 
+from tools.precompile import precompile
+
 ROOT = Path(__file__).resolve().parent.parent
 
 
@@ -65,6 +67,8 @@ def run_pytest(directory: Path, *flags: str) -> Tally:
         "TILEPOOL_CACHE_DIR": str(directory / "kernels"),
     }
     command = [sys.executable, "-m", "pytest", "-q", f"--junit-xml={report}", *flags]
+    # Tests mostly wait for one compiler or one simulator. A file's tests share servers and kernels.
+    command += [f"--numprocesses={min(len(os.sched_getaffinity(0)), 8)}", "--dist=loadfile"]
     succeeded = subprocess.call(command, env=environment) == 0
     return count_cases(report).given(succeeded)
 
@@ -77,7 +81,10 @@ def main() -> int:
     with tempfile.TemporaryDirectory(prefix="tilepool-tests-") as name:
         directory = Path(name)
         tally = run_bazel(directory / "plain.json")
-        tally += run_bazel(directory / "asan.json", "--config=asan", "--build_tests_only")
+        # Most of this run is its build, so it is not optimised.
+        quickly = ["--copt=-O0", "--copt=-include-pch"]
+        quickly.append(f"--copt={precompile('--config=asan', quickly[0])}")
+        tally += run_bazel(directory / "asan.json", "--config=asan", "--build_tests_only", *quickly)
         tally += run_pytest(directory, *long)
     print(f"{tally.passed} passed, {tally.failed} failed")
     return int(tally.failed > 0)

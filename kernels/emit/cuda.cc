@@ -153,37 +153,36 @@ class Emitter {
     if (operand.delivery == Delivery::kTma) return;
 
     LineWriter writer(kernel_, LineAxisOf(nest_, operand), nest_.lanes);
-    if (!operand.plain) {
-      writer.Define({operand.node});
-      writer.AddStatement(
-          absl::StrFormat("return Encode<%s::Format>(%s);", name, writer.Line(operand.node)));
-      return plan_.AddFunction(
-          absl::StrFormat("auto Evaluate(%s, const auto& at, auto lanes)", name), writer);
-    }
-
-    // A plain operand's bits are never decoded.
-    const Node& load = kernel_.graph[operand.plain->load];
-    const NodeId position = load.operands[0];
-    writer.Define(operand.plain->conditions);
-    writer.Define(load.operands);
-    writer.AddCheck(operand.plain->load);
     const bool copied = operand.delivery == Delivery::kAsync;
-    std::string lanes = copied ? "true" : "lanes";
-    for (const NodeId condition : operand.plain->conditions) lanes = writer.Lanes(lanes, condition);
-    const std::string tensor = writer.Tensor(load.index, load.dtype, position);
-    if (copied) {
-      writer.AddStatement(
-          absl::StrFormat("return {%s.AddressOf(%s), %s};", tensor, writer.Value(position), lanes));
-      return plan_.AddFunction(
-          absl::StrFormat("Source Locate(%s, const auto& at, bool lanes)", name), writer);
+    std::string line;
+    if (operand.plain) {
+      line = DefinePlain(*operand.plain, copied, writer);
+    } else {
+      writer.Define({operand.node});
+      line = absl::StrFormat("Encode<%s::Format>(%s)", name, writer.Line(operand.node));
     }
-    writer.AddStatement(
-        writer.IsContiguous(position)
-            ? absl::StrFormat("return %s.LoadRaw(%s, %s);", tensor, writer.Value(position), lanes)
-            : absl::StrFormat("return %s.GatherRaw(%s, %s);", tensor, writer.Line(position),
-                              lanes));
-    plan_.AddFunction(absl::StrFormat("auto Evaluate(%s, const auto& at, auto lanes)", name),
+    writer.AddStatement(absl::StrFormat("return %s;", line));
+    plan_.AddFunction(copied
+                          ? absl::StrFormat("Source Locate(%s, const auto& at, bool lanes)", name)
+                          : absl::StrFormat("auto Evaluate(%s, const auto& at, auto lanes)", name),
                       writer);
+  }
+
+  // A plain operand's line, whose bits are never decoded, or else where it is.
+  std::string DefinePlain(const PlainLoad& plain, bool copied, LineWriter& writer) const {
+    const Node& load = kernel_.graph[plain.load];
+    const NodeId position = load.operands[0];
+    writer.Define(plain.conditions);
+    writer.Define(load.operands);
+    writer.AddCheck(plain.load);
+    std::string lanes = copied ? "true" : "lanes";
+    for (const NodeId condition : plain.conditions) lanes = writer.Lanes(lanes, condition);
+    const std::string tensor = writer.Tensor(load.index, load.dtype, position);
+    if (copied)
+      return absl::StrFormat("{%s.AddressOf(%s), %s}", tensor, writer.Value(position), lanes);
+    if (writer.IsContiguous(position))
+      return absl::StrFormat("%s.LoadRaw(%s, %s)", tensor, writer.Value(position), lanes);
+    return absl::StrFormat("%s.GatherRaw(%s, %s)", tensor, writer.Line(position), lanes);
   }
 
   void AddMap(PlanWriter& about, int map) const {

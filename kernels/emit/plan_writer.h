@@ -16,7 +16,7 @@ namespace tilepool {
 // The members of a struct.
 class PlanWriter {
  public:
-  void AddConstant(std::string_view name, auto value) {
+  void AddConstant(std::string_view name, const auto& value) {
     absl::StrAppendFormat(&members_, "  static constexpr auto %s = %v;\n", name, value);
   }
   void AddList(std::string_view name, const auto& values) {

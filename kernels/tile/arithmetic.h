@@ -8,6 +8,9 @@
 
 namespace tilepool::tile {
 
+inline constexpr f64 kPi = 3.14159265358979323846;
+inline constexpr f64 kSqrtHalf = 0.70710678118654752440;
+
 // A condition as 0 or 1.
 template <typename T>
 TILE_INLINE T AsInteger(bool condition) {

@@ -39,8 +39,6 @@ inline constexpr bool kIsFloat = kSame<T, f32> || kSame<T, f64>;
 inline constexpr i64 kLargestI64 = 0x7FFF'FFFF'FFFF'FFFF;
 inline constexpr f32 kInfinity = __builtin_bit_cast(f32, 0x7F80'0000);
 inline constexpr f32 kNan = __builtin_bit_cast(f32, 0x7FC0'0000);
-inline constexpr f64 kPi = 3.14159265358979323846;
-inline constexpr f64 kSqrtHalf = 0.70710678118654752440;
 
 constexpr i64 Least(i64 a, i64 b) { return a < b ? a : b; }
 constexpr i64 Greatest(i64 a, i64 b) { return a < b ? b : a; }

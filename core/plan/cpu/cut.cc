@@ -109,8 +109,8 @@ class Joiner {
   // An edge that is at most `edge`, and not far below it, that fits between its neighbours.
   [[nodiscard]] std::optional<int64_t> LegalEdge(int i, int64_t edge) const {
     if (constraints_.units[i] > edge) return std::nullopt;
-    const int64_t granule =
-        std::lcm(preferred_.granule[i], std::max<int64_t>(constraints_.units[i], 1));
+    const int64_t granule = std::max<int64_t>(
+        std::lcm(preferred_.granule[i], std::max<int64_t>(constraints_.units[i], 1)), 1);
     for (int64_t legal = edge / granule * granule; legal > 0 && 2 * legal >= edge;
          legal -= granule) {
       if (above_[i] % legal == 0) return legal;

@@ -59,8 +59,8 @@ class Chooser {
           graph_, kernel_.reduction->kept, kernel_.reduced_axes(), kernel_.result_axes() & ~varied);
     }
     nest_.repeats.assign(kernel_.rank(), 1);
-    if (kernel_.contraction) ShareLoads();
-    if (!stated_.uncut) ChooseThreads();
+    if (kernel_.contraction) ShareLoads(*kernel_.contraction);
+    if (!stated_.uncut && nest_.line_axis >= 0) ChooseThreads();
     ChooseRepeats();
     return std::move(*this).Finish();
   }
@@ -142,7 +142,7 @@ class Chooser {
 
   [[nodiscard]] int64_t TotalRegisters() const {
     const int64_t points = ProductOn({nest_.repeats.begin(), nest_.repeats.end()}, nest_.results);
-    return kernel_.reduction ? points * nest_.lanes * kernel_.reduction->bits() / 32 : 0;
+    return kernel_.reduction ? points * nest_.lanes * kernel_.reduction->bits() / 32 : 1;
   }
 
   [[nodiscard]] int64_t RoomToRepeat() const {
@@ -156,8 +156,7 @@ class Chooser {
 
   // A thread takes several points of a skinny contraction's short side, which then share the loads
   // of the long one.
-  void ShareLoads() {
-    const Contraction& contraction = *kernel_.contraction;
+  void ShareLoads(const Contraction& contraction) {
     const bool few_rows =
         graph_.TypicalVolume(contraction.row_axes) <= graph_.TypicalVolume(contraction.column_axes);
     for (const int axis : Members(few_rows ? contraction.row_axes : contraction.column_axes)) {
@@ -188,19 +187,24 @@ class Chooser {
   }
 
   void ChooseThreads() {
-    const int line = nest_.line_axis;
-    if (line < 0) return;
-    if (stated_.has_planes) return TakeStatedPlanes();
-    if (!kernel_.reduction) {
-      TakeTransposed();
-      return Take(nest_.results, kThreads);
+    if (stated_.has_planes) {
+      TakeStatedPlanes();
+      return;
     }
-    // Threads share a result's terms to coalesce their loads, or if results are too few.
-    Take(line, kPlaneThreads);
+    if (kernel_.reduction) {
+      TakeTerms();
+    } else {
+      TakeTransposed();
+    }
+    Take(nest_.results, kThreads);
+  }
+
+  // Threads share a result's terms to coalesce their loads, or if results are too few.
+  void TakeTerms() {
+    Take(nest_.line_axis, kPlaneThreads);
     const int64_t wanted =
         std::min(BusyThreads() / LeftOn(nest_.results) / nest_.threads, LeftOn(nest_.reduced) / 4);
     Take(nest_.reduced, SaturatingMultiply(nest_.threads, wanted));
-    Take(nest_.results, kThreads);
   }
 
   // Where a load runs across the lines, a warp covers whole sectors both ways.
@@ -214,7 +218,8 @@ class Chooser {
         Take(nest_.line_axis, kSectorBits / (nest_.lanes * BitsOf(along.front().dtype)));
         Take(axis, kPlaneThreads);
         Take(nest_.line_axis, kThreads / 2);
-        return Take(axis, kThreads);
+        Take(axis, kThreads);
+        return;
       }
     }
   }
@@ -249,8 +254,7 @@ class Chooser {
     for (const int axis : std::views::reverse(nest_.results)) {
       if (kernel_.reduction && axis == nest_.line_axis) continue;
       const int64_t spare = LeftOn(nest_.results) / CeilDivide(BusyThreads(), nest_.threads);
-      repeat(axis, std::min(stated_.anything ? kTooMany : spare,
-                            kMostTotals / std::max<int64_t>(TotalRegisters(), 1)));
+      repeat(axis, std::min(stated_.anything ? kTooMany : spare, kMostTotals / TotalRegisters()));
     }
   }
 
@@ -273,9 +277,10 @@ class Chooser {
         length *= graph_.axes()[axis].extent;
         choice.outer[axis] = 0;
       }
-      const int64_t granule = nest_.lanes / std::gcd<int64_t>(nest_.lanes, length);
+      const int64_t granule = CeilDivide(nest_.lanes, std::gcd<int64_t>(nest_.lanes, length));
       choice.outer[nest_.chain.back()] =
-          granule * std::max<int64_t>(nest_.block[nest_.line_axis] / (granule * length), 1);
+          granule * std::max<int64_t>(
+                        nest_.block[nest_.line_axis] / std::max<int64_t>(granule * length, 1), 1);
     }
 
     std::vector<int64_t> edges = choice.outer;

@@ -50,7 +50,14 @@ std::optional<Types> TensorCoreTypes(const Kernel& kernel,
   return setting.tf32 ? std::optional(Types{Dtype::kF32, Dtype::kF32}) : std::nullopt;
 }
 
-Leaf BestLeaf(const Stated& stated, const Gpu& gpu, double rows) {
+Leaf BestLeaf(const Graph& graph, AxisSet row_axes, const Stated& stated, const Gpu& gpu) {
+  double rows = 1;  // That a plane could have.
+  for (const int axis : Members(row_axes)) {
+    int64_t edge = graph.axes()[axis].typical();
+    for (const int64_t limit : {stated.box[axis], stated.planes[axis]})
+      edge = limit > 0 ? std::min(edge, limit) : edge;
+    rows *= static_cast<double>(edge);
+  }
   const auto has = [&](Leaf leaf) { return std::ranges::count(gpu.leaves, leaf) > 0; };
   // Stated levels keep the leaf whose planes and units they fit.
   if (stated.has_units && !stated.has_planes) return Leaf::kFma;
@@ -69,6 +76,31 @@ std::optional<PlainLoad> PlainLoadOf(const Graph& graph, const GpuOperand& opera
   if (!load.IsLoad() || load.dtype != operand.dtype) return std::nullopt;
   if (!graph.IsTrue(load.operands[1])) plain.conditions.push_back(load.operands[1]);
   return plain;
+}
+
+// Orders the reduced axes, and says along what each operand's lines run.
+void ChooseDirections(const Kernel& kernel, GpuNest& nest, GpuStaging& staging) {
+  // Tensor cores can transpose only 16-bit types.
+  const bool transposes = staging.leaf == Leaf::kFma || BitsOf(staging.operands[0].dtype) == 16;
+  const auto cost = [&](const GpuOperand& operand, int axis) {
+    return FindCheapestLine(kernel, {operand.node}, Only(axis), nest.lanes).cost;
+  };
+  int depth_axis = -1;
+  double least = HUGE_VAL;
+  for (const int axis : Members(kernel.reduced_axes())) {
+    double total = 0;
+    for (const GpuOperand& operand : staging.operands)
+      total +=
+          std::min(cost(operand, axis), transposes ? cost(operand, operand.axes.back()) : HUGE_VAL);
+    if (total <= least) std::tie(least, depth_axis) = std::pair(total, axis);
+  }
+  nest.reduced = OrderWith(kernel.reduced_axes(), depth_axis);
+  for (GpuOperand& operand : staging.operands) {
+    const bool lies_along_width = cost(operand, operand.axes.back()) < cost(operand, depth_axis);
+    operand.by_depth = !lies_along_width || !transposes;
+    operand.width_first = lies_along_width && !transposes;
+    operand.plain = PlainLoadOf(kernel.graph, operand);
+  }
 }
 
 }  // namespace
@@ -94,13 +126,7 @@ bool ChooseOperands(const Kernel& kernel, const Stated& stated, const Setting& s
   std::optional<Types> types =
       TensorCoreTypes(kernel, staging.operands, setting, *setting.target.gpu);
   if (staging.leaf == Leaf::kAuto) {
-    double height = graph.TypicalVolume(own[0]);
-    for (const int axis : Members(own[0])) {
-      for (const int64_t edge : {stated.box[axis], stated.planes[axis]}) {
-        if (edge > 0 && own[0] == Only(axis)) height = std::min(height, static_cast<double>(edge));
-      }
-    }
-    staging.leaf = types ? BestLeaf(stated, *setting.target.gpu, height) : Leaf::kFma;
+    staging.leaf = types ? BestLeaf(graph, own[0], stated, *setting.target.gpu) : Leaf::kFma;
   }
   if (staging.leaf == Leaf::kFma) types = {kernel.reduction->type, kernel.reduction->type};
   if (!types) return false;
@@ -112,27 +138,7 @@ bool ChooseOperands(const Kernel& kernel, const Stated& stated, const Setting& s
   columns.axes = OrderWith(own[1], store_axis);
   nest.results = OrderWith(kernel.result_axes(), -1);
 
-  // Tensor cores can transpose only 16-bit types.
-  const bool transposes = staging.leaf == Leaf::kFma || BitsOf(rows.dtype) == 16;
-  const auto cost = [&](const GpuOperand& operand, int axis) {
-    return FindCheapestLine(kernel, {operand.node}, Only(axis), nest.lanes).cost;
-  };
-  int depth_axis = -1;
-  double least = HUGE_VAL;
-  for (const int axis : Members(kernel.reduced_axes())) {
-    double total = 0;
-    for (const GpuOperand& operand : staging.operands)
-      total +=
-          std::min(cost(operand, axis), transposes ? cost(operand, operand.axes.back()) : HUGE_VAL);
-    if (total <= least) std::tie(least, depth_axis) = std::pair(total, axis);
-  }
-  nest.reduced = OrderWith(kernel.reduced_axes(), depth_axis);
-  for (GpuOperand& operand : staging.operands) {
-    const bool lies_along_width = cost(operand, operand.axes.back()) < cost(operand, depth_axis);
-    operand.by_depth = !lies_along_width || !transposes;
-    operand.width_first = lies_along_width && !transposes;
-    operand.plain = PlainLoadOf(graph, operand);
-  }
+  ChooseDirections(kernel, nest, staging);
   nest.staging = std::move(staging);
   return true;
 }

@@ -71,7 +71,8 @@ class Sizer {
     Grow(rows_, least_rows_, rows);
     Grow(columns_, kLeastColumns, columns);
     const int least_bytes = staging_.leaf == Leaf::kFma ? 16 : 32;
-    const bool deep = wgmma_ || (staging_.leaf == Leaf::kMma && rows * columns < 128 * 128);
+    const bool deep =
+        wgmma_ || (staging_.leaf == Leaf::kMma && rows * columns < int64_t{128} * 128);
     Grow(nest_.reduced, least_bytes / element_bytes_, (deep ? 128 : 64) / element_bytes_);
   }
 
@@ -96,7 +97,7 @@ class Sizer {
     const auto planes = [&] {
       return SaturatingMultiply(Volume(rows_) / rows, Volume(columns_) / columns);
     };
-    if (!stated_.has_planes && !(stated_.has_units && staging_.leaf == Leaf::kFma)) {
+    if (!stated_.has_planes && (!stated_.has_units || staging_.leaf != Leaf::kFma)) {
       const int64_t most_sums = int64_t{warps} * kPlaneThreads *
                                 (staging_.leaf == Leaf::kFma ? 64 : 128) / sum_registers_;
       while (rows > most_sums / columns || planes() < (wgmma_ ? 2 : 4) ||

@@ -130,10 +130,19 @@ void DotProduct(Warp& warp, const Instruction& instruction) {
   }
 }
 
+void DecodeDotProduct(Decoder& decoder) {
+  Instruction& instruction = decoder.instruction();
+  instruction.source_type = decoder.TakeType({kU32, kS32});
+  decoder.Operands(instruction.type, {kB32, kB32, kB32});
+  instruction.run = DotProduct<8, 0>;
+  if (decoder.name() == "dp2a")
+    instruction.run = decoder.ExpectAny({"lo", "hi"}) == 0 ? DotProduct<16, 0> : DotProduct<16, 2>;
+}
+
 }  // namespace
 
 bool DecodeInteger(Decoder& decoder) {
-  Instruction& instruction = decoder.instruction();
+  const Instruction& instruction = decoder.instruction();
   const std::string_view name = decoder.name();
   if (instruction.type < kU8 || Bits(instruction.type) < 16) return false;
   if (DecodeWithCarry(decoder)) return true;
@@ -156,12 +165,7 @@ bool DecodeInteger(Decoder& decoder) {
   } else if (name == "max") {
     Define<2>(decoder, [](auto a, auto b) { return std::max(a, b); });
   } else if (name == "dp4a" || name == "dp2a") {
-    instruction.source_type = decoder.TakeType({kU32, kS32});
-    decoder.Operands(instruction.type, {kB32, kB32, kB32});
-    instruction.run = DotProduct<8, 0>;
-    if (name == "dp2a")
-      instruction.run =
-          decoder.ExpectAny({"lo", "hi"}) == 0 ? DotProduct<16, 0> : DotProduct<16, 2>;
+    DecodeDotProduct(decoder);
   } else {
     return false;
   }
