@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from tools.precompile import precompile
+from tools.precompile import OWN_FLAGS, precompile
 
 ROOT = Path(__file__).resolve().parent.parent
 INCLUDE = re.compile(r'^#include "([^"]+)"', re.MULTILINE)
@@ -59,7 +59,7 @@ def tidy(precompiled: str, file: str) -> bool:
         command.append("--checks=-clang-analyzer-*")
     if CUDA_HEADER.match(file):
         command += ["--", *CUDA_FLAGS]
-    elif file.endswith(".cc"):
+    elif file.endswith(".cc") and not re.match(OWN_FLAGS, file):
         command += [f"--extra-arg={flag}" for flag in ("-include-pch", precompiled, *ANALYZER)]
     return passes(*command)
 

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from tools.compile_commands import ROOT, bazel
 
+OWN_FLAGS = "kernels/tile/.*|tests/gpusim/.*"  # Files whose flags the header does not fit.
 COMMON = re.compile(r'^#include (<\w+>|"absl/[^"]+")', re.MULTILINE)
 OF_ONE_FILE = {"-MF", "-c", "-o", "-include"}  # Each takes a value.
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlparse
 from xml.etree import ElementTree
 
-from tools.precompile import precompile
+from tools.precompile import OWN_FLAGS, precompile
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -82,8 +82,8 @@ def main() -> int:
         directory = Path(name)
         tally = run_bazel(directory / "plain.json")
         # Most of this run is its build, so it is not optimised.
-        quickly = ["--copt=-O0", "--copt=-include-pch"]
-        quickly.append(f"--copt={precompile('--config=asan', quickly[0])}")
+        header = precompile("--config=asan", "--copt=-O0")
+        quickly = ["--copt=-O0", f"--per_file_copt=.*,-{OWN_FLAGS}@-include-pch,{header}"]
         tally += run_bazel(directory / "asan.json", "--config=asan", "--build_tests_only", *quickly)
         tally += run_pytest(directory, *long)
     print(f"{tally.passed} passed, {tally.failed} failed")

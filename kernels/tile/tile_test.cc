@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "core/tensor/dtype.h"
-#include "kernels/families/contract.h"  // These three, so that they are linted.
-#include "kernels/families/map.h"
-#include "kernels/families/reduce.h"
+#include "kernels/families/cpu/contract.h"  // These three, so that they are linted.
+#include "kernels/families/cpu/map.h"
+#include "kernels/families/cpu/reduce.h"
 #include "kernels/tile/order.h"
 
 namespace tilepool::tile {
