@@ -16,14 +16,14 @@ def test_server(pool, case):
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
-@pytest.mark.parametrize("architecture", ["sm_90", pytest.param("sm_80", marks=pytest.mark.long)])
+@pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
 def test_simulated_gpu(gpu, architecture, case):
     assert fault(gpu(architecture), case) is None
 
 
 @pytest.mark.parametrize("case", MATMULS, ids=lambda case: case.name)
-@pytest.mark.parametrize("architecture", ["sm_75", "sm_80", "sm_89"])
-def test_matmuls_on_older_gpus(gpu, architecture, case):
+@pytest.mark.parametrize("architecture", ["sm_75", "sm_89"])
+def test_matmuls_on_other_gpus(gpu, architecture, case):
     assert fault(gpu(architecture), case) is None
 
 

@@ -36,6 +36,24 @@ struct Fixed {
 template <typename T>
 inline constexpr bool kIsFloat = kSame<T, f32> || kSame<T, f64>;
 
+// Of a plain number. Each target specialises it for its lines.
+template <typename V>
+struct Traits {
+  using Element = V;
+  template <typename T>
+  using Like = T;
+};
+
+template <typename V>
+using ElementOf = Traits<V>::Element;
+
+// A line of T if V is a line, and otherwise T.
+template <typename V, typename T>
+using Like = Traits<V>::template Like<T>;
+
+template <typename V>
+inline constexpr bool kIsLine = !kSame<V, ElementOf<V>>;
+
 inline constexpr i64 kLargestI64 = 0x7FFF'FFFF'FFFF'FFFF;
 inline constexpr f32 kInfinity = __builtin_bit_cast(f32, 0x7F80'0000);
 inline constexpr f32 kNan = __builtin_bit_cast(f32, 0x7FC0'0000);

@@ -28,29 +28,12 @@ template <typename T, T... kNumbers>
 struct Sequence {};
 using LaneNumbers = __make_integer_seq<Sequence, int, kLanes>;
 
-template <typename V>
-struct Traits {
-  using Element = V;
-  template <typename T>
-  using Like = T;
-};
-
 template <typename E>
 struct Traits<Line<E>> {
   using Element = E;
   template <typename T>
   using Like = Line<T>;
 };
-
-template <typename V>
-using ElementOf = Traits<V>::Element;
-
-// A line of T if V is a line, and otherwise T.
-template <typename V, typename T>
-using Like = Traits<V>::template Like<T>;
-
-template <typename V>
-inline constexpr bool kIsLine = !kSame<V, ElementOf<V>>;
 
 // A float must be in the range of an integer T.
 template <typename T, typename V>

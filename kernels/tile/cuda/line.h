@@ -69,29 +69,12 @@ struct Line {
 struct AllLanes {};
 using Mask = Line<bool>;
 
-template <typename V>
-struct Traits {
-  using Element = V;
-  template <typename T>
-  using Like = T;
-};
-
 template <typename E>
 struct Traits<Line<E>> {
   using Element = E;
   template <typename T>
   using Like = Line<T>;
 };
-
-template <typename V>
-using ElementOf = Traits<V>::Element;
-
-// A line of T if V is a line, and otherwise T.
-template <typename V, typename T>
-using Like = Traits<V>::template Like<T>;
-
-template <typename V>
-inline constexpr bool kIsLine = !kSame<V, ElementOf<V>>;
 
 // The line whose lanes are `value(lane)`.
 TILE_INLINE auto LineOf(auto value) {
