@@ -27,8 +27,9 @@ TILE_INLINE void Pipeline(Plan& plan, const Block<Plan>& block, auto& leaf) {
   constexpr bool kCopies = Fills::Use(Delivery::kAsync);
 
   Cursor<Plan, Plan::kReduced> next(block.box, block.steps.begin);
+  const typename Fills::Seats seats(threadIdx.x);
   const auto fill = [&](u32 stage, bool wanted, auto meanwhile) TILE_LAMBDA {
-    Fills fills(Stages<Plan>(stage), threadIdx.x);
+    Fills fills(Stages<Plan>(stage), seats);
     if (wanted) fills.Fetch(plan, next.at(), block.box.end);
     if constexpr (kCopies) CommitCopies();
     meanwhile();

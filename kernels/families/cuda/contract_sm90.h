@@ -34,6 +34,7 @@ class Filler {
                               Ring<Plan::kStages> ring) {
     const u32 thread = threadIdx.x - Plan::kMergeThreads;
     if (!kByHand && thread != 0) return;
+    const typename Fills<Plan, kThreads>::Seats seats(thread);
     launch.cube.ForEachBlock([&](const Block<Plan>& block) TILE_LAMBDA {
       Cursor<Plan, Plan::kReduced> step(block.box, block.steps.begin);
       auto late = ring;
@@ -49,7 +50,7 @@ class Filler {
                                                   ring.full());
         }
         if constexpr (kByHand) {
-          Fills<Plan, kThreads> fills(stages, thread);
+          Fills<Plan, kThreads> fills(stages, seats);
           fills.Fetch(plan, step.at(), block.box.end);
           fills.Put();
           if constexpr (kCopies) CommitCopies();

@@ -51,11 +51,27 @@ TILE_INLINE void AwaitCopies() {
 template <typename Plan, typename Operand, int kThreads>
 class Fill {
  public:
-  TILE_INLINE Fill(u32 stage, u32 thread) : stage_(stage), thread_(thread) {}
+  // What is the same in every step: where a thread's first line is, in a stage and in a block.
+  struct Seat {
+    TILE_INLINE explicit Seat(u32 thread)
+        : has_lines(kLines >= kThreads || thread < kLines),
+          offset(Kept(OffsetOf(thread))),
+          first(Move({}, thread)) {
+      ForEachAxis<kAxes>([&](auto axis) TILE_LAMBDA {
+        if constexpr (Plan::kBlock[axis] > 1) first[axis] = static_cast<Index>(Kept(first[axis]));
+      });
+    }
+
+    bool has_lines;
+    u32 offset;
+    Point<Plan> first;
+  };
+
+  TILE_INLINE Fill(u32 stage, const Seat& seat) : stage_(stage), seat_(seat) {}
 
   // `corner` is the step's first point.
   TILE_INLINE void Fetch(Plan& plan, const Point<Plan>& corner, const Point<Plan>& end) {
-    if (!HasLines()) return;
+    if (!seat_.has_lines) return;
     if constexpr (Operand::kDelivery == Delivery::kSync) {
       Unroll<kCount>([&](auto i)
                          TILE_LAMBDA { lines_[i] = Evaluate(plan, PointOf(i, corner, end), end); });
@@ -71,9 +87,9 @@ class Fill {
 
   TILE_INLINE void Put() const {
     if constexpr (Operand::kDelivery == Delivery::kSync) {
-      if (HasLines())
+      if (seat_.has_lines)
         Unroll<kCount>([&](auto i) TILE_LAMBDA {
-          WriteShared(Join(stage_, OffsetOf(thread_), OffsetOf(i * kThreads)), lines_[i]);
+          WriteShared(Join(stage_, seat_.offset, OffsetOf(i * kThreads)), lines_[i]);
         });
     }
   }
@@ -97,7 +113,10 @@ class Fill {
     return Operand::kWidthFirst ? number / Layout::kRows : number % kLinesPerRow;
   }
 
-  [[nodiscard]] TILE_INLINE bool HasLines() const { return kLines >= kThreads || thread_ < kLines; }
+  [[nodiscard]] TILE_INLINE Point<Plan> FirstOf(Point<Plan> corner) const {
+    ForEachAxis<kAxes>([&](auto axis) TILE_LAMBDA { corner[axis] += seat_.first[axis]; });
+    return corner;
+  }
 
   static constexpr u32 OffsetOf(u32 number) {
     return Layout::OffsetInRow(RowOf(number), 16 * PlaceOf(number));
@@ -109,7 +128,7 @@ class Fill {
   }
 
   TILE_INLINE Point<Plan> PointOf(auto i, const Point<Plan>& corner, const Point<Plan>& end) const {
-    Point<Plan> at = Move(Move(corner, thread_), i * kThreads);
+    Point<Plan> at = Move(FirstOf(corner), i * kThreads);
     ForEachAxis<Operand::kAxes>([&](auto axis) TILE_LAMBDA {
       if constexpr (!Plan::kEven.Has(axis))
         at[axis] = at[axis] < end[axis] ? at[axis] : corner[axis];
@@ -143,17 +162,16 @@ class Fill {
       // The same address, put so that a step finds only one, and adds constants to it.
       const auto address = [&](const Point<Plan>& of)
                                TILE_LAMBDA { return plan.Locate(Operand(), of, true).address; };
-      source.address =
-          address(Move(corner, thread_)) + (address(Move({}, i * kThreads)) - address({}));
+      source.address = address(FirstOf(corner)) + (address(Move({}, i * kThreads)) - address({}));
     }
     constexpr u32 kOffset = OffsetOf(i * kThreads);
     CopyAsync<Operand::kAlignment, PlainPart(kOffset)>(
-        Join(stage_, OffsetOf(thread_), kOffset - PlainPart(kOffset)), source.address,
+        Join(stage_, seat_.offset, kOffset - PlainPart(kOffset)), source.address,
         wanted && source.inside ? lanes * sizeof(Raw) : 0);
   }
 
   u32 stage_;
-  u32 thread_;
+  const Seat& seat_;
   Bits<16> lines_[Operand::kDelivery == Delivery::kSync ? kCount : 1];
 };
 
@@ -165,8 +183,15 @@ class Fills {
     return Plan::Rows::kDelivery == delivery || Plan::Columns::kDelivery == delivery;
   }
 
-  TILE_INLINE Fills(Stages<Plan> stages, u32 thread)
-      : rows_(stages.rows, thread), columns_(stages.columns, thread) {}
+  struct Seats {
+    TILE_INLINE explicit Seats(u32 thread) : rows(thread), columns(thread) {}
+
+    Fill<Plan, typename Plan::Rows, kThreads>::Seat rows;
+    Fill<Plan, typename Plan::Columns, kThreads>::Seat columns;
+  };
+
+  TILE_INLINE Fills(Stages<Plan> stages, const Seats& seats)
+      : rows_(stages.rows, seats.rows), columns_(stages.columns, seats.columns) {}
 
   TILE_INLINE void Fetch(Plan& plan, const Point<Plan>& corner, const Point<Plan>& end) {
     rows_.Fetch(plan, corner, end);

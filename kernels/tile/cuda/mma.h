@@ -32,29 +32,35 @@ class MmaLeaf : public Fragments<Plan, 1> {
   static constexpr int kTall = Base::kRows / 16;
   static constexpr int kWide = Base::kColumns / 8;
 
-  TILE_INLINE static void Multiply(Stages<Plan> stages, Number* sums) {
+  TILE_INLINE void Multiply(Stages<Plan> stages, Number* sums) const {
     Unroll<Stages<Plan>::Rows::kDepth / kLeafDepth<Plan>>([&](auto turn) TILE_LAMBDA {
       constexpr int kDepth = turn * kLeafDepth<Plan>;
       u32 rows[4 * kTall];
       u32 columns[2 * kWide];
-      Read<Rows, kDepth>(stages.rows, Base::PlaneRow(), rows);
-      Read<Columns, kDepth>(stages.columns, Base::PlaneColumn(), columns);
+      Read<Rows, kDepth>(stages.rows, row_offset_, rows);
+      Read<Columns, kDepth>(stages.columns, column_offset_, columns);
       TILE_UNROLL
       for (int i = 0; i < kTall * kWide; ++i)
         Mma(sums + (4 * i), rows + (4 * (i / kWide)), columns + (2 * (i % kWide)));
     });
   }
 
-  // Reads 16 of the width at a time, as four matrices of 8 by 16 bytes. mma wants the rows' in
-  // order of depth, and the columns' in order of width. Each thread names one row of one of them.
-  template <typename Operand, int kDepth, int kCount>
-  TILE_INLINE static void Read(u32 stage, u32 plane, u32 (&words)[kCount]) {
+  // ldmatrix reads 16 of the width at a time, as four matrices of 8 by 16 bytes. mma wants the
+  // rows' in order of depth, and the columns' in order of width. Each thread names one row of one
+  // of them.
+  template <typename Operand>
+  TILE_INLINE static u32 OffsetOf(u32 plane) {
     using Layout = Stage<Plan, Operand>;
     const u32 row = threadIdx.x % 8;
     const u32 lower = threadIdx.x / (kSame<Operand, Rows> ? 8 : 16) % 2 * 8;
     const u32 deeper = threadIdx.x / (kSame<Operand, Rows> ? 16 : 8) % 2 * kLanes;
-    const u32 mine = Operand::kByDepth ? Layout::OffsetOf(plane + lower + row, deeper)
-                                       : Layout::OffsetOf(plane + lower, deeper + row);
+    return Kept(Operand::kByDepth ? Layout::OffsetOf(plane + lower + row, deeper)
+                                  : Layout::OffsetOf(plane + lower, deeper + row));
+  }
+
+  template <typename Operand, int kDepth, int kCount>
+  TILE_INLINE static void Read(u32 stage, u32 mine, u32 (&words)[kCount]) {
+    using Layout = Stage<Plan, Operand>;
     Unroll<kCount / 4>([&](auto i) TILE_LAMBDA {
       constexpr u32 kOffset = Layout::OffsetOf(16 * i, kDepth);
       const u32 address = Join(stage, mine, kOffset - PlainPart(kOffset));
@@ -89,6 +95,9 @@ class MmaLeaf : public Fragments<Plan, 1> {
     }
 #undef TILE_MMA
   }
+
+  u32 row_offset_ = OffsetOf<Rows>(Base::PlaneRow());
+  u32 column_offset_ = OffsetOf<Columns>(Base::PlaneColumn());
 };
 
 }  // namespace tilepool::tile

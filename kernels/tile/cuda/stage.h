@@ -33,6 +33,13 @@ TILE_INLINE u32 Join(u32 base, u32 offset, u32 constant) {
   return base + (offset ^ (constant - PlainPart(constant))) + PlainPart(constant);
 }
 
+// `value`, computed here and kept. NVRTC would otherwise compute it anew in each turn of a loop
+// that is short of registers.
+TILE_INLINE u32 Kept(u32 value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
+
 // Rows of lines, cut into panels that are at most 128 bytes wide.
 template <typename Plan, typename Operand>
 struct Stage {
