@@ -15,7 +15,8 @@ from pathlib import Path
 
 from tools.compile_commands import ROOT, bazel
 
-OWN_FLAGS = "kernels/tile/.*|tests/gpusim/.*"  # Files whose flags the header does not fit.
+# Files whose flags the header does not fit. Bazel matches this with their labels as well.
+OWN_FLAGS = "kernels[/:]tile.*|tests/gpusim.*"
 COMMON = re.compile(r'^#include (<\w+>|"absl/[^"]+")', re.MULTILINE)
 OF_ONE_FILE = {"-MF", "-c", "-o", "-include"}  # Each takes a value.
 
