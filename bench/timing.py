@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 
-ROUNDS = 3
+ROUNDS = 5
 SECONDS_PER_TURN = 0.25
 # Long enough for the last contender's threads to stop spinning.
 PAUSE_SECONDS = 0.25
