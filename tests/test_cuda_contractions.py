@@ -138,6 +138,13 @@ def test_sums_carry_between_slices(gpu, leaf):
     assert "kCarries = true" in kernel.source
 
 
+def test_stages_that_the_server_chose_can_be_stated(gpu):
+    cut = cut_for("fma", tp.walk(k=64))  # 64 KiB a stage, of 99.
+    reported = product(gpu("sm_89"), cut, ("f32", "f32")).partitioning
+    assert ".stages(1)" in repr(reported)
+    assert product(gpu("sm_89"), reported, ("f32", "f32")).partitioning == reported
+
+
 def test_dynamic_extents_share_a_kernel(gpu):
     sizes = [(72, 136, 200), (200, 72, 136)]
     kernels = [

@@ -139,6 +139,7 @@ int64_t ChooseDeliveries(const Kernel& kernel, const Stated& stated, const Gpu& 
     const int64_t least = 2 * step_bytes <= gpu.shared_bytes_per_cube ? 2 : 1;
     staging.stages = static_cast<int>(stated.stages.value_or(
         std::clamp<int64_t>(room / step_bytes, least, all_are(Delivery::kSync) ? 2 : 4)));
+    staging.stages = static_cast<int>(std::min<int64_t>(staging.stages, staging.most_stages));
     return std::max(staging.stages * step_bytes, chunks);
   }
 
@@ -155,6 +156,7 @@ int64_t ChooseDeliveries(const Kernel& kernel, const Stated& stated, const Gpu& 
   const int64_t drains = staging.result_map >= 0 ? 2 * chunks : chunks;
   staging.stages = static_cast<int>(
       stated.stages.value_or(std::clamp<int64_t>((room - drains) / step_bytes, 1, kMostStages)));
+  staging.stages = static_cast<int>(std::min<int64_t>(staging.stages, staging.most_stages));
   staging.barriers_offset = static_cast<int>((staging.stages * step_bytes) + drains);
   return staging.barriers_offset + (16 * staging.stages);
 }

@@ -41,8 +41,9 @@ struct GpuStaging {
   int plane_columns = 0;
   int planes = 1;
   int stages = 1;
-  int fillers = 0;      // Warps that only load.
-  int result_map = -1;  // If TMA stores the result.
+  int64_t most_stages = 1;  // That would fit at the stated depth, which a step may be a part of.
+  int fillers = 0;          // Warps that only load.
+  int result_map = -1;      // If TMA stores the result.
   int barriers_offset = 0;
 };
 

@@ -276,6 +276,7 @@ absl::StatusOr<std::optional<Choice>> ChooseStaged(const Kernel& kernel, GpuNest
   const int64_t bytes =
       SaturatingMultiply(StepBytesOf(nest, *nest.staging), stated.stages.value_or(1));
   if (bytes > gpu.shared_bytes_per_cube) return TooMuchSharedMemory(bytes, setting.target, gpu);
+  nest.staging->most_stages = gpu.shared_bytes_per_cube / StepBytesOf(nest, *nest.staging);
   sizer.LimitDepth();
   sizer.ChoosePlanes();
   const std::string fault = sizer.FaultInPlanes(device);
