@@ -24,6 +24,12 @@ double Graph::TypicalVolume(AxisSet axes) const {
   return volume;
 }
 
+std::optional<int> Graph::AddAxis(GraphAxis axis) {
+  if (std::cmp_greater_equal(axes_.size(), kMostAxes)) return std::nullopt;
+  axes_.push_back(std::move(axis));
+  return static_cast<int>(axes_.size()) - 1;
+}
+
 NodeId Graph::Make(Node node) {
   Analyse(node);
   if (const std::optional<NodeId> simpler = Simplify(node)) return *simpler;
@@ -44,7 +50,7 @@ NodeId Graph::Make(Op op, Operands operands) {
 void Graph::Analyse(Node& node) const {
   node.axes = 0;
   node.dynamic = node.op == Op::kSize;
-  node.reads = node.IsRead() || node.IsLoad();
+  node.reads = node.IsRead() || node.IsLoad() || node.op == Op::kSubtotal;
   node.reduces = node.over != 0;
   for (const NodeId id : node.operands) {
     const Node& operand = nodes_[id];
@@ -58,6 +64,7 @@ void Graph::Analyse(Node& node) const {
     node.dynamic |= axes_[axis].is_dynamic() || axes_[axis].extent == 0;
   }
   if (node.op == Op::kAxis) node.axes = Only(node.index);
+  if (node.op == Op::kSubtotal) node.axes = static_cast<AxisSet>(node.bits);
   if (node.op != Op::kSoftmax) {
     node.axes &= ~node.over;
   } else {
@@ -171,6 +178,11 @@ std::optional<int64_t> Graph::ConstantInteger(NodeId id) const {
 }
 
 std::vector<NodeId> Graph::Reach(absl::Span<const NodeId> roots) const {
+  return Reach(roots, [](NodeId) { return false; });
+}
+
+std::vector<NodeId> Graph::Reach(absl::Span<const NodeId> roots,
+                                 absl::FunctionRef<bool(NodeId)> stops) const {
   std::vector<bool> seen(nodes_.size());
   std::vector<NodeId> reached;
   const auto visit = [&](NodeId id) {
@@ -179,8 +191,9 @@ std::vector<NodeId> Graph::Reach(absl::Span<const NodeId> roots) const {
   };
   std::ranges::for_each(roots, visit);
   // NOLINTNEXTLINE(modernize-loop-convert): the list grows.
-  for (size_t i = 0; i < reached.size(); ++i)
-    std::ranges::for_each(nodes_[reached[i]].operands, visit);
+  for (size_t i = 0; i < reached.size(); ++i) {
+    if (!stops(reached[i])) std::ranges::for_each(nodes_[reached[i]].operands, visit);
+  }
   std::ranges::sort(reached);
   return reached;
 }

@@ -47,6 +47,9 @@ class Graph {
   // The product of the typical extents of `axes`.
   [[nodiscard]] double TypicalVolume(AxisSet axes) const;
 
+  // Returns its position, or nothing if the graph has all the axes that it can.
+  std::optional<int> AddAxis(GraphAxis axis);
+
   NodeId Make(Node node);
   // For the operations whose kind follows from their operands.
   NodeId Make(Op op, Operands operands);
@@ -68,8 +71,10 @@ class Graph {
   [[nodiscard]] bool IsTrue(NodeId id) const;
   [[nodiscard]] std::optional<int64_t> ConstantInteger(NodeId id) const;
 
-  // The nodes that `roots` reach, in order of id.
+  // The nodes that `roots` reach, in order of id. Those at which it `stops` are the last it takes.
   [[nodiscard]] std::vector<NodeId> Reach(absl::Span<const NodeId> roots) const;
+  [[nodiscard]] std::vector<NodeId> Reach(absl::Span<const NodeId> roots,
+                                          absl::FunctionRef<bool(NodeId)> stops) const;
 
   // The operands of a tree of `op` nodes, left to right. A repeated subtree is not opened twice.
   [[nodiscard]] std::vector<NodeId> Flatten(NodeId root, Op op) const;

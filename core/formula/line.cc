@@ -80,7 +80,7 @@ std::vector<Flow> FlowsAlong(const Graph& graph, int axis, int aligned_lanes) {
   flows.reserve(graph.size());
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Node& node = graph[id];
-    if (node.op == Op::kTotal) {
+    if (node.op == Op::kTotal || (node.op == Op::kSubtotal && axis >= 0 && Has(node.axes, axis))) {
       flows.push_back(kVaried);
     } else if (node.op == Op::kAxis && node.index == axis) {
       flows.push_back(Ramp(1, false, aligned_lanes == 0 ? 0 : ZeroBits(aligned_lanes)));

@@ -78,6 +78,7 @@ enum class Op : uint8_t {
   kLoad,         // Tensor `index` at (position, inside); bits of 0 where not inside.
   kCheckedLoad,  // The same, and not being inside fails the request.
   kTotal,        // What the kernel's reduction came to.
+  kSubtotal,     // What its inner reduction `index` came to. `bits` has the axes that it varies on.
 };
 
 enum class Monoid : uint8_t { kSum, kProduct, kMax, kMin, kArgMax, kArgMin };

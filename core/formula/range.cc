@@ -157,6 +157,7 @@ Range RangeOf(const Graph& graph, const Node& node) {
     case Op::kScalar:
       return kAny;
     case Op::kTotal:
+    case Op::kSubtotal:
       return Range::Of(node.dtype);
     case Op::kAxis:
       // Nothing is evaluated along an empty axis, so any range will do for it.

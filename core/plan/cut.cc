@@ -40,6 +40,7 @@ absl::Status Cut(Kernel& kernel, const Cuts* stated, const Setting& setting) {
   ASSIGN_OR_RETURN(
       const Partitioning given,
       Partitioning::Make(space, kernel.result_rank, stated != nullptr ? *stated : Cuts()));
+  if (kernel.attention && setting.target.gpu) return Declined();
   const bool uncut = stated != nullptr && stated->levels.empty();
   return setting.target.gpu ? CutForGpu(kernel, given, uncut, setting)
                             : CutForCpu(kernel, given, uncut, setting.target);

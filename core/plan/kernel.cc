@@ -8,7 +8,8 @@
 namespace tilepool {
 
 std::string_view NameOf(Family family) {
-  static constexpr auto kNames = std::to_array<std::string_view>({"map", "reduce", "contract"});
+  static constexpr auto kNames =
+      std::to_array<std::string_view>({"map", "reduce", "contract", "rowwise", "attention"});
   return kNames[static_cast<size_t>(family)];
 }
 
@@ -17,19 +18,26 @@ std::vector<NodeId> Kernel::StoreRoots() const {
 }
 
 std::vector<NodeId> Kernel::TermRoots() const {
-  if (!reduction) return {};
-  return {reduction->term, reduction->kept};
+  if (reduction) return {reduction->term, reduction->kept};
+  std::vector<NodeId> roots;
+  if (rowwise) {
+    for (const Reduction& sweep : rowwise->sweeps)
+      roots.insert(roots.end(), {sweep.term, sweep.kept});
+  }
+  return roots;
 }
 
 std::vector<NodeId> Kernel::Roots() const {
   std::vector<NodeId> roots = StoreRoots();
   if (contraction && (nest.staging || (gpu_nest && gpu_nest->staging))) {
     roots.insert(roots.end(), {contraction->rows, contraction->columns});
-  } else if (reduction) {
-    roots.insert(roots.end(), {reduction->term, reduction->kept});
-    if (reduction->bounds)
-      roots.insert(roots.end(), {reduction->bounds->begin, reduction->bounds->end});
+  } else {
+    const std::vector<NodeId> terms = TermRoots();
+    roots.insert(roots.end(), terms.begin(), terms.end());
   }
+  if (reduction && reduction->bounds)
+    roots.insert(roots.end(), {reduction->bounds->begin, reduction->bounds->end});
+  if (attention) roots.insert(roots.end(), {attention->queries, attention->keys, attention->score});
   return roots;
 }
 

@@ -16,7 +16,7 @@
 
 namespace tilepool {
 
-enum class Family : uint8_t { kMap, kReduce, kContract };
+enum class Family : uint8_t { kMap, kReduce, kContract, kRowwise, kAttention };
 
 std::string_view NameOf(Family family);
 
@@ -61,6 +61,31 @@ struct Contraction {
   AxisSet column_axes;
 };
 
+// Reductions along the same axes, the **row**, each of which may use those before it. The row's axes
+// are all the result's, or else they are the kernel's reduced axes. No cube has less than a row.
+struct Rowwise {
+  AxisSet row = 0;
+  std::vector<Reduction> sweeps;  // In order. Each comes to the kSubtotal that has its number.
+  std::vector<NodeId> held;       // Values that one sweep keeps for later ones, or for the store.
+};
+
+// A softmax of `score` along the key axes, times the reduction's term, summed. The reduction's
+// condition holds for both. The term is 0 where a test that reads no row axis leaves it out.
+struct Attention {
+  // Their product, summed along the depth, is the kSubtotal in `score`.
+  NodeId queries = 0;
+  NodeId keys = 0;
+  NodeId score = 0;
+
+  // The reduced axes. No partitioning cuts the depth.
+  AxisSet key_axes = 0;
+  AxisSet depth_axes = 0;
+  // The result axes that neither the keys nor the term read, and those that only the term reads.
+  // Either set may be empty. Those of neither set are batches.
+  AxisSet row_axes = 0;
+  AxisSet column_axes = 0;
+};
+
 struct Kernel {
   Family family = Family::kMap;
   int tensor = 0;  // The one that it writes, in Plan::tensors.
@@ -73,6 +98,8 @@ struct Kernel {
   Store store;
   std::optional<Reduction> reduction;
   std::optional<Contraction> contraction;
+  std::optional<Rowwise> rowwise;  // Such a kernel has no `reduction`.
+  std::optional<Attention> attention;
 
   Launcher launcher;
   Nest nest;  // On a GPU it has only the cost.

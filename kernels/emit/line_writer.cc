@@ -119,7 +119,7 @@ LineWriter::LineWriter(const Kernel& kernel, int axis, int lanes)
 }
 
 void LineWriter::Define(absl::Span<const NodeId> roots, NodeId fused) {
-  for (const NodeId id : graph_.Reach(roots)) {
+  for (const NodeId id : graph_.Reach(roots, [&](NodeId one) { return names_.contains(one); })) {
     const Node& node = graph_[id];
     if (names_.contains(id)) continue;
     if (node.operands.empty()) {

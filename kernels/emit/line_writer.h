@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -28,6 +29,9 @@ class LineWriter {
  public:
   // Lines run along `axis`, or along none for -1.
   LineWriter(const Kernel& kernel, int axis, int lanes);
+
+  // Lets `expression` stand for `id`, as it must for a kSubtotal.
+  void Provide(NodeId id, std::string expression) { names_[id] = std::move(expression); }
 
   // Defines what `roots` need and is not defined yet. The product `fused` may join the sum that
   // takes it as one multiply-add.

@@ -36,6 +36,8 @@ struct Step {
   i64 partials = 0;
   i64 partial_bytes = 0;
 
+  void* scratch = nullptr;  // The worker's own. It starts on a cache line.
+
   // The stages of a contraction, and whether each holds this step's operand already.
   void* rows = nullptr;
   void* columns = nullptr;

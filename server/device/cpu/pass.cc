@@ -115,7 +115,8 @@ tile::Step Pass::StepAt(const Seat& seat, const Walk& walk) const {
                   .last = schedule_.finishes_tiles(),
                   .merges = schedule_.merges(),
                   .partials = seat.share.more_partials,
-                  .partial_bytes = compiled_.scratch.partial_bytes};
+                  .partial_bytes = compiled_.scratch.partial_bytes,
+                  .scratch = seat.scratch};
   for (int axis = kernel_.result_rank; axis < kernel_.rank(); ++axis) {
     step.first &= walk.box()[axis].begin == walk.share()[axis].begin;
     step.last &= walk.box()[axis].end == walk.share()[axis].end;
