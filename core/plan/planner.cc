@@ -48,13 +48,15 @@ AxisSet NamedAxes(const Graph& graph, const Cuts* cuts) {
   return named;
 }
 
-absl::Status AddKernels(Statement& statement, const Cuts* stated, const Target& target, bool tf32,
-                        Plan& plan) {
+// May leave temporaries and kernels in `plan` when it fails.
+absl::Status TryKernels(Statement statement, const Cuts* stated, const Target& target, bool tf32,
+                        bool fuses, Plan& plan) {
   const AxisSet named = NamedAxes(statement.graph, stated);
-  ASSIGN_OR_RETURN(const Parts parts, Split(statement, plan.tensors, named));
+  ASSIGN_OR_RETURN(const Parts parts, Split(statement, plan.tensors, named, fuses));
   std::vector<Kernel> kernels;
   for (const Assignment& part : parts.assignments) {
     Kernel& kernel = kernels.emplace_back(Lower(statement.graph, part, plan.tensors));
+    if (kernel.attention) continue;
     kernel.contraction = MatchContraction(kernel);
     if (kernel.contraction) kernel.family = Family::kContract;
   }
@@ -77,6 +79,18 @@ absl::Status AddKernels(Statement& statement, const Cuts* stated, const Target& 
   return absl::OkStatus();
 }
 
+// Fused as far as the target will have it.
+absl::Status AddKernels(const Statement& statement, const Cuts* stated, const Target& target,
+                        bool tf32, Plan& plan) {
+  const size_t tensors = plan.tensors.size();
+  const size_t kernels = plan.kernels.size();
+  const absl::Status fused = TryKernels(statement, stated, target, tf32, /*fuses=*/true, plan);
+  if (fused.code() != Declined().code()) return fused;
+  plan.tensors.resize(tensors);
+  plan.kernels.resize(kernels);
+  return TryKernels(statement, stated, target, tf32, /*fuses=*/false, plan);
+}
+
 }  // namespace
 
 absl::StatusOr<Plan> MakePlan(const Formula& formula, const Request& request, const Target& target,
@@ -89,7 +103,7 @@ absl::StatusOr<Plan> MakePlan(const Formula& formula, const Request& request, co
   // A new tensor's tiles are final as they finish, unless a later statement writes into it.
   std::vector<std::optional<int>> streamed_by(plan.tensors.size());
   for (size_t i = 0; i < checked.statements.size(); ++i) {
-    Statement statement = std::move(checked.statements[i]);
+    const Statement statement = std::move(checked.statements[i]);
     RETURN_IF_ERROR(AddKernels(statement, stated[i], target, request.tf32, plan));
     streamed_by[statement.assignment.tensor] =
         statement.assignment.creates ? std::optional(static_cast<int>(plan.kernels.size()) - 1)

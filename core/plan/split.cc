@@ -201,7 +201,7 @@ class Splitter {
 }  // namespace
 
 absl::StatusOr<Parts> Split(Statement& statement, std::vector<PlannedTensor>& tensors,
-                            AxisSet named) {
+                            AxisSet named, bool /*fuses*/) {
   return Splitter(statement, tensors).Run(named);
 }
 

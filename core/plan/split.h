@@ -19,9 +19,10 @@ struct Parts {
 };
 
 // Adds to the statement's graph, and adds the temporaries to `tensors`. `named` are the axes
-// that a stated partitioning cuts, which are kept in one kernel if they can be.
+// that a stated partitioning cuts, which are kept in one kernel if they can be. Without `fuses`, no
+// part is left for the `rowwise` or `attention` family.
 absl::StatusOr<Parts> Split(Statement& statement, std::vector<PlannedTensor>& tensors,
-                            AxisSet named);
+                            AxisSet named, bool fuses);
 
 }  // namespace tilepool
 
