@@ -1,11 +1,10 @@
 #include "kernels/emit/cuda.h"
 
-#include <algorithm>
 #include <array>
 #include <vector>
 
-#include "absl/types/span.h"
 #include "core/plan/cuda/operands.h"
+#include "kernels/emit/cuda_frame.h"
 #include "kernels/emit/plan_writer.h"
 
 namespace tilepool {
@@ -17,7 +16,7 @@ class Emitter {
       : kernel_(kernel), nest_(nest), launch_(kernel.gpu_launch) {}
 
   std::string Run() && {
-    AddGeometry();
+    AddGeometry(kernel_, nest_, plan_);
     std::string_view header = "map";
     std::string_view family = "Map";
     if (!nest_.staging) {
@@ -36,56 +35,13 @@ class Emitter {
       AddTerm(*kernel_.reduction);
       plan_.AddBounds(kernel_, nest_.lanes);
     }
-    AddWrite();
-
-    std::string source = absl::StrFormat(
-        "#define TILE_LANES %d\n#define TILE_INDEX %s\n#include \"kernels/families/cuda/%s.h\"\n\n"
-        "using namespace tilepool::tile;\n\n%s",
-        nest_.lanes, nest_.narrow ? "i32" : "i64", header, plan_.Definition(kernel_));
-    const size_t arguments =
-        kernel_.slots.size() + kernel_.Parameters().size() + launch_.geometry.size();
-    for (size_t pass = 0; pass < launch_.passes.size(); ++pass) {
-      absl::StrAppendFormat(&source, "TILE_%s(%s, Plan, %d, %d)\n", pass == 0 ? "MAIN" : "MERGE",
-                            family, arguments, launch_.maps.size());
-    }
-    return source;
+    int line = nest_.line_axis < kernel_.result_rank ? nest_.line_axis : -1;
+    if (nest_.staging) line = nest_.staging->operands[1].axes.back();
+    AddWrite(kernel_, nest_, line, plan_);
+    return FrameSource(kernel_, nest_, plan_, header, family);
   }
 
  private:
-  void AddGeometry() {
-    const Launcher& launcher = kernel_.launcher;
-    const Level& cubes = launcher.partitioning().cubes();
-    const GpuPass& pass = launch_.passes.front();
-    plan_.AddConstant("kThreads", pass.threads);
-    plan_.AddConstant("kMergeThreads", nest_.threads);
-    plan_.AddConstant("kResident", nest_.resident);
-    plan_.AddList("kResults", nest_.results);
-    plan_.AddList("kReduced", nest_.reduced);
-    plan_.AddList("kBlock", nest_.block);
-    plan_.AddList("kEven", Members(nest_.even));
-    plan_.AddList("kWholeLines", Members(nest_.whole_lines));
-    plan_.AddList("kChain", nest_.chain);
-    auto geometry = absl::MakeConstSpan(nest_.geometry);
-    for (const char* name : {"kSizes", "kEdges", "kCounts", "kRuns"}) {
-      plan_.AddList(name, geometry.first(kernel_.rank()));
-      geometry.remove_prefix(kernel_.rank());
-    }
-    plan_.AddList("kTotals", geometry);
-    std::vector<int> reversed;
-    for (int axis = 0; axis < kernel_.result_rank; ++axis) {
-      if (std::ranges::count(cubes.reversed, kernel_.graph.axes()[axis].label) > 0)
-        reversed.push_back(axis);
-    }
-    plan_.AddList("kReversed", reversed);
-    plan_.AddConstant("kSwizzles", cubes.swizzle.has_value());
-    plan_.AddConstant("kShared", launcher.sharers() > 0);
-    plan_.AddConstant("kSharedAxis", launcher.shared_axis());
-    plan_.AddConstant("kSplits", launch_.passes.size() > 1);
-    plan_.AddConstant("kOneTurn", pass.turns == 1);
-    plan_.AddConstant("kOneBlock", pass.blocks == 1);
-    plan_.AddConstant("kCarries", launch_.carry_bytes > 0);
-  }
-
   void AddTerm(const Reduction& reduction) {
     const Node& term = kernel_.graph[reduction.term];
     LineWriter writer(kernel_, nest_.line_axis, nest_.lanes);
@@ -191,17 +147,6 @@ class Emitter {
       axes.push_back(dimension.axis);
     about.AddConstant("kMap", map);
     about.AddList("kMapAxes", axes);
-  }
-
-  void AddWrite() {
-    int line = nest_.line_axis < kernel_.result_rank ? nest_.line_axis : -1;
-    if (nest_.staging) line = nest_.staging->operands[1].axes.back();
-    LineWriter writer(kernel_, line, nest_.lanes);
-    const std::string store = writer.DefineStore("");
-    writer.AddStatement(absl::StrFormat("return [=, this]() TILE_LAMBDA { %s };", store));
-    plan_.AddFunction(kernel_.reduction ? "auto Write(const auto& at, auto lanes, auto total)"
-                                        : "auto Write(const auto& at, auto lanes)",
-                      writer);
   }
 
   const Kernel& kernel_;

@@ -105,7 +105,7 @@ double StepCycles(const Kernel& kernel, const GpuNest& nest, const Gpu& gpu) {
   const LineCost cost(kernel, nest.line_axis, nest.lanes);
   const double bytes_per_cycle = static_cast<double>(gpu.memory_bytes_per_second) /
                                  static_cast<double>(gpu.clock_hertz) / gpu.multiprocessors;
-  const double instructions = kernel.reduction ? cost.Of(kernel.TermRoots()) : cost.OfStore();
+  const double instructions = cost.Of(kernel.TermRoots()) + (kernel.reduction ? 0 : cost.OfStore());
   return points * std::max(instructions / 64, 8 / std::max(bytes_per_cycle, 1.0));
 }
 

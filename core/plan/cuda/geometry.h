@@ -17,6 +17,7 @@ namespace tilepool {
 void FindEvenAxes(const Kernel& kernel, GpuNest& nest);
 
 // Gives the kernel its passes, geometry, scratch and cost. The launch must have its shared memory.
+// A kernel with no `reduction` gets no carry, so each of its slices has all the steps.
 absl::Status CountWork(Kernel& kernel, GpuNest& nest, const Target& target, const Gpu& gpu);
 
 }  // namespace tilepool
