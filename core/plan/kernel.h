@@ -61,10 +61,11 @@ struct Contraction {
   AxisSet column_axes;
 };
 
-// Reductions along the same axes, the **row**, each of which may use those before it. The row's axes
-// are all the result's, or else they are the kernel's reduced axes. No cube has less than a row.
+// Reductions along the reduced axes, the **row**, each of which may use those before it. No
+// partitioning cuts a row.
 struct Rowwise {
-  AxisSet row = 0;
+  AxisOrder left;                 // The axes of the left side, which has all of the row or none.
+  bool writes_row = false;        // Whether it has all.
   std::vector<Reduction> sweeps;  // In order. Each comes to the kSubtotal that has its number.
   std::vector<NodeId> held;       // Values that one sweep keeps for later ones, or for the store.
 };

@@ -1,6 +1,7 @@
 #include "server/device/launch/tiles.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 namespace tilepool {
@@ -39,9 +40,12 @@ std::vector<Region> TilesOf(const Schedule& schedule, tile::Span cubes, tile::Sp
 
 void ReportTiles(const Kernel& kernel, int output, absl::Span<const Region> boxes,
                  std::vector<FinishedTile>& finished) {
+  AxisOrder left(kernel.result_rank);
+  std::iota(left.begin(), left.end(), 0);
+  if (kernel.rowwise) left = kernel.rowwise->left;
   for (const Region& box : boxes) {
     FinishedTile& tile = finished.emplace_back(FinishedTile{.output = output});
-    for (int axis = 0; axis < kernel.result_rank; ++axis) {
+    for (const int axis : left) {
       tile.origin.push_back(box[axis].begin);
       tile.shape.push_back(box[axis].size());
     }
