@@ -1,0 +1,234 @@
+"""Chats with a Llama model, SmolLM2 by default. Each token is one request: the whole decoder.
+
+./dev python --peers examples/llama.py [--precision f32|bf16|int4] [--check] [PROMPT]
+"""
+
+from __future__ import annotations
+
+import argparse
+import re
+import sys
+import time
+from collections.abc import Generator, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+import tilepool as tp
+
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+PAGE = 16  # Tokens in a page of the cache.
+GROUP = 32  # 4-bit weights that share a scale.
+
+# Axes: t is a new token and j any so far, h a head of queries and g one of keys and values.
+# Weights have the names that they have in the model's files.
+FIRST = """
+    token = tokens[t]
+    x0[t, k]: f32 = embed_tokens[token, k]
+
+    position = start + t
+    page = table[position // {page}]
+    slot = position % {page}
+
+    angle = position * {theta} ** (-(d % {half}) / {half})
+    cosine[t, d] = cos(angle)
+    sine[t, d] = where(d < {half}, -1, 1) * sin(angle)
+    partner = (d + {half}) % {dim}
+"""
+LAYER = """
+    a{n}[t, k]: {dtype} = (
+        x{n}[t, k] * rsqrt(mean(x{n}[t, k] ** 2, k) + {epsilon}) * input_layernorm{n}[k])
+    q{n}[t, o] = sum(a{n}[t, k] * q_proj{n}[o, k], k)
+    k{n}[t, o] = sum(a{n}[t, k] * k_proj{n}[o, k], k)
+    v{n}[t, o] = sum(a{n}[t, k] * v_proj{n}[o, k], k)
+
+    query{n}[t, h, d]: {dtype} = (
+        q{n}[t, h * {dim} + d] * cosine[t, d] + q{n}[t, h * {dim} + partner] * sine[t, d])
+    keys{n}[page, g, slot, d] = (
+        k{n}[t, g * {dim} + d] * cosine[t, d] + k{n}[t, g * {dim} + partner] * sine[t, d])
+    values{n}[page, g, slot, e] = v{n}[t, g * {dim} + e]
+
+    key{n} = pad(keys{n}[table[j // {page}], h // {sharing}, j % {page}, d])
+    value{n} = pad(values{n}[table[j // {page}], h // {sharing}, j % {page}, e])
+    score{n} = sum(query{n}[t, h, d] * key{n}, d) * {scale}
+    heads{n}[t, h, e] = sum(softmax(score{n}, j, where=j <= position) * value{n}, j)
+    y{n}[t, o] = x{n}[t, o] + sum(heads{n}[t, k // {dim}, k % {dim}] * o_proj{n}[o, k], k)
+
+    b{n}[t, k]: {dtype} = (
+        y{n}[t, k] * rsqrt(mean(y{n}[t, k] ** 2, k) + {epsilon}) * post_attention_layernorm{n}[k])
+    hidden{n}[t, o] = (
+        silu(sum(b{n}[t, k] * gate_proj{n}[o, k], k)) * sum(b{n}[t, k] * up_proj{n}[o, k], k))
+    x{next}[t, o] = y{n}[t, o] + sum(hidden{n}[t, k] * down_proj{n}[o, k], k)
+"""
+LAST = """
+    last = x{n}[size(tokens, 0) - 1, k]
+    final[k]: {dtype} = last * rsqrt(mean(last ** 2, k) + {epsilon}) * norm[k]
+    logits[o]: f32 = sum(final[k] * {head}[o, k], k)
+    choice = argmax(logits[o], o)
+"""
+# A group's largest weight, of either sign, becomes -8: the code that has no opposite.
+QUANTISE = f"""
+    high = max(w[o, g * {GROUP} + i], i={GROUP})
+    low = min(w[o, g * {GROUP} + i], i={GROUP})
+    scales[o, g:size(w, 1) // {GROUP}]: bf16 = where(high > -low, high, low) / -8
+    codes[o, k]: i4 = round(w[o, k] / scales[o, k // {GROUP}])
+"""
+
+
+class Llama:
+    """A decoder whose weights stay on the server, with a cache of pages that its sequences share.
+
+    `config` and the names of `weights` are those of transformers.
+    """
+
+    def __init__(
+        self,
+        pool: tp.Pool,
+        config: Any,
+        weights: Iterable[tuple[str, Any]],
+        precision: str = "f32",
+        pages: int = 128,
+    ) -> None:
+        self._pool = pool
+        self._dtype = "f32" if precision == "f32" else "bf16"
+        self._tensors: dict[str, tp.Tensor] = {}
+        for path, weight in weights:  # "model.layers.3.mlp.up_proj.weight" becomes "up_proj3".
+            name = path.split(".")[-2] + "".join(re.findall(r"\d+", path))
+            self._load(name, weight, quantise=precision == "int4" and weight.ndim == 2)
+
+        heads, groups, dim = config.num_attention_heads, config.num_key_value_heads, config.head_dim
+        for n in range(config.num_hidden_layers):
+            for name in (f"keys{n}", f"values{n}"):
+                self._tensors[name] = pool.zeros((pages, groups, PAGE, dim), self._dtype)
+        self._pages = pages
+        self._free_pages = list(range(pages))
+        self._extents = dict(h=heads, g=groups, d=dim, e=dim, j=pages * PAGE)
+        self._formula = self._write_formula(config)
+
+    def generate(self, prompt: Sequence[int]) -> Generator[int, None, None]:
+        """Yields the likeliest next token, again and again, until the cache has no page left."""
+        table = np.full(self._pages, -1, np.int32)
+        tokens, start, used = list(prompt), 0, 0
+        try:
+            while True:
+                while used * PAGE < start + len(tokens):
+                    if not self._free_pages:
+                        return
+                    table[used] = self._free_pages.pop()
+                    used += 1
+                choice = int(self.step(tokens, start, table))
+                yield choice
+                tokens, start = [choice], start + len(tokens)
+        finally:
+            self._free_pages += table[:used].tolist()
+
+    def step(self, tokens: Sequence[int], start: int, table: Any, **options: Any) -> Any:
+        """Runs the tokens from position `start` on, for the sequence whose pages `table` lists.
+
+        One set of kernels serves prompts of any length. Single tokens have their own, and as
+        no shape changes from one to the next, they also share one plan.
+        """
+        inputs = dict(self._tensors, tokens=np.array(tokens, np.int32), start=start, table=table)
+        space = tp.Space(dict(self._extents, t=len(tokens)), dynamic=["t"] * (len(tokens) > 1))
+        return self._pool.run(self._formula, inputs, space=space, **options)
+
+    def _load(self, name: str, weight: Any, quantise: bool) -> None:
+        if quantise:
+            made = self._pool.run(QUANTISE, dict(w=weight), outputs=["codes", "scales"], keep=True)
+            self._tensors |= {name: made["codes"], f"{name}_scales": made["scales"]}
+        else:
+            axes = "o, k" if weight.ndim == 2 else "k"
+            cast = f"y[{axes}]: {self._dtype} = w[{axes}]"
+            self._tensors[name] = self._pool.run(cast, dict(w=weight), keep=True)
+
+    def _write_formula(self, config: Any) -> str:
+        layers, dim = config.num_hidden_layers, config.head_dim
+        constants = dict(
+            dtype=self._dtype,
+            page=PAGE,
+            dim=dim,
+            half=dim // 2,
+            scale=dim**-0.5,
+            sharing=config.num_attention_heads // config.num_key_value_heads,
+            theta=config.rope_parameters["rope_theta"],
+            epsilon=config.rms_norm_eps,
+            head="lm_head" if "lm_head" in self._tensors else "embed_tokens",
+        )
+        formula = FIRST.format(**constants)
+        formula += "".join(LAYER.format(n=n, next=n + 1, **constants) for n in range(layers))
+        formula += LAST.format(n=layers, **constants)
+
+        def scaled(read: re.Match[str]) -> str:
+            scales = f"{read[1]}_scales"
+            factor = f" * {scales}[{read[2]}, k // {GROUP}]" if scales in self._tensors else ""
+            return read[0] + factor
+
+        # Quantised weights change only this: w[o, k] becomes w[o, k] * w_scales[o, k // 32].
+        return re.sub(r"(\w+)\[(\w+), k\]", scaled, formula)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("prompt", nargs="?", default="Why is the sky blue?")
+    parser.add_argument("--model", default=MODEL, help="on the Hugging Face Hub, or a folder")
+    parser.add_argument("--precision", choices=["f32", "bf16", "int4"], default="f32")
+    parser.add_argument("--tokens", type=int, default=128, help="the most to generate")
+    parser.add_argument("--check", action="store_true", help="compare with transformers")
+    arguments = parser.parse_args()
+    if arguments.tokens < 1:
+        parser.error("--tokens must be at least 1")
+    if arguments.check and arguments.precision != "f32":
+        parser.error("--check needs --precision f32: rounded weights lead to other tokens")
+    return arguments
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    import torch  # Not at the top: `Llama` needs neither, and its tests run without them.
+    import transformers
+
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(arguments.model)
+        chat = [dict(role="user", content=arguments.prompt)]
+        prompt = tokenizer.apply_chat_template(chat, add_generation_prompt=True)["input_ids"]
+        model = transformers.AutoModelForCausalLM.from_pretrained(arguments.model, dtype="float32")
+    except (OSError, ValueError) as error:
+        sys.exit(f"cannot chat with {arguments.model}: {error}")
+    config = model.config
+    plain = config.model_type == "llama" and config.rope_parameters["rope_type"] == "default"
+    if not plain or config.attention_bias or config.mlp_bias or config.hidden_act != "silu":
+        sys.exit(f"{arguments.model} is not a Llama with SiLU, no biases and unscaled positions")
+
+    answer, seconds, compilations = [], [], []
+    printer = transformers.TextStreamer(tokenizer, skip_special_tokens=True)
+    with tp.connect() as pool:
+        llama = Llama(pool, config, model.named_parameters(), arguments.precision)
+        began = time.perf_counter()
+        for token in llama.generate(prompt):
+            seconds.append(time.perf_counter() - began)
+            compilations.append(pool.status().compilations)
+            answer.append(token)
+            printer.put(np.array([token]))
+            if token == tokenizer.eos_token_id or len(answer) == arguments.tokens:
+                break
+            began = time.perf_counter()
+    if not answer:
+        sys.exit(f"the prompt's {len(prompt)} tokens do not fit in the cache")
+    printer.end()
+
+    print(f"\n{seconds[0]:.2f} s for the prompt's {len(prompt)} tokens, with any compiling")
+    if warm := seconds[2:]:  # The second request is the first with one row.
+        later = compilations[-1] - compilations[1]
+        print(f"{compilations[1]} compilations up to the second token, and {later} after it")
+        print(f"{len(warm) / sum(warm):.1f} tokens a second in {arguments.precision}")
+    if arguments.check:
+        began = time.perf_counter()
+        theirs = model.generate(torch.tensor([prompt]), max_new_tokens=len(answer), do_sample=False)
+        rate = len(answer) / (time.perf_counter() - began)
+        if (expected := theirs[0, len(prompt) :].tolist()) != answer:
+            sys.exit(f"MISMATCH: transformers answers\n{tokenizer.decode(expected)}")
+        print(f"all {len(answer)} tokens equal those of transformers ({rate:.1f} a second)")
+
+
+if __name__ == "__main__":
+    main()
