@@ -1,0 +1,1 @@
+"""What each entry of docs/cookbook.md must give, stated in NumPy."""
