@@ -23,6 +23,15 @@ absl::StatusOr<Space> SpaceOf(const Kernel& kernel) {
   return space.WithDynamic(dynamic);
 }
 
+// A row stays whole, and so does attention's depth.
+bool CutsWhatIsFused(const Kernel& kernel, const Partitioning& given) {
+  AxisSet whole = kernel.rowwise ? kernel.reduced_axes() : 0;
+  if (kernel.attention) whole = kernel.attention->depth_axes;
+  return std::ranges::any_of(Members(whole), [&](int axis) {
+    return given.OutermostEdge(axis) || Find(given.cubes().across, given.space().axis(axis));
+  });
+}
+
 }  // namespace
 
 absl::Status Cut(Kernel& kernel, const Cuts* stated, const Setting& setting) {
@@ -40,6 +49,7 @@ absl::Status Cut(Kernel& kernel, const Cuts* stated, const Setting& setting) {
   ASSIGN_OR_RETURN(
       const Partitioning given,
       Partitioning::Make(space, kernel.result_rank, stated != nullptr ? *stated : Cuts()));
+  if (CutsWhatIsFused(kernel, given)) return Declined();
   if (kernel.attention && setting.target.gpu) return Declined();
   const bool uncut = stated != nullptr && stated->levels.empty();
   return setting.target.gpu ? CutForGpu(kernel, given, uncut, setting)

@@ -1,7 +1,10 @@
 #include "core/plan/lower.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
+
+#include "core/plan/role.h"
 
 namespace tilepool {
 namespace {
@@ -24,6 +27,8 @@ class Lowerer {
     const NodeId value = graph_[roots[0]].kind <= kind ? graph_.Promote(roots[0], kind)
                                                        : graph_.Cast(roots[0], dtype);
     kernel_.tensor = part.tensor;
+    if (kernel_.attention && kernel_.reduction)
+      FinishAttention(*kernel_.attention, *kernel_.reduction);
     kernel_.store = {.slot = SlotOf(part.tensor),
                      .dtype = dtype,
                      .position = Position(part.tensor, indices),
@@ -36,22 +41,43 @@ class Lowerer {
 
  private:
   void TakeAxes(const Assignment& part, absl::Span<const NodeId> roots) {
-    std::vector<int> order = part.axes;
-    for (const NodeId id : from_.Reach(roots)) {
-      for (const int axis : Members(from_[id].over)) order.push_back(axis);
+    // From the outside in, which puts attention's keys before its depth.
+    std::vector<int> reduced;
+    bool sweeps = false;
+    const std::vector<NodeId> nodes = from_.Reach(roots);
+    for (const NodeId id : std::views::reverse(nodes)) {
+      sweeps |= RoleOf(from_[id]) == Role::kSweep;
+      for (const int axis : Members(from_[id].over)) {
+        if (std::ranges::count(reduced, axis) == 0) reduced.push_back(axis);
+      }
     }
+    std::vector<int> order = part.axes;
+    std::erase_if(order, [&](int axis) { return std::ranges::count(reduced, axis) > 0; });
+    kernel_.result_rank = static_cast<int>(order.size());
+    order.insert(order.end(), reduced.begin(), reduced.end());
+
     std::vector<GraphAxis> axes;
     for (const int axis : order) {
       positions_[axis] = static_cast<int>(axes.size());
       axes.push_back(from_.axes()[axis]);
     }
     graph_ = Graph(std::move(axes), from_.real());
-    kernel_.result_rank = static_cast<int>(part.axes.size());
+    if (!sweeps) return;
+    kernel_.family = Family::kRowwise;
+    Rowwise& rowwise = kernel_.rowwise.emplace();
+    for (const int axis : part.axes) rowwise.left.push_back(positions_[axis]);
+    rowwise.writes_row = std::ssize(part.axes) > kernel_.result_rank;
+  }
+
+  [[nodiscard]] AxisSet InKernel(AxisSet axes) const {
+    AxisSet moved = 0;
+    for (const int axis : Members(axes)) moved |= Only(positions_[axis]);
+    return moved;
   }
 
   NodeId Lower(Node node) {
     if (node.op == Op::kAxis) return graph_.Coordinate(positions_[node.index]);
-    if (node.op == Op::kReduce) return Total(node);
+    if (node.over != 0) return Reduced(node);
     if (!node.IsRead()) return graph_.Make(std::move(node));
 
     const auto indices =
@@ -70,7 +96,11 @@ class Lowerer {
     return graph_.Make(Op::kSelect, {inside, load, node.operands.back()});
   }
 
-  NodeId Total(const Node& node) {
+  // Moves a reduction into the kernel, and returns what stands for it there.
+  NodeId Reduced(const Node& node) {
+    const Role role = RoleOf(node);
+    if (role == Role::kDot || role == Role::kWeights) return PartOfAttention(node, role);
+
     Reduction reduction{.monoid = node.monoid(),
                         .type = graph_.real(),
                         .term = node.operands[0],
@@ -80,11 +110,50 @@ class Lowerer {
     if (graph_[reduction.term].kind == Kind::kInteger) {
       reduction.type = node.monoid() == Monoid::kSum ? integer : Dtype::kI64;
     }
-    kernel_.family = Family::kReduce;
-    kernel_.reduction = reduction;
-    return graph_.Make({.op = Op::kTotal,
-                        .kind = node.kind,
-                        .dtype = reduction.position_type.value_or(reduction.type)});
+    Node total{.op = Op::kTotal,
+               .kind = node.kind,
+               .dtype = reduction.position_type.value_or(reduction.type)};
+    if (kernel_.rowwise) {
+      total.op = Op::kSubtotal;
+      total.index = static_cast<int>(kernel_.rowwise->sweeps.size());
+      total.bits = InKernel(node.axes);
+      kernel_.rowwise->sweeps.push_back(reduction);
+    } else {
+      if (role == Role::kAttention) reduction.term = graph_[reduction.term].operands[1];
+      kernel_.family = role == Role::kAttention ? Family::kAttention : Family::kReduce;
+      kernel_.reduction = reduction;
+    }
+    return graph_.Make(std::move(total));
+  }
+
+  NodeId PartOfAttention(const Node& node, Role role) {
+    Attention& attention = kernel_.attention ? *kernel_.attention : kernel_.attention.emplace();
+    if (role == Role::kWeights) {
+      attention.score = node.operands[0];
+      attention.key_axes = InKernel(node.over);
+      return attention.score;  // Nothing keeps this: the kernel makes the weights itself.
+    }
+    attention.queries = graph_[node.operands[0]].operands[0];
+    attention.keys = graph_[node.operands[0]].operands[1];
+    attention.depth_axes = InKernel(node.over);
+    return graph_.Make({.op = Op::kSubtotal,
+                        .kind = Kind::kFloat,
+                        .dtype = graph_.real(),
+                        .bits = InKernel(node.axes)});
+  }
+
+  void FinishAttention(Attention& attention, Reduction& reduction) {
+    const AxisSet of_keys = graph_[attention.keys].axes;
+    const AxisSet of_values = graph_[reduction.term].axes;
+    const AxisSet of_weights = of_keys | graph_[attention.queries].axes |
+                               graph_[attention.score].axes | graph_[reduction.kept].axes;
+    attention.row_axes = kernel_.result_axes() & ~of_keys & ~of_values;
+    attention.column_axes = kernel_.result_axes() & of_values & ~of_weights;
+    // A weight of 0 would not hide a NaN.
+    for (const NodeId test : graph_.Flatten(reduction.kept, Op::kAnd)) {
+      if ((graph_[test].axes & attention.row_axes) == 0)
+        reduction.term = graph_.Make(Op::kSelect, {test, reduction.term, graph_.Float(0)});
+    }
   }
 
   int SlotOf(int tensor) {

@@ -67,7 +67,10 @@ TEST(Planner, FusesOperandsAndEpilogues) {
 TEST(Planner, SplitsWhatMatchesNoFamily) {
   const std::vector<Input> inputs = {Array("a", {64, 64}), Array("b", {64, 64})};
   const auto families = [&](const std::string& text) { return Families(Planned(text, inputs)); };
-  EXPECT_EQ(families("y[i, j] = a[i, j] / sum(a[i, j], j)"), "reduce map");
+  EXPECT_EQ(families("y[i, j] = a[i, j] / sum(a[i, j], i) / sum(a[i, j], j)"), "reduce rowwise");
+  EXPECT_EQ(families("y[i, j] = softmax(sum(a[i, k] * b[k, j], k), j)"), "contract rowwise");
+  EXPECT_EQ(families("y[i, j] = sum(a[i, k] * b[k, j], k) * sum(b[i, k] * a[k, j], k)"),
+            "contract contract");
   EXPECT_EQ(families("y[i, l] = sum(a[i, j] * b[j, k] * a[k, l], j, k)"), "contract contract");
   EXPECT_EQ(families("a[i, j] = a[j, i]"), "map map");
   EXPECT_EQ(families("a[i, j] = a[i, j] + 1"), "map");

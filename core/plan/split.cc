@@ -6,8 +6,11 @@
 #include <utility>
 
 #include "core/arithmetic.h"
+#include "core/plan/attention.h"
 #include "core/plan/collisions.h"
 #include "core/plan/factors.h"
+#include "core/plan/role.h"
+#include "core/plan/rowwise.h"
 #include "core/status.h"
 
 namespace tilepool {
@@ -38,8 +41,9 @@ NodeId ExpandExponentials(Graph& graph, const Node& node) {
   const NodeId weight = graph.Function("exp", graph.Make(Op::kSubtract, {x, shift}));
   const NodeId total = graph.Reduce(Monoid::kSum, weight, kept, node.over);
   if (node.op == Op::kLogSumExp) return graph.Make(Op::kAdd, {shift, graph.Function("log", total)});
-  const NodeId counts = graph.Make(Op::kAnd, {kept, graph.Make(Op::kNotEqual, {total, zero})});
-  return graph.Make(Op::kSelect, {counts, graph.Make(Op::kDivide, {weight, total}), zero});
+  const NodeId share = graph.Make(Op::kSelect, {graph.Make(Op::kEqual, {total, zero}), zero,
+                                                graph.Make(Op::kDivide, {graph.Float(1), total})});
+  return graph.Make(Op::kSelect, {kept, graph.Make(Op::kMultiply, {weight, share}), zero});
 }
 
 class Splitter {
@@ -47,8 +51,10 @@ class Splitter {
   Splitter(Statement& statement, std::vector<PlannedTensor>& tensors)
       : graph_(statement.graph), last_(statement.assignment), tensors_(tensors) {}
 
-  absl::StatusOr<Parts> Run(AxisSet named) {
+  absl::StatusOr<Parts> Run(AxisSet named, bool fuses) {
+    if (fuses) FindAttention();
     Rewrite([&](NodeId, Node node) {
+      if (RoleOf(node) != Role::kAlone) return graph_.Make(std::move(node));
       if (node.op == Op::kSoftmax || node.op == Op::kLogSumExp)
         return ExpandExponentials(graph_, node);
       if (node.op == Op::kReduce && node.monoid() == Monoid::kSum &&
@@ -57,9 +63,15 @@ class Splitter {
       }
       return graph_.Make(std::move(node));
     });
-    const std::optional<NodeId> fused = ChooseFused(named);
+    std::optional<NodeId> fused = ChooseFused(named);
+    if (const auto value = fuses ? MatchRowwise(graph_, last_, fused, named) : std::nullopt) {
+      last_.value = *value;
+      fused.reset();
+    }
     Rewrite([&](NodeId id, Node node) {
-      const bool apart = node.op == Op::kReduce && id != fused;
+      const Role role = RoleOf(node);
+      const bool apart =
+          node.op == Op::kReduce && id != fused && role != Role::kSweep && role != Role::kDot;
       const NodeId made = graph_.Make(std::move(node));
       return apart ? Materialize(made) : made;
     });
@@ -75,13 +87,25 @@ class Splitter {
     SetRoots(last_, Graph::Rewrite(graph_, RootsOf(last_), make));
   }
 
+  [[nodiscard]] AxisSet Results() const {
+    AxisSet results = 0;
+    for (const int axis : last_.axes) results |= Only(axis);
+    return results;
+  }
+
+  void FindAttention() {
+    Rewrite([&](NodeId, Node node) {
+      const NodeId made = graph_.Make(std::move(node));
+      return MatchAttention(graph_, Node(graph_[made]), Results()).value_or(made);
+    });
+  }
+
   // The largest reduction that the last kernel can do once for each of its results, or one that
   // the partitioning wants there even so.
   [[nodiscard]] std::optional<NodeId> ChooseFused(AxisSet named) const {
-    AxisSet results = 0;
+    const AxisSet results = Results();
     AxisSet varying = 0;
     for (const int axis : last_.axes) {
-      results |= Only(axis);
       const GraphAxis& about = graph_.axes()[axis];
       if (about.is_dynamic() || about.extent != 1) varying |= Only(axis);
     }
@@ -201,8 +225,8 @@ class Splitter {
 }  // namespace
 
 absl::StatusOr<Parts> Split(Statement& statement, std::vector<PlannedTensor>& tensors,
-                            AxisSet named, bool /*fuses*/) {
-  return Splitter(statement, tensors).Run(named);
+                            AxisSet named, bool fuses) {
+  return Splitter(statement, tensors).Run(named, fuses);
 }
 
 }  // namespace tilepool

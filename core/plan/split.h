@@ -11,9 +11,9 @@
 namespace tilepool {
 
 struct Parts {
-  // In the order in which they run. Each has at most one reduction, which is a kReduce over axes
-  // that are not its own. None reads an element that it writes at another point, and one `adds`
-  // only where its writes may collide.
+  // In the order in which they run. Each has at most one kReduce that stands alone, over axes that
+  // are not its own, or else those that their roles put together. None reads an element that it
+  // writes at another point, and one `adds` only where its writes may collide.
   std::vector<Assignment> assignments;
   int main = 0;  // The one that computes the statement's value.
 };

@@ -19,13 +19,14 @@ void PlanWriter::AddFunction(std::string_view signature, const LineWriter& write
   absl::StrAppendFormat(&functions_, "\n  TILE_INLINE %s {\n%s  }\n", signature, writer.body());
 }
 
-void PlanWriter::AddMonoid(const Reduction& reduction) {
+void PlanWriter::AddMonoid(const Reduction& reduction) { AddType("Monoid", MonoidName(reduction)); }
+
+std::string MonoidName(const Reduction& reduction) {
   static constexpr auto kNames =
       std::to_array<std::string_view>({"Sum", "Product", "Max", "Min", "ArgMax", "ArgMin"});
-  AddType(
-      "Monoid",
-      absl::StrFormat("%s<%v%s>", kNames[static_cast<size_t>(reduction.monoid)], reduction.type,
-                      reduction.position_type ? absl::StrCat(", ", *reduction.position_type) : ""));
+  return absl::StrFormat(
+      "%s<%v%s>", kNames[static_cast<size_t>(reduction.monoid)], reduction.type,
+      reduction.position_type ? absl::StrCat(", ", *reduction.position_type) : "");
 }
 
 void PlanWriter::AddBounds(const Kernel& kernel, int lanes) {

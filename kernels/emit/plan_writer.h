@@ -13,6 +13,9 @@
 
 namespace tilepool {
 
+// The kernels' name for it, such as "Sum<f32>".
+std::string MonoidName(const Reduction& reduction);
+
 // The members of a struct.
 class PlanWriter {
  public:

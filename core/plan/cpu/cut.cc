@@ -6,9 +6,12 @@
 #include <utility>
 
 #include "core/arithmetic.h"
+#include "core/plan/cpu/attention.h"
 #include "core/plan/cpu/in_place.h"
 #include "core/plan/cpu/preference.h"
+#include "core/plan/cpu/rowwise.h"
 #include "core/plan/cpu/staged.h"
+#include "core/plan/setting.h"
 #include "core/status.h"
 
 namespace tilepool {
@@ -186,6 +189,18 @@ void FindAlignment(Kernel& kernel, const Preference& preferred, int lanes) {
   }
 }
 
+// Nothing if a fused kernel had better be split.
+std::optional<Preference> Prefer(Kernel& kernel, const Constraints& constraints,
+                                 const Target& target) {
+  if (kernel.rowwise || kernel.attention) {
+    if (constraints.leaf == Leaf::kMma) return std::nullopt;
+    return kernel.rowwise ? PreferRowwise(kernel, *kernel.rowwise, target)
+                          : PreferAttention(kernel, constraints, target);
+  }
+  std::optional<Preference> staged = PreferStaged(kernel, constraints, target);
+  return staged ? *std::move(staged) : PreferInPlace(kernel, constraints, target);
+}
+
 }  // namespace
 
 absl::Status CutForCpu(Kernel& kernel, const Partitioning& given, bool uncut,
@@ -193,8 +208,8 @@ absl::Status CutForCpu(Kernel& kernel, const Partitioning& given, bool uncut,
   const Space& space = given.space();
   const Constraints constraints = ConstraintsOf(given);
 
-  std::optional<Preference> preferred = PreferStaged(kernel, constraints, target);
-  if (!preferred) preferred = PreferInPlace(kernel, constraints, target);
+  const std::optional<Preference> preferred = Prefer(kernel, constraints, target);
+  if (!preferred) return Declined();
 
   Joiner joiner(given, constraints, *preferred, ExtentsOf(kernel));
   Cuts cuts = joiner.Run(!uncut);
@@ -216,9 +231,11 @@ absl::Status CutForCpu(Kernel& kernel, const Partitioning& given, bool uncut,
   Edges step = ExtentsOf(kernel);
   for (int i = 0; i < kernel.result_rank; ++i) step[i] = kernel.launcher.Edge(i);
   for (const Loop& loop : kernel.nest.loops) step[loop.axis] = loop.edge;
-  if (kernel.nest.staging) {
+  if (kernel.attention) {
+    SizeAttention(kernel, step, target);
+  } else if (kernel.nest.staging) {
     SizeStaged(kernel, step, target);
-  } else {
+  } else if (!kernel.rowwise) {
     SizeInPlace(kernel, step, target);
   }
   return absl::OkStatus();

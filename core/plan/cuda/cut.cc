@@ -7,6 +7,7 @@
 #include "core/plan/cuda/geometry.h"
 #include "core/plan/cuda/in_place.h"
 #include "core/plan/cuda/levels.h"
+#include "core/plan/cuda/rowwise.h"
 #include "core/plan/cuda/staged.h"
 #include "core/plan/lower.h"
 #include "core/status.h"
@@ -32,6 +33,20 @@ int64_t FoldBytes(const Kernel& kernel, const GpuNest& nest) {
          kernel.reduction->bits() / 8;
 }
 
+absl::Status CutRowwise(Kernel& kernel, Rowwise& rowwise, const GpuNest& blank,
+                        const Partitioning& given, const Stated& stated, const Target& target) {
+  const Gpu gpu = target.gpu.value_or(Gpu());
+  std::optional<Choice> choice = ChooseRowwise(kernel, rowwise, blank, given, stated, gpu);
+  if (!choice) return Declined();
+  Cuts cuts = JoinLevels(kernel, given, stated, *choice, gpu);
+  ReportDelivery(choice->nest, cuts);
+  RETURN_IF_ERROR(SetLauncher(kernel, given.space(), cuts, target));
+  GpuNest& nest = kernel.gpu_nest.emplace(std::move(choice->nest));
+  FindEvenAxes(kernel, nest);
+  kernel.gpu_launch.shared_bytes = static_cast<int>(SharedBytesOf(kernel, rowwise, nest));
+  return CountWork(kernel, nest, target, gpu);
+}
+
 }  // namespace
 
 absl::Status CutForGpu(Kernel& kernel, const Partitioning& given, bool uncut,
@@ -46,6 +61,7 @@ absl::Status CutForGpu(Kernel& kernel, const Partitioning& given, bool uncut,
   GpuNest blank;
   for (const int tensor : kernel.slots)
     blank.first_bytes.push_back(FirstByteOf(setting.tensors[tensor].type) % 128);
+  if (kernel.rowwise) return CutRowwise(kernel, *kernel.rowwise, blank, given, stated, target);
   ASSIGN_OR_RETURN(std::optional<Choice> staged, ChooseStaged(kernel, blank, stated, setting, gpu));
   Choice choice = staged ? *std::move(staged) : ChooseInPlace(kernel, blank, given, stated, gpu);
   Cuts cuts = JoinLevels(kernel, given, stated, choice, gpu);

@@ -1,0 +1,195 @@
+#include "core/plan/cpu/attention.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/arithmetic.h"
+#include "core/plan/bounds.h"
+#include "core/plan/cost.h"
+
+// A cube has one point of the batches, and keeps its rows' sums while the keys go by:
+//
+//   cubes(rows)  walk(keys)
+
+// NOLINTBEGIN(bugprone-unchecked-optional-access): the kernel is attention.
+namespace tilepool {
+namespace {
+
+constexpr double kMostDepth = 1024;
+constexpr double kMostColumns = 512;
+constexpr double kMostRows = 256;
+constexpr double kMostDecodedRows = 16;
+constexpr int kMostGroup = 4;  // When decoding.
+constexpr int kStagedRun = 128;
+constexpr int kDecodedRun = 64;
+constexpr size_t kMostPeeledNodes = 256;
+
+// In nanoseconds.
+constexpr double kStepTime = 300e3;
+constexpr double kLeastCubeTime = 8e3;
+constexpr double kLineTime = 0.2;      // Of a line of multiply-adds,
+constexpr double kLineFromMemory = 4;  // and of reading one.
+constexpr int kCubesPerWorker = 4;
+
+AxisOrder Among(const AxisOrder& order, AxisSet axes) {
+  AxisOrder some = order;
+  std::erase_if(some, [&](int axis) { return !Has(axes, axis); });
+  return some;
+}
+
+// The size, of at most `most`, that cuts `count` into the fewest and most even pieces.
+int EvenPiece(double count, int most) {
+  count = std::max(count, 1.0);
+  return static_cast<int>(std::ceil(count / std::ceil(count / most)));
+}
+
+// The row axis that fills lines best, if it fills enough of them to be worth staging for.
+int ChooseRowAxis(const Kernel& kernel, const Constraints& constraints, int lanes) {
+  int best = -1;
+  double most = 0.7 * lanes;
+  for (const int axis : Members(kernel.attention->row_axes)) {
+    const int64_t stated = constraints.innermost[axis];
+    const int64_t rows =
+        std::min(kernel.graph.axes()[axis].typical(), stated > 0 ? stated : kTooMany);
+    const double busy = static_cast<double>(rows) /
+                        static_cast<double>(std::max<int64_t>(CeilDivide(rows, lanes), 1));
+    if (busy < most) continue;
+    most = busy;
+    best = axis;
+  }
+  return best;
+}
+
+void ChooseOrders(Kernel& kernel, const Constraints& constraints, int lanes) {
+  const Attention& attention = *kernel.attention;
+  Nest& nest = kernel.nest;
+  const auto cheapest = [&](NodeId operand, AxisSet axes) {
+    return OrderWith(axes, FindCheapestLine(kernel, {operand}, axes, lanes).axis);
+  };
+  const auto append = [](AxisOrder& order, const AxisOrder& more) {
+    order.insert(order.end(), more.begin(), more.end());
+  };
+  const int row_axis = ChooseRowAxis(kernel, constraints, lanes);
+  nest.results = OrderWith(kernel.result_axes() & ~attention.row_axes & ~attention.column_axes, -1);
+  append(nest.results, OrderWith(attention.row_axes, row_axis));
+  append(nest.results, cheapest(kernel.reduction->term, attention.column_axes));
+
+  nest.reduced = OrderWith(attention.key_axes, -1);
+  std::ranges::stable_sort(nest.reduced, {},
+                           [&](int axis) { return kernel.graph.axes()[axis].typical(); });
+  const int key_axis = nest.reduced.back();
+  append(nest.reduced, cheapest(attention.keys, attention.depth_axes));
+  nest.line_axis = row_axis >= 0 ? row_axis : key_axis;
+  kernel.reduction->bounds = FindBounds(kernel.graph, kernel.reduction->kept, Only(key_axis),
+                                        kernel.result_axes() & ~attention.column_axes);
+}
+
+// How many pieces a box has on `axes`, if each has `unit` points of the last.
+int64_t PiecesIn(const Edges& box, const AxisOrder& axes, int unit) {
+  int64_t pieces = 1;
+  for (const int axis : axes) pieces *= CeilDivide(box[axis], axis == axes.back() ? unit : 1);
+  return pieces;
+}
+
+}  // namespace
+
+AttentionBlocks AttentionBlocks::Of(const Kernel& kernel, const Target& target) {
+  const Attention& attention = *kernel.attention;
+  const Graph& graph = kernel.graph;
+  const Nest& nest = kernel.nest;
+  AttentionBlocks blocks{.rows = Among(nest.results, attention.row_axes),
+                         .columns = Among(nest.results, attention.column_axes),
+                         .keys = Among(nest.reduced, attention.key_axes),
+                         .depth = Among(nest.reduced, attention.depth_axes),
+                         .decodes = Has(attention.key_axes, nest.line_axis)};
+  const int totals = target.registers / 2 * 32 / BitsOf(graph.real());
+  const double lines = std::ceil(graph.TypicalVolume(attention.column_axes) / target.lanes);
+  if (blocks.decodes) {
+    blocks.group = blocks.block_rows =
+        EvenPiece(graph.TypicalVolume(attention.row_axes), kMostGroup);
+    blocks.block_lines = EvenPiece(lines, std::clamp(totals / blocks.group, 1, 8));
+    blocks.run = kDecodedRun;
+    return blocks;
+  }
+  blocks.row_unit = target.lanes;
+  blocks.group = (graph.TypicalVolume(attention.row_axes) > target.lanes ? 2 : 1) * target.lanes;
+  blocks.block_rows = std::min(totals / 2, target.lanes);
+  blocks.block_lines = lines > 1 ? 2 : 1;
+  blocks.run = kStagedRun;
+  const bool dynamic =
+      std::ranges::any_of(blocks.depth, [&](int axis) { return graph.axes()[axis].is_dynamic(); });
+  const double depth = dynamic ? kMostDepth : graph.TypicalVolume(attention.depth_axes);
+  blocks.pitch = RoundUp(static_cast<int64_t>(depth), target.lanes) + target.lanes;
+  return blocks;
+}
+
+std::optional<Preference> PreferAttention(Kernel& kernel, const Constraints& constraints,
+                                          const Target& target) {
+  Nest& nest = kernel.nest;
+  const Edges extents = ExtentsOf(kernel);
+  const double depth = VolumeOf(extents, OrderWith(kernel.attention->depth_axes, -1));
+  if (depth > kMostDepth || kernel.attention->column_axes == 0) return std::nullopt;
+  ChooseOrders(kernel, constraints, target.lanes);
+  nest.peels = kernel.graph.Reach(kernel.Roots()).size() <= kMostPeeledNodes;
+  const AttentionBlocks blocks = AttentionBlocks::Of(kernel, target);
+
+  Preference preferred{.units = Edges(kernel.rank()), .granule = Edges(kernel.rank(), 1)};
+  Edges& granule = preferred.granule;
+  for (const AxisOrder* axes : {&blocks.depth, &blocks.columns}) {
+    for (const int axis : *axes) {
+      const bool whole = axes == &blocks.depth || VolumeOf(extents, *axes) <= kMostColumns;
+      const int lanes = axis == axes->back() ? target.lanes : 1;
+      granule[axis] = whole ? RoundUp(extents[axis], lanes) : lanes;
+    }
+  }
+  granule[blocks.keys.back()] = blocks.run;
+  if (!blocks.decodes) granule[blocks.rows.back()] = blocks.group;
+
+  // Fewer rows share out better, but stage the keys more often.
+  Edges step = granule;
+  Grow(step, extents, blocks.columns, kMostColumns);
+  const double rows = VolumeOf(extents, blocks.rows);
+  const double others = VolumeOf(extents, nest.results) / rows / VolumeOf(step, blocks.columns);
+  const double share = rows * others / (kCubesPerWorker * target.workers);
+  Grow(step, extents, blocks.rows,
+       blocks.decodes ? kMostDecodedRows : std::clamp(share, kMostRows / 4, kMostRows));
+
+  const double lines = (depth + VolumeOf(step, blocks.columns)) / target.lanes;
+  const double key_time = lines * (kLineFromMemory + (kLineTime * VolumeOf(step, blocks.rows)));
+  const double tile_time = key_time * VolumeOf(extents, blocks.keys);
+  const double tiles = others * std::ceil(rows / VolumeOf(step, blocks.rows));
+  nest.cost = tile_time * tiles;
+  double keys = kStepTime / key_time;
+  if (target.workers > 1 && tiles < 2 * target.workers) {
+    const double cubes =
+        std::min<double>(nest.cost / (2 * kLeastCubeTime), kCubesPerWorker * target.workers);
+    preferred.splits = std::max<int64_t>(static_cast<int64_t>(cubes / tiles), 1);
+    keys = std::min(keys, VolumeOf(extents, blocks.keys) / static_cast<double>(preferred.splits));
+  }
+  Grow(step, extents, blocks.keys, keys);
+  preferred.cube = step;
+  preferred.walks = {step};
+  return preferred;
+}
+
+void SizeAttention(Kernel& kernel, const Edges& step, const Target& target) {
+  const AttentionBlocks blocks = AttentionBlocks::Of(kernel, target);
+  const int64_t lanes = target.lanes;
+  const int64_t rows =
+      RoundUp(PiecesIn(step, blocks.rows, blocks.row_unit) * blocks.row_unit, blocks.group);
+  const int64_t columns =
+      RoundUp(PiecesIn(step, blocks.columns, target.lanes), blocks.block_lines) * lanes;
+  const int64_t depth = PiecesIn(step, blocks.depth, target.lanes) * lanes;
+  const auto bytes = [&](int64_t numbers) {
+    return RoundUp(numbers * BitsOf(kernel.graph.real()) / 8, 128);
+  };
+  // The tops and the weights, the sums, and the queries.
+  kernel.nest.slab_bytes = bytes((2 * RoundUp(rows, lanes)) + (rows * (columns + depth)));
+  // The scores and, where they are staged, the keys and the values.
+  const int64_t room = blocks.run + blocks.block_rows;
+  kernel.nest.stage_bytes =
+      bytes((room * (blocks.group + blocks.pitch)) + (blocks.decodes ? 0 : blocks.run * columns));
+}
+
+}  // namespace tilepool
+// NOLINTEND(bugprone-unchecked-optional-access)

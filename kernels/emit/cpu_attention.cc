@@ -1,0 +1,84 @@
+#include "kernels/emit/cpu_attention.h"
+
+#include "absl/strings/str_format.h"
+#include "core/plan/cpu/attention.h"
+#include "kernels/emit/cpu_frame.h"
+
+namespace tilepool {
+namespace {
+
+class Emitter {
+ public:
+  Emitter(const Kernel& kernel, const Target& target)
+      : kernel_(kernel),
+        graph_(kernel.graph),
+        blocks_(AttentionBlocks::Of(kernel, target)),
+        lanes_(target.lanes) {}
+
+  std::string Run(const Attention& attention, const Reduction& reduction) && {
+    AddNest(kernel_, plan_);
+    plan_.AddType("Number", NameOf(graph_.real()));
+    plan_.AddList("kRows", blocks_.rows);
+    plan_.AddList("kColumns", blocks_.columns);
+    plan_.AddList("kKeys", blocks_.keys);
+    plan_.AddList("kDepth", blocks_.depth);
+    plan_.AddConstant("kRowUnit", blocks_.row_unit);
+    plan_.AddConstant("kGroup", blocks_.group);
+    plan_.AddConstant("kRun", blocks_.run);
+    plan_.AddConstant("kBlockRows", blocks_.block_rows);
+    plan_.AddConstant("kBlockLines", blocks_.block_lines);
+    if (!blocks_.decodes) plan_.AddConstant("kPitch", blocks_.pitch);
+    plan_.AddBounds(kernel_, lanes_);
+    AddOperand("Queries", attention.queries, blocks_.depth.back(), false);
+    AddOperand("Keys", attention.keys, blocks_.depth.back(), blocks_.decodes);
+    AddOperand("Values", reduction.term, blocks_.columns.back(), blocks_.decodes);
+    AddScore(attention.score, reduction.kept);
+
+    LineWriter writer(kernel_, blocks_.columns.back(), lanes_);
+    writer.AddStatement(writer.DefineStore(""));
+    plan_.AddFunction("void Write(const auto& at, auto lanes, auto total)", writer);
+    return FrameSource(kernel_, lanes_, plan_, blocks_.decodes ? "attention_decode" : "attention",
+                       "Attend");
+  }
+
+ private:
+  void AddOperand(std::string_view name, NodeId operand, int axis, bool fetches) {
+    LineWriter writer(kernel_, axis, lanes_);
+    writer.Define({operand});
+    writer.AddStatement(absl::StrFormat("return %s;", writer.Line(operand)));
+    plan_.AddFunction(absl::StrFormat("Line<Number> %s(const auto& at, auto lanes)", name), writer);
+    if (!fetches) return;
+    LineWriter fetcher(kernel_, axis, lanes_);
+    AddPrefetches(graph_, graph_.Reach({operand}), fetcher);
+    plan_.AddFunction(absl::StrFormat("void Fetch%s(const auto& at, AllLanes lanes = {})", name),
+                      fetcher);
+  }
+
+  void AddScore(NodeId score, NodeId kept) {
+    const int axis = kernel_.nest.line_axis;
+    LineWriter writer(kernel_, axis, lanes_);
+    for (const NodeId id : graph_.Reach({score})) {
+      if (graph_[id].op == Op::kSubtotal)
+        writer.Provide(id, Has(graph_[id].axes, axis) ? "dot" : "dot[0]");
+    }
+    writer.Define({score, kept});
+    writer.AddStatement(
+        absl::StrFormat("return Keep(%s, %s);", writer.Line(score), writer.Lanes("lanes", kept)));
+    plan_.AddFunction("auto Score(const auto& at, auto lanes, Line<Number> dot)", writer);
+  }
+
+  const Kernel& kernel_;
+  const Graph& graph_;
+  AttentionBlocks blocks_;
+  int lanes_;
+  PlanWriter plan_;
+};
+
+}  // namespace
+
+std::string EmitAttentionForCpu(const Kernel& kernel, const Target& target) {
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): attention has both.
+  return Emitter(kernel, target).Run(*kernel.attention, *kernel.reduction);
+}
+
+}  // namespace tilepool

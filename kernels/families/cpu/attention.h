@@ -1,0 +1,186 @@
+// The attention family: a sum of values, weighted by a softmax of scores that never leave the
+// cache. This is its main loop for many rows.
+//
+// Scores are computed transposed, with a line of rows for each key. So the softmax never crosses
+// lanes, and only the queries have to be rearranged, once.
+//
+// Its plan has what weighted_sums.h lists, and:
+//
+//   kKeys, kDepth           the axes of the softmax, and of the dot product
+//   kRun                    how many keys are taken at a time
+//   kPitch                  of a staged key: room for the depth in whole lines, and one more
+//   Queries, Keys, Values   a line of each, along the depth or the columns
+//   Score                   from a line of dot products: the scores, and where they are kept
+
+#ifndef KERNELS_FAMILIES_CPU_ATTENTION_H_
+#define KERNELS_FAMILIES_CPU_ATTENTION_H_
+
+#include "kernels/tile/cpu/entry.h"
+#include "kernels/tile/cpu/stage.h"
+#include "kernels/tile/cpu/weighted_sums.h"
+
+namespace tilepool::tile {
+
+template <typename Plan>
+class ManyRows {
+ public:
+  using Number = Plan::Number;
+
+  TILE_INLINE ManyRows(Plan& plan, const Box<Plan>& box, const WeightedSums<Plan>& sums,
+                       Number* scratch)
+      : plan_(plan),
+        box_(box),
+        sums_(sums),
+        depth_(VolumeOf<Plan::kDepth>(box)),
+        scores_(scratch),
+        keys_(scores_ + (kRoom * kGroup)),
+        values_(keys_ + (kRoom * Plan::kPitch)) {}
+
+  TILE_INLINE void StageQueries() const {
+    for (i64 row = 0; row < sums_.height(); row += kLanes) {
+      for (int lane = 0; lane < kLanes; ++lane) {
+        Evaluate<Plan::kDepth, Plan::kPeels>(
+            [&](auto at, auto lanes) TILE_LAMBDA { return plan_.Queries(at, lanes); }, box_,
+            sums_.RowAt(row + lane), keys_ + (lane * Plan::kPitch));
+      }
+      TransposeStrip<Plan::kPitch, kGroup>(keys_, depth_, QueriesOf(row) + (row % kGroup));
+    }
+  }
+
+  // Adds `count` keys, from the one at `first` on, to all the rows that keep any of them.
+  TILE_INLINE void AddRun(const Point<Plan>& first, i64 count, i64 /*end*/) const {
+    Stage(first, count);
+    for (i64 row = 0; row < sums_.height(); row += kGroup) {
+      const Span keys = sums_.Clip(plan_, row, kGroup,
+                                   {.begin = first[kKeyAxis], .end = first[kKeyAxis] + count});
+      if (keys.end <= keys.begin) continue;
+      const i64 skipped = keys.begin - first[kKeyAxis];
+      Point<Plan> at = first;
+      at[kKeyAxis] = keys.begin;
+
+      Number scales[kGroup];
+      Dot(row, keys_ + (skipped * Plan::kPitch), keys.size());
+      Weigh(row, at, keys.size(), scales);
+      Add(row, ValuesOf(skipped), keys.size(), scales);
+    }
+  }
+
+ private:
+  static constexpr int kKeyAxis = Plan::kKeys.Last();
+  static constexpr int kGroup = Plan::kGroup;
+  static constexpr int kLines = kGroup / kLanes;
+  static constexpr int kBlockKeys = Plan::kBlockRows;
+  // The last block of keys may overhang the run. What it gives there is never used.
+  static constexpr int kRoom = Plan::kRun + kBlockKeys;
+
+  [[nodiscard]] TILE_INLINE Number* QueriesOf(i64 row) const {
+    return sums_.queries() + (row / kGroup * kGroup * Pieces(depth_, kLanes) * kLanes);
+  }
+  // Values lie in panels as wide as a register block: [panel][key][line].
+  [[nodiscard]] TILE_INLINE Number* ValuesOf(i64 key, i64 line = 0) const {
+    constexpr int kWidth = Plan::kBlockLines;
+    return values_ + (((((line / kWidth * Plan::kRun) + key) * kWidth) + (line % kWidth)) * kLanes);
+  }
+  [[nodiscard]] TILE_INLINE Number* ScoresOf(i64 key, int line = 0) const {
+    return scores_ + (key * kGroup) + (line * kLanes);
+  }
+
+  TILE_INLINE void Stage(Point<Plan> key, i64 count) const {
+    for (i64 i = 0; i < count; ++i, ++key[kKeyAxis]) {
+      Evaluate<Plan::kDepth, Plan::kPeels>([&](auto at, auto lanes)
+                                               TILE_LAMBDA { return plan_.Keys(at, lanes); },
+                                           box_, key, keys_ + (i * Plan::kPitch));
+      for (i64 line = 0; line < sums_.lines(); ++line) {
+        const Point<Plan> at = sums_.columns.At(key, line);
+        WriteLine(ValuesOf(i, line), plan_.Values(at, sums_.columns.LanesAt(at)));
+      }
+    }
+    __builtin_memset(keys_ + (count * Plan::kPitch), 0, kBlockKeys * Plan::kPitch * sizeof(Number));
+  }
+
+  TILE_INLINE void Dot(i64 row, const Number* keys, i64 count) const {
+    const Number* queries = QueriesOf(row);
+    for (i64 key = 0; key < count; key += kBlockKeys, keys += kBlockKeys * Plan::kPitch) {
+      Line<Number> dots[kBlockKeys][kLines] = {};
+      AddProducts(
+          dots, depth_, [&](int k, i64 d) TILE_LAMBDA { return keys[(k * Plan::kPitch) + d]; },
+          [&](i64 d, int line)
+              TILE_LAMBDA { return ReadLine(queries + (d * kGroup) + (line * kLanes)); });
+      TILE_UNROLL
+      for (int n = 0; n < kBlockKeys * kLines; ++n)
+        WriteLine(ScoresOf(key + (n / kLines), n % kLines), dots[n / kLines][n % kLines]);
+    }
+  }
+
+  // Turns the dot products into weights, and says by what each row's earlier sums must be scaled.
+  TILE_INLINE void Weigh(i64 row, const Point<Plan>& first, i64 count, Number* scales) const {
+    Point<Plan> starts[kLines];
+    Line<Number> tops[kLines];
+    Line<Number> totals[kLines] = {};
+    const auto each_line = [](auto visit) TILE_LAMBDA {
+      TILE_UNROLL
+      for (int line = 0; line < kLines; ++line) visit(line);
+    };
+    each_line([&](int line) TILE_LAMBDA {
+      starts[line] = sums_.rows.At(first, (row / kLanes) + line);
+      tops[line] = ReadLine(sums_.tops() + row + (line * kLanes));
+    });
+    for (i64 key = 0; key < count; ++key) {
+      each_line([&](int line) TILE_LAMBDA {
+        Point<Plan> at = starts[line];
+        at[kKeyAxis] += key;
+        const auto [scores, kept] =
+            plan_.Score(at, sums_.rows.LanesAt(at), ReadLine(ScoresOf(key, line)));
+        const Line<Number> masked = Select(kept, scores, Splat<Number>(-kInfinity));
+        WriteLine(ScoresOf(key, line), masked);
+        tops[line] = Higher(tops[line], masked);
+      });
+    }
+    for (i64 key = 0; key < count; ++key) {
+      each_line([&](int line) TILE_LAMBDA {
+        const Line<Number> weights = Weight(ReadLine(ScoresOf(key, line)) - ShiftOf(tops[line]));
+        WriteLine(ScoresOf(key, line), weights);
+        totals[line] += weights;
+      });
+    }
+    each_line([&](int line) TILE_LAMBDA {
+      const i64 at = row + (line * kLanes);
+      const Line<Number> scale = Weight(ReadLine(sums_.tops() + at) - ShiftOf(tops[line]));
+      WriteLine(scales + (line * kLanes), scale);
+      WriteLine(sums_.tops() + at, tops[line]);
+      WriteLine(sums_.weights() + at, (ReadLine(sums_.weights() + at) * scale) + totals[line]);
+    });
+  }
+
+  TILE_INLINE void Add(i64 row, const Number* values, i64 count, const Number* scales) const {
+    constexpr int kWidth = Plan::kBlockLines * kLanes;
+    for (i64 line = 0; line < sums_.lines();
+         line += Plan::kBlockLines, values += Plan::kRun * kWidth) {
+#pragma nounroll
+      for (int block = 0; block < kGroup; block += Plan::kBlockRows) {
+        sums_.Add(
+            row + block, line, scales + block, count,
+            [&](int r, i64 key) TILE_LAMBDA { return ScoresOf(key)[block + r]; },
+            [&](i64 key, int l)
+                TILE_LAMBDA { return ReadLine(values + (key * kWidth) + (l * kLanes)); });
+      }
+    }
+  }
+
+  Plan& plan_;
+  const Box<Plan>& box_;
+  const WeightedSums<Plan>& sums_;
+  i64 depth_;
+  Number* scores_;  // [key][row], for one group of rows.
+  Number* keys_;
+  Number* values_;
+};
+
+template <typename Plan>
+TILE_INLINE void Attend(Plan& plan, const Step& step) {
+  AttendWith<ManyRows<Plan>>(plan, step);
+}
+
+}  // namespace tilepool::tile
+
+#endif  // KERNELS_FAMILIES_CPU_ATTENTION_H_
