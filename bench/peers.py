@@ -72,34 +72,49 @@ def _dnnl(function: str, *arguments: object) -> None:
         raise RuntimeError(f"dnnl_{function} failed with status {status}")
 
 
-def _create(function: str, *arguments: object) -> c_void_p:
+def dnnl_create(function: str, *arguments: object) -> c_void_p:
     handle = c_void_p()
     _dnnl(function, byref(handle), *arguments)
     return handle
 
 
-def onednn(a: Matrix, b: Matrix, c: Matrix) -> Callable[[], object]:
-    """Its matmul primitive, on the operands as they lie."""
+def onednn_primitive(
+    a: Matrix, b: Matrix, c: Matrix, choose: Callable[..., c_void_p]
+) -> Callable[[], None]:
+    """A call of the primitive that `choose` describes, given the engine and the three layouts."""
     cpu, in_order, bf16, f32 = 1, 1, 2, 3
     source, weights, destination = 1, 33, 17
-    engine = _create("engine_create", cpu, ctypes.c_size_t(0))
-    stream = _create("stream_create", engine, in_order)
+    engine = dnnl_create("engine_create", cpu, ctypes.c_size_t(0))
+    stream = dnnl_create("stream_create", engine, in_order)
     layouts, bindings = [], (_Binding * 3)()
     for i, (role, matrix) in enumerate([(source, a), (weights, b), (destination, c)]):
         shape = (c_int64 * 12)(*matrix.shape)
         strides = (c_int64 * 12)(*(stride // matrix.itemsize for stride in matrix.strides))
         dtype = f32 if matrix.dtype == np.float32 else bf16
-        layouts.append(_create("memory_desc_create_with_strides", 2, shape, dtype, strides))
-        memory = _create("memory_create", layouts[i], engine, c_void_p(matrix.ctypes.data))
+        layouts.append(
+            dnnl_create("memory_desc_create_with_strides", matrix.ndim, shape, dtype, strides)
+        )
+        memory = dnnl_create("memory_create", layouts[i], engine, c_void_p(matrix.ctypes.data))
         bindings[i] = _Binding(role, memory)
-    choice = _create("matmul_primitive_desc_create", engine, *layouts[:2], None, layouts[2], None)
-    primitive = _create("primitive_create", choice)
+    primitive = dnnl_create("primitive_create", choose(engine, *layouts))
 
-    def multiply() -> None:
+    def execute() -> None:
         _dnnl("primitive_execute", primitive, stream, 3, bindings)
         _dnnl("stream_wait", stream)
 
-    return multiply
+    return execute
+
+
+def onednn(a: Matrix, b: Matrix, c: Matrix) -> Callable[[], object]:
+    """Its matmul primitive, on the operands as they lie."""
+    return onednn_primitive(
+        a,
+        b,
+        c,
+        lambda engine, source, weights, destination: dnnl_create(
+            "matmul_primitive_desc_create", engine, source, weights, None, destination, None
+        ),
+    )
 
 
 def onednn_gemm(a: Matrix, b: Matrix, c: Matrix) -> Callable[[], object]:

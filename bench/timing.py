@@ -15,18 +15,25 @@ SECONDS_PER_TURN = 0.25
 PAUSE_SECONDS = 0.25
 
 
-def race(contenders: Mapping[str, Callable[[], object]]) -> dict[str, float]:
+def race(
+    contenders: Mapping[str, Callable[[], object]],
+    *,
+    rounds: int = ROUNDS,
+    turn: float = SECONDS_PER_TURN,
+    pause: float = PAUSE_SECONDS,
+    drops: bool = True,
+) -> dict[str, float]:
     """Each one's best time. They take turns, so that a slow spell of the machine is shared.
 
-    One that is far behind after a round takes no more turns.
+    With `drops`, one that is far behind after a round takes no more turns.
     """
     best = dict.fromkeys(contenders, math.inf)
-    for round_number in range(ROUNDS):
+    for round_number in range(rounds):
         for name, call in contenders.items():
-            if round_number > 0 and best[name] > 2 * min(best.values()):
+            if drops and round_number > 0 and best[name] > 2 * min(best.values()):
                 continue
-            time.sleep(PAUSE_SECONDS)
-            turn_ends = time.perf_counter() + SECONDS_PER_TURN
+            time.sleep(pause)
+            turn_ends = time.perf_counter() + turn
             while (start := time.perf_counter()) < turn_ends:
                 call()
                 best[name] = min(best[name], time.perf_counter() - start)

@@ -63,6 +63,18 @@ def pool(server):
     return server.connect()
 
 
+@pytest.fixture(scope="module", params=["native", "avx2", "portable"])
+def any_pool(request, pool):
+    """A pool for each instruction set: the machine's own, and older ones."""
+    if request.param == "native":
+        yield pool
+        return
+    with running_server(env={"TILEPOOL_INTERNAL_VECTORS": request.param}) as server:
+        older = server.connect()
+        assert "kLanes == 16" not in older.explain("y = 1").kernels[0].source
+        yield older
+
+
 @pytest.fixture(autouse=True)
 def report_a_crash(request):
     """If the shared server dies, this test shows its log, and the next gets a new one."""

@@ -12,19 +12,7 @@ from .conformance import reference
 from .conformance.cases import CASES
 from .conformance.compare import assert_close, assert_same, fault
 from .conformance.reference import DTYPES
-from .conftest import running_server
 from .support import MATMUL, integers
-
-
-@pytest.fixture(scope="module", params=["native", "avx2", "portable"])
-def any_pool(request, pool):
-    if request.param == "native":
-        yield pool
-        return
-    with running_server(env={"TILEPOOL_INTERNAL_VECTORS": request.param}) as server:
-        older = server.connect()
-        assert "kLanes == 16" not in older.explain("y = 1").kernels[0].source
-        yield older
 
 
 def test_acceptance_cases(any_pool):

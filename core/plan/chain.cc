@@ -14,10 +14,13 @@ struct Uses {
   AxisSet as_values = 0;          // The axes that are used outside those.
 };
 
-Uses FindUses(const Kernel& kernel) {
-  Uses uses{.positions = {kernel.store.position}};
-  std::vector<NodeId> pending = kernel.TermRoots();
-  pending.insert(pending.end(), {kernel.store.inside, kernel.store.wanted, kernel.store.value});
+Uses FindUses(const Kernel& kernel, absl::Span<const NodeId> roots, bool stores) {
+  Uses uses;
+  std::vector<NodeId> pending(roots.begin(), roots.end());
+  if (stores) {
+    uses.positions = {kernel.store.position};
+    pending.insert(pending.end(), {kernel.store.inside, kernel.store.wanted, kernel.store.value});
+  }
   for (absl::flat_hash_set<NodeId> seen; !pending.empty();) {
     const NodeId id = pending.back();
     pending.pop_back();
@@ -31,28 +34,35 @@ Uses FindUses(const Kernel& kernel) {
   return uses;
 }
 
+// Whether `axis` moves every position that reads it by one element, and is used no other way.
+bool IsPlain(const Graph& graph, const Uses& uses, int axis) {
+  const std::vector<Flow> flows = FlowsAlong(graph, axis);
+  return !Has(uses.as_values, axis) && std::ranges::all_of(uses.positions, [&](NodeId id) {
+    return flows[id].IsContiguous() || !Has(graph[id].axes, axis);
+  });
+}
+
+// Whether one step on `outer` is `length` steps on the plain axis `inner`.
+bool Continues(const Graph& graph, const Uses& uses, int outer, int inner, int64_t length) {
+  const std::vector<Flow> flows = FlowsAlong(graph, outer);
+  return !Has(uses.as_values, outer) && std::ranges::all_of(uses.positions, [&](NodeId id) {
+    if (!Has(graph[id].axes, inner)) return !Has(graph[id].axes, outer);
+    return flows[id].form == Flow::Form::kRamp && flows[id].step == length;
+  });
+}
+
 }  // namespace
 
 std::vector<int> FindChain(const Kernel& kernel, int axis) {
   const Graph& graph = kernel.graph;
-  const Uses uses = FindUses(kernel);
-  const std::vector<Flow> along = FlowsAlong(graph, axis);
+  const Uses uses = FindUses(kernel, kernel.TermRoots(), true);
   std::vector<int> chain = {axis};
-  const auto is_plain = [&](NodeId id) {
-    return along[id].IsContiguous() || !Has(graph[id].axes, axis);
-  };
-  if (Has(uses.as_values, axis) || !std::ranges::all_of(uses.positions, is_plain)) return chain;
+  if (!IsPlain(graph, uses, axis)) return chain;
 
   AxisSet candidates = axis < kernel.result_rank ? kernel.result_axes() : kernel.reduced_axes();
-  candidates &= ~uses.as_values & ~Only(axis);
+  candidates &= ~Only(axis);
   int64_t length = graph.axes()[axis].extent;
-  const auto continues = [&](int outer) {
-    const std::vector<Flow> flows = FlowsAlong(graph, outer);
-    return std::ranges::all_of(uses.positions, [&](NodeId id) {
-      if (!Has(graph[id].axes, axis)) return !Has(graph[id].axes, outer);
-      return flows[id].form == Flow::Form::kRamp && flows[id].step == length;
-    });
-  };
+  const auto continues = [&](int outer) { return Continues(graph, uses, outer, axis, length); };
   while (true) {
     // Later axes first, so that sizes which happen to be 1 do not change the chain.
     auto members = Members(candidates);
@@ -63,6 +73,22 @@ std::vector<int> FindChain(const Kernel& kernel, int axis) {
     chain.push_back(*next);
     candidates &= ~Only(*next);
   }
+}
+
+AxisOrder FindRun(const Kernel& kernel, absl::Span<const NodeId> roots, const AxisOrder& order,
+                  AxisSet whole) {
+  const Graph& graph = kernel.graph;
+  const Uses uses = FindUses(kernel, roots, roots.empty());
+  auto first = order.end() - 1;
+  if (IsPlain(graph, uses, order.back())) {
+    for (int64_t length = 1; first != order.begin() && Has(whole, *first); --first) {
+      length = SaturatingMultiply(length, graph.axes()[*first].extent);
+      const GraphAxis& outer = graph.axes()[first[-1]];
+      const bool is_point = !outer.is_dynamic() && outer.extent == 1;
+      if (!is_point && !Continues(graph, uses, first[-1], order.back(), length)) break;
+    }
+  }
+  return {first, order.end()};
 }
 
 }  // namespace tilepool

@@ -5,6 +5,7 @@
 
 #include <vector>
 
+#include "absl/types/span.h"
 #include "core/plan/kernel.h"
 
 namespace tilepool {
@@ -12,6 +13,11 @@ namespace tilepool {
 // `axis`, then the axes that continue it, innermost first. Axis i continues j if the kernel uses
 // them only in positions, and only as `i * size(j) + j`.
 std::vector<int> FindChain(const Kernel& kernel, int axis);
+
+// The longest end of `order` whose axes continue its last one in all that `roots` evaluate, and
+// that steps can run together: all but its first are among `whole`. No roots stand for the store.
+AxisOrder FindRun(const Kernel& kernel, absl::Span<const NodeId> roots, const AxisOrder& order,
+                  AxisSet whole);
 
 }  // namespace tilepool
 

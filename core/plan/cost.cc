@@ -8,23 +8,29 @@ namespace {
 
 constexpr double kContiguousCost = 2;
 constexpr double kCostPerGatheredLane = 3;
+constexpr double kTableCost = 1;
 constexpr double kPolynomialCost = 16;
 constexpr double kCostPerLibraryCall = 40;
 
 }  // namespace
 
 LineCost::LineCost(const Kernel& kernel, int axis, int lanes)
-    : kernel_(kernel), lanes_(lanes), flows_(FlowsAlong(kernel.graph, axis, lanes)) {}
+    : kernel_(kernel), lanes_(lanes), flows_(FlowsAlong(kernel.graph, axis, lanes)) {
+  if (kernel.nest.permutes) codes_ = Codes(kernel.graph, flows_, lanes);
+}
 
-double LineCost::OfAccess(NodeId position) const {
+double LineCost::OfAccess(NodeId position, Dtype dtype) const {
   const Flow& flow = flows_[position];
   if (flow.IsUniform()) return 1;
-  return flow.IsContiguous() ? kContiguousCost : kCostPerGatheredLane * lanes_;
+  if (flow.IsContiguous() || (kernel_.nest.permutes && IsStrided(flow, dtype)))
+    return kContiguousCost * static_cast<double>(flow.step);
+  return kCostPerGatheredLane * lanes_;
 }
 
 double LineCost::OfNode(NodeId id) const {
   const Node& node = kernel_.graph[id];
-  if (node.IsLoad()) return OfAccess(node.operands[0]);
+  if (codes_.HasTable(id) && codes_.Of(id) != id) return kTableCost;
+  if (node.IsLoad()) return OfAccess(node.operands[0], node.dtype);
   const bool varied = flows_[id].form == Flow::Form::kVaried;
   const bool divides = node.op == Op::kFloorDivide || node.op == Op::kModulo;
   const bool in_library = node.op == Op::kPower || (divides && node.kind == Kind::kFloat) ||
@@ -45,7 +51,7 @@ double LineCost::OfStore() const {
   // A scattered store costs more than a gathered load: each lane takes a cache line for writing.
   const Store& store = kernel_.store;
   const double access = store.adds_atomically ? kCostPerLibraryCall * lanes_ : 0;
-  return Of(kernel_.StoreRoots()) + access + (1.5 * OfAccess(store.position));
+  return Of(kernel_.StoreRoots()) + access + (1.5 * OfAccess(store.position, store.dtype));
 }
 
 double LineCost::BusyLanes(double points) const {

@@ -7,6 +7,7 @@
 
 #include "absl/types/span.h"
 #include "core/formula/line.h"
+#include "core/plan/cpu/permutes.h"
 #include "core/plan/kernel.h"
 
 namespace tilepool {
@@ -31,12 +32,13 @@ class LineCost {
   [[nodiscard]] const Flow& flow(NodeId id) const { return flows_[id]; }
 
  private:
-  [[nodiscard]] double OfAccess(NodeId position) const;
+  [[nodiscard]] double OfAccess(NodeId position, Dtype dtype) const;
   [[nodiscard]] double OfNode(NodeId id) const;
 
   const Kernel& kernel_;
   int lanes_;
   std::vector<Flow> flows_;
+  Codes codes_;
 };
 
 // Among `axes`, which must not be empty, the one along which a point of `roots` costs least. With

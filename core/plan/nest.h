@@ -33,12 +33,21 @@ struct Staging {
   bool rows_by_depth = true;
   bool columns_by_depth = false;
   bool rows_in_place = false;  // They lie in their tensor as they would in a stage.
+  AxisSet covered = 0;         // Axes, dynamic ones too, that the source may take steps to cover.
   int block_rows = 1;          // The register block: this many rows,
   int block_lines = 1;         // of this many lines.
   int64_t row_pitch = 0;       // Of rows staged by depth, in words. A word is as wide as a sum.
   // A worker's stage memory starts with the rows. These follow, at so many bytes.
   int64_t columns_offset = 0;
   int64_t strip_offset = 0;
+};
+
+// How a skinny product streams quantised weights. Its term is activations times weights.
+struct Decoding {
+  int row_axis = 0;  // The result axis that only the weights read.
+  int repeats = 1;   // A run along the line axis has this many register blocks' lines.
+  std::vector<NodeId> prefetched;  // The weights' loads,
+  int rows_ahead = 0;              // and how far ahead they ask.
 };
 
 // The loops cut a cube into **steps**: boxes that a kernel does in one call, in well under a
@@ -51,12 +60,16 @@ struct Nest {
   AxisOrder reduced;
   int line_axis = -1;      // That the terms of a reduction in place run along; else the result's.
   std::vector<int> block;  // For such a reduction, its register block: points, or lines, by axis.
+  AxisSet unrolled = 0;    // Its short reduced axes, whose loops are unrolled if they are whole.
   AxisSet aligned = 0;     // Axes on which every step starts at a multiple of the lanes.
   AxisSet whole = 0;       // Static axes that every step covers.
   bool peels = true;       // Whether full lines get code of their own, without masks.
   std::vector<NodeId> prefetched;  // The loads that come from memory, in order,
   int prefetch_bytes = 0;          // and how far ahead they ask.
 
+  bool permutes = false;  // Whether LineCost may count on what cpu/permutes.h finds.
+
+  std::optional<Decoding> decoding;
   std::optional<Staging> staging;
 
   // The line axis, then axes that continue it in every tensor, innermost first. A step that covers

@@ -5,6 +5,10 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "core/plan/chain.h"
+#include "core/plan/cpu/runs.h"
+#include "core/plan/cpu/staging.h"
 #include "kernels/emit/plan_writer.h"
 
 namespace tilepool {
@@ -14,7 +18,11 @@ int LineOf(const AxisOrder& order) { return order.empty() ? -1 : order.back(); }
 
 class Emitter {
  public:
-  Emitter(const Kernel& kernel, int lanes) : kernel_(kernel), nest_(kernel.nest), lanes_(lanes) {}
+  Emitter(const Kernel& kernel, int lanes)
+      : kernel_(kernel),
+        nest_(kernel.nest),
+        lanes_(lanes),
+        covered_(nest_.staging ? nest_.staging->covered : 0) {}
 
   std::string Run() && {
     std::vector<int64_t> whole(kernel_.rank(), -1);
@@ -53,14 +61,47 @@ class Emitter {
     plan_.AddConstant("kLineAxis", nest_.line_axis);
     plan_.AddList("kBlock", nest_.block);
 
+    plan_.AddList("kUnrolled", Members(nest_.unrolled & nest_.whole));
+    plan_.AddConstant("kRepeats", nest_.decoding ? nest_.decoding->repeats : 0);
+    if (nest_.decoding) AddFetch(*nest_.decoding);
     plan_.AddBounds(kernel_, lanes_);
+    AddTerm(reduction);
+  }
 
+  void AddTerm(const Reduction& reduction) {
     LineWriter term(kernel_, nest_.line_axis, lanes_);
-    term.Define(kernel_.TermRoots(), reduction.monoid == Monoid::kSum ? reduction.term : -1);
-    term.AddStatement(absl::StrFormat("return Keep(%s, %s);",
-                                      term.Line(reduction.term, reduction.type),
-                                      term.Lanes("lanes", reduction.kept)));
+    const Operands& factors = kernel_.graph[reduction.term].operands;
+    if (nest_.decoding && term.PrefersInterleaved(factors[1])) {
+      term.Define({reduction.kept});
+      const std::string activations = term.DefineInterleaved(factors[0]);
+      const std::string weights = term.DefineInterleaved(factors[1]);
+      term.AddStatement(absl::StrFormat("return Keep(Times(%s, %s), Interleave(%s));", activations,
+                                        weights, term.Lanes("lanes", reduction.kept)));
+    } else {
+      term.Define(kernel_.TermRoots(), reduction.monoid == Monoid::kSum ? reduction.term : -1);
+      term.AddStatement(absl::StrFormat("return Keep(%s, %s);",
+                                        term.Line(reduction.term, reduction.type),
+                                        term.Lanes("lanes", reduction.kept)));
+    }
     plan_.AddFunction("auto Term(const auto& at, auto lanes)", term);
+  }
+
+  void AddFetch(const Decoding& decoding) {
+    plan_.AddConstant("kRowAxis", decoding.row_axis);
+    plan_.AddConstant("kRowsAhead", decoding.rows_ahead);
+    LineWriter writer(kernel_, -1, lanes_);
+    for (const NodeId load : decoding.prefetched)
+      writer.AddStatement(absl::StrFormat("Prefetch(%s);", DefineAddress(writer, load)));
+    plan_.AddFunction("void Fetch(const auto& at, AllLanes lanes = {})", writer);
+  }
+
+  // For a writer whose lines run along no axis.
+  std::string DefineAddress(LineWriter& writer, NodeId id) const {
+    const Node& load = kernel_.graph[id];
+    writer.Define({load.operands[0]});
+    return absl::StrFormat("%s.AddressOf(%s)",
+                           writer.Tensor(load.index, load.dtype, load.operands[0]),
+                           writer.Value(load.operands[0]));
   }
 
   void AddStaged(const Contraction& contraction, const Staging& staging, Dtype type) {
@@ -75,7 +116,14 @@ class Emitter {
     plan_.AddConstant("kBlockLines", staging.block_lines);
     plan_.AddConstant("kRowsInPlace", staging.rows_in_place);
     plan_.AddConstant("kPitch", staging.row_pitch);
-    AddNotes("Write", kernel_.StoreRoots(), LineOf(nest_.results), contraction.row_axes);
+    plan_.AddBounds(kernel_, lanes_);
+    if (staging.rows_in_place) {
+      LineWriter writer(kernel_, -1, lanes_);
+      writer.AddStatement(absl::StrFormat("return %s;", DefineAddress(writer, contraction.rows)));
+      plan_.AddFunction("u64 RowAddress(const auto& at, AllLanes lanes = {})", writer);
+    }
+    plan_.AddList("kWriteRun", FindRun(kernel_, {}, GroupsOf(kernel_).columns, covered_));
+    AddNotes("Write", kernel_.StoreRoots(), contraction.row_axes);
     AddOperand("Rows", contraction.rows, contraction.row_axes, staging.rows_by_depth, type);
     AddOperand("Columns", contraction.columns, contraction.column_axes, staging.columns_by_depth,
                type);
@@ -86,34 +134,40 @@ class Emitter {
     std::erase_if(width, [&](int axis) { return !Has(own, axis); });
     plan_.AddList(absl::StrCat("k", name), width);
     plan_.AddConstant(absl::StrCat("k", name, "ByDepth"), by_depth);
-    const int line = LineOf(by_depth ? nest_.reduced : width);
-    AddNotes(name, {operand}, line, by_depth ? own : kernel_.reduced_axes());
-    LineWriter writer(kernel_, line, lanes_);
+    const AxisOrder& order = by_depth ? nest_.reduced : width;
+    plan_.AddList(absl::StrCat("k", name, "Run"), FindRun(kernel_, {operand}, order, covered_));
+    AddNotes(name, {operand}, by_depth ? own : kernel_.reduced_axes());
+    LineWriter writer(kernel_, LineOf(order), lanes_);
     writer.Define({operand});
     writer.AddStatement(absl::StrFormat("return %s;", writer.Line(operand, type)));
     plan_.AddFunction(absl::StrFormat("Line<%v> %s(const auto& at, auto lanes)", type, name),
                       writer);
   }
 
-  // The accesses of `roots` that are worth fetching ahead: those that are contiguous along `line`,
-  // and move on along one of `others`. Their positions must not take a read to find.
-  void AddNotes(std::string_view name, const std::vector<NodeId>& roots, int line, AxisSet others) {
+  // The accesses of `roots` that are worth fetching ahead: those that come in runs, and move on
+  // along one of `others`. Their positions must not take a read to find.
+  void AddNotes(std::string_view name, const std::vector<NodeId>& roots, AxisSet others) {
     const Graph& graph = kernel_.graph;
-    LineWriter writer(kernel_, line, lanes_);
+    LineWriter writer(kernel_, -1, lanes_);
     const auto note = [&](Dtype dtype, int slot, NodeId position) {
-      if (!writer.IsContiguous(position) || graph[position].reads ||
-          (graph[position].axes & others) == 0)
-        return;
-      writer.Define({position});
-      writer.AddStatement(absl::StrFormat("note(tensor<%s>(%d), %s);", FormatName(dtype), slot,
-                                          writer.Value(position)));
+      if (graph[position].reads || (graph[position].axes & others) == 0) return;
+      const AxisSet run = DenseAxes(graph, position, dtype, covered_);
+      if (run == 0) return;
+      LineWriter inner(kernel_, -1, lanes_);
+      inner.Define({position});
+      inner.AddStatement(absl::StrFormat("return %s;", inner.Value(position)));
+      writer.AddStatement(absl::StrFormat(
+          "runs.Add<Plan, List{%s}>(box, tensor<%s>(%d), [&](const auto& at) TILE_LAMBDA {\n  %s  "
+          "});",
+          absl::StrJoin(Members(graph[position].axes & ~run), ", "), FormatName(dtype), slot,
+          absl::StrReplaceAll(inner.body(), {{"\n", "\n  "}})));
     };
     for (const NodeId id : graph.Reach(roots)) {
       if (graph[id].IsLoad()) note(graph[id].dtype, graph[id].index, graph[id].operands[0]);
     }
     if (roots == kernel_.StoreRoots())
       note(kernel_.store.dtype, kernel_.store.slot, kernel_.store.position);
-    plan_.AddFunction(absl::StrFormat("void Note%s(const auto& at, auto note)", name), writer);
+    plan_.AddFunction(absl::StrFormat("void Note%s(const auto& box, Runs& runs)", name), writer);
   }
 
   void AddWrite() {
@@ -127,6 +181,7 @@ class Emitter {
   const Kernel& kernel_;
   const Nest& nest_;
   int lanes_;
+  AxisSet covered_;
   PlanWriter plan_;
 };
 

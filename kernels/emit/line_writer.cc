@@ -3,11 +3,14 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <iterator>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/substitute.h"
 
 namespace tilepool {
@@ -98,6 +101,13 @@ std::string SpecialPatternOf(const Graph& graph, const Node& node, Dtype type) {
   return std::string(PatternOf(node.op));
 }
 
+// Whether one element of `dtype` is better decoded by a table of all its values. That of f16 is
+// large, so it is for the kernels that have no instruction to spare.
+bool IsLookedUp(const Kernel& kernel, Dtype dtype) {
+  if (kernel.gpu_nest || KindOf(dtype) != Kind::kFloat) return false;
+  return BitsOf(dtype) == 8 || (dtype == Dtype::kF16 && kernel.nest.decoding);
+}
+
 bool IsAligned(const Kernel& kernel, int axis) {
   return axis >= 0 && Has(kernel.gpu_nest ? kernel.gpu_nest->aligned : kernel.nest.aligned, axis);
 }
@@ -110,35 +120,123 @@ LineWriter::LineWriter(const Kernel& kernel, int axis, int lanes)
     : kernel_(kernel),
       graph_(kernel.graph),
       flows_(FlowsAlong(graph_, axis, IsAligned(kernel, axis) ? lanes : 0)),
+      lanes_(lanes),
       parameters_(kernel.Parameters()) {
   if (kernel.gpu_nest) alignment_.emplace(kernel, *kernel.gpu_nest, axis);
   // A dynamic step must stay out of the source, so such a ramp is computed as a line.
   for (Flow& flow : flows_) {
     if (flow.step_is_dynamic) flow = {.form = Flow::Form::kVaried};
   }
+  if (!kernel.gpu_nest) codes_ = Codes(graph_, flows_, lanes);
 }
 
 void LineWriter::Define(absl::Span<const NodeId> roots, NodeId fused) {
-  for (const NodeId id : graph_.Reach(roots, [&](NodeId one) { return names_.contains(one); })) {
+  for (const NodeId id : Needs(roots)) {
     const Node& node = graph_[id];
-    if (names_.contains(id)) continue;
     if (node.operands.empty()) {
       names_[id] = Leaf(id);
-      continue;
-    }
-    AddCheck(id);
-    const std::string expression = node.IsLoad() ? Load(id) : Operation(id, id == fused);
-    std::string type;
-    if (node.kind == Kind::kBool) {
-      type = IsLine(id) ? "Mask" : "bool";
-    } else if (IsLine(id)) {
-      type = absl::StrFormat("Line<%v>", TypeOf(id));
+    } else if (const std::optional<NodeId> code = codes_.Of(id); code && codes_.HasTable(id)) {
+      AddCheck(*code);
+      Name(id, LookUp(id, graph_[*code].IsLoad() ? LoadRaw(*code) : Value(*code)));
     } else {
-      type = NameOf(NumberTypeOf(id));
+      AddCheck(id);
+      Name(id, node.IsLoad() ? Load(id) : Operation(id, id == fused));
     }
-    names_[id] = absl::StrCat("v", variables_++);
-    AddStatement(absl::StrFormat("const %s %s = %s;", type, names_[id], expression));
   }
+}
+
+bool LineWriter::PrefersInterleaved(NodeId id) const {
+  const std::optional<NodeId> code = codes_.Of(id);
+  return code && codes_.HasTable(id) && graph_[*code].IsLoad() &&
+         CodeBits(graph_[*code]) * lanes_ == 64 && IsContiguous(graph_[*code].operands[0]);
+}
+
+std::string LineWriter::DefineInterleaved(NodeId id) {
+  const std::optional<NodeId> code = codes_.Of(id);
+  if (!code || !PrefersInterleaved(id)) {
+    Define({id});
+    return absl::StrFormat("Interleave(%s)", Line(id));
+  }
+  Define(InputsOfTable(id));
+  AddCheck(*code);
+  const Node& load = graph_[*code];
+  const std::string name = absl::StrCat("v", variables_++);
+  const std::string codes = absl::StrFormat(
+      "LoadInterleaved(%s, %s, %s)", Tensor(load.index, load.dtype, load.operands[0]),
+      Value(load.operands[0]), Lanes("lanes", load.operands[1]));
+  AddStatement(absl::StrFormat("const Line<f32> %s = %s;", name, LookUp(id, codes)));
+  return name;
+}
+
+std::vector<NodeId> LineWriter::Needs(absl::Span<const NodeId> roots) const {
+  std::vector<NodeId> needs;
+  absl::flat_hash_set<NodeId> seen;
+  for (std::vector<NodeId> pending(roots.begin(), roots.end()); !pending.empty();) {
+    const NodeId id = pending.back();
+    pending.pop_back();
+    if (names_.contains(id) || !seen.insert(id).second) continue;
+    needs.push_back(id);
+    if (codes_.HasTable(id)) {
+      std::ranges::copy(InputsOfTable(id), std::back_inserter(pending));
+    } else {
+      std::ranges::copy(graph_[id].operands, std::back_inserter(pending));
+    }
+  }
+  std::ranges::sort(needs);
+  return needs;
+}
+
+std::vector<NodeId> LineWriter::ReachOfTable(NodeId id) const {
+  return graph_.Reach({id}, [&](NodeId one) { return codes_.Of(one).value_or(one) == one; });
+}
+
+std::vector<NodeId> LineWriter::InputsOfTable(NodeId id) const {
+  std::vector<NodeId> inputs;
+  for (const NodeId one : ReachOfTable(id)) {
+    if (codes_.Of(one) == one && graph_[one].IsLoad()) {
+      std::ranges::copy(graph_[one].operands, std::back_inserter(inputs));
+    } else if (codes_.Of(one).value_or(one) == one) {
+      inputs.push_back(one);
+    }
+  }
+  return inputs;
+}
+
+std::string LineWriter::LookUp(NodeId id, std::string_view codes) {
+  // Inside the function, the nodes stand for their values at every code.
+  std::string outer = std::exchange(body_, "");
+  const auto outer_names = names_;
+  int bits = 0;
+  for (const NodeId one : ReachOfTable(id)) {
+    const Node& node = graph_[one];
+    if (codes_.Of(one) == one) {
+      bits = CodeBits(node);
+      Name(one, node.IsLoad() ? absl::StrFormat("Decode<%s>(codes)", FormatName(node.dtype))
+                              : absl::StrFormat("IntegersOf<%d, %d, %d>(codes)", bits,
+                                                node.range.low, node.range.high));
+    } else if (codes_.Of(one)) {
+      Name(one, node.IsLoad() ? Load(one) : Operation(one, false));
+    }
+  }
+  AddStatement(absl::StrFormat("return %s;", Value(id)));
+  names_ = outer_names;
+  const std::string inner = std::exchange(body_, std::move(outer));
+  return absl::StrFormat(
+      "LookUp<%d>(%s, [&](Line<u32> codes, AllLanes lanes) TILE_LAMBDA {\n  %s  })", bits, codes,
+      absl::StrReplaceAll(inner, {{"\n", "\n  "}}));
+}
+
+void LineWriter::Name(NodeId id, std::string_view expression) {
+  std::string type;
+  if (graph_[id].kind == Kind::kBool) {
+    type = IsLine(id) ? "Mask" : "bool";
+  } else if (IsLine(id)) {
+    type = absl::StrFormat("Line<%v>", TypeOf(id));
+  } else {
+    type = NameOf(NumberTypeOf(id));
+  }
+  names_[id] = absl::StrCat("v", variables_++);
+  AddStatement(absl::StrFormat("const %s %s = %s;", type, names_[id], expression));
 }
 
 void LineWriter::AddCheck(NodeId load) {
@@ -160,6 +258,9 @@ std::string LineWriter::DefineStore(std::string_view more) {
   if (IsContiguous(store.position) && !store.adds_atomically)
     return absl::StrFormat("%s.Store(%s, %s, %s%s);", tensor, Value(store.position),
                            Line(store.value), lanes, more);
+  if (IsStrided(store.position, store.dtype) && BitsOf(store.dtype) >= 8 && !store.adds_atomically)
+    return absl::StrFormat("StoreStrided<%d>(%s, %s, %s, %s);", flows_[store.position].step, tensor,
+                           Value(store.position), Line(store.value), lanes);
   const bool adds_integers = store.adds_atomically && KindOf(store.dtype) != Kind::kFloat;
   return absl::StrFormat("%s.%s(%s, %s, %s);", tensor,
                          store.adds_atomically ? "AddInto" : "Scatter", Line(store.position),
@@ -188,21 +289,46 @@ std::string LineWriter::Load(NodeId id) const {
   const Node& node = graph_[id];
   const NodeId position = node.operands[0];
   const NodeId inside = node.operands[1];
-  std::string load = Tensor(node.index, node.dtype, position) + ".";
+  const std::string tensor = Tensor(node.index, node.dtype, position);
+  const std::optional<NearLoad> near =
+      kernel_.gpu_nest ? std::nullopt : AsNearLoad(graph_, flows_, id, lanes_);
+  std::string load;
   if (!IsLine(id)) {
-    absl::StrAppend(&load, "Element(", Value(position),
-                    graph_.IsTrue(inside) ? "" : ", " + Value(inside), ")");
+    const std::string place = Value(position) + (graph_.IsTrue(inside) ? "" : ", " + Value(inside));
+    load = IsLookedUp(kernel_, node.dtype) ? absl::StrFormat("LookUpElement(%s, %s)", tensor, place)
+                                           : absl::StrFormat("%s.Element(%s)", tensor, place);
   } else if (IsContiguous(position)) {
     const bool ahead = std::ranges::binary_search(kernel_.nest.prefetched, id);
-    absl::StrAppend(&load, ahead ? "LoadAhead(" : "Load(", Value(position), ", ",
-                    Lanes("lanes", inside),
-                    ahead ? absl::StrCat(", ", kernel_.nest.prefetch_bytes) : "", ")");
+    load = absl::StrCat(tensor, ahead ? ".LoadAhead(" : ".Load(", Value(position), ", ",
+                        Lanes("lanes", inside),
+                        ahead ? absl::StrCat(", ", kernel_.nest.prefetch_bytes) : "", ")");
+  } else if (IsStrided(position, node.dtype)) {
+    load = absl::StrFormat("Decode<%s>(%s)", FormatName(node.dtype), LoadRaw(id));
+  } else if (near) {
+    load = absl::StrFormat("GatherNear<%d>(%s, %s, %s)", graph_[near->offset].range.high + 1,
+                           tensor, near->first ? Value(*near->first) : "0", Line(near->offset));
   } else {
-    absl::StrAppend(&load, "Gather(", Line(position), ", ", Lanes("lanes", inside), ")");
+    load = absl::StrFormat("%s.Gather(%s, %s)", tensor, Line(position), Lanes("lanes", inside));
   }
   const bool widens =
       node.kind == Kind::kFloat && graph_.real() == Dtype::kF64 && node.dtype != Dtype::kF64;
   return widens ? absl::StrCat("Convert<f64>(", load, ")") : load;
+}
+
+std::string LineWriter::LoadRaw(NodeId id) const {
+  const Node& node = graph_[id];
+  const NodeId position = node.operands[0];
+  const std::string tensor = Tensor(node.index, node.dtype, position);
+  const std::string lanes = Lanes("lanes", node.operands[1]);
+  if (IsStrided(position, node.dtype))
+    return absl::StrFormat("LoadRawStrided<%d>(%s, %s, %s)", flows_[position].step, tensor,
+                           Value(position), lanes);
+  if (!IsContiguous(position))
+    return absl::StrFormat("%s.GatherRaw(%s, %s)", tensor, Line(position), lanes);
+  if (!std::ranges::binary_search(kernel_.nest.prefetched, id))
+    return absl::StrFormat("%s.LoadRaw(%s, %s)", tensor, Value(position), lanes);
+  return absl::StrFormat("%s.LoadRawAhead(%s, %s, %d)", tensor, Value(position), lanes,
+                         kernel_.nest.prefetch_bytes);
 }
 
 std::string LineWriter::Operation(NodeId id, bool fused) const {
@@ -236,6 +362,10 @@ std::string LineWriter::Operation(NodeId id, bool fused) const {
 }
 
 bool LineWriter::IsLine(NodeId id) const { return flows_[id].form == Flow::Form::kVaried; }
+
+bool LineWriter::IsStrided(NodeId position, Dtype dtype) const {
+  return !kernel_.gpu_nest && tilepool::IsStrided(flows_[position], dtype);
+}
 
 Dtype LineWriter::TypeOf(NodeId id) const {
   const Node& node = graph_[id];

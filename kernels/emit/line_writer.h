@@ -12,6 +12,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/types/span.h"
 #include "core/formula/line.h"
+#include "core/plan/cpu/permutes.h"
 #include "core/plan/cuda/alignment.h"
 #include "core/plan/kernel.h"
 
@@ -36,6 +37,10 @@ class LineWriter {
   // Defines what `roots` need and is not defined yet. The product `fused` may join the sum that
   // takes it as one multiply-add.
   void Define(absl::Span<const NodeId> roots, NodeId fused = -1);
+
+  // Whether `id` is cheaper with its lanes in the order of the CPU's Interleave, and that line.
+  [[nodiscard]] bool PrefersInterleaved(NodeId id) const;
+  std::string DefineInterleaved(NodeId id);
 
   // Defines and checks what the kernel's store needs, and returns its statement. A contiguous one
   // also gets the arguments `more`.
@@ -63,6 +68,7 @@ class LineWriter {
 
  private:
   [[nodiscard]] bool IsLine(NodeId id) const;
+  [[nodiscard]] bool IsStrided(NodeId position, Dtype dtype) const;
   // What `id` is as a line.
   [[nodiscard]] Dtype TypeOf(NodeId id) const;
 
@@ -70,7 +76,19 @@ class LineWriter {
   [[nodiscard]] Dtype NumberTypeOf(NodeId id) const;
   [[nodiscard]] std::string Number(NodeId id, Dtype type) const;
 
+  // The nodes to define for `roots`, in order. Of a table, that is its inputs and itself.
+  [[nodiscard]] std::vector<NodeId> Needs(absl::Span<const NodeId> roots) const;
+  [[nodiscard]] std::vector<NodeId> InputsOfTable(NodeId id) const;
+  // The nodes from its code to `id`, and the uniform ones that they take.
+  [[nodiscard]] std::vector<NodeId> ReachOfTable(NodeId id) const;
+  // Gives `id` a name, for the value of `expression`.
+  void Name(NodeId id, std::string_view expression);
+
   [[nodiscard]] std::string Leaf(NodeId id) const;
+  // `id` from its table, at the line `codes`.
+  std::string LookUp(NodeId id, std::string_view codes);
+  // A load's bits, where it is a line.
+  [[nodiscard]] std::string LoadRaw(NodeId id) const;
   [[nodiscard]] std::string Load(NodeId id) const;
   [[nodiscard]] std::string Operation(NodeId id, bool fused) const;
 
@@ -78,6 +96,8 @@ class LineWriter {
   const Graph& graph_;
   std::vector<Flow> flows_;
   std::optional<Alignment> alignment_;  // On a GPU.
+  Codes codes_;                         // On a CPU.
+  int lanes_;
   std::vector<NodeId> parameters_;
   absl::flat_hash_map<NodeId, std::string> names_;
   int variables_ = 0;

@@ -124,6 +124,26 @@ struct F16 {
 using F16 = SmallFloat<u16, 5, 10, 0x7BFF, true>;
 #endif
 
+#if defined(__F16C__) && !defined(__CUDACC__)
+// Both are decoded by way of f16, which has an instruction.
+struct F8e4m3 : SmallFloat<u8, 4, 3, 0x7E, false> {
+  TILE_INLINE static auto Decode(auto raw) {
+    // The exponent's top bit starts as a copy of the sign. It is to be 1 for NaN, which carries.
+    const auto moved = Convert<u16>(Convert<i16>(Convert<i8>(raw)) << 7);
+    return F16::Decode(Convert<u16>(moved ^ ((moved + 0x80) & 0x4000))) * 256.0F;
+  }
+};
+
+struct F8e5m2 : SmallFloat<u8, 5, 2, 0x7B, true> {
+  TILE_INLINE static auto Decode(auto raw) {
+    return F16::Decode(Convert<u16>(Convert<u16>(raw) << 8));
+  }
+};
+#else
+using F8e4m3 = SmallFloat<u8, 4, 3, 0x7E, false>;
+using F8e5m2 = SmallFloat<u8, 5, 2, 0x7B, true>;
+#endif
+
 // An f32's exponent alone.
 struct F8e8m0 {
   using Raw = u8;
@@ -146,8 +166,6 @@ struct F8e8m0 {
 
 using F64 = Native<f64>;
 using F32 = Native<f32>;
-using F8e4m3 = SmallFloat<u8, 4, 3, 0x7E, false>;
-using F8e5m2 = SmallFloat<u8, 5, 2, 0x7B, true>;
 using F4e2m1 = SmallFloat<u32, 2, 1, 0x7, false>;
 using I64 = Native<i64>;
 using I32 = Native<i32>;

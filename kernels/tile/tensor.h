@@ -63,8 +63,12 @@ class PackedStorage {
   }
 
   TILE_INLINE Line<u32> Read(i64 first, auto lanes) const {
-    if (!FillsBytes(first, lanes)) return Gather(Ramp<i64>(first), MaskOf(lanes));
-    return ReadPacked<kBits, kAlignment>(ByteOf(first));
+    if constexpr (kSame<decltype(lanes), bool>) {
+      return lanes ? Read(first, AllLanes()) : Splat<u32>(0);
+    } else {
+      if (!FillsBytes(first, lanes)) return Gather(Ramp<i64>(first), MaskOf(lanes));
+      return ReadPacked<kBits, kAlignment>(ByteOf(first));
+    }
   }
 
   TILE_INLINE Line<u32> Gather(auto positions, Mask lanes) const {
@@ -117,7 +121,7 @@ class Tensor {
   TILE_INLINE explicit Tensor(Argument address) : address_(address), storage_(PointerTo(address)) {}
 
   [[nodiscard]] TILE_INLINE u64 AddressOf(i64 position) const {
-    return address_ + (Format::kBits < 8 ? position * Format::kBits >> 3
+    return address_ + (Format::kBits < 8 ? position >> (Format::kBits == 4 ? 1 : 2)
                                          : static_cast<u64>(position) * sizeof(Raw));
   }
 
@@ -130,11 +134,14 @@ class Tensor {
   }
   // As Load, in a long run that comes from memory: also asks for what lies `bytes` further on.
   TILE_INLINE auto LoadAhead(i64 first, auto lanes, u64 bytes) const {
-    Prefetch(AddressOf(first) + bytes);
-    return Load(first, lanes);
+    return Decode<Format>(LoadRawAhead(first, lanes, bytes));
   }
-  // As Load and Gather, with the bits as they are stored.
+  // As Load, LoadAhead and Gather, with the bits as they are stored.
   TILE_INLINE auto LoadRaw(i64 first, auto lanes) const { return storage_.Read(first, lanes); }
+  TILE_INLINE auto LoadRawAhead(i64 first, auto lanes, u64 bytes) const {
+    Prefetch(AddressOf(first) + bytes);
+    return LoadRaw(first, lanes);
+  }
   TILE_INLINE auto GatherRaw(auto positions, auto lanes) const {
     return storage_.Gather(positions, MaskOf(lanes));
   }

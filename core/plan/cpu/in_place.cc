@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <utility>
 
 #include "core/arithmetic.h"
 #include "core/plan/bounds.h"
 #include "core/plan/chain.h"
 #include "core/plan/cost.h"
+#include "core/plan/cpu/decoding.h"
 
 namespace tilepool {
 namespace {
@@ -20,9 +22,12 @@ constexpr int kCubesPerWorker = 8;
 
 constexpr double kFoldCost = 12;        // Of adding up a line's lanes.
 constexpr int kMostUnrolledCost = 256;  // Of a register block's terms, which bounds compile time.
+constexpr int kMostWindowCost = 768;    // The same, for all of an unrolled window's.
+constexpr double kLeastPointsToUnroll = 1e5;
 constexpr int kMostPeeledNodes = 256;
 constexpr int kBlockEdge = 4;
 constexpr int64_t kWindowPoints = 64;  // A reduction this small is always done in one step.
+constexpr int64_t kMostTaps = 7;       // On an axis that is unrolled.
 constexpr int kPrefetchBytes = 8192;
 constexpr int kStreams = 8;  // Rows that a walk across lines reads side by side.
 constexpr int64_t kTransposedEdge = 64;
@@ -37,15 +42,17 @@ class InPlacePlanner {
         extents_(ExtentsOf(kernel)) {}
 
   Preference Run(const Constraints& constraints) {
+    nest_.permutes = true;
     ChooseLine();
     ChooseOrders();
     nest_.block.assign(kernel_.rank(), 1);
     if (kernel_.reduction) {
-      if (!TakeStatedBlock(constraints.units)) ChooseBlock();
+      ChooseRegisters(constraints.units);
       AxisSet known = kernel_.result_axes();
       if (!IsAlong()) known &= ~Only(nest_.line_axis);
       kernel_.reduction->bounds =
           FindBounds(graph_, kernel_.reduction->kept, kernel_.reduced_axes(), known);
+      if (kernel_.reduction->bounds) nest_.unrolled &= ~Only(kernel_.reduction->bounds->axis);
     }
     ChoosePrefetches();
     nest_.peels = graph_.Reach(kernel_.Roots()).size() <= kMostPeeledNodes;
@@ -115,7 +122,7 @@ class InPlacePlanner {
 
   // A processor's own prefetcher stops at the end of each page.
   void ChoosePrefetches() {
-    if (transposes_) return;
+    if (transposes_ || nest_.decoding) return;
     for (const NodeId id :
          graph_.Reach(kernel_.reduction ? kernel_.TermRoots() : kernel_.StoreRoots())) {
       if (graph_[id].IsLoad() && IsLarge(id)) nest_.prefetched.push_back(id);
@@ -133,6 +140,49 @@ class InPlacePlanner {
     const double cost = LineCost(kernel_, nest_.line_axis, target_.lanes).Of(kernel_.TermRoots());
     return std::max(
         1, std::min(target_.registers / 2 / registers, static_cast<int>(kMostUnrolledCost / cost)));
+  }
+
+  void ChooseRegisters(const Edges& units) {
+    if (ChooseDecoding(kernel_, target_)) {
+      if (units != Units() && TakeStatedBlock(units)) {
+        nest_.decoding.reset();
+        nest_.unrolled = 0;
+      }
+      return;
+    }
+    if (!TakeStatedBlock(units)) ChooseBlock();
+    UnrollWindow();
+  }
+
+  // The register block, or a run of them, as edges.
+  [[nodiscard]] Edges Granule() const {
+    Edges edges(nest_.block.begin(), nest_.block.end());
+    if (nest_.line_axis >= 0)
+      edges[nest_.line_axis] *=
+          int64_t{target_.lanes} * (nest_.decoding ? nest_.decoding->repeats : 1);
+    return edges;
+  }
+
+  [[nodiscard]] Edges Units() const {
+    Edges units = Granule();
+    std::ranges::replace(units, 1, 0);
+    return units;
+  }
+
+  // With a window's taps unrolled, their offsets are constants and their masks leave the loops.
+  void UnrollWindow() {
+    if (IsAlong() || graph_.TypicalVolume(kernel_.result_axes() | kernel_.reduced_axes()) <
+                         kLeastPointsToUnroll) {
+      return;
+    }
+    double cost = LineCost(kernel_, nest_.line_axis, target_.lanes).Of(kernel_.TermRoots());
+    for (const int edge : nest_.block) cost *= edge;
+    for (const int axis : std::views::reverse(nest_.reduced)) {
+      cost *= static_cast<double>(extents_[axis]);
+      if (graph_.axes()[axis].is_dynamic() || extents_[axis] > kMostTaps || cost > kMostWindowCost)
+        return;
+      nest_.unrolled |= Only(axis);
+    }
   }
 
   bool TakeStatedBlock(const Edges& units) {
@@ -183,18 +233,14 @@ class InPlacePlanner {
   }
 
   [[nodiscard]] Preference ChooseEdges() const {
-    Preference preferred{.units = Edges(kernel_.rank()),
-                         .granule = Edges(nest_.block.begin(), nest_.block.end())};
-    if (nest_.line_axis >= 0) preferred.granule[nest_.line_axis] *= target_.lanes;
-    for (int i = 0; i < kernel_.rank(); ++i)
-      preferred.units[i] = preferred.granule[i] > 1 ? preferred.granule[i] : 0;
+    Preference preferred{.units = Units(), .granule = Granule()};
     if (IsAlong() && !nest_.results.empty() &&
         target_.lanes % preferred.granule[nest_.results.back()] == 0) {
       preferred.granule[nest_.results.back()] = target_.lanes;
     }
     const bool is_window = graph_.TypicalVolume(kernel_.reduced_axes()) <= kWindowPoints;
     for (const int axis : nest_.reduced) {
-      if (is_window && !graph_.axes()[axis].is_dynamic())
+      if ((is_window && !graph_.axes()[axis].is_dynamic()) || Has(nest_.unrolled, axis))
         preferred.granule[axis] = RoundUp(extents_[axis], preferred.granule[axis]);
     }
 

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
+#include <ranges>
 #include <utility>
 
 #include "core/arithmetic.h"
+#include "core/plan/bounds.h"
 #include "core/plan/cpu/staging.h"
 
 // A worker keeps a step's columns staged in its own cache while the rows go by, a few register
@@ -50,9 +53,10 @@ class EdgeChooser {
     Preference preferred{.units = Edges(kernel_.rank()),
                          .granule = Edges(kernel_.rank(), 1),
                          .leaf = per_word > 1 ? Leaf::kMma : Leaf::kFma};
-    preferred.granule[groups_.rows.back()] = staging_.block_rows;
-    preferred.granule[groups_.columns.back()] = int64_t{staging_.block_lines} * target_.lanes;
-    preferred.granule[reduced.back()] = target_.lanes;
+    SetGranule(preferred.granule, groups_.rows, staging_.block_rows, kMostStepRows);
+    SetGranule(preferred.granule, groups_.columns, int64_t{staging_.block_lines} * target_.lanes,
+               kUsualDepth);
+    SetGranule(preferred.granule, reduced, target_.lanes, kMostWindow);
     if (groups_.rows.size() == 1 && groups_.columns.size() == 1) {
       for (const int axis : {groups_.rows[0], groups_.columns[0]})
         preferred.units[axis] = preferred.granule[axis];
@@ -80,6 +84,25 @@ class EdgeChooser {
   }
 
  private:
+  // Takes the inner axes of `order` whole, as far as they span at most `most` points, so that they
+  // can run together. The next one makes the points a multiple of `multiple`, if few more will do.
+  void SetGranule(Edges& granule, const AxisOrder& order, int64_t multiple, double most) {
+    int64_t points = 1;
+    AxisSet whole = 0;
+    for (const int axis : std::views::reverse(order)) {
+      if (axis != order.front() && kernel_.graph.TypicalVolume(whole | Only(axis)) <= most &&
+          static_cast<double>(points) * static_cast<double>(extents_[axis]) <= most) {
+        whole |= Only(axis);
+        staging_.covered |= Only(axis);
+        points *= granule[axis] = extents_[axis];
+        continue;
+      }
+      const int64_t rest = multiple / std::gcd(multiple, points);
+      if (points == 1 || static_cast<double>(points * rest) <= 2 * most) granule[axis] = rest;
+      return;
+    }
+  }
+
   // Sets a step's depth and rows, and returns how many columns it has room for.
   double GrowStep(Edges& step) const {
     const AxisOrder& reduced = kernel_.nest.reduced;
@@ -151,7 +174,7 @@ class EdgeChooser {
 
   // In multiply-adds, for each point of depth.
   [[nodiscard]] double TileCost(const Edges& cube) const {
-    const double width = staging_.block_lines * target_.lanes;
+    const double width = target_.lanes;
     const double rows =
         std::ceil(VolumeOf(cube, groups_.rows) / staging_.block_rows) * staging_.block_rows;
     const double columns = std::ceil(VolumeOf(cube, groups_.columns) / width) * width;
@@ -159,7 +182,7 @@ class EdgeChooser {
   }
 
   Kernel& kernel_;
-  const Staging& staging_;
+  Staging& staging_;
   const Target& target_;
   Edges extents_;
   Groups groups_;
@@ -174,12 +197,22 @@ std::optional<Preference> PreferStaged(Kernel& kernel, const Constraints& constr
                                 kernel.graph.TypicalVolume(kernel.contraction->column_axes));
   if (reuse <= kMostInPlace && constraints.leaf != Leaf::kMma) return std::nullopt;
   ChooseStaging(kernel, constraints, target);
+  const Contraction& contraction = *kernel.contraction;
+  kernel.reduction->bounds =
+      FindBounds(kernel.graph, kernel.reduction->kept, kernel.reduced_axes(),
+                 kernel.result_axes() & ~contraction.row_axes & ~contraction.column_axes);
   return EdgeChooser(kernel, target).Run();
 }
 
 void SizeStaged(Kernel& kernel, const Edges& step, const Target& target) {
   Nest& nest = kernel.nest;
   Staging& staging = *nest.staging;
+  for (const int axis : Members(staging.covered)) {
+    if (step[axis] < kernel.graph.axes()[axis].extent) staging.covered &= ~Only(axis);
+  }
+  staging.covered |= nest.whole;
+  if (kernel.reduction->bounds) staging.covered &= ~Only(kernel.reduction->bounds->axis);
+  staging.rows_in_place = staging.rows_in_place && IsOneRun(kernel, staging.covered);
   const Groups groups = GroupsOf(kernel);
   const auto count = [&](const AxisOrder& axes) {
     return static_cast<int64_t>(VolumeOf(step, axes));

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/arithmetic.h"
+#include "core/plan/chain.h"
 #include "core/plan/cost.h"
 #include "core/plan/cpu/leaf.h"
 #include "core/plan/precision.h"
@@ -18,6 +19,12 @@ constexpr int kMostRowsInPlace =
     8;  // Rows of a tensor may all fall in one set of the nearest cache.
 constexpr double kTransposingCost = 3;  // Of a line, as LineCost counts.
 
+// An order of some axes, and the cost of a point with lines along its end.
+struct Lines {
+  AxisOrder order;
+  double cost = HUGE_VAL;
+};
+
 class StagingChooser {
  public:
   StagingChooser(Kernel& kernel, const Constraints& constraints, const Target& target)
@@ -29,6 +36,7 @@ class StagingChooser {
         target_(target) {}
 
   void Run() {
+    kernel_.nest.permutes = true;
     Orient();
     ChooseTypes();
     ChooseOrders();
@@ -50,19 +58,46 @@ class StagingChooser {
     return reach;
   }
 
+  // The axes that a step can cover, as far as the source may know.
+  [[nodiscard]] AxisSet Coverable() const {
+    AxisSet axes = 0;
+    for (int axis = 0; axis < kernel_.rank(); ++axis) {
+      const GraphAxis& about = graph_.axes()[axis];
+      if (!about.is_dynamic() || about.typical() <= kMostWindow) axes |= Only(axis);
+    }
+    return axes;
+  }
+
+  // Of `roots`, or with none of the store, with `axis` last among `axes`.
+  [[nodiscard]] Lines Along(absl::Span<const NodeId> roots, AxisSet axes, int axis) const {
+    Lines lines{.order = OrderWith(axes, axis)};
+    AxisSet run = 0;
+    for (const int one : FindRun(kernel_, roots, lines.order, Coverable())) run |= Only(one);
+    const LineCost line(kernel_, axis, target_.lanes);
+    lines.cost = (roots.empty() ? line.OfStore() : line.Of(roots)) /
+                 line.BusyLanes(graph_.TypicalVolume(run));
+    return lines;
+  }
+
+  [[nodiscard]] Lines Cheapest(absl::Span<const NodeId> roots, AxisSet axes) const {
+    Lines best;
+    for (const int axis : Members(axes)) {
+      if (Lines lines = Along(roots, axes, axis); lines.cost <= best.cost) best = std::move(lines);
+    }
+    return best;
+  }
+
   // Columns fill the lanes, and results are written along them.
   void Orient() {
     const double depth = std::max(graph_.TypicalVolume(kernel_.reduced_axes()), 1.0);
     const auto cost = [&](NodeId operand, AxisSet columns, AxisSet rows) {
       const bool transposes =
-          FindCheapestLine(kernel_, {operand}, kernel_.reduced_axes(), target_.lanes).cost <
-          FindCheapestLine(kernel_, {operand}, columns, target_.lanes).cost;
+          Cheapest({operand}, kernel_.reduced_axes()).cost < Cheapest({operand}, columns).cost;
       const double staging =
           transposes ? kTransposingCost * depth / target_.lanes / Reach(rows) : 0;
       const double count = Reach(columns);
       const double lines = std::ceil(count / target_.lanes);
-      return staging + (0.5 * depth * lines / count) +
-             FindCheapestLine(kernel_, {}, columns, target_.lanes).cost;
+      return staging + (0.5 * depth * lines / count) + Cheapest({}, columns).cost;
     };
     if (cost(contraction_.rows, contraction_.row_axes, contraction_.column_axes) <
         cost(contraction_.columns, contraction_.column_axes, contraction_.row_axes)) {
@@ -93,22 +128,18 @@ class StagingChooser {
   }
 
   void ChooseOrders() {
-    const int lanes = target_.lanes;
     const double rows = Reach(contraction_.row_axes);
     const double columns = Reach(contraction_.column_axes);
-    const int column_axis = FindCheapestLine(kernel_, {}, contraction_.column_axes, lanes).axis;
-    const CheapestLine by_row =
-        FindCheapestLine(kernel_, {contraction_.rows}, contraction_.row_axes, lanes);
-    const CheapestLine by_column =
-        FindCheapestLine(kernel_, {contraction_.columns}, Only(column_axis), lanes);
+    const int column_axis = Cheapest({}, contraction_.column_axes).order.back();
+    const Lines by_row = Cheapest({contraction_.rows}, contraction_.row_axes);
+    const Lines by_column = Along({contraction_.columns}, contraction_.column_axes, column_axis);
 
     // Both operands must take the depth in one order.
     double least = HUGE_VAL;
-    for (const int axis : Members(kernel_.reduced_axes())) {
-      const double row_cost =
-          FindCheapestLine(kernel_, {contraction_.rows}, Only(axis), lanes).cost;
-      const double column_cost =
-          FindCheapestLine(kernel_, {contraction_.columns}, Only(axis), lanes).cost;
+    const AxisSet depth = kernel_.reduced_axes();
+    for (const int axis : Members(depth)) {
+      const double row_cost = Along({contraction_.rows}, depth, axis).cost;
+      const double column_cost = Along({contraction_.columns}, depth, axis).cost;
       const double cost = (rows * std::min(row_cost, by_row.cost)) +
                           (columns * std::min(column_cost, by_column.cost));
       if (cost > least) continue;
@@ -122,7 +153,7 @@ class StagingChooser {
     results =
         OrderWith(kernel_.result_axes() & ~contraction_.row_axes & ~contraction_.column_axes, -1);
     for (const int axis :
-         OrderWith(contraction_.row_axes, staging_.rows_by_depth ? -1 : by_row.axis))
+         OrderWith(contraction_.row_axes, staging_.rows_by_depth ? -1 : by_row.order.back()))
       results.push_back(axis);
     for (const int axis : OrderWith(contraction_.column_axes, column_axis)) results.push_back(axis);
     kernel_.nest.line_axis = column_axis;
@@ -130,15 +161,9 @@ class StagingChooser {
 
   [[nodiscard]] bool CanReadRowsInPlace() const {
     const Node& load = graph_[contraction_.rows];
-    if (load.op != Op::kLoad || !graph_.IsTrue(load.operands[1]) ||
-        load.dtype != staging_.row_type || staging_.biased || !staging_.rows_by_depth ||
-        groups_.rows.size() != 1 || kernel_.nest.reduced.size() != 1) {
-      return false;
-    }
-    const NodeId position = load.operands[0];
-    return !graph_[position].reads &&
-           FlowsAlong(graph_, kernel_.nest.reduced[0])[position].IsContiguous() &&
-           FlowsAlong(graph_, groups_.rows[0])[position].form == Flow::Form::kRamp;
+    return load.op == Op::kLoad && graph_.IsTrue(load.operands[1]) &&
+           load.dtype == staging_.row_type && !staging_.biased && staging_.rows_by_depth &&
+           IsOneRun(kernel_, Coverable());
   }
 
   [[nodiscard]] bool Fits(int64_t rows, int64_t lines) const {
@@ -165,18 +190,24 @@ class StagingChooser {
       return;
     }
     const double latency = PerWord(kernel_) > 1 ? 6.5 : 4.5;
+    // Two multiply-adds issue in a cycle and take four or more. Loads are not quite free, least of
+    // all the columns', which come from further away.
+    const auto cycles = [&](int rows, int lines) {
+      return std::max({rows * lines / 2.0, (rows + lines) / 2.0, latency}) + (0.1 * rows) +
+             (0.15 * lines);
+    };
+    const double columns = std::ceil(Reach(contraction_.column_axes) / target_.lanes);  // Lines.
     double least = HUGE_VAL;
     for (int lines = 1; lines <= 4; ++lines) {
       for (int rows = 1; Fits(rows, lines); ++rows) {
-        const double panels = std::ceil(Reach(contraction_.column_axes) / (lines * target_.lanes));
-        const double blocks = std::ceil(Reach(contraction_.row_axes) / rows) * panels;
-        // Two multiply-adds issue in a cycle and take four or more. Loads are not quite free, least
-        // of all the columns', which come from further away.
-        double cycles = std::max({rows * lines / 2.0, (rows + lines) / 2.0, latency}) +
-                        (0.1 * rows) + (0.15 * lines);
-        if (!staging_.rows_in_place || rows > kMostRowsInPlace) cycles += 0.25 * rows / panels;
-        if (blocks * cycles >= least) continue;
-        least = blocks * cycles;
+        const double panels = std::ceil(columns / lines);
+        const double rest = columns - ((panels - 1) * lines);
+        const double last = std::min(cycles(rows, lines), rest * cycles(rows, 1));
+        double time = ((panels - 1) * cycles(rows, lines)) + last;
+        if (!staging_.rows_in_place || rows > kMostRowsInPlace) time += 0.25 * rows;
+        time *= std::ceil(Reach(contraction_.row_axes) / rows);
+        if (time >= least) continue;
+        least = time;
         staging_.block_rows = rows;
         staging_.block_lines = lines;
       }
@@ -209,6 +240,13 @@ Groups GroupsOf(const Kernel& kernel) {
     }
   }
   return groups;
+}
+
+bool IsOneRun(const Kernel& kernel, AxisSet whole) {
+  const NodeId rows = kernel.contraction->rows;
+  const AxisOrder& depth = kernel.nest.reduced;
+  return FlowsAlong(kernel.graph, depth.back())[kernel.graph[rows].operands[0]].IsContiguous() &&
+         FindRun(kernel, {rows}, depth, whole) == depth;
 }
 
 int PerWord(const Kernel& kernel) {

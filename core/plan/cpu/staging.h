@@ -14,6 +14,9 @@ namespace tilepool {
 // No step may be deeper than this.
 inline constexpr int64_t kMostDepthWords = 1024;
 
+// A step takes the inner axes of the depth whole, as far as they have so many points.
+inline constexpr int64_t kMostWindow = 64;
+
 // Sets the nest's staging and its orders of axes. It may swap the contraction's rows and columns.
 void ChooseStaging(Kernel& kernel, const Constraints& constraints, const Target& target);
 
@@ -24,6 +27,9 @@ struct Groups {
   AxisOrder batches, rows, columns;
 };
 Groups GroupsOf(const Kernel& kernel);
+
+// Whether the rows, which must be a load, are contiguous in depth for steps that cover `whole`.
+bool IsOneRun(const Kernel& kernel, AxisSet whole);
 
 // How many of the leaf's operands make a word.
 int PerWord(const Kernel& kernel);

@@ -9,7 +9,14 @@
 //   kLineAxis     the last of the results or of the reduced axes: terms are lines along it
 //   kBlock        by axis, the register block: in lines on the line axis, and otherwise in points
 //   Term          a line of terms, and the lanes in which they are kept
-//   kBoundedAxis   -1, or an axis on which no term outside Bounds(at) is kept
+//   kBoundedAxis  -1, or an axis on which no term outside Bounds(at) is kept
+//   kUnrolled     reduced axes that every step covers, and whose loops are unrolled
+//   kRepeats      0, or for a product that decodes its weights, the register blocks in a run
+//
+// Such a product also has:
+//
+//   kRowAxis, kRowsAhead  the weights' own axis, and how far along it a block asks for them
+//   Fetch                 asks for the weights at a point
 
 #ifndef KERNELS_FAMILIES_CPU_REDUCE_H_
 #define KERNELS_FAMILIES_CPU_REDUCE_H_
@@ -41,9 +48,7 @@ class RegisterBlock {
         kept = {.begin = Least(kept.begin, bounds.begin), .end = Greatest(kept.end, bounds.end)};
       }
       // By whole lines, which must stay aligned.
-      constexpr i64 kUnit = Plan::kBoundedAxis == Plan::kLineAxis ? kLanes : 1;
-      span = {.begin = span.begin + (Greatest(kept.begin - span.begin, 0) / kUnit * kUnit),
-              .end = Least(kept.end, span.end)};
+      span = Clip(span, kept, Plan::kBoundedAxis == Plan::kLineAxis ? kLanes : 1);
     }
     return walk;
   }
@@ -61,6 +66,15 @@ class RegisterBlock {
       auto& total = totals_[i / kCount][i % kCount];
       total = Monoid::Add(total, values, position, kept);
     }
+  }
+
+  // The same, for a run of `kCount` lines of weights.
+  template <int kCount>
+  TILE_INLINE void Decode(Plan& plan, Point<Plan> at, auto lanes) {
+    FetchAhead(plan, at);
+    TILE_UNROLL
+    for (int line = 0; line < kCount; line += kLines, at[Plan::kLineAxis] += kLines * kLanes)
+      Add<Least(kCount, kLines)>(plan, at, lanes);
   }
 
   // Where each lane is a result.
@@ -108,6 +122,17 @@ class RegisterBlock {
     return at;
   }
 
+  TILE_INLINE static void FetchAhead(Plan& plan, Point<Plan> at) {
+    TILE_UNROLL
+    for (int i = 0; i < Plan::kUnrolled.size; ++i) {
+      if (at[Plan::kUnrolled[i]] > 0) return;
+    }
+    at[Plan::kRowAxis] += Plan::kRowsAhead;
+    TILE_UNROLL
+    for (int row = 0; row < Plan::kBlock[Plan::kRowAxis]; ++row, ++at[Plan::kRowAxis])
+      plan.Fetch(at);
+  }
+
   [[nodiscard]] TILE_INLINE bool IsInBox(int point) const {
     bool inside = true;
     TILE_UNROLL
@@ -122,6 +147,23 @@ class RegisterBlock {
   Monoid::Total totals_[kPoints][kLines];
 };
 
+// As ForEachPoint, on reduced axes.
+template <typename Plan, List kAxes>
+TILE_INLINE void ForEachTap(const Box<Plan>& box, Point<Plan> at, auto visit) {
+  if constexpr (kAxes.size == 0) {
+    visit(at);
+  } else if constexpr (Plan::kUnrolled.Has(kAxes[0])) {
+    TILE_UNROLL
+    for (int tap = 0; tap < Plan::kWhole[kAxes[0]]; ++tap) {
+      at[kAxes[0]] = tap;
+      ForEachTap<Plan, kAxes.Inner()>(box, at, visit);
+    }
+  } else {
+    ForEachPoint<List{kAxes[0]}>(
+        box, at, [&](auto here) TILE_LAMBDA { ForEachTap<Plan, kAxes.Inner()>(box, here, visit); });
+  }
+}
+
 // With lines along a reduced axis, as for the sum of each row.
 template <typename Plan>
 TILE_INLINE void ReduceAlongLines(Plan& plan, const Box<Plan>& box, const Slab<Plan>& slab) {
@@ -129,11 +171,18 @@ TILE_INLINE void ReduceAlongLines(Plan& plan, const Box<Plan>& box, const Slab<P
   ForEachPoint<Plan::kResults, Plan::kBlock>(box, Point<Plan>(), [&](auto corner) TILE_LAMBDA {
     RegisterBlock<Plan, kLines> block(box, corner);
     const Box<Plan> walk = block.Walk(plan);
-    ForEachPoint<Plan::kReduced.Outer()>(walk, corner, [&](auto row) TILE_LAMBDA {
-      ForEachRun<Plan::kLineAxis, Plan::kPeels ? kLines : 0>(
-          walk, row, [&](auto at, auto lanes, auto lines) TILE_LAMBDA {
-            block.template Add<lines.kValue>(plan, at, lanes);
-          });
+    ForEachTap<Plan, Plan::kReduced.Outer()>(walk, corner, [&](auto row) TILE_LAMBDA {
+      if constexpr (Plan::kRepeats > 0) {
+        ForEachAlignedRun<Plan::kLineAxis, kLines * Plan::kRepeats>(
+            walk, row, [&](auto at, auto lanes, auto lines) TILE_LAMBDA {
+              block.template Decode<lines.kValue>(plan, at, lanes);
+            });
+      } else {
+        ForEachRun<Plan::kLineAxis, Plan::kPeels ? kLines : 0>(
+            walk, row, [&](auto at, auto lanes, auto lines) TILE_LAMBDA {
+              block.template Add<lines.kValue>(plan, at, lanes);
+            });
+      }
     });
     block.FoldInto(slab);
   });
@@ -147,7 +196,7 @@ TILE_INLINE void ReduceAcrossLines(Plan& plan, const Box<Plan>& box, const Slab<
     ForEachRun<Plan::kLineAxis, kLines>(
         box, row, [&](auto corner, auto lanes, auto lines) TILE_LAMBDA {
           RegisterBlock<Plan, lines.kValue> block(box, corner);
-          ForEachPoint<Plan::kReduced>(block.Walk(plan), corner, [&](auto at) TILE_LAMBDA {
+          ForEachTap<Plan, Plan::kReduced>(block.Walk(plan), corner, [&](auto at) TILE_LAMBDA {
             block.template Add<lines.kValue>(plan, at, lanes);
           });
           block.AddLinesTo(slab, lanes);

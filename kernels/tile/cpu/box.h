@@ -42,6 +42,26 @@ TILE_INLINE i64 VolumeOf(const auto& box) {
   return volume;
 }
 
+// `box`, with its points on `kRun` all along the last of those axes, which runs on past its extent.
+// The box must cover all of them but the first.
+template <List kRun>
+TILE_INLINE auto RunTogether(auto box) {
+  if constexpr (kRun.size > 1) {
+    box[kRun.Last()].end = VolumeOf<kRun>(box);
+    TILE_UNROLL
+    for (int i = 0; i + 1 < kRun.size; ++i) box[kRun[i]].end = box[kRun[i]].begin + 1;
+  }
+  return box;
+}
+
+// `span`, less what lies outside `bounds`. Its start moves by a multiple of `unit`.
+TILE_INLINE Span Clip(Span span, Span bounds, i64 unit) {
+  const Span both = {.begin = Greatest(span.begin, bounds.begin),
+                     .end = Least(span.end, bounds.end)};
+  if (both.begin >= both.end) return {.begin = span.begin, .end = span.begin};
+  return {.begin = both.begin - ((both.begin - span.begin) % unit), .end = both.end};
+}
+
 }  // namespace tilepool::tile
 
 #endif  // KERNELS_TILE_CPU_BOX_H_

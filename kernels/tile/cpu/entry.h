@@ -10,8 +10,10 @@
 #ifndef KERNELS_TILE_CPU_ENTRY_H_
 #define KERNELS_TILE_CPU_ENTRY_H_
 
-#include "kernels/tile/cpu/loops.h"  // IWYU pragma: export
-#include "kernels/tile/plan.h"       // IWYU pragma: export
+#include "kernels/tile/cpu/loops.h"    // IWYU pragma: export
+#include "kernels/tile/cpu/strided.h"  // IWYU pragma: export
+#include "kernels/tile/cpu/tables.h"   // IWYU pragma: export
+#include "kernels/tile/plan.h"         // IWYU pragma: export
 
 // Defines the kernel's Entry.
 #define TILE_KERNEL(family, Plan)                                         \

@@ -42,6 +42,26 @@ TILE_INLINE void ForEachRun(const auto& box, auto at, auto visit) {
   }
 }
 
+// The same, where runs start on multiples of their length, a power of two. The compiler learns so,
+// and with it which of a run's lines lie in one group.
+template <int kAxis, int kLines>
+TILE_INLINE void ForEachAlignedRun(const auto& box, auto at, auto visit) {
+  constexpr i64 kRun = i64{kLines} * kLanes;
+  const i64 end = box[kAxis].end;
+  for (i64 next = box[kAxis].begin; next < end; next += kLanes) {
+    if (next % kRun == 0) {
+      for (i64 run = next / kRun; run < end / kRun; ++run) {
+        at[kAxis] = run * kRun;
+        visit(at, AllLanes(), Fixed<kLines>());
+      }
+      next = end / kRun * kRun;
+      if (next == end) return;
+    }
+    at[kAxis] = next;
+    visit(at, FirstLanes(end - next), Fixed<1>());
+  }
+}
+
 // Calls `visit(at, lanes)` for each line of `box` on `kAxes`. With no axis, there is one lane.
 template <List kAxes, bool kPeels>
 TILE_INLINE void ForEachLine(const auto& box, auto start, auto visit) {

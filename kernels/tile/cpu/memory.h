@@ -59,10 +59,12 @@ TILE_INLINE void WriteLine(T* to, Line<T> line, Mask lanes) {
 // A line of `kBits`-bit codes that starts on a byte.
 template <int kBits, int kAlignment>
 TILE_INLINE Line<u32> ReadPacked(const u8* from) {
-  u64 bits = 0;
-  __builtin_memcpy(&bits, from, kLanes * kBits / 8);
+  constexpr int kBytes = kLanes * kBits / 8;
+  u32 halves[2] = {};
+  __builtin_memcpy(halves, from, Least(kBytes, 4));
+  if constexpr (kBytes > 4) __builtin_memcpy(halves + 1, from + 4, 4);
   const Line<u32> shifts = Ramp<u32>(0, kBits);
-  const Line<u32> words = shifts < 32 ? Splat<u32>(bits) : Splat<u32>(bits >> 32);
+  const Line<u32> words = shifts < 32 ? Splat<u32>(halves[0]) : Splat<u32>(halves[1]);
   return (words >> (shifts % 32)) & ((1U << kBits) - 1);
 }
 

@@ -9,17 +9,24 @@
 
 namespace tilepool::tile {
 
-// Where a register block's rows are. `Pitch` is i64, or a Fixed one that the compiler can fold.
-template <typename Word, typename Pitch, int kWordStride>
-struct Rows {
-  const void* first;
-  Pitch pitch;  // From one row to the next, in bytes.
+// A register block's rows in a stage. Both distances are in words.
+template <typename Word, i64 kPitch, i64 kWordStride>
+struct StagedRows {
+  const Word* first;
+
+  [[nodiscard]] TILE_INLINE Word At(int row, i64 word) const {
+    return first[(row * kPitch) + (word * kWordStride)];
+  }
+};
+
+// The same, where each row lies at an address of its own.
+template <typename Word, int kRows>
+struct RowsInPlace {
+  const u8* starts[kRows];
 
   [[nodiscard]] TILE_INLINE Word At(int row, i64 word) const {
     Word value;
-    __builtin_memcpy(
-        &value, static_cast<const u8*>(first) + (row * pitch) + (word * kWordStride * sizeof(Word)),
-        sizeof(Word));
+    __builtin_memcpy(&value, starts[row] + (word * sizeof(Word)), sizeof(Word));
     return value;
   }
 };
@@ -45,53 +52,66 @@ struct Mma {
     }
   }
 
-  // Adds one block of rows times `count` panels of columns to `sums`, or with `first` sets them.
-  [[gnu::noinline]] static void Multiply(auto rows, Panels<Word, kColumns> columns, i64 count,
+  // Adds one block of rows times `lines` lines of columns to `sums`, or with `first` sets them.
+  [[gnu::noinline]] static void Multiply(auto block, Panels<Word, kColumns> columns, i64 lines,
                                          Word* sums, bool first, Prefetcher& prefetcher) {
-    Prefetcher ahead = prefetcher;  // A copy stays in registers.
-    const i64 pitch = count * kColumns;
-    for (i64 panel = 0; panel < count; ++panel, sums += kColumns) {
-      const Word* column = columns[panel];
-      Line<Word> totals[kRows][kLines];
-      ForEachTotal([&](int row, int line) TILE_LAMBDA {
-        __builtin_prefetch(sums + (row * pitch) + (line * kLanes), 1);
-        totals[row][line] = Leaf::kBias == 0
-                                ? Monoid::Identity()
-                                : ReadLine(column + (columns.words * kColumns) + (line * kLanes));
-      });
-
-      const auto multiply = [&](i64 word) TILE_LAMBDA {
-        ForEachTotal([&](int row, int line) TILE_LAMBDA {
-          totals[row][line] =
-              Leaf::Multiply(totals[row][line], Splat<Word>(rows.At(row, word)),
-                             ReadLine(column + (word * kColumns) + (line * kLanes)));
-        });
-      };
-      i64 word = 0;
-      for (; word + kWordsPerTurn <= columns.words; word += kWordsPerTurn) {
-        ahead.Advance();
-        TILE_UNROLL
-        for (int i = 0; i < kWordsPerTurn; ++i) multiply(word + i);
-      }
-      for (; word < columns.words; ++word) multiply(word);
-
-      if (!first) {
-        ForEachTotal([&](int row, int line) TILE_LAMBDA {
-          totals[row][line] =
-              Monoid::Combine(ReadLine(sums + (row * pitch) + (line * kLanes)), totals[row][line]);
-        });
-      }
-      ForEachTotal([&](int row, int line) TILE_LAMBDA {
-        WriteLine(sums + (row * pitch) + (line * kLanes), totals[row][line]);
-      });
+    // Copies stay in registers.
+    const auto rows = block;
+    Prefetcher ahead = prefetcher;
+    const i64 pitch = Pieces(lines, kLines) * kColumns;
+    i64 panel = 0;
+    for (; 4 * lines >= 3 * kLines; lines -= kLines, sums += kColumns)
+      MultiplyLines<kLines>(rows, columns[panel++], columns.words, sums, pitch, first, ahead);
+    // A last panel that is mostly padding goes line by line.
+    for (i64 line = 0; kLines > 1 && line < lines; ++line) {
+      MultiplyLines<1>(rows, columns[panel] + (line * kLanes), columns.words,
+                       sums + (line * kLanes), pitch, first, ahead);
     }
     prefetcher = ahead;
   }
 
  private:
+  // For `kCount` of a panel's lines, from `column` on.
+  template <int kCount>
+  TILE_INLINE static void MultiplyLines(const auto& rows, const Word* column, i64 words, Word* sums,
+                                        i64 pitch, bool first, Prefetcher& ahead) {
+    Line<Word> totals[kRows][kCount];
+    ForEachTotal<kCount>([&](int row, int line) TILE_LAMBDA {
+      __builtin_prefetch(sums + (row * pitch) + (line * kLanes), 1);
+      totals[row][line] = Leaf::kBias == 0
+                              ? Monoid::Identity()
+                              : ReadLine(column + (words * kColumns) + (line * kLanes));
+    });
+
+    const auto multiply = [&](i64 word) TILE_LAMBDA {
+      ForEachTotal<kCount>([&](int row, int line) TILE_LAMBDA {
+        totals[row][line] = Leaf::Multiply(totals[row][line], Splat<Word>(rows.At(row, word)),
+                                           ReadLine(column + (word * kColumns) + (line * kLanes)));
+      });
+    };
+    i64 word = 0;
+    for (; word + kWordsPerTurn <= words; word += kWordsPerTurn) {
+      ahead.Advance();
+      TILE_UNROLL
+      for (int i = 0; i < kWordsPerTurn; ++i) multiply(word + i);
+    }
+    for (; word < words; ++word) multiply(word);
+
+    if (!first) {
+      ForEachTotal<kCount>([&](int row, int line) TILE_LAMBDA {
+        totals[row][line] =
+            Monoid::Combine(ReadLine(sums + (row * pitch) + (line * kLanes)), totals[row][line]);
+      });
+    }
+    ForEachTotal<kCount>([&](int row, int line) TILE_LAMBDA {
+      WriteLine(sums + (row * pitch) + (line * kLanes), totals[row][line]);
+    });
+  }
+
+  template <int kCount>
   TILE_INLINE static void ForEachTotal(auto visit) {
     TILE_UNROLL
-    for (int i = 0; i < kRows * kLines; ++i) visit(i / kLines, i % kLines);
+    for (int i = 0; i < kRows * kCount; ++i) visit(i / kCount, i % kCount);
   }
 };
 

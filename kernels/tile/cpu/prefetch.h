@@ -8,6 +8,7 @@
 #define KERNELS_TILE_CPU_PREFETCH_H_
 
 #include "kernels/tile/cpu/box.h"
+#include "kernels/tile/cpu/loops.h"
 #include "kernels/tile/target.h"
 
 namespace tilepool::tile {
@@ -43,20 +44,21 @@ struct Prefetcher {
 
 class Runs {
  public:
-  // Notes what will be touched in a step's box, if there is one, on `kAxes`. `accesses(at, note)`
-  // calls `note(tensor, position)` for each access that is contiguous along the last of them.
+  // Notes what `box` has of `tensor`, whose elements are at `position(at)`. That is a run for each
+  // point on `kAxes`: on the other axes it lies close together, and in order.
   template <typename Plan, List kAxes>
-  TILE_INLINE void Add(const Span* spans, auto accesses) {
-    if (spans == nullptr) return;
-    const Box<Plan> box = BoxOf<Plan>(spans);
-    ForEachPoint<kAxes.Outer()>(box, CornerOf<Plan>(box), [&](auto at) TILE_LAMBDA {
-      accesses(at, [&](auto tensor, i64 position) TILE_LAMBDA {
-        if (count_ == kMostRuns) return;
-        const Run run = {.begin = tensor.AddressOf(position) & -kCacheLine,
-                         .end = tensor.AddressOf(position + box[kAxes.Last()].size())};
-        runs_[count_++] = run;
-        lines_ += static_cast<i64>((run.end - run.begin + kCacheLine - 1) / kCacheLine);
-      });
+  TILE_INLINE void Add(const Box<Plan>& box, auto tensor, auto position) {
+    ForEachPoint<kAxes>(box, CornerOf<Plan>(box), [&](auto first) TILE_LAMBDA {
+      if (count_ == kMostRuns) return;
+      Point<Plan> last = first;
+      TILE_UNROLL
+      for (int axis = 0; axis < Plan::kWhole.size; ++axis) {
+        if (!kAxes.Has(axis)) last[axis] = box[axis].end - 1;
+      }
+      const Run run = {.begin = tensor.AddressOf(position(first)) & -kCacheLine,
+                       .end = tensor.AddressOf(position(last)) + 1};
+      runs_[count_++] = run;
+      lines_ += Pieces(Greatest(static_cast<i64>(run.end - run.begin), 0), kCacheLine);
     });
   }
 

@@ -37,6 +37,12 @@ class Slab {
     Write(index, totals, lanes);
   }
 
+  // Makes them the sums of no terms.
+  TILE_INLINE void Clear() const {
+    for (i64 index = 0; index < step_.slab_elements; index += kLanes)
+      Write(index, Monoid::Identity(), AllLanes());
+  }
+
   // Adds the partial sums of a split, always in the same order.
   TILE_INLINE void Merge() const {
     for (i64 partial = 1; partial <= step_.partials; ++partial) {
@@ -49,10 +55,11 @@ class Slab {
     }
   }
 
-  // Passes the sums through the epilogue, and stores the results.
+  // Passes the sums through the epilogue, and stores the results. The axes `kRun` lie end to end.
+  template <List kRun = List{}>
   TILE_INLINE void Drain(Plan& plan) const {
     ForEachLine<Plan::kResults, Plan::kPeels>(
-        box_, Point<Plan>(), [&](auto at, auto lanes) TILE_LAMBDA {
+        RunTogether<kRun>(box_), Point<Plan>(), [&](auto at, auto lanes) TILE_LAMBDA {
           plan.Write(at, lanes, Monoid::Result(Read(step_.slab, IndexOf(at), lanes)));
         });
   }

@@ -131,8 +131,11 @@ void Pass::NoteStages(Seat& seat, const Region& box, const Region* next, tile::S
   if (!kernel_.contraction || !kernel_.nest.staging) return;
   // A stage can be kept if the box has not moved on any axis that its operand has.
   const Contraction& contraction = *kernel_.contraction;
-  const AxisSet rows = kernel_.graph[contraction.rows].axes | kernel_.reduced_axes();
-  const AxisSet columns = kernel_.graph[contraction.columns].axes | kernel_.reduced_axes();
+  AxisSet depth = kernel_.reduced_axes();
+  if (const std::optional<Reduction>& sum = kernel_.reduction; sum && sum->bounds)
+    depth |= kernel_.graph[sum->bounds->begin].axes | kernel_.graph[sum->bounds->end].axes;
+  const AxisSet rows = kernel_.graph[contraction.rows].axes | depth;
+  const AxisSet columns = kernel_.graph[contraction.columns].axes | depth;
   step.rows = seat.scratch;
   step.columns = seat.scratch + kernel_.nest.staging->columns_offset;
   step.strip = seat.scratch + kernel_.nest.staging->strip_offset;

@@ -1,0 +1,197 @@
+"""Products with quantised weights through RPC: with few rows beside what the machine's memory can
+do, and with many beside the same product in f32."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+import tilepool as tp
+
+from .streaming import SHAPE, Array, probes
+from .timing import check, race
+
+DEPTH = 4096
+BAND = 256  # Rows of weights that are made here. The server gets many copies of them.
+STREAMED_BYTES = 1 << 28  # Of codes, far more than the caches hold.
+MANY_ROWS = (512, 4096)  # Of activations and of weights.
+
+DTYPES: dict[str, Any] = {
+    "f32": np.float32,
+    "f16": np.float16,
+    "bf16": ml_dtypes.bfloat16,
+    "e4m3": ml_dtypes.float8_e4m3fn,
+    "e5m2": ml_dtypes.float8_e5m2,
+    "e8m0": ml_dtypes.float8_e8m0fnu,
+    "e2m1": ml_dtypes.float4_e2m1fn,
+    "i8": np.int8,
+    "i4": ml_dtypes.int4,
+    "u4": ml_dtypes.uint4,
+    "i2": ml_dtypes.int2,
+}
+BITS = {"e2m1": 4, "i4": 4, "u4": 4, "i2": 2}
+
+
+@dataclass
+class Weights:
+    formula: str
+    inputs: dict[str, tp.Tensor]
+    band: Array  # The values of the first rows, which the others repeat.
+    rows: int
+    size: int  # In bytes.
+
+
+# It gets the pool and the number of rows, or None for enough to stream.
+Maker = Callable[[tp.Pool, int | None], Weights]
+
+
+def repeated(pool: tp.Pool, band: Array, rows: int) -> tp.Tensor:
+    formula = f"all[n:{rows}, k] = band[n % {BAND}, k]"
+    copies: tp.Tensor = pool.run(formula, {"band": band}, keep=True)
+    return copies
+
+
+def grouped(codes: str, scales: str, group: int = 32, form: str = "plain") -> Maker:
+    """Codes with a scale for each group. The form may be "zero", "book" or "blocked" too."""
+
+    def make(pool: tp.Pool, rows: int | None) -> Weights:
+        random = np.random.default_rng(0)
+        bits = BITS.get(codes, 8)
+        rows = rows or STREAMED_BYTES * 8 // bits // DEPTH
+        low, high = {"u4": (0, 16), "i2": (-2, 2)}.get(codes, (-8, 8))
+        bands = {
+            "q": random.integers(low, high, (BAND, DEPTH)).astype(DTYPES[codes]),
+            "s": random.uniform(0.1, 0.4, (BAND, DEPTH // group)).astype(DTYPES[scales]),
+        }
+        size = rows * (DEPTH * bits // 8 + bands["s"][0].nbytes)
+        values, text = bands["q"].astype(np.float64), "q[n, k]"
+        inputs = {}
+        if form == "zero":
+            bands["z"] = random.integers(0, 16, bands["s"].shape).astype(np.uint8)
+            size += rows * bands["z"][0].nbytes
+            values, text = values - bands["z"].repeat(group, 1), f"({text} - z[n, k // {group}])"
+        elif form == "book":
+            book = random.standard_normal(16, np.float32)
+            inputs["book"] = pool.put(book)
+            values, text = book[values.astype(int)], f"book[{text}]"
+        inputs |= {name: repeated(pool, band, rows) for name, band in bands.items()}
+        total = f"sum(x[m, k] * {text} * s[n, k // {group}], k)"
+        if form == "blocked":
+            inputs["q"] = inputs["q"].view((rows, DEPTH // group, group))
+            total = f"sum(x[m, g * {group} + k] * q[n, g, k] * s[n, g], g, k)"
+        values = values * bands["s"].astype(np.float64).repeat(group, 1)
+        return Weights(f"y[m, n]: f32 = {total}", inputs, values, rows, size)
+
+    return make
+
+
+def gguf(bits: int) -> Maker:
+    """Blocks of an f16 scale and 32 codes, read where they lie."""
+
+    def make(pool: tp.Pool, rows: int | None) -> Weights:
+        random = np.random.default_rng(0)
+        rows = rows or STREAMED_BYTES * 8 // bits // DEPTH
+        groups, block = DEPTH // 32, 2 + 4 * bits
+        scales = random.uniform(-0.4, 0.4, (BAND, groups, 1)).astype(np.float16)
+        codes = random.integers(0, 256, (BAND, groups, block - 2), np.uint8)
+        band = np.concatenate([scales.view(np.uint8), codes], 2).reshape(BAND, -1)
+        blocks, pitch = repeated(pool, band, rows), groups * block
+        inputs = {"s": blocks.view((rows, groups), dtype="f16", strides=(pitch // 2, block // 2))}
+        if bits == 8:
+            values = codes.view(np.int8).astype(np.float64)
+            shape, strides = (rows, groups, 32), (pitch, block, 1)
+            inputs["q"] = blocks.view(shape, dtype="i8", strides=strides, offset=2)
+            total = "sum(x[m, 32 * g + j] * q[n, g, j] * s[n, g], g, j)"
+        else:
+            values = np.concatenate([codes & 15, codes >> 4], 2) - 8.0
+            halves, steps = (rows, groups, 2, 16), (2 * pitch, 2 * block, 1, 2)
+            inputs["q"] = blocks.view(halves, dtype="u4", strides=steps, offset=4)
+            total = "sum(x[m, 32 * g + 16 * h + j] * (q[n, g, h, j] - 8) * s[n, g], g, h, j)"
+        values = (values * scales).reshape(BAND, DEPTH)
+        return Weights(f"y[m, n]: f32 = {total}", inputs, values, rows, rows * pitch)
+
+    return make
+
+
+# Each has a name, its weights, and the rows and the type of its activations.
+ROWS: list[tuple[str, Maker, int, str]] = [
+    ("i4, f32 scales", grouped("i4", "f32"), 1, "f32"),
+    ("i4, f16 scales", grouped("i4", "f16"), 1, "f32"),
+    ("i4, all f16", grouped("i4", "f16"), 1, "f16"),
+    ("i4, all bf16", grouped("i4", "bf16"), 1, "bf16"),
+    ("i4, groups of 128", grouped("i4", "f16", 128), 1, "f32"),
+    ("i4, blocked", grouped("i4", "f32", form="blocked"), 1, "f32"),
+    ("i4, 4 rows", grouped("i4", "f32"), 4, "f32"),
+    ("u4, zero points", grouped("u4", "f16", 128, "zero"), 1, "f32"),
+    ("u4, codebook", grouped("u4", "f32", 64, "book"), 1, "f32"),
+    ("MXFP4", grouped("e2m1", "e8m0"), 1, "f32"),
+    ("NVFP4", grouped("e2m1", "e4m3", 16), 1, "f32"),
+    ("i2", grouped("i2", "f16"), 1, "f32"),
+    ("i8", grouped("i8", "f16"), 1, "f32"),
+    ("f8e4m3", grouped("e4m3", "f32", 128), 1, "f32"),
+    ("f8e5m2", grouped("e5m2", "f32", 128), 1, "f32"),
+    ("GGUF Q4_0", gguf(4), 1, "f32"),
+    ("GGUF Q8_0", gguf(8), 1, "f32"),
+]
+STAGED = ["i4, f16 scales", "u4, codebook", "MXFP4", "i8", "GGUF Q4_0"]
+
+
+def product(pool: tp.Pool, weights: Weights, rows: int, dtype: str) -> Callable[[], object]:
+    """The call to time, once it is checked."""
+    x = np.random.default_rng(1).standard_normal((rows, DEPTH)).astype(DTYPES[dtype])
+    inputs = weights.inputs | {"x": pool.put(x)}
+    want = np.tile(x.astype(np.float64) @ weights.band.T, weights.rows // BAND)
+    check(weights.formula, pool.run(weights.formula, inputs), want, 3e-5)
+    return lambda: pool.run(weights.formula, inputs, keep=True)
+
+
+def few_rows(pool: tp.Pool, only: str) -> None:
+    print(f"{'quantised, few rows':28}{'ms':>9}{'GB/s':>9}{'memory':>9}{'ratio':>7}  fastest probe")
+    with ThreadPoolExecutor() as threads:
+        ways = probes(np.ones(SHAPE, np.float32), np.ones(SHAPE, np.float32), threads)
+        for name, make, rows, dtype in ROWS:
+            if only not in name:
+                continue
+            weights = make(pool, None)
+            ours = product(pool, weights, rows, dtype)
+            calls = {"tilepool": ours} | {way: call for way, (_, call) in ways.items()}
+            seconds = race(calls, drops=False, turn=0.1)
+            rates = {way: size / seconds[way] for way, (size, _) in ways.items()}
+            way = max(rates, key=rates.__getitem__)
+            rate = weights.size / seconds["tilepool"]
+            print(
+                f"{name:28}{seconds['tilepool'] * 1e3:9.2f}{rate / 1e9:9.1f}"
+                f"{rates[way] / 1e9:9.1f}{rate / rates[way]:7.2f}  {way}",
+                flush=True,
+            )
+
+
+def many_rows(pool: tp.Pool, only: str) -> None:
+    m, n = MANY_ROWS
+    print(f"{f'quantised, {m} rows':28}{'ms':>9}{'GFLOP/s':>9}{'f32 ms':>9}{'ratio':>7}")
+    for name, make, _, dtype in ROWS:
+        if name not in STAGED or only not in name:
+            continue
+        weights = make(pool, n)
+        wide = {"w": repeated(pool, weights.band.astype(np.float32), n)}
+        plain = Weights("y[m, n] = sum(x[m, k] * w[n, k], k)", wide, weights.band, n, 0)
+        seconds = race(
+            {"ours": product(pool, weights, m, dtype), "f32": product(pool, plain, m, dtype)}
+        )
+        print(
+            f"{name:28}{seconds['ours'] * 1e3:9.2f}{2e-9 * m * n * DEPTH / seconds['ours']:9.0f}"
+            f"{seconds['f32'] * 1e3:9.2f}{seconds['f32'] / seconds['ours']:7.2f}",
+            flush=True,
+        )
+
+
+def run(only: str) -> None:
+    with tp.connect() as pool:
+        few_rows(pool, only)
+        print()
+        many_rows(pool, only)

@@ -1,0 +1,179 @@
+#include "core/plan/cpu/decoding.h"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <vector>
+
+#include "core/plan/cost.h"
+#include "core/plan/cpu/permutes.h"
+#include "core/plan/factors.h"
+
+// Arithmetic sets the pace here as much as memory does, so each instruction is shared: a line of
+// activations by several rows of weights, a line of weights by all rows of activations, and a
+// group's scale by the lines of a run.
+
+// NOLINTBEGIN(bugprone-unchecked-optional-access): the kernel has a reduction.
+namespace tilepool {
+namespace {
+
+constexpr int kBlockEdge = 4;
+constexpr int kLeastSums = 4;  // Under way at once, to hide an add's latency.
+constexpr int kMostRunLines = 8;
+constexpr int kMostTerms = 32;        // In one turn of the innermost loop,
+constexpr double kMostTermCost = 64;  // and of each, to bound compile time.
+constexpr int kCacheLineBits = 512;   // A run reads no more of a row, so one prefetch will do.
+constexpr double kBytesAhead = 4096;
+
+class DecodingPlanner {
+ public:
+  DecodingPlanner(Kernel& kernel, const Target& target)
+      : kernel_(kernel),
+        graph_(kernel.graph),
+        nest_(kernel.nest),
+        reduction_(*kernel.reduction),
+        target_(target),
+        factors_(FactorsOf(graph_, reduction_.term)),
+        line_(kernel, nest_.line_axis, target.lanes) {}
+
+  bool Run() {
+    if (line_.Of(kernel_.TermRoots()) > kMostTermCost || !FindCodes() || !Regroup()) return false;
+    ChooseBlock();
+    ChooseRun();
+    ChoosePrefetches();
+    nest_.decoding = decoding_;
+    return true;
+  }
+
+ private:
+  [[nodiscard]] int64_t Typical(int axis) const { return graph_.axes()[axis].typical(); }
+
+  // The weights' codes are the largest load that lies along the line, if that is narrow.
+  bool FindCodes() {
+    double most = -1;
+    for (const NodeId id : graph_.Reach({reduction_.term})) {
+      const Node& load = graph_[id];
+      if (!load.IsLoad()) continue;
+      const Flow& flow = line_.flow(load.operands[0]);
+      const double volume = graph_.TypicalVolume(load.axes);
+      if ((flow.IsContiguous() || IsStrided(flow, load.dtype)) && volume >= most) {
+        most = volume;
+        codes_ = id;
+      }
+    }
+    return most >= 0 && BitsOf(codes().dtype) <= 8;
+  }
+
+  // Makes the term a product of two: the weights with their scales, and the activations.
+  bool Regroup() {
+    std::vector<Factor> weights;
+    std::vector<Factor> activations;
+    AxisSet rows = codes().axes & kernel_.result_axes();
+    for (const Factor& factor : factors_) {
+      const AxisSet axes = graph_[factor.node].axes;
+      const bool is_scale = line_.flow(factor.node).IsUniform() && (axes & ~codes().axes) == 0;
+      if (is_scale || std::ranges::binary_search(graph_.Reach({factor.node}), codes_)) {
+        weights.push_back(factor);
+      } else {
+        activations.push_back(factor);
+        rows &= ~axes;
+      }
+    }
+    if (activations.empty() || weights.empty() || rows == 0) return false;
+    decoding_.row_axis =
+        std::ranges::max(Members(rows), {}, [&](int axis) { return Typical(axis); });
+    const NodeId first = ProductOf(graph_, activations, Kind::kFloat);
+    const NodeId second = ProductOf(graph_, weights, Kind::kFloat);
+    reduction_.term = graph_.Make(Op::kMultiply, {first, second});
+    return true;
+  }
+
+  void ChooseBlock() {
+    int room = target_.registers / 2;
+    const auto take = [&](int axis) {
+      nest_.block[axis] =
+          static_cast<int>(std::clamp<int64_t>(Typical(axis), 1, std::min(kBlockEdge, room)));
+      room /= nest_.block[axis];
+      points_ *= nest_.block[axis];
+    };
+    std::ranges::for_each(Members(kernel_.result_axes() & ~codes().axes), take);
+    take(decoding_.row_axis);
+  }
+
+  // A run is a power of two lines, that leaves no ragged end if it can.
+  void ChooseRun() {
+    const int64_t lines = Typical(nest_.line_axis) / target_.lanes;
+    const int64_t line_bits =
+        target_.lanes * line_.flow(codes().operands[0]).step * BitsOf(codes().dtype);
+    const int64_t most =
+        std::min<int64_t>({kMostRunLines, kMostTerms / points_, kCacheLineBits / line_bits, lines});
+    int run = 1;
+    while (2 * run <= most && (lines % (2 * run) == 0 || lines > 64 * run)) run *= 2;
+    int& sums = nest_.block[nest_.line_axis];
+    while (sums < run && sums * points_ < kLeastSums) sums *= 2;
+    decoding_.repeats = run / sums;
+
+    // Short axes, as for the halves of a byte, are unrolled just outside it.
+    int64_t terms = int64_t{run} * points_;
+    for (const int axis : Members(kernel_.reduced_axes() & ~Only(nest_.line_axis))) {
+      if (graph_.axes()[axis].is_dynamic() || Typical(axis) < 1 || Typical(axis) > kBlockEdge ||
+          terms * Typical(axis) > kMostTerms) {
+        continue;
+      }
+      terms *= Typical(axis);
+      nest_.unrolled |= Only(axis);
+    }
+    std::ranges::stable_partition(nest_.reduced, [&](int axis) {
+      return axis != nest_.line_axis && !Has(nest_.unrolled, axis);
+    });
+  }
+
+  // A block asks for the same place in the rows of a later block.
+  void ChoosePrefetches() {
+    const int axis = decoding_.row_axis;
+    const std::vector<Flow> flows = FlowsAlong(graph_, axis);
+    const auto pitch = [&](const Node& load) {
+      return static_cast<double>(flows[load.operands[0]].step) * BitsOf(load.dtype);
+    };
+    for (const NodeId id : graph_.Reach({reduction_.term})) {
+      const Node& load = graph_[id];
+      // A ramp reads nothing along its axis, so it can be followed past the last row.
+      if (!load.IsLoad() || flows[load.operands[0]].form != Flow::Form::kRamp ||
+          (load.axes & kernel_.reduced_axes()) == 0) {
+        continue;
+      }
+      // Scales with the codes' own pitch lie among them.
+      const bool comes_along =
+          id != codes_ && !flows[load.operands[0]].step_is_dynamic && pitch(load) == pitch(codes());
+      if (!comes_along) decoding_.prefetched.push_back(id);
+    }
+    const double block_bytes = graph_.TypicalVolume(kernel_.reduced_axes()) * nest_.block[axis] *
+                               BitsOf(codes().dtype) / 8;
+    decoding_.rows_ahead =
+        nest_.block[axis] * static_cast<int>(std::ceil(kBytesAhead / std::max(block_bytes, 64.0)));
+  }
+
+  [[nodiscard]] const Node& codes() const { return graph_[codes_]; }
+
+  Kernel& kernel_;
+  Graph& graph_;
+  Nest& nest_;
+  Reduction& reduction_;
+  const Target& target_;
+  std::vector<Factor> factors_;
+  LineCost line_;  // Made after the factors, which it must know.
+  NodeId codes_ = 0;
+  int points_ = 1;  // In the register block.
+  Decoding decoding_;
+};
+
+}  // namespace
+
+bool ChooseDecoding(Kernel& kernel, const Target& target) {
+  const Reduction& reduction = *kernel.reduction;
+  return reduction.monoid == Monoid::kSum && reduction.type == Dtype::kF32 &&
+         kernel.nest.line_axis >= kernel.result_rank && DecodingPlanner(kernel, target).Run();
+}
+
+}  // namespace tilepool
+// NOLINTEND(bugprone-unchecked-optional-access)
