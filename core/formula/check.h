@@ -24,7 +24,8 @@ struct Assignment {
   NodeId value = 0;
   NodeId wanted = 0;
   bool adds = false;
-  bool creates = false;  // The tensor is new, and the indices are the axes.
+  bool creates = false;   // The tensor is new, and the indices are the axes.
+  bool distinct = false;  // No two points that are wanted write one element, whatever the indices.
 };
 
 struct Statement {

@@ -31,6 +31,7 @@ bool IsOneToOne(const Graph& graph, NodeId index, const std::vector<std::vector<
 }  // namespace
 
 bool MayCollide(const Graph& graph, const Assignment& write) {
+  if (write.distinct) return false;
   std::vector<std::vector<Flow>> flows(graph.axes().size());
   AxisSet unknown = 0;
   for (const int axis : write.axes) {

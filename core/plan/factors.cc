@@ -19,15 +19,6 @@ AxisSet AxesOf(const Graph& graph, absl::Span<const Factor> factors) {
   return axes;
 }
 
-// Removes and returns the factors that read any of `axes`.
-std::vector<Factor> TakeReaders(const Graph& graph, std::vector<Factor>& factors, AxisSet axes) {
-  const auto readers = std::ranges::stable_partition(
-      factors, [&](const Factor& factor) { return (graph[factor.node].axes & axes) == 0; });
-  std::vector<Factor> taken(readers.begin(), readers.end());
-  factors.erase(readers.begin(), readers.end());
-  return taken;
-}
-
 // The axes that are most worth summing first, if any are.
 AxisSet InnerAxes(const Graph& graph, const std::vector<Factor>& factors, AxisSet over) {
   const AxisSet all = AxesOf(graph, factors) | over;
@@ -88,6 +79,14 @@ std::vector<Factor> FactorsOf(Graph& graph, NodeId term) {
     }
   }
   return factors;
+}
+
+std::vector<Factor> TakeReaders(const Graph& graph, std::vector<Factor>& factors, AxisSet axes) {
+  const auto readers = std::ranges::stable_partition(
+      factors, [&](const Factor& factor) { return (graph[factor.node].axes & axes) == 0; });
+  std::vector<Factor> taken(readers.begin(), readers.end());
+  factors.erase(readers.begin(), readers.end());
+  return taken;
 }
 
 NodeId ProductOf(Graph& graph, absl::Span<const Factor> factors, Kind kind) {

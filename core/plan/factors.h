@@ -18,6 +18,9 @@ struct Factor {
 // The factors of `term`, which all have its kind.
 std::vector<Factor> FactorsOf(Graph& graph, NodeId term);
 
+// Removes and returns the factors that read any of `axes`.
+std::vector<Factor> TakeReaders(const Graph& graph, std::vector<Factor>& factors, AxisSet axes);
+
 // Of no factors, it is 1.
 NodeId ProductOf(Graph& graph, absl::Span<const Factor> factors, Kind kind);
 

@@ -15,18 +15,47 @@ struct Grouping {
   std::array<AxisSet, 2> own = {0, 0};
 };
 
+// What a term multiplies, or under min and max what it adds.
+std::vector<Factor> OperandsOf(Graph& graph, Monoid monoid, NodeId term) {
+  if (monoid == Monoid::kSum) return FactorsOf(graph, term);
+  std::vector<Factor> operands;
+  if (monoid == Monoid::kMin || monoid == Monoid::kMax) {
+    for (const NodeId node : graph.Flatten(term, Op::kAdd)) operands.push_back({.node = node});
+  }
+  return operands;
+}
+
 // With the factors that read `axis` as the columns.
-Grouping GroupBy(const Kernel& kernel, const std::vector<Factor>& factors, int axis) {
+Grouping GroupBy(const Graph& graph, const std::vector<Factor>& factors, AxisSet results,
+                 int axis) {
   Grouping grouping;
   std::array<AxisSet, 2> read = {0, 0};
   for (const Factor& factor : factors) {
-    const AxisSet axes = kernel.graph[factor.node].axes;
+    const AxisSet axes = graph[factor.node].axes;
     const int side = Has(axes, axis) ? 1 : 0;
     grouping.factors[side].push_back(factor);
-    read[side] |= axes & kernel.result_axes();
+    read[side] |= axes & results;
   }
   grouping.own = {read[0] & ~read[1], read[1] & ~read[0]};
   return grouping;
+}
+
+// The one with the most reuse on its poorer side.
+std::optional<Grouping> BestGrouping(const Graph& graph, const std::vector<Factor>& factors,
+                                     AxisSet results) {
+  std::optional<Grouping> best;
+  double most_reuse = -1;
+  for (const int axis : Members(results)) {
+    Grouping grouping = GroupBy(graph, factors, results, axis);
+    if (grouping.own[0] == 0 || grouping.own[1] == 0) continue;
+    const double reuse =
+        std::min(graph.TypicalVolume(grouping.own[0]), graph.TypicalVolume(grouping.own[1]));
+    if (reuse >= most_reuse) {
+      most_reuse = reuse;
+      best = std::move(grouping);
+    }
+  }
+  return best;
 }
 
 NodeId Combine(Graph& graph, const Reduction& reduction, const std::vector<Factor>& factors) {
@@ -59,31 +88,19 @@ bool FoldCondition(Graph& graph, const Reduction& reduction, Contraction& contra
 
 }  // namespace
 
+std::array<AxisSet, 2> OwnAxesOf(Graph& graph, const Node& reduction) {
+  std::vector<Factor> operands = OperandsOf(graph, reduction.monoid(), reduction.operands[0]);
+  const std::optional<Grouping> best =
+      BestGrouping(graph, TakeReaders(graph, operands, reduction.over), reduction.axes);
+  return best.value_or(Grouping()).own;
+}
+
 std::optional<Contraction> MatchContraction(Kernel& kernel) {
   if (!kernel.reduction) return std::nullopt;
   Graph& graph = kernel.graph;
   const Reduction& reduction = *kernel.reduction;
-  std::vector<Factor> factors;
-  if (reduction.monoid == Monoid::kSum) {
-    factors = FactorsOf(graph, reduction.term);
-  } else if (reduction.monoid == Monoid::kMin || reduction.monoid == Monoid::kMax) {
-    for (const NodeId node : graph.Flatten(reduction.term, Op::kAdd))
-      factors.push_back({.node = node});
-  }
-
-  // The best grouping has the most reuse on its poorer side.
-  std::optional<Grouping> best;
-  double most_reuse = -1;
-  for (int axis = 0; axis < kernel.result_rank; ++axis) {
-    Grouping grouping = GroupBy(kernel, factors, axis);
-    if (grouping.own[0] == 0 || grouping.own[1] == 0) continue;
-    const double reuse =
-        std::min(graph.TypicalVolume(grouping.own[0]), graph.TypicalVolume(grouping.own[1]));
-    if (reuse >= most_reuse) {
-      most_reuse = reuse;
-      best = std::move(grouping);
-    }
-  }
+  const std::optional<Grouping> best = BestGrouping(
+      graph, OperandsOf(graph, reduction.monoid, reduction.term), kernel.result_axes());
   if (!best) return std::nullopt;
 
   Contraction contraction{.rows = Combine(graph, reduction, best->factors[0]),

@@ -1,12 +1,14 @@
 #include "core/plan/planner.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "core/formula/check.h"
 #include "core/plan/cut.h"
 #include "core/plan/lower.h"
 #include "core/plan/match.h"
+#include "core/plan/rewrite/rewrite.h"
 #include "core/plan/split.h"
 #include "core/plan/workspace.h"
 #include "core/status.h"
@@ -36,60 +38,69 @@ absl::StatusOr<std::vector<const Cuts*>> StatedCuts(const Request& request,
   return stated;
 }
 
-// Those of the graph's axes that `cuts` gives an edge or a split.
-AxisSet NamedAxes(const Graph& graph, const Cuts* cuts) {
-  AxisSet named = 0;
-  for (int i = 0; cuts != nullptr && std::cmp_less(i, graph.axes().size()); ++i) {
-    const Axis& axis = graph.axes()[i].label;
-    for (const Level& level : cuts->levels) {
-      if (Find(level.edges, axis) || Find(level.across, axis)) named |= Only(i);
+// Whether `stated` can be meant for `kernel`.
+bool Suits(const Cuts& stated, const Labels& labels, const Kernel& kernel) {
+  const bool multiplies = kernel.contraction || kernel.attention;
+  return labels.AreAllIn(kernel.graph) &&
+         (multiplies || stated.leaf == Leaf::kAuto || stated.leaf == Leaf::kFma);
+}
+
+class StatementPlanner {
+ public:
+  StatementPlanner(const Cuts* stated, const Target& target, bool tf32, Plan& plan)
+      : stated_(stated), labels_(stated), target_(target), tf32_(tf32), plan_(plan) {}
+
+  // Adds the statement's kernels, fused as far as the target will have it. Returns whether the last
+  // one's tiles are boxes of a new tensor.
+  absl::StatusOr<bool> Run(Statement statement) {
+    const Rewritten rewritten = Rewrite(std::move(statement), plan_.tensors, labels_);
+    const size_t tensors = plan_.tensors.size();
+    absl::StatusOr<std::vector<Kernel>> kernels = KernelsOf(rewritten, /*fuses=*/true);
+    if (kernels.status().code() == Declined().code()) {
+      plan_.tensors.resize(tensors);
+      kernels = KernelsOf(rewritten, /*fuses=*/false);
     }
-  }
-  return named;
-}
-
-// May leave temporaries and kernels in `plan` when it fails.
-absl::Status TryKernels(Statement statement, const Cuts* stated, const Target& target, bool tf32,
-                        bool fuses, Plan& plan) {
-  const AxisSet named = NamedAxes(statement.graph, stated);
-  ASSIGN_OR_RETURN(const Parts parts, Split(statement, plan.tensors, named, fuses));
-  std::vector<Kernel> kernels;
-  for (const Assignment& part : parts.assignments) {
-    Kernel& kernel = kernels.emplace_back(Lower(statement.graph, part, plan.tensors));
-    if (kernel.attention) continue;
-    kernel.contraction = MatchContraction(kernel);
-    if (kernel.contraction) kernel.family = Family::kContract;
+    RETURN_IF_ERROR(kernels.status());
+    std::ranges::move(*kernels, std::back_inserter(plan_.kernels));
+    return rewritten.assignments.back().creates;
   }
 
-  // A partitioning that names the axis of a reduction which was split off is for that reduction.
-  const auto has_them_all = [&](const Kernel& kernel) {
-    return std::popcount(NamedAxes(kernel.graph, stated)) == std::popcount(named);
-  };
-  const Kernel* main = &kernels[parts.main];
-  if (!has_them_all(*main)) {
-    for (const Kernel& kernel : kernels) {
-      if (has_them_all(kernel)) main = &kernel;
+ private:
+  absl::StatusOr<std::vector<Kernel>> KernelsOf(const Rewritten& rewritten, bool fuses) {
+    std::vector<Kernel> kernels;
+    size_t main = 0;
+    for (const Assignment& assignment : rewritten.assignments) {
+      Statement statement{.graph = rewritten.graph, .assignment = assignment};
+      ASSIGN_OR_RETURN(const Parts parts,
+                       Split(statement, plan_.tensors, labels_.Among(statement.graph), fuses));
+      main = kernels.size() + parts.main;
+      for (const Assignment& part : parts.assignments) {
+        Kernel& kernel = kernels.emplace_back(Lower(statement.graph, part, plan_.tensors));
+        if (kernel.attention) continue;
+        kernel.contraction = MatchContraction(kernel);
+        if (kernel.contraction) kernel.family = Family::kContract;
+      }
     }
-  }
-  for (Kernel& kernel : kernels) {
-    RETURN_IF_ERROR(Cut(kernel, &kernel == main ? stated : nullptr,
-                        {.target = target, .tensors = plan.tensors, .tf32 = tf32}));
-    plan.kernels.push_back(std::move(kernel));
-  }
-  return absl::OkStatus();
-}
 
-// Fused as far as the target will have it.
-absl::Status AddKernels(const Statement& statement, const Cuts* stated, const Target& target,
-                        bool tf32, Plan& plan) {
-  const size_t tensors = plan.tensors.size();
-  const size_t kernels = plan.kernels.size();
-  const absl::Status fused = TryKernels(statement, stated, target, tf32, /*fuses=*/true, plan);
-  if (fused.code() != Declined().code()) return fused;
-  plan.tensors.resize(tensors);
-  plan.kernels.resize(kernels);
-  return TryKernels(statement, stated, target, tf32, /*fuses=*/false, plan);
-}
+    // A partitioning that names the axis of a reduction which was split off is for that reduction.
+    if (stated_ != nullptr && !Suits(*stated_, labels_, kernels[main])) {
+      for (size_t i = 0; i < kernels.size(); ++i) {
+        if (Suits(*stated_, labels_, kernels[i])) main = i;
+      }
+    }
+    for (size_t i = 0; i < kernels.size(); ++i) {
+      RETURN_IF_ERROR(Cut(kernels[i], i == main ? stated_ : nullptr,
+                          {.target = target_, .tensors = plan_.tensors, .tf32 = tf32_}));
+    }
+    return kernels;
+  }
+
+  const Cuts* stated_;
+  Labels labels_;
+  const Target& target_;
+  bool tf32_;
+  Plan& plan_;
+};
 
 }  // namespace
 
@@ -103,11 +114,11 @@ absl::StatusOr<Plan> MakePlan(const Formula& formula, const Request& request, co
   // A new tensor's tiles are final as they finish, unless a later statement writes into it.
   std::vector<std::optional<int>> streamed_by(plan.tensors.size());
   for (size_t i = 0; i < checked.statements.size(); ++i) {
-    const Statement statement = std::move(checked.statements[i]);
-    RETURN_IF_ERROR(AddKernels(statement, stated[i], target, request.tf32, plan));
-    streamed_by[statement.assignment.tensor] =
-        statement.assignment.creates ? std::optional(static_cast<int>(plan.kernels.size()) - 1)
-                                     : std::nullopt;
+    const int tensor = checked.statements[i].assignment.tensor;
+    StatementPlanner planner(stated[i], target, request.tf32, plan);
+    ASSIGN_OR_RETURN(const bool streams, planner.Run(std::move(checked.statements[i])));
+    streamed_by[tensor] =
+        streams ? std::optional(static_cast<int>(plan.kernels.size()) - 1) : std::nullopt;
   }
   for (const int tensor : checked.outputs) {
     plan.outputs.push_back(
