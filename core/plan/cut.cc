@@ -50,7 +50,6 @@ absl::Status Cut(Kernel& kernel, const Cuts* stated, const Setting& setting) {
       const Partitioning given,
       Partitioning::Make(space, kernel.result_rank, stated != nullptr ? *stated : Cuts()));
   if (CutsWhatIsFused(kernel, given)) return Declined();
-  if (kernel.attention && setting.target.gpu) return Declined();
   const bool uncut = stated != nullptr && stated->levels.empty();
   return setting.target.gpu ? CutForGpu(kernel, given, uncut, setting)
                             : CutForCpu(kernel, given, uncut, setting.target);

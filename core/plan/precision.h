@@ -10,8 +10,15 @@ namespace tilepool {
 // Whether every value of the float `node` is a value of `dtype`, which has 8 or 16 bits.
 bool IsExactIn(const Graph& graph, NodeId node, Dtype dtype);
 
-// Whether `operand` may be multiplied in the 16-bit type `dtype`: it is exact in it, or `other` is
-// and the language lets `operand` be rounded.
+// Whether `node` is a product of codes and scales so short that bf16 holds it, subnormals included.
+bool IsShortProduct(const Graph& graph, NodeId node);
+
+// Whether `operand` is a float of the 16-bit type `dtype`, so that what multiplies it may be
+// rounded.
+bool HasType(const Graph& graph, NodeId operand, Dtype dtype);
+
+// Whether `operand` may be multiplied in the 16-bit type `dtype`: it is exact in it, or `other`
+// has it and the language lets `operand` be rounded.
 bool MayTake(const Graph& graph, NodeId operand, NodeId other, Dtype dtype);
 
 }  // namespace tilepool

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <ranges>
 
 #include "core/arithmetic.h"
 
@@ -12,10 +13,13 @@ Stated Stated::From(const Partitioning& given, bool uncut) {
   const OptionalEdges none(space.rank());
   Stated stated{.anything = uncut || !given.cuts().levels.empty(),
                 .uncut = uncut,
+                .outermost = none,
                 .box = none,
                 .planes = none,
                 .units = none,
                 .leaf = given.cuts().leaf};
+  for (int axis = 0; axis < space.rank(); ++axis)
+    stated.outermost[axis] = given.OutermostEdge(axis).value_or(0);
   for (const Level& level : given.cuts().levels) {
     stated.has_planes |= level.takers == Takers::kPlanes;
     stated.has_units |= level.takers == Takers::kUnits;
@@ -60,6 +64,27 @@ int64_t BlocksOn(const Kernel& kernel, const std::vector<int64_t>& block, const 
     blocks = SaturatingMultiply(blocks, CeilDivide(extent, block[axis]));
   }
   return blocks;
+}
+
+void Grow(std::vector<int64_t>& block, const std::vector<int64_t>& extents, const AxisOrder& axes,
+          int64_t least, int64_t most) {
+  const auto padding = [&](int axis) {
+    return static_cast<double>(RoundUp(extents[axis], 2 * block[axis])) /
+           static_cast<double>(RoundUp(extents[axis], block[axis]));
+  };
+  while (!axes.empty() && ProductOn(block, axes) < std::max(least, most)) {
+    const int axis = std::ranges::min(std::views::reverse(axes), {}, padding);
+    if (ProductOn(block, axes) >= least && padding(axis) >= 2) return;
+    block[axis] *= 2;
+  }
+}
+
+void TakePart(const std::vector<int64_t>& block, const AxisOrder& axes, int64_t points,
+              OptionalEdges& edges) {
+  for (const int axis : std::views::reverse(axes)) {
+    edges[axis] = std::min(points, block[axis]);
+    points /= edges[axis];
+  }
 }
 
 int64_t PowerOfTwoFrom(int64_t count) {

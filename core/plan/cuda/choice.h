@@ -21,6 +21,7 @@ struct Stated {
 
   bool anything = false;  // Whether there is a level, or the request is for none.
   bool uncut = false;
+  OptionalEdges outermost;
   OptionalEdges box;  // The innermost edges above the planes.
   OptionalEdges planes;
   OptionalEdges units;
@@ -31,6 +32,8 @@ struct Stated {
   std::optional<int64_t> stages;
   Delivery delivery = Delivery::kAuto;
   std::optional<int64_t> fillers;
+
+  [[nodiscard]] bool NeedsTensorCores() const { return leaf == Leaf::kMma || leaf == Leaf::kWgmma; }
 };
 
 // The levels that suit a nest, for those that the request leaves out.
@@ -51,6 +54,15 @@ int64_t ProductOn(const std::vector<int64_t>& edges, const AxisOrder& axes);
 
 // How many of the nest's blocks cover the kernel's actual extents on `axes`, or kTooMany.
 int64_t BlocksOn(const Kernel& kernel, const std::vector<int64_t>& block, const AxisOrder& axes);
+
+// Doubles `block` on `axes` up to `least` points, then up to `most` while that covers more of
+// `extents`. It always doubles the axis that this pads least.
+void Grow(std::vector<int64_t>& block, const std::vector<int64_t>& extents, const AxisOrder& axes,
+          int64_t least, int64_t most);
+
+// Gives `edges`, on `axes`, those of the first `points` points of `block`.
+void TakePart(const std::vector<int64_t>& block, const AxisOrder& axes, int64_t points,
+              OptionalEdges& edges);
 
 // The least power of two that is at least `count`, up to 2 to the 40.
 int64_t PowerOfTwoFrom(int64_t count);

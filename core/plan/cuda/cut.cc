@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/plan/cuda/attention.h"
 #include "core/plan/cuda/delivery.h"
 #include "core/plan/cuda/geometry.h"
 #include "core/plan/cuda/in_place.h"
@@ -62,16 +63,25 @@ absl::Status CutForGpu(Kernel& kernel, const Partitioning& given, bool uncut,
   for (const int tensor : kernel.slots)
     blank.first_bytes.push_back(FirstByteOf(setting.tensors[tensor].type) % 128);
   if (kernel.rowwise) return CutRowwise(kernel, *kernel.rowwise, blank, given, stated, target);
-  ASSIGN_OR_RETURN(std::optional<Choice> staged, ChooseStaged(kernel, blank, stated, setting, gpu));
+  std::optional<Choice> staged;
+  if (kernel.attention) {
+    ASSIGN_OR_RETURN(staged, ChooseAttention(kernel, blank, stated, target, gpu));
+  } else {
+    ASSIGN_OR_RETURN(staged, ChooseStaged(kernel, blank, stated, setting, gpu));
+  }
   Choice choice = staged ? *std::move(staged) : ChooseInPlace(kernel, blank, given, stated, gpu);
   Cuts cuts = JoinLevels(kernel, given, stated, choice, gpu);
   RETURN_IF_ERROR(SetLauncher(kernel, given.space(), cuts, target));
 
   GpuNest& nest = kernel.gpu_nest.emplace(std::move(choice.nest));
   FindEvenAxes(kernel, nest);
-  const int64_t shared_bytes =
-      nest.staging ? ChooseDeliveries(kernel, stated, gpu, nest, *nest.staging, kernel.gpu_launch)
-                   : FoldBytes(kernel, nest);
+  int64_t shared_bytes = FoldBytes(kernel, nest);
+  if (nest.staging) {
+    ChooseDeliveries(kernel, stated, gpu, nest, *nest.staging, kernel.gpu_launch);
+    shared_bytes = kernel.attention
+                       ? ChooseAttentionStages(kernel, stated, gpu, nest, *nest.staging)
+                       : ChooseStages(kernel, stated, gpu, nest, *nest.staging, kernel.gpu_launch);
+  }
   if (shared_bytes > gpu.shared_bytes_per_cube)
     return TooMuchSharedMemory(shared_bytes, target, gpu);
   kernel.gpu_launch.shared_bytes = static_cast<int>(shared_bytes);

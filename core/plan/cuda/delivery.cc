@@ -24,7 +24,7 @@ int AsyncAlignment(const Kernel& kernel, const GpuNest& nest, const GpuOperand& 
   // It pads with zeros, which only a sum can take.
   const bool pads = (kernel.reduced_axes() & ~nest.even) != 0;
   if (pads && kernel.reduction->monoid != Monoid::kSum) return 0;
-  const int line = LineAxisOf(nest, operand);
+  const int line = LineAxisOf(operand);
   const std::vector<Flow> flows =
       FlowsAlong(kernel.graph, line, Has(nest.aligned, line) ? nest.lanes : 0);
   const Node& load = kernel.graph[operand.plain->load];
@@ -61,23 +61,23 @@ std::optional<TensorMap> MapOf(const Kernel& kernel, const GpuNest& nest, Tensor
 
 std::optional<TensorMap> OperandMap(const Kernel& kernel, const GpuNest& nest,
                                     const GpuOperand& operand) {
-  if (operand.alignment != 16 || !operand.plain || !operand.linear ||
-      !std::ranges::all_of(nest.reduced,
+  if (operand.alignment != 16 || !operand.plain || !operand.linear || operand.axes.empty() ||
+      !std::ranges::all_of(operand.depth,
                            [&](int axis) { return EndsOnlyAtExtent(kernel, nest, axis); }))
     return std::nullopt;
   const Node& load = kernel.graph[operand.plain->load];
   return MapOf(kernel, nest,
                {.slot = load.index, .dtype = load.dtype, .position = load.operands[0]}, nest.block,
-               operand.by_depth ? nest.reduced : operand.axes,
-               operand.by_depth ? operand.axes : nest.reduced);
+               operand.by_depth ? operand.depth : operand.axes,
+               operand.by_depth ? operand.axes : operand.depth);
 }
 
 std::optional<TensorMap> ResultMap(const Kernel& kernel, const GpuNest& nest,
                                    const GpuStaging& staging) {
   const Graph& graph = kernel.graph;
   const Store& store = kernel.store;
-  const AxisOrder& rows = staging.operands[0].axes;
-  const AxisOrder& columns = staging.operands[1].axes;
+  const AxisOrder& rows = staging.rows().axes;
+  const AxisOrder& columns = staging.columns().axes;
   // Its epilogue is unrolled for every sum, so must be short.
   const std::vector<NodeId> epilogue = graph.Reach({store.value});
   const auto is_long = [&](NodeId id) {
@@ -89,7 +89,7 @@ std::optional<TensorMap> ResultMap(const Kernel& kernel, const GpuNest& nest,
   if (graph[store.value].axes != 0 || epilogue.size() > kMostFinishNodes ||
       std::ranges::any_of(epilogue, is_long) || !graph.IsTrue(store.inside) ||
       !graph.IsTrue(store.wanted) || store.adds_atomically || (bits != 16 && bits != 32) ||
-      kernel.launcher.partials() > 0 || nest.block[rows.back()] < 16 ||
+      kernel.launcher.partials() > 0 || staging.sharers > 1 || nest.block[rows.back()] < 16 ||
       nest.block[columns.back()] < staging.plane_columns ||
       kernel.launcher.size(columns.back()) * bits % 128 != 0 ||
       !std::ranges::all_of(
@@ -102,6 +102,11 @@ std::optional<TensorMap> ResultMap(const Kernel& kernel, const GpuNest& nest,
                edges, columns, rows);
 }
 
+bool UsesTma(const Stated& stated, const GpuStaging& staging) {
+  return staging.leaf == Leaf::kWgmma &&
+         (stated.delivery == Delivery::kAuto || stated.delivery == Delivery::kTma);
+}
+
 int AddMap(std::optional<TensorMap> map, GpuLaunch& launch) {
   if (!map) return -1;
   launch.maps.push_back(*std::move(map));
@@ -110,32 +115,30 @@ int AddMap(std::optional<TensorMap> map, GpuLaunch& launch) {
 
 }  // namespace
 
-int64_t ChooseDeliveries(const Kernel& kernel, const Stated& stated, const Gpu& gpu, GpuNest& nest,
-                         GpuStaging& staging, GpuLaunch& launch) {
-  const bool wgmma = staging.leaf == Leaf::kWgmma;
-  const Delivery best = stated.delivery == Delivery::kAuto ? Delivery::kTma : stated.delivery;
-  const bool tma = wgmma && best == Delivery::kTma;
+void ChooseDeliveries(const Kernel& kernel, const Stated& stated, const Gpu& gpu,
+                      const GpuNest& nest, GpuStaging& staging, GpuLaunch& launch) {
+  if (stated.delivery == Delivery::kSync || gpu.architecture < kFirstWithAsyncCopies) return;
   for (GpuOperand& operand : staging.operands) {
-    if (best == Delivery::kSync || gpu.architecture < kFirstWithAsyncCopies) continue;
     operand.alignment = AsyncAlignment(kernel, nest, operand);
     if (operand.alignment == 0 || !operand.plain) continue;
     operand.delivery = Delivery::kAsync;
     operand.linear = operand.plain->conditions.empty() &&
                      IsLinear(kernel.graph, kernel.graph[operand.plain->load].operands[0]);
-    if (tma) operand.map = AddMap(OperandMap(kernel, nest, operand), launch);
+    if (UsesTma(stated, staging)) operand.map = AddMap(OperandMap(kernel, nest, operand), launch);
     if (operand.map >= 0) operand.delivery = Delivery::kTma;
   }
+}
+
+int64_t ChooseStages(const Kernel& kernel, const Stated& stated, const Gpu& gpu,
+                     const GpuNest& nest, GpuStaging& staging, GpuLaunch& launch) {
   const auto all_are = [&](Delivery delivery) {
     return std::ranges::count(staging.operands, delivery, &GpuOperand::delivery) == 2;
   };
 
   const int64_t step_bytes = StepBytesOf(nest, staging);
-  const int64_t warps = nest.threads / kPlaneThreads;
-  const int64_t chunks = warps * 16 * 32 * (nest.lanes == 2 ? 8 : 4);
-  if (!wgmma) {
-    // The driver keeps 1 KiB for each cube.
-    const int64_t room = std::min(gpu.shared_bytes_per_cube,
-                                  (gpu.shared_bytes_per_multiprocessor / nest.resident) - 1024);
+  const int64_t chunks = DrainBytesOf(kernel, nest, staging);
+  if (staging.leaf != Leaf::kWgmma) {
+    const int64_t room = SharedRoomOf(gpu, nest.resident);
     const int64_t least = 2 * step_bytes <= gpu.shared_bytes_per_cube ? 2 : 1;
     staging.stages = static_cast<int>(stated.stages.value_or(
         std::clamp<int64_t>(room / step_bytes, least, all_are(Delivery::kSync) ? 2 : 4)));
@@ -151,7 +154,7 @@ int64_t ChooseDeliveries(const Kernel& kernel, const Stated& stated, const Gpu& 
   constexpr int64_t kMostStages = 6;
   const int64_t room = gpu.shared_bytes_per_cube - (16 * stated.stages.value_or(kMostStages));
   // Stores by TMA need twice the room of chunks, and give way to stated stages.
-  if (tma && (stated.stages.value_or(1) * step_bytes) + (2 * chunks) <= room)
+  if (UsesTma(stated, staging) && (stated.stages.value_or(1) * step_bytes) + (2 * chunks) <= room)
     staging.result_map = AddMap(ResultMap(kernel, nest, staging), launch);
   const int64_t drains = staging.result_map >= 0 ? 2 * chunks : chunks;
   staging.stages = static_cast<int>(

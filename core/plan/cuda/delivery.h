@@ -1,5 +1,5 @@
-// Chooses how a staged contraction's operands reach their stages and its results their tensor, and
-// lays out shared memory.
+// Chooses how operands reach their stages and a contraction's results their tensor, and lays out a
+// contraction's shared memory.
 
 #ifndef CORE_PLAN_CUDA_DELIVERY_H_
 #define CORE_PLAN_CUDA_DELIVERY_H_
@@ -9,10 +9,14 @@
 
 namespace tilepool {
 
-// The nest must know its aligned and even axes. Gives `launch` its tensor maps, and returns the
-// bytes of shared memory, which may be more than the device has if the request states the stages.
-int64_t ChooseDeliveries(const Kernel& kernel, const Stated& stated, const Gpu& gpu, GpuNest& nest,
-                         GpuStaging& staging, GpuLaunch& launch);
+// The nest must know its aligned and even axes. Gives `launch` the operands' tensor maps.
+void ChooseDeliveries(const Kernel& kernel, const Stated& stated, const Gpu& gpu,
+                      const GpuNest& nest, GpuStaging& staging, GpuLaunch& launch);
+
+// For a contraction that has its deliveries. Returns the bytes of shared memory, which may be more
+// than the device has if the request states the stages.
+int64_t ChooseStages(const Kernel& kernel, const Stated& stated, const Gpu& gpu,
+                     const GpuNest& nest, GpuStaging& staging, GpuLaunch& launch);
 
 }  // namespace tilepool
 

@@ -9,6 +9,7 @@
 #include "core/plan/cost.h"
 #include "core/plan/cuda/choice.h"
 #include "core/plan/cuda/operands.h"
+#include "core/plan/cuda/staged.h"
 
 namespace tilepool {
 namespace {
@@ -20,9 +21,9 @@ constexpr double kLatencyCycles = 500;
 
 bool IsLineAxis(const GpuNest& nest, int axis) {
   if (!nest.staging) return axis == nest.line_axis;
-  const auto& [rows, columns] = nest.staging->operands;
-  return axis == LineAxisOf(nest, rows) || axis == LineAxisOf(nest, columns) ||
-         axis == columns.axes.back();
+  const AxisOrder& columns = nest.staging->columns().axes;
+  return (!columns.empty() && axis == columns.back()) ||
+         std::ranges::count(nest.staging->operands, axis, LineAxisOf) > 0;
 }
 
 // `lengths` by axis, with those of a chain all on its line axis.
@@ -94,14 +95,18 @@ void WriteGeometry(const Kernel& kernel, const GpuPass& pass, GpuNest& nest, Gpu
 
 // The cycles that one cube's step takes of its multiprocessor. It only sizes the first slice.
 double StepCycles(const Kernel& kernel, const GpuNest& nest, const Gpu& gpu) {
-  double points = 1;
-  for (const int64_t edge : nest.block) points *= static_cast<double>(edge);
   if (nest.staging) {
+    // The rows meet every element of the other stages.
+    int64_t points = 0;
+    for (const GpuOperand& operand : nest.staging->operands | std::views::drop(1))
+      points += WidthOf(nest, operand) * ProductOn(nest.block, operand.depth);
     const std::array<double, 4> products_per_cycle = {0, 64, 128.0 * nest.lanes,
                                                       512.0 * nest.lanes};  // By Leaf.
-    return points /
+    return static_cast<double>(points * WidthOf(nest, nest.staging->rows())) /
            (nest.lanes == 2 ? 2 : products_per_cycle[static_cast<size_t>(nest.staging->leaf)]);
   }
+  double points = 1;
+  for (const int64_t edge : nest.block) points *= static_cast<double>(edge);
   const LineCost cost(kernel, nest.line_axis, nest.lanes);
   const double bytes_per_cycle = static_cast<double>(gpu.memory_bytes_per_second) /
                                  static_cast<double>(gpu.clock_hertz) / gpu.multiprocessors;
@@ -112,8 +117,10 @@ double StepCycles(const Kernel& kernel, const GpuNest& nest, const Gpu& gpu) {
 // The sums that a cube puts aside for one block: after its threads have folded them, or before.
 int64_t RecordBytes(const Kernel& kernel, const GpuNest& nest, bool folded) {
   if (!kernel.reduction) return 0;
+  if (nest.staging)
+    return SumsBytesOf(kernel, nest, *nest.staging) * (folded ? 1 : nest.staging->sharers);
   int64_t totals = ProductOn(nest.block, nest.results);
-  if (!nest.staging && !folded) {
+  if (!folded) {
     totals = int64_t{nest.threads} * nest.lanes;
     for (const int axis : nest.results) totals *= nest.repeats[axis];
   }

@@ -82,9 +82,16 @@ Cuts JoinLevels(const Kernel& kernel, const Partitioning& given, const Stated& s
   // Where tiles take several waves, those of a wave should share their operands. wgmma's cubes
   // stay, so that one tile's drain overlaps the next one's loads.
   const int64_t wave = int64_t{gpu.multiprocessors} * nest.resident;
-  if (nest.staging && BlocksOn(kernel, nest.block, nest.results) > wave) {
-    levels.front().swizzle = kStripWidth;
-    if (cuts.leaf == Leaf::kWgmma) cuts.grid = wave;
+  if (!nest.staging || BlocksOn(kernel, nest.block, nest.results) <= wave) return cuts;
+  if (!kernel.attention) levels.front().swizzle = kStripWidth;
+  // Bounded walks differ in length, which the device evens out if each tile has a cube. The last
+  // rows tend to have the longest, so they go first.
+  const std::optional<WalkBounds> bounds =
+      kernel.reduction ? kernel.reduction->bounds : std::nullopt;
+  if (!bounds && cuts.leaf == Leaf::kWgmma) cuts.grid = wave;
+  for (const int axis : nest.staging->rows().axes) {
+    if (bounds && Has(kernel.graph[bounds->end].axes, axis))
+      levels.front().reversed.push_back(kernel.graph.axes()[axis].label);
   }
   return cuts;
 }
@@ -101,7 +108,8 @@ void ReportDelivery(const GpuNest& nest, Cuts& cuts) {
   }
   if (last == nullptr || !nest.staging) return;
   last->stages = nest.staging->stages;
-  last->delivery = std::max(nest.staging->operands[0].delivery, nest.staging->operands[1].delivery);
+  last->delivery =
+      std::ranges::max(nest.staging->operands | std::views::transform(&GpuOperand::delivery));
   if (nest.staging->fillers > 0) last->fillers = nest.staging->fillers;
 }
 

@@ -3,7 +3,6 @@
 #ifndef CORE_PLAN_CUDA_NEST_H_
 #define CORE_PLAN_CUDA_NEST_H_
 
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -23,7 +22,9 @@ struct PlainLoad {
 
 struct GpuOperand {
   NodeId node = 0;
-  AxisOrder axes;             // Its own result axes.
+  AxisOrder axes;             // Its own, which make its width,
+  AxisOrder depth;            // and those that it is multiplied along.
+  int least_width = 1;        // That it is repeated to, if it has no axis of its own.
   Dtype dtype = Dtype::kF32;  // In its stage.
   bool by_depth = true;       // Whether its lines run along the depth, or else along `axes`.
   bool width_first = false;   // Whether they do although it lies along `axes`.
@@ -32,26 +33,39 @@ struct GpuOperand {
   int alignment = 0;    // In bytes, under kAsync.
   bool linear = false;  // Under kAsync: whether it has no condition, and a stride for each axis.
   int map = -1;         // Under kTma, in GpuLaunch::maps.
+
+  std::optional<NodeId> scale;    // A factor that is the same throughout each group,
+  bool scale_is_uniform = false;  // and perhaps throughout a plane's width.
 };
 
 struct GpuStaging {
   Leaf leaf = Leaf::kFma;
-  std::array<GpuOperand, 2> operands;  // The rows, then the columns.
+  // The rows, then the columns. Attention has the queries, the keys, then the values.
+  std::vector<GpuOperand> operands;
   int plane_rows = 0;
   int plane_columns = 0;
   int planes = 1;
+  int sharers = 1;  // Planes that have the same results, and each a part of every step.
+  int group = 0;    // The depth whose sums start afresh, and are then scaled and added; or 0.
   int stages = 1;
   int64_t most_stages = 1;  // That would fit at the stated depth, which a step may be a part of.
   int fillers = 0;          // Warps that only load.
   int result_map = -1;      // If TMA stores the result.
   int barriers_offset = 0;
+
+  // Of attention. kernels/tile/cuda/ has their meaning, in weighted_sums.h and scores.h.
+  bool scores_in_bits = false;
+  bool keeps_spans = false;
+
+  [[nodiscard]] const GpuOperand& rows() const { return operands.front(); }
+  [[nodiscard]] const GpuOperand& columns() const { return operands.back(); }
 };
 
 // A cube covers a **block** of results, and one **step** of their terms, at a time.
 struct GpuNest {
   int lanes = 1;
   AxisOrder results;
-  AxisOrder reduced;
+  AxisOrder reduced;           // Those that are walked, which attention's depth is not.
   std::vector<int64_t> block;  // By axis. On a reduced one it is the step's edge.
   int threads = 1;             // That hold results.
   int resident = 1;            // How many cubes should fit a multiprocessor at once.

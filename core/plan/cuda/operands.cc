@@ -4,7 +4,9 @@
 #include <array>
 #include <cmath>
 
+#include "core/arithmetic.h"
 #include "core/plan/cost.h"
+#include "core/plan/cuda/scales.h"
 #include "core/plan/precision.h"
 
 namespace tilepool {
@@ -14,40 +16,76 @@ constexpr int kFirstWithFp8 = 89;
 
 using Types = std::array<Dtype, 2>;
 
-std::optional<Types> EachOf(const std::array<GpuOperand, 2>& operands, Types choices, auto fits) {
+using Pair = std::array<NodeId, 2>;
+
+std::optional<Types> EachOf(Pair nodes, Types choices, auto fits) {
   Types types{};
   for (int i = 0; i < 2; ++i) {
-    const auto type =
-        std::ranges::find_if(choices, [&](Dtype one) { return fits(operands[i].node, one); });
+    const auto type = std::ranges::find_if(choices, [&](Dtype one) { return fits(nodes[i], one); });
     if (type == choices.end()) return std::nullopt;
     types[i] = *type;
   }
   return types;
 }
 
-// The narrowest types in which tensor cores may take the operands. f32 stands for TF32.
-std::optional<Types> TensorCoreTypes(const Kernel& kernel,
-                                     const std::array<GpuOperand, 2>& operands,
-                                     const Setting& setting, const Gpu& gpu) {
-  const Graph& graph = kernel.graph;
-  if (!kernel.reduction || kernel.reduction->monoid != Monoid::kSum) return std::nullopt;
-  if (kernel.reduction->type == Dtype::kI32) {
-    return EachOf(operands, {Dtype::kI8, Dtype::kU8}, [&](NodeId node, Dtype type) {
+// The first 16-bit type that `fits`, for both operands.
+std::optional<Types> BothOf(auto fits) {
+  for (const Dtype type : {Dtype::kBf16, Dtype::kF16}) {
+    if (fits(type)) return Types{type, type};
+  }
+  return std::nullopt;
+}
+
+std::optional<Types> EightBitTypes(const Graph& graph, Pair nodes, const Gpu& gpu) {
+  if (graph[nodes[0]].kind == Kind::kInteger) {
+    return EachOf(nodes, {Dtype::kI8, Dtype::kU8}, [&](NodeId node, Dtype type) {
       return graph[node].range.Within(Range::Of(type));
     });
   }
+  if (gpu.architecture < kFirstWithFp8) return std::nullopt;
+  return EachOf(nodes, {Dtype::kF8e4m3, Dtype::kF8e5m2},
+                [&](NodeId node, Dtype type) { return IsExactIn(graph, node, type); });
+}
+
+std::optional<Types> SixteenBitTypes(const Graph& graph, Pair nodes) {
+  const auto may_take = [&](int i, Dtype type) {
+    return MayTake(graph, nodes[i], nodes[1 - i], type) ||
+           (type == Dtype::kBf16 && IsShortProduct(graph, nodes[i]));
+  };
+  return BothOf([&](Dtype type) { return may_take(0, type) && may_take(1, type); });
+}
+
+// The narrowest types in which tensor cores may take the operands. f32 stands for TF32. Where that
+// needs their scales taken out, it does so, and narrows `depth` to the axis that groups lie along.
+std::optional<Types> TensorCoreTypes(Kernel& kernel, const Stated& stated, const Setting& setting,
+                                     const Gpu& gpu, GpuStaging& staging, AxisSet& depth) {
+  Graph& graph = kernel.graph;
+  const Pair whole = {staging.rows().node, staging.columns().node};
+  if (!kernel.reduction || kernel.reduction->monoid != Monoid::kSum) return std::nullopt;
+  if (kernel.reduction->type == Dtype::kI32) return EightBitTypes(graph, whole, gpu);
   if (kernel.reduction->type != Dtype::kF32) return std::nullopt;
-  const auto eight_bits =
-      EachOf(operands, {Dtype::kF8e4m3, Dtype::kF8e5m2},
-             [&](NodeId node, Dtype type) { return IsExactIn(graph, node, type); });
-  if (eight_bits && gpu.architecture >= kFirstWithFp8) return eight_bits;
-  const NodeId rows = operands[0].node;
-  const NodeId columns = operands[1].node;
-  for (const Dtype type : {Dtype::kBf16, Dtype::kF16}) {
-    if (MayTake(graph, rows, columns, type) && MayTake(graph, columns, rows, type))
-      return Types{type, type};
+  if (const auto types = EightBitTypes(graph, whole, gpu)) {
+    staging.group = kMostGroup;
+    return types;
   }
-  return setting.tf32 ? std::optional(Types{Dtype::kF32, Dtype::kF32}) : std::nullopt;
+
+  const std::optional<Types> rounded = SixteenBitTypes(graph, whole);
+  if (const std::optional<BlockScales> split = FindBlockScales(kernel, whole, stated)) {
+    const Pair codes = split->integers.value_or(split->codes);
+    const std::optional<Types> narrow = EightBitTypes(graph, codes, gpu);
+    const std::optional<Types> wide = rounded ? std::nullopt : SixteenBitTypes(graph, split->codes);
+    if (narrow || wide) {
+      for (int i = 0; i < 2; ++i) {
+        staging.operands[i].node = (narrow ? codes : split->codes)[i];
+        staging.operands[i].scale = split->scales[i];
+      }
+      staging.group = split->group;
+      depth = Only(split->axis);
+      return narrow ? narrow : wide;
+    }
+  }
+  if (rounded || !setting.tf32) return rounded;
+  return Types{Dtype::kF32, Dtype::kF32};
 }
 
 Leaf BestLeaf(const Graph& graph, AxisSet row_axes, const Stated& stated, const Gpu& gpu) {
@@ -78,42 +116,50 @@ std::optional<PlainLoad> PlainLoadOf(const Graph& graph, const GpuOperand& opera
   return plain;
 }
 
-// Orders the reduced axes, and says along what each operand's lines run.
-void ChooseDirections(const Kernel& kernel, GpuNest& nest, GpuStaging& staging) {
-  // Tensor cores can transpose only 16-bit types.
-  const bool transposes = staging.leaf == Leaf::kFma || BitsOf(staging.operands[0].dtype) == 16;
+// `axes`, with the one last along which `node` is cheapest.
+AxisOrder OrderFor(const Kernel& kernel, NodeId node, AxisSet axes, int lanes) {
+  return axes == 0 ? AxisOrder()
+                   : OrderWith(axes, FindCheapestLine(kernel, {node}, axes, lanes).axis);
+}
+
+// Orders the axes `depth` of a product, with one of `choices` last, and says along what each
+// operand's lines run. Those that `transposes` is false of run along the depth.
+void ChooseDirections(const Kernel& kernel, absl::Span<GpuOperand> operands, AxisSet depth,
+                      AxisSet choices, int lanes, auto transposes) {
   const auto cost = [&](const GpuOperand& operand, int axis) {
-    return FindCheapestLine(kernel, {operand.node}, Only(axis), nest.lanes).cost;
+    return FindCheapestLine(kernel, {operand.node}, Only(axis), lanes).cost;
+  };
+  const auto cost_by_width = [&](const GpuOperand& operand) {
+    return operand.axes.empty() ? HUGE_VAL : cost(operand, operand.axes.back());
   };
   int depth_axis = -1;
   double least = HUGE_VAL;
-  for (const int axis : Members(kernel.reduced_axes())) {
+  for (const int axis : Members(choices)) {
     double total = 0;
-    for (const GpuOperand& operand : staging.operands)
+    for (const GpuOperand& operand : operands)
       total +=
-          std::min(cost(operand, axis), transposes ? cost(operand, operand.axes.back()) : HUGE_VAL);
+          std::min(cost(operand, axis), transposes(operand) ? cost_by_width(operand) : HUGE_VAL);
     if (total <= least) std::tie(least, depth_axis) = std::pair(total, axis);
   }
-  nest.reduced = OrderWith(kernel.reduced_axes(), depth_axis);
-  for (GpuOperand& operand : staging.operands) {
-    const bool lies_along_width = cost(operand, operand.axes.back()) < cost(operand, depth_axis);
-    operand.by_depth = !lies_along_width || !transposes;
-    operand.width_first = lies_along_width && !transposes;
+  for (GpuOperand& operand : operands) {
+    const bool lies_along_width = cost_by_width(operand) < cost(operand, depth_axis);
+    operand.depth = OrderWith(depth, depth_axis);
+    operand.by_depth = !lies_along_width || !transposes(operand);
+    operand.width_first = lies_along_width && !transposes(operand);
     operand.plain = PlainLoadOf(kernel.graph, operand);
   }
 }
 
 }  // namespace
 
-bool ChooseOperands(const Kernel& kernel, const Stated& stated, const Setting& setting,
-                    GpuNest& nest) {
+bool ChooseOperands(Kernel& kernel, const Stated& stated, const Setting& setting, GpuNest& nest) {
   if (!kernel.contraction || !kernel.reduction || !setting.target.gpu) return false;
-  const Graph& graph = kernel.graph;
+  const Gpu& gpu = *setting.target.gpu;
   const Contraction& contraction = *kernel.contraction;
-  GpuStaging staging{.leaf = stated.leaf};
-  auto& [rows, columns] = staging.operands;
-  rows.node = contraction.rows;
-  columns.node = contraction.columns;
+  GpuStaging staging{.leaf = stated.leaf,
+                     .operands = {{.node = contraction.rows}, {.node = contraction.columns}}};
+  GpuOperand& rows = staging.operands.front();
+  GpuOperand& columns = staging.operands.back();
   std::array<AxisSet, 2> own = {contraction.row_axes, contraction.column_axes};
 
   // Results leave in lines along the columns.
@@ -123,28 +169,86 @@ bool ChooseOperands(const Kernel& kernel, const Stated& stated, const Setting& s
     std::swap(own[0], own[1]);
   }
 
-  std::optional<Types> types =
-      TensorCoreTypes(kernel, staging.operands, setting, *setting.target.gpu);
-  if (staging.leaf == Leaf::kAuto) {
-    staging.leaf = types ? BestLeaf(graph, own[0], stated, *setting.target.gpu) : Leaf::kFma;
+  if (staging.leaf == Leaf::kAuto) staging.leaf = BestLeaf(kernel.graph, own[0], stated, gpu);
+  AxisSet depth_choices = kernel.reduced_axes();
+  std::optional<Types> types;
+  if (staging.leaf != Leaf::kFma)
+    types = TensorCoreTypes(kernel, stated, setting, gpu, staging, depth_choices);
+  if (!types) {
+    if (stated.NeedsTensorCores()) return false;
+    staging.leaf = Leaf::kFma;
+    types = {kernel.reduction->type, kernel.reduction->type};
   }
-  if (staging.leaf == Leaf::kFma) types = {kernel.reduction->type, kernel.reduction->type};
-  if (!types) return false;
   rows.dtype = (*types)[0];
   columns.dtype = (*types)[1];
   nest.lanes = 128 / BitsOf(rows.dtype);
 
-  rows.axes = OrderWith(own[0], FindCheapestLine(kernel, {rows.node}, own[0], nest.lanes).axis);
+  rows.axes = OrderFor(kernel, rows.node, own[0], nest.lanes);
   columns.axes = OrderWith(own[1], store_axis);
+  // Tensor cores can transpose only 16-bit types.
+  const bool transposes = staging.leaf == Leaf::kFma || BitsOf(rows.dtype) == 16;
+  ChooseDirections(kernel, absl::MakeSpan(staging.operands), kernel.reduced_axes(), depth_choices,
+                   nest.lanes, [&](const GpuOperand&) { return transposes; });
   nest.results = OrderWith(kernel.result_axes(), -1);
-
-  ChooseDirections(kernel, nest, staging);
+  nest.reduced = rows.depth;
   nest.staging = std::move(staging);
   return true;
 }
 
-int LineAxisOf(const GpuNest& nest, const GpuOperand& operand) {
-  return (operand.by_depth ? nest.reduced : operand.axes).back();
+bool ChooseAttentionOperands(const Kernel& kernel, const Stated& stated, const Gpu& gpu,
+                             GpuNest& nest) {
+  if (!kernel.attention || !kernel.reduction) return false;
+  const Graph& graph = kernel.graph;
+  const Attention& attention = *kernel.attention;
+  GpuStaging staging{
+      .leaf = stated.leaf,
+      .operands = {
+          {.node = attention.queries}, {.node = attention.keys}, {.node = kernel.reduction->term}}};
+  GpuOperand& queries = staging.operands[0];
+  GpuOperand& keys = staging.operands[1];
+  GpuOperand& values = staging.operands[2];
+
+  const std::optional<Types> first = SixteenBitTypes(graph, {queries.node, keys.node});
+  const std::optional<Types> second =
+      BothOf([&](Dtype type) { return HasType(graph, values.node, type); });
+  const bool narrow = first && second && graph.real() == Dtype::kF32;
+  if (!narrow && stated.NeedsTensorCores()) return false;
+  if (staging.leaf == Leaf::kAuto)
+    staging.leaf = narrow ? BestLeaf(graph, attention.row_axes, stated, gpu) : Leaf::kFma;
+  queries.dtype = keys.dtype = values.dtype = graph.real();
+  if (first && second && staging.leaf != Leaf::kFma) {
+    queries.dtype = keys.dtype = first->front();
+    values.dtype = second->front();
+  }
+  nest.lanes = 128 / BitsOf(values.dtype);
+
+  queries.axes = OrderFor(kernel, queries.node, attention.row_axes, nest.lanes);
+  values.axes = OrderFor(kernel, values.node, attention.column_axes, nest.lanes);
+  // Both products must give a thread the same rows, and the weights' lines run along the depth.
+  const auto transposes = [&](const GpuOperand& operand) { return &operand != &queries; };
+  ChooseDirections(kernel, {&values, 1}, attention.key_axes, attention.key_axes, nest.lanes,
+                   transposes);
+  keys.axes = values.depth;
+  ChooseDirections(kernel, {&queries, 2}, attention.depth_axes, attention.depth_axes, nest.lanes,
+                   transposes);
+  nest.results = OrderWith(kernel.result_axes(), -1);
+  nest.reduced = values.depth;
+  nest.staging = std::move(staging);
+  return true;
+}
+
+int LineAxisOf(const GpuOperand& operand) {
+  return (operand.by_depth ? operand.depth : operand.axes).back();
+}
+
+int64_t WidthOf(const GpuNest& nest, const GpuOperand& operand) {
+  return operand.axes.empty() ? operand.least_width : ProductOn(nest.block, operand.axes);
+}
+
+int64_t BytesOf(const GpuNest& nest, const GpuOperand& operand) {
+  const int64_t points =
+      SaturatingMultiply(WidthOf(nest, operand), ProductOn(nest.block, operand.depth));
+  return RoundUp(SaturatingMultiply(points, BitsOf(operand.dtype) / 8), 1024);
 }
 
 }  // namespace tilepool

@@ -1,4 +1,4 @@
-// Chooses a contraction's leaf, and the type and the direction of each operand's stage.
+// Chooses a staged kernel's leaf, and the type and the direction of each operand's stage.
 
 #ifndef CORE_PLAN_CUDA_OPERANDS_H_
 #define CORE_PLAN_CUDA_OPERANDS_H_
@@ -10,13 +10,18 @@
 
 namespace tilepool {
 
-// Gives `nest` its staging's leaf and operands, its lanes and its orders. Returns false, and
-// changes nothing, if the operands rule out the stated leaf.
-bool ChooseOperands(const Kernel& kernel, const Stated& stated, const Setting& setting,
-                    GpuNest& nest);
+// These give `nest` its staging's leaf and operands, its lanes and its orders. They return false,
+// and leave it alone, if the operands rule out the stated leaf.
+bool ChooseOperands(Kernel& kernel, const Stated& stated, const Setting& setting, GpuNest& nest);
+bool ChooseAttentionOperands(const Kernel& kernel, const Stated& stated, const Gpu& gpu,
+                             GpuNest& nest);
 
 // The axis that an operand's lines run along.
-int LineAxisOf(const GpuNest& nest, const GpuOperand& operand);
+int LineAxisOf(const GpuOperand& operand);
+
+// Of an operand's stage, or kTooMany. Its bytes reach to where the next stage may start.
+int64_t WidthOf(const GpuNest& nest, const GpuOperand& operand);
+int64_t BytesOf(const GpuNest& nest, const GpuOperand& operand);
 
 }  // namespace tilepool
 

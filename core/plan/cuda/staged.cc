@@ -7,14 +7,17 @@
 
 #include "absl/strings/str_format.h"
 #include "core/arithmetic.h"
+#include "core/formula/line.h"
+#include "core/plan/bounds.h"
 #include "core/plan/cuda/operands.h"
+#include "core/plan/cuda/scales.h"
 
 namespace tilepool {
 namespace {
 
 constexpr int kLeastColumns = 32;
 constexpr int kMostWgmmaColumns = 256;
-constexpr int kMostPromoted = 128;   // 8-bit floats that may be summed on tensor cores.
+constexpr int kMostSharers = 8;
 constexpr int kSpareRegisters = 40;  // That a thread needs besides its sums.
 constexpr int kMostRegisters = 255;
 
@@ -35,23 +38,21 @@ class Sizer {
         staging_(staging),
         stated_(stated),
         gpu_(gpu),
-        rows_(staging.operands[0].axes),
-        columns_(staging.operands[1].axes),
+        rows_(staging.rows().axes),
+        columns_(staging.columns().axes),
         extents_(NominalExtents(kernel)),
         element_bytes_(16 / nest.lanes),
         wgmma_(staging.leaf == Leaf::kWgmma),
-        least_rows_(wgmma_ ? 64 : 16) {
-    const bool promotes = element_bytes_ == 1 && KindOf(staging.operands[0].dtype) == Kind::kFloat;
-    sum_registers_ = promotes || element_bytes_ == 8 ? 2 : 1;
-    most_depth_ =
-        promotes ? kMostPromoted : (staging.leaf == Leaf::kFma ? 128 : 256) / element_bytes_;
-  }
+        least_rows_(wgmma_ ? 64 : 16),
+        least_depth_((staging.leaf == Leaf::kFma ? 16 : 32) / element_bytes_),
+        sum_registers_(staging.group > 0 || element_bytes_ == 8 ? 2 : 1) {}
 
   void ChooseBlock() {
     nest_.block.assign(kernel_.rank(), 1);
     nest_.block[columns_.back()] = nest_.lanes;
     for (const GpuOperand& operand : staging_.operands)
-      nest_.block[LineAxisOf(nest_, operand)] = nest_.lanes;
+      nest_.block[LineAxisOf(operand)] = nest_.lanes;
+    if (IsScaled()) nest_.block[nest_.reduced.back()] = staging_.group;
 
     // Where the request says how stages or planes cut the cube's box, that box is the block.
     const bool binding =
@@ -59,7 +60,7 @@ class Sizer {
         std::ranges::any_of(nest_.reduced, [&](int axis) { return stated_.box[axis] > 0; });
     for (const AxisOrder* axes : {&rows_, &columns_, &std::as_const(nest_.reduced)}) {
       for (const int axis : *axes) {
-        const int64_t inner = stated_.planes[axis];
+        const int64_t inner = axes == &nest_.reduced ? 1 : stated_.planes[axis];
         if (stated_.box[axis] > 0) extents_[axis] = std::min(extents_[axis], stated_.box[axis]);
         const int64_t edge =
             binding && stated_.box[axis] > 0 ? extents_[axis] : std::min(inner, extents_[axis]);
@@ -67,26 +68,23 @@ class Sizer {
       }
     }
 
+    ChooseSharers();
     const auto [rows, columns] = PreferredTile();
-    Grow(rows_, least_rows_, rows);
-    Grow(columns_, kLeastColumns, columns);
-    const int least_bytes = staging_.leaf == Leaf::kFma ? 16 : 32;
+    Grow(nest_.block, extents_, rows_, least_rows_, rows);
+    Grow(nest_.block, extents_, columns_, kLeastColumns, columns);
     const bool deep =
         wgmma_ || (staging_.leaf == Leaf::kMma && rows * columns < int64_t{128} * 128);
-    Grow(nest_.reduced, least_bytes / element_bytes_, (deep ? 128 : 64) / element_bytes_);
+    Grow(nest_.block, extents_, nest_.reduced, least_depth_ * staging_.sharers,
+         (deep ? 128 : 64) / element_bytes_);
   }
 
-  // A step is unrolled, so a deep one is taken in parts.
+  // A plane's part of a step is unrolled, so a deep step is taken in parts.
   void LimitDepth() {
+    const int64_t most = std::min((staging_.leaf == Leaf::kFma ? 128 : 256) / element_bytes_,
+                                  staging_.group > 0 ? kMostGroup : 256);
     for (const int axis : nest_.reduced) {
-      while (Volume(nest_.reduced) > most_depth_ && nest_.block[axis] > 1) nest_.block[axis] /= 2;
+      while (PlaneDepth() > most && nest_.block[axis] > 1) nest_.block[axis] /= 2;
     }
-  }
-
-  [[nodiscard]] bool PlanesShareSums() const {
-    return std::ranges::any_of(nest_.reduced, [&](int axis) {
-      return stated_.planes[axis] > 0 && stated_.planes[axis] < extents_[axis];
-    });
   }
 
   void ChoosePlanes() {
@@ -95,9 +93,16 @@ class Sizer {
         PlaneEdge(columns_, std::min<int64_t>(Volume(columns_), wgmma_ ? 64 : kLeastColumns), 8);
     const int warps = wgmma_ ? 4 : 1;
     const auto planes = [&] {
-      return SaturatingMultiply(Volume(rows_) / rows, Volume(columns_) / columns);
+      return SaturatingMultiply(Volume(rows_) / rows * staging_.sharers,
+                                Volume(columns_) / columns);
     };
-    if (!stated_.has_planes && (!stated_.has_units || staging_.leaf != Leaf::kFma)) {
+    // Planes that only share out the depth leave their tile open.
+    const bool open =
+        stated_.has_planes
+            ? shares_ && std::ranges::none_of(nest_.results,
+                                              [&](int axis) { return stated_.planes[axis] > 0; })
+            : !stated_.has_units || staging_.leaf != Leaf::kFma;
+    if (open) {
       const int64_t most_sums = int64_t{warps} * kPlaneThreads *
                                 (staging_.leaf == Leaf::kFma ? 64 : 128) / sum_registers_;
       while (rows > most_sums / columns || planes() < (wgmma_ ? 2 : 4) ||
@@ -121,8 +126,6 @@ class Sizer {
 
   // Why the device cannot run such planes, or nothing.
   [[nodiscard]] std::string FaultInPlanes(const std::string& device) const {
-    if (PlanesShareSums())
-      return absl::StrFormat("planes that share a sum, which on %s only the fma leaf has", device);
     if (wgmma_ && staging_.plane_columns > kMostWgmmaColumns)
       return absl::StrFormat("%d columns in a plane, wgmma has %d", staging_.plane_columns,
                              kMostWgmmaColumns);
@@ -134,6 +137,10 @@ class Sizer {
     if (Registers() > room)
       return absl::StrFormat("%d registers in each of %d threads, %s has %d", Registers(), threads,
                              device, room);
+    const int64_t bytes =
+        DrainBytesOf(kernel_, nest_, staging_) + (wgmma_ ? StepBytesOf(nest_, staging_) + 1024 : 0);
+    if (staging_.sharers > 1 && bytes > gpu_.shared_bytes_per_cube)
+      return absl::StrFormat("%d KiB to sum across planes", CeilDivide(bytes, 1024));
     return "";
   }
 
@@ -143,13 +150,9 @@ class Sizer {
     Choice choice{.outer = nest_.block,
                   .planes = OptionalEdges(kernel_.rank()),
                   .units = OptionalEdges(kernel_.rank())};
-    for (auto [axes, left] : {std::pair(&rows_, int64_t{staging_.plane_rows}),
-                              std::pair(&columns_, int64_t{staging_.plane_columns})}) {
-      for (const int axis : std::views::reverse(*axes)) {
-        choice.planes[axis] = std::min(left, nest_.block[axis]);
-        left /= choice.planes[axis];
-      }
-    }
+    TakePart(nest_.block, rows_, staging_.plane_rows, choice.planes);
+    TakePart(nest_.block, columns_, staging_.plane_columns, choice.planes);
+    FitGroups();
     choice.splits = std::min(int64_t{gpu_.multiprocessors} * nest_.resident /
                                  BlocksOn(kernel_, nest_.block, nest_.results),
                              BlocksOn(kernel_, nest_.block, nest_.reduced) / 8);
@@ -159,10 +162,35 @@ class Sizer {
 
  private:
   [[nodiscard]] int64_t Volume(const AxisOrder& axes) const { return ProductOn(nest_.block, axes); }
+  [[nodiscard]] int64_t PlaneDepth() const { return Volume(nest_.reduced) / staging_.sharers; }
+  [[nodiscard]] bool IsScaled() const { return staging_.rows().scale || staging_.columns().scale; }
   [[nodiscard]] int64_t Registers() const {
     const int64_t sums =
         int64_t{staging_.plane_rows} * staging_.plane_columns / (nest_.threads / staging_.planes);
     return (sums * sum_registers_) + kSpareRegisters;
+  }
+
+  // As many as the stated planes cut the box's depth into, if each gets an instruction's worth.
+  void ChooseSharers() {
+    int64_t parts = 1;
+    for (const int axis : nest_.reduced) {
+      if (stated_.planes[axis] > 0)
+        parts = SaturatingMultiply(parts, CeilDivide(extents_[axis], stated_.planes[axis]));
+    }
+    shares_ = parts > 1;
+    const int64_t room = PowerOfTwoFrom(ProductOn(extents_, nest_.reduced)) / least_depth_;
+    staging_.sharers = static_cast<int>(
+        std::clamp<int64_t>(std::min(PowerOfTwoFrom(parts), room), 1, kMostSharers));
+  }
+
+  void FitGroups() {
+    staging_.group = static_cast<int>(std::min<int64_t>(staging_.group, PlaneDepth()));
+    GpuOperand& columns = staging_.operands.back();
+    const int axis = columns_.back();
+    columns.scale_is_uniform =
+        columns.scale && nest_.block[axis] >= staging_.plane_columns &&
+        stated_.outermost[axis] % staging_.plane_columns == 0 &&
+        FlowsAlong(kernel_.graph, axis, staging_.plane_columns)[*columns.scale].IsUniform();
   }
 
   // The tile with which the device finishes first. A wave of tiles takes as long as one does, and a
@@ -178,7 +206,9 @@ class Sizer {
         std::clamp(static_cast<double>(ProductOn(extents_, nest_.reduced)) / 2048, 1.0, 4.0);
 
     const int64_t most_area =
-        (wgmma_ ? 128 * 256 : 128 * 128) / (element_bytes_ == 8 ? 4 : sum_registers_);
+        std::max<int64_t>((wgmma_ ? 128 * 256 : 128 * 128) /
+                              (element_bytes_ == 8 ? 4 : sum_registers_) / staging_.sharers,
+                          least_rows_ * kLeastColumns);
     std::pair<int64_t, int64_t> best;
     double least = HUGE_VAL;
     for (int64_t rows = least_rows_; rows <= 128; rows *= 2) {
@@ -193,20 +223,6 @@ class Sizer {
       }
     }
     return best;
-  }
-
-  // Doubles the block on `axes` up to `least` points, then up to `most` while that covers more. It
-  // always doubles the axis that this pads least.
-  void Grow(const AxisOrder& axes, int64_t least, int64_t most) {
-    while (Volume(axes) < std::max(least, most)) {
-      const auto padding = [&](int axis) {
-        return static_cast<double>(RoundUp(extents_[axis], 2 * nest_.block[axis])) /
-               static_cast<double>(RoundUp(extents_[axis], nest_.block[axis]));
-      };
-      const int axis = std::ranges::min(std::views::reverse(axes), {}, padding);
-      if (Volume(axes) >= least && padding(axis) >= 2) return;
-      nest_.block[axis] *= 2;
-    }
   }
 
   // The stated plane's, or that of `units` stated units, or else the block's.
@@ -233,20 +249,42 @@ class Sizer {
   const int element_bytes_;
   const bool wgmma_;
   const int64_t least_rows_;
-  int sum_registers_;  // For each sum.
-  int64_t most_depth_;
+  const int64_t least_depth_;  // Of a plane's part of a step.
+  const int sum_registers_;    // For each sum.
+  bool shares_ = false;        // Whether the stated planes cut the depth.
 };
 
 }  // namespace
 
 int64_t StepBytesOf(const GpuNest& nest, const GpuStaging& staging) {
-  const int64_t depth_bytes =
-      SaturatingMultiply(ProductOn(nest.block, nest.reduced), 16 / nest.lanes);
-  int64_t bytes = 0;
-  for (const GpuOperand& operand : staging.operands)
-    bytes = SaturatingAdd(
-        bytes, RoundUp(SaturatingMultiply(ProductOn(nest.block, operand.axes), depth_bytes), 1024));
-  return bytes;
+  return SaturatingAdd(BytesOf(nest, staging.rows()), BytesOf(nest, staging.columns()));
+}
+
+int64_t SumsBytesOf(const Kernel& kernel, const GpuNest& nest, const GpuStaging& staging) {
+  int64_t per_row = WidthOf(nest, staging.columns());
+  // Each of a row's threads also has its greatest score and a sum of weights.
+  if (kernel.attention) per_row += staging.leaf == Leaf::kFma ? 2 * 8 : 2 * 4;
+  return WidthOf(nest, staging.rows()) * per_row * (nest.lanes == 2 ? 8 : 4);
+}
+
+int64_t DrainBytesOf(const Kernel& kernel, const GpuNest& nest, const GpuStaging& staging) {
+  const int64_t chunks = int64_t{nest.threads} * 16 * (nest.lanes == 2 ? 8 : 4);
+  return std::max(chunks, staging.sharers > 1 ? SumsBytesOf(kernel, nest, staging) : 0);
+}
+
+int64_t SharedRoomOf(const Gpu& gpu, int resident) {
+  // The driver keeps 1 KiB for each cube.
+  return std::min(gpu.shared_bytes_per_cube,
+                  (gpu.shared_bytes_per_multiprocessor / resident) - 1024);
+}
+
+void BoundWalk(Kernel& kernel, const GpuNest& nest, const GpuStaging& staging) {
+  if (!kernel.reduction) return;
+  AxisSet walked = 0;
+  AxisSet known = kernel.result_axes();
+  for (const int axis : nest.reduced) walked |= Only(axis);
+  for (const int axis : staging.columns().axes) known &= ~Only(axis);
+  kernel.reduction->bounds = FindBounds(kernel.graph, kernel.reduction->kept, walked, known);
 }
 
 absl::Status TooMuchSharedMemory(int64_t bytes, const Target& target, const Gpu& gpu) {
@@ -255,11 +293,11 @@ absl::Status TooMuchSharedMemory(int64_t bytes, const Target& target, const Gpu&
                       CeilDivide(bytes, 1024), target.name, gpu.shared_bytes_per_cube / 1024));
 }
 
-absl::StatusOr<std::optional<Choice>> ChooseStaged(const Kernel& kernel, GpuNest nest,
+absl::StatusOr<std::optional<Choice>> ChooseStaged(Kernel& kernel, GpuNest nest,
                                                    const Stated& stated, const Setting& setting,
                                                    const Gpu& gpu) {
   const std::string& device = setting.target.name;
-  const bool must = stated.leaf == Leaf::kMma || stated.leaf == Leaf::kWgmma;
+  const bool must = stated.NeedsTensorCores();
   if (!must && (!kernel.contraction || stated.uncut || IsSkinny(kernel, *kernel.contraction)))
     return std::nullopt;
   if (!ChooseOperands(kernel, stated, setting, nest) || !nest.staging) {
@@ -272,15 +310,22 @@ absl::StatusOr<std::optional<Choice>> ChooseStaged(const Kernel& kernel, GpuNest
 
   Sizer sizer(kernel, nest, *nest.staging, stated, gpu);
   sizer.ChooseBlock();
-  if (!must && sizer.PlanesShareSums()) return std::nullopt;
   const int64_t bytes =
       SaturatingMultiply(StepBytesOf(nest, *nest.staging), stated.stages.value_or(1));
   if (bytes > gpu.shared_bytes_per_cube) return TooMuchSharedMemory(bytes, setting.target, gpu);
   nest.staging->most_stages = gpu.shared_bytes_per_cube / StepBytesOf(nest, *nest.staging);
-  sizer.LimitDepth();
-  sizer.ChoosePlanes();
-  const std::string fault = sizer.FaultInPlanes(device);
-  if (fault.empty()) return sizer.Finish();
+  // Sharers that do not fit take their parts in turn.
+  std::string fault;
+  for (int& sharers = nest.staging->sharers;; sharers /= 2) {
+    sizer.LimitDepth();
+    sizer.ChoosePlanes();
+    fault = sizer.FaultInPlanes(device);
+    if (fault.empty() || sharers == 1) break;
+  }
+  if (fault.empty()) {
+    BoundWalk(kernel, nest, *nest.staging);
+    return sizer.Finish();
+  }
   if (must) return absl::FailedPreconditionError("the partitioning needs " + fault);
   if (nest.staging->leaf == Leaf::kFma) return std::nullopt;
 

@@ -3,7 +3,7 @@
 // and all multiply. Any expression can be an operand: a convolution's window is staged like a
 // matrix.
 //
-// Its plan also has:
+// Its plan has what groups.h and walk.h list, and:
 //
 //   Monoid, Leaf    from monoids.h, and from fma.h or mma.h
 //   Rows, Columns   the operands, as stage.h and fill.h describe them
@@ -15,29 +15,37 @@
 #include "kernels/tile/cuda/drain.h"
 #include "kernels/tile/cuda/fill.h"
 #include "kernels/tile/cuda/fma.h"
+#include "kernels/tile/cuda/groups.h"
 #include "kernels/tile/cuda/mma.h"
+#include "kernels/tile/cuda/walk.h"
 
 namespace tilepool::tile {
 
-// Multiplies a block's steps, while the stages of those that follow are being filled.
+// Multiplies a walk's steps, while the stages of those that follow are being filled.
 template <typename Plan>
-TILE_INLINE void Pipeline(Plan& plan, const Block<Plan>& block, auto& leaf) {
+TILE_INLINE void Pipeline(Plan& plan, const Walk<Plan>& walk, auto& leaf) {
   using Fills = Fills<Plan, Plan::kThreads>;
   constexpr int kAhead = Plan::kStages - 1;
   constexpr bool kCopies = Fills::Use(Delivery::kAsync);
 
-  Cursor<Plan, Plan::kReduced> next(block.box, block.steps.begin);
+  auto next = walk.steps();
   const typename Fills::Seats seats(threadIdx.x);
   const auto fill = [&](u32 stage, bool wanted, auto meanwhile) TILE_LAMBDA {
-    Fills fills(Stages<Plan>(stage), seats);
-    if (wanted) fills.Fetch(plan, next.at(), block.box.end);
+    Fills fills(Stages<Plan>::At(stage), seats);
+    if (wanted) fills.Fetch(plan, next.at(), walk.end());
     if constexpr (kCopies) CommitCopies();
     meanwhile();
     if (wanted) fills.Put();
     next.Next();
   };
 
-  auto left = static_cast<Index>(block.steps.size());
+  auto step = walk.steps();
+  const auto multiply = [&](u32 stage) TILE_LAMBDA {
+    MultiplyStep(plan, leaf, Stages<Plan>::At(stage), step.at(), walk.end());
+    step.Next();
+  };
+
+  Index left = walk.count();
 #pragma unroll 1
   for (int stage = 0; stage < kAhead; ++stage) fill(stage, stage < left, [] {});
 #pragma unroll 1
@@ -46,10 +54,10 @@ TILE_INLINE void Pipeline(Plan& plan, const Block<Plan>& block, auto& leaf) {
     if constexpr (kCopies) AwaitCopies<Greatest(kAhead - 1, 0)>();
     __syncthreads();
     if constexpr (kAhead == 0) {
-      leaf.Multiply(Stages<Plan>(0));
+      multiply(0);
       __syncthreads();
     } else {
-      fill(freed, kAhead < left, [&]() TILE_LAMBDA { leaf.Multiply(Stages<Plan>(stage)); });
+      fill(freed, kAhead < left, [&]() TILE_LAMBDA { multiply(stage); });
       freed = stage;
       stage = stage == kAhead ? 0 : stage + 1;
     }
@@ -61,10 +69,10 @@ TILE_INLINE void Contract(Plan& plan, const Launch<Plan, false>& launch) {
   launch.cube.ForEachBlock([&](const Block<Plan>& block) TILE_LAMBDA {
     typename Plan::Leaf leaf;
     Resume(block, launch.slice, leaf);
-    Pipeline(plan, block, leaf);
+    Pipeline(plan, Walk<Plan>(plan, launch.cube, block), leaf);
     // The chunks take the place of the stages.
     __syncthreads();
-    Settle(block, launch.slice, leaf,
+    Settle(block, launch.slice, leaf, 0,
            [&]() TILE_LAMBDA { Drain(plan, block, leaf, SharedMemory()); });
     if constexpr (!Plan::kOneTurn || !Plan::kOneBlock) __syncthreads();
   });

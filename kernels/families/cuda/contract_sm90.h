@@ -13,8 +13,10 @@
 
 #include "kernels/tile/cuda/drain.h"
 #include "kernels/tile/cuda/fill.h"
+#include "kernels/tile/cuda/groups.h"
 #include "kernels/tile/cuda/ring.h"
 #include "kernels/tile/cuda/tma.h"
+#include "kernels/tile/cuda/walk.h"
 #include "kernels/tile/cuda/wgmma.h"
 
 namespace tilepool::tile {
@@ -33,15 +35,15 @@ class Filler {
   TILE_INLINE static void Run(Plan& plan, const Launch<Plan, false>& launch,
                               Ring<Plan::kStages> ring) {
     const u32 thread = threadIdx.x - Plan::kMergeThreads;
-    if (!kByHand && thread != 0) return;
     const typename Fills<Plan, kThreads>::Seats seats(thread);
     launch.cube.ForEachBlock([&](const Block<Plan>& block) TILE_LAMBDA {
-      Cursor<Plan, Plan::kReduced> step(block.box, block.steps.begin);
+      const Walk<Plan> walk(plan, launch.cube, block);
+      if (walk.count() == 0 || (!kByHand && thread != 0)) return;
+      auto step = walk.steps();
       auto late = ring;
-      const auto steps = static_cast<Index>(block.steps.size());
 #pragma unroll 1
-      for (Index i = 0; i < steps; ++i, step.Next(), ring.Next()) {
-        const Stages<Plan> stages(ring.stage());
+      for (Index i = 0; i < walk.count(); ++i, step.Next(), ring.Next()) {
+        const auto stages = Stages<Plan>::At(ring.stage());
         ring.AwaitEmpty();
         if (kBytesByTma > 0 && thread == 0) {
           ring.full().Expect(kBytesByTma);
@@ -51,7 +53,7 @@ class Filler {
         }
         if constexpr (kByHand) {
           Fills<Plan, kThreads> fills(stages, seats);
-          fills.Fetch(plan, step.at(), block.box.end);
+          fills.Fetch(plan, step.at(), walk.end());
           fills.Put();
           if constexpr (kCopies) CommitCopies();
           if (i >= kLag) HandOver<kLag>(late);
@@ -79,32 +81,32 @@ template <typename Plan>
 TILE_INLINE void Multiplier(Plan& plan, const Launch<Plan, false>& launch,
                             Ring<Plan::kStages> ring) {
   using Leaf = WgmmaLeaf<Plan>;
-  const u32 room = Stages<Plan>(Plan::kStages).rows;
-  TmaDrain<Plan> tma_drain(room, launch.maps);
-  const auto give_back = [](Barrier empty) TILE_LAMBDA {
-    if (threadIdx.x % kPlaneThreads == 0) empty.Arrive();
-  };
+  constexpr u32 kRoom = Plan::kStages * Stages<Plan>::kBytes;
+  TmaDrain<Plan> tma_drain(SharedMemory() + kRoom, launch.maps);
 
   launch.cube.ForEachBlock([&](const Block<Plan>& block) TILE_LAMBDA {
     Leaf leaf;
     Resume(block, launch.slice, leaf);
+    const Walk<Plan> walk(plan, launch.cube, block);
+    auto step = walk.steps();
     Barrier held = ring.empty();
-    const auto steps = static_cast<Index>(block.steps.size());
 #pragma unroll 1
-    for (Index i = 0; i < steps; ++i, ring.Next()) {
+    for (Index i = 0; i < walk.count(); ++i, step.Next(), ring.Next()) {
       ring.AwaitFull();
-      leaf.Multiply(Stages<Plan>(ring.stage()));
-      if (i >= Leaf::kPending) give_back(Leaf::kPending == 0 ? ring.empty() : held);
+      MultiplyStep(plan, leaf, Stages<Plan>::At(ring.stage()), step.at(), walk.end());
+      if (i >= Leaf::kPending) (Leaf::kPending == 0 ? ring.empty() : held).ArriveAsWarp();
       held = ring.empty();
     }
-    leaf.Finish();
-    if constexpr (Leaf::kPending > 0) give_back(held);
+    if constexpr (Leaf::kPending > 0) {
+      leaf.template Await<0>();
+      if (walk.count() > 0) held.ArriveAsWarp();
+    }
 
-    Settle(block, launch.slice, leaf, [&]() TILE_LAMBDA {
+    Settle(block, launch.slice, leaf, kRoom, [&]() TILE_LAMBDA {
       if constexpr (Plan::kStoresByTma) {
         tma_drain(plan, block, leaf);
       } else {
-        Drain(plan, block, leaf, room);
+        Drain(plan, block, leaf, SharedMemory() + kRoom);
       }
     });
   });
@@ -113,16 +115,10 @@ TILE_INLINE void Multiplier(Plan& plan, const Launch<Plan, false>& launch,
 
 template <typename Plan>
 TILE_INLINE void Contract(Plan& plan, const Launch<Plan, false>& launch) {
-  if (threadIdx.x == Plan::kMergeThreads) {
-    TILE_UNROLL
-    for (const TensorMap* map : launch.maps) {
-      if (map != nullptr) PrefetchMap(map);
-    }
-  }
+  PrefetchMaps(launch);
   const Ring<Plan::kStages> ring(SharedMemory() + Plan::kBarriersOffset);
   ring.Initialize(Filler<Plan>::kArrivals, Plan::kMergeThreads / kPlaneThreads);
-  // The shuffle tells the assembler that a warp goes one way, which wgmma needs.
-  if (__shfl_sync(~0U, threadIdx.x, 0) >= Plan::kMergeThreads) {
+  if (Uniform(threadIdx.x) >= Plan::kMergeThreads) {
     Filler<Plan>::Run(plan, launch, ring);
   } else {
     Multiplier(plan, launch, ring);

@@ -56,6 +56,15 @@ TILE_INLINE bool IsInside(const Point<Plan>& at, const Point<Plan>& end) {
   return inside;
 }
 
+// `at`, with the coordinates of `corner` on those of `kAxes` on which it is not short of `end`.
+template <typename Plan, List kAxes>
+TILE_INLINE Point<Plan> Clamped(Point<Plan> at, const Point<Plan>& corner, const Point<Plan>& end) {
+  ForEachAxis<kAxes>([&](auto axis) TILE_LAMBDA {
+    if constexpr (!Plan::kEven.Has(axis)) at[axis] = at[axis] < end[axis] ? at[axis] : corner[axis];
+  });
+  return at;
+}
+
 // Calls `use(lanes)` with the lanes of the line at `at`, along `kAxis`, that are short of `end`.
 // Its first lane must be.
 template <typename Plan, int kAxis>

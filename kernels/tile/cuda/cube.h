@@ -15,6 +15,7 @@ template <typename Plan>
 struct Block {
   // From its first result, and its share's first term, to the end of the share.
   Box<Plan> box;
+  Point<Plan> run;  // On each reduced axis, which of the runs of `across` the share is.
 
   Span steps;  // Those of its walk that this slice does.
   bool first;  // Whether they start the walk,
@@ -46,6 +47,9 @@ class Cube {
     }
   }
 
+  TILE_INLINE Index Size(auto axis) const { return Number<Plan::kSizes[axis]>(axis); }
+  TILE_INLINE Index Runs(auto axis) const { return Number<Plan::kRuns[axis]>((3 * kRank) + axis); }
+
  private:
   static constexpr int kRank = Plan::kBlock.size;
   static constexpr bool kStreams = Plan::kSharedAxis >= 0;
@@ -58,12 +62,10 @@ class Cube {
   [[nodiscard]] TILE_INLINE Index Number(i64 index) const {
     return static_cast<Index>(kKnown >= 0 ? kKnown : geometry_[index]);
   }
-  TILE_INLINE Index Size(auto axis) const { return Number<Plan::kSizes[axis]>(axis); }
   TILE_INLINE Index Edge(auto axis) const { return Number<Plan::kEdges[axis]>(kRank + axis); }
   TILE_INLINE Index Count(auto axis) const {
     return Number<Plan::kCounts[axis]>((2 * kRank) + axis);
   }
-  TILE_INLINE Index Runs(auto axis) const { return Number<Plan::kRuns[axis]>((3 * kRank) + axis); }
   template <Totals kWhich>
   [[nodiscard]] TILE_INLINE Index Total() const {
     return Number<Plan::kTotals[kWhich]>((4 * kRank) + kWhich);
@@ -152,10 +154,10 @@ class Cube {
     share.partial = number;
     Index split = TakeDigit(number, Total<kSplits>());
     share.box = TileAt(number);
-    Unroll<Plan::kReduced.size>([&](auto i) TILE_LAMBDA {
+    Unroll<kRank - Plan::kResults.size>([&](auto i) TILE_LAMBDA {
       constexpr Fixed<kRank - 1 - i> kAxis;
       if constexpr (Plan::kRuns[kAxis] != 1) {
-        const Index run = TakeDigit(split, Runs(kAxis));
+        const Index run = share.run[kAxis] = TakeDigit(split, Runs(kAxis));
         Narrow(share.box, kAxis, StartOf(run, Runs(kAxis), Count(kAxis)),
                StartOf(run + 1, Runs(kAxis), Count(kAxis)));
       }

@@ -5,6 +5,7 @@
 #define KERNELS_TILE_CUDA_DRAIN_H_
 
 #include "kernels/tile/cuda/entry.h"
+#include "kernels/tile/cuda/settle.h"
 #include "kernels/tile/cuda/sums.h"
 
 namespace tilepool::tile {
@@ -23,6 +24,9 @@ TILE_INLINE void Drain(Plan& plan, const Block<Plan>& block, const Leaf& leaf, u
   constexpr int kAcross = Leaf::kColumns / Chunk::kColumns;
   constexpr int kChunks = Leaf::kRows / Chunk::kRows * kAcross;
   constexpr u32 kLinesPerRow = Chunk::kColumns / kLanes;
+  constexpr bool kOneRow = Plan::Rows::kAxes.size == 0;
+  constexpr List kColumnAxes = Plan::Columns::kAxes;
+  constexpr int kLineAxis = kColumnAxes.size > 0 ? kColumnAxes.Last() : -1;
   const Chunk chunk{.base = chunks + (threadIdx.x / kPlaneThreads * Chunk::kBytes)};
 
 #pragma unroll 1
@@ -36,11 +40,12 @@ TILE_INLINE void Drain(Plan& plan, const Block<Plan>& block, const Leaf& leaf, u
          line += kPlaneThreads) {
       const u32 row = line / kLinesPerRow;
       const u32 column = line % kLinesPerRow * kLanes;
-      const Point<Plan> at =
-          ResultAt(block, Leaf::WarpRow() + (number / kAcross * Leaf::kRowStride) + row,
-                   Leaf::PlaneColumn() + (number % kAcross * Chunk::kColumns) + column);
-      if (!IsInside<Plan, Plan::kResults>(at, block.box.end)) continue;
-      WithLanes<Plan, Plan::Columns::kAxes.Last()>(at, block.box.end, [&](auto lanes) TILE_LAMBDA {
+      const u32 block_row = Leaf::WarpRow() + (number / kAcross * Leaf::kRowStride) + row;
+      const u32 block_column = Leaf::PlaneColumn() + (number % kAcross * Chunk::kColumns) + column;
+      const Point<Plan> at = ResultAt(block, block_row, block_column);
+      const bool repeats = (kOneRow && block_row > 0) || (kLineAxis < 0 && block_column > 0);
+      if (repeats || !IsInside<Plan, Plan::kResults>(at, block.box.end)) continue;
+      WithLanes<Plan, kLineAxis>(at, block.box.end, [&](auto lanes) TILE_LAMBDA {
         plan.Write(at, lanes, chunk.Read(row, column))();
       });
     }
@@ -48,35 +53,11 @@ TILE_INLINE void Drain(Plan& plan, const Block<Plan>& block, const Leaf& leaf, u
   }
 }
 
-// Starts a block where an earlier slice left it.
-template <typename Plan>
-TILE_INLINE void Resume(const Block<Plan>& block, const Slice& slice, auto& leaf) {
-  if (!block.first) leaf.Add(slice.carry, blockIdx.x);
-}
-
-// Puts the sums aside if they are not complete, and otherwise calls `drain`.
-template <typename Plan>
-TILE_INLINE void Settle(const Block<Plan>& block, const Slice& slice, const auto& leaf,
-                        auto drain) {
-  if (!block.last) {
-    leaf.Save(slice.carry, blockIdx.x);
-  } else if constexpr (Plan::kSplits) {
-    leaf.Save(slice.partials, block.partial);
-  } else {
-    drain();
-  }
-}
-
-// The second pass of a split, for any leaf. It adds the partial sums in order.
+// The second pass of a contraction's split, for any leaf.
 template <typename Plan>
 TILE_INLINE void Contract(Plan& plan, const Launch<Plan, true>& merge) {
-  merge.cube.ForEachBlock([&](const Block<Plan>& block) TILE_LAMBDA {
-    typename Plan::Leaf leaf;
-#pragma unroll 1
-    for (i64 i = 0; i < block.partials; ++i)
-      leaf.Add(merge.slice.partials, block.partial + (i * block.partial_stride));
-    Drain(plan, block, leaf, SharedMemory());
-  });
+  Merge<typename Plan::Leaf>(merge, [&](const Block<Plan>& block, const auto& leaf)
+                                        TILE_LAMBDA { Drain(plan, block, leaf, SharedMemory()); });
 }
 
 }  // namespace tilepool::tile

@@ -73,11 +73,12 @@ class Fill {
   TILE_INLINE void Fetch(Plan& plan, const Point<Plan>& corner, const Point<Plan>& end) {
     if (!seat_.has_lines) return;
     if constexpr (Operand::kDelivery == Delivery::kSync) {
-      Unroll<kCount>([&](auto i)
-                         TILE_LAMBDA { lines_[i] = Evaluate(plan, PointOf(i, corner, end), end); });
+      Unroll<kCount>([&](auto i) TILE_LAMBDA {
+        lines_[i] = Evaluate(plan, PointOf<true>(i, corner, end), end);
+      });
     } else if constexpr (Operand::kDelivery == Delivery::kAsync) {
-      if (IsInside<Plan, Plan::kReduced>(
-              Moved<Plan::kReduced, Plan::kBlock>(corner, Layout::kDepth - 1), end)) {
+      constexpr int kLast = VolumeOf(kWalked, Plan::kBlock) - 1;
+      if (IsInside<Plan, kWalked>(Moved<kWalked, Plan::kBlock>(corner, kLast), end)) {
         Unroll<kCount>([&](auto i) TILE_LAMBDA { Copy<false>(plan, i, corner, end); });
       } else {
         Unroll<kCount>([&](auto i) TILE_LAMBDA { Copy<true>(plan, i, corner, end); });
@@ -101,9 +102,15 @@ class Fill {
   static constexpr int kLinesPerRow = Layout::kRowBytes / 16;
   static constexpr int kLines = Layout::kRows * kLinesPerRow;
   static constexpr int kCount = Pieces(kLines, kThreads);
+  static constexpr List kDepthAxes = Operand::kDepthAxes;
   static constexpr List kAxes =
-      Operand::kByDepth ? Operand::kAxes.Then(Plan::kReduced) : Plan::kReduced.Then(Operand::kAxes);
+      Operand::kByDepth ? Operand::kAxes.Then(kDepthAxes) : kDepthAxes.Then(Operand::kAxes);
   static constexpr int kLineAxis = kAxes.Last();
+
+  // A step that overhangs on none of these is copied the quick way. It is the width of attention's
+  // keys that changes from step to step.
+  static constexpr bool kWalksWidth = !Plan::kResults.HasAll(Operand::kAxes);
+  static constexpr List kWalked = kWalksWidth ? kAxes : kDepthAxes;
 
   // Of the line that has `number` in the threads' order. Both are linear in its bits.
   static constexpr u32 RowOf(u32 number) {
@@ -127,19 +134,16 @@ class Fill {
                                       ((RowOf(number) * kLinesPerRow) + PlaceOf(number)) * kLanes);
   }
 
+  template <bool kClamps>
   TILE_INLINE Point<Plan> PointOf(auto i, const Point<Plan>& corner, const Point<Plan>& end) const {
-    Point<Plan> at = Move(FirstOf(corner), i * kThreads);
-    ForEachAxis<Operand::kAxes>([&](auto axis) TILE_LAMBDA {
-      if constexpr (!Plan::kEven.Has(axis))
-        at[axis] = at[axis] < end[axis] ? at[axis] : corner[axis];
-    });
-    return at;
+    const Point<Plan> at = Move(FirstOf(corner), i * kThreads);
+    return kClamps ? Clamped<Plan, Operand::kAxes>(at, corner, end) : at;
   }
 
   TILE_INLINE static Bits<16> Evaluate(Plan& plan, const Point<Plan>& at, const Point<Plan>& end) {
     const Line<Raw> padding = Splat<Raw>(Operand::kPadding);
     Bits<16> bits = Pack(padding);
-    if (IsInside<Plan, Plan::kReduced>(at, end)) {
+    if (IsInside<Plan, kDepthAxes>(at, end)) {
       WithLanes<Plan, kLineAxis>(at, end, [&](auto lanes) TILE_LAMBDA {
         bits = Pack(Select(lanes, plan.Evaluate(Operand(), at, lanes), padding));
       });
@@ -150,15 +154,16 @@ class Fill {
   template <bool kOverhangs>
   TILE_INLINE void Copy(Plan& plan, auto i, const Point<Plan>& corner,
                         const Point<Plan>& end) const {
-    Point<Plan> at = PointOf(i, corner, end);
-    const bool wanted = !kOverhangs || IsInside<Plan, Plan::kReduced>(at, end);
-    ForEachAxis<Plan::kReduced>([&](auto axis)
-                                    TILE_LAMBDA { at[axis] = wanted ? at[axis] : corner[axis]; });
+    constexpr bool kClamps = (kOverhangs || !kWalksWidth) && !Plan::kEven.HasAll(Operand::kAxes);
+    Point<Plan> at = PointOf<kClamps>(i, corner, end);
+    const bool wanted = !kOverhangs || IsInside<Plan, kDepthAxes>(at, end);
+    ForEachAxis<kDepthAxes>([&](auto axis)
+                                TILE_LAMBDA { at[axis] = wanted ? at[axis] : corner[axis]; });
     Index lanes = kLanes;
-    if constexpr ((kOverhangs || !Operand::kByDepth) && !Plan::kWholeLines.Has(kLineAxis))
+    if constexpr ((kOverhangs || !kWalked.Has(kLineAxis)) && !Plan::kWholeLines.Has(kLineAxis))
       lanes = end[kLineAxis] - at[kLineAxis] < kLanes ? end[kLineAxis] - at[kLineAxis] : kLanes;
     Source source = plan.Locate(Operand(), at, wanted);
-    if constexpr (Operand::kLinear && !kOverhangs && Plan::kEven.HasAll(Operand::kAxes)) {
+    if constexpr (Operand::kLinear && !kOverhangs && !kClamps) {
       // The same address, put so that a step finds only one, and adds constants to it.
       const auto address = [&](const Point<Plan>& of)
                                TILE_LAMBDA { return plan.Locate(Operand(), of, true).address; };

@@ -14,19 +14,28 @@ class FmaLeaf : public Sums<Plan, 1> {
   using Base = Sums<Plan, 1>;
   using Number = Base::Number;
 
+  static constexpr int kTall = Base::kRows / 4;
+  static constexpr int kWide = Base::kColumns / 8;
+  static constexpr int kRowThreads = 8;
+
+  TILE_INLINE static u32 RowOf(int row) {
+    return Base::PlaneRow() + RowSide::First() + RowSide::Offset(row);
+  }
+  TILE_INLINE static u32 ColumnOf(int column) {
+    return Base::PlaneColumn() + ColumnSide::First() + ColumnSide::Offset(column);
+  }
+  static constexpr int IndexOf(int row, int column) { return (row * kWide) + column; }
+
+  // It is unrolled for one panel's depth at a time.
   TILE_INLINE void Multiply(Stages<Plan> stages) {
-    TILE_UNROLL
-    for (int depth = 0; depth < Stages<Plan>::Rows::kDepth; depth += kLanes) {
-      Number rows[kTall][kLanes];
-      Number columns[kWide][kLanes];
-      RowSide::Read(stages.rows, Base::PlaneRow(), depth, rows);
-      ColumnSide::Read(stages.columns, Base::PlaneColumn(), depth, columns);
-      TILE_UNROLL
-      for (int k = 0; k < kLanes; ++k) {
-        TILE_UNROLL
-        for (int i = 0; i < kTall * kWide; ++i)
-          this->sums[i] = With(this->sums[i], rows[i / kWide][k], columns[i % kWide][k]);
-      }
+    using Rows = Stages<Plan>::Rows;
+    using Columns = Stages<Plan>::Columns;
+    constexpr int kDepth = Least(Plan::kPlaneDepth, Rows::kLiveDepth);
+    constexpr int kPart = Least(kDepth, 128 / sizeof(Number));
+#pragma unroll 1
+    for (u32 depth = 0; depth < kDepth; depth += kPart) {
+      MultiplyPart<kPart>(stages.rows + Rows::StartOf(0, depth),
+                          stages.columns + Columns::StartOf(0, depth));
     }
   }
 
@@ -43,9 +52,6 @@ class FmaLeaf : public Sums<Plan, 1> {
   }
 
  private:
-  static constexpr int kTall = Base::kRows / 4;
-  static constexpr int kWide = Base::kColumns / 8;
-
   // Which rows or columns a unit has. `kUnits` units, `kApart` threads apart, take turns at them:
   // a line each if lines run that way, and otherwise one each.
   template <typename Operand, int kUnits, int kApart>
@@ -60,7 +66,7 @@ class FmaLeaf : public Sums<Plan, 1> {
     TILE_INLINE static void Read(u32 stage, u32 plane, int depth,
                                  Number (&values)[kCount][kLanes]) {
       using Layout = Stage<Plan, Operand>;
-      const u32 mine = Layout::OffsetOf(plane + First(), 0);
+      const u32 mine = Layout::OffsetOf(plane + First(), Base::PlaneDepth());
       TILE_UNROLL
       for (int i = 0; i < kCount; ++i) {
         const int first = i / kRun * kRun;
@@ -74,6 +80,25 @@ class FmaLeaf : public Sums<Plan, 1> {
   };
   using RowSide = Side<typename Plan::Rows, 4, 8>;
   using ColumnSide = Side<typename Plan::Columns, 8, 1>;
+
+  template <int kDepth>
+  TILE_INLINE void MultiplyPart(u32 row_stage, u32 column_stage) {
+    constexpr int kRun = RowSide::kRun;
+    constexpr int kLive = Least(kTall, Pieces(Stages<Plan>::Rows::kLiveWidth, 4 * kRun) * kRun);
+    TILE_UNROLL
+    for (int depth = 0; depth < kDepth; depth += kLanes) {
+      Number rows[kLive][kLanes];
+      Number columns[kWide][kLanes];
+      RowSide::Read(row_stage, Base::PlaneRow(), depth, rows);
+      ColumnSide::Read(column_stage, Base::PlaneColumn(), depth, columns);
+      TILE_UNROLL
+      for (int k = 0; k < kLanes; ++k) {
+        TILE_UNROLL
+        for (int i = 0; i < kLive * kWide; ++i)
+          this->sums[i] = With(this->sums[i], rows[i / kWide][k], columns[i % kWide][k]);
+      }
+    }
+  }
 
   TILE_INLINE static Number With(Number sum, Number a, Number b) {
     if constexpr (kSame<typename Plan::Monoid, Sum<Number>>) {

@@ -12,37 +12,61 @@ template <typename Plan>
 class MmaLeaf : public Fragments<Plan, 1> {
  public:
   using Base = Sums<Plan, 1>;
-  using Number = Base::Number;
+  using Partial = LeafFormat<Plan>::Raw;
 
   TILE_INLINE void Multiply(Stages<Plan> stages) {
-    if constexpr (kPromotes<Plan>) {
-      Number fresh[Base::kCount] = {};
-      Multiply(stages, fresh);
-      TILE_UNROLL
-      for (int i = 0; i < Base::kCount; ++i) this->sums[i] += fresh[i];
-    } else {
-      Multiply(stages, this->sums);
-    }
+    Multiply<0, Plan::kPlaneDepth>(stages, this->sums);
+  }
+
+  // With rows that are in registers, in the order of a leaf's sums.
+  TILE_INLINE void Multiply(const u32* rows, u32 columns) {
+    Unroll<TurnsIn(0, Plan::kPlaneDepth)>([&](auto turn) TILE_LAMBDA {
+      TakeTurn<turn * kLeafDepth<Plan>, Plan::kPlaneDepth / 4>(rows + (4 * turn), columns,
+                                                               this->sums);
+    });
+  }
+
+  // The sums of one group of a step, by themselves.
+  TILE_INLINE const Partial* MultiplyGroup(Stages<Plan> stages, auto first) {
+    TILE_UNROLL
+    for (Partial& sum : group_) sum = 0;
+    Multiply<first, Plan::kGroup>(stages, group_);
+    return group_;
   }
 
  private:
   using Rows = Plan::Rows;
   using Columns = Plan::Columns;
 
-  static constexpr int kTall = Base::kRows / 16;
-  static constexpr int kWide = Base::kColumns / 8;
+  // The instructions' tiles, less those that are all padding.
+  static constexpr int kDown = Base::kRows / 16;
+  static constexpr int kAcross =
+      2 * Pieces(Least(Base::kColumns, Stages<Plan>::Columns::kLiveWidth), 16);
 
-  TILE_INLINE void Multiply(Stages<Plan> stages, Number* sums) const {
-    Unroll<Stages<Plan>::Rows::kDepth / kLeafDepth<Plan>>([&](auto turn) TILE_LAMBDA {
-      constexpr int kDepth = turn * kLeafDepth<Plan>;
-      u32 rows[4 * kTall];
-      u32 columns[2 * kWide];
-      Read<Rows, kDepth>(stages.rows, row_offset_, rows);
-      Read<Columns, kDepth>(stages.columns, column_offset_, columns);
-      TILE_UNROLL
-      for (int i = 0; i < kTall * kWide; ++i)
-        Mma(sums + (4 * i), rows + (4 * (i / kWide)), columns + (2 * (i % kWide)));
+  static constexpr int TurnsIn(int first, int depth) {
+    return Pieces(Least(depth, Stages<Plan>::Rows::kLiveDepth - first), kLeafDepth<Plan>);
+  }
+
+  template <int kFirst, int kDepth>
+  TILE_INLINE void Multiply(Stages<Plan> stages, Partial* sums) const {
+    Unroll<TurnsIn(kFirst, kDepth)>([&](auto turn) TILE_LAMBDA {
+      constexpr int kAt = kFirst + (turn * kLeafDepth<Plan>);
+      u32 rows[4 * kDown];
+      Read<Rows, kAt>(stages.rows, row_offset_, rows);
+      TakeTurn<kAt, 4>(rows, stages.columns, sums);
     });
+  }
+
+  // One instruction's depth. The words of each 16 rows are `kApart` from the last.
+  template <int kDepth, int kApart>
+  TILE_INLINE void TakeTurn(const u32* rows, u32 stage, Partial* sums) const {
+    u32 columns[2 * kAcross];
+    Read<Columns, kDepth>(stage, column_offset_, columns);
+    TILE_UNROLL
+    for (int i = 0; i < kDown * kAcross; ++i) {
+      Mma(sums + this->IndexOf(i / kAcross * 2, i % kAcross * 2), rows + (kApart * (i / kAcross)),
+          columns + (2 * (i % kAcross)));
+    }
   }
 
   // ldmatrix reads 16 of the width at a time, as four matrices of 8 by 16 bytes. mma wants the
@@ -53,7 +77,8 @@ class MmaLeaf : public Fragments<Plan, 1> {
     using Layout = Stage<Plan, Operand>;
     const u32 row = threadIdx.x % 8;
     const u32 lower = threadIdx.x / (kSame<Operand, Rows> ? 8 : 16) % 2 * 8;
-    const u32 deeper = threadIdx.x / (kSame<Operand, Rows> ? 16 : 8) % 2 * kLanes;
+    const u32 deeper =
+        Base::PlaneDepth() + (threadIdx.x / (kSame<Operand, Rows> ? 16 : 8) % 2 * kLanes);
     return Kept(Operand::kByDepth ? Layout::OffsetOf(plane + lower + row, deeper)
                                   : Layout::OffsetOf(plane + lower, deeper + row));
   }
@@ -80,24 +105,26 @@ class MmaLeaf : public Fragments<Plan, 1> {
   }
 
   // NOLINTNEXTLINE(readability-non-const-parameter): the assembly writes to it.
-  TILE_INLINE static void Mma(Number* sums, const u32* a, const u32* b) {
-#define TILE_MMA(kind, Total)                                                                    \
+  TILE_INLINE static void Mma(Partial* sums, const u32* a, const u32* b) {
+#define TILE_MMA(kind)                                                                           \
   asm volatile(                                                                                  \
       "mma.sync.aligned.m16n8k%10.row.col.%11.%12.%13.%11 {%0, %1, %2, %3}, {%4, %5, %6, %7}, "  \
       "{%8, %9}, {%0, %1, %2, %3};"                                                              \
       : kind(sums[0]), kind(sums[1]), kind(sums[2]), kind(sums[3])                               \
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]), "n"(kLeafDepth<Plan>), \
-        TILE_TYPE(Total), TILE_TYPE(typename Rows::Format), TILE_TYPE(typename Columns::Format))
-    if constexpr (kIsFloat<Number>) {
-      TILE_MMA("+f", F32);
+        TILE_TYPE(LeafFormat<Plan>), TILE_TYPE(typename Rows::Format),                           \
+        TILE_TYPE(typename Columns::Format))
+    if constexpr (kIsFloat<Partial>) {
+      TILE_MMA("+f");
     } else {
-      TILE_MMA("+r", I32);
+      TILE_MMA("+r");
     }
 #undef TILE_MMA
   }
 
   u32 row_offset_ = OffsetOf<Rows>(Base::PlaneRow());
   u32 column_offset_ = OffsetOf<Columns>(Base::PlaneColumn());
+  Partial group_[Plan::kGroup > 0 ? Base::kCount : 1];
 };
 
 }  // namespace tilepool::tile

@@ -40,10 +40,20 @@ struct TypeName<U8> : Text<'u', '8'> {};
 template <typename Plan>
 inline constexpr int kLeafDepth = 256 / Plan::Rows::Format::kBits;
 
-// Tensor cores sum 8-bit floats with few bits, so each step's sums start afresh, and are then added
-// in f32.
+// What its products are summed in.
+template <typename Format>
+struct SumFormat {
+  using Type = F32;
+};
+template <>
+struct SumFormat<I8> {
+  using Type = I32;
+};
+template <>
+struct SumFormat<U8> : SumFormat<I8> {};
+
 template <typename Plan>
-inline constexpr bool kPromotes = kIsFloat<typename Plan::Monoid::Number> && kLeafDepth<Plan> == 32;
+using LeafFormat = SumFormat<typename Plan::Rows::Format>::Type;
 
 }  // namespace tilepool::tile
 

@@ -22,6 +22,16 @@ class Barrier {
     asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address_) : "memory");
   }
 
+  // Arrives once this thread's cp.async copies have landed.
+  TILE_INLINE void ArriveAfterCopies() const {
+    asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(address_) : "memory");
+  }
+
+  // For a warp that is done with a stage.
+  TILE_INLINE void ArriveAsWarp() const {
+    if (threadIdx.x % kPlaneThreads == 0) Arrive();
+  }
+
   // Arrives, and holds the phase open until TMA has delivered `bytes`.
   TILE_INLINE void Expect(u32 bytes) const {
     asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address_),
@@ -52,7 +62,8 @@ TILE_INLINE void FenceForAsyncReaders() {
 template <int kStages>
 class Ring {
  public:
-  // `barriers` is shared memory for two of each stage.
+  static constexpr u32 kBytes = 16 * kStages;  // Of its barriers, in shared memory.
+
   TILE_INLINE explicit Ring(u32 barriers) : barriers_(barriers) {}
 
   // Every thread of the cube must call it, first.

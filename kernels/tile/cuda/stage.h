@@ -4,7 +4,8 @@
 // An operand is a struct in the plan, which has:
 //
 //   Format       of its elements in a stage. A line of them is 16 bytes
-//   kAxes        its own result axes, which make its width. The reduced ones make its depth
+//   kAxes        its own axes, which make its width. With none, it is repeated to `kWidth`
+//   kDepthAxes   those that it is multiplied along
 //   kByDepth     whether lines run along the depth, or else along the width
 //   kDelivery    how it gets there
 
@@ -40,18 +41,35 @@ TILE_INLINE u32 Kept(u32 value) {
   return value;
 }
 
+// How many of the points of a block with `edges` it takes to reach the last that can be inside
+// `sizes`, in which -1 is unknown.
+constexpr int LivePoints(List axes, List edges, List sizes) {
+  i64 last = 0;
+  for (int i = 0; i < axes.size; ++i) {
+    const int axis = static_cast<int>(axes[i]);
+    const i64 live = sizes[axis] > 0 ? Least(sizes[axis], edges[axis]) : edges[axis];
+    last = (last * edges[axis]) + live - 1;
+  }
+  return static_cast<int>(last + 1);
+}
+
 // Rows of lines, cut into panels that are at most 128 bytes wide.
 template <typename Plan, typename Operand>
 struct Stage {
   using Raw = Operand::Format::Raw;
 
-  static constexpr int kWidth = VolumeOf(Operand::kAxes, Plan::kBlock);
-  static constexpr int kDepth = VolumeOf(Plan::kReduced, Plan::kBlock);
+  static constexpr int kWidth = Operand::kWidth;
+  static constexpr int kDepth = VolumeOf(Operand::kDepthAxes, Plan::kBlock);
+  // What lies beyond these is padding, which a leaf may leave out.
+  static constexpr int kLiveWidth = LivePoints(Operand::kAxes, Plan::kBlock, Plan::kSizes);
+  static constexpr int kLiveDepth = LivePoints(Operand::kDepthAxes, Plan::kBlock, Plan::kSizes);
+
   static constexpr int kRows = Operand::kByDepth ? kWidth : kDepth;
   static constexpr int kRowBytes = (Operand::kByDepth ? kDepth : kWidth) * sizeof(Raw);
   static constexpr int kPanelWidth = Least(kRowBytes, 128);  // In bytes.
   static constexpr int kPanelBytes = kRows * kPanelWidth;
   static constexpr int kBytes = kRows * kRowBytes;
+  static constexpr u32 kRoom = Pieces(kBytes, 1024) * 1024;  // Up to where the next may start.
 
   static constexpr u32 Unswizzled(u32 row, u32 byte) {
     return (byte / kPanelWidth * kPanelBytes) + (row * kPanelWidth) + (byte % kPanelWidth);
@@ -70,17 +88,19 @@ struct Stage {
   }
 };
 
-// Both operands' stages for one step. `kStages` of these start the shared memory.
+// The stages of a product's two operands.
 template <typename Plan>
 struct Stages {
   using Rows = Stage<Plan, typename Plan::Rows>;
   using Columns = Stage<Plan, typename Plan::Columns>;
 
-  static constexpr u32 kColumnsOffset = Pieces(Rows::kBytes, 1024) * 1024;
-  static constexpr u32 kBytes = kColumnsOffset + (Pieces(Columns::kBytes, 1024) * 1024);
+  static constexpr u32 kBytes = Rows::kRoom + Columns::kRoom;
 
-  TILE_INLINE explicit Stages(u32 number)
-      : rows(SharedMemory() + (number * kBytes)), columns(rows + kColumnsOffset) {}
+  // A contraction's, of which `kStages` start the shared memory.
+  TILE_INLINE static Stages At(u32 number) {
+    const u32 rows = SharedMemory() + (number * kBytes);
+    return {.rows = rows, .columns = rows + Rows::kRoom};
+  }
 
   u32 rows;
   u32 columns;

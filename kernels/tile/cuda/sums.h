@@ -1,15 +1,17 @@
 // What the leaves have in common: a plane's tile of sums, in its threads' registers. The plan has
-// that tile's edges, kPlaneRows and kPlaneColumns. A leaf also has:
+// that tile's edges, kPlaneRows and kPlaneColumns, and kPlaneDepth, which is how much of a step a
+// plane takes. Planes that have the same tile are its **sharers**. A leaf also has:
 //
-//   Multiply     adds the products of one step's stages
-//   kRowStride   how far apart a warp's runs of 16 rows are
-//   Scatter      writes 16 rows and 32 columns of the warp's sums to a Chunk
+//   Multiply       adds the products of one step's stages
+//   kRowStride     how far apart a warp's runs of 16 rows are
+//   Scatter        writes 16 rows and 32 columns of the warp's sums to a Chunk
+//   kTall, kWide   how many rows and columns a thread has sums of
+//   RowOf, ColumnOf, IndexOf   where one of those is in the block, and a sum among the thread's
+//   kRowThreads    how many neighbouring threads have the same rows
 
 #ifndef KERNELS_TILE_CUDA_SUMS_H_
 #define KERNELS_TILE_CUDA_SUMS_H_
 
-#include "kernels/tile/cuda/slice.h"
-#include "kernels/tile/cuda/spill.h"
 #include "kernels/tile/cuda/stage.h"
 #include "kernels/tile/monoids.h"
 
@@ -63,26 +65,34 @@ class Sums {
   static constexpr int kCount = kRows * kColumns / kPlaneThreads;
   static constexpr int kRowStride = 16 * kWarpsPerPlane;
 
-  TILE_INLINE Sums() {
+  static constexpr int kSharers = Stages<Plan>::Rows::kDepth / Plan::kPlaneDepth;
+  static constexpr int kBytes = kCount * sizeof(Number);  // That Save puts aside.
+
+  TILE_INLINE Sums() { Clear(); }
+
+  TILE_INLINE void Clear() {
     TILE_UNROLL
     for (Number& sum : sums) sum = Monoid::kIdentity;
   }
 
   // Where the plane's tile starts in the block, and where the warp's first row is.
-  TILE_INLINE static u32 PlaneRow() { return PlaneNumber() / kPlanesAcross * Plan::kPlaneRows; }
-  TILE_INLINE static u32 PlaneColumn() { return PlaneNumber() % kPlanesAcross * kColumns; }
+  TILE_INLINE static u32 PlaneRow() { return TileNumber() / kPlanesAcross * Plan::kPlaneRows; }
+  TILE_INLINE static u32 PlaneColumn() { return TileNumber() % kPlanesAcross * kColumns; }
   TILE_INLINE static u32 WarpRow() {
     return PlaneRow() + (threadIdx.x / kPlaneThreads % kWarpsPerPlane * 16);
   }
 
-  // These take record `number` of the carry or of the partial sums.
-  TILE_INLINE void Save(u64 records, i64 number) const {
-    auto spill = SpillOf(records, number);
+  // Which of its tile's sharers the plane is, and where its part of a step starts.
+  TILE_INLINE static u32 Sharer() { return threadIdx.x / kThreads % kSharers; }
+  TILE_INLINE static u32 PlaneDepth() { return Sharer() * Plan::kPlaneDepth; }
+  // A number that the threads with the same results have in common.
+  TILE_INLINE static u32 Holder() { return (TileNumber() * kThreads) + (threadIdx.x % kThreads); }
+
+  TILE_INLINE void Save(auto& spill) const {
     TILE_UNROLL
     for (const Number sum : sums) spill.Put(sum);
   }
-  TILE_INLINE void Add(u64 records, i64 number) {
-    auto spill = SpillOf(records, number);
+  TILE_INLINE void Add(auto& spill) {
     TILE_UNROLL
     for (Number& sum : sums) {
       Number other;
@@ -94,22 +104,35 @@ class Sums {
   Number sums[kCount];
 
  private:
+  static constexpr int kThreads = kPlaneThreads * kWarpsPerPlane;
   static constexpr int kPlanesAcross = Stages<Plan>::Columns::kWidth / kColumns;
 
-  TILE_INLINE static u32 PlaneNumber() { return threadIdx.x / (kPlaneThreads * kWarpsPerPlane); }
-  TILE_INLINE static Spill<Plan::kMergeThreads> SpillOf(u64 records, i64 number) {
-    return {PointerTo(records), number, sizeof(sums), threadIdx.x};
-  }
+  TILE_INLINE static u32 TileNumber() { return threadIdx.x / (kThreads * kSharers); }
 };
 
 // The layout of tensor cores. For each 16 rows, then each 8 columns, a thread has two neighbours in
 // one row, and the two that are 8 rows below.
 template <typename Plan, int kWarpsPerPlane>
 struct Fragments : Sums<Plan, kWarpsPerPlane> {
-  using Number = Plan::Monoid::Number;
+  using Base = Sums<Plan, kWarpsPerPlane>;
+  using Number = Base::Number;
+
+  static constexpr int kTall = Base::kRows / 8;
+  static constexpr int kWide = Base::kColumns / 4;
+  static constexpr int kRowThreads = 4;
 
   TILE_INLINE static u32 Row() { return threadIdx.x % kPlaneThreads / 4; }
   TILE_INLINE static u32 Column() { return threadIdx.x % 4 * 2; }
+
+  TILE_INLINE static u32 RowOf(int row) {
+    return Base::WarpRow() + Row() + (row / 2 * Base::kRowStride) + (row % 2 * 8);
+  }
+  TILE_INLINE static u32 ColumnOf(int column) {
+    return Base::PlaneColumn() + Column() + (column / 2 * 8) + (column % 2);
+  }
+  static constexpr int IndexOf(int row, int column) {
+    return (row / 2 * 2 * kWide) + (column / 2 * 4) + (row % 2 * 2) + (column % 2);
+  }
 
   TILE_INLINE void Scatter(auto number, Chunk<Number> chunk) const {
     TILE_UNROLL

@@ -12,8 +12,14 @@
 
 namespace tilepool::tile {
 
-TILE_INLINE void PrefetchMap(const TensorMap* map) {
-  asm volatile("prefetch.tensormap [%0];" ::"l"(map) : "memory");
+// The first filler does it.
+template <typename Plan>
+TILE_INLINE void PrefetchMaps(const Launch<Plan, false>& launch) {
+  if (threadIdx.x != Plan::kMergeThreads) return;
+  TILE_UNROLL
+  for (const TensorMap* map : launch.maps) {
+    if (map != nullptr) asm volatile("prefetch.tensormap [%0];" ::"l"(map) : "memory");
+  }
 }
 
 template <List kAxes>

@@ -30,42 +30,82 @@ namespace tilepool::tile {
 #define TILE_SUMS_64(kind, at) TILE_SUMS_32(kind, at), TILE_SUMS_32(kind, (at) + 32)
 #define TILE_SUMS_128(kind, at) TILE_SUMS_64(kind, at), TILE_SUMS_64(kind, (at) + 64)
 
-// What follows the descriptors: the operands' signs, which integers lack, then whether each is
-// transposed, which only 16-bit floats can be.
-template <typename Plan, typename Number = Plan::Monoid::Number, int kDepth = kLeafDepth<Plan>>
+// The rows are a descriptor, or four registers.
+#define TILE_IN_A_STAGE(a, b, c, d) "%" #a
+#define TILE_IN_REGISTERS(a, b, c, d) "{%" #a ", %" #b ", %" #c ", %" #d "}"
+
+// What follows the descriptors: the operands' signs, which integers lack, then whether each stage
+// is transposed, which only 16-bit floats can be.
+template <typename Plan, bool kRowsInRegisters, typename Format = LeafFormat<Plan>,
+          int kDepth = kLeafDepth<Plan>>
 struct WgmmaOptions : Text<',', '1', ',', '1'> {};
 template <typename Plan>
-struct WgmmaOptions<Plan, i32, 32> : Text<' '> {};
+struct WgmmaOptions<Plan, false, I32, 32> : Text<' '> {};
 template <typename Plan>
-struct WgmmaOptions<Plan, f32, 16> : Text<',', '1', ',', '1', ',', Plan::Rows::kByDepth ? '0' : '1',
-                                          ',', Plan::Columns::kByDepth ? '0' : '1'> {};
+struct WgmmaOptions<Plan, false, F32, 16>
+    : Text<',', '1', ',', '1', ',', Plan::Rows::kByDepth ? '0' : '1', ',',
+           Plan::Columns::kByDepth ? '0' : '1'> {};
 template <typename Plan>
-struct TypeName<WgmmaOptions<Plan>> : WgmmaOptions<Plan> {};
+struct WgmmaOptions<Plan, true, F32, 16>
+    : Text<',', '1', ',', '1', ',', Plan::Columns::kByDepth ? '0' : '1'> {};
+template <typename Plan, bool kRowsInRegisters>
+struct TypeName<WgmmaOptions<Plan, kRowsInRegisters>> : WgmmaOptions<Plan, kRowsInRegisters> {};
+
+// Keeps the compiler from moving a use of these registers across this point.
+template <typename T, int kCount>
+TILE_INLINE void Pin(T (&registers)[kCount]) {
+  TILE_UNROLL
+  for (T& one : registers) {
+    if constexpr (kIsFloat<T>) {
+      asm volatile("" : "+f"(one)::"memory");
+    } else {
+      asm volatile("" : "+r"(one)::"memory");
+    }
+  }
+}
 
 template <typename Plan>
 class WgmmaLeaf : public Fragments<Plan, 4> {
  public:
   using Base = Sums<Plan, 4>;
-  using Number = Base::Number;
+  using Partial = LeafFormat<Plan>::Raw;
 
-  // How many steps' products may still be under way, and so reading their stages, after Multiply.
-  static constexpr int kPending = kPromotes<Plan> || Plan::kStages == 1 ? 0 : 1;
+  // How many steps' products may still be under way, and so reading their stages, after a step.
+  static constexpr int kPending = Plan::kGroup > 0 || Plan::kStages == 1 ? 0 : 1;
 
   TILE_INLINE void Multiply(Stages<Plan> stages) {
-    if constexpr (kPromotes<Plan>) {
-      Start(stages, fresh_, false);
-      Await<0>(fresh_);
-      TILE_UNROLL
-      for (int i = 0; i < Base::kCount; ++i) this->sums[i] += fresh_[i];
-    } else {
-      Start(stages, this->sums, true);
-      Await<kPending>(this->sums);
-    }
+    Start<0, Plan::kPlaneDepth>(stages, this->sums, true);
+    Await<kPending>();
   }
 
-  // Must come before anything else touches the sums.
-  TILE_INLINE void Finish() {
-    if constexpr (kPending > 0) Await<0>(this->sums);
+  // The sums of one group of a step, by themselves.
+  TILE_INLINE const Partial* MultiplyGroup(Stages<Plan> stages, auto first) {
+    Start<first, Plan::kGroup>(stages, group_, false);
+    Await<0>(group_);
+    return group_;
+  }
+
+  // Starts a step's products, whose sums replace those that there are.
+  TILE_INLINE void StartAfresh(Stages<Plan> stages) {
+    Start<0, Plan::kPlaneDepth>(stages, this->sums, false);
+  }
+
+  // Starts them for 64 rows that are in registers, in the order of a leaf's sums. Those must stay
+  // as they are until the products have been awaited.
+  TILE_INLINE void Start(u32 (&rows)[Plan::kPlaneDepth / 4], u32 column_stage) {
+    static_assert(Plan::kPlaneRows == 64);
+    const u64 columns = DescriptorOf<Columns>(column_stage, Base::PlaneColumn());
+    Pin(rows);
+    Issue<0, Plan::kPlaneDepth>(this->sums, [&](int depth) TILE_LAMBDA {
+      Wgmma(this->sums, rows + (depth / 4), columns + Advance<Columns>(0, depth), true);
+    });
+  }
+
+  // Waits until at most `kLater` of the plane's Starts, of any leaf, are under way. Nothing may
+  // touch the sums before theirs has ended.
+  template <int kLater>
+  TILE_INLINE void Await() {
+    Await<kLater>(this->sums);
   }
 
  private:
@@ -74,39 +114,40 @@ class WgmmaLeaf : public Fragments<Plan, 4> {
 
   static constexpr int kPerProduct = Base::kColumns / 2;  // Of a thread's sums.
 
-  TILE_INLINE static void Start(Stages<Plan> stages, Number* sums, bool keeps) {
+  template <int kFirst, int kDepth>
+  TILE_INLINE static void Start(Stages<Plan> stages, Partial (&sums)[Base::kCount], bool keeps) {
     const u64 rows = DescriptorOf<Rows>(stages.rows, Base::PlaneRow());
     const u64 columns = DescriptorOf<Columns>(stages.columns, Base::PlaneColumn());
+    Issue<kFirst, kDepth>(sums, [&](int depth) TILE_LAMBDA {
+      TILE_UNROLL
+      for (int row = 0; row < Plan::kPlaneRows; row += 64) {
+        Wgmma(sums + (row / 64 * kPerProduct), rows + Advance<Rows>(row, depth),
+              columns + Advance<Columns>(0, depth), keeps || depth > kFirst);
+      }
+    });
+  }
+
+  // Calls `turn(depth)` for each instruction's depth that is not all padding.
+  template <int kFirst, int kDepth>
+  TILE_INLINE static void Issue(auto& sums, auto turn) {
+    constexpr int kEnd = Least(kFirst + kDepth, Stages<Plan>::Rows::kLiveDepth);
     Pin(sums);
     asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
     TILE_UNROLL
-    for (int depth = 0; depth < Stages<Plan>::Rows::kDepth; depth += kLeafDepth<Plan>) {
-      TILE_UNROLL
-      for (int row = 0; row < Plan::kPlaneRows; row += 64) {
-        Wgmma(sums + (row / 64 * kPerProduct),
-              rows + (Stages<Plan>::Rows::StartOf(row, depth) / 16),
-              columns + (Stages<Plan>::Columns::StartOf(0, depth) / 16), keeps || depth > 0);
-      }
-    }
+    for (int depth = kFirst; depth < kEnd; depth += kLeafDepth<Plan>) turn(depth);
     asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
   }
 
-  template <int kGroups>
-  TILE_INLINE static void Await(Number* sums) {
-    asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(kGroups) : "memory");
+  template <int kLater>
+  TILE_INLINE static void Await(auto& sums) {
+    asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(kLater) : "memory");
     Pin(sums);
   }
 
-  // Keeps the compiler from moving a use of the sums across this point.
-  TILE_INLINE static void Pin(Number* sums) {  // NOLINT(readability-non-const-parameter)
-    TILE_UNROLL
-    for (int i = 0; i < Base::kCount; ++i) {
-      if constexpr (kIsFloat<Number>) {
-        asm volatile("" : "+f"(sums[i])::"memory");
-      } else {
-        asm volatile("" : "+r"(sums[i])::"memory");
-      }
-    }
+  // What moves a descriptor on to an element.
+  template <typename Operand>
+  static constexpr u32 Advance(u32 width, u32 depth) {
+    return Stage<Plan, Operand>::StartOf(width, depth) / 16;
   }
 
   // The start, the distance between panels and that between groups of 8 rows, all in 16 bytes, then
@@ -117,37 +158,42 @@ class WgmmaLeaf : public Fragments<Plan, 4> {
     constexpr u64 kLeading = Operand::kByDepth ? 1 : Layout::kPanelBytes / 16;
     constexpr u64 kStride = 8 * Layout::kPanelWidth / 16;
     constexpr u64 kSwizzle = Layout::kPanelWidth == 128 ? 1 : (Layout::kPanelWidth == 64 ? 2 : 3);
-    const u32 start = (stage + Layout::StartOf(plane, 0)) / 16 % (1U << 14);
+    const u32 start = (stage + Layout::StartOf(plane, Base::PlaneDepth())) / 16 % (1U << 14);
     return start | (kLeading << 16) | (kStride << 32) | (kSwizzle << 62);
   }
 
   // NOLINTNEXTLINE(readability-non-const-parameter): the assembly writes to it.
-  TILE_INLINE static void Wgmma(Number* sums, u64 rows, u64 columns, bool keeps) {
-#define TILE_WGMMA(kind, Total, count, a, b, keep, n, k, sum, row, column, options)             \
+  TILE_INLINE static void Wgmma(Partial* sums, auto rows, u64 columns, bool keeps) {
+    constexpr bool kInRegisters = !kSame<decltype(rows), u64>;
+#define TILE_WGMMA(kind, count, b, keep, n, k, sum, row, column, options, a, ...)               \
   if constexpr (kPerProduct == (count))                                                         \
   asm volatile("{\n.reg .pred keep;\nsetp.ne.b32 keep, %" #keep                                 \
                ", 0;\n"                                                                         \
                "wgmma.mma_async.sync.aligned.m64n%" #n "k%" #k ".%" #sum ".%" #row ".%" #column \
-               " {" TILE_NAMES_##count "}, %" #a ", %" #b ", keep%" #options ";\n}"             \
+               " {" TILE_NAMES_##count "}, " a ", %" #b ", keep%" #options ";\n}"               \
                : TILE_SUMS_##count(kind, sums)                                                  \
-               : "l"(rows), "l"(columns), "r"(static_cast<int>(keeps)), "n"(Base::kColumns),    \
-                 "n"(kLeafDepth<Plan>), TILE_TYPE(Total), TILE_TYPE(typename Rows::Format),     \
-                 TILE_TYPE(typename Columns::Format), TILE_TYPE(WgmmaOptions<Plan>))
-#define TILE_ANY_WGMMA(kind, Total)                                \
-  TILE_WGMMA(kind, Total, 16, 16, 17, 18, 19, 20, 21, 22, 23, 24); \
-  TILE_WGMMA(kind, Total, 32, 32, 33, 34, 35, 36, 37, 38, 39, 40); \
-  TILE_WGMMA(kind, Total, 64, 64, 65, 66, 67, 68, 69, 70, 71, 72); \
-  TILE_WGMMA(kind, Total, 128, 128, 129, 130, 131, 132, 133, 134, 135, 136)
-    if constexpr (kIsFloat<Number>) {
-      TILE_ANY_WGMMA("+f", F32);
+               : "l"(columns), "r"(static_cast<int>(keeps)), "n"(Base::kColumns),               \
+                 "n"(kLeafDepth<Plan>), TILE_TYPE(LeafFormat<Plan>),                            \
+                 TILE_TYPE(typename Rows::Format), TILE_TYPE(typename Columns::Format),         \
+                 TILE_TYPE(WgmmaOptions<Plan, kInRegisters>), __VA_ARGS__)
+#define TILE_ANY_WGMMA(kind, a, ...)                                                    \
+  TILE_WGMMA(kind, 16, 16, 17, 18, 19, 20, 21, 22, 23, a(24, 25, 26, 27), __VA_ARGS__); \
+  TILE_WGMMA(kind, 32, 32, 33, 34, 35, 36, 37, 38, 39, a(40, 41, 42, 43), __VA_ARGS__); \
+  TILE_WGMMA(kind, 64, 64, 65, 66, 67, 68, 69, 70, 71, a(72, 73, 74, 75), __VA_ARGS__); \
+  TILE_WGMMA(kind, 128, 128, 129, 130, 131, 132, 133, 134, 135, a(136, 137, 138, 139), __VA_ARGS__)
+    if constexpr (kInRegisters) {
+      TILE_ANY_WGMMA("+f", TILE_IN_REGISTERS, "r"(rows[0]), "r"(rows[1]), "r"(rows[2]),
+                     "r"(rows[3]));
+    } else if constexpr (kIsFloat<Partial>) {
+      TILE_ANY_WGMMA("+f", TILE_IN_A_STAGE, "l"(rows));
     } else {
-      TILE_ANY_WGMMA("+r", I32);
+      TILE_ANY_WGMMA("+r", TILE_IN_A_STAGE, "l"(rows));
     }
 #undef TILE_ANY_WGMMA
 #undef TILE_WGMMA
   }
 
-  Number fresh_[kPromotes<Plan> ? Base::kCount : 1] = {};
+  Partial group_[Plan::kGroup > 0 ? Base::kCount : 1] = {};
 };
 
 }  // namespace tilepool::tile
