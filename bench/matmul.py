@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import statistics
 from collections.abc import Callable
 
@@ -38,9 +39,9 @@ SHAPES = [
 ]
 
 
-def aligned(shape: tuple[int, int], dtype: np.dtype[np.generic]) -> Matrix:
+def aligned(shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> Matrix:
     """On a cache line's boundary, as the peers like it."""
-    size = shape[0] * shape[1] * dtype.itemsize
+    size = math.prod(shape) * dtype.itemsize
     raw = np.zeros(size + 64, np.uint8)
     return raw[-raw.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
 

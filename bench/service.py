@@ -38,6 +38,11 @@ def serve(directory: Path) -> Iterator[tuple[tp.Pool, grpc.Channel, int]]:
             process.terminate()
 
 
+def memory_of(pid: int, field: str) -> int:
+    """In bytes: what a process has resident for "VmRSS", or its peak for "VmHWM"."""
+    return int(re.findall(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) << 10
+
+
 def seconds_of(call: Callable[[], object]) -> float:
     start = time.perf_counter()
     call()
@@ -113,10 +118,7 @@ def transfers(directory: Path) -> None:
 
         def report(what: str, start: float) -> None:
             rate = array.nbytes / (time.perf_counter() - start) / 1e9
-            peak = (
-                int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) << 10
-            )
-            extra = (peak - array.nbytes) / MIB
+            extra = (memory_of(pid, "VmHWM") - array.nbytes) / MIB
             print(f"1 GiB {what}: {rate:.1f} GB/s, server's peak is the tensor + {extra:.0f} MiB")
 
         start = time.perf_counter()
