@@ -14,9 +14,8 @@ from torch.nn.functional import scaled_dot_product_attention
 
 import tilepool as tp
 
-from . import onednn
-from .matmul import DTYPES, aligned
-from .peers import as_torch
+from . import onednn_graph
+from .arrays import aligned, as_torch, normal
 from .service import MIB, memory_of, serve
 from .table import Table
 from .timing import check, race
@@ -60,11 +59,8 @@ DECODE = [
 
 def contenders(pool: tp.Pool, shape: Shape) -> dict[str, Callable[[], object]]:
     batch, heads, key_heads, rows, keys, depth, causal, dtype = shape
-    random = np.random.default_rng(0)
-    q, o = (aligned((batch, heads, rows, depth), DTYPES[dtype]) for _ in range(2))
-    k, v = (aligned((batch, key_heads, keys, depth), DTYPES[dtype]) for _ in range(2))
-    for array in (q, k, v):
-        array[...] = random.standard_normal(array.shape, np.float32)
+    q, o = normal(0, (batch, heads, rows, depth), dtype), aligned((batch, heads, rows, depth), dtype)
+    k, v = (normal(seed, (batch, key_heads, keys, depth), dtype) for seed in (1, 2))
     tensors = [as_torch(array) for array in (q, k, v)]
     pytorch = partial(scaled_dot_product_attention, is_causal=causal, enable_gqa=True)
     want = pytorch(*(tensor.double() for tensor in tensors))
@@ -84,7 +80,7 @@ def contenders(pool: tp.Pool, shape: Shape) -> dict[str, Callable[[], object]]:
         calls["PyTorch, folded"] = call
     hidden = torch.full((rows, keys), -torch.inf).triu(1).repeat(1, 1, heads // key_heads, 1)
     mask = hidden.numpy().astype(q.dtype) if causal else None
-    calls["oneDNN"] = onednn.attention(q.reshape(folded), k, v, mask, o.reshape(folded))
+    calls["oneDNN"] = onednn_graph.attention(q.reshape(folded), k, v, mask, o.reshape(folded))
     calls["oneDNN"]()
     check("oneDNN", o, want, TOLERANCES[dtype])
     return calls

@@ -1,11 +1,11 @@
 """Convolutions in f32 through RPC, on resident tensors, beside the faster of oneDNN and PyTorch.
 
-Every contender takes the same layouts: NCHW with OIHW weights, or NHWC with HWIO weights.
+Every contender takes the same layouts: NCHW with OIHW weights, or NHWC with HWIO weights. oneDNN also
+runs on weights that it has packed beforehand.
 """
 
 from __future__ import annotations
 
-import statistics
 from collections.abc import Callable
 from typing import Any
 
@@ -14,12 +14,12 @@ import torch
 
 import tilepool as tp
 
+from .arrays import Array, normal
 from .conv_peers import PEERS, Convolution
-from .matmul import aligned
-from .peers import Matrix
+from .table import Table
 from .timing import check, race
 
-BATCHES = (1, 8)
+BATCHES = (1, 16)
 # Channels in and out, the input's size, taps and stride.
 RESNET_50 = [
     Convolution(3, 64, 224, 7, 2),
@@ -50,15 +50,13 @@ OTHERS = [
 ]
 
 
-def stored(shape: tuple[int, ...], order: tuple[int, ...]) -> tuple[Matrix, Matrix]:
+def stored(shape: tuple[int, ...], order: tuple[int, ...]) -> tuple[Array, Array]:
     """Random values with their dimensions in `order`, and a view of them that has `shape`."""
-    flat = aligned((1, int(np.prod(shape))), np.dtype(np.float32))
-    flat[...] = np.random.default_rng(shape).standard_normal(flat.shape, np.float32)
-    array = flat.reshape([shape[i] for i in order])
+    array = normal(sum(shape), tuple(shape[i] for i in order))
     return array, array.transpose(np.argsort(order))
 
 
-def ours(pool: tp.Pool, layer: Convolution, last: bool, x: Matrix, w: Matrix) -> Callable[..., Any]:
+def ours(pool: tp.Pool, layer: Convolution, last: bool, x: Array, w: Array) -> Callable[..., Any]:
     inputs = {"x": pool.put(x), "w": pool.put(w)}
     stride, padding, size = layer.stride, layer.padding, layer.size_out
     if not last and not layer.transposed:
@@ -110,24 +108,12 @@ def measure(pool: tp.Pool, layer: Convolution, batch: int, last: bool) -> dict[s
 def table(
     pool: tp.Pool, title: str, layers: list[Convolution], batch: int, last: bool, only: str
 ) -> None:
-    ratios = []
     title = f"{title}, {'NHWC' if last else 'NCHW'}, batch {batch}"
+    rows = Table(title, "GFLOP/s")
     for layer in layers:
-        if only not in f"{title} {layer}":
-            continue
-        if not ratios:
-            print(f"{title:34}{'ms':>9}{'GFLOP/s':>9}{'peer ms':>9}{'ratio':>7}  best peer")
-        seconds = measure(pool, layer, batch, last)
-        time = seconds.pop("tilepool")
-        peer = min(seconds, key=seconds.__getitem__)
-        ratios.append(seconds[peer] / time)
-        print(
-            f"{layer!s:34}{time * 1e3:9.2f}{1e-9 * batch * layer.flops / time:9.0f}"
-            f"{seconds[peer] * 1e3:9.2f}{ratios[-1]:7.2f}  {peer}",
-            flush=True,
-        )
-    if ratios:
-        print(f"geometric mean {statistics.geometric_mean(ratios):.2f}, least {min(ratios):.2f}\n")
+        if only in f"{title} {layer}":
+            rows.add(str(layer), batch * layer.flops, measure(pool, layer, batch, last))
+    rows.finish()
 
 
 def run(only: str) -> None:

@@ -7,13 +7,14 @@ dimensions. It does its set-up, and returns the call to time, which returns the 
 from __future__ import annotations
 
 from collections.abc import Callable
-from ctypes import c_int64
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from numpy.typing import ArrayLike
 
-from .peers import Matrix, dnnl_create, onednn_primitive
+from . import onednn
+from .arrays import Array
 
 
 @dataclass(frozen=True)
@@ -58,10 +59,10 @@ class Convolution:
         return convolve(x, w, None, self.stride, self.padding, groups=self.groups)
 
 
-Peer = Callable[[Convolution, Matrix, Matrix, Matrix], Callable[[], ArrayLike]]
+Peer = Callable[[Convolution, Array, Array, Array], Callable[[], ArrayLike]]
 
 
-def pytorch(layer: Convolution, x: Matrix, w: Matrix, _: Matrix) -> Callable[[], ArrayLike]:
+def pytorch(layer: Convolution, x: Array, w: Array, _: Array) -> Callable[[], ArrayLike]:
     """Beside NHWC images it gets the weights as it keeps them then, in OHWI."""
     images, weights = torch.from_numpy(x), torch.from_numpy(w)
     if not x.flags.c_contiguous:
@@ -69,31 +70,26 @@ def pytorch(layer: Convolution, x: Matrix, w: Matrix, _: Matrix) -> Callable[[],
     return lambda: layer.in_torch(images, weights)
 
 
-def onednn(layer: Convolution, x: Matrix, w: Matrix, y: Matrix) -> Callable[[], ArrayLike]:
-    """Its convolution or deconvolution primitive, on the operands as they lie."""
-    forward_inference = 96
-    kind, direct = ("deconvolution", 10) if layer.transposed else ("convolution", 1)
+def in_onednn(
+    layer: Convolution, x: Array, w: Array, y: Array, *, packs: bool
+) -> Callable[[], ArrayLike]:
     if layer.transposed:
         w = w.swapaxes(0, 1)
     elif layer.groups > 1:
         w = w.reshape(layer.groups, -1, *w.shape[1:], copy=False)
-    strides, dilations, padding = ((c_int64 * 12)(n, n) for n in (layer.stride, 0, layer.padding))
-    convolve = onednn_primitive(
-        x,
-        w,
-        y,
-        lambda engine, source, weights, destination: dnnl_create(
-            f"{kind}_forward_primitive_desc_create",
-            *(engine, forward_inference, direct, source, weights, None, destination),
-            *(strides, dilations, padding, padding, None),
-        ),
+    convolve = onednn.convolution(
+        x, w, y, stride=layer.stride, padding=layer.padding, transposed=layer.transposed, packs=packs
     )
 
-    def call() -> Matrix:
+    def call() -> Array:
         convolve()
         return y
 
     return call
 
 
-PEERS: dict[str, Peer] = {"oneDNN": onednn, "PyTorch": pytorch}
+PEERS: dict[str, Peer] = {
+    "oneDNN": partial(in_onednn, packs=False),
+    "oneDNN, packed weights": partial(in_onednn, packs=True),
+    "PyTorch": pytorch,
+}

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import math
-import statistics
 from collections.abc import Callable
 
-import ml_dtypes
 import numpy as np
 
 import tilepool as tp
 
-from .peers import PEERS, Matrix
+from .arrays import DTYPES, aligned, normal
+from .matmul_peers import PEERS
+from .table import Table
 from .timing import check, race
 
-DTYPES = {"f32": np.dtype(np.float32), "bf16": np.dtype(ml_dtypes.bfloat16)}
 TOLERANCES = {"f32": 3e-5, "bf16": 1e-2}
 
 # m, n, k, and whether a and b are stored as written (N) or transposed (T).
@@ -39,19 +37,9 @@ SHAPES = [
 ]
 
 
-def aligned(shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> Matrix:
-    """On a cache line's boundary, as the peers like it."""
-    size = math.prod(shape) * dtype.itemsize
-    raw = np.zeros(size + 64, np.uint8)
-    return raw[-raw.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
-
-
 def measure(pool: tp.Pool, dtype: str, m: int, n: int, k: int, order: str) -> dict[str, float]:
-    random = np.random.default_rng(0)
-    stored_a = aligned((m, k) if order[0] == "N" else (k, m), DTYPES[dtype])
-    stored_b = aligned((k, n) if order[1] == "N" else (n, k), DTYPES[dtype])
-    for stored in (stored_a, stored_b):
-        stored[...] = random.standard_normal(stored.shape, np.float32)
+    stored_a = normal(0, (m, k) if order[0] == "N" else (k, m), dtype)
+    stored_b = normal(1, (k, n) if order[1] == "N" else (n, k), dtype)
     a = stored_a if order[0] == "N" else stored_a.T
     b = stored_b if order[1] == "N" else stored_b.T
     want = a.astype(np.float64) @ b.astype(np.float64)
@@ -64,7 +52,7 @@ def measure(pool: tp.Pool, dtype: str, m: int, n: int, k: int, order: str) -> di
     contenders: dict[str, Callable[[], object]] = {
         "tilepool": lambda: pool.run(formula, inputs, keep=True)
     }
-    c = aligned((m, n), DTYPES[dtype])
+    c = aligned((m, n), dtype)
     for name, peer in PEERS[dtype].items():
         c[...] = 0
         contenders[name] = peer(a, b, c)
@@ -74,22 +62,10 @@ def measure(pool: tp.Pool, dtype: str, m: int, n: int, k: int, order: str) -> di
 
 
 def run(only: str) -> None:
-    ratios = []
-    print(f"{'matmul (m x n x k)':28}{'ms':>9}{'GFLOP/s':>9}{'peer ms':>9}{'ratio':>7}  best peer")
+    table = Table("matmul (m x n x k)", "GFLOP/s")
     with tp.connect() as pool:
         for dtype in DTYPES:
             for m, n, k, order in SHAPES:
-                name = f"{dtype} {m}x{n}x{k} {order}"
-                if only not in name:
-                    continue
-                seconds = measure(pool, dtype, m, n, k, order)
-                ours = seconds.pop("tilepool")
-                peer = min(seconds, key=seconds.__getitem__)
-                ratios.append(seconds[peer] / ours)
-                print(
-                    f"{name:28}{ours * 1e3:9.2f}{2e-9 * m * n * k / ours:9.0f}"
-                    f"{seconds[peer] * 1e3:9.2f}{ratios[-1]:7.2f}  {peer}",
-                    flush=True,
-                )
-    if ratios:
-        print(f"geometric mean {statistics.geometric_mean(ratios):.2f}, least {min(ratios):.2f}")
+                if only in (name := f"{dtype} {m}x{n}x{k} {order}"):
+                    table.add(name, 2 * m * n * k, measure(pool, dtype, m, n, k, order))
+    table.finish()

@@ -13,7 +13,8 @@ import numpy as np
 
 import tilepool as tp
 
-from .streaming import SHAPE, Array, probes
+from .arrays import Array
+from .streaming import SHAPE, probes
 from .timing import check, race
 
 DEPTH = 4096

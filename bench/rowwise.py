@@ -3,22 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch.nn import functional
 
 import tilepool as tp
 
 from . import onednn
-from .matmul import DTYPES, aligned
-from .peers import as_torch
+from .arrays import DTYPES, aligned, as_torch, normal
 from .table import Table
 from .timing import check, race
 
-Array = NDArray[Any]
 Tensor = torch.Tensor
 TOLERANCES = {"f32": 3e-5, "bf16": 2e-2}
 CENTRED = "(x[r, c] - mean(x[r, c], c))"
@@ -70,10 +65,8 @@ def contenders(
     pool: tp.Pool, operation: str, dtype: str, rows: int, columns: int
 ) -> dict[str, Callable[[], object]]:
     expression, pytorch, set_up = OPERATIONS[operation]
-    random = np.random.default_rng(0)
-    x, y = (aligned((rows, columns), DTYPES[dtype]) for _ in range(2))
-    x[...] = random.standard_normal(x.shape, np.float32)
-    w, b = random.standard_normal((2, columns)).astype(x.dtype)
+    x, y = normal(0, (rows, columns), dtype), aligned((rows, columns), dtype)
+    w, b = normal(1, (2, columns), dtype)
     tensors = [as_torch(array) for array in (x, w, b)]
     want = pytorch(*(tensor.double() for tensor in tensors))
 
@@ -96,6 +89,6 @@ def run(only: str) -> None:
     with tp.connect() as pool:
         for operation, dtype, rows, columns in ROWS:
             if only in (name := f"{operation} {dtype} {rows}x{columns}"):
-                moved = 2 * rows * columns * np.dtype(DTYPES[dtype]).itemsize
+                moved = 2 * rows * columns * DTYPES[dtype].itemsize
                 table.add(name, moved, race(contenders(pool, operation, dtype, rows, columns)))
     table.finish()

@@ -5,18 +5,17 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 import ml_dtypes
 import numpy as np
 import torch
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 import tilepool as tp
 
+from .arrays import Array
 from .timing import check, race
 
-Array = NDArray[Any]
 SHAPE = (16384, 8192)  # 512 MiB of f32, far more than the caches hold.
 
 # Each formula's inputs are those of x, y and h that it reads.
