@@ -19,16 +19,6 @@ bool IsFloatSumOfSomething(const Graph& graph, const Node& node) {
                               [&](int axis) { return graph.axes()[axis].extent == 0; });
 }
 
-// Removes and returns the factors that read any of `axes`.
-std::vector<Factor> TakeReaders(const Graph& graph, std::vector<Factor>& factors, AxisSet axes) {
-  std::vector<Factor> taken;
-  std::erase_if(factors, [&](const Factor& factor) {
-    if ((graph[factor.node].axes & axes) != 0) taken.push_back(factor);
-    return (graph[factor.node].axes & axes) != 0;
-  });
-  return taken;
-}
-
 // The product of `first` and `others`.
 NodeId Times(Graph& graph, NodeId first, std::vector<Factor> others) {
   others.insert(others.begin(), {.node = first});
