@@ -6,19 +6,34 @@ import pytest
 import tilepool as tp
 
 from .conformance import reference
-from .conformance.compare import assert_same
+from .conformance.compare import assert_close, assert_same, tolerance
 from .random_formulas import Formulas, place, random_partitioning
+from .random_operations import Operations
 
 
-def seeds(quick, long):
-    return [
-        *range(quick),
-        *(pytest.param(seed, marks=pytest.mark.long) for seed in range(quick, long)),
-    ]
+def plan_of(pool, request):
+    """The request's plan. It loses a partitioning whose stages do not fit a GPU."""
+    try:
+        return pool.explain(**request)
+    except tp.Error as error:
+        refused = request["partitioning"] is not None and "KiB of shared memory" in str(error)
+        if not refused or pool.status().devices[0].name == "cpu":
+            raise
+    request["partitioning"] = None
+    return pool.explain(**request)
 
 
-@pytest.mark.parametrize("seed", seeds(120, 2000))
-def test_any_formula(pool, seed):
+def streamed(pool, request, want):
+    """The result, of which every element must arrive exactly once."""
+    got, arrivals = np.zeros_like(want), np.zeros(want.shape, int)
+    for block in pool.stream(**request):
+        got[block.index] = block.array
+        arrivals[block.index] += 1
+    assert (arrivals == 1).all()
+    return got
+
+
+def any_formula(pool, seed):
     case = Formulas(seed).case()
     want = reference.run(case.formula, case.inputs, case.space)
     random = np.random.default_rng(seed)
@@ -75,8 +90,7 @@ KERNELS = [
 ]
 
 
-@pytest.mark.parametrize("seed", seeds(120, 2000))
-def test_any_cut(pool, seed):
+def any_cut(pool, seed):
     random = np.random.default_rng(seed)
     formula, results, reduced, operands = KERNELS[seed % len(KERNELS)]
     extents = {axis: int(random.choice([1, 3, 16, 37, 70])) for axis in results + reduced}
@@ -93,24 +107,83 @@ def test_any_cut(pool, seed):
     want = reference.run(formula, inputs, extents)
     print(formula, extents, partitioning)
 
-    try:
-        plan = pool.explain(formula, inputs, space=space, partitioning=partitioning)
-    except tp.Error as error:
-        if pool.status().devices[0].name == "cpu" or "KiB of shared memory" not in str(error):
-            raise
-        pytest.skip(str(error))
-
-    # Every element arrives exactly once.
-    got, arrivals = np.zeros_like(want), np.zeros(want.shape, int)
-    for block in pool.stream(formula, inputs, space=space, partitioning=partitioning):
-        got[block.index] = block.array
-        arrivals[block.index] += 1
-    assert (arrivals == 1).all()
-    assert_same(got, want)
+    request = dict(formula=formula, inputs=inputs, space=space, partitioning=partitioning)
+    plan = plan_of(pool, request)
+    assert_same(streamed(pool, request, want), want)
 
     # What explain reports is valid, and is what runs.
-    reported = plan.kernels[-1].partitioning
-    assert (
-        pool.explain(formula, inputs, space=space, partitioning=reported).kernels[-1].partitioning
-        == reported
-    )
+    reported = request["partitioning"] = plan.kernels[-1].partitioning
+    assert pool.explain(**request).kernels[-1].partitioning == reported
+
+
+def axes_of(kernel, operation):
+    """The result axes and the reduced ones of an operation's last kernel, under their labels."""
+    origins = {axis: axis.split(" of ")[-1][0] for axis in kernel.space.extents}
+    return [
+        [axis for axis, origin in origins.items() if origin in axes]
+        for axes in (operation.results, operation.reduced)
+    ]
+
+
+def any_operation(pool, seed):
+    operation, random = Operations(seed).operation(), np.random.default_rng(seed)
+    case = operation.case
+    want = reference.run(case.formula, case.inputs, case.space)
+    inputs = {
+        name: place(pool, random, value) if random.random() < 0.4 else value
+        for name, value in case.inputs.items()
+    }
+    space = tp.Space(case.space, dynamic=[axis for axis in case.space if random.random() < 0.15])
+    request = dict(formula=case.formula, inputs=inputs, space=space, partitioning=None)
+    print(case.formula, space)
+    if random.random() < 0.5:
+        axes = operation.results, operation.reduced
+        if random.random() < 0.5:
+            axes = axes_of(pool.explain(**request).kernels[-1], operation)
+        request["partitioning"] = random_partitioning(random, *axes)
+        print(request["partitioning"])
+    print(plan_of(pool, request))
+
+    got = pool.run(**request)
+    assert_close(got, want, 0 if operation.exact else tolerance(case, want))
+    if "y" not in inputs:
+        assert streamed(pool, request, want).tobytes() == got.tobytes()
+
+
+def seeds(check, first, quick, long):
+    return [
+        pytest.param(
+            check, seed, id=f"{check.__name__}-{seed}", marks=[pytest.mark.long] * (i >= quick)
+        )
+        for i, seed in enumerate(range(first, first + long))
+    ]
+
+
+@pytest.mark.parametrize(
+    ("check", "seed"),
+    [
+        *seeds(any_formula, 0, quick=48, long=1500),
+        *seeds(any_cut, 0, quick=48, long=1500),
+        *seeds(any_operation, 0, quick=54, long=2000),
+    ],
+)
+def test_on_the_cpu(pool, check, seed):
+    check(pool, seed)
+
+
+def simulated_seeds(first):
+    return [
+        *seeds(any_formula, first, quick=1, long=40),
+        *seeds(any_cut, first, quick=1, long=60),
+        *seeds(any_operation, first, quick=4, long=150),
+    ]
+
+
+@pytest.mark.parametrize(("check", "seed"), simulated_seeds(9000))
+def test_on_sm_80(gpu, check, seed):
+    check(gpu("sm_80"), seed)
+
+
+@pytest.mark.parametrize(("check", "seed"), simulated_seeds(9500))
+def test_on_sm_90(gpu, check, seed):
+    check(gpu("sm_90"), seed)

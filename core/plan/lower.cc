@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/plan/role.h"
+#include "core/plan/roots.h"
 
 namespace tilepool {
 namespace {
@@ -15,8 +16,7 @@ class Lowerer {
       : from_(from), tensors_(tensors), graph_(kernel_.graph), positions_(from.axes().size()) {}
 
   Kernel Run(const Assignment& part) && {
-    std::vector<NodeId> roots = {part.value, part.wanted};
-    roots.insert(roots.end(), part.indices.begin(), part.indices.end());
+    std::vector<NodeId> roots = RootsOf(part);
     TakeAxes(part, roots);
     roots = Graph::Rewrite(from_, roots, [&](NodeId, Node node) { return Lower(std::move(node)); });
 

@@ -50,10 +50,22 @@ class StatementPlanner {
   StatementPlanner(const Cuts* stated, const Target& target, bool tf32, Plan& plan)
       : stated_(stated), labels_(stated), target_(target), tf32_(tf32), plan_(plan) {}
 
-  // Adds the statement's kernels, fused as far as the target will have it. Returns whether the last
-  // one's tiles are boxes of a new tensor.
+  // Adds the statement's kernels. Returns whether the last one's tiles are boxes of a new tensor.
   absl::StatusOr<bool> Run(Statement statement) {
-    const Rewritten rewritten = Rewrite(std::move(statement), plan_.tensors, labels_);
+    // What suits a dynamic axis at other extents must do for 0 too, where it is not rewritten.
+    if (labels_.AnyIsDerived() && IsEmpty(statement)) stated_ = nullptr;
+    const size_t tensors = plan_.tensors.size();
+    absl::StatusOr<bool> streams = Add(Rewrite(statement, plan_.tensors, labels_));
+    if (streams.ok() || labels_.AnyIsDerived()) return streams;
+
+    // The stated axes or leaf may suit only the statement as it is written.
+    plan_.tensors.resize(tensors);
+    return Add(AsWritten(std::move(statement)));
+  }
+
+ private:
+  // Fuses as far as the target will have it.
+  absl::StatusOr<bool> Add(const Rewritten& rewritten) {
     const size_t tensors = plan_.tensors.size();
     absl::StatusOr<std::vector<Kernel>> kernels = KernelsOf(rewritten, /*fuses=*/true);
     if (kernels.status().code() == Declined().code()) {
@@ -65,7 +77,6 @@ class StatementPlanner {
     return rewritten.assignments.back().creates;
   }
 
- private:
   absl::StatusOr<std::vector<Kernel>> KernelsOf(const Rewritten& rewritten, bool fuses) {
     std::vector<Kernel> kernels;
     size_t main = 0;

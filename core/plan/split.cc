@@ -10,24 +10,12 @@
 #include "core/plan/collisions.h"
 #include "core/plan/factors.h"
 #include "core/plan/role.h"
+#include "core/plan/roots.h"
 #include "core/plan/rowwise.h"
 #include "core/status.h"
 
 namespace tilepool {
 namespace {
-
-// The value, then `wanted`, then the indices.
-std::vector<NodeId> RootsOf(const Assignment& assignment) {
-  std::vector<NodeId> roots = {assignment.value, assignment.wanted};
-  roots.insert(roots.end(), assignment.indices.begin(), assignment.indices.end());
-  return roots;
-}
-
-void SetRoots(Assignment& assignment, const std::vector<NodeId>& roots) {
-  assignment.value = roots[0];
-  assignment.wanted = roots[1];
-  assignment.indices.assign(roots.begin() + 2, roots.end());
-}
 
 // A softmax or a log-sum-exp, as a max and then a sum.
 NodeId ExpandExponentials(Graph& graph, const Node& node) {

@@ -13,6 +13,7 @@ namespace {
 
 // Multiples, constants and divisors that are larger stay as nodes, so that none here overflows.
 constexpr int64_t kLargest = int64_t{1} << 24;
+constexpr int kMostOpened = 32;  // So that a long sum with many divisions takes linear time.
 
 std::optional<int64_t> SmallConstant(const Graph& graph, NodeId id) {
   const bool small = graph[id].range.Within({.low = -kLargest, .high = kLargest});
@@ -86,6 +87,7 @@ Expression Quotient(Graph& graph, NodeId dividend, int64_t divisor) {
 
 Affine Affine::Of(const Graph& graph, NodeId root) {
   Affine affine;
+  int met = 0;
   // Users come before their operands, so each node is met once, with its whole multiple.
   for (std::map<NodeId, int64_t> pending = {{root, 1}}; !pending.empty();) {
     const auto [id, multiple] = *pending.rbegin();
@@ -94,7 +96,7 @@ Affine Affine::Of(const Graph& graph, NodeId root) {
     const bool small = std::abs(multiple) <= kLargest;
     if (const std::optional<int64_t> constant = SmallConstant(graph, id); constant && small) {
       affine.constant += multiple * *constant;
-    } else if (!small || !Open(graph, graph[id], multiple, pending)) {
+    } else if (!small || ++met > kMostOpened || !Open(graph, graph[id], multiple, pending)) {
       affine.multiples[id] = multiple;
     }
   }

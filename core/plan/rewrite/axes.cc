@@ -16,7 +16,9 @@
 namespace tilepool::rewrite {
 namespace {
 
+constexpr int kMostSplits = 4;
 constexpr size_t kMostCandidates = 8;
+constexpr double kMostPadding = 4;  // A run may be so many times as long as its whole axis.
 constexpr int64_t kLongestAxis = int64_t{1} << 48;
 
 constexpr double kTermCost = 1.0 / 32;  // Of a multiply-add, where fetching an operand is 1.
@@ -47,6 +49,7 @@ AxisSet FreeAxes(Draft& draft, absl::Span<const NodeId> nodes) {
 std::vector<Candidate> CandidatesOf(Draft& draft) {
   const Graph& graph = draft.graph();
   std::vector<NodeId> nodes = graph.Reach(RootsOf(draft.last()));
+  if (nodes.size() > kMostNodes) return {};
   const AxisSet free = FreeAxes(draft, nodes);
   std::erase_if(nodes, [&](NodeId id) { return graph[id].op != Op::kReduce; });
 
@@ -107,19 +110,21 @@ void SplitAxis(Draft& draft, const Candidate& candidate) {
   last.creates = false;
 }
 
-// The draft after the split that the partitioning names, or else the one that gains most.
+// The draft after the split that gains most, or else after one that the partitioning names.
 std::optional<Draft> BestSplit(Draft& draft) {
   const std::vector<Candidate> candidates = CandidatesOf(draft);
   if (candidates.empty()) return std::nullopt;
   std::optional<Draft> best;
   double least = CostOf(draft) * (1 - kRounding);
   for (const Candidate& candidate : candidates) {
+    const auto [axis, edge] = candidate;
+    const bool is_named =
+        draft.Names(draft.OuterLabel(axis, edge)) || draft.Names(InnerLabel(draft, candidate));
+    if (!is_named && static_cast<double>(edge) > kMostPadding * draft.Volume(Only(axis))) continue;
     Draft trial = draft;
-    SkipPhases(trial, candidate.axis, candidate.edge);
+    SkipPhases(trial, axis, edge);
     if (!trial.HasRoomFor(2)) continue;
     SplitAxis(trial, candidate);
-    const bool is_named = draft.Names(draft.OuterLabel(candidate.axis, candidate.edge)) ||
-                          draft.Names(InnerLabel(draft, candidate));
     const double cost = CostOf(trial);
     if (cost < least || (is_named && !best)) {
       least = std::min(least, cost);
@@ -132,7 +137,11 @@ std::optional<Draft> BestSplit(Draft& draft) {
 }  // namespace
 
 void NormaliseAxes(Draft& draft) {
-  while (std::optional<Draft> split = BestSplit(draft)) draft = *std::move(split);
+  for (int i = 0; i < kMostSplits; ++i) {
+    std::optional<Draft> split = BestSplit(draft);
+    if (!split) return;
+    draft = *std::move(split);
+  }
 }
 
 }  // namespace tilepool::rewrite

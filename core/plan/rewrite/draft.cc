@@ -20,18 +20,6 @@ Dtype DtypeOf(const Graph& graph, NodeId value) {
 
 }  // namespace
 
-std::vector<NodeId> RootsOf(const Assignment& assignment) {
-  std::vector<NodeId> roots = {assignment.value, assignment.wanted};
-  roots.insert(roots.end(), assignment.indices.begin(), assignment.indices.end());
-  return roots;
-}
-
-void SetRoots(Assignment& assignment, absl::Span<const NodeId> roots) {
-  assignment.value = roots[0];
-  assignment.wanted = roots[1];
-  assignment.indices.assign(roots.begin() + 2, roots.end());
-}
-
 Draft::Draft(Statement statement, std::vector<PlannedTensor>& tensors, const Labels& stated)
     : graph_(std::move(statement.graph)),
       last_(std::move(statement.assignment)),

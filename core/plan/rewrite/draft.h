@@ -14,14 +14,12 @@
 #include "core/formula/check.h"
 #include "core/plan/rewrite/expression.h"
 #include "core/plan/rewrite/labels.h"
+#include "core/plan/roots.h"
 
 namespace tilepool::rewrite {
 
 inline constexpr double kMostTemporaryElements = 1 << 30;
-
-// The value, then `wanted`, then the indices.
-std::vector<NodeId> RootsOf(const Assignment& assignment);
-void SetRoots(Assignment& assignment, absl::Span<const NodeId> roots);
+inline constexpr size_t kMostNodes = 1024;  // Of a statement that is rewritten any further.
 
 // The statement's own assignment, and those of the temporaries that are made ahead of it, all in
 // one graph. A copy is a trial, which shares the tensors and so must add none.

@@ -1,7 +1,10 @@
 #include "core/plan/rewrite/labels.h"
 
+#include <algorithm>
 #include <bit>
 #include <utility>
+
+#include "absl/strings/match.h"
 
 namespace tilepool {
 
@@ -24,6 +27,11 @@ AxisSet Labels::Among(const Graph& graph) const {
 
 bool Labels::AreAllIn(const Graph& graph) const {
   return std::cmp_equal(std::popcount(Among(graph)), labels_.size());
+}
+
+bool Labels::AnyIsDerived() const {
+  return std::ranges::any_of(
+      labels_, [](const std::string& label) { return absl::StrContains(label, ' '); });
 }
 
 }  // namespace tilepool

@@ -19,6 +19,8 @@ class Labels {
   [[nodiscard]] bool Has(const std::string& label) const { return labels_.contains(label); }
   [[nodiscard]] AxisSet Among(const Graph& graph) const;
   [[nodiscard]] bool AreAllIn(const Graph& graph) const;
+  // Whether any is a label that only a rewrite makes. Those have a space, which no name has.
+  [[nodiscard]] bool AnyIsDerived() const;
 
  private:
   absl::flat_hash_set<std::string> labels_;

@@ -5,7 +5,6 @@
 #include <utility>
 #include <vector>
 
-#include "core/plan/factors.h"
 #include "core/plan/rewrite/affine.h"
 #include "core/plan/rewrite/substitute.h"
 
@@ -59,18 +58,6 @@ std::optional<Phase> PhaseOf(Draft& draft, NodeId test, AxisSet over, int64_t pe
   return Phase{.test = test, .axis = axis, .first = ((rest - wanted) * -*inverse % period).id()};
 }
 
-// Makes each factor 0 where `test` fails. A contraction would apply the test to
-// one side only, and a NaN on the other would spread to results that never read it.
-NodeId MaskFactors(Graph& graph, NodeId term, NodeId test) {
-  const Kind kind = graph[term].kind;
-  std::vector<Factor> factors = FactorsOf(graph, term);
-  for (auto& [node, divides] : factors) {
-    if (!divides && (graph[test].axes & ~graph[node].axes) != 0)
-      node = graph.Make(Op::kSelect, {test, node, graph.Make({.kind = kind})});
-  }
-  return ProductOf(graph, factors, kind);
-}
-
 NodeId Skip(Draft& draft, const Node& sum, const Phase& phase, int64_t period) {
   Graph& graph = draft.graph();
   Expression kept(graph, graph.Condition(true));
@@ -83,11 +70,7 @@ NodeId Skip(Draft& draft, const Node& sum, const Phase& phase, int64_t period) {
   const Expression at = (draft.At(outer) * period) + Expression(graph, phase.first);
   std::vector<NodeId> made = SubstituteOverhanging(draft, {sum.operands[0], kept.id()}, phase.axis,
                                                    at, [&](AxisSet) { return overhangs; });
-  if (overhangs) {
-    const Expression exists = at < draft.ExtentOf(phase.axis);
-    made[0] = MaskFactors(graph, made[0], exists.id());
-    made[1] = (Expression(graph, made[1]) & exists).id();
-  }
+  if (overhangs) made[1] = (Expression(graph, made[1]) & (at < draft.ExtentOf(phase.axis))).id();
   return graph.Reduce(Monoid::kSum, made[0], made[1], (sum.over & ~Only(phase.axis)) | Only(outer));
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/plan/factors.h"
 #include "core/plan/rewrite/axes.h"
 #include "core/plan/rewrite/draft.h"
 #include "core/plan/rewrite/routing.h"
@@ -12,23 +13,33 @@
 namespace tilepool {
 namespace {
 
-// Each rewrite tries several things on each reduction, so these bound the time that planning takes.
-constexpr int kMostNodes = 1024;
-constexpr int kMostReductions = 16;
+// Each rewrite tries several things on each factor of each reduction, so these bound the time that
+// planning takes.
+constexpr size_t kMostReductions = 16;
+constexpr size_t kMostFactors = 16;
 
-bool IsWorthTrying(const Statement& statement) {
-  const Graph& graph = statement.graph;
-  const std::vector<NodeId> nodes = graph.Reach(rewrite::RootsOf(statement.assignment));
-  const auto reduces = [&](NodeId id) { return graph[id].over != 0; };
-  return nodes.size() <= kMostNodes && std::ranges::count_if(nodes, reduces) <= kMostReductions &&
-         std::ranges::count(graph.axes(), 0, &GraphAxis::extent) == 0;
+bool IsWorthTrying(Statement& statement) {
+  Graph& graph = statement.graph;
+  std::vector<NodeId> nodes = graph.Reach(RootsOf(statement.assignment));
+  if (nodes.size() > rewrite::kMostNodes || IsEmpty(statement)) return false;
+  std::erase_if(nodes, [&](NodeId id) { return graph[id].over == 0; });
+  return nodes.size() <= kMostReductions && std::ranges::all_of(nodes, [&](NodeId id) {
+           return FactorsOf(graph, graph[id].operands[0]).size() <= kMostFactors;
+         });
 }
 
 }  // namespace
 
+bool IsEmpty(const Statement& statement) {
+  return std::ranges::count(statement.graph.axes(), 0, &GraphAxis::extent) > 0;
+}
+
+Rewritten AsWritten(Statement statement) {
+  return {.graph = std::move(statement.graph), .assignments = {statement.assignment}};
+}
+
 Rewritten Rewrite(Statement statement, std::vector<PlannedTensor>& tensors, const Labels& stated) {
-  if (!IsWorthTrying(statement))
-    return {.graph = std::move(statement.graph), .assignments = {statement.assignment}};
+  if (!IsWorthTrying(statement)) return AsWritten(std::move(statement));
   rewrite::Draft draft(std::move(statement), tensors, stated);
   rewrite::NormaliseAxes(draft);
   rewrite::GroupRoutedRows(draft);

@@ -17,6 +17,11 @@ struct Rewritten {
   std::vector<Assignment> assignments;
 };
 
+// Whether any of its axes is. Such a statement is never rewritten.
+bool IsEmpty(const Statement& statement);
+
+Rewritten AsWritten(Statement statement);
+
 // Adds the temporaries to `tensors`. Nothing here depends on the target. An axis that `stated`
 // names is left as it is, and one that it names by a rewrite's label is made.
 Rewritten Rewrite(Statement statement, std::vector<PlannedTensor>& tensors, const Labels& stated);

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_set.h"
 #include "core/plan/factors.h"
 #include "core/plan/rewrite/sorting.h"
 #include "core/plan/rewrite/substitute.h"
@@ -76,20 +77,20 @@ bool GainsByGrouping(Draft& draft, const Node& sum, const Index& expert) {
   const AxisSet rows = graph[expert.node].axes;
   const AxisSet depth = sum.over & ~rows;
   AxisSet of_weights = 0;
-  AxisSet of_rows = 0;
+  AxisSet of_data = 0;
   for (const Factor& factor : FactorsOf(graph, sum.operands[0])) {
     const AxisSet axes = graph[factor.node].axes;
-    if ((axes & depth) == 0 || (axes & rows) == 0) continue;
+    if ((axes & depth) == 0) continue;
     const std::optional<NodeId> weight = AsWeight(draft, factor.node, expert, graph.Integer(0));
-    (weight ? of_weights : of_rows) |= axes;
+    (weight ? of_weights : of_data) |= axes;
   }
-  const AxisSet columns = of_weights & ~of_rows & ~rows & ~depth;
-  if (of_rows == 0 || columns == 0) return false;
+  const AxisSet columns = of_weights & ~of_data & ~rows & ~depth;
+  if ((of_data & rows) == 0 || columns == 0) return false;
   if (draft.Names(SortedLabel(draft, "tile", rows)) || draft.Names(SortedLabel(draft, "row", rows)))
     return true;
   return RowsPerExpert(draft, expert) >= kLeastRowsPerExpert &&
          draft.Volume(columns) >= kLeastColumns &&
-         draft.Volume(of_rows & ~of_weights & ~depth) < kEnoughReuse &&
+         draft.Volume(of_data & ~of_weights & ~depth) < kEnoughReuse &&
          draft.Volume(columns | depth) >=
              std::max(kLeastRowWork, kLeastWorkPerExpert * TypicalCount(expert)) &&
          draft.Volume(sum.axes | sum.over) >= kLeastWork;
@@ -116,6 +117,33 @@ std::optional<Index> ExpertOf(Draft& draft, NodeId id) {
   return std::nullopt;
 }
 
+// Adds `sum` and the sums in its score, if it is attention.
+void AddAttention(Graph& graph, NodeId sum, absl::flat_hash_set<NodeId>& nodes) {
+  const AxisSet keys = graph[sum].over;
+  for (const Factor& factor : FactorsOf(graph, graph[sum].operands[0])) {
+    if (graph[factor.node].op != Op::kSoftmax || graph[factor.node].over != keys) continue;
+    nodes.insert(sum);
+    for (const NodeId id : ReachOutsideReductions(graph, graph[factor.node].operands[0])) {
+      if ((graph[id].axes & keys) != 0) nodes.insert(id);
+    }
+  }
+}
+
+// The nodes that must not be grouped. Attention would come to store its scores. What a tile's
+// padding sums up is no row's, and so may not index a read that can fault.
+absl::flat_hash_set<NodeId> PinnedIn(Graph& graph, const Assignment& assignment) {
+  absl::flat_hash_set<NodeId> pinned;
+  std::vector<NodeId> indices;
+  for (const NodeId id : graph.Reach(RootsOf(assignment))) {
+    const Node node = graph[id];
+    if (node.op == Op::kReduce) AddAttention(graph, id, pinned);
+    if (node.op == Op::kRead)
+      indices.insert(indices.end(), node.operands.begin(), node.operands.end());
+  }
+  for (const NodeId id : graph.Reach(indices)) pinned.insert(id);
+  return pinned;
+}
+
 // `sum`, with the sum along the depth on its own: the slots, and the tests and factors that do not
 // read the depth, go outside it.
 NodeId Isolate(Graph& graph, const Node& sum, AxisSet rows) {
@@ -134,8 +162,10 @@ class Router {
 
   void Run() {
     Assignment& last = draft_.last();
-    draft_.Rewrite(last, [&](NodeId, Node node) {
+    const absl::flat_hash_set<NodeId> pinned = PinnedIn(graph_, last);
+    draft_.Rewrite(last, [&](NodeId before, Node node) {
       const NodeId id = graph_.Make(std::move(node));
+      if (pinned.contains(before)) return id;
       const std::optional<Index> expert = ExpertOf(draft_, id);
       return expert ? Isolate(graph_, Node(graph_[id]), graph_[expert->node].axes) : id;
     });
@@ -156,7 +186,9 @@ class Router {
 
   Routes RoutesOf(const Assignment& assignment) {
     Routes routes;
+    const absl::flat_hash_set<NodeId> pinned = PinnedIn(graph_, assignment);
     for (const NodeId id : graph_.Reach(RootsOf(assignment))) {
+      if (pinned.contains(id)) continue;
       const std::optional<Index> expert = ExpertOf(draft_, id);
       if (expert && (graph_[id].over & graph_[expert->node].axes) == 0) routes.emplace(id, *expert);
     }

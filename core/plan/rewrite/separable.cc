@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -122,43 +123,54 @@ std::optional<Passes> BestPasses(Draft& draft, NodeId id) {
   return best;
 }
 
-// Computes `value` ahead, and returns a read of it.
-NodeId Stored(Draft& draft, NodeId value) {
-  draft.Store("sums", draft.InOrder(draft.graph()[value].axes), value);
-  return draft.Read(draft.ahead().back());
+// Computes `value` ahead if it fits, and returns what stands for it.
+Expression Stored(Draft& draft, std::string_view role, NodeId value) {
+  Graph& graph = draft.graph();
+  if (!draft.Fits(graph[value].axes)) return {graph, value};
+  draft.Store(role, draft.InOrder(graph[value].axes), value);
+  return {graph, draft.Read(draft.ahead().back())};
 }
 
-// Separates `id` as far as that pays. A sum of no terms must stay 0 beside a NaN, so where tests
-// may have left a pass with none, its 0 is not multiplied.
+// Where `sum` has a term. A sum of none must stay 0 beside a NaN, so its 0 is not multiplied.
+Expression HasTerms(Draft& draft, NodeId sum) {
+  Graph& graph = draft.graph();
+  // It may have folded to 0.
+  const NodeId kept = graph[sum].over != 0 ? graph[sum].operands[1] : graph.Condition(true);
+  const AxisSet over = graph[sum].over & graph[kept].axes;
+  if (over == 0) return {graph, kept};
+  const NodeId count =
+      graph.Reduce(Monoid::kSum, graph.Promote(kept, Kind::kInteger), graph.Condition(true), over);
+  return Stored(draft, "terms", count) >= 1;
+}
+
+// Separates `id` as far as that pays.
 NodeId Separate(Draft& draft, NodeId id) {
   Graph& graph = draft.graph();
   const Node whole = graph[id];
   std::vector<NodeId> independent;
   while (std::optional<Passes> passes = BestPasses(draft, id)) {
-    const Node sum = graph[id];
+    const AxisSet later = graph[id].over & ~Only(passes->axis);
     const NodeId first =
         graph.Reduce(Monoid::kSum, passes->term, passes->tests.reading, Only(passes->axis));
     Expression kept(graph, passes->tests.others);
     if (passes->windows.empty()) {
-      independent.push_back(Stored(draft, first));
+      independent.push_back(first);
     } else {
-      const NodeId read = passes->windows.Store(first);
-      passes->others.push_back({.node = read});
-      if (!graph.IsTrue(passes->tests.reading))
-        kept = kept & Expression(graph, graph.Cast(read, Dtype::kBool));
+      passes->others.push_back({.node = passes->windows.Store(first)});
+      kept = kept & HasTerms(draft, first);
     }
-    id = graph.Reduce(Monoid::kSum, WeightsFirst(graph, passes->others, sum.kind), kept.id(),
-                      sum.over & ~Only(passes->axis));
+    const NodeId term = WeightsFirst(graph, passes->others, whole.kind);
+    id = graph.Reduce(Monoid::kSum, term, kept.id(), later);
   }
   if (independent.empty()) return id;
 
-  Expression product(graph, graph[id].axes != whole.axes && draft.Fits(graph[id].axes) ? Stored(draft, id) : id);
-  Expression has_terms(graph, graph.Cast(product.id(), Dtype::kBool));
+  const bool stays = graph[id].axes == whole.axes;
+  Expression product = stays ? Expression(graph, id) : Stored(draft, "sums", id);
+  Expression has_terms = HasTerms(draft, id);
   for (const NodeId sum : independent) {
-    product = product * Expression(graph, sum);
-    has_terms = has_terms & Expression(graph, graph.Cast(sum, Dtype::kBool));
+    product = product * Stored(draft, "sums", sum);
+    has_terms = has_terms & HasTerms(draft, sum);
   }
-  if (graph.IsTrue(whole.operands[1])) return product.id();
   return has_terms.Select(product, Expression(graph, graph.Make({.kind = whole.kind}))).id();
 }
 
