@@ -228,7 +228,7 @@ class Operations:
         return self.product(["m", "n"], f"{x} * {self.quantised('w', code, 'n')}{whole}", ["k"])
 
     def routed(self):
-        """Large enough to be grouped by expert in some seeds, and to be routed by tile in others."""
+        """In some seeds it is large enough to be grouped by expert."""
         self.axis("t", 1, 37, 150, 150)
         self.axis("n", 1, 13, 40, 64)
         self.axis("k", 1, 19, 64, 64)

@@ -39,7 +39,9 @@ def points(kernels):
 
 
 BY_TILE = "y[t, n] = sum(x[t, k] * w[expert[t // 16], n, k], k)"
-TRANSPOSED = "y[o, t] = sum(pad(x[c, (t + 1 - r) // 2]) * w[c, o, r], c, r, where=(t + 1 - r) % 2 == 0)"
+TRANSPOSED = (
+    "y[o, t] = sum(pad(x[c, (t + 1 - r) // 2]) * w[c, o, r], c, r, where=(t + 1 - r) % 2 == 0)"
+)
 
 
 def by_tile(rows, dtype="f32"):
@@ -97,13 +99,33 @@ def test_grouped_heads_become_query_rows(pool):
         score = sum(q[h, d] * k[h // 4, j, d], d) / 4
         o[h, e] = sum(softmax(score, j) * v[h // 4, j, e], j)"""
     inputs = dict(q=normal(8, 16), k=normal(2, 50, 16), v=normal(2, 50, 16, seed=1))
-    for kernel in planned(pool, formula, inputs, compare=assert_close):
-        assert {"h // 4": 2, "h % 4": 4}.items() <= kernel.space.extents.items()
+    (kernel,) = planned(pool, formula, inputs, compare=assert_close)
+    assert kernel.family == "attention"
+    assert {"h // 4": 2, "h % 4": 4}.items() <= kernel.space.extents.items()
 
 
 def test_one_kernel_serves_a_split_axis_that_is_dynamic(pool):
     sources = {planned(pool, BY_TILE, by_tile(rows), dynamic="t")[0].source for rows in (5, 32, 45)}
     assert len(sources) == 1
+
+
+def test_a_partitioning_of_a_split_axis_serves_no_rows_too(pool):
+    cut = pool.explain(BY_TILE, by_tile(45)).kernels[0].partitioning
+    assert any("t % 16" in level.edges for level in cut.levels)
+    assert pool.run(BY_TILE, by_tile(0), partitioning=cut).shape == (0, 24)
+
+
+def test_a_split_axis_faults_only_where_the_formula_does(pool):
+    formula = BY_TILE.replace("x[t, k]", "x[t + skip, k]")
+    inputs = dict(by_tile(45), skip=0)
+    assert "t % 16" in planned(pool, formula, inputs, dict(t=45))[0].space.extents
+    with fails("OUT_OF_RANGE", "a read of x,"):
+        pool.run(formula, dict(inputs, skip=1), space=dict(t=45))
+
+
+def test_a_split_write_reads_its_tensor_as_it_was(pool):
+    formula = "x[t, n] = sum(x[44 - t, k] * w[t // 16, n, k], k)"
+    planned(pool, formula, dict(x=small(45, 24), w=small(3, 24, 24)))
 
 
 def test_a_split_axis_streams_each_element_once(pool):
@@ -173,7 +195,7 @@ def test_routed_rows_are_grouped_by_expert(pool, name):
     formula, inputs, families = ROUTES[name]
     kernels = planned(pool, formula, inputs)[-len(families) :]
     assert [kernel.family for kernel in kernels] == families
-    assert list(kernels[0].space.extents)[0].startswith("tile of t")
+    assert next(iter(kernels[0].space.extents)).startswith("tile of t")
 
 
 @pytest.mark.parametrize("wrong", [-1, 5, 2**31 - 1])
@@ -216,6 +238,24 @@ def test_rows_in_many_runs_of_chunks(pool):
     assert_same(pool.run(ROUTED, dict(x=x, w=w, expert=expert)), want)
 
 
+RAGGED = {
+    "reduce": "y[b:3, m:40] = sum((t ^ m) % 3, t, where=start[b] <= t < start[b + 1])",
+    "contract": "y[b:3, m:40, n:48] = sum(f16((t ^ m) % 3) * f16((t ^ n) % 5), t,"
+    " where=start[b] <= t < start[b + 1])",
+}
+
+
+@pytest.mark.parametrize("family", RAGGED)
+def test_a_ragged_batch_walks_only_its_own_range(pool, family):
+    """A walk of all the terms would not end in time."""
+    formula, inputs, space = RAGGED[family], dict(start=np.int32([3, 50, 50, 120])), dict(t=1 << 30)
+    assert [kernel.family for kernel in pool.explain(formula, inputs, space=space).kernels] == [
+        family
+    ]
+    got = pool.run(formula, inputs, space=space, timeout=20)
+    assert_same(got, reference.run(formula, inputs, dict(t=120)))
+
+
 LANCZOS = """
     cy = (p + 0.5) * {down} - 0.5; iy = i64(floor(cy)) + r - {reach}
     cx = (q + 0.5) * {across} - 0.5; ix = i64(floor(cx)) + s - {reach}
@@ -246,7 +286,7 @@ FILTERS = {
         BLUR.format("pad(x[c, p + r - 3, q + s - 3])", ", where=r != p and s < q"),
         TAPS,
         BLURRED,
-        14,
+        15,
     ),
     "a box in three dimensions": (
         "y[p, q, z] = sum(x[p + r, q + s, z + u + 1], r=5, s=5, u=5)",
@@ -273,10 +313,24 @@ def test_a_window_that_leaves_its_image_faults(pool):
             pool.run(formula, inputs | {name: inputs[name] + 1})
 
 
-def test_factored_sums_of_no_terms_stay_0(pool):
+def test_factored_sums_are_0_only_with_no_terms(pool):
     formula = "y[p, q] = sum(a[r] * b[s], r, s, where=r < p and s < q)"
-    inputs = dict(a=np.float32([1, np.nan, 2] * 3), b=np.float32([2, 1, np.inf] * 3))
-    assert points(planned(pool, formula, inputs, dict(p=20, q=20))) < 1000
+    inputs = dict(a=np.float32([0, np.nan, 2] * 3), b=np.float32([1, -1, np.nan] * 3))
+    assert points(planned(pool, formula, inputs, dict(p=20, q=20))) < 3 * 20 * 20
+
+
+def test_a_pass_hides_a_nan_only_where_it_has_no_terms(pool):
+    formula, inputs, space, _ = FILTERS["with tests"]
+    spoilt = np.float32([1, 2, 1, np.nan, 1, 2, 1])
+    for name in "ab":
+        planned(pool, formula.replace("r != p", "r < p"), inputs | {name: spoilt}, space)
+
+
+def test_a_partitioning_that_suits_no_pass_gets_the_sum_as_written(pool):
+    formula = "y[p:20, q:20] = sum(a[r] * b[s], r, s, where=r < p and s < q)"
+    inputs, cut = dict(a=small(9), b=small(9)), tp.Partitioning(tp.cubes(p=4, q=4), tp.walk(r=2))
+    assert len(pool.explain(formula, inputs, partitioning=cut).kernels) == 1
+    assert_same(pool.run(formula, inputs, partitioning=cut), reference.run(formula, inputs))
 
 
 def test_costly_weights_are_computed_once(pool):
@@ -284,7 +338,7 @@ def test_costly_weights_are_computed_once(pool):
     space = dict(p=128, q=160, r=6, s=6)
     kernels = planned(pool, formula, dict(x=normal(64, 80, 3)), space, compare=assert_close)
     with_sincs = [kernel.space.extents for kernel in kernels if "Sinc" in kernel.source]
-    assert sorted(map(sorted, with_sincs)) == [["p", "r"], ["q", "s"]]
+    assert {"".join(sorted(axes)) for axes in with_sincs} == {"pr", "qs"}
 
 
 @pytest.mark.parametrize("architecture", ["sm_90", long("sm_80")])

@@ -14,8 +14,11 @@
 namespace tilepool::rewrite {
 namespace {
 
+using ::testing::Contains;
 using ::testing::ElementsAre;
+using ::testing::Not;
 using ::testing::SizeIs;
+using ::testing::StartsWith;
 
 Input Array(std::string name, const Sizes& shape, Dtype dtype = Dtype::kF32) {
   return {.name = std::move(name),
@@ -47,8 +50,8 @@ TEST(Affine, DivisionsKeepTheirValues) {
     return EvaluateInteger(graph, Substitute(graph, {id}, 0b11, values)[0], {});
   };
   const int64_t wrapping = int64_t{1} << 62;
-  for (const Expression x : {(o * 4) + i, (o * 4) - i - 3, (o * -6) + (i * 2) + 7, (o * i) + (o * 8),
-                             ((o * 4) + i) * 3, (o * wrapping) + i}) {
+  for (const Expression x : {(o * 4) + i, (o * 4) - i - 3, (o * -6) + (i * 2) + 7,
+                             (o * i) + (o * 8), ((o * 4) + i) * 3, (o * wrapping) + i}) {
     for (const Op op : {Op::kFloorDivide, Op::kModulo, Op::kShiftRight, Op::kAnd}) {
       for (int right = -1; right <= 12; ++right) {
         const Node node{.op = op, .operands = {x.id(), graph.Integer(right)}};
@@ -59,7 +62,8 @@ TEST(Affine, DivisionsKeepTheirValues) {
     }
   }
   const auto divided = [&](Op op, int divisor) {
-    return MakeDividing(graph, {.op = op, .operands = {((o * 4) + i).id(), graph.Integer(divisor)}});
+    return MakeDividing(graph,
+                        {.op = op, .operands = {((o * 4) + i).id(), graph.Integer(divisor)}});
   };
   EXPECT_EQ(divided(Op::kFloorDivide, 4), o.id());
   EXPECT_EQ(divided(Op::kModulo, 4), i.id());
@@ -78,6 +82,17 @@ TEST(NormaliseAxes, SplitsOnlyForReuse) {
   EXPECT_THAT(Axes("y[m, n] = a[m, n] * s[m // 128, n // 128]", inputs), ElementsAre("m, n"));
 }
 
+TEST(NormaliseAxes, PadsNoSingleRowToATile) {
+  const Formula formula = *Formula::Parse("y[m, n] = sum(a[m, k] * w[m // 16, k, n], k)");
+  History history;
+  const auto rank = [&](int64_t rows) {
+    const Request request{.inputs = {Array("a", {rows, 256}), Array("w", {8, 256, 256})}};
+    return MakePlan(formula, request, Target(), history).value().kernels.back().rank();
+  };
+  EXPECT_EQ(rank(100), 4);
+  EXPECT_EQ(rank(2), 3);
+}
+
 TEST(NormaliseAxes, FollowsAStatedPartitioning) {
   const std::vector<Input> inputs = {Array("a", {256, 256}), Array("w", {64, 256, 8})};
   const std::string grouped = "y[m, n] = sum(a[m, k] * w[m // 4, k, n], k)";
@@ -89,9 +104,9 @@ TEST(NormaliseAxes, FollowsAStatedPartitioning) {
 
 TEST(GroupRoutedRows, LeavesFewRowsInPlace) {
   const auto axes = [](int64_t rows, const std::string& cut = "") {
-    return Axes("y[t, n] = sum(x[t, k] * w[e[t], n, k], k)",
-                {Array("x", {rows, 512}), Array("w", {8, 512, 512}), Array("e", {rows}, Dtype::kI32)},
-                cut);
+    return Axes(
+        "y[t, n] = sum(x[t, k] * w[e[t], n, k], k)",
+        {Array("x", {rows, 512}), Array("w", {8, 512, 512}), Array("e", {rows}, Dtype::kI32)}, cut);
   };
   EXPECT_EQ(axes(256).back(), "tile of t, row of t, n, k");
   EXPECT_THAT(axes(8), ElementsAre("t, n, k"));
@@ -106,13 +121,25 @@ TEST(GroupRoutedRows, LeavesOtherGathersAlone) {
   EXPECT_THAT(Axes("y[t, m, n] = sum(x[m, k] * x[t, k] * w[e[t], n, k], k)", inputs), SizeIs(1));
 }
 
+TEST(GroupRoutedRows, LeavesAttentionAndIndicesAlone) {
+  const std::vector<Input> inputs = {
+      Array("x", {512, 64}), Array("w", {8, 512, 64}), Array("q", {512, 64}, Dtype::kI8),
+      Array("c", {8, 512, 64}, Dtype::kI8), Array("e", {512}, Dtype::kI32)};
+  const auto is_grouped = Contains(StartsWith("tile of t"));
+  EXPECT_THAT(Axes("y[t, j] = softmax(sum(x[t, d] * w[e[t], j, d], d), j)", inputs), is_grouped);
+  EXPECT_THAT(
+      Axes("y[t, f] = sum(softmax(sum(x[t, d] * w[e[t], j, d], d), j) * w[e[t], j, f], j)", inputs),
+      Not(is_grouped));
+  EXPECT_THAT(Axes("y[t, j] = e[sum(q[t, d] * c[e[t], j, d], d)]", inputs), Not(is_grouped));
+}
+
 TEST(SeparateFilters, TakesTheCheaperOrder) {
   const std::vector<Input> inputs = {Array("x", {400, 400}), Array("a", {9}), Array("w", {9, 9})};
   EXPECT_THAT(Axes("y[p:98, q:98] = sum(a[r] * a[s] * x[4 * p + r, 4 * q + s], r, s)", inputs),
               ElementsAre("p, dimension 1 of x, r", "p, q, s"));
-  EXPECT_THAT(Axes("y[p:780, q:780] = sum(a[r] * a[s] * x[p // 2 + r, q // 2 + s], r, s)", inputs, "p")
-                  .back(),
-              ::testing::EndsWith(", r"));
+  EXPECT_THAT(
+      Axes("y[p:580, q:580] = sum(a[r] * a[s] * x[p * 2 // 3 + r, q * 2 // 3 + s], r, s)", inputs),
+      ElementsAre("dimension 0 of x, q, s", "p, q, r"));
   EXPECT_THAT(Axes("y[p:392, q:392] = sum(w[r, s] * x[p + r, q + s], r, s)", inputs), SizeIs(1));
   EXPECT_THAT(Axes("y[p:200, q:200] = sum(x[2 * p + r, 2 * q + s], r=2, s=2)", inputs), SizeIs(1));
 }

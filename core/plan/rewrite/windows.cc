@@ -79,8 +79,8 @@ bool Windows::IsPadded() const {
       windows_, [](const Window& window) { return window.strays && !window.checked_by; });
 }
 
-// Whether `term` is 0 wherever a window is out of range: only the image has them, and it is a
-// factor that is padded with 0.
+// Whether only the image has windows, and it is a factor that is padded with 0. Then `term` is the
+// same whichever of them is out of range.
 bool Windows::Vanishes(NodeId term) const {
   Graph& graph = draft_->graph();
   const auto has_window = [&](NodeId id) {
@@ -172,9 +172,11 @@ NodeId Windows::Store(NodeId sum) {
     return graph.Reduce(Monoid::kSum, term, whole.operands[1], whole.over);
   };
   NodeId fill = graph.Make({.kind = whole.kind});
-  if (IsPadded() && !Vanishes(whole.operands[0]))
+  // Even a padding of 0 counts, beside a weight that is not finite.
+  if (IsPadded() && (whole.kind == Kind::kFloat || !Vanishes(whole.operands[0]))) {
     fill =
         with_term(ReplaceIndex(*draft_, whole.operands[0], windows_[0].index, graph.Integer(-1)));
+  }
 
   NodeId term = whole.operands[0];
   NodeId image = image_;
