@@ -140,8 +140,8 @@ class Operations:
         self.axis("b", 1, 1, 2)
         self.axis("i", 1, 1, 2, 5, 17, 67)
         keys = self.axis("j", 1, 7, 16, 37, 64, 131)
-        self.axis("d", 1, 7, 16, 32, 64)
-        self.axis("e", 1, 5, 16, 32, 64)
+        self.axis("d", 1, 7, 16, 16, 32, 37, 64, 64)
+        self.axis("e", 1, 5, 16, 16, 32, 37, 64, 64)
         group, dtype = self.pick(1, 1, 2, 3), self.pick(*WIDE)
         self.axis("h", 1, group, 2 * group, group + 1)
         head = self.runs("h", group) if group > 1 else "h"
@@ -229,9 +229,9 @@ class Operations:
 
     def routed(self):
         """In some seeds it is large enough to be grouped by expert."""
-        self.axis("t", 1, 37, 150, 150)
-        self.axis("n", 1, 13, 40, 64)
-        self.axis("k", 1, 19, 64, 64)
+        self.axis("t", 1, 37, 150, 150, 150, 150)
+        self.axis("n", 1, 13, 40, 64, 64, 67)
+        self.axis("k", 1, 19, 64, 64, 96, 131)
         self.axis("s", 2)
         rows = self.pick(["t"], ["t"], ["t", "s"], [self.runs("t", self.pick(3, 16))])
         drops, dtype = self.chance(0.25), self.pick(*WIDE)
@@ -319,8 +319,8 @@ class Operations:
         dtype, edges = self.pick(*WIDE, "u8"), self.pick("pad({})", "pad({}, 2)", "{}")
         windows, weights, tests = [], [], []
         for p, r in ("pr", "qs"):
-            places = self.axis(p, 1, 13, 31, 32)
-            self.axis(r, 1, 4, 5, 7, 7)
+            places = self.axis(p, 1, 13, 31, 32, 37)
+            self.axis(r, 1, 4, 5, 7, 7, 8)
             size = max(places + self.pick(-3, 0, 9), 1)
             first = self.pick(f"{p} - 2", f"{p} * 3 // 2", f"{p} // 2 - 1", None)
             first = first or self.read(f"first_{p}", "i32", p, values=(-3, size))

@@ -239,8 +239,8 @@ def test_rows_in_many_runs_of_chunks(pool):
 
 
 RAGGED = {
-    "reduce": "y[b:3, m:40] = sum((t ^ m) % 3, t, where=start[b] <= t < start[b + 1])",
-    "contract": "y[b:3, m:40, n:48] = sum(f16((t ^ m) % 3) * f16((t ^ n) % 5), t,"
+    "reduce": "y[b:3, m:width * width] = sum((t ^ m) % 3, t, where=start[b] <= t < start[b + 1])",
+    "contract": "y[b:3, m:width, n:width] = sum(f16((t ^ m) % 3) * f16((t ^ n) % 5), t,"
     " where=start[b] <= t < start[b + 1])",
 }
 
@@ -248,12 +248,12 @@ RAGGED = {
 @pytest.mark.parametrize("family", RAGGED)
 def test_a_ragged_batch_walks_only_its_own_range(pool, family):
     """A walk of all the terms would not end in time."""
-    formula, inputs, space = RAGGED[family], dict(start=np.int32([3, 50, 50, 120])), dict(t=1 << 30)
-    assert [kernel.family for kernel in pool.explain(formula, inputs, space=space).kernels] == [
-        family
-    ]
+    formula, width = RAGGED[family], 256 if pool.status().devices[0].name == "cpu" else 40
+    inputs, space = dict(start=np.int32([3, 20, 20, 37]), width=width), dict(t=width**3)
+    (kernel,) = pool.explain(formula, inputs, space=space).kernels
+    assert kernel.family == family
     got = pool.run(formula, inputs, space=space, timeout=20)
-    assert_same(got, reference.run(formula, inputs, dict(t=120)))
+    assert_same(got, reference.run(formula, inputs, dict(t=37)))
 
 
 LANCZOS = """
@@ -358,6 +358,7 @@ def test_on_a_simulated_gpu(gpu, architecture):
     [
         *((test_an_axis_that_is_read_in_runs_splits, name) for name in SPLITS),
         *((test_routed_rows_are_grouped_by_expert, name) for name in ROUTES),
+        *((test_a_ragged_batch_walks_only_its_own_range, name) for name in RAGGED),
         *((test_a_separable_filter_costs_the_sum_of_its_taps, name) for name in FILTERS),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -101,8 +101,11 @@ class Sorter {
   Table SumsBefore(int counts) {
     const int64_t chunks = graph_.axes()[chunk_].extent;
     const int boundary = draft_.AddAxis("a boundary", chunks + 1, variation_);
+    // Its range is stated, so that a sum is as wide for one chunk as for many.
     const auto count = [&](Expression chunk) {
-      return Read(counts, {chunk.AtMost(LastOf(chunk_)), At(bucket_)});
+      return Read(counts, {chunk.AtMost(LastOf(chunk_)), At(bucket_)})
+          .AtLeast(0)
+          .AtMost(kChunkRows);
     };
     if (chunks <= kRunChunks) {
       const Expression sum = Sum(count(At(chunk_)), chunk_, At(chunk_) < At(boundary));
