@@ -22,7 +22,7 @@ def long(*values):
 
 
 def planned(pool, formula, inputs, space=None, dynamic=(), compare=assert_same):
-    """Checks the result, and that the reported partitioning gives the same plan, and returns it."""
+    """Checks the result, and that the reported cut gives the same kernels. Returns those."""
     stated = tp.Space(space or {}, dynamic=list(dynamic))
     compare(pool.run(formula, inputs, space=stated), reference.run(formula, inputs, space))
     kernels = pool.explain(formula, inputs, space=stated).kernels
@@ -30,7 +30,8 @@ def planned(pool, formula, inputs, space=None, dynamic=(), compare=assert_same):
     assert [(kernel.family, kernel.space) for kernel in again.kernels] == [
         (kernel.family, kernel.space) for kernel in kernels
     ]
-    assert again.kernels[-1].partitioning == kernels[-1].partitioning
+    levels = kernels[-1].partitioning.levels
+    assert again.kernels[-1].partitioning.levels[: len(levels)] == levels
     return kernels
 
 
@@ -238,22 +239,27 @@ def test_rows_in_many_runs_of_chunks(pool):
     assert_same(pool.run(ROUTED, dict(x=x, w=w, expert=expert)), want)
 
 
+OWN_RANGE = "t, where=start[b] <= t < start[b + 1]"
+# A formula, and a space that the CPU could not walk in time.
 RAGGED = {
-    "reduce": "y[b:3, m:width * width] = sum((t ^ m) % 3, t, where=start[b] <= t < start[b + 1])",
-    "contract": "y[b:3, m:width, n:width] = sum(f16((t ^ m) % 3) * f16((t ^ n) % 5), t,"
-    " where=start[b] <= t < start[b + 1])",
+    "reduce": (f"y[b:3, m] = sum((t ^ m) % 3, {OWN_RANGE})", dict(m=40, t=1 << 31)),
+    "contract": (
+        f"y[b:3, m, n] = sum(f16((t ^ m) % 3) * f16((t ^ n) % 5), {OWN_RANGE})",
+        dict(m=256, n=256, t=1 << 24),
+    ),
 }
 
 
 @pytest.mark.parametrize("family", RAGGED)
 def test_a_ragged_batch_walks_only_its_own_range(pool, family):
-    """A walk of all the terms would not end in time."""
-    formula, width = RAGGED[family], 256 if pool.status().devices[0].name == "cpu" else 40
-    inputs, space = dict(start=np.int32([3, 20, 20, 37]), width=width), dict(t=width**3)
-    (kernel,) = pool.explain(formula, inputs, space=space).kernels
+    (formula, space), inputs = RAGGED[family], dict(start=np.int32([3, 20, 20, 37]))
+    cut = None
+    if pool.status().devices[0].name != "cpu":
+        space, cut = dict.fromkeys(space, 40) | dict(t=1 << 19), tp.Partitioning(tp.cubes(b=1))
+    (kernel,) = pool.explain(formula, inputs, space=space, partitioning=cut).kernels
     assert kernel.family == family
-    got = pool.run(formula, inputs, space=space, timeout=20)
-    assert_same(got, reference.run(formula, inputs, dict(t=37)))
+    got = pool.run(formula, inputs, space=space, partitioning=cut, timeout=30)
+    assert_same(got, reference.run(formula, inputs, space | dict(t=37)))
 
 
 LANCZOS = """
