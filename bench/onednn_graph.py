@@ -91,4 +91,4 @@ def attention(q: Array, k: Array, v: Array, mask: Array | None, o: Array) -> Cal
         call("graph_compiled_partition_execute", compiled, stream, *bound)
         call("stream_wait", stream)
 
-    return keeping(execute, inputs)
+    return keeping(execute, (inputs, o))

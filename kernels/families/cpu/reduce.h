@@ -102,7 +102,8 @@ class RegisterBlock {
   using Monoid = Plan::Monoid;
 
   // How far the block's result number `point` is from its first, on `axis`.
-  static constexpr i64 Offset(int point, int axis) {
+  TILE_INLINE static constexpr i64 Offset(int point, int axis) {
+    TILE_UNROLL
     for (int inner = Plan::kBlock.size - 1; inner > axis; --inner) point /= Edge(inner);
     return point % Edge(axis);
   }
