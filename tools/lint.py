@@ -19,6 +19,9 @@ INCLUDE = re.compile(r'^#include "([^"]+)"', re.MULTILINE)
 TIDY_NOISE = re.compile(r"^\d+ warnings? generated\.\n", re.MULTILINE)
 # By default the analyzer goes ten times as far, nearly all of it inside libraries.
 ANALYZER = ["-Xclang", "-analyzer-config", "-Xclang", "max-nodes=20000"]
+# The checks would go through the body of every function in the libraries, for each source.
+WITHOUT_BODIES = ["-Xclang", "-skip-function-bodies"]
+LARGE_LIBRARY = re.compile(r'^#include ["<](grpcpp|google|gtest|gmock|tilepool/v1)/', re.MULTILINE)
 CUDA_HEADER = re.compile(r"^kernels/(tile|families)/cuda/")
 CUDA_FLAGS = ["-xc++", "-std=c++20", "-I.", "--target=nvptx64-nvidia-cuda", "-march=sm_90a"]
 CUDA_FLAGS += ["-D__CUDA_ARCH__=900", "-include", "tools/cuda_prelude.h"]
@@ -52,7 +55,7 @@ def included_by(sources: Iterable[str]) -> set[str]:
     return found
 
 
-def tidy(precompiled: str, file: str) -> bool:
+def tidy(common: str, everything: str, file: str) -> bool:
     command = ["clang-tidy", "-p=.", "--quiet", "--warnings-as-errors=*", file]
     if file.endswith("_test.cc"):
         # The analyzer spends minutes on the branches inside GoogleTest's macros.
@@ -60,7 +63,9 @@ def tidy(precompiled: str, file: str) -> bool:
     if CUDA_HEADER.match(file):
         command += ["--", *CUDA_FLAGS]
     elif file.endswith(".cc") and not re.match(OWN_FLAGS, file):
-        command += [f"--extra-arg={flag}" for flag in ("-include-pch", precompiled, *ANALYZER)]
+        texts = (Path(name).read_text() for name in {file} | included_by([file]))
+        libraries = everything if any(map(LARGE_LIBRARY.search, texts)) else common
+        command += [f"--extra-arg={flag}" for flag in ("-include-pch", libraries, *ANALYZER)]
     return passes(*command)
 
 
@@ -70,8 +75,9 @@ def tidy_all(files: list[str]) -> bool:
         return False
     covered = included_by(file for file in files if file.endswith(".cc") or CUDA_HEADER.match(file))
     units = sorted(set(files) - covered, key=os.path.getsize, reverse=True)
+    libraries = [precompile(header, [], *WITHOUT_BODIES) for header in ("common.h", "all.h")]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as executor:
-        results = list(executor.map(partial(tidy, precompile()), units))
+        results = list(executor.map(partial(tidy, *libraries), units))
     return all(results)
 
 

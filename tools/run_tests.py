@@ -13,9 +13,10 @@ from pathlib import Path
 from urllib.parse import unquote, urlparse
 from xml.etree import ElementTree
 
-from tools.precompile import OWN_FLAGS, precompile
+from tools.precompile import bazel_flag
 
 ROOT = Path(__file__).resolve().parent.parent
+TESTS = ".*_test.*"  # Their files and their labels.
 
 
 @dataclass(frozen=True)
@@ -80,11 +81,15 @@ def main() -> int:
     os.chdir(ROOT)
     with tempfile.TemporaryDirectory(prefix="tilepool-tests-") as name:
         directory = Path(name)
-        tally = run_bazel(directory / "plain.json")
-        # Most of this run is its build, so it is not optimised.
-        header = precompile("--config=asan", "--copt=-O0")
-        quickly = ["--copt=-O0", f"--per_file_copt=.*,-{OWN_FLAGS}@-include-pch,{header}"]
-        tally += run_bazel(directory / "asan.json", "--config=asan", "--build_tests_only", *quickly)
+        tally = Tally()
+        if long:
+            tally = tally.given(subprocess.call(["bazel", "build", "//..."]) == 0)
+        # Most of these runs is their builds, so only what the server ships with is optimised.
+        plain = [bazel_flag(files=f".*,-{TESTS}"), f"--per_file_copt={TESTS}@-O0"]
+        plain.append(bazel_flag("--copt=-O0", files=TESTS))
+        tally += run_bazel(directory / "plain.json", *plain)
+        asan = ["--config=asan", "--copt=-O0"]
+        tally += run_bazel(directory / "asan.json", *asan, bazel_flag(*asan), "--build_tests_only")
         tally += run_pytest(directory, *long)
     print(f"{tally.passed} passed, {tally.failed} failed")
     return int(tally.failed > 0)

@@ -105,16 +105,16 @@ class DecodingPlanner {
     const int64_t lines = Typical(nest_.line_axis) / target_.lanes;
     const int64_t line_bits =
         target_.lanes * line_.flow(codes().operands[0]).step * BitsOf(codes().dtype);
-    const int64_t most =
+    const auto most =
         std::min<int64_t>({kMostRunLines, kMostTerms / points_, kCacheLineBits / line_bits, lines});
-    int run = 1;
+    int64_t run = 1;
     while (2 * run <= most && (lines % (2 * run) == 0 || lines > 64 * run)) run *= 2;
     int& sums = nest_.block[nest_.line_axis];
     while (sums < run && sums * points_ < kLeastSums) sums *= 2;
-    decoding_.repeats = run / sums;
+    decoding_.repeats = static_cast<int>(run / sums);
 
     // Short axes, as for the halves of a byte, are unrolled just outside it.
-    int64_t terms = int64_t{run} * points_;
+    int64_t terms = run * points_;
     for (const int axis : Members(kernel_.reduced_axes() & ~Only(nest_.line_axis))) {
       if (graph_.axes()[axis].is_dynamic() || Typical(axis) < 1 || Typical(axis) > kBlockEdge ||
           terms * Typical(axis) > kMostTerms) {
