@@ -10,24 +10,17 @@
 #include "core/plan/bounds.h"
 #include "core/plan/chain.h"
 #include "core/plan/cost.h"
-#include "core/plan/cuda/alignment.h"
+#include "core/plan/cuda/lanes.h"
 
 namespace tilepool {
 namespace {
 
 constexpr int kThreads = 256;
-constexpr int kLineBits = 128;
 constexpr int kMostLanes = 16;
 constexpr int kSectorBits = 256;
 constexpr int64_t kLongRow = 4096;      // That needs no chain to fill a block.
 constexpr int64_t kMostUnrolled = 768;  // Nodes times lanes times repeats.
 constexpr int64_t kMostTotals = 64;     // Registers.
-
-struct Access {
-  int slot;
-  Dtype dtype;
-  NodeId position;
-};
 
 // The largest piece, of at most `most`, that cuts `count` evenly.
 int64_t EvenPiece(int64_t count, int64_t most) {
@@ -85,8 +78,8 @@ class Chooser {
   }
 
   // The loads and the store that move along `axis` element by element, the largest first.
-  [[nodiscard]] std::vector<Access> ContiguousOn(int axis) const {
-    std::vector<Access> accesses;
+  [[nodiscard]] std::vector<TensorAccess> ContiguousOn(int axis) const {
+    std::vector<TensorAccess> accesses;
     if (axis < kernel_.result_rank)
       accesses.push_back({kernel_.store.slot, kernel_.store.dtype, kernel_.store.position});
     for (const NodeId id : graph_.Reach(roots_)) {
@@ -94,8 +87,9 @@ class Chooser {
       if (node.IsLoad()) accesses.push_back({node.index, node.dtype, node.operands[0]});
     }
     const std::vector<Flow> flows = FlowsAlong(graph_, axis, kMostLanes);
-    std::erase_if(accesses, [&](const Access& one) { return !flows[one.position].IsContiguous(); });
-    std::ranges::stable_sort(accesses, std::greater(), [&](const Access& one) {
+    std::erase_if(accesses,
+                  [&](const TensorAccess& one) { return !flows[one.position].IsContiguous(); });
+    std::ranges::stable_sort(accesses, std::greater(), [&](const TensorAccess& one) {
       return graph_.TypicalVolume(graph_[one.position].axes);
     });
     return accesses;
@@ -122,22 +116,18 @@ class Chooser {
     if (nest_.chain.size() == 1) nest_.chain.clear();
   }
 
-  // 16 bytes of the widest type, if the largest access is aligned. Otherwise narrower lines
-  // coalesce better.
+  // 16 bytes of the widest type.
   void ChooseLanes(const Partitioning& given) {
     const int line = nest_.line_axis;
-    const std::vector<Access> accesses = line < 0 ? std::vector<Access>() : ContiguousOn(line);
+    const std::vector<TensorAccess> accesses =
+        line < 0 ? std::vector<TensorAccess>() : ContiguousOn(line);
     if (accesses.empty()) return;
-    int64_t lanes = std::min<int64_t>(kMostLanes, PowerOfTwoFrom(extents_[line]));
-    for (const Access& access : accesses)
-      lanes = std::min<int64_t>(lanes, kLineBits / BitsOf(access.dtype));
-    while (lanes > 1 && lanes * nodes_ > kMostUnrolled) lanes /= 2;
-    for (const int64_t edge : {given.OutermostEdge(line).value_or(0), stated_.units[line]})
-      lanes = std::gcd(lanes, edge);
-    nest_.lanes = static_cast<int>(lanes);
-    nest_.aligned = Only(line);
-    const auto& [slot, dtype, position] = accesses.front();
-    nest_.lanes = Alignment(kernel_, nest_, line).MultipleOf(slot, dtype, position);
+    int64_t most =
+        std::min({int64_t{kMostLanes}, PowerOfTwoFrom(extents_[line]), kMostUnrolled / nodes_});
+    for (const TensorAccess& access : accesses)
+      most = std::min<int64_t>(most, kLineBits / BitsOf(access.dtype));
+    FitLanes(kernel_, accesses.front(), most,
+             std::gcd(given.OutermostEdge(line).value_or(0), stated_.units[line]), nest_);
   }
 
   [[nodiscard]] int64_t TotalRegisters() const {
@@ -209,10 +199,10 @@ class Chooser {
 
   // Where a load runs across the lines, a warp covers whole sectors both ways.
   void TakeTransposed() {
-    const std::vector<Access> along = ContiguousOn(nest_.line_axis);
+    const std::vector<TensorAccess> along = ContiguousOn(nest_.line_axis);
     const AxisSet line = Only(nest_.line_axis);
     for (const int axis : Members(kernel_.result_axes() & ~line)) {
-      for (const Access& access : ContiguousOn(axis)) {
+      for (const TensorAccess& access : ContiguousOn(axis)) {
         if (along.empty() || (graph_[access.position].axes & line) == 0 || extents_[axis] == 1)
           continue;
         Take(nest_.line_axis, kSectorBits / (nest_.lanes * BitsOf(along.front().dtype)));

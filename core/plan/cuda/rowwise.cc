@@ -1,20 +1,18 @@
 #include "core/plan/cuda/rowwise.h"
 
 #include <algorithm>
-#include <numeric>
 #include <ranges>
 #include <utility>
 
 #include "core/arithmetic.h"
 #include "core/plan/cost.h"
-#include "core/plan/cuda/alignment.h"
+#include "core/plan/cuda/lanes.h"
 #include "core/plan/rowwise.h"
 
 namespace tilepool {
 namespace {
 
 constexpr int kMostLanes = 16;
-constexpr int kLineBits = 128;
 constexpr int kUsualThreads = 128;
 constexpr int kMostThreads = 512;
 constexpr int kUsualRepeats = 4;
@@ -81,7 +79,7 @@ class Chooser {
     return left;
   }
 
-  // 16 bytes of the widest type among the largest loads, if those are aligned.
+  // 16 bytes of the largest load.
   void ChooseLanes(const Partitioning& given) {
     const int line = nest_.line_axis;
     const std::vector<Flow> flows = FlowsAlong(graph_, line, kMostLanes);
@@ -92,13 +90,11 @@ class Chooser {
     if (loads.empty()) return;
     const Node& largest = graph_[std::ranges::max(
         loads, {}, [&](NodeId id) { return graph_.TypicalVolume(graph_[id].axes); })];
-    int64_t lanes = std::min<int64_t>(kMostLanes / 2, PowerOfTwoFrom(extents_[line]));
-    lanes = std::min<int64_t>(lanes, kLineBits / BitsOf(largest.dtype));
-    while (lanes > 1 && lanes * std::ssize(nodes_) > kMostUnrolled) lanes /= 2;
-    nest_.lanes = static_cast<int>(std::gcd(lanes, given.OutermostEdge(line).value_or(0)));
-    nest_.aligned = Only(line);
-    nest_.lanes = Alignment(kernel_, nest_, line)
-                      .MultipleOf(largest.index, largest.dtype, largest.operands[0]);
+    const int64_t most = std::min({int64_t{kMostLanes} / 2, PowerOfTwoFrom(extents_[line]),
+                                   kMostUnrolled / std::ssize(nodes_)});
+    FitLanes(kernel_,
+             {.slot = largest.index, .dtype = largest.dtype, .position = largest.operands[0]}, most,
+             given.OutermostEdge(line).value_or(0), nest_);
   }
 
   // Doubles the threads on `axis` while they have work, and `wanted` holds.
