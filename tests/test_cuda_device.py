@@ -291,7 +291,7 @@ def test_first_requests_share_one_self_test_though_one_of_them_leaves(start_serv
 def test_the_self_test_flag_prints_each_check_and_exits():
     result = run_server("--self_test", env=simulated("sm_75,sm_80"))
     checks = ["cuda:0 fma f32", "cuda:1 fma f32"]
-    checks += [f"cuda:1 mma {name}" for name in ("bf16", "f16", "i8", "tf32")]
+    checks += [f"cuda:1 mma {name}" for name in ("bf16", "f16", "i8", "tf32", "attention")]
     assert result.stdout.splitlines() == [f"{check}: ok" for check in checks]
     assert result.returncode == 0
 

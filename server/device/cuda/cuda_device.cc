@@ -84,7 +84,8 @@ class CudaDevice : public Device {
       tested_.notify_all();
       RETURN_IF_ERROR(checks.status());
       for (const LeafCheck& check : *checks) {
-        if (!check.failure.empty()) Disable(check);
+        if (!check.failure.empty() && std::ranges::count(disabled_, check.leaf) == 0)
+          Disable(check);
       }
       is_tested_ = true;
     }

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdlib>
 #include <cstring>
+#include <ranges>
 #include <string>
 #include <utility>
 
@@ -22,6 +23,8 @@ constexpr int64_t kEdge = 128;
 constexpr int64_t kRows = 101;
 constexpr int64_t kColumns = 144;
 constexpr int64_t kDepth = 1072;
+constexpr int64_t kKeys = 600;
+constexpr int64_t kHeadDepth = 64;
 
 struct Format {
   Dtype dtype;
@@ -31,10 +34,11 @@ struct Format {
 };
 
 constexpr Format kF32 = {Dtype::kF32, {0, 0x3f800000, 0x40000000, 0x40400000}, 80, true};
+constexpr Format kF16 = {Dtype::kF16, {0, 0x3c00, 0x4000, 0x4200}, 80, true};
 constexpr Format kI8 = {Dtype::kI8, {0, 1, 2, 3}, 80, true};
 constexpr auto kFormats = std::to_array<Format>({
     {Dtype::kBf16, {0, 0x3f80, 0x4000, 0x4040}, 80, false},
-    {Dtype::kF16, {0, 0x3c00, 0x4000, 0x4200}, 80, true},
+    kF16,
     kI8,
     kF32,  // As TF32.
     {Dtype::kF8e4m3, {0, 0x38, 0x40, 0x44}, 89, true},
@@ -49,42 +53,68 @@ int ValueAt(int operand, int64_t outer, int64_t k) {
   return static_cast<int>((bits >> 32) % 7) - 3;
 }
 
-std::vector<std::byte> OperandOf(const Format& format, int operand, int64_t extent,
+std::vector<std::byte> OperandOf(const Format& format, int operand, int64_t extent, int64_t depth,
                                  bool depth_is_inner) {
   const int bits = BitsOf(format.dtype);
-  std::vector<std::byte> bytes(extent * kDepth * bits / 8);
+  std::vector<std::byte> bytes(extent * depth * bits / 8);
   for (int64_t outer = 0; outer < extent; ++outer) {
-    for (int64_t k = 0; k < kDepth; ++k) {
+    for (int64_t k = 0; k < depth; ++k) {
       const int value = ValueAt(operand, outer, k);
       uint32_t code = format.codes[std::abs(value)];
       if (value < 0) code = format.dtype == Dtype::kI8 ? -code : code | (1U << (bits - 1));
-      const int64_t position = depth_is_inner ? (outer * kDepth) + k : (k * extent) + outer;
+      const int64_t position = depth_is_inner ? (outer * depth) + k : (k * extent) + outer;
       std::memcpy(&bytes[position * bits / 8], &code, bits / 8);
     }
   }
   return bytes;
 }
 
-std::vector<float> ProductOnHost() {
-  const std::vector<std::byte> a = OperandOf(kI8, 0, kRows, true);
-  const std::vector<std::byte> b = OperandOf(kI8, 1, kColumns, true);
+// What a leaf is given, and the c[kRows, columns] that it must come to.
+struct Trial {
+  std::string formula;
+  int64_t depth = 0;  // Of both operands.
+  int64_t width = 0;  // Of the second.
+  std::vector<float> expected;
+};
+
+std::vector<float> ProductOnHost(int64_t width, int64_t depth) {
+  const std::vector<std::byte> a = OperandOf(kI8, 0, kRows, depth, true);
+  const std::vector<std::byte> b = OperandOf(kI8, 1, width, depth, true);
   std::vector<float> product;
   for (int64_t m = 0; m < kRows; ++m) {
-    for (int64_t n = 0; n < kColumns; ++n) {
+    for (int64_t n = 0; n < width; ++n) {
       int sum = 0;
-      for (int64_t k = 0; k < kDepth; ++k) {
-        sum += static_cast<int8_t>(a[(m * kDepth) + k]) * static_cast<int8_t>(b[(n * kDepth) + k]);
-      }
+      for (int64_t k = 0; k < depth; ++k)
+        sum += static_cast<int8_t>(a[(m * depth) + k]) * static_cast<int8_t>(b[(n * depth) + k]);
       product.push_back(static_cast<float>(sum));
     }
   }
   return product;
 }
 
-absl::StatusOr<Request> RequestFor(const Format& format, Leaf leaf) {
-  ASSIGN_OR_RETURN(const Layout a, Layout::Dense({kRows, kDepth}));
-  ASSIGN_OR_RETURN(const Layout b, format.is_transposed ? Layout::Dense({kColumns, kDepth})
-                                                        : Layout::Dense({kDepth, kColumns}));
+// Scores lie so far apart that each row's greatest has all the weight, and so picks a row of b.
+Trial AttentionTrial() {
+  Trial trial{.formula =
+                  "score = (sum(a[m, k] * b[j, k], k) * 2048 + j) * 256;"
+                  "c[m, n]: f32 = sum(softmax(score, j) * b[j, n], j)",
+              .depth = kHeadDepth,
+              .width = kKeys};
+  const std::vector<float> dots = ProductOnHost(kKeys, kHeadDepth);
+  for (int64_t m = 0; m < kRows; ++m) {
+    const int64_t best = std::ranges::max(std::views::iota(int64_t{0}, kKeys), {}, [&](int64_t j) {
+      return std::pair(dots[(m * kKeys) + j], j);
+    });
+    for (int64_t n = 0; n < kHeadDepth; ++n)
+      trial.expected.push_back(static_cast<float>(ValueAt(1, best, n)));
+  }
+  return trial;
+}
+
+absl::StatusOr<Request> RequestFor(const Trial& trial, const Format& format, Leaf leaf) {
+  ASSIGN_OR_RETURN(const Layout a, Layout::Dense({kRows, trial.depth}));
+  ASSIGN_OR_RETURN(const Layout b, format.is_transposed
+                                       ? Layout::Dense({trial.width, trial.depth})
+                                       : Layout::Dense({trial.depth, trial.width}));
   const Level cubes{.takers = Takers::kCubes, .edges = {{Axis("m"), kEdge}, {Axis("n"), kEdge}}};
   return Request{.inputs = {{.name = "a", .value = TensorType{format.dtype, a}},
                             {.name = "b", .value = TensorType{format.dtype, b}}},
@@ -92,22 +122,22 @@ absl::StatusOr<Request> RequestFor(const Format& format, Leaf leaf) {
                  .tf32 = leaf != Leaf::kFma};
 }
 
-absl::StatusOr<std::vector<float>> Multiply(Device& device, const Format& format, Leaf leaf,
-                                            Compile compile) {
-  ASSIGN_OR_RETURN(const Formula formula,
-                   Formula::Parse(absl::StrCat("c[m, n]: f32 = sum(a[m, k] * b[",
-                                               format.is_transposed ? "n, k" : "k, n", "], k)")));
-  ASSIGN_OR_RETURN(const Request request, RequestFor(format, leaf));
+absl::StatusOr<std::vector<float>> Run(Device& device, const Trial& trial, const Format& format,
+                                       Leaf leaf, Compile compile) {
+  ASSIGN_OR_RETURN(const Formula formula, Formula::Parse(trial.formula));
+  ASSIGN_OR_RETURN(const Request request, RequestFor(trial, format, leaf));
   History history;
   ASSIGN_OR_RETURN(Plan planned, MakePlan(formula, request, device.target(), history));
+  if (planned.tensors.size() != 3) return absl::InternalError("it was planned with temporaries");
   ASSIGN_OR_RETURN(const std::shared_ptr<const Program> program, compile(std::move(planned)));
   const Plan& plan = program->plan();
 
   // The result starts as NaN, or else the last check's could show through.
-  std::vector<float> product(kRows * kColumns);
+  std::vector<float> result(trial.expected.size());
   const std::array<std::vector<std::byte>, 3> contents = {
-      OperandOf(format, 0, kRows, true), OperandOf(format, 1, kColumns, format.is_transposed),
-      std::vector(product.size() * sizeof(float), std::byte{0xff})};
+      OperandOf(format, 0, kRows, trial.depth, true),
+      OperandOf(format, 1, trial.width, trial.depth, format.is_transposed),
+      std::vector(result.size() * sizeof(float), std::byte{0xff})};
   std::array<std::unique_ptr<Memory>, 3> memories;
   for (size_t i = 0; i < memories.size(); ++i) {
     ASSIGN_OR_RETURN(memories[i], device.Allocate(std::ssize(contents[i])));
@@ -124,8 +154,8 @@ absl::StatusOr<std::vector<float>> Multiply(Device& device, const Format& format
       {.tensors = addresses, .workspace = workspace->address(), .inputs = request.inputs});
   while (!launch->done()) RETURN_IF_ERROR(launch->RunSlice(std::chrono::hours(1), nullptr));
   RETURN_IF_ERROR(
-      memories[2]->Read(0, {reinterpret_cast<std::byte*>(product.data()), contents[2].size()}));
-  return product;
+      memories[2]->Read(0, {reinterpret_cast<std::byte*>(result.data()), contents[2].size()}));
+  return result;
 }
 
 // Empty if they agree. NaN agrees with nothing.
@@ -133,39 +163,50 @@ std::string Disagreement(const std::vector<float>& found, const std::vector<floa
   const auto [wrong, right] = std::ranges::mismatch(found, expected);
   if (wrong == found.end()) return "";
   const int64_t position = wrong - found.begin();
-  return absl::StrFormat("c[%d, %d] is %g, not %g", position / kColumns, position % kColumns,
-                         *wrong, *right);
+  const int64_t columns = std::ssize(found) / kRows;
+  return absl::StrFormat("c[%d, %d] is %g, not %g", position / columns, position % columns, *wrong,
+                         *right);
 }
 
 }  // namespace
 
 absl::StatusOr<std::vector<LeafCheck>> CheckLeaves(Device& device, Coverage coverage,
                                                    Compile compile) {
-  const std::vector<float> expected = ProductOnHost();
   std::vector<LeafCheck> checks;
-  const auto check = [&](Leaf leaf, const Format& format) {
-    const absl::StatusOr<std::vector<float>> found = Multiply(device, format, leaf, compile);
+  const auto check = [&](Leaf leaf, std::string_view type, const Trial& trial,
+                         const Format& format) {
+    const absl::StatusOr<std::vector<float>> found = Run(device, trial, format, leaf, compile);
     const absl::Status& status = found.status();
     if (absl::IsCancelled(status) || absl::IsUnavailable(status) ||
         absl::IsDeadlineExceeded(status) || absl::IsResourceExhausted(status)) {
       return status;
     }
-    const bool is_tf32 = format.dtype == Dtype::kF32 && leaf != Leaf::kFma;
-    checks.push_back(
-        {.leaf = leaf,
-         .type = is_tf32 ? "tf32" : NameOf(format.dtype),
-         .failure = found.ok() ? Disagreement(*found, expected) : std::string(status.message())});
+    checks.push_back({.leaf = leaf,
+                      .type = type,
+                      .failure = found.ok() ? Disagreement(*found, trial.expected)
+                                            : std::string(status.message())});
     return absl::OkStatus();
   };
+  Trial product{.depth = kDepth, .width = kColumns, .expected = ProductOnHost(kColumns, kDepth)};
+  const auto check_product = [&](Leaf leaf, const Format& format) {
+    product.formula = absl::StrCat("c[m, n]: f32 = sum(a[m, k] * b[",
+                                   format.is_transposed ? "n, k" : "k, n", "], k)");
+    const bool is_tf32 = format.dtype == Dtype::kF32 && leaf != Leaf::kFma;
+    return check(leaf, is_tf32 ? "tf32" : NameOf(format.dtype), product, format);
+  };
 
-  RETURN_IF_ERROR(check(Leaf::kFma, kF32));
+  RETURN_IF_ERROR(check_product(Leaf::kFma, kF32));
   const Gpu gpu = device.target().gpu.value_or(Gpu());
   for (const Leaf leaf : gpu.leaves) {
     if (leaf == Leaf::kFma) continue;
     for (const Format& format : kFormats) {
-      if (gpu.architecture >= format.oldest_architecture) RETURN_IF_ERROR(check(leaf, format));
+      if (gpu.architecture >= format.oldest_architecture)
+        RETURN_IF_ERROR(check_product(leaf, format));
       if (coverage == Coverage::kEachLeaf) break;
     }
+    // Only attention gives wgmma its rows in registers. mma always has them there.
+    if (leaf == Leaf::kWgmma || coverage == Coverage::kEachType)
+      RETURN_IF_ERROR(check(leaf, "attention", AttentionTrial(), kF16));
   }
   return checks;
 }

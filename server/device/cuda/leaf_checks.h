@@ -15,8 +15,8 @@ namespace tilepool {
 
 enum class Coverage : uint8_t { kEachLeaf, kEachType };
 
-// Runs small, ragged matmuls whose every sum is exact, so all leaves must give the same values. The
-// first check is of the plain leaf, against the host. Nothing else may be running on the device.
+// Runs small, ragged matmuls and attention whose every sum is exact, so all leaves must give the
+// host's values. The first check is of the plain leaf. Nothing else may be running on the device.
 //
 // A kernel that is wrong, or cannot be planned or compiled, is a failed check. An error is for what
 // says nothing of a leaf, such as cancellation or lack of memory.
