@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import tilepool as tp
+from bench import counts
 
 from .conformance import reference
 from .conformance.compare import assert_same
@@ -121,6 +122,28 @@ def test_any_number_of_stages(gpu, leaf, delivery, stages):
 @pytest.mark.parametrize("leaf", HOMES)
 def test_splits_and_orders(gpu, leaf, cubes):
     product(gpu(HOMES[leaf]), cut_for(leaf, tp.walk(k=48), cubes))
+
+
+@pytest.mark.parametrize(
+    "cubes",
+    [tp.cubes(m=64, n=64), pytest.param(tp.cubes(m=64, n=64).across(k=3), marks=LONG)],
+    ids=repr,
+)
+@pytest.mark.parametrize("leaf", HOMES)
+def test_planes_share_a_sum(gpu, leaf, cubes):
+    cut = tp.Partitioning(cubes, tp.walk(k=64), tp.planes(k=32), leaf=leaf)
+    kernel = product(gpu(HOMES[leaf]), cut)
+    assert (kernel.leaf, "kPlaneDepth = 32;" in kernel.source) == (leaf, True)
+
+
+@pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
+def test_ragged_batches_walk_only_their_own_range(architecture):
+    formula = "c[s:3, m, n] = sum(a[t, m] * b[t, n], t, where=start[s] <= t < start[s + 1])"
+    inputs = dict(a=integers(0, "bf16", 1024, 64), b=integers(1, "bf16", 1024, 64))
+    inputs["a"][1000:] = np.nan
+    with counts.counting(architecture) as counter:
+        launches = counter.count(formula, inputs | dict(start=np.int32([0, 300, 300, 1000])))
+    assert 1000 * 64 * 64 <= sum(launch["multiply_adds"] for launch in launches) <= 1200 * 64 * 64
 
 
 @pytest.mark.parametrize("result", ["bf16", "f32"])

@@ -51,15 +51,16 @@ struct WgmmaOptions<Plan, true, F32, 16>
 template <typename Plan, bool kRowsInRegisters>
 struct TypeName<WgmmaOptions<Plan, kRowsInRegisters>> : WgmmaOptions<Plan, kRowsInRegisters> {};
 
-// Keeps the compiler from moving a use of these registers across this point.
+// Keeps the compiler from moving a use of these registers across this point. NVRTC does not always
+// unroll a loop over a range, and would then keep them in memory.
 template <typename T, int kCount>
 TILE_INLINE void Pin(T (&registers)[kCount]) {
   TILE_UNROLL
-  for (T& one : registers) {
+  for (int i = 0; i < kCount; ++i) {
     if constexpr (kIsFloat<T>) {
-      asm volatile("" : "+f"(one)::"memory");
+      asm volatile("" : "+f"(registers[i])::"memory");
     } else {
-      asm volatile("" : "+r"(one)::"memory");
+      asm volatile("" : "+r"(registers[i])::"memory");
     }
   }
 }
