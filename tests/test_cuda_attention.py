@@ -16,14 +16,13 @@ LONG = pytest.mark.long
 HOMES = {"fma": "sm_80", "mma": "sm_80", "wgmma": "sm_90"}
 TYPES = {"fma": "f32", "mma": "f16", "wgmma": "f16"}
 TENSOR_CORES = ["mma", "wgmma"]
-STATIC = tp.Space({}, dynamic=[])
 CAUSAL = "j <= i + size(j) - size(i)"
 
 
-def check(pool, leaf, formula, inputs, cut=None, space=STATIC):
+def check(pool, leaf, formula, inputs, cut=None, extents=None, dynamic=()):
     """It is one kernel, with that leaf, which is right and repeats its bits. Returns the kernel."""
-    options = dict(partitioning=cut, space=space)
-    assert_runs_as("attention", pool, Case("", formula, inputs), **options)
+    options = dict(partitioning=cut, space=tp.Space(extents or {}, dynamic=dynamic))
+    assert_runs_as("attention", pool, Case("", formula, inputs, extents), **options)
     assert_same(*(pool.run(formula, inputs, **options) for _ in range(2)))
     (kernel,) = pool.explain(formula, inputs, **options).kernels
     assert kernel.leaf == leaf
@@ -84,7 +83,7 @@ def variants():
         ),
         Case(
             "quantised",
-            attention(key="k[h, j, d] * s[h, j]", value="v[h, j, e] * s[h, j]"),
+            attention(key="k[h, j, d] * s[h, j]", value="f16(v[h, j, e] * s[h, j])"),
             half
             | dict(
                 k=integers(0, "i8", 2, 330, 24),
@@ -123,17 +122,18 @@ def test_grouped_heads_share_paged_keys(gpu, leaf, rows):
         score = sum(q[b, h, i, d] * key, d) / 8
         o[b, h, i, e] = sum(softmax(score, j, where=j < length[b]) * value, j)"""
     length = np.int32([1000, 17, 0])
-    table = np.full((3, 64), -1, np.int32)
+    table = np.full((3, 64), 65, np.int32)  # That page is all NaN.
     table[0, :63], table[1, :2] = np.split(np.random.default_rng(0).permutation(65), [63])
     inputs = dict(q=normal(3, 8, rows, 32, dtype="f16"), table=table, length=length)
-    inputs |= {name: poisoned_pages(table, length, 65, 16, 2, 32) for name in "kv"}
-    pool, space = gpu(HOMES[leaf]), tp.Space(dict(j=1024), dynamic=[])
-    kernel = check(pool, leaf, formula, inputs, space=space)
+    inputs |= {name: poisoned_pages(table, length, 66, 16, 2, 32) for name in "kv"}
+    pool = gpu(HOMES[leaf])
+    kernel = check(pool, leaf, formula, inputs, extents=dict(j=1024))
     cubes = kernel.partitioning.levels[0]
     assert cubes.edges["h // 4"] == 1
     assert rows > 1 or (cubes.edges["h % 4"] >= 4 and "across(j=" in repr(cubes))
-    with fails("OUT_OF_RANGE"):
-        pool.run(formula, inputs | dict(length=np.int32([1000, 33, 0])), space=space)
+    table[0, 40] = 66
+    with fails("OUT_OF_RANGE", "a read of"):
+        pool.run(formula, inputs, space=tp.Space(dict(j=1024), dynamic=[]))
 
 
 @pytest.mark.parametrize(
@@ -163,9 +163,9 @@ def test_sums_carry_between_slices(gpu, leaf):
 @LONG
 @pytest.mark.parametrize("leaf", TENSOR_CORES)
 def test_dynamic_extents_share_a_kernel(gpu, leaf):
-    space = tp.Space({}, dynamic=["h", "i", "j"])
+    pool, formula = gpu(HOMES[leaf]), attention(where=CAUSAL)
     kernels = [
-        check(gpu(HOMES[leaf]), leaf, attention(where=CAUSAL), inputs, cut_for(leaf), space)
+        check(pool, leaf, formula, inputs, cut_for(leaf), dynamic=["h", "i", "j"])
         for inputs in (qkv(70, 200, dtype="f16"), qkv(201, 77, dtype="f16", heads=3))
     ]
     assert kernels[0].source == kernels[1].source

@@ -15,6 +15,10 @@ from .support import MATMUL
 ROOT = Path(__file__).parent.parent
 HEADERS = {str(path.relative_to(ROOT)): path.read_text() for path in ROOT.glob("kernels/**/*.h")}
 FUSED = "c[m, n] = gelu(sum(a[m, k] * b[k, n], k) + a[0, n])"
+SCALED = "c[m, n]: bf16 = sum(a[m, k] * s[m, k // {0}] * a[n, k] * s[{1}, k // {0}], k)"
+ATTENTION = """
+    score = sum(a[h, i, d] * a[h, j, d], d) / 11
+    o[h, i, e] = sum(softmax(score, j, where=j <= i) * a[h, j, e], j)"""
 
 
 @pytest.mark.parametrize(
@@ -35,6 +39,32 @@ def test_default_plans_at_4096(gpu, tmp_path, device, target, formula, dtype, in
     pool = gpu(device)
     a = pool.zeros((4096, 4096), dtype)
     (kernel,) = pool.explain(formula, dict(a=a, b=a), space=tp.Space({}, dynamic=[])).kernels
+    check_code(kernel, target, instructions, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("device", "target", "formula", "dtype", "instructions"),
+    [
+        ("sm_80", "sm_80", ATTENTION, "bf16", ["HMMA", "LDGSTS", "MUFU.EX2"]),
+        ("sm_90", "sm_90a", ATTENTION, "bf16", ["HGMMA", "UTMALDG", "USETMAXREG", "MUFU.EX2"]),
+        ("sm_90", "sm_90a", SCALED.format(128, "n // 128"), "f8e4m3", ["QGMMA", "UTMALDG"]),
+        ("sm_90", "sm_90a", SCALED.format(32, "n"), "i8", ["IGMMA", "UTMALDG"]),
+        ("sm_80", "sm_80", SCALED.format(32, "n"), "i8", ["IMMA", "LDGSTS"]),
+    ],
+    ids=["mma-attention", "wgmma-attention", "wgmma-fp8", "wgmma-int8", "mma-int8"],
+)
+def test_attention_and_block_scales(gpu, tmp_path, device, target, formula, dtype, instructions):
+    pool = gpu(device)
+    inputs = dict(a=pool.zeros((4096, 4096), dtype), s=pool.zeros((4096, 128)))
+    inputs = dict(a=inputs["a"].view((32, 4096, 128))) if formula == ATTENTION else inputs
+    (kernel,) = pool.explain(formula, inputs, space=tp.Space({}, dynamic=[])).kernels
+    log = check_code(kernel, target, instructions, tmp_path)
+    # A plane would wait for ever to take registers that its cube did not start with.
+    assert "USETMAXREG" not in instructions or "Used 168 registers" in log
+
+
+def check_code(kernel, target, instructions, directory):
+    """The kernel keeps its sums in registers, and has those instructions. Returns the log."""
     ptx, cubin, log = compile_program(kernel.source, target, HEADERS)
 
     assert re.findall(r"(\d+) bytes (?:spill stores|stack frame)", log) == ["0", "0"]
@@ -43,9 +73,10 @@ def test_default_plans_at_4096(gpu, tmp_path, device, target, formula, dtype, in
     code = ptx[ptx.index(".entry") :]
     assert [name for name in re.findall(r"_Z\w+", code) if "shared_memory" not in name] == []
 
-    (tmp_path / "cubin").write_bytes(cubin)
-    machine_code = subprocess.check_output(["nvdisasm", "-c", tmp_path / "cubin"], text=True)
+    (directory / "cubin").write_bytes(cubin)
+    machine_code = subprocess.check_output(["nvdisasm", "-c", directory / "cubin"], text=True)
     assert [name for name in instructions if name not in machine_code] == []
+    return log
 
 
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])

@@ -15,7 +15,7 @@ import torch
 import tilepool as tp
 
 from .serving import Service
-from .workloads import Workload, matmuls, streams
+from .workloads import Workload, attentions, matmuls, streams
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 SECONDS_PER_RUN = 30
@@ -125,12 +125,12 @@ def run(quick: bool) -> bool:
     print(
         f"PyTorch copies {copy_rate / 1e9:.0f} GB/s, read and written. Times are medians of {runs}."
     )
-    print("A matmul's ratio is to PyTorch's speed, and the others' are to that bandwidth.")
+    print("A rate in Top/s has its ratio to PyTorch's speed, and one in GB/s to that bandwidth.")
     print_row("", "leaf", "device us", "call us", "PyTorch us", "rate", "ratio", "")
 
     service = Service()
     all_right = True
-    for workload in [*matmuls(small, large, DEVICE), *streams(large)]:
+    for workload in [*matmuls(small, large, DEVICE), *attentions(small), *streams(large)]:
         try:
             all_right &= measure(service.pool, workload, copy_rate, runs)
         except (tp.Error, RuntimeError) as error:

@@ -63,6 +63,39 @@ def matmuls(small: int, large: int, device: str) -> Iterator[Workload]:
         yield square("fp8", small, fp8, 2e-2, lambda a, b: _scaled_mm(a, b, one), transposed=True)
 
 
+def attentions(length: int) -> Iterator[Workload]:
+    """Four query heads share each head's keys, and the dimension is 128."""
+
+    def attention(name: str, batch: int, rows: int, causal: bool) -> Workload:
+        def attend(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> torch.Tensor:
+            return torch.nn.functional.scaled_dot_product_attention(
+                q, k, v, is_causal=causal, enable_gqa=True
+            )
+
+        def by_head(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> torch.Tensor:
+            """In f64 PyTorch stores the scores, which would not fit for all heads at once."""
+            groups = zip(q.split(4, 1), k.split(1, 1), v.split(1, 1), strict=True)
+            return torch.cat([attend(*group) for group in groups], 1)
+
+        heads = max(length // 512, 1)
+        keys = ((batch, heads, length, 128), torch.bfloat16)
+        return Workload(
+            f"{name} {length}",
+            "score = sum(q[b, h, i, d] * k[b, h // 4, j, d], d) / sqrt(128)\n"
+            f"o[b, h, i, e] = sum(softmax(score, j, where={'j <= i' if causal else True})"
+            " * v[b, h // 4, j, e], j)",
+            dict(q=((batch, 4 * heads, rows, 128), torch.bfloat16), k=keys, v=keys),
+            attend,
+            by_head,
+            3e-2,
+            operations=(2 if causal else 4) * batch * 4 * heads * rows * length * 128,
+        )
+
+    yield attention("attention", 1, length, causal=False)
+    yield attention("causal attention", 1, length, causal=True)
+    yield attention("decoding", 8, 1, causal=False)
+
+
 def streams(n: int) -> Iterator[Workload]:
     def stream(
         name: str,

@@ -45,7 +45,8 @@ class Sizer {
         wgmma_(staging.leaf == Leaf::kWgmma),
         least_rows_(wgmma_ ? 64 : 16),
         least_depth_((staging.leaf == Leaf::kFma ? 16 : 32) / element_bytes_),
-        sum_registers_(staging.group > 0 || element_bytes_ == 8 ? 2 : 1) {}
+        sum_registers_(staging.group > 0 || element_bytes_ == 8 ? 2 : 1),
+        sum_room_(sum_registers_ * (staging.columns().scale && !SharesScale(128) ? 2 : 1)) {}
 
   void ChooseBlock() {
     nest_.block.assign(kernel_.rank(), 1);
@@ -74,8 +75,10 @@ class Sizer {
     Grow(nest_.block, extents_, columns_, kLeastColumns, columns);
     const bool deep =
         wgmma_ || (staging_.leaf == Leaf::kMma && rows * columns < int64_t{128} * 128);
-    Grow(nest_.block, extents_, nest_.reduced, least_depth_ * staging_.sharers,
-         (deep ? 128 : 64) / element_bytes_);
+    int64_t depth = (deep ? 128 : 64) / element_bytes_;
+    // The assembler loads all of a step's scales at once.
+    if (IsScaled()) depth = std::min(depth, int64_t{2} * staging_.group);
+    Grow(nest_.block, extents_, nest_.reduced, least_depth_ * staging_.sharers, depth);
   }
 
   // A plane's part of a step is unrolled, so a deep step is taken in parts.
@@ -103,8 +106,8 @@ class Sizer {
                                               [&](int axis) { return stated_.planes[axis] > 0; })
             : !stated_.has_units || staging_.leaf != Leaf::kFma;
     if (open) {
-      const int64_t most_sums = int64_t{warps} * kPlaneThreads *
-                                (staging_.leaf == Leaf::kFma ? 64 : 128) / sum_registers_;
+      const int64_t most_sums =
+          int64_t{warps} * kPlaneThreads * (staging_.leaf == Leaf::kFma ? 64 : 128) / sum_room_;
       while (rows > most_sums / columns || planes() < (wgmma_ ? 2 : 4) ||
              (wgmma_ && columns > kMostWgmmaColumns)) {
         // wgmma reads its columns once for each 64 rows, so it likes them wide.
@@ -185,12 +188,17 @@ class Sizer {
 
   void FitGroups() {
     staging_.group = static_cast<int>(std::min<int64_t>(staging_.group, PlaneDepth()));
-    GpuOperand& columns = staging_.operands.back();
     const int axis = columns_.back();
-    columns.scale_is_uniform =
-        columns.scale && nest_.block[axis] >= staging_.plane_columns &&
+    staging_.operands.back().scale_is_uniform =
+        nest_.block[axis] >= staging_.plane_columns &&
         stated_.outermost[axis] % staging_.plane_columns == 0 &&
-        FlowsAlong(kernel_.graph, axis, staging_.plane_columns)[*columns.scale].IsUniform();
+        SharesScale(staging_.plane_columns);
+  }
+
+  // Whether the columns have a scale that is the same throughout each run of `width`.
+  [[nodiscard]] bool SharesScale(int width) const {
+    const std::optional<NodeId> scale = staging_.columns().scale;
+    return scale && FlowsAlong(kernel_.graph, columns_.back(), width)[*scale].IsUniform();
   }
 
   // The tile with which the device finishes first. A wave of tiles takes as long as one does, and a
@@ -205,15 +213,15 @@ class Sizer {
     const double splits =
         std::clamp(static_cast<double>(ProductOn(extents_, nest_.reduced)) / 2048, 1.0, 4.0);
 
-    const int64_t most_area =
-        std::max<int64_t>((wgmma_ ? 128 * 256 : 128 * 128) /
-                              (element_bytes_ == 8 ? 4 : sum_registers_) / staging_.sharers,
-                          least_rows_ * kLeastColumns);
+    const int64_t most_area = std::max<int64_t>(
+        (wgmma_ ? 128 * 256 : 128 * 128) / (element_bytes_ == 8 ? 4 : sum_room_) / staging_.sharers,
+        least_rows_ * kLeastColumns);
     std::pair<int64_t, int64_t> best;
     double least = HUGE_VAL;
     for (int64_t rows = least_rows_; rows <= 128; rows *= 2) {
       for (int64_t columns = kLeastColumns;
-           columns <= (wgmma_ ? 256 : 128) && rows * columns <= most_area; columns *= 2) {
+           columns <= (wgmma_ ? 256 / sum_room_ : 128) && rows * columns <= most_area;
+           columns *= 2) {
         const double tiles = batches * static_cast<double>(CeilDivide(all_rows, rows)) *
                              static_cast<double>(CeilDivide(all_columns, columns));
         double waves = tiles / (stated_.anything ? 1 : gpu_.multiprocessors);
@@ -251,6 +259,7 @@ class Sizer {
   const int64_t least_rows_;
   const int64_t least_depth_;  // Of a plane's part of a step.
   const int sum_registers_;    // For each sum.
+  const int sum_room_;         // The same, with those of the scales that each column may have.
   bool shares_ = false;        // Whether the stated planes cut the depth.
 };
 
