@@ -7,10 +7,10 @@ import tilepool as tp
 
 from . import test_kernels, test_random
 from .conformance import reference
-from .conformance.compare import assert_same
+from .conformance.compare import assert_close, assert_same
 from .random_formulas import place
-from .support import integers
-from .test_random import KERNELS, seeds
+from .support import integers, normal
+from .test_random import KERNELS
 
 ARCHITECTURES = ["sm_90", "sm_80", "sm_90", "sm_89", "sm_75"]
 
@@ -20,14 +20,18 @@ def small(gpu, seed):
     return gpu(ARCHITECTURES[seed % len(ARCHITECTURES)], multiprocessors=2, clock_khz=2000)
 
 
+def seeds(quick, long):
+    return [pytest.param(seed, marks=[pytest.mark.long] * (seed >= quick)) for seed in range(long)]
+
+
 @pytest.mark.parametrize("seed", seeds(12, 300))
 def test_any_formula(gpu, seed):
-    test_random.test_any_formula(small(gpu, seed), seed)
+    test_random.any_formula(small(gpu, seed), seed)
 
 
 @pytest.mark.parametrize("seed", seeds(12, 300))
 def test_any_cut(gpu, seed):
-    test_random.test_any_cut(small(gpu, seed), seed)
+    test_random.any_cut(small(gpu, seed), seed)
 
 
 @pytest.mark.parametrize("seed", seeds(24, 400))
@@ -63,6 +67,13 @@ def test_any_size(gpu, seed):
 )
 def test_as_on_the_cpu(gpu, check):
     check(gpu("sm_90"))
+
+
+@pytest.mark.parametrize("settings", [{}, dict(multiprocessors=2, clock_khz=2000)], ids=repr)
+def test_a_rowwise_kernel_streams_whole_rows(gpu, settings):
+    request = dict(formula="y[i, j] = softmax(x[i, j], j)", inputs=dict(x=normal(300, 70)))
+    want = reference.run(**request)
+    assert_close(test_random.streamed(gpu("sm_90", **settings), request, want), want)
 
 
 def test_positions_past_32_bits(gpu):

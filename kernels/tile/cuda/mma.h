@@ -29,7 +29,7 @@ class MmaLeaf : public Fragments<Plan, 1> {
   // The sums of one group of a step, by themselves.
   TILE_INLINE const Partial* MultiplyGroup(Stages<Plan> stages, auto first) {
     TILE_UNROLL
-    for (Partial& sum : group_) sum = 0;
+    for (int i = 0; i < Base::kCount; ++i) group_[i] = 0;
     Multiply<first, Plan::kGroup>(stages, group_);
     return group_;
   }

@@ -72,7 +72,7 @@ class Sums {
 
   TILE_INLINE void Clear() {
     TILE_UNROLL
-    for (Number& sum : sums) sum = Monoid::kIdentity;
+    for (int i = 0; i < kCount; ++i) sums[i] = Monoid::kIdentity;
   }
 
   // Where the plane's tile starts in the block, and where the warp's first row is.
@@ -90,14 +90,14 @@ class Sums {
 
   TILE_INLINE void Save(auto& spill) const {
     TILE_UNROLL
-    for (const Number sum : sums) spill.Put(sum);
+    for (int i = 0; i < kCount; ++i) spill.Put(sums[i]);
   }
   TILE_INLINE void Add(auto& spill) {
     TILE_UNROLL
-    for (Number& sum : sums) {
+    for (int i = 0; i < kCount; ++i) {
       Number other;
       spill.Take(other);
-      sum = Monoid::Combine(sum, other);
+      sums[i] = Monoid::Combine(sums[i], other);
     }
   }
 

@@ -205,7 +205,7 @@ class CudaLaunch : public Launch {
     std::vector<Region> boxes;
     if (is_whole) {
       Region& all = boxes.emplace_back();
-      for (int axis = 0; axis < pass.kernel.result_rank; ++axis) {
+      for (int axis = 0; axis < pass.kernel.rank(); ++axis) {
         all.push_back({.end = pass.kernel.launcher.size(axis)});
       }
     } else {
