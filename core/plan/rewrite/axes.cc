@@ -95,8 +95,8 @@ void SplitAxis(Draft& draft, const Candidate& candidate) {
 
   // Every run has its first point, and the first run has them all unless it is the only one.
   const bool overhangs = whole.is_dynamic() || whole.extent % edge != 0;
-  const auto may_stray = [&](AxisSet axes) {
-    return overhangs && Has(axes, inner) && (Has(axes, outer) || whole.extent < edge);
+  const auto may_stray = [&](AxisSet read) {
+    return overhangs && Has(read, inner) && (Has(read, outer) || whole.extent < edge);
   };
   SetRoots(last, SubstituteOverhanging(draft, RootsOf(last), axis, at, may_stray));
   if (overhangs) last.wanted = (Expression(graph, last.wanted) & exists).id();

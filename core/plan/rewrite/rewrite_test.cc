@@ -33,6 +33,7 @@ std::vector<std::string> Axes(const std::string& text, std::vector<Input> inputs
   History history;
   const Plan plan = MakePlan(*Formula::Parse(text), request, Target(), history).value();
   std::vector<std::string> axes;
+  axes.reserve(plan.kernels.size());
   for (const Kernel& kernel : plan.kernels) {
     axes.push_back(absl::StrJoin(kernel.graph.axes(), ", ", [](std::string* all, const auto& axis) {
       absl::StrAppend(all, axis.label);

@@ -170,7 +170,8 @@ class Router {
       return expert ? Isolate(graph_, Node(graph_[id]), graph_[expert->node].axes) : id;
     });
     for (Routes routes = RoutesOf(last); !routes.empty(); routes = RoutesOf(last)) {
-      const auto [outermost, expert] = *routes.rbegin();
+      const NodeId outermost = routes.rbegin()->first;
+      const Index expert = routes.at(outermost);
       const AxisSet rows = graph_[expert.node].axes;
       const auto is_alike = [&](const auto& route) { return route.second == expert; };
       if (std::ranges::all_of(routes, is_alike) && !Rebinds(graph_, RootsOf(last), rows)) {

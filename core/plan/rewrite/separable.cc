@@ -88,7 +88,7 @@ std::optional<double> CostOf(const Draft& draft, const Node& sum, const Passes& 
   const double room = std::max(draft.ActualVolume(sum.axes), windows.ImageElements());
   // Actual sizes only veto: they may be far from the typical ones, as in a few crops of one image.
   const double actual_terms = elements * draft.ActualVolume(Only(passes.axis));
-  if (elements > std::min(kMostGrowth * room + kLeastSaving, kMostTemporaryElements) ||
+  if (elements > std::min((kMostGrowth * room) + kLeastSaving, kMostTemporaryElements) ||
       actual_terms > (2 * draft.ActualVolume(sum.axes | sum.over)) + kLeastSaving ||
       std::popcount(passes.free) + windows.size() > kMostDimensions ||
       (windows.empty() && !draft.Fits(second_axes & ~sum.over))) {
