@@ -43,6 +43,7 @@ def variants(rows):
         Case("window", attention(where="i + 100 < j <= i + 170"), qkv(rows, 330)),
         Case("lengths", attention(where="j < length[h]"), poisoned(rows)),
         Case("bias", attention("dot * 3 + bias[i, j]"), qkv(rows, 150, 64, 64) | dict(bias=bias)),
+        Case("bf16", attention(where="i + 3 < j <= i + 140"), qkv(rows, 201, 21, 40, "bf16")),
         Case("f64", attention(), qkv(rows, 140, 5, 3, "f64")),
         Case(
             "quantised",
@@ -91,6 +92,14 @@ def test_any_cut_is_right_and_repeats_its_bits(pool, rows):
     ]:
         assert_runs_as("attention", pool, case, partitioning=cut)
         assert_same(*(pool.run(case.formula, case.inputs, partitioning=cut) for _ in range(2)))
+
+
+def test_bf16_takes_the_leaf_that_a_product_takes(pool):
+    inputs = qkv(40, 50, dtype="bf16")
+    (product,) = pool.explain("s[h, i, j] = sum(q[h, i, d] * k[h, j, d], d)", inputs).kernels
+    assert pool.explain(attention(), inputs).kernels[0].leaf == product.leaf
+    plain = tp.Partitioning(tp.cubes(h=1), leaf="fma")
+    assert_runs_as("attention", pool, Case("", attention(), inputs), partitioning=plain)
 
 
 def test_a_partitioning_that_cuts_the_depth_splits_the_statement(pool):

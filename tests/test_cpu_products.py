@@ -11,14 +11,15 @@ from .conformance.reference import DTYPES
 from .support import fails, integers
 
 
-def check(pool, formula, inputs, family, *words, **options):
+def check(pool, formula, inputs, family, *words, space=None, **options):
     """One kernel, whose source has `words` where lines have sixteen lanes."""
+    options["space"] = tp.Space(space or {}, dynamic=[])
     (kernel,) = pool.explain(formula, inputs, **options).kernels
     assert kernel.family == family
     if "kLanes == 16" in kernel.source:
         assert [word for word in words if word not in kernel.source] == []
     arrays = {name: np.asarray(value) for name, value in inputs.items()}
-    want = reference.run(formula, arrays, space=options.get("space"))
+    want = reference.run(formula, arrays, space=space)
     assert_same(pool.run(formula, inputs, **options), want)
 
 

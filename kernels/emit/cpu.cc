@@ -9,7 +9,7 @@
 #include "core/plan/chain.h"
 #include "core/plan/cpu/runs.h"
 #include "core/plan/cpu/staging.h"
-#include "kernels/emit/plan_writer.h"
+#include "kernels/emit/cpu_frame.h"
 
 namespace tilepool {
 namespace {
@@ -25,11 +25,7 @@ class Emitter {
         covered_(nest_.staging ? nest_.staging->covered : 0) {}
 
   std::string Run() && {
-    std::vector<int64_t> whole(kernel_.rank(), -1);
-    for (const int axis : Members(nest_.whole)) whole[axis] = kernel_.graph.axes()[axis].extent;
-    plan_.AddList("kWhole", whole);
-    plan_.AddList("kResults", nest_.results);
-    plan_.AddConstant("kPeels", nest_.peels);
+    AddNest(kernel_, plan_);
 
     std::string_view header = "map";
     std::string_view family = "Map";
@@ -48,12 +44,7 @@ class Emitter {
       }
     }
     AddWrite();
-    return absl::StrFormat(
-        "#include \"kernels/families/cpu/%s.h\"\n\n"
-        "using namespace tilepool::tile;\n"
-        "static_assert(kLanes == %d);\n\n"
-        "%sTILE_KERNEL(%s, Plan)\n",
-        header, lanes_, plan_.Definition(kernel_), family);
+    return FrameSource(kernel_, lanes_, plan_, header, family);
   }
 
  private:

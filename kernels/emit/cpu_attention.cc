@@ -18,6 +18,8 @@ class Emitter {
   std::string Run(const Attention& attention, const Reduction& reduction) && {
     AddNest(kernel_, plan_);
     plan_.AddType("Number", NameOf(graph_.real()));
+    const bool dots = kernel_.launcher.partitioning().cuts().leaf == Leaf::kMma;
+    plan_.AddType("Leaf", dots ? "Bf16Leaf" : "FmaLeaf<Sum<Number>>");
     plan_.AddList("kRows", blocks_.rows);
     plan_.AddList("kColumns", blocks_.columns);
     plan_.AddList("kKeys", blocks_.keys);

@@ -6,6 +6,7 @@
 #include "core/arithmetic.h"
 #include "core/plan/bounds.h"
 #include "core/plan/cost.h"
+#include "core/plan/precision.h"
 
 // A cube has one point of the batches, and keeps its rows' sums while the keys go by:
 //
@@ -84,6 +85,15 @@ void ChooseOrders(Kernel& kernel, const Constraints& constraints, int lanes) {
                                         kernel.result_axes() & ~attention.column_axes);
 }
 
+// Whether both products can use the bf16 dot instruction, for which the weights are rounded.
+bool CanDot(const Kernel& kernel, const Target& target) {
+  const Graph& graph = kernel.graph;
+  return target.dots_bf16 && graph.real() == Dtype::kF32 &&
+         IsExactIn(graph, kernel.attention->queries, Dtype::kBf16) &&
+         IsExactIn(graph, kernel.attention->keys, Dtype::kBf16) &&
+         HasType(graph, kernel.reduction->term, Dtype::kBf16);
+}
+
 // How many pieces a box has on `axes`, if each has `unit` points of the last.
 int64_t PiecesIn(const Edges& box, const AxisOrder& axes, int unit) {
   int64_t pieces = 1;
@@ -133,7 +143,12 @@ std::optional<Preference> PreferAttention(Kernel& kernel, const Constraints& con
   nest.peels = kernel.graph.Reach(kernel.Roots()).size() <= kMostPeeledNodes;
   const AttentionBlocks blocks = AttentionBlocks::Of(kernel, target);
 
-  Preference preferred{.units = Edges(kernel.rank()), .granule = Edges(kernel.rank(), 1)};
+  const bool dots = !blocks.decodes && constraints.leaf != Leaf::kFma && CanDot(kernel, target);
+  if (constraints.leaf == Leaf::kMma && !dots) return std::nullopt;
+
+  Preference preferred{.units = Edges(kernel.rank()),
+                       .granule = Edges(kernel.rank(), 1),
+                       .leaf = dots ? Leaf::kMma : Leaf::kFma};
   Edges& granule = preferred.granule;
   for (const AxisOrder* axes : {&blocks.depth, &blocks.columns}) {
     for (const int axis : *axes) {

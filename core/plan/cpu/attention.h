@@ -27,7 +27,7 @@ struct AttentionBlocks {
 };
 
 // Sets the parts of the kernel's nest that do not depend on edges, and returns the edges to prefer.
-// Returns nothing if the dot product is too long.
+// Returns nothing if the dot product is too long, or a stated leaf does not fit.
 std::optional<Preference> PreferAttention(Kernel& kernel, const Constraints& constraints,
                                           const Target& target);
 

@@ -192,10 +192,10 @@ void FindAlignment(Kernel& kernel, const Preference& preferred, int lanes) {
 // Nothing if a fused kernel had better be split.
 std::optional<Preference> Prefer(Kernel& kernel, const Constraints& constraints,
                                  const Target& target) {
-  if (kernel.rowwise || kernel.attention) {
+  if (kernel.attention) return PreferAttention(kernel, constraints, target);
+  if (kernel.rowwise) {
     if (constraints.leaf == Leaf::kMma) return std::nullopt;
-    return kernel.rowwise ? PreferRowwise(kernel, *kernel.rowwise, target)
-                          : PreferAttention(kernel, constraints, target);
+    return PreferRowwise(kernel, *kernel.rowwise, target);
   }
   std::optional<Preference> staged = PreferStaged(kernel, constraints, target);
   return staged ? *std::move(staged) : PreferInPlace(kernel, constraints, target);

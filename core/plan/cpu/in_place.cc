@@ -211,8 +211,9 @@ class InPlacePlanner {
       reads_memory |= IsLarge(id);
       if (Has(graph_[id].axes, nest_.line_axis)) reusing |= ~graph_[id].axes;
     }
-    auto axes = Members(reusing & read & kernel_.result_axes());
     const auto typical = [&](int axis) { return graph_.axes()[axis].typical(); };
+    auto axes = Members(reusing & read & kernel_.result_axes());
+    if (!IsAlong() && !axes.empty()) axes = Members(WithoutTwins(reusing & read));
     std::ranges::stable_sort(axes, {}, typical);
     // Memory serves one stream best, so a matrix times a vector goes row by row.
     const auto varies = [&](int axis) { return typical(axis) > 1; };
@@ -230,6 +231,28 @@ class InPlacePlanner {
     if (IsAlong() || !reads_memory || lines < room) room = std::min(kBlockEdge, room);
     nest_.block[nest_.line_axis] =
         static_cast<int>(std::clamp<double>(lines, 1, std::bit_floor(static_cast<unsigned>(room))));
+
+    // A lone line of sums would wait for each add, so neighbouring rows join it.
+    if (IsAlong() || !axes.empty() || lines >= 2 || nest_.results.size() < 2) return;
+    const int rows = nest_.results[nest_.results.size() - 2];
+    if (!Has(chain, rows))
+      nest_.block[rows] = static_cast<int>(std::clamp<int64_t>(typical(rows), 1, room));
+  }
+
+  // Of result axes that the same loads read, this keeps the innermost that can fill a block.
+  [[nodiscard]] AxisSet WithoutTwins(AxisSet axes) const {
+    const std::vector<NodeId> nodes = graph_.Reach(kernel_.TermRoots());
+    axes &= kernel_.result_axes();
+    for (const int inner : Members(axes)) {
+      if (graph_.axes()[inner].typical() < kBlockEdge) continue;
+      AxisSet twins = Only(inner) - 1;
+      for (const NodeId id : nodes) {
+        const AxisSet read = graph_[id].axes;
+        if (graph_[id].IsLoad()) twins &= Has(read, inner) ? read : ~read;
+      }
+      axes &= ~twins;
+    }
+    return axes;
   }
 
   [[nodiscard]] Preference ChooseEdges() const {

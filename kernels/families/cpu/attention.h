@@ -25,13 +25,14 @@ template <typename Plan>
 class ManyRows {
  public:
   using Number = Plan::Number;
+  using Leaf = Plan::Leaf;
 
   TILE_INLINE ManyRows(Plan& plan, const Box<Plan>& box, const WeightedSums<Plan>& sums,
                        Number* scratch)
       : plan_(plan),
         box_(box),
         sums_(sums),
-        depth_(VolumeOf<Plan::kDepth>(box)),
+        depth_(Pieces(VolumeOf<Plan::kDepth>(box), kPerWord)),
         scores_(scratch),
         keys_(scores_ + (kRoom * kGroup)),
         values_(keys_ + (kRoom * Plan::kPitch)) {}
@@ -40,8 +41,8 @@ class ManyRows {
     for (i64 row = 0; row < sums_.height(); row += kLanes) {
       for (int lane = 0; lane < kLanes; ++lane) {
         Evaluate<Plan::kDepth, Plan::kPeels>(
-            [&](auto at, auto lanes) TILE_LAMBDA { return plan_.Queries(at, lanes); }, box_,
-            sums_.RowAt(row + lane), keys_ + (lane * Plan::kPitch));
+            [&](auto at, auto lanes) TILE_LAMBDA { return Leaf::Column(plan_.Queries(at, lanes)); },
+            box_, sums_.RowAt(row + lane), ElementsOf(lane));
       }
       TransposeStrip<Plan::kPitch, kGroup>(keys_, depth_, QueriesOf(row) + (row % kGroup));
     }
@@ -54,19 +55,21 @@ class ManyRows {
       const Span keys = sums_.Clip(plan_, row, kGroup,
                                    {.begin = first[kKeyAxis], .end = first[kKeyAxis] + count});
       if (keys.end <= keys.begin) continue;
-      const i64 skipped = keys.begin - first[kKeyAxis];
+      const i64 skipped = (keys.begin - first[kKeyAxis]) / kPerWord * kPerWord;
       Point<Plan> at = first;
-      at[kKeyAxis] = keys.begin;
+      at[kKeyAxis] += skipped;
+      const i64 kept = keys.end - at[kKeyAxis];
 
       Number scales[kGroup];
-      Dot(row, keys_ + (skipped * Plan::kPitch), keys.size());
-      Weigh(row, at, keys.size(), scales);
-      Add(row, ValuesOf(skipped), keys.size(), scales);
+      Dot(row, keys_ + (skipped * Plan::kPitch), kept);
+      Weigh(row, at, kept, scales);
+      Add(row, ValuesOf(skipped / kPerWord), Pieces(kept, kPerWord), scales);
     }
   }
 
  private:
   static constexpr int kKeyAxis = Plan::kKeys.Last();
+  static constexpr int kPerWord = Leaf::kPerWord;
   static constexpr int kGroup = Plan::kGroup;
   static constexpr int kLines = kGroup / kLanes;
   static constexpr int kBlockKeys = Plan::kBlockRows;
@@ -76,23 +79,37 @@ class ManyRows {
   [[nodiscard]] TILE_INLINE Number* QueriesOf(i64 row) const {
     return sums_.queries() + (row / kGroup * kGroup * Pieces(depth_, kLanes) * kLanes);
   }
-  // Values lie in panels as wide as a register block: [panel][key][line].
-  [[nodiscard]] TILE_INLINE Number* ValuesOf(i64 key, i64 line = 0) const {
+  [[nodiscard]] TILE_INLINE Leaf::Element* ElementsOf(i64 key) const {
+    return reinterpret_cast<Leaf::Element*>(keys_ + (key * Plan::kPitch));
+  }
+  // Values lie in panels as wide as a register block: [panel][word of keys][line].
+  [[nodiscard]] TILE_INLINE Number* ValuesOf(i64 word, i64 line = 0) const {
     constexpr int kWidth = Plan::kBlockLines;
-    return values_ + (((((line / kWidth * Plan::kRun) + key) * kWidth) + (line % kWidth)) * kLanes);
+    return values_ +
+           (((((line / kWidth * Plan::kRun) + word) * kWidth) + (line % kWidth)) * kLanes);
   }
   [[nodiscard]] TILE_INLINE Number* ScoresOf(i64 key, int line = 0) const {
     return scores_ + (key * kGroup) + (line * kLanes);
   }
 
-  TILE_INLINE void Stage(Point<Plan> key, i64 count) const {
-    for (i64 i = 0; i < count; ++i, ++key[kKeyAxis]) {
-      Evaluate<Plan::kDepth, Plan::kPeels>([&](auto at, auto lanes)
-                                               TILE_LAMBDA { return plan_.Keys(at, lanes); },
-                                           box_, key, keys_ + (i * Plan::kPitch));
+  TILE_INLINE void Stage(const Point<Plan>& first, i64 count) const {
+    const auto key = [&](i64 number) TILE_LAMBDA {
+      Point<Plan> at = first;
+      at[kKeyAxis] += number;
+      return at;
+    };
+    for (i64 i = 0; i < count; ++i) {
+      Evaluate<Plan::kDepth, Plan::kPeels>(
+          [&](auto at, auto lanes) TILE_LAMBDA { return Leaf::Row(plan_.Keys(at, lanes)); }, box_,
+          key(i), ElementsOf(i));
+      if (i % kPerWord != 0) continue;
       for (i64 line = 0; line < sums_.lines(); ++line) {
-        const Point<Plan> at = sums_.columns.At(key, line);
-        WriteLine(ValuesOf(i, line), plan_.Values(at, sums_.columns.LanesAt(at)));
+        const auto values = [&](int next) TILE_LAMBDA {
+          if (next > 0 && i + next == count) return Line<Number>{};
+          const Point<Plan> at = sums_.columns.At(key(i + next), line);
+          return plan_.Values(at, sums_.columns.LanesAt(at));
+        };
+        WriteLine(ValuesOf(i / kPerWord, line), Leaf::Pack(values));
       }
     }
     __builtin_memset(keys_ + (count * Plan::kPitch), 0, kBlockKeys * Plan::kPitch * sizeof(Number));
@@ -102,7 +119,7 @@ class ManyRows {
     const Number* queries = QueriesOf(row);
     for (i64 key = 0; key < count; key += kBlockKeys, keys += kBlockKeys * Plan::kPitch) {
       Line<Number> dots[kBlockKeys][kLines] = {};
-      AddProducts(
+      AddProducts<Leaf>(
           dots, depth_, [&](int k, i64 d) TILE_LAMBDA { return keys[(k * Plan::kPitch) + d]; },
           [&](i64 d, int line)
               TILE_LAMBDA { return ReadLine(queries + (d * kGroup) + (line * kLanes)); });
@@ -136,11 +153,17 @@ class ManyRows {
         tops[line] = Higher(tops[line], masked);
       });
     }
-    for (i64 key = 0; key < count; ++key) {
+    each_line([&](int line)
+                  TILE_LAMBDA { WriteLine(ScoresOf(count, line), Splat<Number>(-kInfinity)); });
+    for (i64 word = 0; word < Pieces(count, kPerWord); ++word) {
       each_line([&](int line) TILE_LAMBDA {
-        const Line<Number> weights = Weight(ReadLine(ScoresOf(key, line)) - ShiftOf(tops[line]));
-        WriteLine(ScoresOf(key, line), weights);
-        totals[line] += weights;
+        const auto weigh = [&](int i) TILE_LAMBDA {
+          const Line<Number> scores = ReadLine(ScoresOf((word * kPerWord) + i, line));
+          const Line<Number> weights = Weight(scores - ShiftOf(tops[line]));
+          totals[line] += weights;
+          return weights;
+        };
+        WriteLine(ScoresOf(word, line), Leaf::Pack(weigh));
       });
     }
     each_line([&](int line) TILE_LAMBDA {
@@ -152,17 +175,18 @@ class ManyRows {
     });
   }
 
-  TILE_INLINE void Add(i64 row, const Number* values, i64 count, const Number* scales) const {
+  TILE_INLINE void Add(i64 row, const Number* values, i64 words, const Number* scales) const {
+    const i64 rows = Least(kGroup, (sums_.rows.count() * kLanes) - row);
     constexpr int kWidth = Plan::kBlockLines * kLanes;
     for (i64 line = 0; line < sums_.lines();
          line += Plan::kBlockLines, values += Plan::kRun * kWidth) {
 #pragma nounroll
-      for (int block = 0; block < kGroup; block += Plan::kBlockRows) {
+      for (int block = 0; block < rows; block += Plan::kBlockRows) {
         sums_.Add(
-            row + block, line, scales + block, count,
-            [&](int r, i64 key) TILE_LAMBDA { return ScoresOf(key)[block + r]; },
-            [&](i64 key, int l)
-                TILE_LAMBDA { return ReadLine(values + (key * kWidth) + (l * kLanes)); });
+            row + block, line, scales + block, words,
+            [&](int r, i64 word) TILE_LAMBDA { return ScoresOf(word)[block + r]; },
+            [&](i64 word, int l)
+                TILE_LAMBDA { return ReadLine(values + (word * kWidth) + (l * kLanes)); });
       }
     }
   }
@@ -170,7 +194,7 @@ class ManyRows {
   Plan& plan_;
   const Box<Plan>& box_;
   const WeightedSums<Plan>& sums_;
-  i64 depth_;
+  i64 depth_;       // In words.
   Number* scores_;  // [key][row], for one group of rows.
   Number* keys_;
   Number* values_;

@@ -4,6 +4,7 @@
 //   Element   what operands are staged as: kPerWord neighbours in depth make a word
 //   Row       a line of row values, as elements
 //   Column    the same, for columns
+//   Pack      for a float leaf, a line of words from a line of values for each neighbour
 //   Multiply  a line of totals, each with the products of its lane's two words added
 //   kBias     if not 0, the word that rows were moved by; its products must be taken off again
 
@@ -25,6 +26,7 @@ struct FmaLeaf {
 
   TILE_INLINE static Line<Element> Row(Line<Element> values) { return values; }
   TILE_INLINE static Line<Element> Column(Line<Element> values) { return values; }
+  TILE_INLINE static Line<Element> Pack(auto values) { return values(0); }
 
   TILE_INLINE static Line<Element> Multiply(Line<Element> totals, Line<Element> row,
                                             Line<Element> columns) {
@@ -47,6 +49,12 @@ struct Bf16Leaf {
     return Convert<u16>(BitCast<u32>(values) >> 16);
   }
   TILE_INLINE static Line<u16> Column(Line<f32> values) { return Row(values); }
+  // This also takes values that are not exact, and rounds them.
+  TILE_INLINE static Line<f32> Pack(auto values) {
+    const Line<u32> first = BitCast<u32>(values(0)) + 0x8000;
+    const Line<u32> second = BitCast<u32>(values(1)) + 0x8000;
+    return BitCast<f32>((first >> 16) | (second & 0xFFFF0000));
+  }
 
   TILE_INLINE static Line<f32> Multiply(Line<f32> totals, Line<f32> row, Line<f32> columns) {
     asm("vdpbf16ps %2, %1, %0" : "+v"(totals) : "v"(row), "v"(columns));

@@ -50,11 +50,11 @@ class Runs {
   TILE_INLINE void Add(const Box<Plan>& box, auto tensor, auto position) {
     ForEachPoint<kAxes>(box, CornerOf<Plan>(box), [&](auto first) TILE_LAMBDA {
       if (count_ == kMostRuns) return;
-      Point<Plan> last = first;
+      Point<Plan> last;
       TILE_UNROLL
-      for (int axis = 0; axis < Plan::kWhole.size; ++axis) {
-        if (!kAxes.Has(axis)) last[axis] = box[axis].end - 1;
-      }
+      for (int axis = 0; axis < Plan::kWhole.size; ++axis) last[axis] = box[axis].end - 1;
+      TILE_UNROLL
+      for (int i = 0; i < kAxes.size; ++i) last[kAxes[i]] = first[kAxes[i]];
       const Run run = {.begin = tensor.AddressOf(position(first)) & -kCacheLine,
                        .end = tensor.AddressOf(position(last)) + 1};
       runs_[count_++] = run;

@@ -32,7 +32,13 @@ TILE_INLINE void Evaluate(auto operand, const auto& box, auto start, Element* to
   constexpr i64 kAxis = kAxes.Last();
   ForEachPoint<kAxes.Outer()>(box, start, [&](auto row) TILE_LAMBDA {
     ForEachLine<List{kAxis}, kPeels>(box, row, [&](auto at, auto lanes) TILE_LAMBDA {
-      WriteLine(to + (at[kAxis] - box[kAxis].begin), operand(at, lanes));
+      const Line<Element> line = operand(at, lanes);
+      // A few channels would pay for a whole line's store, across two lines of the cache.
+      if (__builtin_constant_p(box[kAxis].size()) && box[kAxis].size() <= 4) {
+        __builtin_memcpy(to, &line, 4 * sizeof(Element));
+      } else {
+        WriteLine(to + (at[kAxis] - box[kAxis].begin), line);
+      }
     });
     to += box[kAxis].size();
   });

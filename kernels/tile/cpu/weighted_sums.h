@@ -3,15 +3,18 @@
 // Each row has the greatest score so far, its **top**. Its weights are exponentials of scores less
 // that, so when the top rises, the row's sums are scaled down to match. The plan has:
 //
-//   Number            f32 or f64
-//   kRows, kColumns   the result axes that the keys and values lack, and those that only values
-//   have kRowUnit          how many rows share a line of scores: kLanes or 1 kGroup            how
-//   many rows are taken at a time kBlockRows, kBlockLines   the register block of weights times
-//   values kBoundedAxis      -1, or an axis on which no key outside Bounds(at) is kept
+//   Number                   f32 or f64
+//   Leaf                     from leaves.h
+//   kRows, kColumns          the result axes that keys and values lack, and those of values alone
+//   kRowUnit                 how many rows share a line of scores: kLanes or 1
+//   kGroup                   how many rows are taken at a time
+//   kBlockRows, kBlockLines  the register block of weights times values
+//   kBoundedAxis             -1, or an axis on which no key outside Bounds(at) is kept
 
 #ifndef KERNELS_TILE_CPU_WEIGHTED_SUMS_H_
 #define KERNELS_TILE_CPU_WEIGHTED_SUMS_H_
 
+#include "kernels/tile/cpu/leaves.h"
 #include "kernels/tile/cpu/loops.h"
 #include "kernels/tile/cpu/numbering.h"
 #include "kernels/tile/functions.h"
@@ -46,8 +49,8 @@ TILE_INLINE V Weight(V x) {
   }
 }
 
-// Adds `row(r, i)` times `line(i, l)` to `totals[r][l]`, for each i below `depth`.
-template <typename T, int kRows, int kLines>
+// Adds `row(r, i)` times `line(i, l)` to `totals[r][l]`, for each word i below `depth`.
+template <typename Leaf, typename T, int kRows, int kLines>
 TILE_INLINE void AddProducts(Line<T> (&totals)[kRows][kLines], i64 depth, auto row, auto line) {
 #pragma unroll 2
   for (i64 i = 0; i < depth; ++i) {
@@ -57,7 +60,7 @@ TILE_INLINE void AddProducts(Line<T> (&totals)[kRows][kLines], i64 depth, auto r
     TILE_UNROLL
     for (int n = 0; n < kRows * kLines; ++n) {
       Line<T>& total = totals[n / kLines][n % kLines];
-      total = Plus(total, Times(Splat<T>(row(n / kLines, i)), lines[n % kLines]));
+      total = Leaf::Multiply(total, Splat<T>(row(n / kLines, i)), lines[n % kLines]);
     }
   }
 }
@@ -116,7 +119,7 @@ class WeightedSums {
   }
 
   // For the register block at `row` and `line`: scales the sums of each row r by `scales[r]`, and
-  // adds `weight(r, key)` times `value(key, l)` for `keys` keys.
+  // adds `weight(r, key)` times `value(key, l)` for `keys` words of keys.
   TILE_INLINE void Add(i64 row, i64 line, const Number* scales, i64 keys, auto weight,
                        auto value) const {
     constexpr int kLines = Plan::kBlockLines;
@@ -127,7 +130,7 @@ class WeightedSums {
     TILE_UNROLL
     for (int n = 0; n < Plan::kBlockRows * kLines; ++n)
       totals[n / kLines][n % kLines] = ReadLine(place(n)) * scales[n / kLines];
-    AddProducts(totals, keys, weight, value);
+    AddProducts<typename Plan::Leaf>(totals, keys, weight, value);
     TILE_UNROLL
     for (int n = 0; n < Plan::kBlockRows * kLines; ++n)
       WriteLine(place(n), totals[n / kLines][n % kLines]);
