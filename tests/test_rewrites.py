@@ -262,6 +262,13 @@ def test_a_ragged_batch_walks_only_its_own_range(pool, family):
     assert_same(got, reference.run(formula, inputs, space | dict(t=37)))
 
 
+def test_the_cpu_takes_ragged_sequences_one_by_one(pool):
+    formula = f"y[b:size(start, 0) - 1, d] = sum(x[t, d], {OWN_RANGE})"
+    inputs = dict(x=small(4096, 32), start=np.arange(0, 4097, 8, dtype=np.int32))
+    (kernel,) = planned(pool, formula, inputs)
+    assert [level.edges["b"] for level in kernel.partitioning.levels if "b" in level.edges][-1] == 1
+
+
 LANCZOS = """
     cy = (p + 0.5) * {down} - 0.5; iy = i64(floor(cy)) + r - {reach}
     cx = (q + 0.5) * {across} - 0.5; ix = i64(floor(cx)) + s - {reach}

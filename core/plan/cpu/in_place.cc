@@ -43,6 +43,7 @@ class InPlacePlanner {
 
   Preference Run(const Constraints& constraints) {
     nest_.permutes = true;
+    FindRaggedAxes();
     ChooseLine();
     ChooseOrders();
     nest_.block.assign(kernel_.rank(), 1);
@@ -62,6 +63,13 @@ class InPlacePlanner {
  private:
   [[nodiscard]] bool IsAlong() const { return nest_.line_axis >= kernel_.result_rank; }
 
+  void FindRaggedAxes() {
+    if (!kernel_.reduction) return;
+    const std::optional<WalkBounds> bounds =
+        FindBounds(graph_, kernel_.reduction->kept, kernel_.reduced_axes(), kernel_.result_axes());
+    if (bounds && graph_[bounds->begin].reads) ragged_ = graph_[bounds->begin].axes;
+  }
+
   // The cost of a point with lines along `chain`.
   [[nodiscard]] double PointCost(const std::vector<int>& chain) const {
     AxisSet axes = 0;
@@ -77,6 +85,7 @@ class InPlacePlanner {
   void ChooseLine() {
     point_cost_ = kernel_.rank() == 0 ? PointCost({}) : HUGE_VAL;
     for (int axis = 0; axis < kernel_.rank(); ++axis) {
+      if (Has(ragged_, axis)) continue;
       const bool by_position = kernel_.reduction && kernel_.reduction->position_type;
       std::vector<int> chain = by_position ? std::vector{axis} : FindChain(kernel_, axis);
       if (const double cost = PointCost(chain); cost <= point_cost_) {
@@ -212,8 +221,8 @@ class InPlacePlanner {
       if (Has(graph_[id].axes, nest_.line_axis)) reusing |= ~graph_[id].axes;
     }
     const auto typical = [&](int axis) { return graph_.axes()[axis].typical(); };
-    auto axes = Members(reusing & read & kernel_.result_axes());
-    if (!IsAlong() && !axes.empty()) axes = Members(WithoutTwins(reusing & read));
+    reusing &= read & kernel_.result_axes() & ~ragged_;
+    auto axes = Members(IsAlong() ? reusing : WithoutTwins(reusing));
     std::ranges::stable_sort(axes, {}, typical);
     // Memory serves one stream best, so a matrix times a vector goes row by row.
     const auto varies = [&](int axis) { return typical(axis) > 1; };
@@ -235,14 +244,13 @@ class InPlacePlanner {
     // A lone line of sums would wait for each add, so neighbouring rows join it.
     if (IsAlong() || !axes.empty() || lines >= 2 || nest_.results.size() < 2) return;
     const int rows = nest_.results[nest_.results.size() - 2];
-    if (!Has(chain, rows))
+    if (!Has(chain | ragged_, rows))
       nest_.block[rows] = static_cast<int>(std::clamp<int64_t>(typical(rows), 1, room));
   }
 
   // Of result axes that the same loads read, this keeps the innermost that can fill a block.
   [[nodiscard]] AxisSet WithoutTwins(AxisSet axes) const {
     const std::vector<NodeId> nodes = graph_.Reach(kernel_.TermRoots());
-    axes &= kernel_.result_axes();
     for (const int inner : Members(axes)) {
       if (graph_.axes()[inner].typical() < kBlockEdge) continue;
       AxisSet twins = Only(inner) - 1;
@@ -296,16 +304,20 @@ class InPlacePlanner {
            points / static_cast<double>(edges[nest_.line_axis]));
       return edges;
     }
+    AxisOrder results;
+    for (const int axis : nest_.results) {
+      if (!Has(ragged_, axis)) results.push_back(axis);
+    }
     double terms = points;
     if (kernel_.reduction && !IsAlong()) {
       // Long rows are read a few at a time, and short ones many.
       const double whole = VolumeOf(extents_, nest_.reduced);
       terms = whole <= kWindowPoints
                   ? whole
-                  : std::max<double>(kStreams, points / VolumeOf(extents_, nest_.results));
+                  : std::max<double>(kStreams, points / VolumeOf(extents_, results));
     }
     Grow(edges, extents_, nest_.reduced, terms);
-    Grow(edges, extents_, nest_.results, points / VolumeOf(edges, nest_.reduced));
+    Grow(edges, extents_, results, points / VolumeOf(edges, nest_.reduced));
     return edges;
   }
 
@@ -316,6 +328,9 @@ class InPlacePlanner {
   Edges extents_;
   double point_cost_ = 0;
   bool transposes_ = false;
+  // Along these, each result's walk begins where a tensor says. Neighbours that shared a line, a
+  // block or a step would walk one another's terms.
+  AxisSet ragged_ = 0;
 };
 
 }  // namespace
