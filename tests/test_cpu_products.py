@@ -144,6 +144,13 @@ RAGGED = (
 )
 
 
+def test_a_walk_starts_at_its_bounds_however_far_they_are(pool):
+    formula = "y[b] = sum(t % 7, t, where=start[b] <= t < start[b] + 100)"
+    start = np.array([0, 2**40 + 3, 2**50 - 60, 2**60])
+    want = [sum(t % 7 for t in range(first, min(first + 100, 2**50))) for first in start.tolist()]
+    assert pool.run(formula, {"start": start}, space={"t": 2**50}, timeout=60).tolist() == want
+
+
 @pytest.mark.parametrize("cubes", [None, tp.cubes(b=3).across(t=3)])
 def test_ragged_products_walk_their_own_range(pool, cubes):
     inputs = {

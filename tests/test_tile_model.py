@@ -3,18 +3,16 @@
 Where a conformance case shows one, it is used as it is: its kernels are compiled already.
 """
 
-import math
 import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import tilepool as tp
 
 from .conformance import reference
-from .conformance.cases import CASES, MATMUL, Case, i32, ints, normal, scales
+from .conformance.cases import CASES, MATMUL, Case, ints, normal
 from .conformance.compare import assert_close, tolerance
 
 ROOT = Path(__file__).parent.parent
@@ -55,6 +53,18 @@ def cut_up(name, case, family, *levels, **expected):
 
 TRANSPOSE = Case("", "y[j, i] = x[i, j]", dict(x=normal(37, 70)))
 ROW_SUMS = Case("", "y[i] = sum(x[i, k], k)", dict(x=normal(5, 301)))
+ROUTED = Case(
+    "routed",
+    "y[t, n] = sum(x[t, k] * w[expert[t], k, n], k)",
+    dict(x=normal(150, 64, dtype="f16"), w=normal(5, 64, 40, dtype="f16"), expert=ints(0, 5, 150)),
+)
+SORT = "map reduce reduce reduce reduce reduce map map"
+BLUR = Case(
+    "separable",
+    "y[p, q] = sum(a[r] * a[s] * x[p + r, q + s], r, s)",
+    dict(a=normal(9), x=normal(48, 45)),
+    dict(p=40, q=37),
+)
 CUBES, WALK = tp.cubes(m=64, n=64), tp.walk(k=32)
 
 CAPABILITIES = {
@@ -102,6 +112,7 @@ CAPABILITIES = {
     ],
     "recipes": [
         *conformance("map", "recipe/arange", "recipe/uniform", "recipe/causal-mask"),
+        Fused(BLUR, "reduce reduce"),
     ],
     "fusion": [
         *conformance("map", "map/functions", "write/window"),
@@ -117,9 +128,12 @@ CAPABILITIES = {
     "decoding": conformance("reduce", "quant/int4-decode"),
     "microscaling": conformance("contract", "quant/mxfp4", "quant/nvfp4", leaves=TENSOR_CORES),
     "indexed": [
-        *conformance("map", "map/gather", "indexed/page-append", "write/masked", "write/scatter-add"),
+        *conformance(
+            "map", "map/gather", "indexed/page-append", "write/masked", "write/scatter-add"
+        ),
         *conformance("reduce", "indexed/ragged-sum"),
-        *conformance("contract", "indexed/routed-by-tile", "indexed/routed-experts"),
+        *conformance("contract", "indexed/routed-by-tile"),
+        Fused(ROUTED, f"{SORT} contract", leaves=TENSOR_CORES, long=True),
         *conformance("attention", "attention/paged-decode", "attention/packed-sequences"),
     ],
     "attention": [
@@ -152,7 +166,10 @@ def families(plan):
     ("target", "fused"),
     [
         pytest.param(
-            target, fused, id=f"{name}-{fused.case.name}-{target}", marks=[pytest.mark.long] * fused.long
+            target,
+            fused,
+            id=f"{name}-{fused.case.name}-{target}",
+            marks=[pytest.mark.long] * fused.long,
         )
         for name, cases in CAPABILITIES.items()
         for fused in cases
@@ -188,3 +205,10 @@ def test_capability(on, target, fused):
     for name, result in want.items():
         assert_close(got[name], result, tolerance(case, result))
         assert got[name].tobytes() == again[name].tobytes() or case.name == "write/scatter-add"
+
+
+def test_the_table_names_every_capability():
+    page = (ROOT / "docs/tile_model.md").read_text()
+    assert re.findall(r"^\| `(\w+)` \|", page, re.MULTILINE) == list(CAPABILITIES)
+    for path in re.findall(r"`(test_\w+\.py)`", page):
+        assert (ROOT / "tests" / path).exists()

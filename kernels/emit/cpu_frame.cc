@@ -20,8 +20,9 @@ std::string FrameSource(const Kernel& kernel, int lanes, const PlanWriter& plan,
       "#include \"kernels/families/cpu/%s.h\"\n\n"
       "using namespace tilepool::tile;\n"
       "static_assert(kLanes == %d);\n\n"
-      "%sTILE_KERNEL(%s, Plan)\n",
-      header, lanes, plan.Definition(kernel), family);
+      "%sTILE_KERNEL(%s, Plan)\n%s",
+      header, lanes, plan.Definition(kernel), family,
+      kernel.reduction && kernel.reduction->bounds ? "TILE_BOUNDS(Plan)\n" : "");
 }
 
 void AddPrefetches(const Graph& graph, absl::Span<const NodeId> loads, LineWriter& writer) {

@@ -57,6 +57,11 @@ using Entry = int(const Argument* arguments, const Step* step);
 // NOLINTNEXTLINE(modernize-avoid-c-arrays)
 inline constexpr char kEntryName[] = "tilepool_step";
 
+// For a kernel whose walk has bounds: those of the result at the corner of `box`.
+using BoundsEntry = void(const Argument* arguments, const Span* box, Span* bounds);
+// NOLINTNEXTLINE(modernize-avoid-c-arrays)
+inline constexpr char kBoundsEntryName[] = "tilepool_bounds";
+
 }  // namespace tilepool::tile
 
 #endif  // KERNELS_TILE_STEP_H_

@@ -26,7 +26,7 @@ TILE_INLINE Box<Plan> BoxOf(const Span* spans) {
 }
 
 template <typename Plan>
-TILE_INLINE Point<Plan> CornerOf(const Box<Plan>& box) {
+TILE_INLINE Point<Plan> CornerOf(const auto& box) {
   Point<Plan> corner;
   TILE_UNROLL
   for (int axis = 0; axis < Plan::kWhole.size; ++axis) corner[axis] = box[axis].begin;

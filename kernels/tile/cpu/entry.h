@@ -24,4 +24,11 @@
     return plan.fault();                                                  \
   }
 
+// Defines its BoundsEntry. A fault is left for a step to find.
+#define TILE_BOUNDS(Plan)                                                                          \
+  extern "C" void tilepool_bounds(const tilepool::tile::Argument* arguments,                       \
+                                  const tilepool::tile::Span* box, tilepool::tile::Span* bounds) { \
+    *bounds = Plan(arguments).Bounds(CornerOf<Plan>(box));                                         \
+  }
+
 #endif  // KERNELS_TILE_CPU_ENTRY_H_

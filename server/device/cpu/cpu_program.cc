@@ -18,9 +18,11 @@ class CpuProgram : public Program {
     auto module = modules_.begin();
     for (const Kernel& kernel : plan_.kernels) {
       if (kernel.launcher.tiles() == 0) continue;
+      const Module& code = **module++;
       CompiledKernel compiled{
           .kernel = kernel,
-          .entry = reinterpret_cast<tile::Entry*>((*module++)->Symbol(tile::kEntryName)),
+          .entry = reinterpret_cast<tile::Entry*>(code.Symbol(tile::kEntryName)),
+          .bounds = reinterpret_cast<tile::BoundsEntry*>(code.Symbol(tile::kBoundsEntryName)),
           .parameters = kernel.Parameters(),
           .scratch = Scratch::Of(kernel, target.workers)};
       compiled.passes.emplace_back(kernel, false);

@@ -9,6 +9,7 @@ namespace {
 
 // In the nanoseconds of Nest::cost. Less work is over before another thread could wake.
 constexpr double kLeastSharedCost = 20e3;
+constexpr double kMostBounds = 1024;  // That are looked at to trim one share.
 
 // Where the box covers an axis of the chain, lets its lines run on into the next.
 void JoinChain(const Kernel& kernel, Region& box) {
@@ -104,8 +105,43 @@ bool Pass::TakeShare(Seat& seat, bool new_cube) {
       seat.cube < schedule_.cubes() ? schedule_.ShareOf(seat.cube, seat.turn) : std::nullopt;
   if (!share) return false;
   seat.share = *std::move(share);
+  if (kernel_.reduction && kernel_.reduction->bounds) {
+    seat.points += PointsIn(seat.share.box);
+    Trim(seat.share.box, *kernel_.reduction->bounds);
+    seat.points -= PointsIn(seat.share.box);
+  }
   seat.walk.emplace(schedule_.loops, seat.share.box);
   return true;
+}
+
+void Pass::Trim(Region& box, const WalkBounds& bounds) const {
+  tile::Span& span = box[bounds.axis];
+  const auto loop = std::ranges::find(schedule_.loops, bounds.axis, &Loop::axis);
+  if (loop == schedule_.loops.end() || span.size() <= loop->edge) return;
+  std::vector<Loop> points;
+  double count = 1;
+  for (const int axis :
+       Members(kernel_.graph[bounds.begin].axes | kernel_.graph[bounds.end].axes)) {
+    points.push_back({.axis = axis, .edge = 1});
+    count *= static_cast<double>(box[axis].size());
+  }
+  if (count > kMostBounds) return;
+
+  tile::Span kept = {.begin = span.end, .end = span.begin};
+  Walk results(points, box);
+  do {
+    tile::Span one;
+    compiled_.bounds(arguments_, results.box().data(), &one);
+    one = {.begin = std::max(one.begin, span.begin), .end = std::min(one.end, span.end)};
+    if (one.begin < one.end)
+      kept = {.begin = std::min(kept.begin, one.begin), .end = std::max(kept.end, one.end)};
+  } while (results.Next());
+  if (kept.begin >= kept.end) kept = {.begin = span.begin, .end = span.begin + 1};
+
+  // The steps that are left stay as they were, and so do the bits.
+  const int64_t short_by = (loop->edge - ((kept.end - span.begin) % loop->edge)) % loop->edge;
+  span = {.begin = kept.begin - ((kept.begin - span.begin) % loop->edge),
+          .end = kept.end + std::min(short_by, span.end - kept.end)};
 }
 
 tile::Step Pass::StepAt(const Seat& seat, const Walk& walk) const {

@@ -20,6 +20,7 @@ namespace tilepool {
 struct CompiledKernel {
   const Kernel& kernel;
   tile::Entry* entry;
+  tile::BoundsEntry* bounds;  // Null if its walk has none.
   std::vector<NodeId> parameters;
   Scratch scratch;
   std::vector<SteppedSchedule> passes;
@@ -60,6 +61,8 @@ class Pass {
   // Returns whether there is time left.
   bool Work(Seat& seat, Clock::time_point deadline, bool reports);
   bool TakeShare(Seat& seat, bool new_cube);
+  // Drops the steps at either end of `box` in which no result keeps a term, but leaves one.
+  void Trim(Region& box, const WalkBounds& bounds) const;
   // All of the walk's step but its box and its stages.
   [[nodiscard]] tile::Step StepAt(const Seat& seat, const Walk& walk) const;
   void NoteStages(Seat& seat, const Region& box, const Region* next, tile::Step& step) const;
