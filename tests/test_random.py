@@ -111,9 +111,15 @@ def any_cut(pool, seed):
     plan = plan_of(pool, request)
     assert_same(streamed(pool, request, want), want)
 
-    # What explain reports is valid, and is what runs.
+    # What explain reports is valid, and is what runs. A GPU may fill in a level or a stage.
     reported = request["partitioning"] = plan.kernels[-1].partitioning
-    assert pool.explain(**request).kernels[-1].partitioning == reported
+    again = pool.explain(**request).kernels[-1].partitioning
+    assert again == reported or plan.device != "cpu"
+    assert edges_of(again)[: len(reported.levels)] == edges_of(reported)
+
+
+def edges_of(partitioning):
+    return [(level.takers, level.edges) for level in partitioning.levels]
 
 
 def axes_of(kernel, operation):
