@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "core/formula/node.h"
@@ -46,8 +47,9 @@ struct Staging {
 struct Decoding {
   int row_axis = 0;  // The result axis that only the weights read.
   int repeats = 1;   // A run along the line axis has this many register blocks' lines.
-  std::vector<NodeId> prefetched;  // The weights' loads,
-  int rows_ahead = 0;              // and how far ahead they ask.
+  // The weights' loads, with the cache lines that a register block takes of each in a run.
+  std::vector<std::pair<NodeId, int>> prefetched;
+  int rows_ahead = 0;  // How far ahead it asks for them.
 };
 
 // The loops cut a cube into **steps**: boxes that a kernel does in one call, in well under a

@@ -16,6 +16,11 @@ namespace {
 
 int LineOf(const AxisOrder& order) { return order.empty() ? -1 : order.back(); }
 
+std::string FunctionOfPoint(const LineWriter& writer) {
+  return absl::StrFormat("[&](const auto& at) TILE_LAMBDA {\n  %s  }",
+                         absl::StrReplaceAll(writer.body(), {{"\n", "\n  "}}));
+}
+
 class Emitter {
  public:
   Emitter(const Kernel& kernel, int lanes)
@@ -81,9 +86,13 @@ class Emitter {
     plan_.AddConstant("kRowAxis", decoding.row_axis);
     plan_.AddConstant("kRowsAhead", decoding.rows_ahead);
     LineWriter writer(kernel_, -1, lanes_);
-    for (const NodeId load : decoding.prefetched)
-      writer.AddStatement(absl::StrFormat("Prefetch(%s);", DefineAddress(writer, load)));
-    plan_.AddFunction("void Fetch(const auto& at, AllLanes lanes = {})", writer);
+    for (const auto& [load, lines] : decoding.prefetched) {
+      LineWriter inner(kernel_, -1, lanes_);
+      inner.AddStatement(absl::StrFormat("return %s;", DefineAddress(inner, load)));
+      writer.AddStatement(
+          absl::StrFormat("fetch(Fixed<%d>(), %s);", lines, FunctionOfPoint(inner)));
+    }
+    plan_.AddFunction("void Fetch(auto fetch, AllLanes lanes = {})", writer);
   }
 
   // For a writer whose lines run along no axis.
@@ -147,11 +156,9 @@ class Emitter {
       LineWriter inner(kernel_, -1, lanes_);
       inner.Define({position});
       inner.AddStatement(absl::StrFormat("return %s;", inner.Value(position)));
-      writer.AddStatement(absl::StrFormat(
-          "runs.Add<Plan, List{%s}>(box, tensor<%s>(%d), [&](const auto& at) TILE_LAMBDA {\n  %s  "
-          "});",
-          absl::StrJoin(Members(graph[position].axes & ~run), ", "), FormatName(dtype), slot,
-          absl::StrReplaceAll(inner.body(), {{"\n", "\n  "}})));
+      writer.AddStatement(absl::StrFormat("runs.Add<Plan, List{%s}>(box, tensor<%s>(%d), %s);",
+                                          absl::StrJoin(Members(graph[position].axes & ~run), ", "),
+                                          FormatName(dtype), slot, FunctionOfPoint(inner)));
     };
     for (const NodeId id : graph.Reach(roots)) {
       if (graph[id].IsLoad()) note(graph[id].dtype, graph[id].index, graph[id].operands[0]);

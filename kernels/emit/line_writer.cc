@@ -161,9 +161,9 @@ std::string LineWriter::DefineInterleaved(NodeId id) {
   AddCheck(*code);
   const Node& load = graph_[*code];
   const std::string name = absl::StrCat("v", variables_++);
-  const std::string codes = absl::StrFormat(
-      "LoadInterleaved(%s, %s, %s)", Tensor(load.index, load.dtype, load.operands[0]),
-      Value(load.operands[0]), Lanes("lanes", load.operands[1]));
+  const auto [tensor, first] = PlaceOf(load);
+  const std::string codes = absl::StrFormat("LoadInterleaved(%s, %s, %s)", tensor, first,
+                                            Lanes("lanes", load.operands[1]));
   AddStatement(absl::StrFormat("const Line<f32> %s = %s;", name, LookUp(id, codes)));
   return name;
 }
@@ -274,6 +274,17 @@ std::string LineWriter::Tensor(int slot, Dtype dtype, NodeId position) const {
                          multiple > 1 ? absl::StrCat(", ", multiple) : "", slot);
 }
 
+std::pair<std::string, std::string> LineWriter::PlaceOf(const Node& load) const {
+  const std::string tensor = Tensor(load.index, load.dtype, load.operands[0]);
+  const Nest& nest = kernel_.nest;
+  if (!nest.decoding || BitsOf(load.dtype) >= 8) return {tensor, Value(load.operands[0])};
+  // A line's place in its run is a constant. Kept apart, it leaves one address for the whole run.
+  const int lines = nest.block[nest.line_axis] * nest.decoding->repeats;
+  const std::string offset = absl::StrFormat("at[%d] & %d", nest.line_axis, (lines - 1) * lanes_);
+  return {absl::StrFormat("%s.From(%s)", tensor, offset),
+          absl::StrFormat("%s - (%s)", Value(load.operands[0]), offset)};
+}
+
 std::string LineWriter::Leaf(NodeId id) const {
   const Node& node = graph_[id];
   if (node.op == Op::kConstant) return Constant(node, NumberTypeOf(id));
@@ -325,8 +336,10 @@ std::string LineWriter::LoadRaw(NodeId id) const {
                            Value(position), lanes);
   if (!IsContiguous(position))
     return absl::StrFormat("%s.GatherRaw(%s, %s)", tensor, Line(position), lanes);
-  if (!std::ranges::binary_search(kernel_.nest.prefetched, id))
-    return absl::StrFormat("%s.LoadRaw(%s, %s)", tensor, Value(position), lanes);
+  if (!std::ranges::binary_search(kernel_.nest.prefetched, id)) {
+    const auto [moved, first] = PlaceOf(node);
+    return absl::StrFormat("%s.LoadRaw(%s, %s)", moved, first, lanes);
+  }
   return absl::StrFormat("%s.LoadRawAhead(%s, %s, %d)", tensor, Value(position), lanes,
                          kernel_.nest.prefetch_bytes);
 }

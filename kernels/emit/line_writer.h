@@ -84,6 +84,8 @@ class LineWriter {
   // Gives `id` a name, for the value of `expression`.
   void Name(NodeId id, std::string_view expression);
 
+  // The tensor and the first position of a contiguous load.
+  [[nodiscard]] std::pair<std::string, std::string> PlaceOf(const Node& load) const;
   [[nodiscard]] std::string Leaf(NodeId id) const;
   // `id` from its table, at the line `codes`.
   std::string LookUp(NodeId id, std::string_view codes);

@@ -125,6 +125,9 @@ class Tensor {
                                          : static_cast<u64>(position) * sizeof(Raw));
   }
 
+  // The same elements, numbered from `position`, which starts a byte.
+  [[nodiscard]] TILE_INLINE Tensor From(i64 position) const { return Tensor(AddressOf(position)); }
+
   // One element, for a position that is the same in every lane.
   [[nodiscard]] TILE_INLINE auto Element(i64 position, bool inside = true) const {
     return Format::Decode(inside ? storage_.Get(position) : Raw{});

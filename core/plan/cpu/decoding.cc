@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "core/arithmetic.h"
 #include "core/plan/cost.h"
 #include "core/plan/cpu/permutes.h"
 #include "core/plan/factors.h"
@@ -22,8 +23,8 @@ constexpr int kLeastSums = 4;  // Under way at once, to hide an add's latency.
 constexpr int kMostRunLines = 8;
 constexpr int kMostTerms = 32;        // In one turn of the innermost loop,
 constexpr double kMostTermCost = 64;  // and of each, to bound compile time.
-constexpr int kCacheLineBits = 512;   // A run reads no more of a row, so one prefetch will do.
-constexpr double kBytesAhead = 4096;
+constexpr int kCacheLineBits = 512;   // A run reads no more of a row.
+constexpr double kBytesAhead = 16384;
 
 class DecodingPlanner {
  public:
@@ -123,12 +124,19 @@ class DecodingPlanner {
       terms *= Typical(axis);
       nest_.unrolled |= Only(axis);
     }
+    run_weights_ = terms / points_ * target_.lanes;
     std::ranges::stable_partition(nest_.reduced, [&](int axis) {
       return axis != nest_.line_axis && !Has(nest_.unrolled, axis);
     });
   }
 
-  // A block asks for the same place in the rows of a later block.
+  // Whether the position can be found at any point of a row, whether or not its term is kept.
+  [[nodiscard]] bool IsForeseeable(NodeId position) const {
+    return std::ranges::none_of(graph_.Reach({position}), [&](NodeId id) {
+      return graph_[id].IsLoad() && (graph_[id].axes & kernel_.reduced_axes()) != 0;
+    });
+  }
+
   void ChoosePrefetches() {
     const int axis = decoding_.row_axis;
     const std::vector<Flow> flows = FlowsAlong(graph_, axis);
@@ -139,13 +147,14 @@ class DecodingPlanner {
       const Node& load = graph_[id];
       // A ramp reads nothing along its axis, so it can be followed past the last row.
       if (!load.IsLoad() || flows[load.operands[0]].form != Flow::Form::kRamp ||
-          (load.axes & kernel_.reduced_axes()) == 0) {
+          (load.axes & kernel_.reduced_axes()) == 0 || !IsForeseeable(load.operands[0])) {
         continue;
       }
       // Scales with the codes' own pitch lie among them.
       const bool comes_along =
           id != codes_ && !flows[load.operands[0]].step_is_dynamic && pitch(load) == pitch(codes());
-      if (!comes_along) decoding_.prefetched.push_back(id);
+      const int64_t bits = id == codes_ ? run_weights_ * nest_.block[axis] * BitsOf(load.dtype) : 1;
+      if (!comes_along) decoding_.prefetched.emplace_back(id, CeilDivide(bits, kCacheLineBits));
     }
     const double block_bytes = graph_.TypicalVolume(kernel_.reduced_axes()) * nest_.block[axis] *
                                BitsOf(codes().dtype) / 8;
@@ -163,7 +172,8 @@ class DecodingPlanner {
   std::vector<Factor> factors_;
   LineCost line_;  // Made after the factors, which it must know.
   NodeId codes_ = 0;
-  int points_ = 1;  // In the register block.
+  int points_ = 1;           // In the register block.
+  int64_t run_weights_ = 0;  // Of one row.
   Decoding decoding_;
 };
 

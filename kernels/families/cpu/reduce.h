@@ -16,7 +16,8 @@
 // Such a product also has:
 //
 //   kRowAxis, kRowsAhead  the weights' own axis, and how far along it a block asks for them
-//   Fetch                 asks for the weights at a point
+//   Fetch                 calls `fetch(lines, address)` for each of the weights' loads, with the
+//                         cache lines that a block takes in a run, and its address at a point
 
 #ifndef KERNELS_FAMILIES_CPU_REDUCE_H_
 #define KERNELS_FAMILIES_CPU_REDUCE_H_
@@ -73,8 +74,10 @@ class RegisterBlock {
   TILE_INLINE void Decode(Plan& plan, Point<Plan> at, auto lanes) {
     FetchAhead(plan, at);
     TILE_UNROLL
-    for (int line = 0; line < kCount; line += kLines, at[Plan::kLineAxis] += kLines * kLanes)
+    for (int line = 0; line < kCount; line += kLines, at[Plan::kLineAxis] += kLines * kLanes) {
       Add<Least(kCount, kLines)>(plan, at, lanes);
+      asm volatile("");  // Or the compiler would start all the lines at once, and spill.
+    }
   }
 
   // Where each lane is a result.
@@ -123,15 +126,21 @@ class RegisterBlock {
     return at;
   }
 
-  TILE_INLINE static void FetchAhead(Plan& plan, Point<Plan> at) {
+  // A block reads several rows side by side, but memory is fastest in order. So it goes through a
+  // later block's rows one after another, as many times as fast.
+  TILE_INLINE void FetchAhead(Plan& plan, const Point<Plan>& at) const {
     TILE_UNROLL
     for (int i = 0; i < Plan::kUnrolled.size; ++i) {
       if (at[Plan::kUnrolled[i]] > 0) return;
     }
-    at[Plan::kRowAxis] += Plan::kRowsAhead;
-    TILE_UNROLL
-    for (int row = 0; row < Plan::kBlock[Plan::kRowAxis]; ++row, ++at[Plan::kRowAxis])
-      plan.Fetch(at);
+    Point<Plan> later = corner_;
+    later[Plan::kRowAxis] += Plan::kRowsAhead;
+    plan.Fetch([&](auto lines, auto address) TILE_LAMBDA {
+      const u64 done = (address(at) - address(corner_)) * Plan::kBlock[Plan::kRowAxis];
+      TILE_UNROLL
+      for (int line = 0; line < lines.kValue; ++line)
+        PrefetchFar(address(later) + done + (line * kCacheLine));
+    });
   }
 
   [[nodiscard]] TILE_INLINE bool IsInBox(int point) const {

@@ -86,9 +86,16 @@ TILE_INLINE void StreamLine(T* to, Line<T> line) {
   }
 }
 
+inline constexpr u64 kCacheLine = 64;
+
 // Never faults, whatever the address.
 TILE_INLINE void Prefetch(u64 address) {
   __builtin_prefetch(reinterpret_cast<const void*>(address));
+}
+
+// The same, as far as the second cache, which can have more lines on their way.
+TILE_INLINE void PrefetchFar(u64 address) {
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
 }
 
 TILE_INLINE void FinishStreaming() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }

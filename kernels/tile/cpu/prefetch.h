@@ -13,8 +13,6 @@
 
 namespace tilepool::tile {
 
-inline constexpr u64 kCacheLine = 64;
-
 // Addresses. They need not be valid, since a prefetch never faults.
 struct Run {
   u64 begin;
