@@ -275,6 +275,13 @@ def test_a_leaf_that_fails_on_first_use_is_disabled(start_server):
         pool.run(MATMUL, inputs, partitioning=tp.Partitioning(tp.cubes(m=128), leaf="wgmma"))
 
 
+@pytest.mark.long
+def test_every_check_passes_on_sm_90():
+    result = run_server("--self_test", env=simulated("sm_90"))
+    assert "cuda:0 wgmma attention: ok" in result.stdout
+    assert result.returncode == 0
+
+
 def test_first_requests_share_one_self_test_though_one_of_them_leaves(start_server, tmp_path):
     launches = tmp_path / "launches"
     env = simulated("sm_80", counts=launches)

@@ -88,7 +88,8 @@ int64_t SignificandOf(const Graph& graph, NodeId id) {
   }
   if (!IsCode(graph, id)) return 0;
   if (node.dtype == Dtype::kF8e8m0) return 1;
-  return node.dtype == Dtype::kF4e2m1 ? 3 : (node.dtype == Dtype::kF8e5m2 ? 7 : 15);
+  if (node.dtype == Dtype::kF4e2m1) return 3;
+  return node.dtype == Dtype::kF8e5m2 ? 7 : 15;
 }
 
 }  // namespace

@@ -101,7 +101,8 @@ class Emitter {
     const auto any_is = [&](Delivery delivery) {
       return std::ranges::count(staging_.operands, delivery, &GpuOperand::delivery) > 0;
     };
-    const int filler = any_is(Delivery::kSync) ? 120 : (any_is(Delivery::kAsync) ? 72 : 40);
+    int filler = any_is(Delivery::kAsync) ? 72 : 40;
+    if (any_is(Delivery::kSync)) filler = 120;
     plan_.AddConstant("kFillerRegisters", staging_.planes == 2 ? filler : 0);
     plan_.AddConstant("kPlaneRegisters", staging_.planes == 2 ? (kRegisters - filler) / 2 : 0);
   }

@@ -77,8 +77,11 @@ class Sizer {
     limits.rows = std::min(StatedEdge(rows_, stated_.box, limits.plane_rows * planes_),
                            limits.plane_rows * most_planes);
     const int64_t sums = columns * limits.plane_rows / least_rows_;
-    const bool roomy = !fma_ && sums <= 128 && limits.plane_rows == least_rows_;
-    limits.plane_keys = roomy ? 128 : (sums > 128 && limits.plane_rows > least_rows_ ? 32 : 64);
+    if (limits.plane_rows > least_rows_) {
+      limits.plane_keys = sums > 128 ? 32 : 64;
+    } else {
+      limits.plane_keys = !fma_ && sums <= 128 ? 128 : 64;
+    }
     limits.keys = StatedEdge(nest_.reduced, stated_.box, wgmma_ && light ? 128 : 64);
     limits.sharers = most_planes;
 

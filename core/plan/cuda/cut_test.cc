@@ -75,6 +75,21 @@ TEST(GpuCutTest, SplitsWhereTilesAreTooFew) {
   EXPECT_THAT(Levels(Matmul(Hopper(), 4096, 4096, 1 << 20)), Not(HasSubstr("across")));
 }
 
+TEST(GpuCutTest, AttentionSplitsItsKeysWhereRowsAreTooFew) {
+  const auto attention = [](int64_t rows) {
+    const Plan plan =
+        *Planned(Hopper(), "o[i, e] = sum(softmax(sum(q[i, d] * k[j, d], d), j) * k[j, e], j)",
+                 {Array("q", {rows, 128}), Array("k", {1 << 14, 128})});
+    EXPECT_EQ(plan.kernels.size(), 1);
+    EXPECT_LT(plan.workspace_bytes, 8 << 20);
+    return plan.kernels.back();
+  };
+  EXPECT_THAT(Levels(attention(1)), HasSubstr("across"));
+  EXPECT_THAT(Levels(attention(1 << 14)), Not(HasSubstr("across")));
+  EXPECT_EQ(LeafOf(attention(1)), Leaf::kMma);
+  EXPECT_EQ(LeafOf(attention(1 << 14)), Leaf::kWgmma);
+}
+
 TEST(GpuCutTest, OnlyALongBlockCarries) {
   EXPECT_EQ(Matmul(Hopper(), 4096, 4096, 4096).gpu_launch.carry_bytes, 0);
   EXPECT_GT(Matmul(Hopper(), 4096, 4096, 1 << 20).gpu_launch.carry_bytes, 0);

@@ -132,7 +132,7 @@ void ChooseDirections(const Kernel& kernel, absl::Span<GpuOperand> operands, Axi
   const auto cost_by_width = [&](const GpuOperand& operand) {
     return operand.axes.empty() ? HUGE_VAL : cost(operand, operand.axes.back());
   };
-  int depth_axis = -1;
+  int depth_axis = 0;
   double least = HUGE_VAL;
   for (const int axis : Members(choices)) {
     double total = 0;

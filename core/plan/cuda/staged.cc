@@ -99,13 +99,7 @@ class Sizer {
       return SaturatingMultiply(Volume(rows_) / rows * staging_.sharers,
                                 Volume(columns_) / columns);
     };
-    // Planes that only share out the depth leave their tile open.
-    const bool open =
-        stated_.has_planes
-            ? shares_ && std::ranges::none_of(nest_.results,
-                                              [&](int axis) { return stated_.planes[axis] > 0; })
-            : !stated_.has_units || staging_.leaf != Leaf::kFma;
-    if (open) {
+    if (PlanesAreOpen()) {
       const int64_t most_sums =
           int64_t{warps} * kPlaneThreads * (staging_.leaf == Leaf::kFma ? 64 : 128) / sum_room_;
       while (rows > most_sums / columns || planes() < (wgmma_ ? 2 : 4) ||
@@ -171,6 +165,13 @@ class Sizer {
     const int64_t sums =
         int64_t{staging_.plane_rows} * staging_.plane_columns / (nest_.threads / staging_.planes);
     return (sums * sum_registers_) + kSpareRegisters;
+  }
+
+  // Whether their tile is the planner's to choose, as it is if they only share out the depth.
+  [[nodiscard]] bool PlanesAreOpen() const {
+    if (!stated_.has_planes) return !stated_.has_units || staging_.leaf != Leaf::kFma;
+    return shares_ &&
+           std::ranges::none_of(nest_.results, [&](int axis) { return stated_.planes[axis] > 0; });
   }
 
   // As many as the stated planes cut the box's depth into, if each gets an instruction's worth.

@@ -71,7 +71,9 @@ std::vector<std::byte> OperandOf(const Format& format, int operand, int64_t exte
 
 // What a leaf is given, and the c[kRows, columns] that it must come to.
 struct Trial {
+  std::string_view name;
   std::string formula;
+  Format format;
   int64_t depth = 0;  // Of both operands.
   int64_t width = 0;  // Of the second.
   std::vector<float> expected;
@@ -94,9 +96,11 @@ std::vector<float> ProductOnHost(int64_t width, int64_t depth) {
 
 // Scores lie so far apart that each row's greatest has all the weight, and so picks a row of b.
 Trial AttentionTrial() {
-  Trial trial{.formula =
+  Trial trial{.name = "attention",
+              .formula =
                   "score = (sum(a[m, k] * b[j, k], k) * 2048 + j) * 256;"
                   "c[m, n]: f32 = sum(softmax(score, j) * b[j, n], j)",
+              .format = kF16,
               .depth = kHeadDepth,
               .width = kKeys};
   const std::vector<float> dots = ProductOnHost(kKeys, kHeadDepth);
@@ -110,7 +114,33 @@ Trial AttentionTrial() {
   return trial;
 }
 
-absl::StatusOr<Request> RequestFor(const Trial& trial, const Format& format, Leaf leaf) {
+// `product` is the host's, of kColumns and kDepth.
+std::vector<Trial> TrialsOf(Leaf leaf, const Gpu& gpu, Coverage coverage,
+                            const std::vector<float>& product) {
+  const auto multiply = [&](std::string_view name, const Format& format) {
+    return Trial{.name = name,
+                 .formula = absl::StrCat("c[m, n]: f32 = sum(a[m, k] * b[",
+                                         format.is_transposed ? "n, k" : "k, n", "], k)"),
+                 .format = format,
+                 .depth = kDepth,
+                 .width = kColumns,
+                 .expected = product};
+  };
+  if (leaf == Leaf::kFma) return {multiply("f32", kF32)};
+  std::vector<Trial> trials;
+  for (const Format& format : kFormats) {
+    if (gpu.architecture >= format.oldest_architecture)
+      trials.push_back(
+          multiply(format.dtype == Dtype::kF32 ? "tf32" : NameOf(format.dtype), format));
+    if (coverage == Coverage::kEachLeaf) break;
+  }
+  // Only attention gives wgmma its rows in registers. mma always has them there.
+  if (leaf == Leaf::kWgmma || coverage == Coverage::kEachType) trials.push_back(AttentionTrial());
+  return trials;
+}
+
+absl::StatusOr<Request> RequestFor(const Trial& trial, Leaf leaf) {
+  const Format& format = trial.format;
   ASSIGN_OR_RETURN(const Layout a, Layout::Dense({kRows, trial.depth}));
   ASSIGN_OR_RETURN(const Layout b, format.is_transposed
                                        ? Layout::Dense({trial.width, trial.depth})
@@ -122,10 +152,11 @@ absl::StatusOr<Request> RequestFor(const Trial& trial, const Format& format, Lea
                  .tf32 = leaf != Leaf::kFma};
 }
 
-absl::StatusOr<std::vector<float>> Run(Device& device, const Trial& trial, const Format& format,
-                                       Leaf leaf, Compile compile) {
+absl::StatusOr<std::vector<float>> Run(Device& device, const Trial& trial, Leaf leaf,
+                                       Compile compile) {
+  const Format& format = trial.format;
   ASSIGN_OR_RETURN(const Formula formula, Formula::Parse(trial.formula));
-  ASSIGN_OR_RETURN(const Request request, RequestFor(trial, format, leaf));
+  ASSIGN_OR_RETURN(const Request request, RequestFor(trial, leaf));
   History history;
   ASSIGN_OR_RETURN(Plan planned, MakePlan(formula, request, device.target(), history));
   if (planned.tensors.size() != 3) return absl::InternalError("it was planned with temporaries");
@@ -172,41 +203,23 @@ std::string Disagreement(const std::vector<float>& found, const std::vector<floa
 
 absl::StatusOr<std::vector<LeafCheck>> CheckLeaves(Device& device, Coverage coverage,
                                                    Compile compile) {
-  std::vector<LeafCheck> checks;
-  const auto check = [&](Leaf leaf, std::string_view type, const Trial& trial,
-                         const Format& format) {
-    const absl::StatusOr<std::vector<float>> found = Run(device, trial, format, leaf, compile);
-    const absl::Status& status = found.status();
-    if (absl::IsCancelled(status) || absl::IsUnavailable(status) ||
-        absl::IsDeadlineExceeded(status) || absl::IsResourceExhausted(status)) {
-      return status;
-    }
-    checks.push_back({.leaf = leaf,
-                      .type = type,
-                      .failure = found.ok() ? Disagreement(*found, trial.expected)
-                                            : std::string(status.message())});
-    return absl::OkStatus();
-  };
-  Trial product{.depth = kDepth, .width = kColumns, .expected = ProductOnHost(kColumns, kDepth)};
-  const auto check_product = [&](Leaf leaf, const Format& format) {
-    product.formula = absl::StrCat("c[m, n]: f32 = sum(a[m, k] * b[",
-                                   format.is_transposed ? "n, k" : "k, n", "], k)");
-    const bool is_tf32 = format.dtype == Dtype::kF32 && leaf != Leaf::kFma;
-    return check(leaf, is_tf32 ? "tf32" : NameOf(format.dtype), product, format);
-  };
-
-  RETURN_IF_ERROR(check_product(Leaf::kFma, kF32));
+  const std::vector<float> product = ProductOnHost(kColumns, kDepth);
   const Gpu gpu = device.target().gpu.value_or(Gpu());
-  for (const Leaf leaf : gpu.leaves) {
-    if (leaf == Leaf::kFma) continue;
-    for (const Format& format : kFormats) {
-      if (gpu.architecture >= format.oldest_architecture)
-        RETURN_IF_ERROR(check_product(leaf, format));
-      if (coverage == Coverage::kEachLeaf) break;
+  std::vector<LeafCheck> checks;
+  for (const Leaf leaf : {Leaf::kFma, Leaf::kMma, Leaf::kWgmma}) {
+    if (leaf != Leaf::kFma && std::ranges::count(gpu.leaves, leaf) == 0) continue;
+    for (const Trial& trial : TrialsOf(leaf, gpu, coverage, product)) {
+      const absl::StatusOr<std::vector<float>> found = Run(device, trial, leaf, compile);
+      const absl::Status& status = found.status();
+      if (absl::IsCancelled(status) || absl::IsUnavailable(status) ||
+          absl::IsDeadlineExceeded(status) || absl::IsResourceExhausted(status)) {
+        return status;
+      }
+      checks.push_back({.leaf = leaf,
+                        .type = trial.name,
+                        .failure = found.ok() ? Disagreement(*found, trial.expected)
+                                              : std::string(status.message())});
     }
-    // Only attention gives wgmma its rows in registers. mma always has them there.
-    if (leaf == Leaf::kWgmma || coverage == Coverage::kEachType)
-      RETURN_IF_ERROR(check(leaf, "attention", AttentionTrial(), kF16));
   }
   return checks;
 }
