@@ -18,6 +18,7 @@ from .conformance.compare import assert_close, tolerance
 ROOT = Path(__file__).parent.parent
 TARGETS = ("cpu", "sm_80", "sm_90")
 TENSOR_CORES = dict(sm_80="mma", sm_90="wgmma")
+FEW_ROWS = dict(sm_80="mma", sm_90="mma")  # wgmma takes 64 at once.
 
 
 @dataclass
@@ -75,8 +76,8 @@ CAPABILITIES = {
     ],
     "orders": [
         cut_up("swizzled", TRANSPOSE, "map", tp.cubes(i=8, j=8).reversed("i").swizzled(2)),
-        cut_up("planes-outermost", TRANSPOSE, "map", tp.planes(i=8), grid=1, long=True),
-        cut_up("units-outermost", TRANSPOSE, "map", tp.units(i=3, j=5), grid=1, long=True),
+        cut_up("planes-outermost", TRANSPOSE, "map", tp.planes(i=8), long=True),
+        cut_up("units-outermost", TRANSPOSE, "map", tp.units(i=3, j=5), long=True),
     ],
     "storage": [
         Fused(replace(TRANSPOSE, name="map"), "map", tiles=dict(x=[(16, 12), (2, 3)])),
@@ -123,10 +124,10 @@ CAPABILITIES = {
         *conformance("reduce map", "quant/quantize"),
         *conformance("contract", "quant/blocked-axis", "quant/codebook"),
         *conformance("contract", "matmul/i8", leaves=TENSOR_CORES),
-        *conformance("contract", "quant/fp8-block-scaled", leaves=dict(sm_90="wgmma")),
+        *conformance("contract", "quant/fp8-block-scaled", leaves=FEW_ROWS),
     ],
     "decoding": conformance("reduce", "quant/int4-decode"),
-    "microscaling": conformance("contract", "quant/mxfp4", "quant/nvfp4", leaves=TENSOR_CORES),
+    "microscaling": conformance("contract", "quant/mxfp4", "quant/nvfp4", leaves=FEW_ROWS),
     "indexed": [
         *conformance(
             "map", "map/gather", "indexed/page-append", "write/masked", "write/scatter-add"
