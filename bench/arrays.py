@@ -18,7 +18,8 @@ def aligned(shape: tuple[int, ...], dtype: str = "f32") -> Array:
     """Zeros, from a cache line's boundary on."""
     size = math.prod(shape) * DTYPES[dtype].itemsize
     raw = np.zeros(size + 64, np.uint8)
-    return raw[-raw.ctypes.data % 64 :][:size].view(DTYPES[dtype]).reshape(shape)
+    start: int = -raw.ctypes.data % 64
+    return np.ndarray(shape, DTYPES[dtype], raw, start)
 
 
 def normal(seed: int, shape: tuple[int, ...], dtype: str = "f32") -> Array:

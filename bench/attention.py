@@ -38,7 +38,8 @@ class Shape(NamedTuple):
         return f"{self.dtype} {sizes}{' causal' * self.causal}"
 
     def operations(self) -> float:
-        return (2 if self.causal else 4) * self.batch * self.heads * self.rows * self.keys * self.depth
+        scores = self.batch * self.heads * self.rows * self.keys
+        return (2 if self.causal else 4) * scores * self.depth
 
 
 PREFILL = [
@@ -59,12 +60,13 @@ DECODE = [
 
 def contenders(pool: tp.Pool, shape: Shape) -> dict[str, Callable[[], object]]:
     batch, heads, key_heads, rows, keys, depth, causal, dtype = shape
-    q, o = normal(0, (batch, heads, rows, depth), dtype), aligned((batch, heads, rows, depth), dtype)
+    q = normal(0, (batch, heads, rows, depth), dtype)
+    o = aligned(q.shape, dtype)
     k, v = (normal(seed, (batch, key_heads, keys, depth), dtype) for seed in (1, 2))
     tensors = [as_torch(array) for array in (q, k, v)]
     pytorch = partial(scaled_dot_product_attention, is_causal=causal, enable_gqa=True)
     want = pytorch(*(tensor.double() for tensor in tensors))
-    ours = partial(pool.attention, *map(pool.put, (q, k, v)), causal=causal)
+    ours = partial(pool.attention, pool.put(q), pool.put(k), pool.put(v), causal=causal)
     check("tilepool", ours(), want, TOLERANCES[dtype])
     check("PyTorch", pytorch(*tensors).float(), want, TOLERANCES[dtype])
     calls: dict[str, Callable[[], object]] = {
@@ -88,9 +90,9 @@ def contenders(pool: tp.Pool, shape: Shape) -> dict[str, Callable[[], object]]:
 
 def causal_share(pool: tp.Pool) -> None:
     for length in (1024, 4096):
-        qkv = [pool.uniform((16384 // length, length, 64), seed, -1, 1) for seed in range(3)]
+        q, k, v = [pool.uniform((16384 // length, length, 64), seed, -1, 1) for seed in range(3)]
         calls = {
-            name: partial(pool.attention, *qkv, causal=name == "causal", keep=True)
+            name: partial(pool.attention, q, k, v, causal=name == "causal", keep=True)
             for name in ("causal", "full")
         }
         seconds = race(calls, drops=False)
@@ -99,11 +101,11 @@ def causal_share(pool: tp.Pool) -> None:
 
 def memory() -> None:
     with tempfile.TemporaryDirectory() as name, serve(Path(name)) as (pool, _, process):
-        qkv = [pool.uniform((2, 16384, 64), seed, -1, 1) for seed in range(3)]
+        q, k, v = [pool.uniform((2, 16384, 64), seed, -1, 1) for seed in range(3)]
         before = memory_of(process, "VmRSS")
-        result = np.asarray(pool.attention(*qkv, keep=True))
+        result = np.asarray(pool.attention(q, k, v, keep=True))
         peak = memory_of(process, "VmHWM") - before - result.nbytes
-        want = scaled_dot_product_attention(*(torch.from_dlpack(x)[None] for x in qkv))[0]
+        want = scaled_dot_product_attention(*(torch.from_dlpack(x)[None] for x in (q, k, v)))[0]
         check("tilepool", result, want, TOLERANCES["f32"])
         print(f"16384 rows and keys: {peak / MIB:.0f} MiB at the peak, beyond operands and result")
 

@@ -1,7 +1,7 @@
 """Convolutions in f32 through RPC, on resident tensors, beside the faster of oneDNN and PyTorch.
 
-Every contender takes the same layouts: NCHW with OIHW weights, or NHWC with HWIO weights. oneDNN also
-runs on weights that it has packed beforehand.
+Every contender takes the same layouts: NCHW with OIHW weights, or NHWC with HWIO weights. oneDNN
+also runs on weights that it has packed beforehand.
 """
 
 from __future__ import annotations
@@ -70,10 +70,9 @@ def ours(pool: tp.Pool, layer: Convolution, last: bool, x: Array, w: Array) -> C
     space = {"p": size, "q": size}
     if layer.transposed:
         # Each phase (a, b) of the result is a convolution with the taps that reach it.
-        taps = ", ".join(f"{stride} * {t} + ({i} + {padding}) % {stride}" for i, t in ["ar", "bs"])
-        place = ", ".join(
-            f"{p} + ({i} + {padding}) // {stride} - {t}" for p, i, t in ["par", "qbs"]
-        )
+        axes = [("p", "a", "r"), ("q", "b", "s")]
+        taps = ", ".join(f"{stride} * {t} + ({i} + {padding}) % {stride}" for _, i, t in axes)
+        place = ", ".join(f"{p} + ({i} + {padding}) // {stride} - {t}" for p, i, t in axes)
         result, read = image("o", "p, a, q, b"), image("c", place)
         weight = f"[{taps}, c, o]" if last else f"[c, o, {taps}]"
         space = {"p": layer.size, "q": layer.size, "a": stride, "b": stride}

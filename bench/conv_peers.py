@@ -78,7 +78,13 @@ def in_onednn(
     elif layer.groups > 1:
         w = w.reshape(layer.groups, -1, *w.shape[1:], copy=False)
     convolve = onednn.convolution(
-        x, w, y, stride=layer.stride, padding=layer.padding, transposed=layer.transposed, packs=packs
+        x,
+        w,
+        y,
+        stride=layer.stride,
+        padding=layer.padding,
+        transposed=layer.transposed,
+        packs=packs,
     )
 
     def call() -> Array:

@@ -1,6 +1,6 @@
 """oneDNN's primitives, through its C interface. The numbers are those of dnnl_types.h.
 
-Each takes arrays, the last of which is the result. It does its set-up, and returns the call to time.
+Each takes arrays, the last of which is the result. It sets up, and returns the call to time.
 """
 
 from __future__ import annotations

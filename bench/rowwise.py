@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-import torch
+from torch import Tensor
 from torch.nn import functional
 
 import tilepool as tp
@@ -14,7 +14,6 @@ from .arrays import DTYPES, aligned, as_torch, normal
 from .table import Table
 from .timing import check, race
 
-Tensor = torch.Tensor
 TOLERANCES = {"f32": 3e-5, "bf16": 2e-2}
 CENTRED = "(x[r, c] - mean(x[r, c], c))"
 

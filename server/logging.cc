@@ -3,7 +3,6 @@
 #include <string>
 #include <string_view>
 
-#include "absl/base/no_destructor.h"
 #include "absl/log/globals.h"
 #include "absl/log/initialize.h"
 #include "absl/log/log_entry.h"
@@ -61,11 +60,11 @@ void StartLogging(LogFormat format) {
   spdlog::set_default_logger(spdlog::stderr_logger_mt("tilepool"));
   spdlog::set_formatter(MakeLogFormatter(format));
 
-  static absl::NoDestructor<AbseilSink> sink;
+  static auto* const sink = new AbseilSink;
   absl::InitializeLog();
   absl::SetMinLogLevel(absl::LogSeverityAtLeast::kWarning);
   absl::SetStderrThreshold(absl::LogSeverityAtLeast::kInfinity);
-  absl::AddLogSink(sink.get());
+  absl::AddLogSink(sink);
 }
 
 }  // namespace tilepool

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/base/no_destructor.h"
 #include "absl/strings/str_join.h"
 #include "core/status.h"
 
@@ -94,7 +93,7 @@ absl::Status Partitioning::ValidateAxes(const Level& level) const {
 }
 
 const Level& Partitioning::cubes() const {
-  static const absl::NoDestructor<Level> kWhole;
+  static const Level* const kWhole = new Level;
   const bool stated = !cuts_.levels.empty() && cuts_.levels.front().takers == Takers::kCubes;
   return stated ? cuts_.levels.front() : *kWhole;
 }

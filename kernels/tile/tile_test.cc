@@ -8,9 +8,12 @@
 #include <vector>
 
 #include "core/tensor/dtype.h"
-#include "kernels/families/cpu/contract.h"  // These three, so that they are linted.
+#include "kernels/families/cpu/attention.h"  // The families, so that they are linted.
+#include "kernels/families/cpu/attention_decode.h"
+#include "kernels/families/cpu/contract.h"
 #include "kernels/families/cpu/map.h"
 #include "kernels/families/cpu/reduce.h"
+#include "kernels/families/cpu/rowwise.h"
 #include "kernels/tile/order.h"
 
 namespace tilepool::tile {

@@ -166,7 +166,7 @@ class ManyRows {
         WriteLine(ScoresOf(word, line), Leaf::Pack(weigh));
       });
     }
-    each_line([&](int line) TILE_LAMBDA {
+    each_line([&](i64 line) TILE_LAMBDA {
       const i64 at = row + (line * kLanes);
       const Line<Number> scale = Weight(ReadLine(sums_.tops() + at) - ShiftOf(tops[line]));
       WriteLine(scales + (line * kLanes), scale);

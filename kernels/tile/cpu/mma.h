@@ -60,7 +60,7 @@ struct Mma {
     Prefetcher ahead = prefetcher;
     const i64 pitch = Pieces(lines, kLines) * kColumns;
     i64 panel = 0;
-    for (; 4 * lines >= 3 * kLines; lines -= kLines, sums += kColumns)
+    for (; 4 * lines >= i64{3} * kLines; lines -= kLines, sums += kColumns)
       MultiplyLines<kLines>(rows, columns[panel++], columns.words, sums, pitch, first, ahead);
     // A last panel that is mostly padding goes line by line.
     for (i64 line = 0; kLines > 1 && line < lines; ++line) {
