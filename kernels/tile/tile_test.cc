@@ -8,12 +8,7 @@
 #include <vector>
 
 #include "core/tensor/dtype.h"
-#include "kernels/families/cpu/attention.h"  // The families, so that they are linted.
-#include "kernels/families/cpu/attention_decode.h"
-#include "kernels/families/cpu/contract.h"
-#include "kernels/families/cpu/map.h"
-#include "kernels/families/cpu/reduce.h"
-#include "kernels/families/cpu/rowwise.h"
+#include "kernels/tile/cpu/entry.h"
 #include "kernels/tile/order.h"
 
 namespace tilepool::tile {
