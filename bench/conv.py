@@ -101,7 +101,7 @@ def measure(pool: tp.Pool, layer: Convolution, batch: int, last: bool) -> dict[s
         y[...] = 0
         contenders[name] = peer(layer, x, w, y)
         check(name, contenders[name](), want, 3e-5)
-    return race(contenders, rounds=3, turn=0.04, pause=0.03)
+    return race(contenders, rounds=3, turn=0.1)
 
 
 def table(

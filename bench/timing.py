@@ -11,8 +11,17 @@ from numpy.typing import ArrayLike
 
 ROUNDS = 5
 SECONDS_PER_TURN = 0.25
-# Long enough for the last contender's threads to stop spinning.
-PAUSE_SECONDS = 0.25
+PAUSE_SECONDS = 0.02
+MOST_PAUSES = 50
+
+
+def settle() -> None:
+    """Waits until the last contender's threads stop spinning, which takes OpenMP's 0.2 s."""
+    for _ in range(MOST_PAUSES):
+        before = time.process_time()
+        time.sleep(PAUSE_SECONDS)
+        if time.process_time() - before < PAUSE_SECONDS / 10:
+            return
 
 
 def race(
@@ -20,7 +29,6 @@ def race(
     *,
     rounds: int = ROUNDS,
     turn: float = SECONDS_PER_TURN,
-    pause: float = PAUSE_SECONDS,
     drops: bool = True,
 ) -> dict[str, float]:
     """Each one's best time. They take turns, so that a slow spell of the machine is shared.
@@ -32,7 +40,7 @@ def race(
         for name, call in contenders.items():
             if drops and round_number > 0 and best[name] > 2 * min(best.values()):
                 continue
-            time.sleep(pause)
+            settle()
             turn_ends = time.perf_counter() + turn
             while (start := time.perf_counter()) < turn_ends:
                 call()
