@@ -76,7 +76,6 @@ class RegisterBlock {
     TILE_UNROLL
     for (int line = 0; line < kCount; line += kLines, at[Plan::kLineAxis] += kLines * kLanes) {
       Add<Least(kCount, kLines)>(plan, at, lanes);
-      asm volatile("");  // Or the compiler would start all the lines at once, and spill.
     }
   }
 
