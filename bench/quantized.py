@@ -4,7 +4,6 @@ do, and with many beside the same product in f32."""
 from __future__ import annotations
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +13,7 @@ import numpy as np
 import tilepool as tp
 
 from .arrays import Array
-from .streaming import SHAPE, probes
+from .bandwidth import BandwidthTable
 from .timing import check, race
 
 DEPTH = 4096
@@ -152,24 +151,11 @@ def product(pool: tp.Pool, weights: Weights, rows: int, dtype: str) -> Callable[
 
 
 def few_rows(pool: tp.Pool, only: str) -> None:
-    print(f"{'quantised, few rows':28}{'ms':>9}{'GB/s':>9}{'memory':>9}{'ratio':>7}  fastest probe")
-    with ThreadPoolExecutor() as threads:
-        ways = probes(np.ones(SHAPE, np.float32), np.ones(SHAPE, np.float32), threads)
-        for name, make, rows, dtype in ROWS:
-            if only not in name:
-                continue
+    table = BandwidthTable("quantised, few rows")
+    for name, make, rows, dtype in ROWS:
+        if only in name:
             weights = make(pool, None)
-            ours = product(pool, weights, rows, dtype)
-            calls = {"tilepool": ours} | {way: call for way, (_, call) in ways.items()}
-            seconds = race(calls, drops=False, turn=0.1)
-            rates = {way: size / seconds[way] for way, (size, _) in ways.items()}
-            way = max(rates, key=rates.__getitem__)
-            rate = weights.size / seconds["tilepool"]
-            print(
-                f"{name:28}{seconds['tilepool'] * 1e3:9.2f}{rate / 1e9:9.1f}"
-                f"{rates[way] / 1e9:9.1f}{rate / rates[way]:7.2f}  {way}",
-                flush=True,
-            )
+            table.add(name, weights.size, product(pool, weights, rows, dtype))
 
 
 def many_rows(pool: tp.Pool, only: str) -> None:

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import ml_dtypes
 import numpy as np
-import torch
 from numpy.typing import ArrayLike
 
 import tilepool as tp
 
 from .arrays import Array
-from .timing import check, race
+from .bandwidth import BandwidthTable
+from .timing import check
 
 SHAPE = (16384, 8192)  # 512 MiB of f32, far more than the caches hold.
 
@@ -35,45 +34,17 @@ ROWS: list[tuple[str, str, Callable[[Array, Array, Array], ArrayLike]]] = [
 ]
 
 
-def probes(
-    x: Array, y: Array, threads: ThreadPoolExecutor
-) -> dict[str, tuple[int, Callable[[], object]]]:
-    """Ways to move memory on all cores, each with the bytes that it reads and writes."""
-    z = np.ones_like(x)
-    cores = len(os.sched_getaffinity(0))
-    parts = np.array_split(z, cores), np.array_split(x, cores)
-    first, second = torch.from_numpy(x).ravel(), torch.from_numpy(y).ravel()
-    return {
-        "memcpy": (2 * x.nbytes, lambda: list(threads.map(np.copyto, *parts))),
-        "torch.sum": (x.nbytes, first.sum),
-        "torch.dot": (2 * x.nbytes, lambda: first.dot(second)),
-    }
-
-
 def run(only: str) -> None:
     random = np.random.default_rng(0)
     x, y = (random.standard_normal(SHAPE, np.float32) for _ in range(2))
     arrays = {"x": x, "y": y, "h": x.astype(ml_dtypes.bfloat16)}
-    print(f"{'streaming':28}{'ms':>9}{'GB/s':>9}{'memory':>9}{'ratio':>7}  fastest probe")
-    with tp.connect() as pool, ThreadPoolExecutor() as threads:
+    table = BandwidthTable("streaming")
+    with tp.connect() as pool:
         resident = {name: pool.put(array) for name, array in arrays.items()}
-        ways = probes(x, y, threads)
         for name, formula, expected in ROWS:
             if only not in name:
                 continue
             result = pool.run(formula, resident)
             check(name, result, expected(*arrays.values()), 3e-5)
             moved = result.nbytes + sum(a.nbytes for n, a in arrays.items() if f"{n}[" in formula)
-
-            def ours(formula: str = formula) -> None:
-                pool.run(formula, resident, keep=True)
-
-            seconds = race({"tilepool": ours} | {way: call for way, (_, call) in ways.items()})
-            rates = {way: size / seconds[way] for way, (size, _) in ways.items()}
-            way = max(rates, key=rates.__getitem__)
-            rate = moved / seconds["tilepool"]
-            print(
-                f"{name:28}{seconds['tilepool'] * 1e3:9.2f}{rate / 1e9:9.1f}"
-                f"{rates[way] / 1e9:9.1f}{rate / rates[way]:7.2f}  {way}",
-                flush=True,
-            )
+            table.add(name, moved, partial(pool.run, formula, resident, keep=True))
