@@ -134,7 +134,7 @@ CAPABILITIES = {
         ),
         *conformance("reduce", "indexed/ragged-sum"),
         *conformance("contract", "indexed/routed-by-tile"),
-        Fused(ROUTED, f"{SORT} contract", leaves=TENSOR_CORES, long=True),
+        Fused(ROUTED, f"{SORT} contract", leaves=FEW_ROWS, long=True),
         *conformance("attention", "attention/paged-decode", "attention/packed-sequences"),
     ],
     "attention": [
