@@ -4,6 +4,7 @@ package_group(
         "//core/...",
         "//kernels/...",
         "//server/...",
+        "//tests/fuzz",
     ],
 )
 

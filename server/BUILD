@@ -5,20 +5,24 @@ cc_library(
         "machine_memory.cc",
         "options.cc",
         "process.cc",
+        "teams_file.cc",
     ],
     hdrs = [
         "logging.h",
         "machine_memory.h",
         "options.h",
         "process.h",
+        "teams_file.h",
     ],
     deps = [
         "//core:arithmetic",
         "//core:status",
         "//server/pool",
         "//server/rpc:address",
+        "//server/rpc:text_file",
         "@conda//:absl",
         "@conda//:spdlog",
+        "@conda//:yaml",
     ],
 )
 
@@ -28,6 +32,8 @@ cc_binary(
         "devices.cc",
         "devices.h",
         "main.cc",
+        "serving.cc",
+        "serving.h",
     ],
     visibility = ["//visibility:public"],
     deps = [

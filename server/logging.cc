@@ -8,7 +8,9 @@
 #include "absl/log/log_entry.h"
 #include "absl/log/log_sink.h"
 #include "absl/log/log_sink_registry.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
+#include "spdlog/mdc.h"
 #include "spdlog/pattern_formatter.h"
 #include "spdlog/sinks/stdout_sinks.h"
 #include "spdlog/spdlog.h"
@@ -16,24 +18,39 @@
 namespace tilepool {
 namespace {
 
-// The message, escaped for a JSON string.
-class EscapedMessage final : public spdlog::custom_flag_formatter {
+// Requests' text reaches the log, and must neither start a line nor steer a terminal.
+void AppendEscaped(std::string_view text, LogFormat format, spdlog::memory_buf_t& line) {
+  for (const char character : text) {
+    if (format == LogFormat::kJson && (character == '"' || character == '\\')) line.push_back('\\');
+    if (absl::ascii_iscntrl(character)) {
+      line.append(absl::StrFormat("\\u%04x", character));
+    } else {
+      line.push_back(character);
+    }
+  }
+}
+
+// The message, then the fields that its thread has put in spdlog's mapped diagnostic context.
+class MessageAndFields final : public spdlog::custom_flag_formatter {
  public:
+  explicit MessageAndFields(LogFormat format) : format_(format) {}
+
   void format(const spdlog::details::log_msg& message, const std::tm&,
               spdlog::memory_buf_t& line) override {
-    for (const char character : message.payload) {
-      if (character == '"' || character == '\\') line.push_back('\\');
-      if (static_cast<unsigned char>(character) < ' ') {
-        line.append(absl::StrFormat("\\u%04x", character));
-      } else {
-        line.push_back(character);
-      }
+    AppendEscaped({message.payload.data(), message.payload.size()}, format_, line);
+    for (const auto& [key, value] : spdlog::mdc::get_context()) {
+      line.append(format_ == LogFormat::kJson ? absl::StrFormat(R"(", "%s": ")", key)
+                                              : absl::StrFormat(" %s=", key));
+      AppendEscaped(value, format_, line);
     }
   }
 
   [[nodiscard]] std::unique_ptr<custom_flag_formatter> clone() const override {
-    return std::make_unique<EscapedMessage>();
+    return std::make_unique<MessageAndFields>(format_);
   }
+
+ private:
+  LogFormat format_;
 };
 
 class AbseilSink final : public absl::LogSink {
@@ -49,10 +66,10 @@ class AbseilSink final : public absl::LogSink {
 
 std::unique_ptr<spdlog::formatter> MakeLogFormatter(LogFormat format) {
   auto formatter = std::make_unique<spdlog::pattern_formatter>(spdlog::pattern_time_type::utc);
-  formatter->add_flag<EscapedMessage>('*').set_pattern(
-      format == LogFormat::kJson
-          ? R"({"time": "%Y-%m-%dT%H:%M:%S.%eZ", "level": "%l", "message": "%*"})"
-          : "%Y-%m-%dT%H:%M:%S.%eZ %l: %v");
+  formatter->add_flag<MessageAndFields>('*', format)
+      .set_pattern(format == LogFormat::kJson
+                       ? R"({"time": "%Y-%m-%dT%H:%M:%S.%eZ", "level": "%l", "message": "%*"})"
+                       : "%Y-%m-%dT%H:%M:%S.%eZ %l: %*");
   return formatter;
 }
 

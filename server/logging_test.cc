@@ -3,6 +3,7 @@
 #include <string>
 
 #include "gtest/gtest.h"
+#include "spdlog/mdc.h"
 
 namespace tilepool {
 namespace {
@@ -24,6 +25,13 @@ TEST(LoggingTest, JsonIsEscapedOntoOneLine) {
       Format(LogFormat::kJson, "\"é\"\\\n"),
       R"({"time": "1970-01-01T00:01:01.000Z", "level": "warning", "message": "\"é\"\\\u000a"})"
       "\n");
+}
+
+TEST(LoggingTest, FieldsFollowTheMessageAndNoTextStartsALine) {
+  spdlog::mdc::put("team", "red");
+  EXPECT_TRUE(Format(LogFormat::kText, "a\nb").ends_with(" a\\u000ab team=red\n"));
+  EXPECT_TRUE(Format(LogFormat::kJson, "a").ends_with("\"a\", \"team\": \"red\"}\n"));
+  spdlog::mdc::clear();
 }
 
 }  // namespace

@@ -60,6 +60,27 @@ absl::Status SetCacheDir(std::string_view value, Options& options) {
   return absl::OkStatus();
 }
 
+// An empty value, as from a variable that a script forgot to set, must not turn a safeguard off.
+template <std::filesystem::path Options::* kField>
+absl::Status SetFile(std::string_view value, Options& options) {
+  options.*kField = value;
+  return Expect(!value.empty(), "a file's path", value);
+}
+
+absl::Status SetMetricsListen(std::string_view value, Options& options) {
+  ASSIGN_OR_RETURN(const Address address, Address::Parse(value));
+  options.metrics_listen = address;
+  return Expect(address.path.empty(), "HOST:PORT", value);
+}
+
+absl::Status SetDrain(std::string_view value, Options& options) {
+  double seconds = 0;
+  RETURN_IF_ERROR(Expect(absl::SimpleAtod(value, &seconds) && seconds >= 0 && seconds <= 86400,
+                         "a number of seconds from 0 to 86400", value));
+  options.drain = std::chrono::duration<double>(seconds);
+  return absl::OkStatus();
+}
+
 absl::Status SetLogFormat(std::string_view value, Options& options) {
   options.log_format = value == "json" ? LogFormat::kJson : LogFormat::kText;
   return Expect(value == "text" || value == "json", "text or json", value);
@@ -80,7 +101,7 @@ struct Flag {
 // NOLINTBEGIN(modernize-use-designated-initializers): a table reads better without.
 constexpr auto kFlags = std::to_array<Flag>({
     {"listen", "ADDRESS", "HOST:PORT or unix:PATH (default 127.0.0.1:50051)", SetListen},
-    {"insecure", "", "allow --listen beyond loopback, open to all who can reach it",
+    {"insecure", "", "allow --listen beyond loopback without both --teams and TLS",
      SetSwitch<&Options::insecure>},
     {"devices", "DEVICES", "such as cuda:0,cuda:1 or cpu (default auto: every GPU, else the CPU)",
      SetDevices},
@@ -88,6 +109,15 @@ constexpr auto kFlags = std::to_array<Flag>({
     {"memory", "SIZE", "limit for tensors on each device, such as 20GiB (default most of it)",
      SetMemory},
     {"cache_dir", "PATH", "for compiled kernels (default ~/.cache/tilepool/kernels)", SetCacheDir},
+    {"teams", "FILE", "the teams, their tokens and their shares; read again on SIGHUP",
+     SetFile<&Options::teams>},
+    {"tls_cert", "FILE", "the server's certificate chain, as PEM; read again on SIGHUP",
+     SetFile<&Options::tls_cert>},
+    {"tls_key", "FILE", "its private key, as PEM", SetFile<&Options::tls_key>},
+    {"tls_client_ca", "FILE", "admit only clients whose certificates this authority signed",
+     SetFile<&Options::tls_client_ca>},
+    {"metrics_listen", "ADDRESS", "HOST:PORT for Prometheus (default none)", SetMetricsListen},
+    {"drain_seconds", "SECONDS", "how long SIGTERM waits for requests (default 25)", SetDrain},
     {"log_format", "FORMAT", "text or json (default text)", SetLogFormat},
     {"self_test", "", "check every GPU's fast leaves against the plain one, and exit",
      SetSwitch<&Options::self_test>},
@@ -134,6 +164,27 @@ void ReadInternalVariables(Environment environment, Options& options) {
   if (int lifeline = 0; absl::SimpleAtoi(environment("TILEPOOL_INTERNAL_LIFELINE_FD"), &lifeline)) {
     options.lifeline = lifeline;
   }
+  if (int lease = 0; absl::SimpleAtoi(environment("TILEPOOL_INTERNAL_LEASE_MS"), &lease)) {
+    options.lease = std::chrono::milliseconds(lease);
+  }
+}
+
+absl::Status CheckSafeguards(const Options& options) {
+  const bool has_tls = !options.tls_cert.empty();
+  if (has_tls == options.tls_key.empty()) return Invalid("--tls_cert and --tls_key go together");
+  if (!has_tls && !options.tls_client_ca.empty()) {
+    return Invalid("--tls_client_ca needs --tls_cert and --tls_key");
+  }
+  if (options.listen.IsLocal() || options.insecure) return absl::OkStatus();
+  if (options.teams.empty()) {
+    return Invalid(
+        "with no --teams, %s is open to all who can connect: pass --insecure to accept that",
+        options.listen.ToString());
+  }
+  if (has_tls) return absl::OkStatus();
+  return Invalid(
+      "with no --tls_cert, tokens would reach %s in the clear: pass --insecure to accept that",
+      options.listen.ToString());
 }
 
 }  // namespace
@@ -157,13 +208,14 @@ absl::StatusOr<Options> ParseOptions(absl::Span<const std::string_view> argument
                      status.message());
     }
   }
-  if (!options.listen.IsLocal() && !options.insecure) {
-    return Invalid(
-        "anyone who can reach %s could use this server, and see its traffic: pass --insecure to "
-        "accept that",
-        options.listen.ToString());
-  }
   ReadInternalVariables(environment, options);
+  if (options.lifeline) {
+    // A private server is its client's alone, whatever variables were set for a shared one.
+    options.teams = options.tls_cert = options.tls_key = options.tls_client_ca = "";
+    options.metrics_listen.reset();
+    options.drain = {};
+  }
+  RETURN_IF_ERROR(CheckSafeguards(options));
   return options;
 }
 
@@ -171,7 +223,7 @@ std::string Usage() {
   std::string text = "usage: tilepool-server [FLAGS]\n\n";
   for (const Flag& flag : kFlags) {
     const std::string_view equals = flag.placeholder.empty() ? "" : "=";
-    absl::StrAppendFormat(&text, "  --%-19s %s\n",
+    absl::StrAppendFormat(&text, "  --%-23s %s\n",
                           absl::StrCat(flag.name, equals, flag.placeholder), flag.help);
   }
   return text + "\nEach flag may also come from a variable, such as TILEPOOL_CACHE_DIR.\n";

@@ -3,6 +3,7 @@
 #ifndef SERVER_OPTIONS_H_
 #define SERVER_OPTIONS_H_
 
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <optional>
@@ -30,6 +31,12 @@ struct Options {
   int threads = 0;                  // 0 for every usable core.
   std::optional<int64_t> memory;    // When absent, a share of each device's.
   std::filesystem::path cache_dir;
+  std::filesystem::path teams;
+  std::filesystem::path tls_cert;
+  std::filesystem::path tls_key;
+  std::filesystem::path tls_client_ca;
+  std::optional<Address> metrics_listen;
+  std::chrono::duration<double> drain{25};
   LogFormat log_format = LogFormat::kText;
   bool insecure = false;
   bool self_test = false;
@@ -42,6 +49,7 @@ struct Options {
   std::optional<std::vector<std::string>> trusted_leaves;
   // A pipe from the client that started this server as its own.
   std::optional<int> lifeline;
+  std::optional<std::chrono::milliseconds> lease;  // For tests, which cannot wait a minute.
 };
 
 // Gives a variable's value, which is empty if it is not set.

@@ -48,11 +48,45 @@ TEST(OptionsTest, ListeningBeyondLoopbackNeedsInsecure) {
       Parse({"--listen=0.0.0.0:1", "--insecure=false"}, {{"TILEPOOL_INSECURE", "1"}}).ok());
 }
 
+TEST(OptionsTest, OnlyTeamsWithTlsDoWithoutInsecure) {
+  const auto error = [](std::vector<std::string_view> arguments) {
+    arguments.emplace_back("--listen=0.0.0.0:1");
+    return std::string(Parse(arguments).status().message());
+  };
+  EXPECT_EQ(error({"--teams=t", "--tls_cert=c", "--tls_key=k"}), "");
+  EXPECT_EQ(error({"--teams=t", "--insecure"}), "");
+  EXPECT_THAT(error({"--teams=t"}), HasSubstr("in the clear"));
+  EXPECT_THAT(error({"--tls_cert=c", "--tls_key=k"}), HasSubstr("no --teams"));
+}
+
+TEST(OptionsTest, APrivateServerIgnoresASharedOnesSettings) {
+  const Options options =
+      Parse({}, {{"TILEPOOL_INTERNAL_LIFELINE_FD", "3"}, {"TILEPOOL_TEAMS", "t"}}).value();
+  EXPECT_EQ(options.teams, "");
+}
+
 TEST(OptionsTest, AnErrorNamesItsFlagOrVariable) {
-  for (const std::string_view argument :
-       {"--listen=nowhere", "--devices=cuda", "--devices=cuda:-1", "--devices=cpu,cpu",
-        "--devices=auto,cpu", "--devices=cuda:cpu", "--devices=tpu", "--threads=-1", "--memory=0",
-        "--memory=lots", "--log_format=xml", "--cache_dir", "--unknown", "threads=1"}) {
+  for (const std::string_view argument : {"--listen=nowhere",
+                                          "--devices=cuda",
+                                          "--devices=cuda:-1",
+                                          "--devices=cpu,cpu",
+                                          "--devices=auto,cpu",
+                                          "--devices=cuda:cpu",
+                                          "--devices=tpu",
+                                          "--threads=-1",
+                                          "--memory=0",
+                                          "--memory=lots",
+                                          "--log_format=xml",
+                                          "--cache_dir",
+                                          "--unknown",
+                                          "threads=1",
+                                          "--teams=",
+                                          "--tls_cert=c",
+                                          "--tls_key=k",
+                                          "--tls_client_ca=a",
+                                          "--metrics_listen=unix:m",
+                                          "--drain_seconds=-1",
+                                          "--drain_seconds=nan"}) {
     EXPECT_THAT(Parse({argument}).status().message(),
                 HasSubstr(argument.substr(0, argument.find('='))));
   }

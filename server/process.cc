@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include <array>
-#include <cerrno>
 #include <csignal>
 #include <mutex>
 
@@ -17,11 +16,12 @@
 namespace tilepool {
 namespace {
 
-sigset_t StopSignals() {
+sigset_t HandledSignals() {
   sigset_t signals;
   sigemptyset(&signals);
   sigaddset(&signals, SIGTERM);
   sigaddset(&signals, SIGINT);
+  sigaddset(&signals, SIGHUP);
   return signals;
 }
 
@@ -39,8 +39,8 @@ Fault& TheFault() {
 }  // namespace
 
 void PrepareProcess() {
-  // Every thread inherits the mask, so the signals stay pending until WaitForStop sees them.
-  const sigset_t signals = StopSignals();
+  // Every thread inherits the mask, so the signals stay pending until WaitForEvent sees them.
+  const sigset_t signals = HandledSignals();
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   std::signal(SIGPIPE, SIG_IGN);
   // If the parent ignored it, the compiler's exit status would be lost.
@@ -67,22 +67,27 @@ void ReportFault(const std::string& reason) {
   PCHECK(eventfd_write(fault.event, 1) == 0);
 }
 
-Stop WaitForStop(std::optional<int> lifeline) {
-  const sigset_t signals = StopSignals();
+Event WaitForEvent(std::chrono::milliseconds time, std::optional<int> lifeline) {
+  using enum Event::Kind;
+  const sigset_t signals = HandledSignals();
+  static const int signal_source = signalfd(-1, &signals, SFD_CLOEXEC);
   Fault& fault = TheFault();
   // A pipe's end is reported without being asked for, and a negative descriptor is skipped.
-  std::array<pollfd, 3> sources = {{{.fd = signalfd(-1, &signals, SFD_CLOEXEC), .events = POLLIN},
+  std::array<pollfd, 3> sources = {{{.fd = signal_source, .events = POLLIN},
                                     {.fd = fault.event, .events = POLLIN},
                                     {.fd = lifeline.value_or(-1)}}};
   PCHECK(sources[0].fd >= 0 && sources[1].fd >= 0);
-  while (poll(sources.data(), sources.size(), -1) < 0) PCHECK(errno == EINTR);
-  close(sources[0].fd);
+  if (poll(sources.data(), sources.size(), static_cast<int>(time.count())) <= 0) return {};
   if (sources[1].revents != 0) {
     const std::scoped_lock lock(fault.mutex);
-    return {.reason = fault.reason, .is_fault = true};
+    return {.kind = kFault, .reason = fault.reason};
   }
-  return {.reason = sources[0].revents != 0 ? "asked to by a signal"
-                                            : "the client that started it has gone"};
+  if (sources[0].revents == 0)
+    return {.kind = kStop, .reason = "the client that started it has gone"};
+  signalfd_siginfo signal{};
+  PCHECK(read(signal_source, &signal, sizeof signal) == sizeof signal);
+  if (signal.ssi_signo == SIGHUP) return {.kind = kReload};
+  return {.kind = signal.ssi_signo == SIGTERM ? kDrain : kStop, .reason = "asked to by a signal"};
 }
 
 }  // namespace tilepool

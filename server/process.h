@@ -3,6 +3,8 @@
 #ifndef SERVER_PROCESS_H_
 #define SERVER_PROCESS_H_
 
+#include <chrono>
+#include <cstdint>
 #include <optional>
 #include <string>
 
@@ -14,13 +16,21 @@ void PrepareProcess();
 // Has the server stop, as failed. Any thread may call it, and the first reason counts.
 void ReportFault(const std::string& reason);
 
-struct Stop {
+struct Event {
+  enum class Kind : uint8_t {
+    kNone,
+    kReload,  // SIGHUP.
+    kDrain,   // SIGTERM.
+    kStop,    // SIGINT, or the end of the lifeline.
+    kFault,
+  };
+
+  Kind kind = Kind::kNone;
   std::string reason;
-  bool is_fault = false;
 };
 
-// Returns on SIGTERM or SIGINT, on a fault, or once nothing can write to the pipe `lifeline`.
-Stop WaitForStop(std::optional<int> lifeline);
+// Waits for at most `time`. The pipe `lifeline` ends once nothing can write to it.
+Event WaitForEvent(std::chrono::milliseconds time, std::optional<int> lifeline);
 
 }  // namespace tilepool
 

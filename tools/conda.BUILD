@@ -54,6 +54,19 @@ cc_library(
 )
 
 cc_library(
+    name = "prometheus",
+    linkopts = [
+        "-lprometheus-cpp-pull",
+        "-lprometheus-cpp-core",
+    ],
+)
+
+cc_library(
+    name = "yaml",
+    linkopts = ["-lyaml-cpp"],
+)
+
+cc_library(
     name = "gtest_main",
     testonly = True,
     linkopts = [

@@ -1,4 +1,4 @@
-"""Runs the C++ tests, plain and under ASan and UBSan, then the end-to-end tests."""
+"""Runs the C++ tests, plain and under the sanitizers, then the end-to-end tests."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote, urlparse
@@ -17,6 +18,7 @@ from tools.precompile import bazel_flag
 
 ROOT = Path(__file__).resolve().parent.parent
 TESTS = ".*_test.*"  # Their files and their labels.
+THREADED = ("//kernels/jit:jit_test", "//server/device/host:host_test", "//server/pool:pool_test")
 
 
 @dataclass(frozen=True)
@@ -45,9 +47,9 @@ def count_cases(report: Path) -> Tally:
     return tally
 
 
-def run_bazel(events: Path, *flags: str) -> Tally:
+def run_bazel(events: Path, *flags: str, targets: Sequence[str] = ("//...",)) -> Tally:
     command = ["bazel", "test", "--keep_going", "--noshow_progress", "--test_summary=terse"]
-    command += [f"--build_event_json_file={events}", *flags, "//..."]
+    command += [f"--build_event_json_file={events}", *flags, *targets]
     succeeded = subprocess.call(command) == 0
     tally = Tally()
     for line in events.read_text().splitlines() if events.exists() else []:
@@ -90,6 +92,8 @@ def main() -> int:
         tally += run_bazel(directory / "plain.json", *plain)
         asan = ["--config=asan", "--copt=-O0"]
         tally += run_bazel(directory / "asan.json", *asan, bazel_flag(*asan), "--build_tests_only")
+        tsan = ["--config=tsan", "--copt=-O0"]
+        tally += run_bazel(directory / "tsan.json", *tsan, bazel_flag(*tsan), targets=THREADED)
         tally += run_pytest(directory, *long)
     print(f"{tally.passed} passed, {tally.failed} failed")
     return int(tally.failed > 0)

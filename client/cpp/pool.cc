@@ -1,10 +1,10 @@
 #include "client/cpp/pool.h"
 
-#include <cstdlib>
 #include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
@@ -15,12 +15,31 @@
 #include "tilepool/v1/tilepool.pb.h"
 
 namespace tilepool::client {
+namespace {
 
-absl::StatusOr<Pool> Pool::Connect(std::string_view address) {
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing here sets a variable.
-  const char* fallback = std::getenv("TILEPOOL_ADDRESS");
-  if (address.empty() && fallback != nullptr) address = fallback;
-  auto connection = internal::Connection::Open(std::string(address));
+// A Team and a GetStatusResponse have these fields in common, and so do their structs.
+template <typename Status>
+Status UseIn(const auto& message) {
+  Status status = {.compilations = message.compilations(),
+                   .memory_used = message.memory_used(),
+                   .device_seconds = message.device_seconds()};
+  for (const v1::Device& device : message.devices()) {
+    status.devices.push_back(
+        {.name = device.name(),
+         .description = device.description(),
+         .memory_limit = device.memory_limit(),
+         .memory_used = device.memory_used(),
+         .disabled_leaves = {device.disabled_leaves().begin(), device.disabled_leaves().end()}});
+  }
+  return status;
+}
+
+}  // namespace
+
+absl::StatusOr<Pool> Pool::Connect(std::string_view address, const ConnectOptions& options) {
+  absl::StatusOr<internal::Endpoint> endpoint = internal::FindEndpoint(address, options);
+  if (!endpoint.ok()) return endpoint.status();
+  auto connection = internal::Connection::Open(*std::move(endpoint));
   if (!connection.ok()) return connection.status();
   return Pool(*std::move(connection));
 }
@@ -55,20 +74,25 @@ absl::StatusOr<Tensor> Pool::Put(const Value& value, const PutOptions& options) 
   return internal::Put(connection_, value, options);
 }
 
+absl::StatusOr<Tensor> Pool::Get(std::string_view name) const {
+  return internal::Get(connection_, name);
+}
+
+absl::StatusOr<std::vector<std::string>> Pool::Names() const {
+  return internal::Names(*connection_);
+}
+
 absl::StatusOr<PoolStatus> Pool::Status() const {
   connection_->Sweep();
   const auto response = connection_->channel().GetStatus(absl::InfiniteFuture());
   if (!response.ok()) return response.status();
-  PoolStatus status = {.compilations = response->compilations(),
-                       .memory_used = response->memory_used(),
-                       .device_seconds = response->device_seconds()};
-  for (const v1::Device& device : response->devices()) {
-    status.devices.push_back(
-        {.name = device.name(),
-         .description = device.description(),
-         .memory_limit = device.memory_limit(),
-         .memory_used = device.memory_used(),
-         .disabled_leaves = {device.disabled_leaves().begin(), device.disabled_leaves().end()}});
+  auto status = UseIn<PoolStatus>(*response);
+  status.team = response->team();
+  for (const v1::Team& message : response->teams()) {
+    TeamStatus& team = status.teams.emplace_back(UseIn<TeamStatus>(message));
+    team.name = message.name();
+    team.weight = message.weight();
+    team.requests = message.requests();
   }
   return status;
 }

@@ -24,25 +24,42 @@ class Connection;
 struct DeviceStatus {
   std::string name;
   std::string description;
-  int64_t memory_limit = 0;  // In bytes.
-  int64_t memory_used = 0;
+  int64_t memory_limit = 0;  // In bytes: the team's quota, or else all that the device has.
+  int64_t memory_used = 0;   // By the team.
   std::vector<std::string> disabled_leaves;  // Those that failed the self-test, such as "wgmma".
 };
 
+// A team's figures, as an admin sees them.
+struct TeamStatus {
+  std::string name;
+  double weight = 1;
+  std::vector<DeviceStatus> devices;
+  int64_t compilations = 0;
+  int64_t memory_used = 0;
+  double device_seconds = 0;
+  int64_t requests = 0;  // Under way.
+};
+
+// Apart from `teams`, all of it is about the caller's team.
 struct PoolStatus {
   std::vector<DeviceStatus> devices;
   int64_t compilations = 0;   // Since the server started; cache hits do not count.
   int64_t memory_used = 0;    // Bytes held by tensors and by requests under way.
   double device_seconds = 0;  // Time spent running kernels.
+  std::string team;
+  std::vector<TeamStatus> teams;  // For an admin, every team. For others, none.
 };
 
 // A connection to a server. Copies share it, and it closes when they and its tensors are gone.
-// Thread-safe. A failure has the gRPC status's code and message, and no request is ever retried.
+// Thread-safe. A failure has the gRPC status's code and message. A call that meets a full queue
+// is tried again for up to 10 s, unless it may write a resident tensor.
 class Pool {
  public:
-  // Connects to "host:port" or "unix:PATH"; by default, to TILEPOOL_ADDRESS. With no address at
-  // all, starts a private tilepool-server, which ends with the connection or with this process.
-  static absl::StatusOr<Pool> Connect(std::string_view address = {});
+  // Connects to "host:port", "tls://host:port" or "unix:PATH"; by default, to TILEPOOL_ADDRESS.
+  // With no address at all, starts a private tilepool-server, which ends with the connection or
+  // with this process.
+  static absl::StatusOr<Pool> Connect(std::string_view address = {},
+                                      const ConnectOptions& options = {});
 
   // Runs a formula that has one output. The result is a Tensor if it is kept or is a resident
   // input, and otherwise an Array.
@@ -66,6 +83,12 @@ class Pool {
   // Uploads an Array, or copies a Tensor on the server.
   [[nodiscard]] absl::StatusOr<Tensor> Put(const Value& value,
                                            const PutOptions& options = {}) const;
+
+  // The team's tensor of that name.
+  [[nodiscard]] absl::StatusOr<Tensor> Get(std::string_view name) const;
+
+  // The names of the team's tensors, in order.
+  [[nodiscard]] absl::StatusOr<std::vector<std::string>> Names() const;
 
   // The server's devices and their use, once the tensors destroyed so far are freed.
   [[nodiscard]] absl::StatusOr<PoolStatus> Status() const;

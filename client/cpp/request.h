@@ -29,6 +29,14 @@ using Inputs = std::vector<std::pair<std::string, Input>>;
 // Is told the fraction that is done, on the calling thread.
 using Progress = std::function<void(double)>;
 
+struct ConnectOptions {
+  std::optional<std::string> token;  // By default, TILEPOOL_TOKEN.
+  // PEM files. Any of them turns TLS on.
+  std::string ca;
+  std::string cert;
+  std::string key;
+};
+
 struct RunOptions {
   Space space;
   std::optional<Partitioning> partitioning;           // For the last statement's main kernel.
@@ -43,6 +51,8 @@ struct RunOptions {
 };
 
 struct PutOptions {
+  // Makes the tensor the team's until it is freed, in place of any other of that name.
+  std::string name;
   Tiles tiles;
   std::string device;
   Progress progress;

@@ -31,8 +31,8 @@ struct ViewOptions {
   Tiles tiles;
 };
 
-// Copies refer to the same tensor, which is freed when the last is destroyed. It keeps its
-// connection open. Thread-safe.
+// Copies refer to the same tensor, which is freed when the last is destroyed, unless it has a name.
+// It keeps its connection open. Thread-safe.
 class Tensor {
  public:
   [[nodiscard]] const Shape& shape() const;
@@ -46,7 +46,8 @@ class Tensor {
   [[nodiscard]] absl::StatusOr<Tensor> View(const Shape& shape,
                                             const ViewOptions& options = {}) const;
 
-  // Gives the tensor up now, for every copy. Freeing twice is no error.
+  // Gives the tensor up, with its name and for every copy, and waits for the requests that are
+  // using it. Freeing twice is no error.
   [[nodiscard]] absl::Status Free() const;
 
   // Whether the two are copies of one another.

@@ -116,7 +116,7 @@ class StatementPlanner {
 }  // namespace
 
 absl::StatusOr<Plan> MakePlan(const Formula& formula, const Request& request, const Target& target,
-                              History& history) {
+                              History& history, absl::FunctionRef<absl::Status()> still_wanted) {
   ASSIGN_OR_RETURN(CheckedFormula checked,
                    Check(formula, request.inputs, request.space, request.outputs, history));
   ASSIGN_OR_RETURN(const std::vector<const Cuts*> stated, StatedCuts(request, checked));
@@ -125,6 +125,7 @@ absl::StatusOr<Plan> MakePlan(const Formula& formula, const Request& request, co
   // A new tensor's tiles are final as they finish, unless a later statement writes into it.
   std::vector<std::optional<int>> streamed_by(plan.tensors.size());
   for (size_t i = 0; i < checked.statements.size(); ++i) {
+    RETURN_IF_ERROR(still_wanted());
     const int tensor = checked.statements[i].assignment.tensor;
     StatementPlanner planner(stated[i], target, request.tf32, plan);
     ASSIGN_OR_RETURN(const bool streams, planner.Run(std::move(checked.statements[i])));

@@ -3,6 +3,7 @@
 #ifndef CORE_PLAN_PLANNER_H_
 #define CORE_PLAN_PLANNER_H_
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "core/formula/history.h"
 #include "core/formula/syntax.h"
@@ -17,8 +18,11 @@ namespace tilepool {
 //
 // `history` holds the sizes that this formula has come with, and decides which are dynamic. It
 // learns from this request, even from one that fails: pass a copy where that is not wanted.
+//
+// It asks `still_wanted` before each statement, and stops with its error.
 absl::StatusOr<Plan> MakePlan(const Formula& formula, const Request& request, const Target& target,
-                              History& history);
+                              History& history,
+                              absl::FunctionRef<absl::Status()> still_wanted = absl::OkStatus);
 
 }  // namespace tilepool
 

@@ -8,6 +8,9 @@ cc_library(
         exclude = ["emit.h"],
     ),
     hdrs = ["emit.h"],
-    visibility = ["//server/device:__subpackages__"],
+    visibility = [
+        "//server/device:__subpackages__",
+        "//tests/fuzz:__pkg__",
+    ],
     deps = ["//core/plan"],
 )

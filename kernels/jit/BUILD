@@ -18,6 +18,11 @@ cc_library(
 )
 
 cc_library(
+    name = "requester",
+    hdrs = ["requester.h"],
+)
+
+cc_library(
     name = "jit",
     srcs = [
         "clang.cc",
@@ -44,6 +49,7 @@ cc_library(
     deps = [
         ":embedded_file",
         ":lru_map",
+        ":requester",
         "//core:status",
         "@conda//:absl",
         "@conda//:crypto",

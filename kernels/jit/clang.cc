@@ -155,8 +155,8 @@ class Clang final : public Compiler {
   }
 
   [[nodiscard]] Command LinkCommand(const File& object) const {
-    return {.arguments = {toolchain_.linker, "-shared", "-Bsymbolic", "--threads=1", object.path(),
-                          "-o", "-"},
+    return {.arguments = {toolchain_.linker, "-shared", "-Bsymbolic", "--no-rosegment", "-znorelro",
+                          "--threads=1", object.path(), "-o", "-"},
             .descriptors = {object.descriptor()}};
   }
 

@@ -15,9 +15,9 @@ namespace {
 // Part of every key. It changes when the same inputs would be built or stored differently.
 constexpr std::string_view kFormat = "tilepool kernel 1";
 
-constexpr std::chrono::milliseconds kCheckInterval(10);
+constexpr std::chrono::milliseconds kCheckInterval(20);
 
-size_t MostWorkers() { return std::clamp(std::thread::hardware_concurrency(), 1U, 16U); }
+size_t SharedCompilers() { return std::clamp(std::thread::hardware_concurrency(), 1U, 16U); }
 
 }  // namespace
 
@@ -38,15 +38,13 @@ UntypedKernelCache::~UntypedKernelCache() {
 }
 
 absl::StatusOr<std::vector<UntypedKernelCache::Loaded>> UntypedKernelCache::Get(
-    absl::Span<const std::string> sources, absl::FunctionRef<absl::Status()> still_wanted) {
+    absl::Span<const std::string> sources, const std::shared_ptr<Requester>& requester,
+    absl::FunctionRef<absl::Status()> still_wanted) {
   std::vector<std::shared_ptr<Flight>> flights;
-  const absl::Cleanup leave = [&] {
-    const std::scoped_lock lock(mutex_);
-    for (const std::shared_ptr<Flight>& flight : flights) --flight->callers;
-  };
+  const absl::Cleanup leave = [&] { Leave(flights); };
   for (const std::string& source : sources) {
     RETURN_IF_ERROR(still_wanted());
-    flights.push_back(Join(source));
+    flights.push_back(Join(source, requester));
   }
   std::vector<Loaded> modules;
   for (const std::shared_ptr<Flight>& flight : flights) {
@@ -55,33 +53,75 @@ absl::StatusOr<std::vector<UntypedKernelCache::Loaded>> UntypedKernelCache::Get(
   return modules;
 }
 
-std::shared_ptr<UntypedKernelCache::Flight> UntypedKernelCache::Join(const std::string& source) {
-  auto flight = std::make_shared<Flight>(DigestOf({identity_, source}), source, 1);
+std::shared_ptr<UntypedKernelCache::Flight> UntypedKernelCache::Join(
+    const std::string& source, const std::shared_ptr<Requester>& requester) {
+  auto flight = std::make_shared<Flight>(DigestOf({identity_, source}), source, 1, true);
   {
     const std::scoped_lock lock(mutex_);
     if (const Loaded* module = modules_.Find(flight->key)) {
+      ++requester->from_memory;
       flight->outcome = *module;
       return flight;
     }
     if (const auto [earlier, is_new] = flights_.try_emplace(flight->key, flight); !is_new) {
+      ++requester->from_memory;
       ++earlier->second->callers;
+      Enqueue(earlier->second, requester);
       return earlier->second;
     }
   }
   // The caller reads the disk itself, so that a hit does not queue behind compilations.
   if (const std::optional<std::string> bytes = disk_.Find(flight->key)) {
     if (Outcome module = load_(*bytes); module.ok()) {
+      ++requester->from_disk;
       Land(*flight, std::move(module));
       return flight;
     }
   }
   const std::scoped_lock lock(mutex_);
-  queue_.push_back(flight);
-  if (workers_.size() < std::min(flights_.size(), MostWorkers())) {
+  flight->is_taken = false;
+  Enqueue(flight, requester);
+  return flight;
+}
+
+void UntypedKernelCache::Leave(absl::Span<const std::shared_ptr<Flight>> flights) {
+  const std::scoped_lock lock(mutex_);
+  bool has_dropped = false;
+  for (const std::shared_ptr<Flight>& flight : flights) {
+    if (--flight->callers > 0 || flight->is_taken) continue;
+    flight->is_taken = has_dropped = true;
+    flights_.erase(flight->key);
+  }
+  if (!has_dropped) return;
+  for (Queue& queue : queues_) {
+    std::erase_if(queue.flights, [](const auto& flight) { return flight->is_taken; });
+  }
+}
+
+void UntypedKernelCache::Enqueue(const std::shared_ptr<Flight>& flight,
+                                 const std::shared_ptr<Requester>& requester) {
+  if (flight->is_taken) return;
+  auto queue = std::ranges::find(queues_, requester, &Queue::requester);
+  if (queue == queues_.end()) queue = queues_.insert(queues_.begin(), {.requester = requester});
+  queue->flights.push_back(flight);
+  if (workers_.size() < std::min(flights_.size(), SharedCompilers() + queues_.size() - 1)) {
     workers_.emplace_back(&UntypedKernelCache::Work, this);
   }
   queued_.notify_one();
-  return flight;
+}
+
+std::list<UntypedKernelCache::Queue>::iterator UntypedKernelCache::ChooseQueue() {
+  for (Queue& queue : queues_) {
+    while (!queue.flights.empty() && queue.flights.front()->is_taken) queue.flights.pop_front();
+  }
+  queues_.remove_if(
+      [](const Queue& queue) { return queue.flights.empty() && queue.compiling == 0; });
+  const auto best = std::ranges::min_element(queues_, {}, [](const Queue& queue) {
+    return std::pair(queue.flights.empty(), queue.compiling);
+  });
+  const bool may_start = best != queues_.end() && !best->flights.empty() &&
+                         (best->compiling == 0 || compiling_ < SharedCompilers());
+  return may_start ? best : queues_.end();
 }
 
 UntypedKernelCache::Outcome UntypedKernelCache::Await(
@@ -111,26 +151,35 @@ void UntypedKernelCache::Land(Flight& flight, Outcome outcome) {
 }
 
 void UntypedKernelCache::Work() {
-  while (true) {
-    std::unique_lock lock(mutex_);
-    queued_.wait(lock, [&] { return stopping_ || !queue_.empty(); });
-    if (stopping_) return;
-    const std::shared_ptr<Flight> flight = std::move(queue_.front());
-    queue_.pop_front();
-    if (flight->callers == 0) {
-      flights_.erase(flight->key);
+  std::unique_lock lock(mutex_);
+  while (!stopping_) {
+    const auto queue = ChooseQueue();
+    if (queue == queues_.end()) {
+      queued_.wait(lock);
       continue;
     }
+    queues_.splice(queues_.end(), queues_, queue);
+    const std::shared_ptr<Flight> flight = queue->flights.front();
+    flight->is_taken = true;
+    ++queue->compiling;
+    ++compiling_;
     lock.unlock();
-    Land(*flight, Build(*flight));
+    Land(*flight, Build(*flight, *queue->requester));
+    lock.lock();
+    --queue->compiling;
+    --compiling_;
   }
 }
 
-UntypedKernelCache::Outcome UntypedKernelCache::Build(const Flight& flight) {
-  ++compilations_;
-  ASSIGN_OR_RETURN(const std::string bytes, compiler_->Compile(flight.source));
-  Outcome module = load_(bytes);
-  if (module.ok()) disk_.Store(flight.key, bytes);
+UntypedKernelCache::Outcome UntypedKernelCache::Build(const Flight& flight, Requester& requester) {
+  ++requester.compilations;
+  const auto start = std::chrono::steady_clock::now();
+  const absl::StatusOr<std::string> bytes = compiler_->Compile(flight.source);
+  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+  requester.compile_seconds += elapsed.count();
+  RETURN_IF_ERROR(bytes.status());
+  Outcome module = load_(*bytes);
+  if (module.ok()) disk_.Store(flight.key, *bytes);
   return module;
 }
 

@@ -3,11 +3,11 @@
 #ifndef KERNELS_JIT_KERNEL_CACHE_H_
 #define KERNELS_JIT_KERNEL_CACHE_H_
 
-#include <atomic>
 #include <condition_variable>
 #include <cstdint>
 #include <deque>
 #include <filesystem>
+#include <list>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -26,6 +26,7 @@
 #include "kernels/jit/compiler.h"
 #include "kernels/jit/disk_cache.h"
 #include "kernels/jit/lru_map.h"
+#include "kernels/jit/requester.h"
 
 namespace tilepool {
 
@@ -46,9 +47,8 @@ class UntypedKernelCache {
   ~UntypedKernelCache();
 
   absl::StatusOr<std::vector<Loaded>> Get(absl::Span<const std::string> sources,
+                                          const std::shared_ptr<Requester>& requester,
                                           absl::FunctionRef<absl::Status()> still_wanted);
-
-  [[nodiscard]] int64_t compilations() const { return compilations_; }
 
  private:
   // One source on its way to being a module. `mutex_` guards the fields that change.
@@ -56,34 +56,51 @@ class UntypedKernelCache {
     const std::string key;
     const std::string source;
     int callers = 0;
+    bool is_taken = false;  // By a worker, by a caller who looks on disk, or to be dropped.
     std::optional<Outcome> outcome;
   };
 
+  // A flight waits in the queue of each requester that wants it.
+  struct Queue {
+    std::shared_ptr<Requester> requester;
+    std::deque<std::shared_ptr<Flight>> flights;
+    int compiling = 0;
+  };
+
   // The caller counts among the flight's callers, and must take itself off.
-  std::shared_ptr<Flight> Join(const std::string& source);
+  std::shared_ptr<Flight> Join(const std::string& source,
+                               const std::shared_ptr<Requester>& requester);
+  void Leave(absl::Span<const std::shared_ptr<Flight>> flights);
   Outcome Await(const Flight& flight, absl::FunctionRef<absl::Status()> still_wanted);
   void Land(Flight& flight, Outcome outcome);
   void Work();
-  Outcome Build(const Flight& flight);
+  Outcome Build(const Flight& flight, Requester& requester);
+
+  // These need `mutex_`.
+  void Enqueue(const std::shared_ptr<Flight>& flight, const std::shared_ptr<Requester>& requester);
+  std::list<Queue>::iterator ChooseQueue();
 
   const std::unique_ptr<Compiler> compiler_;
   const Loader load_;
   const std::string identity_;
   DiskCache disk_;
-  std::atomic<int64_t> compilations_ = 0;
 
   std::mutex mutex_;  // Guards all that follows.
   std::condition_variable queued_;
   std::condition_variable landed_;
   LruMap<Loaded> modules_{kMostModules};
   absl::flat_hash_map<std::string, std::shared_ptr<Flight>> flights_;  // Those with no outcome.
-  std::deque<std::shared_ptr<Flight>> queue_;
+  std::list<Queue> queues_;  // The one that was served longest ago is first.
+  size_t compiling_ = 0;
   std::vector<std::thread> workers_;
   bool stopping_ = false;
 };
 
 // Thread-safe. Callers that want the same source share one compilation, and a source that is
 // cached waits for none. `Module::Load` makes a module of the bytes that the compiler gave.
+//
+// Requesters share the compilers evenly, one for each core. A requester with none may always start
+// one, so it never waits for another's compilations, however long they take.
 template <typename Module>
 class KernelCache {
  public:
@@ -95,16 +112,14 @@ class KernelCache {
   // `still_wanted` every few milliseconds, and leaves with its error. A compilation that has begun
   // is then finished and kept, and one that has not is dropped unless another caller wants it.
   absl::StatusOr<std::vector<std::shared_ptr<const Module>>> Get(
-      absl::Span<const std::string> sources, absl::FunctionRef<absl::Status()> still_wanted) {
-    ASSIGN_OR_RETURN(const auto loaded, cache_.Get(sources, still_wanted));
+      absl::Span<const std::string> sources, const std::shared_ptr<Requester>& requester,
+      absl::FunctionRef<absl::Status()> still_wanted) {
+    ASSIGN_OR_RETURN(const auto loaded, cache_.Get(sources, requester, still_wanted));
     std::vector<std::shared_ptr<const Module>> modules;
     modules.reserve(loaded.size());
     for (const auto& one : loaded) modules.push_back(std::static_pointer_cast<const Module>(one));
     return modules;
   }
-
-  // How many sources the compiler has been given.
-  [[nodiscard]] int64_t compilations() const { return cache_.compilations(); }
 
  private:
   static UntypedKernelCache::Outcome Load(std::string_view bytes) { return Module::Load(bytes); }

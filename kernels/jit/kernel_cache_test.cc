@@ -14,9 +14,23 @@ namespace {
 
 namespace fs = std::filesystem;
 
-using Cache = KernelCache<Module>;
-
 absl::Status Wanted() { return absl::OkStatus(); }
+
+// A cache with one requester.
+class Cache : public KernelCache<Module> {
+ public:
+  using KernelCache::Get;
+  using KernelCache::KernelCache;
+
+  auto Get(absl::Span<const std::string> sources, absl::FunctionRef<absl::Status()> still_wanted) {
+    return Get(sources, requester_, still_wanted);
+  }
+
+  [[nodiscard]] int64_t compilations() const { return requester_->compilations; }
+
+ private:
+  const std::shared_ptr<Requester> requester_ = std::make_shared<Requester>();
+};
 
 std::unique_ptr<Compiler> Clang(std::string flag = "-O0") {
   return MakeClangCompiler({std::move(flag)}, {}).value();
@@ -34,7 +48,7 @@ int Get(Cache& cache, int value) {
   return ValueOf(cache.Get({SourceOf(value)}, Wanted).value()[0]);
 }
 
-// Clang, but it compiles nothing until the gate opens.
+// Clang, but until the gate opens it compiles only negative values.
 class GatedCompiler final : public Compiler {
  public:
   explicit GatedCompiler(std::latch& gate) : gate_(gate) {}
@@ -42,7 +56,7 @@ class GatedCompiler final : public Compiler {
   [[nodiscard]] std::string identity() const override { return clang_->identity(); }
 
   [[nodiscard]] absl::StatusOr<std::string> Compile(std::string_view source) const override {
-    gate_.wait();
+    if (source.find('-') == std::string_view::npos) gate_.wait();
     return clang_->Compile(source);
   }
 
@@ -125,6 +139,25 @@ TEST_F(KernelCacheTest, AStuckCompilerHoldsUpNeitherHitsNorCallersWhoLeave) {
   gate.count_down();
   EXPECT_EQ(Get(cache, 40), 40);
   EXPECT_LT(cache.compilations(), 20) << "sources that nobody wanted were compiled";
+}
+
+TEST_F(KernelCacheTest, ARequesterNeverWaitsForAnothersCompilations) {
+  std::latch gate(1);
+  Cache cache(std::make_unique<GatedCompiler>(gate), "");
+  std::vector<std::string> sources;
+  for (int value = 1; value <= 40; ++value) sources.push_back(SourceOf(value));
+  sources.push_back(SourceOf(-1));
+  const auto other = std::make_shared<Requester>();
+  size_t checks = 0;
+  const auto once_queued = [&] {
+    if (++checks <= sources.size()) return absl::OkStatus();
+    const auto modules = cache.Get({SourceOf(-2), SourceOf(-1)}, other, Wanted).value();
+    EXPECT_EQ(ValueOf(modules[1]), -1);
+    return absl::CancelledError();
+  };
+  EXPECT_EQ(cache.Get(sources, once_queued).status(), absl::CancelledError());
+  EXPECT_EQ(other->compilations, 2);
+  gate.count_down();
 }
 
 }  // namespace

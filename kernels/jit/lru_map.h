@@ -19,7 +19,10 @@ template <typename Value>
 class LruMap {
  public:
   // `capacity` bounds the sum of the entries' weights, but the newest entry always stays.
-  explicit LruMap(int64_t capacity) : room_(capacity) {}
+  explicit LruMap(int64_t capacity) : capacity_(capacity) {}
+
+  // It takes effect at the next Insert.
+  void set_capacity(int64_t capacity) { capacity_ = capacity; }
 
   // Counts as a use. The result is null, or valid until the next Insert.
   Value* Find(std::string_view key) {
@@ -35,10 +38,11 @@ class LruMap {
     if (const auto found = index_.find(key); found != index_.end()) {
       displaced.push_back(Remove(found->second));
     }
-    while (room_ < weight && !entries_.empty()) displaced.push_back(Remove(--entries_.end()));
+    while (weight_ + weight > capacity_ && !entries_.empty())
+      displaced.push_back(Remove(--entries_.end()));
     entries_.push_front({.key = std::move(key), .value = std::move(value), .weight = weight});
     index_.emplace(entries_.front().key, entries_.begin());
-    room_ -= weight;
+    weight_ += weight;
     return displaced;
   }
 
@@ -52,13 +56,14 @@ class LruMap {
 
   Value Remove(Position entry) {
     Value value = std::move(entry->value);
-    room_ += entry->weight;
+    weight_ -= entry->weight;
     index_.erase(entry->key);
     entries_.erase(entry);
     return value;
   }
 
-  int64_t room_;
+  int64_t capacity_;
+  int64_t weight_ = 0;
   std::list<Entry> entries_;  // The most recently used is first.
   absl::flat_hash_map<std::string_view, Position> index_;
 };

@@ -13,6 +13,11 @@
 namespace tilepool {
 namespace {
 
+// As it is linked, a module takes two of the 65,530 mappings that Linux allows a process by
+// default. Once those run out, so do malloc and threads.
+constexpr int kMostLoaded = 20'000;
+std::atomic<int> loaded = 0;
+
 // Given a path that it has seen, dlopen returns the library that it loaded then, and descriptor
 // numbers recur. So each path spells out a serial number, in steps that lead nowhere.
 std::string UniquePathOf(const File& file) {
@@ -25,16 +30,24 @@ std::string UniquePathOf(const File& file) {
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<const Module>> Module::Load(std::string_view shared_object) {
+  if (loaded >= kMostLoaded) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("the server has reached its limit of ", kMostLoaded, " loaded kernels"));
+  }
   ASSIGN_OR_RETURN(const File file, File::InMemory(shared_object));
   void* library = dlopen(UniquePathOf(file).c_str(), RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) {
     // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc keeps one error for each thread.
     return absl::InternalError(absl::StrCat("cannot load a kernel: ", dlerror()));
   }
+  ++loaded;
   return std::shared_ptr<const Module>(new Module(library));
 }
 
-Module::~Module() { dlclose(library_); }
+Module::~Module() {
+  dlclose(library_);
+  --loaded;
+}
 
 void* Module::Symbol(const char* name) const { return dlsym(library_, name); }
 

@@ -3,5 +3,8 @@ cc_library(
     srcs = ["device.cc"],
     hdrs = ["device.h"],
     visibility = ["//server:__subpackages__"],
-    deps = ["//core/plan"],
+    deps = [
+        "//core/plan",
+        "//kernels/jit:requester",
+    ],
 )

@@ -20,6 +20,7 @@
 #include "core/plan/plan.h"
 #include "core/plan/target.h"
 #include "core/tensor/layout.h"
+#include "kernels/jit/requester.h"
 
 namespace tilepool {
 
@@ -134,10 +135,8 @@ class Device {
   // Compiles those of the plan's kernels that are not cached. Calls `still_wanted` now and then,
   // and stops with its error.
   virtual absl::StatusOr<std::shared_ptr<const Program>> Compile(
-      Plan plan, absl::FunctionRef<absl::Status()> still_wanted) = 0;
-
-  // How many kernels have been compiled, not counting cache hits.
-  [[nodiscard]] virtual int64_t compilations() const = 0;
+      Plan plan, const std::shared_ptr<Requester>& requester,
+      absl::FunctionRef<absl::Status()> still_wanted) = 0;
 };
 
 }  // namespace tilepool

@@ -1,4 +1,7 @@
-package(default_visibility = ["//server:__subpackages__"])
+package(default_visibility = [
+    "//server:__subpackages__",
+    "//tests/fuzz:__pkg__",
+])
 
 cc_library(
     name = "pool",
@@ -17,8 +20,10 @@ cc_library(
         "//core/plan",
         "//core/tensor",
         "//kernels/jit:lru_map",
+        "//kernels/jit:requester",
         "//server/device",
         "@conda//:absl",
+        "@conda//:crypto",
     ],
 )
 

@@ -31,25 +31,25 @@ absl::StatusOr<std::vector<Tensor>> FindResidents(const TensorStore& store,
   return tensors;
 }
 
-absl::StatusOr<PooledDevice*> Place(Pool& pool, const Computation& computation,
-                                    const std::vector<Tensor>& inputs) {
+absl::StatusOr<Allotment*> Place(Team& team, const Computation& computation,
+                                 const std::vector<Tensor>& inputs) {
   const std::vector<Computation::Resident>& residents = computation.residents;
   const auto name_of = [&](int input) { return computation.request.inputs[input].name; };
   if (residents.empty()) {
-    if (!computation.device.empty()) return pool.Find(computation.device);
+    if (!computation.device.empty()) return team.Find(computation.device);
     const bool keeps = computation.keep_all || !computation.keep.empty();
-    return keeps ? &pool.HomeOf(computation.session) : &pool.LeastBusy();
+    return keeps ? &team.HomeOf(computation.session) : &team.LeastBusy();
   }
   const int first = residents[0].input;
-  PooledDevice& home = inputs[first].storage->device;
+  Allotment& home = inputs[first].storage->allotment;
   for (const Computation::Resident& resident : residents) {
-    if (const PooledDevice& other = inputs[resident.input].storage->device; &other != &home) {
+    if (const Allotment& other = inputs[resident.input].storage->allotment; &other != &home) {
       return Invalid("input %s is on %s, but input %s is on %s: put a copy of one beside the other",
                      name_of(first), home.name(), name_of(resident.input), other.name());
     }
   }
   if (computation.device.empty() || computation.device == home.name()) return &home;
-  RETURN_IF_ERROR(pool.Find(computation.device).status());
+  RETURN_IF_ERROR(team.Find(computation.device).status());
   return Invalid("input %s is on %s, but the request runs on %s: put a copy of it there",
                  name_of(first), home.name(), computation.device);
 }
@@ -76,15 +76,15 @@ absl::StatusOr<std::vector<bool>> FindKept(const Computation& computation,
 
 }  // namespace
 
-absl::StatusOr<Resolution> Resolve(Pool& pool, Computation& computation,
+absl::StatusOr<Resolution> Resolve(Team& team, Computation& computation,
                                    ProgramCache::Purpose purpose, StillWanted still_wanted) {
   Resolution resolution;
-  ASSIGN_OR_RETURN(resolution.inputs, FindResidents(pool.tensors(), computation));
-  ASSIGN_OR_RETURN(resolution.device, Place(pool, computation, resolution.inputs));
-  resolution.visit = resolution.device->Enter();
+  ASSIGN_OR_RETURN(resolution.inputs, FindResidents(team.tensors(), computation));
+  ASSIGN_OR_RETURN(resolution.allotment, Place(team, computation, resolution.inputs));
+  resolution.visit.emplace(resolution.allotment->pooled().requests().Reserve(1).value());
   ASSIGN_OR_RETURN(resolution.planned,
-                   resolution.device->programs().Find(computation.formula, computation.request,
-                                                      purpose, still_wanted));
+                   resolution.allotment->programs().Find(computation.formula, computation.request,
+                                                         purpose, still_wanted));
   ASSIGN_OR_RETURN(resolution.kept, FindKept(computation, resolution.planned.plan().outputs));
   return resolution;
 }

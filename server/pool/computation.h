@@ -3,13 +3,14 @@
 #ifndef SERVER_POOL_COMPUTATION_H_
 #define SERVER_POOL_COMPUTATION_H_
 
+#include <optional>
 #include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "core/plan/request.h"
-#include "server/pool/pool.h"
 #include "server/pool/program_cache.h"
+#include "server/pool/team.h"
 #include "server/pool/tensor.h"
 
 namespace tilepool {
@@ -32,16 +33,16 @@ struct Computation {
 };
 
 struct Resolution {
-  PooledDevice* device = nullptr;
-  PooledDevice::Visit visit;
-  std::vector<Tensor> inputs;  // One for each input; only the resident ones have storage.
+  Allotment* allotment = nullptr;
+  std::optional<Reservation> visit;  // Among its device's requests.
+  std::vector<Tensor> inputs;        // One for each input; only the resident ones have storage.
   Planned planned;
   std::vector<bool> kept;  // For each of the plan's outputs, whether it was asked to stay.
 };
 
 // Completes the resident inputs of `computation.request`, and plans it. Allocates no tensor, and
 // compiles none of its kernels.
-absl::StatusOr<Resolution> Resolve(Pool& pool, Computation& computation,
+absl::StatusOr<Resolution> Resolve(Team& team, Computation& computation,
                                    ProgramCache::Purpose purpose, StillWanted still_wanted);
 
 }  // namespace tilepool

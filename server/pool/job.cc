@@ -1,6 +1,7 @@
 #include "server/pool/job.h"
 
 #include <algorithm>
+#include <chrono>
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
@@ -10,44 +11,30 @@
 namespace tilepool {
 namespace {
 
+constexpr std::chrono::milliseconds kProgressInterval(50);
+
 uintptr_t AddressOf(const Tensor& tensor) {
   return tensor.storage ? tensor.storage->memory->address() : 0;
 }
 
-absl::Status RunToEnd(Scheduler& scheduler, Launch& launch, const Job::Listener* listener,
-                      StillWanted still_wanted) {
-  std::vector<FinishedTile> tiles;
-  const bool wants_tiles = listener != nullptr && listener->wants_tiles;
-  while (!launch.done()) {
-    tiles.clear();
-    RETURN_IF_ERROR(scheduler.RunSlice(launch, wants_tiles ? &tiles : nullptr, still_wanted));
-    if (listener != nullptr) {
-      RETURN_IF_ERROR(listener->hear(tiles, launch.progress()));
-    }
-    if (launch.done()) break;
-    RETURN_IF_ERROR(still_wanted());
-  }
-  return absl::OkStatus();
-}
-
 }  // namespace
 
-absl::StatusOr<Job> Job::Admit(Pool& pool, Computation computation, StillWanted still_wanted) {
+absl::StatusOr<Job> Job::Admit(Team& team, Computation computation, StillWanted still_wanted) {
   ASSIGN_OR_RETURN(Resolution resolution,
-                   Resolve(pool, computation, ProgramCache::Purpose::kRun, still_wanted));
+                   Resolve(team, computation, ProgramCache::Purpose::kRun, still_wanted));
   if (computation.keep_all || !computation.keep.empty()) {
-    RETURN_IF_ERROR(pool.tensors().CheckSession(computation.session));
+    RETURN_IF_ERROR(team.tensors().CheckSession(computation.session));
   }
   const std::vector<bool> kept = std::move(resolution.kept);
-  Job job(pool, std::move(computation), std::move(resolution));
+  Job job(team, std::move(computation), std::move(resolution));
   RETURN_IF_ERROR(job.Allocate());
   job.ListResults(kept);
   return job;
 }
 
-Job::Job(Pool& pool, Computation computation, Resolution resolution)
-    : pool_(pool),
-      device_(*resolution.device),
+Job::Job(Team& team, Computation computation, Resolution resolution)
+    : team_(team),
+      allotment_(*resolution.allotment),
       visit_(std::move(resolution.visit)),
       computation_(std::move(computation)),
       planned_(std::move(resolution.planned)),
@@ -62,13 +49,13 @@ absl::Status Job::Allocate() {
   for (const PlannedTensor& tensor : plan.tensors) {
     if (is_new(tensor)) bytes = SaturatingAdd(bytes, StorageBytesOf(tensor.type));
   }
-  ASSIGN_OR_RETURN(Reservation reservation, device_.budget().Reserve(bytes, "the request"));
+  ASSIGN_OR_RETURN(Reservation reservation, allotment_.Reserve(bytes, "the request"));
 
   tensors_.reserve(plan.tensors.size());
   for (const PlannedTensor& planned : plan.tensors) {
     Tensor& tensor = tensors_.emplace_back();
     if (is_new(planned)) {
-      ASSIGN_OR_RETURN(tensor, MakeTensor(device_, planned.type, reservation));
+      ASSIGN_OR_RETURN(tensor, MakeTensor(allotment_, planned.type, reservation));
       if (planned.input) inputs_[*planned.input] = tensor;
     } else if (planned.input) {
       tensor = inputs_[*planned.input];
@@ -78,7 +65,7 @@ absl::Status Job::Allocate() {
     ASSIGN_OR_RETURN(Layout layout, Layout::Dense({plan.workspace_bytes}));
     ASSIGN_OR_RETURN(
         workspace_,
-        MakeTensor(device_, {.dtype = Dtype::kU8, .layout = std::move(layout)}, reservation));
+        MakeTensor(allotment_, {.dtype = Dtype::kU8, .layout = std::move(layout)}, reservation));
   }
   return absl::OkStatus();
 }
@@ -110,7 +97,7 @@ absl::Status Job::Run(StillWanted still_wanted, const Listener* listener) {
   // As locals, these are released on every way out, and after the ticket.
   const std::vector<Tensor> tensors = std::move(tensors_);
   const Tensor workspace = std::move(workspace_);
-  const PooledDevice::Visit visit = std::move(visit_);
+  const std::optional<Reservation> visit = std::move(visit_);
   inputs_.clear();
 
   absl::InlinedVector<uintptr_t, 8> addresses;
@@ -122,15 +109,37 @@ absl::Status Job::Run(StillWanted still_wanted, const Listener* listener) {
       claims.push_back({.lock = &tensor.storage->lock, .exclusive = planned.written});
   }
   // It queues before it compiles, so that a later request cannot overtake it by being warm.
-  LockTable::Ticket ticket(pool_.storage_locks(), claims);
+  LockTable::Ticket ticket(team_.storage_locks(), claims);
   ASSIGN_OR_RETURN(const std::shared_ptr<const Program> program,
-                   device_.programs().Compile(std::move(planned_), still_wanted));
+                   allotment_.programs().Compile(std::move(planned_), still_wanted));
   RETURN_IF_ERROR(ticket.Wait(still_wanted));
 
   const Bindings bindings{.tensors = addresses,
                           .workspace = AddressOf(workspace),
                           .inputs = computation_.request.inputs};
-  return RunToEnd(device_.scheduler(), *program->Start(bindings), listener, still_wanted);
+  return RunToEnd(*program->Start(bindings), listener, still_wanted);
+}
+
+absl::Status Job::RunToEnd(Launch& launch, const Listener* listener, StillWanted still_wanted) {
+  const bool wants_tiles = listener != nullptr && listener->wants_tiles;
+  const bool wants_progress = listener != nullptr && listener->wants_progress;
+  Scheduler::Clock::time_point next_progress;
+  std::vector<FinishedTile> tiles;
+  Scheduler::Turn turn(allotment_.account());
+  while (!launch.done()) {
+    tiles.clear();
+    const absl::Status status = turn.RunSlice(launch, wants_tiles ? &tiles : nullptr, still_wanted);
+    waited_seconds_ = turn.waited_seconds();
+    RETURN_IF_ERROR(status);
+    if (!tiles.empty() || (wants_progress && Scheduler::Clock::now() >= next_progress)) {
+      turn.Release();
+      RETURN_IF_ERROR(listener->hear(tiles, launch.progress()));
+      next_progress = Scheduler::Clock::now() + kProgressInterval;
+    }
+    if (launch.done()) break;
+    RETURN_IF_ERROR(still_wanted());
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace tilepool

@@ -16,8 +16,8 @@
 #include "absl/types/span.h"
 #include "server/device/device.h"
 #include "server/pool/computation.h"
-#include "server/pool/pool.h"
 #include "server/pool/still_wanted.h"
+#include "server/pool/team.h"
 #include "server/pool/tensor.h"
 
 namespace tilepool {
@@ -39,14 +39,15 @@ class Job {
     bool is_streamed;         // Whether finished tiles will cover it.
   };
 
-  // Hears from a run after each slice, while the device is free for others. Its error ends the run.
+  // Hears from a run between slices, while the device is free for others. Its error ends the run.
   struct Listener {
-    bool wants_tiles = false;
+    bool wants_tiles = false;     // It hears after each slice that finishes some.
+    bool wants_progress = false;  // It hears after the first slice, and then every 50 ms.
     absl::FunctionRef<absl::Status(absl::Span<const FinishedTile> tiles, double progress)> hear;
   };
 
   // Plans the computation, reserves all the memory that it will need, and allocates that.
-  static absl::StatusOr<Job> Admit(Pool& pool, Computation computation, StillWanted still_wanted);
+  static absl::StatusOr<Job> Admit(Team& team, Computation computation, StillWanted still_wanted);
 
   // The tensor of the input at `position`, until the run.
   [[nodiscard]] const Tensor& input(int position) const { return inputs_[position]; }
@@ -58,22 +59,28 @@ class Job {
   // no lock, and no memory but that of its results.
   absl::Status Run(StillWanted still_wanted, const Listener* listener = nullptr);
 
+  [[nodiscard]] const std::string& device() const { return allotment_.name(); }
+  // How long its run has waited for the device.
+  [[nodiscard]] double waited_seconds() const { return waited_seconds_; }
+
  private:
-  Job(Pool& pool, Computation computation, Resolution resolution);
+  Job(Team& team, Computation computation, Resolution resolution);
 
   absl::Status Allocate();
+  absl::Status RunToEnd(Launch& launch, const Listener* listener, StillWanted still_wanted);
   void ListResults(const std::vector<bool>& kept);
   [[nodiscard]] std::optional<std::string_view> HandleOf(const PlannedTensor& tensor) const;
 
-  Pool& pool_;
-  PooledDevice& device_;
-  PooledDevice::Visit visit_;
+  Team& team_;
+  Allotment& allotment_;
+  std::optional<Reservation> visit_;
   Computation computation_;
   Planned planned_;
   std::vector<Tensor> inputs_;
   std::vector<Tensor> tensors_;  // One for each of the plan's; temporaries have no storage.
   Tensor workspace_;
   std::vector<Result> results_;
+  double waited_seconds_ = 0;
 };
 
 }  // namespace tilepool

@@ -27,7 +27,7 @@ Computation Over(std::string_view formula,
 class JobTest : public PoolTest {
  protected:
   Job Admit(Computation computation) {
-    return Job::Admit(pool_, std::move(computation), Wanted).value();
+    return Job::Admit(team_, std::move(computation), Wanted).value();
   }
 
   const std::string x_ = Resident({1, 2, 3, 4});
@@ -44,14 +44,14 @@ TEST_F(JobTest, AfterItsRunAJobHoldsOnlyItsResults) {
   EXPECT_EQ(job.results()[0].fate, Job::Fate::kSent);
   EXPECT_EQ(Read(job.results()[0].tensor), Floats({0.25, 0.25, 0, 0.5}));
   EXPECT_EQ(memory_used(), 32);
-  EXPECT_GT(device().scheduler().busy_seconds(), 0);
+  EXPECT_GT(allotment().account().busy_seconds(), 0);
 }
 
 TEST_F(JobTest, AWriteThroughAViewSeesTheOldValuesAndChangesTheTensor) {
   const ViewDescription backwards{.shape = {4}, .strides = {-1}, .offset = 3};
   const std::string view =
-      pool_.tensors()
-          .Add(MakeView(pool_.tensors().Find(x_).value(), backwards).value(), "")
+      team_.tensors()
+          .Add(MakeView(team_.tensors().Find(x_).value(), backwards).value(), "")
           .value();
   Job job = Admit(Over("v[i] = x[i]", {{"x", x_}, {"v", view}}));
   ASSERT_OK(job.Run(Wanted));
@@ -62,7 +62,7 @@ TEST_F(JobTest, AWriteThroughAViewSeesTheOldValuesAndChangesTheTensor) {
 
 TEST_F(JobTest, AnInputThatIsFreedAfterAdmissionStillServes) {
   Job job = Admit(Over("y[i] = x[i] + 1", {{"x", x_}}));
-  pool_.tensors().Free(x_);
+  team_.tensors().Free(x_);
   ASSERT_OK(job.Run(Wanted));
   EXPECT_EQ(Read(job.results()[0].tensor), Floats({2, 3, 4, 5}));
   EXPECT_EQ(memory_used(), 16);
@@ -71,10 +71,10 @@ TEST_F(JobTest, AnInputThatIsFreedAfterAdmissionStillServes) {
 TEST_F(JobTest, TooMuchMemoryIsRefusedBeforeAnythingIsCompiled) {
   for (const std::string_view formula :
        {"y[i:20000000] = f32(i)", "t[i:20000000] = f32(i); y[j] = t[i64(x[j])]"}) {
-    EXPECT_THAT(Job::Admit(pool_, Over(formula, {{"x", x_}}), Wanted),
+    EXPECT_THAT(Job::Admit(team_, Over(formula, {{"x", x_}}), Wanted),
                 Fails(absl::StatusCode::kResourceExhausted, "64 MiB"));
   }
-  EXPECT_EQ(device().device().compilations(), 0);
+  EXPECT_EQ(compilations(), 0);
   EXPECT_EQ(memory_used(), 16);
 }
 
@@ -82,14 +82,14 @@ TEST_F(JobTest, BadNamesAreRefused) {
   const Computation good = Over("y[i] = x[i]", {{"x", x_}});
   Computation bad = good;
   bad.keep = {"z"};
-  EXPECT_THAT(Job::Admit(pool_, bad, Wanted), IsInvalid("cannot keep z"));
+  EXPECT_THAT(Job::Admit(team_, bad, Wanted), IsInvalid("cannot keep z"));
   bad.keep = {"y"};
   bad.session = "gone";
-  EXPECT_THAT(Job::Admit(pool_, bad, Wanted), Fails(absl::StatusCode::kNotFound, "session"));
+  EXPECT_THAT(Job::Admit(team_, bad, Wanted), Fails(absl::StatusCode::kNotFound, "session"));
   bad = good;
   bad.device = "cuda:0";
-  EXPECT_THAT(Job::Admit(pool_, bad, Wanted), IsInvalid("this server has cpu"));
-  EXPECT_THAT(Job::Admit(pool_, Over("y[i] = x[i]", {{"x", "gone"}}), Wanted),
+  EXPECT_THAT(Job::Admit(team_, bad, Wanted), IsInvalid("this server has cpu"));
+  EXPECT_THAT(Job::Admit(team_, Over("y[i] = x[i]", {{"x", "gone"}}), Wanted),
               Fails(absl::StatusCode::kNotFound, "input x"));
 }
 
@@ -102,7 +102,7 @@ TEST_F(JobTest, AnEndlessWriteSharesTheDeviceButNotItsTensorAndCanBeCancelled) {
   };
   std::atomic<bool> is_wanted = true;
   std::future<absl::Status> endless = std::async(std::launch::async, [&] {
-    const Job::Listener listener{.hear = hear};
+    const Job::Listener listener{.wants_progress = true, .hear = hear};
     return Admit(Over(kEndless, {{"x", x_}}))
         .Run([&] { return is_wanted ? Wanted() : Unwanted(); }, &listener);
   });
@@ -117,11 +117,21 @@ TEST_F(JobTest, AnEndlessWriteSharesTheDeviceButNotItsTensorAndCanBeCancelled) {
   EXPECT_EQ(memory_used(), 32);
 }
 
+TEST_F(JobTest, FreeWaitsForARequestThatHasTheTensorLocked) {
+  const auto free_input = [&](absl::Span<const FinishedTile>, double) {
+    return team_.Free(x_, Unwanted);
+  };
+  const Job::Listener listener{.wants_progress = true, .hear = free_input};
+  EXPECT_EQ(Admit(Over("y[i] = x[i]", {{"x", x_}})).Run(Wanted, &listener), Unwanted());
+  EXPECT_EQ(memory_used(), 0);
+  EXPECT_OK(team_.Free(Resident({1}), Unwanted));
+}
+
 TEST_F(JobTest, AListenerDoesNotHoldTheDevice) {
   const auto run_another = [&](absl::Span<const FinishedTile>, double) {
     return Admit(Over("y[i] = x[i]", {{"x", x_}})).Run(Wanted);
   };
-  const Job::Listener listener{.hear = run_another};
+  const Job::Listener listener{.wants_progress = true, .hear = run_another};
   EXPECT_OK(Admit(Over("y[i] = x[i]", {{"x", x_}})).Run(Wanted, &listener));
 }
 

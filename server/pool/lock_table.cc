@@ -1,17 +1,11 @@
 #include "server/pool/lock_table.h"
 
 #include <algorithm>
-#include <chrono>
 #include <utility>
 
 #include "core/status.h"
 
 namespace tilepool {
-namespace {
-
-constexpr std::chrono::milliseconds kCheckInterval(10);
-
-}  // namespace
 
 LockTable::Ticket::Ticket(LockTable& table, absl::Span<const Claim> claims) : mutex_(table.mutex_) {
   for (const Claim& claim : claims) places_.push_back({.claim = claim, .ticket = this});

@@ -1,58 +1,67 @@
 #include "server/pool/pool.h"
 
 #include <algorithm>
-#include <string>
-#include <utility>
+#include <chrono>
 
-#include "absl/strings/str_join.h"
-#include "core/status.h"
+#include "absl/strings/str_format.h"
 
 namespace tilepool {
+namespace {
 
-Pool::Pool(std::vector<std::unique_ptr<PooledDevice>> devices) : devices_(std::move(devices)) {
-  for (const std::unique_ptr<PooledDevice>& device : devices_) {
-    if (device->device().target().gpu) choices_.push_back(device.get());
+constexpr std::chrono::seconds kLongestSlice(30);
+
+}  // namespace
+
+Pool::Pool(std::vector<std::unique_ptr<PooledDevice>> devices,
+           const std::optional<std::vector<TeamSettings>>& teams)
+    : devices_(std::move(devices)) {
+  SetTeams(teams.value_or(std::vector<TeamSettings>{{.name = "default"}}));
+  if (!teams) open_team_ = &every_team_.begin()->second;
+}
+
+void Pool::SetTeams(const std::vector<TeamSettings>& teams) {
+  std::vector<Team*> current;
+  std::vector<std::pair<TokenHash, Team*>> tokens;
+  for (const TeamSettings& settings : teams) {
+    Team& team = every_team_.try_emplace(settings.name, settings.name, devices_).first->second;
+    team.Configure(settings, std::ssize(teams));
+    current.push_back(&team);
+    for (const TokenHash& token : settings.tokens) tokens.emplace_back(token, &team);
   }
-  if (choices_.empty()) choices_.push_back(devices_.front().get());
-}
-
-absl::StatusOr<PooledDevice*> Pool::Find(std::string_view name) {
-  for (const std::unique_ptr<PooledDevice>& device : devices_) {
-    if (device->name() == name) return device.get();
+  {
+    const MutexLock lock(mutex_);
+    teams_ = current;
+    tokens_ = std::move(tokens);
   }
-  const auto append_name = [](std::string* text, const auto& device) { *text += device->name(); };
-  return Invalid("there is no device \"%s\": this server has %s", name,
-                 absl::StrJoin(devices_, ", ", append_name));
+  for (auto& [name, team] : every_team_) {
+    if (std::ranges::count(current, &team) == 0) team.Retire();
+  }
 }
 
-PooledDevice& Pool::LeastBusy() { return *std::ranges::min(choices_, {}, &PooledDevice::requests); }
-
-PooledDevice& Pool::HomeOf(std::string_view session) {
-  if (session.empty() || choices_.size() == 1) return *choices_.front();
-  const auto load = [](PooledDevice* device) {
-    return std::pair(device->requests(), device->budget().used() - device->budget().limit());
-  };
-  return tensors_.SettleSession(session, *std::ranges::min(choices_, {}, load));
+std::vector<Team*> Pool::teams() const {
+  const MutexLock lock(mutex_);
+  return teams_;
 }
 
-absl::Status Pool::Read(const Tensor& tensor, ChunkSink sink, StillWanted still_wanted) {
-  LockTable::Ticket ticket(storage_locks_, {{.lock = &tensor.storage->lock, .exclusive = false}});
-  RETURN_IF_ERROR(ticket.Wait(still_wanted));
-  return ReadChunks(tensor, [&](std::string& bytes) {
-    RETURN_IF_ERROR(still_wanted());
-    return sink(bytes);
-  });
+Team* Pool::TeamOf(const TokenHash& token) const {
+  const MutexLock lock(mutex_);
+  Team* found = nullptr;
+  for (const auto& [known, team] : tokens_) {
+    if (AreSame(known, token)) found = team;
+  }
+  return found;
 }
 
-absl::StatusOr<Tensor> Pool::Copy(const Tensor& source, PooledDevice& device,
-                                  std::vector<Sizes> tiles, StillWanted still_wanted) {
-  ASSIGN_OR_RETURN(Layout layout, Layout::Tiled(source.type.layout.shape(), std::move(tiles)));
-  ASSIGN_OR_RETURN(Tensor copy,
-                   MakeTensor(device, {.dtype = source.type.dtype, .layout = std::move(layout)}));
-  TensorWriter writer(copy, "the copy");
-  RETURN_IF_ERROR(
-      Read(source, [&](std::string& bytes) { return writer.Append(bytes); }, still_wanted));
-  return copy;
+absl::Status Pool::CheckHealth() const {
+  bool any_runs = false;
+  for (const std::unique_ptr<PooledDevice>& device : devices_) {
+    if (device->scheduler().slice_age() > kLongestSlice) {
+      return absl::UnavailableError(absl::StrFormat("%s has been in one slice for over %d s",
+                                                    device->name(), kLongestSlice.count()));
+    }
+    any_runs |= std::ranges::count(device->device().disabled_leaves(), Leaf::kFma) == 0;
+  }
+  return any_runs ? absl::OkStatus() : absl::UnavailableError("no device passed its self-test");
 }
 
 }  // namespace tilepool

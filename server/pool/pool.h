@@ -1,55 +1,56 @@
-// All that a server's requests share: the devices, and the tensors that live on them.
+// The devices, and the teams that share them.
 
 #ifndef SERVER_POOL_POOL_H_
 #define SERVER_POOL_POOL_H_
 
+#include <map>
 #include <memory>
-#include <string_view>
+#include <optional>
+#include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
-#include "absl/status/statusor.h"
-#include "server/pool/lock_table.h"
+#include "server/pool/mutex.h"
 #include "server/pool/pooled_device.h"
-#include "server/pool/still_wanted.h"
-#include "server/pool/tensor.h"
-#include "server/pool/tensor_store.h"
-#include "server/pool/transfer.h"
+#include "server/pool/team.h"
+#include "server/pool/team_settings.h"
 
 namespace tilepool {
 
-// Thread-safe. It must outlive its tensors and jobs.
+// Thread-safe. A team lives as long as the pool, even once it is retired.
 class Pool {
  public:
-  // There must be at least one device.
-  explicit Pool(std::vector<std::unique_ptr<PooledDevice>> devices);
+  // There must be at least one device. With no `teams`, there is one that needs no token.
+  explicit Pool(std::vector<std::unique_ptr<PooledDevice>> devices,
+                const std::optional<std::vector<TeamSettings>>& teams = std::nullopt);
+
+  // A team is known by its name: those that stay keep all that they have, and the others are
+  // retired. Calls to this must not overlap.
+  void SetTeams(const std::vector<TeamSettings>& teams);
 
   [[nodiscard]] const std::vector<std::unique_ptr<PooledDevice>>& devices() const {
     return devices_;
   }
-  TensorStore& tensors() { return tensors_; }
-  LockTable& storage_locks() { return storage_locks_; }
+  [[nodiscard]] std::vector<Team*> teams() const;
 
-  absl::StatusOr<PooledDevice*> Find(std::string_view name);
+  // The team that needs no token, or null.
+  [[nodiscard]] Team* open_team() const { return open_team_; }
 
-  // The choices for a request that names no device. They take the CPU only if there is no GPU. The
-  // first is for one that leaves nothing behind. The second is for new tensors, and is the same for
-  // as long as their session lasts, so that they can be used together.
-  PooledDevice& LeastBusy();
-  PooledDevice& HomeOf(std::string_view session);
+  // The token's team, or null. The time that it takes says nothing of any token.
+  [[nodiscard]] Team* TeamOf(const TokenHash& token) const;
 
-  // Reads a resident tensor, which no request writes until the last chunk has been taken.
-  absl::Status Read(const Tensor& tensor, ChunkSink sink, StillWanted still_wanted);
-
-  // A new tensor with the elements of a resident one, dense unless there are `tiles`.
-  absl::StatusOr<Tensor> Copy(const Tensor& source, PooledDevice& device, std::vector<Sizes> tiles,
-                              StillWanted still_wanted);
+  // Fails, with the cause, while a device is stuck or none can run anything.
+  [[nodiscard]] absl::Status CheckHealth() const;
 
  private:
   const std::vector<std::unique_ptr<PooledDevice>> devices_;
-  std::vector<PooledDevice*> choices_;
-  LockTable storage_locks_;
-  TensorStore tensors_;
+  std::map<std::string, Team> every_team_;
+  Team* open_team_ = nullptr;
+
+  mutable Mutex mutex_;
+  std::vector<Team*> teams_ ABSL_GUARDED_BY(mutex_);
+  std::vector<std::pair<TokenHash, Team*>> tokens_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace tilepool

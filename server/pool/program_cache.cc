@@ -1,5 +1,7 @@
 #include "server/pool/program_cache.h"
 
+#include <algorithm>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -8,6 +10,7 @@
 #include "core/formula/syntax.h"
 #include "core/plan/planner.h"
 #include "core/status.h"
+#include "server/pool/overload.h"
 
 namespace tilepool {
 namespace {
@@ -15,61 +18,106 @@ namespace {
 // At least 1, so that weights also bound the number of entries.
 int64_t KibibytesOf(std::string_view text) { return 1 + (std::ssize(text) / 1024); }
 
+int64_t WeightOf(const Plan& plan, std::string_view key) {
+  int64_t weight = KibibytesOf(key);
+  for (const Kernel& kernel : plan.kernels) weight += 1 + (kernel.graph.size() / 128);
+  return weight;
+}
+
+// A program that counts as alive for as long as the cache or a job has it.
+struct CountedProgram {
+  std::unique_ptr<Reservation> room;
+  std::shared_ptr<const Program> program;
+};
+
 }  // namespace
 
 struct ProgramCache::KnownFormula {
   const Formula formula;
   const uint64_t serial;  // Stands for the text in the keys of programs.
-  Mutex mutex;
-  History history ABSL_GUARDED_BY(mutex);
+  History history;
 };
 
 absl::StatusOr<Planned> ProgramCache::Find(std::string_view text, const Request& request,
                                            Purpose purpose, StillWanted still_wanted) {
-  ASSIGN_OR_RETURN(const std::shared_ptr<KnownFormula> known, FindFormula(text));
-  std::string key = absl::StrCat(known->serial, " ", SignatureOf(request, known->formula));
   Planned planned;
-  {
-    const MutexLock lock(mutex_);
-    if (const std::shared_ptr<const Program>* program = programs_.Find(key)) {
-      planned.program_ = *program;
-      return planned;
-    }
-  }
+  std::shared_ptr<KnownFormula> known = FindFormula(text);
+  if (known && FindProgram(*known, request, planned)) return planned;
+
+  LockTable::Ticket ticket(table_, {{.lock = &planner_, .exclusive = true}});
+  RETURN_IF_ERROR(ticket.Wait(still_wanted));
+  ASSIGN_OR_RETURN(known, AddFormula(text));
+  if (FindProgram(*known, request, planned)) return planned;
+  ++misses_;
   RETURN_IF_ERROR(device_.Prepare(still_wanted));
-  const MutexLock lock(known->mutex);
   History history = known->history;  // A mistaken request must not make an axis dynamic.
-  ASSIGN_OR_RETURN(planned.plan_, MakePlan(known->formula, request, device_.target(), history));
+  ASSIGN_OR_RETURN(planned.plan_,
+                   MakePlan(known->formula, request, device_.target(), history, still_wanted));
+
+  // Beside a full cache, there is always room for one plan.
+  const int64_t weight = std::min(WeightOf(planned.plan_, planned.key_), kMostAlive / 2);
+  std::optional<Reservation> room = alive_.Reserve(weight);
+  if (!room) {
+    return Overloaded(absl::StrCat("the team's plans that are waiting or running on ",
+                                   device_.target().name, " have reached their limit of about ",
+                                   kMostAlive, " kernels"));
+  }
+  planned.room_ = std::make_unique<Reservation>(*std::move(room));
   if (purpose == Purpose::kRun) known->history = std::move(history);
-  planned.key_ = std::move(key);
   return planned;
 }
 
 absl::StatusOr<std::shared_ptr<const Program>> ProgramCache::Compile(Planned planned,
                                                                      StillWanted still_wanted) {
   if (planned.program_) return std::move(planned.program_);
-  const int64_t weight = std::ssize(planned.plan_.kernels) + KibibytesOf(planned.key_);
-  ASSIGN_OR_RETURN(std::shared_ptr<const Program> program,
-                   device_.Compile(std::move(planned.plan_), still_wanted));
+  const int64_t weight = WeightOf(planned.plan_, planned.key_);
+  const auto counted = std::make_shared<CountedProgram>(std::move(planned.room_));
+  ASSIGN_OR_RETURN(counted->program,
+                   device_.Compile(std::move(planned.plan_), requester_, still_wanted));
+  std::shared_ptr<const Program> program(counted, counted->program.get());
   std::vector<std::shared_ptr<const Program>> displaced;  // Destroyed once the lock is released.
   const MutexLock lock(mutex_);
   displaced = programs_.Insert(std::move(planned.key_), program, weight);
   return program;
 }
 
-absl::StatusOr<std::shared_ptr<ProgramCache::KnownFormula>> ProgramCache::FindFormula(
+void ProgramCache::ShareAmong(int64_t teams) {
+  const MutexLock lock(mutex_);
+  programs_.set_capacity(std::clamp(kKeptByAllTeams / teams, kLeastKept, kMostKept));
+}
+
+void ProgramCache::Clear() {
+  const MutexLock lock(mutex_);
+  formulas_ = decltype(formulas_)(kMostFormulaKibibytes);
+  programs_ = decltype(programs_)(kLeastKept);
+}
+
+std::shared_ptr<ProgramCache::KnownFormula> ProgramCache::FindFormula(std::string_view text) {
+  const MutexLock lock(mutex_);
+  const std::shared_ptr<KnownFormula>* known = formulas_.Find(text);
+  return known != nullptr ? *known : nullptr;
+}
+
+absl::StatusOr<std::shared_ptr<ProgramCache::KnownFormula>> ProgramCache::AddFormula(
     std::string_view text) {
-  {
-    const MutexLock lock(mutex_);
-    if (const std::shared_ptr<KnownFormula>* known = formulas_.Find(text)) return *known;
-  }
+  if (std::shared_ptr<KnownFormula> known = FindFormula(text)) return known;
   ASSIGN_OR_RETURN(Formula formula, Formula::Parse(std::string(text)));
   auto parsed = std::make_shared<KnownFormula>(std::move(formula), next_serial_++);
   std::vector<std::shared_ptr<KnownFormula>> displaced;  // Destroyed once the lock is released.
   const MutexLock lock(mutex_);
-  if (const std::shared_ptr<KnownFormula>* known = formulas_.Find(text)) return *known;
   displaced = formulas_.Insert(std::string(text), parsed, KibibytesOf(text));
   return parsed;
+}
+
+bool ProgramCache::FindProgram(const KnownFormula& known, const Request& request,
+                               Planned& planned) {
+  planned.key_ = absl::StrCat(known.serial, " ", SignatureOf(request, known.formula));
+  const MutexLock lock(mutex_);
+  const std::shared_ptr<const Program>* program = programs_.Find(planned.key_);
+  if (program == nullptr) return false;
+  ++hits_;
+  planned.program_ = *program;
+  return true;
 }
 
 }  // namespace tilepool

@@ -13,7 +13,10 @@
 #include "core/plan/plan.h"
 #include "core/plan/request.h"
 #include "kernels/jit/lru_map.h"
+#include "kernels/jit/requester.h"
 #include "server/device/device.h"
+#include "server/pool/budget.h"
+#include "server/pool/lock_table.h"
 #include "server/pool/mutex.h"
 #include "server/pool/still_wanted.h"
 
@@ -28,17 +31,25 @@ class Planned {
   friend class ProgramCache;
 
   std::shared_ptr<const Program> program_;
+  std::string key_;
   // These two are set only when there is no program.
   Plan plan_;
-  std::string key_;
+  std::unique_ptr<Reservation> room_;
 };
 
-// Thread-safe. A warm request waits for no other's parsing, planning or compiling.
+// One team's, for one device. Thread-safe. Cold requests are planned one at a time, so a team's
+// planning takes one core at most. A warm request waits for no other.
 class ProgramCache {
  public:
-  // What is kept, roughly: KiB of formulas' text, and the kernels of all programs.
   static constexpr int64_t kMostFormulaKibibytes = 4096;
-  static constexpr int64_t kMostKernels = 8192;
+
+  // Plans are weighed by their memory: a kernel is 1, and 1 more for every 128 operations. What is
+  // kept is a part of the first figure, within the next two. The last also counts plans that wait
+  // for a compiler, and those that are running.
+  static constexpr int64_t kKeptByAllTeams = 16384;
+  static constexpr int64_t kLeastKept = 1024;
+  static constexpr int64_t kMostKept = 8192;
+  static constexpr int64_t kMostAlive = 65536;
 
   // Only requests that are to run teach a formula which of its axes vary.
   enum class Purpose : uint8_t { kRun, kExplain };
@@ -51,17 +62,34 @@ class ProgramCache {
 
   absl::StatusOr<std::shared_ptr<const Program>> Compile(Planned planned, StillWanted still_wanted);
 
+  void ShareAmong(int64_t teams);
+  void Clear();
+
+  [[nodiscard]] const Requester& kernels() const { return *requester_; }
+  [[nodiscard]] int64_t hits() const { return hits_; }
+  [[nodiscard]] int64_t misses() const { return misses_; }
+
  private:
   struct KnownFormula;
 
-  absl::StatusOr<std::shared_ptr<KnownFormula>> FindFormula(std::string_view text);
+  std::shared_ptr<KnownFormula> FindFormula(std::string_view text);
+  absl::StatusOr<std::shared_ptr<KnownFormula>> AddFormula(std::string_view text);
+  // Sets the key, and says whether it found the program.
+  bool FindProgram(const KnownFormula& known, const Request& request, Planned& planned);
 
   Device& device_;
-  std::atomic<uint64_t> next_serial_ = 0;
+  const std::shared_ptr<Requester> requester_ = std::make_shared<Requester>();
+  Budget alive_{kMostAlive};
+  std::atomic<int64_t> hits_ = 0;
+  std::atomic<int64_t> misses_ = 0;
+
+  LockTable table_;
+  LockTable::Lock planner_;  // It guards the serial number, and the formulas' histories.
+  uint64_t next_serial_ = 0;
 
   Mutex mutex_;
   LruMap<std::shared_ptr<KnownFormula>> formulas_ ABSL_GUARDED_BY(mutex_){kMostFormulaKibibytes};
-  LruMap<std::shared_ptr<const Program>> programs_ ABSL_GUARDED_BY(mutex_){kMostKernels};
+  LruMap<std::shared_ptr<const Program>> programs_ ABSL_GUARDED_BY(mutex_){kMostKept};
 };
 
 }  // namespace tilepool

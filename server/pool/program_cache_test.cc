@@ -1,5 +1,6 @@
 #include "server/pool/program_cache.h"
 
+#include "server/pool/overload.h"
 #include "server/pool/test_pool.h"
 
 namespace tilepool {
@@ -15,11 +16,11 @@ class ProgramCacheTest : public PoolTest {
     };
     const Request request{
         .inputs = {{.name = "x", .value = vector(x_size)}, {.name = "y", .value = vector(y_size)}}};
-    return device().programs().Find("z[i] = x[i] + y[i]", request, purpose, Wanted);
+    return allotment().programs().Find("z[i] = x[i] + y[i]", request, purpose, Wanted);
   }
 
   std::shared_ptr<const Program> Compile(int64_t size) {
-    return device().programs().Compile(Find(size, size, Purpose::kRun).value(), Wanted).value();
+    return allotment().programs().Compile(Find(size, size, Purpose::kRun).value(), Wanted).value();
   }
 };
 
@@ -36,9 +37,24 @@ TEST_F(ProgramCacheTest, TheSameRequestGetsTheSameProgram) {
 TEST_F(ProgramCacheTest, OnlyASecondExtentThatRunsMakesAnAxisDynamic) {
   ASSERT_OK(Find(50, 50, Purpose::kExplain));
   ASSERT_THAT(Find(60, 70, Purpose::kRun), IsInvalid("axis i"));
-  EXPECT_EQ(device().device().compilations(), 0);
+  EXPECT_EQ(compilations(), 0);
   EXPECT_FALSE(IsDynamic(Compile(100)->plan()));
   EXPECT_TRUE(IsDynamic(Compile(101)->plan()));
+}
+
+TEST_F(ProgramCacheTest, PlansThatWaitAreBoundedAndPlanningCanBeCancelled) {
+  // A long key is the cheapest way to a heavy plan.
+  const Request request{.inputs = {{.name = std::string(32 << 20, 'x'), .value = Scalar(1.0)}}};
+  const auto find = [&](StillWanted still_wanted) {
+    return allotment().programs().Find("y = 1", request, Purpose::kRun, still_wanted);
+  };
+  EXPECT_EQ(find(Unwanted).status(), Unwanted());
+  const Planned first = find(Wanted).value();
+  {
+    const Planned second = find(Wanted).value();
+    EXPECT_TRUE(IsOverloaded(find(Wanted).status()));
+  }
+  EXPECT_OK(find(Wanted));
 }
 
 }  // namespace

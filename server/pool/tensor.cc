@@ -26,23 +26,22 @@ int64_t StorageBytesOf(const TensorType& type) {
   return BytesOf(type.dtype, type.layout.span().end);
 }
 
-absl::StatusOr<Tensor> MakeTensor(PooledDevice& device, TensorType type, Reservation& reservation) {
+absl::StatusOr<Tensor> MakeTensor(Allotment& allotment, TensorType type, Reservation& reservation) {
   const int64_t bytes = StorageBytesOf(type);
-  ASSIGN_OR_RETURN(std::unique_ptr<Memory> memory, device.device().Allocate(bytes));
+  ASSIGN_OR_RETURN(std::unique_ptr<Memory> memory, allotment.device().Allocate(bytes));
   if (type.layout.span().end > type.layout.ElementCount()) {
     RETURN_IF_ERROR(memory->Zero(0, bytes));
   } else if (BitsOf(type.dtype) < 8 && bytes > 0) {
     RETURN_IF_ERROR(memory->Zero(bytes - 1, 1));
   }
   return Tensor{
-      .storage = std::make_shared<Storage>(device, reservation.Split(bytes), std::move(memory)),
+      .storage = std::make_shared<Storage>(allotment, reservation.Split(bytes), std::move(memory)),
       .type = std::move(type)};
 }
 
-absl::StatusOr<Tensor> MakeTensor(PooledDevice& device, TensorType type) {
-  ASSIGN_OR_RETURN(Reservation reservation,
-                   device.budget().Reserve(StorageBytesOf(type), "the tensor"));
-  return MakeTensor(device, std::move(type), reservation);
+absl::StatusOr<Tensor> MakeTensor(Allotment& allotment, TensorType type) {
+  ASSIGN_OR_RETURN(Reservation reservation, allotment.Reserve(StorageBytesOf(type), "the tensor"));
+  return MakeTensor(allotment, std::move(type), reservation);
 }
 
 absl::StatusOr<Tensor> MakeView(const Tensor& base, const ViewDescription& view) {

@@ -13,14 +13,14 @@
 #include "core/tensor/dtype.h"
 #include "core/tensor/layout.h"
 #include "server/device/device.h"
+#include "server/pool/allotment.h"
+#include "server/pool/budget.h"
 #include "server/pool/lock_table.h"
-#include "server/pool/memory_budget.h"
-#include "server/pool/pooled_device.h"
 
 namespace tilepool {
 
 struct Storage {
-  PooledDevice& device;
+  Allotment& allotment;
   const Reservation reservation;
   const std::unique_ptr<Memory> memory;
   LockTable::Lock lock;  // Needed once a handle leads here.
@@ -39,10 +39,10 @@ int64_t StorageBytesOf(const TensorType& type);
 // `type` must be dense or tiled, from position 0. The elements have no values yet, but all the bits
 // between and after them are zero, because a view could read those. Takes its bytes out of
 // `reservation`, which must hold them.
-absl::StatusOr<Tensor> MakeTensor(PooledDevice& device, TensorType type, Reservation& reservation);
+absl::StatusOr<Tensor> MakeTensor(Allotment& allotment, TensorType type, Reservation& reservation);
 
 // The same, with a reservation of its own.
-absl::StatusOr<Tensor> MakeTensor(PooledDevice& device, TensorType type);
+absl::StatusOr<Tensor> MakeTensor(Allotment& allotment, TensorType type);
 
 // Nothing here is trusted. Strides and the offset count elements of the view's dtype.
 struct ViewDescription {

@@ -47,6 +47,40 @@ TEST_F(TensorStoreTest, ASessionTakesOnlyItsOwnTensorsWithIt) {
   EXPECT_EQ(memory_used(), 20);
 }
 
+TEST_F(TensorStoreTest, ANameOutlivesItsSessionAndGoesOnlyWithItsOwnTensor) {
+  const std::string session = store_.OpenSession();
+  ASSERT_OK(store_.Add(Make(Dtype::kU8, {10}), session, "w"));
+  store_.CloseSession(session);
+  const std::string old = store_.Get("w", "").value().first;
+  const std::string replacement = store_.Add(Make(Dtype::kU8, {20}), "", "w").value();
+  EXPECT_EQ(memory_used(), 30);
+  store_.Free(old);
+  store_.Drop(replacement);
+  EXPECT_EQ(memory_used(), 20);
+  store_.Free(store_.Get("w", "").value().first);
+  EXPECT_THAT(store_.Get("w", ""), IsMissing("no tensor named \"w\""));
+  EXPECT_EQ(memory_used(), 0);
+}
+
+TEST_F(TensorStoreTest, NamesAndHandlesHaveLimits) {
+  const Tensor tensor = Make(Dtype::kU8, {1});
+  EXPECT_OK(store_.CheckAdd("", std::string(256, 'x')));
+  EXPECT_THAT(store_.CheckAdd("", std::string(257, 'x')), IsInvalid("257 bytes"));
+  EXPECT_THAT(store_.CheckAdd("", "a\nb"), IsInvalid("control character"));
+  const auto is_full = [](const std::string& text) {
+    return Fails(absl::StatusCode::kResourceExhausted, text);
+  };
+  for (size_t i = 0; i < TensorStore::kMostNames; ++i) {
+    ASSERT_TRUE(store_.Add(tensor, "", std::to_string(i)).ok());
+  }
+  EXPECT_THAT(store_.Add(tensor, "", "more"), is_full("65536 names"));
+  EXPECT_OK(store_.Add(tensor, "", "7"));
+  while (store_.Add(tensor, "").ok()) {
+  }
+  EXPECT_EQ(store_.handle_count(), TensorStore::kMostHandles);
+  EXPECT_THAT(store_.Get("7", ""), is_full("262144 tensors"));
+}
+
 TEST_F(TensorStoreTest, NewHandlesLastOnlyIfTheirClientIsStillThere) {
   for (const bool is_wanted : {false, true}) {
     {

@@ -52,12 +52,13 @@ class PoolTest : public testing::Test {
  protected:
   static constexpr int64_t kMemoryLimit = int64_t{64} << 20;
 
-  PooledDevice& device() { return *pool_.devices().front(); }
-  int64_t memory_used() { return device().budget().used(); }
+  Allotment& allotment() { return *team_.allotments().front(); }
+  int64_t memory_used() { return allotment().memory().used(); }
+  int64_t compilations() { return allotment().programs().kernels().compilations; }
 
   Tensor Make(Dtype dtype, const Sizes& shape, std::vector<Sizes> tiles = {}) {
     const Layout layout = Layout::Tiled(shape, std::move(tiles)).value();
-    return MakeTensor(device(), {.dtype = dtype, .layout = layout}).value();
+    return MakeTensor(allotment(), {.dtype = dtype, .layout = layout}).value();
   }
 
   Tensor Put(Dtype dtype, const Sizes& shape, std::string_view bytes,
@@ -71,24 +72,25 @@ class PoolTest : public testing::Test {
 
   // Returns the handle of a new f32 vector.
   std::string Resident(const std::vector<float>& values) {
-    return pool_.tensors().Add(Put(Dtype::kF32, {std::ssize(values)}, Floats(values)), "").value();
+    return team_.tensors().Add(Put(Dtype::kF32, {std::ssize(values)}, Floats(values)), "").value();
   }
 
-  std::string Read(const Tensor& tensor) {
+  static std::string Read(Team& team, const Tensor& tensor) {
     std::string all;
     const auto append = [&](std::string& bytes) {
       all += bytes;
       return absl::OkStatus();
     };
-    EXPECT_OK(pool_.Read(tensor, append, Wanted));
+    EXPECT_OK(team.Read(tensor, append, Wanted));
     return all;
   }
 
-  std::string Read(std::string_view handle) { return Read(pool_.tensors().Find(handle).value()); }
+  std::string Read(const Tensor& tensor) { return Read(team_, tensor); }
+  std::string Read(std::string_view handle) { return Read(team_.tensors().Find(handle).value()); }
 
   Pool pool_{OneCpu()};
+  Team& team_ = *pool_.open_team();
 
- private:
   static std::vector<std::unique_ptr<PooledDevice>> OneCpu() {
     std::vector<std::unique_ptr<PooledDevice>> devices;
     devices.push_back(

@@ -97,7 +97,7 @@ class TransferTest : public PoolTest {
 
   Tensor Remote(Tensor tensor) {
     tensor.storage =
-        std::make_shared<Storage>(device(), device().budget().Reserve(0, "nothing").value(),
+        std::make_shared<Storage>(allotment(), allotment().Reserve(0, "nothing").value(),
                                   std::make_unique<RemoteMemory>(tensor.storage, trips_));
     return tensor;
   }
@@ -180,9 +180,9 @@ TEST_F(TransferTest, StridedViewsReadLikeTheReference) {
 TEST_F(TransferTest, ACopyOfManyChunksKeepsEveryBit) {
   const std::string data = Elements(Dtype::kI4, int64_t{2051} * 2049);
   const Tensor source = Put(Dtype::kI4, {2051, 2049}, data);
-  const Tensor tiled = pool_.Copy(source, device(), {{64, 64}}, Wanted).value();
-  EXPECT_TRUE(Read(pool_.Copy(tiled, device(), {}, Wanted).value()) == data);
-  EXPECT_THAT(pool_.Copy(source, device(), {}, Unwanted), Fails(absl::StatusCode::kCancelled));
+  const Tensor tiled = team_.Copy(source, allotment(), {{64, 64}}, Wanted).value();
+  EXPECT_TRUE(Read(team_.Copy(tiled, allotment(), {}, Wanted).value()) == data);
+  EXPECT_THAT(team_.Copy(source, allotment(), {}, Unwanted), Fails(absl::StatusCode::kCancelled));
 }
 
 TEST_F(TransferTest, DataOfTheWrongSizeIsRefused) {

@@ -1,12 +1,14 @@
-# Only server.cc sees gRPC, whose headers are slow to compile.
+# These do not see gRPC, whose headers are slow to compile.
 cc_library(
     name = "handlers",
     srcs = [
         "decode.cc",
         "encode.cc",
         "error_text.cc",
+        "fields.cc",
         "results.cc",
         "run_handlers.cc",
+        "status_handler.cc",
         "tensor_handlers.cc",
     ],
     hdrs = [
@@ -15,10 +17,13 @@ cc_library(
         "encode.h",
         "enums.h",
         "error_text.h",
+        "fields.h",
         "results.h",
         "run_handlers.h",
+        "status_handler.h",
         "tensor_handlers.h",
     ],
+    visibility = ["//tests/fuzz:__pkg__"],
     deps = [
         "//core:status",
         "//core/formula",
@@ -44,16 +49,45 @@ cc_library(
 )
 
 cc_library(
+    name = "text_file",
+    srcs = ["text_file.cc"],
+    hdrs = ["text_file.h"],
+    visibility = ["//server:__pkg__"],
+    deps = ["//core:status"],
+)
+
+cc_library(
     name = "server",
-    srcs = ["server.cc"],
-    hdrs = ["server.h"],
+    srcs = [
+        "call_log.cc",
+        "call_log.h",
+        "metrics.cc",
+        "server.cc",
+        "service.cc",
+        "service.h",
+        "tls.cc",
+        "visit.cc",
+        "visit.h",
+        "wire.cc",
+        "wire.h",
+    ],
+    hdrs = [
+        "call_record.h",
+        "metrics.h",
+        "server.h",
+        "tls.h",
+    ],
     visibility = ["//server:__pkg__"],
     deps = [
         ":address",
         ":handlers",
+        ":text_file",
+        "//core:status",
         "//proto:tilepool_cc",
         "//server/pool",
+        "@conda//:crypto",
         "@conda//:grpc++_reflection",
+        "@conda//:prometheus",
         "@conda//:spdlog",
     ],
 )

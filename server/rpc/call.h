@@ -3,19 +3,34 @@
 #ifndef SERVER_RPC_CALL_H_
 #define SERVER_RPC_CALL_H_
 
+#include <string_view>
+#include <vector>
+
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
-#include "server/pool/pool.h"
 #include "server/pool/still_wanted.h"
+#include "server/pool/team.h"
+#include "server/pool/tensor.h"
 
 namespace tilepool {
 
-struct Call {
-  Pool& pool;
-  StillWanted still_wanted;
+// What a handler leaves besides its response.
+struct CallNotes {
+  std::string_view device;    // That its run asked for turns on, if it did,
+  double waited_seconds = 0;  // and how long it waited for them.
+  // Results whose elements are in the response. They count as the team's memory until it is sent.
+  std::vector<Tensor> unsent;
+  bool expects_download = false;
 };
 
-// Waits for a stream's next message. False at the stream's end, and when the call was cancelled.
+struct Call {
+  Team& team;
+  StillWanted still_wanted;
+  CallNotes& notes;
+};
+
+// Waits for a stream's next message. False at the stream's end, and when the call has failed, which
+// `still_wanted` then tells.
 template <typename Message>
 using Receive = absl::FunctionRef<bool(Message&)>;
 

@@ -59,7 +59,7 @@ void EncodeTensor(const Tensor& tensor, std::string_view handle, v1::Tensor& mes
   message.set_handle(handle);
   message.set_dtype(kDtypes.Encode(tensor.type.dtype));
   message.mutable_shape()->Assign(shape.begin(), shape.end());
-  message.set_device(tensor.storage->device.name());
+  message.set_device(tensor.storage->allotment.name());
 }
 
 void EncodeCuts(const Cuts& cuts, v1::Partitioning& message) {

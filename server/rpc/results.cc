@@ -9,8 +9,6 @@
 namespace tilepool {
 namespace {
 
-constexpr std::chrono::milliseconds kProgressInterval(50);
-
 // Bounds on what a result takes in a message, besides its name and its elements.
 constexpr int64_t kBytesPerResult = 128;
 constexpr int64_t kBytesPerDimension = 10;
@@ -72,8 +70,7 @@ absl::Status ResultStream::SendAfterSlice(absl::Span<const FinishedTile> tiles, 
     if (result.fate != Job::Fate::kSent) continue;
     RETURN_IF_ERROR(SendBlocks(result, {.origin = tile.origin, .shape = tile.shape}));
   }
-  if (progress >= 1 || std::chrono::steady_clock::now() < next_progress_) return absl::OkStatus();
-  return SendProgress(progress);
+  return progress < 1 ? SendProgress(progress) : absl::OkStatus();
 }
 
 absl::Status ResultStream::SendAfterRun(NewHandles& handles) {
@@ -125,7 +122,6 @@ absl::Status ResultStream::SendBlocks(const Job::Result& result, const Box& box)
 
 absl::Status ResultStream::SendProgress(double progress) {
   if (!progress_) return absl::OkStatus();
-  next_progress_ = std::chrono::steady_clock::now() + kProgressInterval;
   response_.set_progress(progress);
   return send_(response_);
 }

@@ -3,7 +3,6 @@
 #ifndef SERVER_RPC_RESULTS_H_
 #define SERVER_RPC_RESULTS_H_
 
-#include <chrono>
 #include <cstdint>
 
 #include "absl/status/status.h"
@@ -48,7 +47,6 @@ class ResultStream {
   bool progress_;
   Send<v1::RunStreamResponse> send_;
   v1::RunStreamResponse response_;  // Reused, along with the buffer of its data.
-  std::chrono::steady_clock::time_point next_progress_;
 };
 
 }  // namespace tilepool

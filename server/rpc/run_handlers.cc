@@ -16,7 +16,7 @@ namespace {
 
 absl::StatusOr<Job> Admit(Call call, const v1::Computation& message) {
   ASSIGN_OR_RETURN(Computation computation, DecodeComputation(message));
-  return Job::Admit(call.pool, std::move(computation), call.still_wanted);
+  return Job::Admit(call.team, std::move(computation), call.still_wanted);
 }
 
 absl::Status UploadWhole(const v1::Computation& computation, const Job& job) {
@@ -56,16 +56,27 @@ absl::Status UploadChunks(Call call, const v1::Computation& computation, const J
   return absl::OkStatus();
 }
 
+absl::Status RunJob(Call call, Job& job, const Job::Listener* listener = nullptr) {
+  absl::Status status = job.Run(call.still_wanted, listener);
+  call.notes.device = job.device();
+  call.notes.waited_seconds = job.waited_seconds();
+  return status;
+}
+
 }  // namespace
 
 absl::Status HandleRun(Call call, const v1::RunRequest& request, v1::RunResponse& response) {
-  for (const std::string& handle : request.free()) call.pool.tensors().Free(handle);
+  for (const std::string& handle : request.free()) call.team.tensors().Drop(handle);
   ASSIGN_OR_RETURN(Job job, Admit(call, request.computation()));
   ASSIGN_OR_RETURN(const int64_t room, RoomForElements(job.results()));
   RETURN_IF_ERROR(UploadWhole(request.computation(), job));
-  RETURN_IF_ERROR(job.Run(call.still_wanted));
-  NewHandles handles(call.pool.tensors(), request.computation().session());
+  RETURN_IF_ERROR(RunJob(call, job));
+  NewHandles handles(call.team.tensors(), request.computation().session());
   RETURN_IF_ERROR(EncodeResults(job.results(), room, handles, response));
+  for (int i = 0; i < response.results_size(); ++i) {
+    if (response.results(i).has_array()) call.notes.unsent.push_back(job.results()[i].tensor);
+    call.notes.expects_download |= response.results(i).has_oversized();
+  }
   return handles.Commit(call.still_wanted);
 }
 
@@ -81,10 +92,11 @@ absl::Status HandleRunStream(Call call, Receive<v1::RunStreamRequest> receive,
   const auto hear = [&](absl::Span<const FinishedTile> tiles, double progress) {
     return stream.SendAfterSlice(tiles, progress);
   };
-  const Job::Listener listener{.wants_tiles = start.blocks(), .hear = hear};
+  const Job::Listener listener{
+      .wants_tiles = start.blocks(), .wants_progress = start.progress(), .hear = hear};
   RETURN_IF_ERROR(stream.SendBeforeRun());
-  RETURN_IF_ERROR(job.Run(call.still_wanted, &listener));
-  NewHandles handles(call.pool.tensors(), start.computation().session());
+  RETURN_IF_ERROR(RunJob(call, job, &listener));
+  NewHandles handles(call.team.tensors(), start.computation().session());
   RETURN_IF_ERROR(stream.SendAfterRun(handles));
   return handles.Commit(call.still_wanted);
 }
@@ -94,8 +106,8 @@ absl::Status HandleExplain(Call call, const v1::ExplainRequest& request,
   ASSIGN_OR_RETURN(Computation computation, DecodeComputation(request.computation()));
   ASSIGN_OR_RETURN(
       const Resolution resolution,
-      Resolve(call.pool, computation, ProgramCache::Purpose::kExplain, call.still_wanted));
-  EncodePlan(resolution.planned.plan(), resolution.device->device(), *response.mutable_plan());
+      Resolve(call.team, computation, ProgramCache::Purpose::kExplain, call.still_wanted));
+  EncodePlan(resolution.planned.plan(), resolution.allotment->device(), *response.mutable_plan());
   return absl::OkStatus();
 }
 

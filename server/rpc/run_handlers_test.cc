@@ -147,7 +147,7 @@ TEST_F(RunHandlersTest, ExplainNeedsNoDataMemoryOrCompiler) {
   EXPECT_THAT(kernel.space().dynamic().names(), ElementsAre("m"));
   EXPECT_EQ(kernel.space().extents(0).size(), 8192);
   EXPECT_THAT(kernel.source(), HasSubstr("#include"));
-  EXPECT_EQ(device().device().compilations(), 0);
+  EXPECT_EQ(compilations(), 0);
 }
 
 }  // namespace

@@ -1,22 +1,16 @@
 #include "server/rpc/server.h"
 
-#include <atomic>
-#include <chrono>
 #include <string>
-#include <string_view>
 #include <utility>
+#include <vector>
 
 #include "grpcpp/ext/proto_server_reflection_plugin.h"
 #include "grpcpp/health_check_service_interface.h"
-#include "grpcpp/resource_quota.h"
+#include "grpcpp/security/server_credentials.h"
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
 #include "server/rpc/encode.h"
-#include "server/rpc/error_text.h"
-#include "server/rpc/run_handlers.h"
-#include "server/rpc/tensor_handlers.h"
-#include "spdlog/spdlog.h"
-#include "tilepool/v1/tilepool.grpc.pb.h"
+#include "server/rpc/service.h"
 
 namespace tilepool {
 namespace {
@@ -24,183 +18,102 @@ namespace {
 // What a client may send on one stream ahead of its handler.
 constexpr int kWindowBytes = 8 << 20;
 
+// On one connection. It is above a team's limits, past which calls are refused and do not wait.
+constexpr int kMostStreams = 1024;
+
 // Threads that wait for calls. With fewer, each call would start one and end another.
 constexpr int kMostIdleThreads = 8;
 
-absl::Status Cancelled() { return absl::CancelledError("the call was cancelled"); }
+// The clients ping a silent server, though less often than this allows.
+constexpr int kLeastPingIntervalMs = 10'000;
 
-template <typename Stream>
-auto ReceiveFrom(Stream* stream) {
-  return [stream](auto& message) { return stream->Read(&message); };
-}
+// For the last statuses to leave.
+constexpr std::chrono::milliseconds kTimeToClose(100);
 
-template <typename Stream>
-auto SendTo(Stream* stream) {
-  return [stream](const auto& message) {
-    return stream->Write(message) ? absl::OkStatus() : Cancelled();
-  };
-}
-
-// Holds a session open for as long as its call lasts. It deletes itself.
-class SessionReactor final : public grpc::ServerWriteReactor<v1::OpenSessionResponse> {
- public:
-  explicit SessionReactor(TensorStore& store) : store_(store) {
-    response_.set_session(store_.OpenSession());
-    StartWrite(&response_);
-  }
-
-  void OnCancel() override { Finish({grpc::StatusCode::UNAVAILABLE, "the session has ended"}); }
-
-  void OnDone() override {
-    store_.CloseSession(response_.session());
-    delete this;
-  }
-
- private:
-  TensorStore& store_;
-  v1::OpenSessionResponse response_;
-};
-
-// Each call but OpenSession has a thread, on which its handler waits, computes and sends.
-class Service final
-    : public v1::TilepoolService::WithCallbackMethod_OpenSession<v1::TilepoolService::Service> {
- public:
-  explicit Service(Pool& pool) : pool_(pool) {}
-
-  void Fail(std::string reason) {
-    failure_ = std::move(reason);
-    has_failed_ = true;
-  }
-
-  grpc::Status Run(grpc::ServerContext* context, const v1::RunRequest* request,
-                   v1::RunResponse* response) override {
-    return Serve(*context, [&](Call call) { return HandleRun(call, *request, *response); });
-  }
-
-  grpc::Status RunStream(
-      grpc::ServerContext* context,
-      grpc::ServerReaderWriter<v1::RunStreamResponse, v1::RunStreamRequest>* stream) override {
-    return Serve(*context, [&](Call call) {
-      return HandleRunStream(call, ReceiveFrom(stream), SendTo(stream));
-    });
-  }
-
-  grpc::Status Explain(grpc::ServerContext* context, const v1::ExplainRequest* request,
-                       v1::ExplainResponse* response) override {
-    return Serve(*context, [&](Call call) { return HandleExplain(call, *request, *response); });
-  }
-
-  grpc::Status Put(grpc::ServerContext* context, grpc::ServerReader<v1::PutRequest>* stream,
-                   v1::PutResponse* response) override {
-    return Serve(*context,
-                 [&](Call call) { return HandlePut(call, ReceiveFrom(stream), *response); });
-  }
-
-  grpc::Status Download(grpc::ServerContext* context, const v1::DownloadRequest* request,
-                        grpc::ServerWriter<v1::DownloadResponse>* stream) override {
-    return Serve(*context,
-                 [&](Call call) { return HandleDownload(call, *request, SendTo(stream)); });
-  }
-
-  grpc::Status View(grpc::ServerContext* context, const v1::ViewRequest* request,
-                    v1::ViewResponse* response) override {
-    return Serve(*context, [&](Call call) { return HandleView(call, *request, *response); });
-  }
-
-  grpc::Status Free(grpc::ServerContext*, const v1::FreeRequest* request,
-                    v1::FreeResponse*) override {
-    HandleFree(pool_, *request);
-    return grpc::Status::OK;
-  }
-
-  grpc::ServerWriteReactor<v1::OpenSessionResponse>* OpenSession(
-      grpc::CallbackServerContext*, const v1::OpenSessionRequest*) override {
-    return new SessionReactor(pool_.tensors());
-  }
-
-  grpc::Status GetStatus(grpc::ServerContext*, const v1::GetStatusRequest*,
-                         v1::GetStatusResponse* response) override {
-    HandleGetStatus(pool_, *response);
-    return grpc::Status::OK;
-  }
-
- private:
-  grpc::Status Serve(const grpc::ServerContext& context,
-                     absl::FunctionRef<absl::Status(Call)> handler) {
-    // gRPC also cancels a call when its deadline passes.
-    const auto still_wanted = [&] {
-      if (has_failed_) return absl::UnavailableError(failure_);
-      return context.IsCancelled() ? Cancelled() : absl::OkStatus();
-    };
-    const absl::Status status =
-        has_failed_ ? still_wanted() : handler({.pool = pool_, .still_wanted = still_wanted});
-    if (status.ok()) return grpc::Status::OK;
-    if (absl::IsInternal(status)) spdlog::error("{}", status.message());
-    return {static_cast<grpc::StatusCode>(status.code()), FitErrorText(status.message())};
-  }
-
-  Pool& pool_;
-  std::atomic<bool> has_failed_ = false;
-  std::string failure_;  // Constant once it has failed.
-};
-
-void Configure(grpc::ServerBuilder& builder) {
+void SetLimits(grpc::ServerBuilder& builder) {
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   // Left to adapt, the window grows with the speed of the link, and memory grows with it.
   builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, kWindowBytes);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, static_cast<int>(kMostMessageBytes));
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMostStreams);
   builder.SetMaxReceiveMessageSize(kMostMessageBytes);
   builder.SetMaxSendMessageSize(kMostMessageBytes);
+  // A message is inflated before its size is checked, and may grow a thousandfold.
+  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
+  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
   builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, kMostIdleThreads);
-  builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(Server::kMostThreads));
+}
+
+// A client's gRPC answers pings by itself, for as long as its process runs.
+void SetLease(grpc::ServerBuilder& builder, std::chrono::milliseconds lease) {
+  const auto third = static_cast<int>(lease.count() / 3);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, third);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 2 * third);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
+                             kLeastPingIntervalMs);
 }
 
 class GrpcServer final : public Server {
  public:
-  GrpcServer(Pool& pool, Address address) : service_(pool), address_(std::move(address)) {}
+  GrpcServer(Pool& pool, ServerOptions options)
+      : options_(std::move(options)), gate_(pool), service_(MakeService(pool, desk())) {}
 
   ~GrpcServer() override {
-    if (server_) server_->Shutdown(std::chrono::system_clock::now());
+    gate_.Close(absl::UnavailableError("the server has stopped"));
+    if (server_) server_->Shutdown(std::chrono::system_clock::now() + kTimeToClose);
   }
 
-  [[nodiscard]] const Address& address() const override { return address_; }
+  [[nodiscard]] const Address& address() const override { return options_.address; }
+  Gate& gate() override { return gate_; }
 
-  void Fail(std::string reason) override {
-    service_.Fail(std::move(reason));
-    server_->GetHealthCheckService()->SetServingStatus(false);
+  void SetHealthy(bool is_healthy) override {
+    server_->GetHealthCheckService()->SetServingStatus(is_healthy);
+    if (options_.metrics != nullptr) options_.metrics->SetHealthy(is_healthy);
   }
 
   bool Listen() {
     grpc::ServerBuilder builder;
-    Configure(builder);
-    builder.RegisterService(&service_);
-    builder.AddListeningPort(address_.ToString(), grpc::InsecureServerCredentials(),
-                             &address_.port);
+    SetLimits(builder);
+    SetLease(builder, options_.lease);
+    builder.RegisterService(service_.get());
+    std::vector<decltype(MakeReflectionGuard(desk()))> guards;
+    guards.push_back(MakeReflectionGuard(desk()));
+    builder.experimental().SetInterceptorCreators(std::move(guards));
+    builder.AddListeningPort(address().ToString(),
+                             options_.tls != nullptr ? options_.tls->MakeCredentials()
+                                                     : grpc::InsecureServerCredentials(),
+                             &options_.address.port);
     server_ = builder.BuildAndStart();
     if (!server_) return false;
-    server_->GetHealthCheckService()->SetServingStatus(v1::TilepoolService::service_full_name(),
-                                                       true);
+    server_->GetHealthCheckService()->SetServingStatus(
+        std::string(v1::RunRequest::descriptor()->file()->service(0)->full_name()), true);
     return true;
   }
 
  private:
-  Service service_;
-  Address address_;
+  Desk desk() { return {.gate = gate_, .log = log_, .metrics = options_.metrics}; }
+
+  ServerOptions options_;
+  Gate gate_;
+  CallLog log_;
+  const std::unique_ptr<grpc::Service> service_;
   std::unique_ptr<grpc::Server> server_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Server>> Server::Start(Pool& pool, Address address) {
-  const std::string name = address.ToString();
+absl::StatusOr<std::unique_ptr<Server>> Server::Start(Pool& pool, ServerOptions options) {
+  const std::string name = options.address.ToString();
   // gRPC would replace the socket, and so cut off the server that has it.
-  if (!address.path.empty() && IsSocketInUse(address.path)) {
+  if (!options.address.path.empty() && IsSocketInUse(options.address.path)) {
     return absl::UnavailableError(absl::StrFormat("cannot listen on %s: it is in use", name));
   }
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
-  auto server = std::make_unique<GrpcServer>(pool, std::move(address));
+  auto server = std::make_unique<GrpcServer>(pool, std::move(options));
   if (!server->Listen()) {
     return absl::UnavailableError(absl::StrFormat(
         "cannot listen on %s: it is in use, or not an address that this process can bind", name));

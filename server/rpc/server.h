@@ -3,32 +3,40 @@
 #ifndef SERVER_RPC_SERVER_H_
 #define SERVER_RPC_SERVER_H_
 
+#include <chrono>
 #include <memory>
-#include <string>
 
 #include "absl/status/statusor.h"
+#include "server/pool/gate.h"
 #include "server/pool/pool.h"
 #include "server/rpc/address.h"
+#include "server/rpc/metrics.h"
+#include "server/rpc/tls.h"
 
 namespace tilepool {
 
-// Destroying it cancels every call, waits for their handlers, and removes its unix socket.
+// What the pointers lead to must outlive the server.
+struct ServerOptions {
+  Address address;
+  Tls* tls = nullptr;
+  Metrics* metrics = nullptr;
+  // A connection that is silent for this long is closed, which ends its calls and its sessions.
+  std::chrono::milliseconds lease = std::chrono::minutes(1);
+};
+
+// Destroying it ends every call, waits for their handlers, and removes its unix socket.
 class Server {
  public:
-  // Calls past this many at once are refused. Sessions do not count, because they take no thread.
-  static constexpr int kMostThreads = 1024;
-
   // `pool` must outlive the server. Fails if the address is in use.
-  static absl::StatusOr<std::unique_ptr<Server>> Start(Pool& pool, Address address);
+  static absl::StatusOr<std::unique_ptr<Server>> Start(Pool& pool, ServerOptions options);
 
   virtual ~Server() = default;
 
   // With the port that was bound.
   [[nodiscard]] virtual const Address& address() const = 0;
 
-  // Reports NOT_SERVING, and fails the work of all calls, under way or to come, with UNAVAILABLE.
-  // It may be called once.
-  virtual void Fail(std::string reason) = 0;
+  virtual Gate& gate() = 0;
+  virtual void SetHealthy(bool is_healthy) = 0;
 };
 
 }  // namespace tilepool

@@ -18,7 +18,7 @@ class ServerTest : public PoolTest {
     auto call = stub_->OpenSession(&context, {});
     v1::OpenSessionResponse response;
     EXPECT_TRUE(call->Read(&response));
-    EXPECT_OK(pool_.tensors().Add(Make(Dtype::kU8, {10}), response.session()));
+    EXPECT_OK(team_.tensors().Add(Make(Dtype::kU8, {10}), response.session()));
     return call;
   }
 
@@ -33,20 +33,22 @@ class ServerTest : public PoolTest {
     while (memory_used() > 0) std::this_thread::yield();
   }
 
-  std::unique_ptr<Server> server_ = Server::Start(pool_, {.host = "127.0.0.1"}).value();
+  std::unique_ptr<Server> server_ =
+      Server::Start(pool_, {.address = {.host = "127.0.0.1"}}).value();
   const std::unique_ptr<v1::TilepoolService::Stub> stub_ = v1::TilepoolService::NewStub(
       grpc::CreateChannel(server_->address().ToString(), grpc::InsecureChannelCredentials()));
 };
 
 TEST_F(ServerTest, APortInUseIsAnError) {
-  EXPECT_THAT(Server::Start(pool_, server_->address()),
+  EXPECT_THAT(Server::Start(pool_, {.address = server_->address()}),
               Fails(absl::StatusCode::kUnavailable, "in use"));
 }
 
 TEST_F(ServerTest, ASocketIsNotTakenFromAnotherServerAndGoesWithItsOwn) {
   const Address address{.path = "server_test.socket"};
-  std::unique_ptr<Server> first = Server::Start(pool_, address).value();
-  EXPECT_THAT(Server::Start(pool_, address), Fails(absl::StatusCode::kUnavailable, "in use"));
+  std::unique_ptr<Server> first = Server::Start(pool_, {.address = address}).value();
+  EXPECT_THAT(Server::Start(pool_, {.address = address}),
+              Fails(absl::StatusCode::kUnavailable, "in use"));
   EXPECT_TRUE(std::filesystem::exists(address.path));
   first.reset();
   EXPECT_FALSE(std::filesystem::exists(address.path));
@@ -66,7 +68,7 @@ TEST_F(ServerTest, StopsWithASessionOpenAndAnEndlessRunUnderWay) {
   const auto call = OpenSession(context);
   std::jthread client(
       [&] { EXPECT_FALSE(RunFormula("y = sum(sin(k), k=1000000000000000)").ok()); });
-  while (device().scheduler().busy_seconds() == 0) std::this_thread::yield();
+  while (allotment().account().busy_seconds() == 0) std::this_thread::yield();
   server_.reset();
   EXPECT_FALSE(call->Finish().ok());
   EXPECT_EQ(memory_used(), 0);

@@ -12,13 +12,15 @@
 namespace tilepool {
 namespace {
 
+constexpr size_t kNamesInPage = 1024;
+
 absl::StatusOr<Tensor> Upload(Call call, const v1::PutStart& start,
                               Receive<v1::PutRequest> receive) {
   ASSIGN_OR_RETURN(TensorType type, DecodeType(start.array(), DecodeTiles(start.tiles())));
-  ASSIGN_OR_RETURN(PooledDevice * device, start.device().empty()
-                                              ? &call.pool.HomeOf(start.session())
-                                              : call.pool.Find(start.device()));
-  ASSIGN_OR_RETURN(Tensor tensor, MakeTensor(*device, std::move(type)));
+  ASSIGN_OR_RETURN(Allotment * allotment, start.device().empty()
+                                              ? &call.team.HomeOf(start.session())
+                                              : call.team.Find(start.device()));
+  ASSIGN_OR_RETURN(Tensor tensor, MakeTensor(*allotment, std::move(type)));
   TensorWriter writer(tensor, "the array");
   RETURN_IF_ERROR(writer.Append(start.array().data()));
   for (v1::PutRequest request; receive(request);) {
@@ -34,18 +36,20 @@ absl::StatusOr<Tensor> Copy(Call call, const v1::PutStart& start, Receive<v1::Pu
   if (v1::PutRequest request; receive(request)) {
     return Invalid("a Put that copies a tensor may have nothing after its start");
   }
-  ASSIGN_OR_RETURN(const Tensor source, call.pool.tensors().Find(start.handle()));
-  ASSIGN_OR_RETURN(PooledDevice * device, start.device().empty() ? &source.storage->device
-                                                                 : call.pool.Find(start.device()));
-  return call.pool.Copy(source, *device, DecodeTiles(start.tiles()), call.still_wanted);
+  ASSIGN_OR_RETURN(const Tensor source, call.team.tensors().Find(start.handle()));
+  ASSIGN_OR_RETURN(Allotment * allotment, start.device().empty() ? &source.storage->allotment
+                                                                 : call.team.Find(start.device()));
+  return call.team.Copy(source, *allotment, DecodeTiles(start.tiles()), call.still_wanted);
 }
 
+// The request's last step: a handle that never reached its client could not be freed.
 absl::Status MakeResident(Call call, const Tensor& tensor, std::string_view session,
-                          v1::Tensor& message) {
-  NewHandles handles(call.pool.tensors(), session);
-  ASSIGN_OR_RETURN(const std::string handle, handles.Add(tensor));
+                          std::string_view name, v1::Tensor& message) {
+  RETURN_IF_ERROR(call.still_wanted());
+  ASSIGN_OR_RETURN(const std::string handle, call.team.tensors().Add(tensor, session, name));
   EncodeTensor(tensor, handle, message);
-  return handles.Commit(call.still_wanted);
+  message.set_name(name);
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -55,48 +59,58 @@ absl::Status HandlePut(Call call, Receive<v1::PutRequest> receive, v1::PutRespon
   if (!receive(first) || !first.has_start()) return Invalid("a Put must begin with a start");
   const v1::PutStart& start = first.start();
   if (!start.has_array() && !start.has_handle()) return Invalid("a Put needs an array or a handle");
-  RETURN_IF_ERROR(call.pool.tensors().CheckSession(start.session()));
+  RETURN_IF_ERROR(call.team.tensors().CheckAdd(start.session(), start.name()));
   ASSIGN_OR_RETURN(const Tensor tensor,
                    start.has_array() ? Upload(call, start, receive) : Copy(call, start, receive));
-  return MakeResident(call, tensor, start.session(), *response.mutable_tensor());
+  return MakeResident(call, tensor, start.session(), start.name(), *response.mutable_tensor());
 }
 
 absl::Status HandleDownload(Call call, const v1::DownloadRequest& request,
                             Send<v1::DownloadResponse> send) {
-  ASSIGN_OR_RETURN(const Tensor tensor, call.pool.tensors().Find(request.handle()));
+  ASSIGN_OR_RETURN(const Tensor tensor, call.team.tensors().Find(request.handle()));
   v1::DownloadResponse response;
   const auto send_chunk = [&](std::string& bytes) {
     response.mutable_data()->swap(bytes);
     return send(response);
   };
-  return call.pool.Read(tensor, send_chunk, call.still_wanted);
+  return call.team.Read(tensor, send_chunk, call.still_wanted);
 }
 
 absl::Status HandleView(Call call, const v1::ViewRequest& request, v1::ViewResponse& response) {
   ASSIGN_OR_RETURN(const ViewDescription description, DecodeView(request));
-  ASSIGN_OR_RETURN(const Tensor base, call.pool.tensors().Find(request.handle()));
+  ASSIGN_OR_RETURN(const Tensor base, call.team.tensors().Find(request.handle()));
   ASSIGN_OR_RETURN(const Tensor view, MakeView(base, description));
-  return MakeResident(call, view, request.session(), *response.mutable_tensor());
+  return MakeResident(call, view, request.session(), "", *response.mutable_tensor());
 }
 
-void HandleFree(Pool& pool, const v1::FreeRequest& request) {
-  for (const std::string& handle : request.handles()) pool.tensors().Free(handle);
+absl::Status HandleGetTensor(Call call, const v1::GetTensorRequest& request,
+                             v1::GetTensorResponse& response) {
+  ASSIGN_OR_RETURN(const auto got, call.team.tensors().Get(request.name(), request.session()));
+  EncodeTensor(got.second, got.first, *response.mutable_tensor());
+  response.mutable_tensor()->set_name(request.name());
+  return absl::OkStatus();
 }
 
-void HandleGetStatus(Pool& pool, v1::GetStatusResponse& response) {
-  for (const std::unique_ptr<PooledDevice>& device : pool.devices()) {
-    v1::Device& message = *response.add_devices();
-    message.set_name(device->name());
-    message.set_description(device->device().description());
-    message.set_memory_limit(device->budget().limit());
-    message.set_memory_used(device->budget().used());
-    for (const Leaf leaf : device->device().disabled_leaves()) {
-      message.add_disabled_leaves(NameOf(leaf));
-    }
-    response.set_compilations(response.compilations() + device->device().compilations());
-    response.set_memory_used(response.memory_used() + message.memory_used());
-    response.set_device_seconds(response.device_seconds() + device->scheduler().busy_seconds());
+absl::Status HandleListTensors(Call call, const v1::ListTensorsRequest& request,
+                               v1::ListTensorsResponse& response) {
+  auto named = call.team.tensors().List(request.after(), kNamesInPage + 1);
+  response.set_has_more(named.size() > kNamesInPage);
+  if (response.has_more()) named.pop_back();
+  for (const auto& [name, tensor] : named) {
+    v1::Tensor& message = *response.add_tensors();
+    EncodeTensor(tensor, "", message);
+    message.set_name(name);
   }
+  return absl::OkStatus();
+}
+
+absl::Status HandleFree(Call call, const v1::FreeRequest& request, v1::FreeResponse&) {
+  for (const std::string& handle : request.dropped()) call.team.tensors().Drop(handle);
+  absl::Status status;  // Even if the caller stops waiting, they are all freed.
+  for (const std::string& handle : request.handles()) {
+    status.Update(call.team.Free(handle, call.still_wanted));
+  }
+  return status;
 }
 
 }  // namespace tilepool

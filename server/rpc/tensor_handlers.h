@@ -1,4 +1,4 @@
-// The calls about resident tensors and the memory that they use. The .proto file documents them.
+// The calls about resident tensors. The .proto file documents them.
 
 #ifndef SERVER_RPC_TENSOR_HANDLERS_H_
 #define SERVER_RPC_TENSOR_HANDLERS_H_
@@ -13,8 +13,11 @@ absl::Status HandlePut(Call call, Receive<v1::PutRequest> receive, v1::PutRespon
 absl::Status HandleDownload(Call call, const v1::DownloadRequest& request,
                             Send<v1::DownloadResponse> send);
 absl::Status HandleView(Call call, const v1::ViewRequest& request, v1::ViewResponse& response);
-void HandleFree(Pool& pool, const v1::FreeRequest& request);
-void HandleGetStatus(Pool& pool, v1::GetStatusResponse& response);
+absl::Status HandleGetTensor(Call call, const v1::GetTensorRequest& request,
+                             v1::GetTensorResponse& response);
+absl::Status HandleListTensors(Call call, const v1::ListTensorsRequest& request,
+                               v1::ListTensorsResponse& response);
+absl::Status HandleFree(Call call, const v1::FreeRequest& request, v1::FreeResponse& response);
 
 }  // namespace tilepool
 

@@ -1,6 +1,7 @@
 #include "server/rpc/tensor_handlers.h"
 
 #include "core/status.h"
+#include "server/rpc/status_handler.h"
 #include "server/rpc/test_call.h"
 
 namespace tilepool {
@@ -36,12 +37,28 @@ TEST_F(TensorHandlersTest, PutCopyViewDownloadAndFree) {
   EXPECT_EQ(Download(first), "abcd");
   EXPECT_EQ(Download(copy), "abcd");
 
-  HandleFree(pool_, Parse<v1::FreeRequest>("handles: ['" + first + "', '" + copy + "', 'gone']"));
+  v1::FreeResponse freed;
+  const std::string handles = "handles: ['" + first + "', 'gone'] dropped: '" + copy + "'";
+  EXPECT_OK(HandleFree(call_, Parse<v1::FreeRequest>(handles), freed));
   EXPECT_EQ(Download(view.tensor().handle()), "acbd");
   v1::GetStatusResponse status;
-  HandleGetStatus(pool_, status);
+  HandleGetStatus(pool_, team_, status);
   EXPECT_EQ(status.memory_used(), 4);
   EXPECT_EQ(status.devices(0).memory_limit(), kMemoryLimit);
+}
+
+TEST_F(TensorHandlersTest, NamesComeInPages) {
+  for (int i = 0; i < 1500; ++i) {
+    ASSERT_OK(team_.tensors().Add(Make(Dtype::kU8, {0}), "", std::to_string(10'000 + i)));
+  }
+  v1::ListTensorsResponse first;
+  v1::ListTensorsResponse second;
+  ASSERT_OK(HandleListTensors(call_, {}, first));
+  ASSERT_OK(HandleListTensors(call_, Parse<v1::ListTensorsRequest>("after: '11023'"), second));
+  EXPECT_EQ(first.tensors().rbegin()->name(), "11023");
+  EXPECT_TRUE(first.has_more());
+  EXPECT_EQ(second.tensors_size(), 1500 - 1024);
+  EXPECT_FALSE(second.has_more());
 }
 
 TEST_F(TensorHandlersTest, AMalformedPutLeavesNothingBehind) {

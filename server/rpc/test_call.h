@@ -42,7 +42,8 @@ auto CollectInto(std::vector<Message>& messages) {
 
 class HandlerTest : public PoolTest {
  protected:
-  const Call call_{.pool = pool_, .still_wanted = Wanted};
+  CallNotes notes_;
+  const Call call_{.team = team_, .still_wanted = Wanted, .notes = notes_};
 };
 
 }  // namespace tilepool

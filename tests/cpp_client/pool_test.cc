@@ -178,5 +178,16 @@ TEST_F(PoolTest, TheExampleRuns) {
   EXPECT_EQ(std::system("examples/fused_matmul"), 0);
 }
 
+TEST_F(PoolTest, ANamedTensorOutlivesItsHandlesUntilItIsFreed) {
+  ASSERT_TRUE(pool().Put(Floats({1}, {1}), {.name = "w"}).ok());
+  EXPECT_EQ(pool().Status().value().memory_used, 4);
+  const Tensor old = pool().Get("w").value();
+  const Tensor current = pool().Put(Floats({1}, {2}), {.name = "w"}).value();
+  EXPECT_EQ(Elements(Value(old)), std::vector<float>{1});
+  EXPECT_EQ(pool().Names().value(), std::vector<std::string>{"w"});
+  ASSERT_TRUE(current.Free().ok());
+  EXPECT_TRUE(Fails(pool().Get("w").status(), absl::StatusCode::kNotFound, "no tensor named"));
+}
+
 }  // namespace
 }  // namespace tilepool::client

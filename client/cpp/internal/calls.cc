@@ -7,6 +7,7 @@
 #include <string_view>
 #include <utility>
 #include <variant>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
@@ -62,12 +63,13 @@ absl::StatusOr<Results> RunWhole(const std::shared_ptr<Connection>& connection,
 // Makes a RunStream call, and passes on the responses other than progress.
 absl::Status Converse(const Channel& channel, Computation computation, const RunOptions& options,
                       bool blocks, Channel::Receive<v1::RunStreamResponse> receive) {
+  v1::RunStreamRequest first;
+  *first.mutable_start()->mutable_computation() = std::move(computation.message);
+  first.mutable_start()->set_blocks(blocks);
+  first.mutable_start()->set_progress(options.progress != nullptr);
   const auto send = [&](Channel::Write<v1::RunStreamRequest> write) {
+    if (!write(first)) return;
     v1::RunStreamRequest request;
-    *request.mutable_start()->mutable_computation() = std::move(computation.message);
-    request.mutable_start()->set_blocks(blocks);
-    request.mutable_start()->set_progress(options.progress != nullptr);
-    if (!write(request)) return;
     for (const auto& [name, bytes] : computation.deferred) {
       request.mutable_chunk()->set_name(name);
       const bool open = SendChunks(bytes, [&](std::string_view data) {
@@ -82,7 +84,7 @@ absl::Status Converse(const Channel& channel, Computation computation, const Run
     if (options.progress) options.progress(response.progress());
     return absl::OkStatus();
   };
-  return channel.RunStream(send, route, absl::Now() + options.timeout);
+  return channel.RunStream(first.start().computation(), send, route, absl::Now() + options.timeout);
 }
 
 absl::StatusOr<Results> RunInChunks(const std::shared_ptr<Connection>& connection,
@@ -164,8 +166,9 @@ absl::StatusOr<Tensor> Put(const std::shared_ptr<Connection>& connection, const 
                            const PutOptions& options) {
   absl::StatusOr<std::string> session = connection->SessionName();
   if (!session.ok()) return session.status();
-  v1::PutRequest request;
-  v1::PutStart& start = *request.mutable_start();
+  v1::PutRequest first;
+  v1::PutStart& start = *first.mutable_start();
+  start.set_name(options.name);
   *start.mutable_tiles() = ToMessage(options.tiles);
   start.set_device(options.device);
   start.set_session(*std::move(session));
@@ -179,7 +182,8 @@ absl::StatusOr<Tensor> Put(const std::shared_ptr<Connection>& connection, const 
   }
 
   const auto response = connection->channel().Put([&](Channel::Write<v1::PutRequest> write) {
-    if (!write(request)) return;
+    if (!write(first)) return;
+    v1::PutRequest request;
     double sent = 0;
     SendChunks(bytes, [&](std::string_view data) {
       request.set_data(data);
@@ -191,6 +195,27 @@ absl::StatusOr<Tensor> Put(const std::shared_ptr<Connection>& connection, const 
   });
   if (!response.ok()) return response.status();
   return Resident::Adopt(connection, response->tensor());
+}
+
+absl::StatusOr<Tensor> Get(const std::shared_ptr<Connection>& connection, std::string_view name) {
+  absl::StatusOr<std::string> session = connection->SessionName();
+  if (!session.ok()) return session.status();
+  v1::GetTensorRequest request;
+  request.set_name(name);
+  request.set_session(*std::move(session));
+  const auto response = connection->channel().GetTensor(request);
+  if (!response.ok()) return response.status();
+  return Resident::Adopt(connection, response->tensor());
+}
+
+absl::StatusOr<std::vector<std::string>> Names(const Connection& connection) {
+  std::vector<std::string> names;
+  for (v1::ListTensorsRequest request;; request.set_after(names.back())) {
+    const auto page = connection.channel().ListTensors(request);
+    if (!page.ok()) return page.status();
+    for (const v1::Tensor& tensor : page->tensors()) names.push_back(tensor.name());
+    if (!page->has_more() || page->tensors().empty()) return names;
+  }
 }
 
 }  // namespace tilepool::client::internal

@@ -4,7 +4,9 @@
 #define CLIENT_CPP_INTERNAL_CALLS_H_
 
 #include <memory>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
@@ -27,6 +29,10 @@ absl::StatusOr<Plan> Explain(Connection& connection, std::string_view formula, c
 
 absl::StatusOr<Tensor> Put(const std::shared_ptr<Connection>& connection, const Value& value,
                            const PutOptions& options);
+
+absl::StatusOr<Tensor> Get(const std::shared_ptr<Connection>& connection, std::string_view name);
+
+absl::StatusOr<std::vector<std::string>> Names(const Connection& connection);
 
 }  // namespace tilepool::client::internal
 

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <memory>
+#include <optional>
 #include <string>
 #include <thread>
 #include <utility>
@@ -9,6 +10,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "client/cpp/internal/retry.h"
 #include "grpcpp/grpcpp.h"
 #include "tilepool/v1/tilepool.grpc.pb.h"
 
@@ -16,26 +18,10 @@ namespace tilepool::client::internal {
 namespace {
 
 using Service = v1::TilepoolService::Stub;
+using Context = std::unique_ptr<grpc::ClientContext>;
 
 absl::Status FromGrpc(const grpc::Status& status) {
   return {static_cast<absl::StatusCode>(status.error_code()), status.error_message()};
-}
-
-void SetDeadline(grpc::ClientContext& context, absl::Time deadline) {
-  if (deadline != absl::InfiniteFuture()) context.set_deadline(absl::ToChronoTime(deadline));
-}
-
-template <typename Request, typename Response>
-absl::StatusOr<Response> Unary(Service& service,
-                               grpc::Status (Service::*method)(grpc::ClientContext*, const Request&,
-                                                               Response*),
-                               const Request& request, absl::Time deadline) {
-  grpc::ClientContext context;
-  SetDeadline(context, deadline);
-  Response response;
-  const grpc::Status status = (service.*method)(&context, request, &response);
-  if (!status.ok()) return FromGrpc(status);
-  return response;
 }
 
 template <typename Request, typename Writer>
@@ -61,18 +47,21 @@ absl::Status ReadAll(grpc::ClientContext& context, Reader& reader,
 class OpenCall : public Session {
  public:
   ~OpenCall() override {
-    context_.TryCancel();
-    if (watcher_.joinable()) watcher_.join();
+    if (!watcher_.joinable()) return;
+    context_->TryCancel();
+    watcher_.join();
   }
 
-  absl::Status Start(Service& service) {
-    auto reader = service.OpenSession(&context_, {});
+  // If it succeeds, it takes the context.
+  absl::Status Start(Service& service, Context& context) {
+    auto reader = service.OpenSession(context.get(), {});
     v1::OpenSessionResponse response;
     if (!reader->Read(&response)) {
       const absl::Status status = FromGrpc(reader->Finish());
       return status.ok() ? absl::DataLossError("the server opened no session") : status;
     }
     name_ = response.session();
+    context_ = std::move(context);
     watcher_ = std::thread([this, reader = std::move(reader)] {
       reader->Finish();  // However it ends, the session is over.
       ended_ = true;
@@ -84,84 +73,144 @@ class OpenCall : public Session {
   [[nodiscard]] bool ended() const override { return ended_; }
 
  private:
-  grpc::ClientContext context_;
+  Context context_;
   std::string name_;
   std::atomic<bool> ended_ = false;
   std::thread watcher_;
 };
 
-std::shared_ptr<grpc::Channel> Dial(const std::string& address) {
+std::shared_ptr<grpc::Channel> Dial(const Endpoint& endpoint) {
   grpc::ChannelArguments arguments;
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);  // A request may write.
   // Without this, a new connection inherits the back-off of an old one to the same address.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
-  return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
+  // The server pings every 20 s, so these are sent only to one that has frozen or vanished.
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 60'000);
+  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  const std::optional<Endpoint::Tls>& tls = endpoint.tls;
+  const auto credentials = tls ? grpc::SslCredentials({.pem_root_certs = tls->ca,
+                                                       .pem_private_key = tls->key,
+                                                       .pem_cert_chain = tls->cert})
+                               : grpc::InsecureChannelCredentials();
+  return grpc::CreateCustomChannel(endpoint.address, credentials, arguments);
 }
 
 }  // namespace
 
-struct Channel::Stub {
-  Service service;
+class Channel::Stub {
+ public:
+  explicit Stub(const Endpoint& endpoint) : service_(Dial(endpoint)), token_(endpoint.token) {}
+
+  // Makes attempts until one is not refused for overload. `computation` is the call's, or null.
+  absl::Status Call(absl::Time deadline, const v1::Computation* computation,
+                    absl::FunctionRef<absl::Status(Service&, Context&)> attempt) {
+    for (Backoff backoff(deadline);;) {
+      Context context = std::make_unique<grpc::ClientContext>();
+      if (deadline != absl::InfiniteFuture()) context->set_deadline(absl::ToChronoTime(deadline));
+      if (!token_.empty()) context->AddMetadata("authorization", "Bearer " + token_);
+      absl::Status status = attempt(service_, context);
+      if (!absl::IsResourceExhausted(status) ||
+          !context->GetServerTrailingMetadata().contains("tilepool-overloaded") ||
+          (computation != nullptr && MayWrite(*computation)) || !backoff.Pause()) {
+        return status;
+      }
+    }
+  }
+
+  template <typename Request, typename Response>
+  absl::StatusOr<Response> Unary(grpc::Status (Service::*method)(grpc::ClientContext*,
+                                                                 const Request&, Response*),
+                                 const Request& request,
+                                 absl::Time deadline = absl::InfiniteFuture(),
+                                 const v1::Computation* computation = nullptr) {
+    Response response;
+    absl::Status status = Call(deadline, computation, [&](Service& service, Context& context) {
+      return FromGrpc((service.*method)(context.get(), request, &response));
+    });
+    if (!status.ok()) return status;
+    return response;
+  }
+
+ private:
+  Service service_;
+  const std::string token_;
 };
 
-Channel::Channel(const std::string& address) : stub_(new Stub{Service(Dial(address))}) {}
+Channel::Channel(const Endpoint& endpoint) : stub_(std::make_unique<Stub>(endpoint)) {}
 
 Channel::~Channel() = default;
 
 absl::StatusOr<v1::RunResponse> Channel::Run(const v1::RunRequest& request,
                                              absl::Time deadline) const {
-  return Unary(stub_->service, &Service::Run, request, deadline);
+  return stub_->Unary(&Service::Run, request, deadline, &request.computation());
 }
 
-absl::Status Channel::RunStream(Send<v1::RunStreamRequest> send,
+absl::Status Channel::RunStream(const v1::Computation& computation, Send<v1::RunStreamRequest> send,
                                 Receive<v1::RunStreamResponse> receive, absl::Time deadline) const {
-  grpc::ClientContext context;
-  SetDeadline(context, deadline);
-  const auto stream = stub_->service.RunStream(&context);
-  WriteAll<v1::RunStreamRequest>(*stream, send);
-  return ReadAll<v1::RunStreamResponse>(context, *stream, receive);
+  return stub_->Call(deadline, &computation, [&](Service& service, Context& context) {
+    const auto stream = service.RunStream(context.get());
+    WriteAll<v1::RunStreamRequest>(*stream, send);
+    return ReadAll<v1::RunStreamResponse>(*context, *stream, receive);
+  });
 }
 
 absl::StatusOr<v1::ExplainResponse> Channel::Explain(const v1::ExplainRequest& request,
                                                      absl::Time deadline) const {
-  return Unary(stub_->service, &Service::Explain, request, deadline);
+  return stub_->Unary(&Service::Explain, request, deadline);
 }
 
 absl::StatusOr<v1::PutResponse> Channel::Put(Send<v1::PutRequest> send) const {
-  grpc::ClientContext context;
   v1::PutResponse response;
-  const auto writer = stub_->service.Put(&context, &response);
-  WriteAll<v1::PutRequest>(*writer, send);
-  if (const grpc::Status status = writer->Finish(); !status.ok()) return FromGrpc(status);
+  absl::Status status =
+      stub_->Call(absl::InfiniteFuture(), nullptr, [&](Service& service, Context& context) {
+        const auto writer = service.Put(context.get(), &response);
+        WriteAll<v1::PutRequest>(*writer, send);
+        return FromGrpc(writer->Finish());
+      });
+  if (!status.ok()) return status;
   return response;
 }
 
 absl::Status Channel::Download(const v1::DownloadRequest& request,
                                Receive<v1::DownloadResponse> receive, absl::Time deadline) const {
-  grpc::ClientContext context;
-  SetDeadline(context, deadline);
-  const auto reader = stub_->service.Download(&context, request);
-  return ReadAll<v1::DownloadResponse>(context, *reader, receive);
+  return stub_->Call(deadline, nullptr, [&](Service& service, Context& context) {
+    const auto reader = service.Download(context.get(), request);
+    return ReadAll<v1::DownloadResponse>(*context, *reader, receive);
+  });
 }
 
 absl::StatusOr<v1::ViewResponse> Channel::View(const v1::ViewRequest& request) const {
-  return Unary(stub_->service, &Service::View, request, absl::InfiniteFuture());
+  return stub_->Unary(&Service::View, request);
+}
+
+absl::StatusOr<v1::GetTensorResponse> Channel::GetTensor(
+    const v1::GetTensorRequest& request) const {
+  return stub_->Unary(&Service::GetTensor, request);
+}
+
+absl::StatusOr<v1::ListTensorsResponse> Channel::ListTensors(
+    const v1::ListTensorsRequest& request) const {
+  return stub_->Unary(&Service::ListTensors, request);
 }
 
 absl::Status Channel::Free(const v1::FreeRequest& request, absl::Time deadline) const {
-  return Unary(stub_->service, &Service::Free, request, deadline).status();
+  return stub_->Unary(&Service::Free, request, deadline).status();
 }
 
 absl::StatusOr<std::unique_ptr<Session>> Channel::OpenSession() const {
   auto call = std::make_unique<OpenCall>();
-  if (absl::Status status = call->Start(stub_->service); !status.ok()) return status;
+  absl::Status status = stub_->Call(
+      absl::InfiniteFuture(), nullptr,
+      [&](Service& service, Context& context) { return call->Start(service, context); });
+  if (!status.ok()) return status;
   return call;
 }
 
 absl::StatusOr<v1::GetStatusResponse> Channel::GetStatus(absl::Time deadline) const {
-  return Unary(stub_->service, &Service::GetStatus, v1::GetStatusRequest(), deadline);
+  return stub_->Unary(&Service::GetStatus, v1::GetStatusRequest(), deadline);
 }
 
 }  // namespace tilepool::client::internal

@@ -10,6 +10,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "client/cpp/internal/endpoint.h"
 #include "tilepool/v1/tilepool.pb.h"
 
 namespace tilepool::client::internal {
@@ -23,25 +24,26 @@ class Session {
   [[nodiscard]] virtual bool ended() const = 0;
 };
 
-// Thread-safe.
+// Thread-safe. A call that is refused for overload is tried again, unless it may write.
 class Channel {
  public:
   // Sends a message, and returns false if the call is already over.
   template <typename Request>
   using Write = absl::FunctionRef<bool(const Request&)>;
-  // Writes all of a call's messages.
+  // Writes all of a call's messages, once for each attempt.
   template <typename Request>
   using Send = absl::FunctionRef<void(Write<Request>)>;
   // Takes one message. An error cancels the call, and becomes its result.
   template <typename Response>
   using Receive = absl::FunctionRef<absl::Status(Response&)>;
 
-  explicit Channel(const std::string& address);
+  explicit Channel(const Endpoint& endpoint);
   ~Channel();
 
   [[nodiscard]] absl::StatusOr<v1::RunResponse> Run(const v1::RunRequest& request,
                                                     absl::Time deadline) const;
-  [[nodiscard]] absl::Status RunStream(Send<v1::RunStreamRequest> send,
+  [[nodiscard]] absl::Status RunStream(const v1::Computation& computation,
+                                       Send<v1::RunStreamRequest> send,
                                        Receive<v1::RunStreamResponse> receive,
                                        absl::Time deadline) const;
   [[nodiscard]] absl::StatusOr<v1::ExplainResponse> Explain(const v1::ExplainRequest& request,
@@ -51,12 +53,16 @@ class Channel {
                                       Receive<v1::DownloadResponse> receive,
                                       absl::Time deadline) const;
   [[nodiscard]] absl::StatusOr<v1::ViewResponse> View(const v1::ViewRequest& request) const;
+  [[nodiscard]] absl::StatusOr<v1::GetTensorResponse> GetTensor(
+      const v1::GetTensorRequest& request) const;
+  [[nodiscard]] absl::StatusOr<v1::ListTensorsResponse> ListTensors(
+      const v1::ListTensorsRequest& request) const;
   [[nodiscard]] absl::Status Free(const v1::FreeRequest& request, absl::Time deadline) const;
   [[nodiscard]] absl::StatusOr<std::unique_ptr<Session>> OpenSession() const;
   [[nodiscard]] absl::StatusOr<v1::GetStatusResponse> GetStatus(absl::Time deadline) const;
 
  private:
-  struct Stub;
+  class Stub;
 
   std::unique_ptr<Stub> stub_;
 };

@@ -29,7 +29,8 @@ constexpr size_t kMostDroppedHandles = 10'000;
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(std::string address) {
+absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(Endpoint endpoint) {
+  std::string& address = endpoint.address;
   std::unique_ptr<PrivateServer> server;
   if (address.empty()) {
     auto started = PrivateServer::Start();
@@ -37,7 +38,7 @@ absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(std::string address
     server = *std::move(started);
     address = server->address();
   }
-  auto connection = std::make_shared<Connection>(address, std::move(server));
+  auto connection = std::make_shared<Connection>(endpoint, std::move(server));
   absl::Status status = connection->channel_.GetStatus(absl::Now() + kConnectLimit).status();
   if (absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status)) {
     return absl::UnavailableError(
@@ -47,9 +48,9 @@ absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(std::string address
   return connection;
 }
 
-Connection::Connection(const std::string& address, std::unique_ptr<PrivateServer> server)
+Connection::Connection(const Endpoint& endpoint, std::unique_ptr<PrivateServer> server)
     : server_(std::move(server)),
-      channel_(address),
+      channel_(endpoint),
       sweeper_([this](const std::stop_token& stop) { SweepUntil(stop); }) {}
 
 absl::StatusOr<std::string> Connection::SessionName() {
@@ -77,13 +78,15 @@ void Connection::Sweep() {
   v1::FreeRequest request;
   {
     const std::scoped_lock lock(dropped_mutex_);
-    for (std::string& handle : dropped_) request.add_handles(std::move(handle));
+    for (std::string& handle : dropped_) request.add_dropped(std::move(handle));
     dropped_.clear();
     dropped_bytes_ = 0;
   }
-  if (request.handles().empty()) return;
+  if (request.dropped().empty()) return;
   // If the server is out of reach then the session ends, and that frees them.
-  channel_.Free(request, absl::Now() + kFreeLimit).IgnoreError();
+  if (!absl::IsResourceExhausted(channel_.Free(request, absl::Now() + kFreeLimit))) return;
+  const std::scoped_lock lock(dropped_mutex_);
+  dropped_.insert(dropped_.end(), request.dropped().begin(), request.dropped().end());
 }
 
 void Connection::SweepUntil(const std::stop_token& stop) {

@@ -21,9 +21,9 @@ namespace tilepool::client::internal {
 class Connection {
  public:
   // With no address, starts a private server. Fails unless the server answers.
-  static absl::StatusOr<std::shared_ptr<Connection>> Open(std::string address);
+  static absl::StatusOr<std::shared_ptr<Connection>> Open(Endpoint endpoint);
 
-  Connection(const std::string& address, std::unique_ptr<PrivateServer> server);
+  Connection(const Endpoint& endpoint, std::unique_ptr<PrivateServer> server);
 
   [[nodiscard]] const Channel& channel() const { return channel_; }
 

@@ -1,4 +1,4 @@
-"""The conversations that move tensors: a run in one call, a run over a stream, and a put."""
+"""The conversations with a server: runs in one call or over a stream, plans, puts and listings."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from . import _arrays, _dtypes, _framing
+from . import _arrays, _dtypes, _framing, _plan
 from ._arrays import Assembly
 from ._connection import Connection
 from ._progress import progress_bar
@@ -33,7 +33,7 @@ class Block:
 def run_whole(connection: Connection, request: Request, timeout: float | None) -> Results:
     """Serves a request that has no deferred array."""
     deadline = None if timeout is None else time.monotonic() + timeout
-    response = connection.run(request.serialize(), timeout)
+    response = connection.run(request.serialize(), timeout, request.only_reads)
     results: Results = {}
     oversized = []
     for result in pb.RunResponse.FromString(response).results[:]:
@@ -88,6 +88,11 @@ def run_in_blocks(
                 yield Block(block.name, index, array)
 
 
+def explain(connection: Connection, request: Request, timeout: float | None) -> _plan.Plan:
+    response = connection.channel.call("Explain", request.serialize(), timeout)
+    return _plan.from_message(pb.ExplainResponse.FromString(response).plan)
+
+
 def put(
     connection: Connection, start: pb.PutStart, array: NDArray[Any] | None, progress: bool
 ) -> Tensor:
@@ -103,8 +108,19 @@ def put(
                     sent += len(data)
                     report(sent / dtype.wire_bytes(array.shape))
 
-        response = connection.channel.upload("Put", requests())
+        response = connection.channel.upload("Put", requests)
     return Tensor(connection, pb.PutResponse.FromString(response).tensor)
+
+
+def list_tensors(connection: Connection) -> list[pb.Tensor]:
+    tensors: list[pb.Tensor] = []
+    while True:
+        request = pb.ListTensorsRequest(after=tensors[-1].name if tensors else "")
+        response = connection.channel.call("ListTensors", request.SerializeToString())
+        page = pb.ListTensorsResponse.FromString(response)
+        tensors += page.tensors
+        if not page.has_more:
+            return tensors
 
 
 def _tensor(connection: Connection, request: Request, message: pb.Tensor) -> Tensor:
@@ -126,7 +142,7 @@ def _converse(
             for data in _arrays.chunks(array, dtype):
                 yield _framing.head(len(data), *path) + data
 
-    responses = connection.channel.stream("RunStream", requests(), timeout)
+    responses = connection.channel.stream("RunStream", requests, timeout, request.only_reads)
     with progress_bar(progress, "run") as report, contextlib.closing(responses):
         for response in map(pb.RunStreamResponse.FromString, responses):
             if response.HasField("progress"):

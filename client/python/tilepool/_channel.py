@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
 import grpc
 
+from . import _fork
+from ._credentials import Endpoint
 from ._errors import Error
+from ._retry import Backoff, OverloadError
+
+Requests = Callable[[], Iterator[bytes]]  # Called for each attempt.
+MayRetry = Callable[[], bool]
 
 _OPTIONS = [
     ("grpc.enable_retries", 0),  # A request may write.
@@ -15,20 +22,35 @@ _OPTIONS = [
     ("grpc.use_local_subchannel_pool", 1),
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 1000),
+    # The server pings every 20 s, so these are sent only to one that has frozen or vanished.
+    ("grpc.keepalive_time_ms", 60_000),
+    ("grpc.keepalive_timeout_ms", 60_000),
+    ("grpc.http2.max_pings_without_data", 0),
 ]
 _LONGEST_TIMEOUT = 1e8  # Seconds. gRPC takes a far longer one for a deadline in the past.
+
+
+def _always() -> bool:
+    return True
 
 
 class Channel:
     """Sends and returns serialized messages, and raises Error. Thread-safe.
 
-    An exception in the calling thread, such as KeyboardInterrupt, cancels the call.
+    A call that is refused for overload is tried again, if `may_retry` says so. An exception in the
+    calling thread, such as KeyboardInterrupt, cancels the call.
     """
 
-    def __init__(self, address: str) -> None:
-        self.address = address
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.address = endpoint.address
         self.closed = False
-        self._channel = channel = grpc.insecure_channel(address, _OPTIONS)
+        self._metadata = (("authorization", f"Bearer {endpoint.token}"),) if endpoint.token else ()
+        if tls := endpoint.tls:
+            credentials = grpc.ssl_channel_credentials(tls.ca, tls.key, tls.cert)
+            self._channel = channel = grpc.secure_channel(self.address, credentials, _OPTIONS)
+        else:
+            self._channel = channel = grpc.insecure_channel(self.address, _OPTIONS)
+        _fork.guard(channel)
         kinds = {
             "Run": channel.unary_unary,
             "RunStream": channel.stream_stream,
@@ -36,6 +58,8 @@ class Channel:
             "Put": channel.stream_unary,
             "Download": channel.unary_stream,
             "View": channel.unary_unary,
+            "GetTensor": channel.unary_unary,
+            "ListTensors": channel.unary_unary,
             "Free": channel.unary_unary,
             "OpenSession": channel.unary_stream,
             "GetStatus": channel.unary_unary,
@@ -45,43 +69,77 @@ class Channel:
             for name, kind in kinds.items()
         }
 
-    def call(self, method: str, request: bytes, timeout: float | None = None) -> bytes:
-        try:
-            response: bytes = self._methods[method](request, _bounded(timeout))
-        except (grpc.RpcError, ValueError) as failure:
-            raise self._translate(failure) from None
-        return response
-
-    def upload(self, method: str, requests: Iterator[bytes]) -> bytes:
-        """Another thread draws from `requests`."""
-        try:
-            call = self._methods[method].future(requests)
+    def call(
+        self,
+        method: str,
+        request: bytes,
+        timeout: float | None = None,
+        may_retry: MayRetry = _always,
+    ) -> bytes:
+        _fork.check()
+        start, backoff = time.monotonic(), None
+        while True:
             try:
-                response: bytes = call.result()
-            finally:
-                call.cancel()
-        except (grpc.RpcError, grpc.FutureCancelledError, ValueError) as failure:
-            raise self._translate(failure) from None
-        return response
+                response: bytes = self._methods[method](request, _bounded(timeout), self._metadata)
+                return response
+            except (grpc.RpcError, ValueError) as failure:
+                error = self._translate(failure)
+            if not may_retry():
+                raise error
+            backoff = backoff or Backoff(start, timeout)
+            timeout = backoff.pause(error)
+
+    def upload(self, method: str, requests: Requests) -> bytes:
+        """Another thread draws from the requests."""
+        _fork.check()
+        backoff = None
+        while True:
+            try:
+                call = self._methods[method].future(requests(), None, self._metadata)
+                _fork.guard(call)
+                try:
+                    response: bytes = call.result()
+                    return response
+                finally:
+                    call.cancel()
+            except (grpc.RpcError, grpc.FutureCancelledError, ValueError) as failure:
+                error = self._translate(failure)
+            backoff = backoff or Backoff(0, None)
+            backoff.pause(error)
 
     def stream(
         self,
         method: str,
-        requests: bytes | Iterator[bytes],
+        requests: bytes | Requests,
         timeout: float | None = None,
+        may_retry: MayRetry = _always,
         on_end: Callable[[], None] | None = None,
     ) -> Generator[bytes, None, None]:
         """Closing the generator cancels the call. Another thread calls `on_end` when it is over."""
-        try:
-            call = self._methods[method](requests, _bounded(timeout))
+        _fork.check()
+        start, backoff, has_answered = time.monotonic(), None, False
+        while True:
             try:
-                if on_end:
-                    call.add_done_callback(lambda _: on_end())
-                yield from call
-            finally:
-                call.cancel()
-        except (grpc.RpcError, ValueError) as failure:
-            raise self._translate(failure) from None
+                sent = requests if isinstance(requests, bytes) else requests()
+                call = self._methods[method](sent, _bounded(timeout), self._metadata)
+                _fork.guard(call)
+                try:
+                    for response in call:
+                        if on_end and not has_answered:
+                            call.add_done_callback(lambda _: on_end())
+                        has_answered = True
+                        yield response
+                        _fork.check()
+                    return
+                finally:
+                    if not _fork.is_child:
+                        call.cancel()
+            except (grpc.RpcError, ValueError) as failure:
+                error = self._translate(failure)
+            if has_answered or not may_retry():
+                raise error
+            backoff = backoff or Backoff(start, timeout)
+            timeout = backoff.pause(error)
 
     def close(self) -> None:
         """Cancels the calls under way."""
@@ -96,6 +154,8 @@ class Channel:
         code, details = failure.code().name, failure.details()
         if code == "UNAVAILABLE":
             details = f"the server at {self.address} is unavailable: {details}"
+        elif any(key == "tilepool-overloaded" for key, _ in failure.trailing_metadata() or ()):
+            return OverloadError(details)
         return Error(code, details or code)
 
 

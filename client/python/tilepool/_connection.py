@@ -5,14 +5,16 @@ from __future__ import annotations
 import atexit
 import collections
 import contextlib
-import os
 import threading
 import weakref
 
-from ._channel import Channel
+from . import _fork
+from ._channel import Channel, MayRetry
+from ._credentials import Endpoint
 from ._errors import Error
 from ._private_server import private_server
 from ._proto import tilepool_pb2 as pb
+from ._retry import OverloadError
 
 _CONNECT_SECONDS = 5
 _SWEEP_SECONDS = 0.05
@@ -23,8 +25,9 @@ _HANDLES_PER_FREE = 10_000
 class Connection:
     """Thread-safe. It closes by itself once nothing refers to it, and when the process exits."""
 
-    def __init__(self, address: str | None) -> None:
-        """With no address, starts a private server."""
+    def __init__(self, endpoint: Endpoint | None) -> None:
+        """With no endpoint, starts a private server."""
+        _fork.check()
         self._session: _Session | None = None
         self._session_lock = threading.Lock()
 
@@ -33,7 +36,7 @@ class Connection:
         self._swept_bytes = 0
         self._sweep_lock = threading.Lock()
 
-        self._resources = _Resources(address)
+        self._resources = _Resources(endpoint)
         self.channel = self._resources.channel
         threading.Thread(
             target=_tend, args=(weakref.ref(self), self._resources), name="tilepool", daemon=True
@@ -46,6 +49,7 @@ class Connection:
         return self.session()
 
     def session(self) -> str:
+        _fork.check()  # Here and in `sweep`, because a lock may have been held at the fork.
         session = self._session
         if session is None or session.ended.is_set():
             session = self._open_session()
@@ -58,18 +62,23 @@ class Connection:
 
     def sweep(self) -> None:
         """Frees every tensor that was dropped before now."""
+        _fork.check()
         with self._sweep_lock:
             dropped_bytes = self._dropped_bytes
             while handles := self._take_dropped():
-                # If the server is out of reach then the session ends, and that frees them.
-                with contextlib.suppress(Error):
-                    self.channel.call("Free", pb.FreeRequest(handles=handles).SerializeToString())
+                try:
+                    self.channel.call("Free", pb.FreeRequest(dropped=handles).SerializeToString())
+                except OverloadError:
+                    self._dropped.extend(handles)
+                    return
+                except Error:
+                    pass  # The server is out of reach, so the session ends, and that frees them.
             self._swept_bytes = dropped_bytes
 
-    def run(self, request: bytes, timeout: float | None) -> bytes:
+    def run(self, request: bytes, timeout: float | None, may_retry: MayRetry) -> bytes:
         """Calls Run. What has been dropped goes along to be freed, which saves a call."""
         if self._dropped_bytes == self._swept_bytes:
-            return self.channel.call("Run", request, timeout)
+            return self.channel.call("Run", request, timeout, may_retry)
         with self._sweep_lock:
             dropped_bytes = self._dropped_bytes
             handles = self._take_dropped()
@@ -77,7 +86,7 @@ class Connection:
                 self._swept_bytes = dropped_bytes
         try:
             request += pb.RunRequest(free=handles).SerializeToString()
-            return self.channel.call("Run", request, timeout)
+            return self.channel.call("Run", request, timeout, may_retry)
         except BaseException:
             self._dropped.extend(handles)  # They may not have arrived, and twice does no harm.
             raise
@@ -109,19 +118,19 @@ class _Session:
 class _Resources:
     """What must be released when a connection ends. It outlives a connection that is collected."""
 
-    def __init__(self, address: str | None) -> None:
+    def __init__(self, endpoint: Endpoint | None) -> None:
         self.closed = threading.Event()
         self._lock = threading.Lock()
-        self._process = os.getpid()
         with contextlib.ExitStack() as stack:
-            self.channel = Channel(address or stack.enter_context(private_server()))
+            self.channel = Channel(endpoint or Endpoint(stack.enter_context(private_server())))
             stack.callback(self.channel.close)
             _check_reachable(self.channel)
             self._stack = stack.pop_all()
+        _fork.guard(self)
         atexit.register(self.close)
 
     def close(self) -> None:
-        if os.getpid() != self._process:  # A forked child must not end its parent's server.
+        if _fork.is_child:  # A forked child must not end its parent's server.
             return
         with self._lock:
             self.closed.set()

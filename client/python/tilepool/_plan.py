@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from . import _partitioning
+from . import _drawing, _partitioning, _text
 from ._partitioning import LEAVES, Partitioning
 from ._proto import tilepool_pb2 as pb
 from ._space import Space
@@ -25,7 +25,7 @@ class Kernel:
 
 @dataclass(frozen=True)
 class Plan:
-    """The kernels that a request runs, in order. `str(plan)` is a table."""
+    """The kernels that a request runs, in order. `str(plan)` is a table; a notebook draws it."""
 
     device: str
     kernels: tuple[Kernel, ...]
@@ -34,9 +34,10 @@ class Plan:
     def __str__(self) -> str:
         rows = [("result", "family", "space", "grid", "leaf", "partitioning")]
         rows += map(_row, self.kernels)
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-        return "\n".join([*lines, f"on {self.device}, {self.workspace_bytes:,} bytes of workspace"])
+        return f"{_text.table(rows)}\non {self.device}, {self.workspace_bytes:,} bytes of workspace"
+
+    def _repr_svg_(self) -> str:
+        return _drawing.draw(self)
 
 
 def _row(kernel: Kernel) -> tuple[str, str, str, str, str, str]:

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Generator, Iterable, Sequence
 from typing import Any
 
 from numpy.typing import DTypeLike
 
-from . import _arrays, _calls, _dtypes, _plan, _status
+from . import _arrays, _calls, _dtypes, _status
 from ._calls import Block
 from ._connection import Connection
-from ._errors import names, text
+from ._credentials import File, endpoint
+from ._errors import ArgumentError, names, text
 from ._formulas import attention, conv, einsum, recipes, softmax
 from ._formulas.formula import Formula
 from ._plan import Plan
@@ -23,14 +23,21 @@ from ._tensor import Tensor, Tiles, tile_messages
 Shape = int | Sequence[int]
 
 
-def connect(address: str | None = None) -> Pool:
-    """Connects to the server at "host:port" or "unix:PATH"; by default, at TILEPOOL_ADDRESS.
+def connect(
+    address: str | None = None,
+    *,
+    token: str | None = None,
+    ca: File | None = None,
+    cert: File | None = None,
+    key: File | None = None,
+) -> Pool:
+    """Connects to the server at "host:port", "tls://host:port" or "unix:PATH".
 
-    With no address at all, starts a private `tilepool-server`, which ends with the pool or with
-    this process.
+    `address` and `token` default to TILEPOOL_ADDRESS and TILEPOOL_TOKEN. `ca`, `cert` and `key` are
+    PEM files, and turn TLS on. With no address at all, this starts a private `tilepool-server`,
+    which ends with the pool or with this process.
     """
-    address = address or os.environ.get("TILEPOOL_ADDRESS")
-    return Pool(Connection(text(address, "the address") if address else None))
+    return Pool(Connection(endpoint(address, token, ca, cert, key)))
 
 
 class Pool:
@@ -109,13 +116,13 @@ class Pool:
         wanted = None if outputs is None else names(outputs, "outputs")
         request = Request(self._connection.prepare(), formula, inputs, room=0)
         request.set_options(space, partitioning, wanted, keep, device, tf32)
-        response = self._connection.channel.call("Explain", request.serialize(), timeout)
-        return _plan.from_message(pb.ExplainResponse.FromString(response).plan)
+        return _calls.explain(self._connection, request, timeout)
 
     def put(
         self,
         array: Any,
         *,
+        name: str | None = None,
         tiles: Tiles | None = None,
         device: str | None = None,
         progress: bool = False,
@@ -124,8 +131,12 @@ class Pool:
 
         `tiles` stores it tile by tile: edges in elements, outermost first, each dividing the one
         above. Formulas always see logical coordinates.
+
+        With a `name`, the tensor is the team's until it is freed. Once it is whole, it replaces any
+        other of that name, whose handles keep the old bytes.
         """
         start = pb.PutStart(
+            name=None if name is None else _tensor_name(name),
             tiles=tile_messages(tiles),
             device=None if device is None else text(device, "device"),
             session=self._connection.prepare(),
@@ -137,6 +148,16 @@ class Pool:
         start.array.dtype = _dtypes.lookup(array.dtype, "the array").code
         start.array.shape.extend(array.shape)
         return _calls.put(self._connection, start, array, progress)
+
+    def get(self, name: str) -> Tensor:
+        """The team's tensor of that name."""
+        request = pb.GetTensorRequest(name=_tensor_name(name), session=self._connection.session())
+        response = self._connection.channel.call("GetTensor", request.SerializeToString())
+        return Tensor(self._connection, pb.GetTensorResponse.FromString(response).tensor)
+
+    def names(self) -> list[str]:
+        """The names of the team's tensors, in order."""
+        return [tensor.name for tensor in _calls.list_tensors(self._connection)]
 
     def zeros(self, shape: Shape, dtype: DTypeLike = "f32", *, device: str | None = None) -> Tensor:
         """A tensor of zeros, made on the device."""
@@ -242,7 +263,7 @@ class Pool:
         return _status.from_message(pb.GetStatusResponse.FromString(response))
 
     def close(self) -> None:
-        """Cancels the requests under way, frees the pool's tensors, and ends a private server."""
+        """Cancels the requests under way, frees unnamed tensors, and ends a private server."""
         self._connection.close()
 
     def __enter__(self) -> Pool:
@@ -263,3 +284,9 @@ class Pool:
     def _make(self, recipe: Formula, device: str | None) -> Tensor:
         tensor: Tensor = self._evaluate(recipe, True, device, None)
         return tensor
+
+
+def _tensor_name(name: str) -> str:
+    if not text(name, "a tensor's name"):
+        raise ArgumentError("a tensor's name cannot be empty")
+    return name

@@ -11,6 +11,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 
+from . import _fork
 from ._errors import Error
 
 _PROGRAM = "tilepool-server"
@@ -37,7 +38,7 @@ def private_server() -> Iterator[str]:
 
         # The server exits when this pipe closes, which the kernel sees to however we end.
         lifeline, our_end = os.pipe()
-        stack.callback(os.close, our_end)
+        stack.enter_context(_fork.owning(our_end))
         try:
             process = subprocess.Popen(
                 [program, f"--listen=unix:{path}"],

@@ -9,6 +9,8 @@ from tqdm import tqdm
 
 _FORMAT = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
 
+delay_seconds = 0.0  # Work that is over sooner shows no bar. The command sets it.
+
 
 @contextlib.contextmanager
 def progress_bar(shown: bool, description: str) -> Iterator[Callable[[float], object]]:
@@ -16,7 +18,7 @@ def progress_bar(shown: bool, description: str) -> Iterator[Callable[[float], ob
     if not shown:
         yield lambda _: None
         return
-    with tqdm(desc=description, total=1000, bar_format=_FORMAT) as bar:
+    with tqdm(desc=description, total=1000, miniters=0, bar_format=_FORMAT, delay=delay_seconds) as bar:
 
         def report(fraction: float) -> None:
             bar.update(int(1000 * fraction) - bar.n)

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _arrays, _dtypes, _framing, _partitioning
+from . import _arrays, _dtypes, _framing, _partitioning, _retry
 from ._dtypes import Dtype
 from ._errors import ArgumentError, names, text
 from ._partitioning import Partitioning
@@ -36,7 +36,7 @@ class Request:
     Arrays travel inside the message until they would pass `room` bytes. The rest are `deferred`.
     """
 
-    __slots__ = ("_pieces", "deferred", "residents")
+    __slots__ = ("_formula", "_inputs", "_pieces", "deferred", "residents")
 
     def __init__(
         self, session: str, formula: str, inputs: Inputs | None, room: int = _arrays.CHUNK_BYTES
@@ -45,6 +45,7 @@ class Request:
         self.residents: dict[str, Tensor] = {}  # By handle. Held, so that none is freed meanwhile.
         if not isinstance(formula, str):
             raise ArgumentError(f"the formula must be a string, not {type(formula).__name__}")
+        self._formula, self._inputs = formula, inputs
         self._pieces = pieces = [_formula_piece(session, formula)]
         if inputs is None:
             return
@@ -89,6 +90,11 @@ class Request:
     def serialize(self) -> bytes:
         """As a RunRequest. ExplainRequest and RunStreamStart begin with the same field."""
         return b"".join(self._pieces)
+
+    def only_reads(self) -> bool:
+        """Whether it surely writes no resident tensor."""
+        names = [name for name, value in (self._inputs or {}).items() if isinstance(value, Tensor)]
+        return not _retry.may_write(self._formula, names)
 
     def _add_array(self, name: str, array: NDArray[Any], room: int) -> int:
         """Returns how much of the room the array took."""

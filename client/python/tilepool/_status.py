@@ -12,17 +12,34 @@ class Device(str):
 
     name: str
     description: str
-    memory_limit: int  # In bytes.
-    memory_used: int
+    memory_limit: int  # In bytes: the team's quota, or else all that the device has.
+    memory_used: int  # By the team.
     disabled_leaves: list[str]  # Those that failed the self-test, such as "wgmma".
 
 
 @dataclass(frozen=True)
+class Team:
+    """A team's figures, as an admin sees them."""
+
+    name: str
+    weight: float
+    devices: list[Device]
+    compilations: int
+    memory_used: int
+    device_seconds: float
+    requests: int  # Under way.
+
+
+@dataclass(frozen=True)
 class Status:
+    """Apart from `teams`, all of it is about the caller's team."""
+
     devices: list[Device]
     compilations: int  # Kernels compiled since the server started; cache hits do not count.
     memory_used: int  # Bytes held by tensors and by requests under way.
     device_seconds: float  # Time spent running kernels.
+    team: str
+    teams: list[Team]  # For an admin, every team. For others, none.
 
 
 def _device(message: pb.Device) -> Device:
@@ -33,6 +50,11 @@ def _device(message: pb.Device) -> Device:
     return device
 
 
-def from_message(message: pb.GetStatusResponse) -> Status:
+def _use(message: pb.Team | pb.GetStatusResponse) -> tuple[list[Device], int, int, float]:
     devices = [_device(device) for device in message.devices]
-    return Status(devices, message.compilations, message.memory_used, message.device_seconds)
+    return devices, message.compilations, message.memory_used, message.device_seconds
+
+
+def from_message(message: pb.GetStatusResponse) -> Status:
+    teams = [Team(team.name, team.weight, *_use(team), team.requests) for team in message.teams]
+    return Status(*_use(message), message.team, teams)

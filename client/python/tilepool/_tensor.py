@@ -27,7 +27,7 @@ def tile_messages(tiles: Tiles | None) -> list[pb.Tile]:
 
 
 class Tensor:
-    """A resident tensor. It is freed by `free`, when it is collected, and when its pool closes."""
+    """A resident tensor. Unless it has a name, it goes when it is collected or its pool closes."""
 
     __slots__ = (
         "__weakref__",
@@ -67,7 +67,10 @@ class Tensor:
         return self._download(None)
 
     def free(self) -> None:
-        """Gives the tensor up now. Views of it keep its bytes alive. Freeing twice is no error."""
+        """Gives the tensor up, with its name, and waits for the requests that are using it.
+
+        Views and other handles keep its bytes alive. Freeing twice is no error.
+        """
         if self._owned and not self._connection.channel.closed:
             request = pb.FreeRequest(handles=[self._handle])
             self._connection.channel.call("Free", request.SerializeToString())

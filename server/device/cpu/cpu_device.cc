@@ -24,7 +24,6 @@ class CpuDevice : public Device {
 
   [[nodiscard]] const Target& target() const override { return host_.target; }
   [[nodiscard]] std::string description() const override { return host_.description; }
-  [[nodiscard]] int64_t compilations() const override { return cache_.compilations(); }
 
   absl::StatusOr<std::unique_ptr<Memory>> Allocate(int64_t bytes) override {
     return allocator_.Allocate(bytes);
@@ -35,12 +34,13 @@ class CpuDevice : public Device {
   }
 
   absl::StatusOr<std::shared_ptr<const Program>> Compile(
-      Plan plan, absl::FunctionRef<absl::Status()> still_wanted) override {
+      Plan plan, const std::shared_ptr<Requester>& requester,
+      absl::FunctionRef<absl::Status()> still_wanted) override {
     std::vector<std::string> sources;
     for (const Kernel& kernel : plan.kernels) {
       if (kernel.launcher.tiles() > 0) sources.push_back(Emit(kernel, host_.target));
     }
-    ASSIGN_OR_RETURN(auto modules, cache_.Get(sources, still_wanted));
+    ASSIGN_OR_RETURN(auto modules, cache_.Get(sources, requester, still_wanted));
     return MakeCpuProgram(std::move(plan), std::move(modules), host_.target, workers_);
   }
 

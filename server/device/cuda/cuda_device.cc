@@ -23,36 +23,21 @@ using StillWanted = absl::FunctionRef<absl::Status()>;
 
 constexpr std::chrono::milliseconds kCheckInterval(10);
 
-// The kernels of one architecture.
-struct Caches {
-  Caches(std::unique_ptr<Compiler> first, std::unique_ptr<Compiler> second,
-         const std::filesystem::path& directory, std::string counted_by)
-      : requested(std::move(first), directory),
-        self_test(std::move(second), directory),
-        counted_by(std::move(counted_by)) {}
-
-  KernelCache<CudaModule> requested;
-  KernelCache<CudaModule> self_test;  // Apart, so that its compilations are not counted.
-  const std::string counted_by;       // The one device that reports the others.
-};
+using Cache = KernelCache<CudaModule>;  // The GPUs of one architecture share one.
 
 class CudaDevice : public Device {
  public:
   CudaDevice(Card card, std::unique_ptr<CudaAllocator> allocator,
-             std::unique_ptr<KernelQueue> queue, std::shared_ptr<Caches> caches, bool is_trusted)
+             std::unique_ptr<KernelQueue> queue, std::shared_ptr<Cache> cache, bool is_trusted)
       : target_{.name = std::move(card.name), .gpu = std::move(card.gpu)},
         description_(std::move(card.description)),
         allocator_(std::move(allocator)),
         queue_(std::move(queue)),
-        caches_(std::move(caches)),
+        cache_(std::move(cache)),
         is_tested_(is_trusted) {}
 
   [[nodiscard]] const Target& target() const override { return target_; }
   [[nodiscard]] std::string description() const override { return description_; }
-
-  [[nodiscard]] int64_t compilations() const override {
-    return caches_->counted_by == target_.name ? caches_->requested.compilations() : 0;
-  }
 
   absl::StatusOr<std::unique_ptr<Memory>> Allocate(int64_t bytes) override {
     return allocator_->Allocate(bytes);
@@ -62,9 +47,14 @@ class CudaDevice : public Device {
     return Emit(kernel, target_);
   }
 
-  absl::StatusOr<std::shared_ptr<const Program>> Compile(Plan plan,
-                                                         StillWanted still_wanted) override {
-    return CompileIn(caches_->requested, std::move(plan), still_wanted);
+  absl::StatusOr<std::shared_ptr<const Program>> Compile(
+      Plan plan, const std::shared_ptr<Requester>& requester, StillWanted still_wanted) override {
+    std::vector<std::string> sources;
+    for (const Kernel& kernel : plan.kernels) {
+      if (kernel.launcher.tiles() > 0) sources.push_back(Emit(kernel, target_));
+    }
+    ASSIGN_OR_RETURN(auto modules, cache_->Get(sources, requester, still_wanted));
+    return MakeCudaProgram(std::move(plan), std::move(modules), gpu(), *queue_);
   }
 
   // The first caller runs the self-test. If it leaves, the next starts again.
@@ -108,19 +98,10 @@ class CudaDevice : public Device {
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the constructor set it.
   Gpu& gpu() { return *target_.gpu; }
 
-  absl::StatusOr<std::shared_ptr<const Program>> CompileIn(KernelCache<CudaModule>& cache,
-                                                           Plan plan, StillWanted still_wanted) {
-    std::vector<std::string> sources;
-    for (const Kernel& kernel : plan.kernels) {
-      if (kernel.launcher.tiles() > 0) sources.push_back(Emit(kernel, target_));
-    }
-    ASSIGN_OR_RETURN(auto modules, cache.Get(sources, still_wanted));
-    return MakeCudaProgram(std::move(plan), std::move(modules), gpu(), *queue_);
-  }
-
   absl::StatusOr<std::vector<LeafCheck>> Check(Coverage coverage, StillWanted still_wanted) {
+    const auto self_test = std::make_shared<Requester>();
     return CheckLeaves(*this, coverage, [&](Plan plan) {
-      return CompileIn(caches_->self_test, std::move(plan), still_wanted);
+      return Compile(std::move(plan), self_test, still_wanted);
     });
   }
 
@@ -135,7 +116,7 @@ class CudaDevice : public Device {
   const std::string description_;
   const std::unique_ptr<CudaAllocator> allocator_;
   const std::unique_ptr<KernelQueue> queue_;
-  const std::shared_ptr<Caches> caches_;
+  const std::shared_ptr<Cache> cache_;
 
   mutable std::mutex mutex_;  // Guards all that follows.
   std::condition_variable tested_;
@@ -168,35 +149,30 @@ class OpenCuda final : public Cuda {
     ASSIGN_OR_RETURN(const auto context, Context::Open(driver_, card.device));
     ASSIGN_OR_RETURN(auto allocator, CudaAllocator::Make(context));
     ASSIGN_OR_RETURN(auto queue, KernelQueue::Make(context, *allocator));
-    ASSIGN_OR_RETURN(auto caches, CachesFor(card));
+    ASSIGN_OR_RETURN(auto cache, CacheFor(card.gpu.architecture));
     const int64_t capacity = allocator->capacity();
     return Opened{.device = std::make_unique<CudaDevice>(std::move(card), std::move(allocator),
-                                                         std::move(queue), std::move(caches),
+                                                         std::move(queue), std::move(cache),
                                                          options_.trusted_leaves.has_value()),
                   .capacity = capacity};
   }
 
  private:
-  absl::StatusOr<std::shared_ptr<Caches>> CachesFor(const Card& card) {
-    std::shared_ptr<Caches>& caches = caches_[card.gpu.architecture];
-    if (caches) return caches;
-    const auto compiler = [&] {
-      return MakeNvrtcCompiler(nvrtc_, card.gpu.architecture,
-                               options_.loads_ptx ? CudaImage::kPtx : CudaImage::kCubin,
-                               KernelHeaders());
-    };
-    ASSIGN_OR_RETURN(auto first, compiler());
-    ASSIGN_OR_RETURN(auto second, compiler());
-    caches = std::make_shared<Caches>(std::move(first), std::move(second), options_.cache_dir,
-                                      card.name);
-    return caches;
+  absl::StatusOr<std::shared_ptr<Cache>> CacheFor(int architecture) {
+    std::shared_ptr<Cache>& cache = caches_[architecture];
+    if (cache) return cache;
+    const CudaImage image = options_.loads_ptx ? CudaImage::kPtx : CudaImage::kCubin;
+    ASSIGN_OR_RETURN(auto compiler,
+                     MakeNvrtcCompiler(nvrtc_, architecture, image, KernelHeaders()));
+    cache = std::make_shared<Cache>(std::move(compiler), options_.cache_dir);
+    return cache;
   }
 
   const CudaOptions options_;
   const std::shared_ptr<const Driver> driver_;
   const int count_;
   const Nvrtc nvrtc_;
-  std::map<int, std::shared_ptr<Caches>> caches_;  // By architecture.
+  std::map<int, std::shared_ptr<Cache>> caches_;  // By architecture.
 };
 
 }  // namespace

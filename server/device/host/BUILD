@@ -8,7 +8,10 @@ cc_library(
         "block_pool.h",
         "host_allocator.h",
     ],
-    visibility = ["//server:__subpackages__"],
+    visibility = [
+        "//server:__subpackages__",
+        "//tests/fuzz:__pkg__",
+    ],
     deps = [
         "//server/device",
         "@conda//:absl",

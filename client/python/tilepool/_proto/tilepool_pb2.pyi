@@ -98,16 +98,18 @@ class Array(_message.Message):
     def __init__(self, dtype: _Optional[_Union[Dtype, str]] = ..., shape: _Optional[_Iterable[int]] = ..., data: _Optional[bytes] = ...) -> None: ...
 
 class Tensor(_message.Message):
-    __slots__ = ("handle", "dtype", "shape", "device")
+    __slots__ = ("handle", "dtype", "shape", "device", "name")
     HANDLE_FIELD_NUMBER: _ClassVar[int]
     DTYPE_FIELD_NUMBER: _ClassVar[int]
     SHAPE_FIELD_NUMBER: _ClassVar[int]
     DEVICE_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
     handle: str
     dtype: Dtype
     shape: _containers.RepeatedScalarFieldContainer[int]
     device: str
-    def __init__(self, handle: _Optional[str] = ..., dtype: _Optional[_Union[Dtype, str]] = ..., shape: _Optional[_Iterable[int]] = ..., device: _Optional[str] = ...) -> None: ...
+    name: str
+    def __init__(self, handle: _Optional[str] = ..., dtype: _Optional[_Union[Dtype, str]] = ..., shape: _Optional[_Iterable[int]] = ..., device: _Optional[str] = ..., name: _Optional[str] = ...) -> None: ...
 
 class Tile(_message.Message):
     __slots__ = ("edges",)
@@ -333,18 +335,20 @@ class ExplainResponse(_message.Message):
     def __init__(self, plan: _Optional[_Union[Plan, _Mapping]] = ...) -> None: ...
 
 class PutStart(_message.Message):
-    __slots__ = ("array", "handle", "tiles", "device", "session")
+    __slots__ = ("array", "handle", "tiles", "device", "session", "name")
     ARRAY_FIELD_NUMBER: _ClassVar[int]
     HANDLE_FIELD_NUMBER: _ClassVar[int]
     TILES_FIELD_NUMBER: _ClassVar[int]
     DEVICE_FIELD_NUMBER: _ClassVar[int]
     SESSION_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
     array: Array
     handle: str
     tiles: _containers.RepeatedCompositeFieldContainer[Tile]
     device: str
     session: str
-    def __init__(self, array: _Optional[_Union[Array, _Mapping]] = ..., handle: _Optional[str] = ..., tiles: _Optional[_Iterable[_Union[Tile, _Mapping]]] = ..., device: _Optional[str] = ..., session: _Optional[str] = ...) -> None: ...
+    name: str
+    def __init__(self, array: _Optional[_Union[Array, _Mapping]] = ..., handle: _Optional[str] = ..., tiles: _Optional[_Iterable[_Union[Tile, _Mapping]]] = ..., device: _Optional[str] = ..., session: _Optional[str] = ..., name: _Optional[str] = ...) -> None: ...
 
 class PutRequest(_message.Message):
     __slots__ = ("start", "data")
@@ -396,11 +400,41 @@ class ViewResponse(_message.Message):
     tensor: Tensor
     def __init__(self, tensor: _Optional[_Union[Tensor, _Mapping]] = ...) -> None: ...
 
+class GetTensorRequest(_message.Message):
+    __slots__ = ("name", "session")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    session: str
+    def __init__(self, name: _Optional[str] = ..., session: _Optional[str] = ...) -> None: ...
+
+class GetTensorResponse(_message.Message):
+    __slots__ = ("tensor",)
+    TENSOR_FIELD_NUMBER: _ClassVar[int]
+    tensor: Tensor
+    def __init__(self, tensor: _Optional[_Union[Tensor, _Mapping]] = ...) -> None: ...
+
+class ListTensorsRequest(_message.Message):
+    __slots__ = ("after",)
+    AFTER_FIELD_NUMBER: _ClassVar[int]
+    after: str
+    def __init__(self, after: _Optional[str] = ...) -> None: ...
+
+class ListTensorsResponse(_message.Message):
+    __slots__ = ("tensors", "has_more")
+    TENSORS_FIELD_NUMBER: _ClassVar[int]
+    HAS_MORE_FIELD_NUMBER: _ClassVar[int]
+    tensors: _containers.RepeatedCompositeFieldContainer[Tensor]
+    has_more: bool
+    def __init__(self, tensors: _Optional[_Iterable[_Union[Tensor, _Mapping]]] = ..., has_more: _Optional[bool] = ...) -> None: ...
+
 class FreeRequest(_message.Message):
-    __slots__ = ("handles",)
+    __slots__ = ("handles", "dropped")
     HANDLES_FIELD_NUMBER: _ClassVar[int]
+    DROPPED_FIELD_NUMBER: _ClassVar[int]
     handles: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, handles: _Optional[_Iterable[str]] = ...) -> None: ...
+    dropped: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, handles: _Optional[_Iterable[str]] = ..., dropped: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class FreeResponse(_message.Message):
     __slots__ = ()
@@ -430,18 +464,40 @@ class Device(_message.Message):
     disabled_leaves: _containers.RepeatedScalarFieldContainer[str]
     def __init__(self, name: _Optional[str] = ..., description: _Optional[str] = ..., memory_limit: _Optional[int] = ..., memory_used: _Optional[int] = ..., disabled_leaves: _Optional[_Iterable[str]] = ...) -> None: ...
 
+class Team(_message.Message):
+    __slots__ = ("name", "weight", "devices", "compilations", "memory_used", "device_seconds", "requests")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    WEIGHT_FIELD_NUMBER: _ClassVar[int]
+    DEVICES_FIELD_NUMBER: _ClassVar[int]
+    COMPILATIONS_FIELD_NUMBER: _ClassVar[int]
+    MEMORY_USED_FIELD_NUMBER: _ClassVar[int]
+    DEVICE_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    REQUESTS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    weight: float
+    devices: _containers.RepeatedCompositeFieldContainer[Device]
+    compilations: int
+    memory_used: int
+    device_seconds: float
+    requests: int
+    def __init__(self, name: _Optional[str] = ..., weight: _Optional[float] = ..., devices: _Optional[_Iterable[_Union[Device, _Mapping]]] = ..., compilations: _Optional[int] = ..., memory_used: _Optional[int] = ..., device_seconds: _Optional[float] = ..., requests: _Optional[int] = ...) -> None: ...
+
 class GetStatusRequest(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 
 class GetStatusResponse(_message.Message):
-    __slots__ = ("devices", "compilations", "memory_used", "device_seconds")
+    __slots__ = ("devices", "compilations", "memory_used", "device_seconds", "team", "teams")
     DEVICES_FIELD_NUMBER: _ClassVar[int]
     COMPILATIONS_FIELD_NUMBER: _ClassVar[int]
     MEMORY_USED_FIELD_NUMBER: _ClassVar[int]
     DEVICE_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    TEAM_FIELD_NUMBER: _ClassVar[int]
+    TEAMS_FIELD_NUMBER: _ClassVar[int]
     devices: _containers.RepeatedCompositeFieldContainer[Device]
     compilations: int
     memory_used: int
     device_seconds: float
-    def __init__(self, devices: _Optional[_Iterable[_Union[Device, _Mapping]]] = ..., compilations: _Optional[int] = ..., memory_used: _Optional[int] = ..., device_seconds: _Optional[float] = ...) -> None: ...
+    team: str
+    teams: _containers.RepeatedCompositeFieldContainer[Team]
+    def __init__(self, devices: _Optional[_Iterable[_Union[Device, _Mapping]]] = ..., compilations: _Optional[int] = ..., memory_used: _Optional[int] = ..., device_seconds: _Optional[float] = ..., team: _Optional[str] = ..., teams: _Optional[_Iterable[_Union[Team, _Mapping]]] = ...) -> None: ...

@@ -1,0 +1,1 @@
+"""The `tilepool` command. docs/command.md is its manual."""

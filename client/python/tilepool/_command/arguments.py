@@ -1,0 +1,102 @@
+"""From the command line's words to a formula, its inputs and its space."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .._errors import ArgumentError
+from . import files
+
+_MOST_KEYS_LISTED = 20
+_FILE_AND_KEY = re.compile(r"(.*?\.(?:npz|safetensors)):(.*)", re.IGNORECASE | re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Named:
+    """An input that is one of the team's named tensors."""
+
+    name: str
+
+
+def read_formula(word: str) -> str:
+    """Every formula has an equals sign, so a word without one is a file."""
+    if "=" in word:
+        return word
+    try:
+        data = sys.stdin.buffer.read() if word == "-" else Path(word).read_bytes()
+        return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except OSError as error:
+        cause = error.strerror
+    except UnicodeDecodeError:
+        cause = "it is not UTF-8 text"
+    raise ArgumentError(f"{word} is no formula, and cannot be read as a file of one: {cause}")
+
+
+def read_inputs(words: Iterable[str], formula: str) -> dict[str, Any]:
+    mentioned = set(re.findall(r"\w+", re.sub(r"#.*", "", formula)))
+    inputs: dict[str, Any] = {}
+    for word in words:
+        name, equals, value = word.partition("=")
+        if equals and name.isidentifier():
+            found = {name: _read_value(name, value)}
+        else:
+            found = _read_mentioned(Path(word).expanduser(), mentioned)
+        if twice := sorted(found.keys() & inputs.keys()):
+            raise ArgumentError(f"input {twice[0]} is given twice, the second time by {word}")
+        inputs |= found
+    return inputs
+
+
+def read_list(text: str) -> list[str]:
+    return list(dict.fromkeys(part.strip() for part in text.split(",") if part.strip()))
+
+
+def read_space(text: str) -> dict[str, int]:
+    try:
+        pairs = (part.split("=") for part in read_list(text))
+        return {axis.strip(): int(extent) for axis, extent in pairs}
+    except ValueError:
+        raise ArgumentError(f"--space takes extents such as m=64,n=32, not {text!r}") from None
+
+
+def _read_value(name: str, value: str) -> Any:
+    if value.startswith("@"):
+        return Named(value[1:])
+    if value.lower() in ("true", "false"):
+        return value.lower() == "true"
+    for kind in (int, float):
+        with contextlib.suppress(ValueError):
+            return kind(value)
+    match = _FILE_AND_KEY.fullmatch(value)
+    path = Path(match[1] if match else value).expanduser()
+    if path.suffix.lower() not in files.SUFFIXES:
+        raise ArgumentError(
+            f"input {name} must be a number, an @name, or a .npy, .npz or .safetensors file, "
+            f"not {value!r}"
+        )
+    with files.arrays_in(path) as arrays:
+        only = next(iter(arrays)) if len(arrays) == 1 else name
+        key = match[2] if match else only
+        if key not in arrays:
+            raise ArgumentError(f"{path} has no array {key}: {_choices(arrays, path)}")
+        return arrays[key]()
+
+
+def _read_mentioned(path: Path, mentioned: set[str]) -> dict[str, Any]:
+    with files.arrays_in(path) as arrays:
+        if not mentioned & arrays.keys():
+            raise ArgumentError(f"the formula names no array of {path}: {_choices(arrays, path)}")
+        return {key: load() for key, load in arrays.items() if key in mentioned}
+
+
+def _choices(arrays: files.Loaders, path: Path) -> str:
+    if files.suffix_of(path) == ".npy":
+        return f"write NAME={path}"
+    keys = [*list(arrays)[:_MOST_KEYS_LISTED], *["..."] * (len(arrays) > _MOST_KEYS_LISTED)]
+    return f"write NAME={path}:KEY, with one of {', '.join(keys)}" if keys else "it is empty"

@@ -1,0 +1,114 @@
+"""Arrays in .npy, .npz and .safetensors files."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import sys
+import tokenize
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+from numpy.typing import NDArray
+
+from .. import _dtypes
+from .._errors import ArgumentError
+
+SUFFIXES = (".npy", ".npz", ".safetensors")
+Loaders = Mapping[str, Callable[[], NDArray[Any]]]
+
+_DAMAGE = (EOFError, ValueError, tokenize.TokenError, zipfile.BadZipFile, zlib.error)
+_SAFETENSORS_FLOAT8 = {"F8_E4M3": "f8e4m3", "F8_E5M2": "f8e5m2", "F8_E8M0": "f8e8m0"}
+_NUMPY_TYPES = {"f64", "f32", "f16", "i64", "i32", "i16", "i8", "u32", "u16", "u8", "bool"}
+_SAFETENSORS_TYPES = _NUMPY_TYPES | {"bf16", "f8e4m3", "f8e5m2"}
+
+
+def suffix_of(path: Path) -> str:
+    if path.suffix.lower() not in SUFFIXES:
+        raise ArgumentError(f"{path} must end in .npy, .npz or .safetensors")
+    return path.suffix.lower()
+
+
+@contextlib.contextmanager
+def arrays_in(path: Path) -> Iterator[Loaders]:
+    """By key, a function that reads each array. The key in a .npy file is the file's stem."""
+    suffix = suffix_of(path)
+    try:
+        with path.open("rb") as file:
+            if suffix == ".npy":
+                np.lib.format.read_magic(file)
+                yield {path.stem: lambda: np.load(path, mmap_mode="r")}
+            elif suffix == ".npz":
+                archive = np.lib.npyio.NpzFile(file)
+                yield {key: functools.partial(archive.__getitem__, key) for key in archive.files}
+            else:
+                with safetensors.safe_open(path, "np") as opened:
+                    keys = opened.keys()
+                    yield {key: functools.partial(_read_tensor, path, opened, key) for key in keys}
+    except ArgumentError:
+        raise
+    except OSError as error:
+        raise ArgumentError(f"cannot read {path}: {error.strerror or error}") from None
+    except (*_DAMAGE, safetensors.SafetensorError) as error:
+        raise ArgumentError(f"{path} is not a {suffix} file of numbers: {error}") from None
+
+
+def _read_tensor(path: Path, opened: Any, key: str) -> NDArray[Any]:
+    code = opened.get_slice(key).get_dtype()
+    if not code.startswith(("F8", "F6", "F4")):
+        array: NDArray[Any] = opened.get_tensor(key)
+        return array
+    if code not in _SAFETENSORS_FLOAT8:
+        raise ArgumentError(f"{key} in {path} has the unsupported dtype {code}")
+    # The library looks for these types in NumPy, which has none.
+    raw = dict(safetensors.deserialize(path.read_bytes()))[key]
+    dtype = _dtypes.BY_NAME[_SAFETENSORS_FLOAT8[code]].numpy
+    return np.frombuffer(raw["data"], dtype).reshape(raw["shape"])
+
+
+def check_destination(path: Path, results: int) -> None:
+    """Fails now for what would otherwise fail once the work is done."""
+    if suffix_of(path) == ".npy" and results > 1:
+        raise ArgumentError(f"{path} can hold one array, not {results}: use .npz or .safetensors")
+    if path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
+        raise ArgumentError(f"cannot write {path}: it must be a file in a writable folder")
+
+
+def save(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
+    """Replaces the file only once the new one is whole."""
+    suffix = suffix_of(path)
+    types = _SAFETENSORS_TYPES if suffix == ".safetensors" else _NUMPY_TYPES
+    arrays = {name: _widened(name, array, types, suffix) for name, array in arrays.items()}
+    aside = path.with_name(f".tilepool-{os.getpid()}{suffix}")
+    try:
+        if suffix == ".npy":
+            np.save(aside, *arrays.values())
+        elif suffix == ".npz":
+            # numpy.savez would take a result named "file" for its own argument.
+            with zipfile.ZipFile(aside, "w") as archive:
+                for name, array in arrays.items():
+                    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                        np.save(member, array)
+        else:
+            safetensors.numpy.save_file(arrays, aside)
+        aside.replace(path)
+    except (OSError, safetensors.SafetensorError) as error:
+        raise ArgumentError(f"cannot write {path}: {error}") from None
+    finally:
+        aside.unlink(missing_ok=True)
+
+
+def _widened(name: str, array: NDArray[Any], types: set[str], suffix: str) -> NDArray[Any]:
+    dtype = _dtypes.lookup(array.dtype)
+    if dtype.name in types:
+        return array
+    wide = "f32" if dtype.is_float else f"{dtype.name[0]}8"
+    print(f"{suffix} has no {dtype.name}, so {name} is saved as {wide}", file=sys.stderr)
+    return array.astype(_dtypes.BY_NAME[wide].numpy)

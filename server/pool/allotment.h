@@ -1,0 +1,53 @@
+// What one team has of one device.
+
+#ifndef SERVER_POOL_ALLOTMENT_H_
+#define SERVER_POOL_ALLOTMENT_H_
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "server/pool/budget.h"
+#include "server/pool/pooled_device.h"
+#include "server/pool/program_cache.h"
+#include "server/pool/scheduler.h"
+
+namespace tilepool {
+
+// Thread-safe, as all its parts are.
+class Allotment {
+ public:
+  // Both arguments must outlive it.
+  Allotment(const std::string& team, PooledDevice& device)
+      : team_(team),
+        device_(device),
+        memory_(device.memory().limit(), &device.memory()),
+        programs_(device.device()),
+        account_(device.scheduler()) {}
+
+  [[nodiscard]] const std::string& name() const { return device_.name(); }
+
+  PooledDevice& pooled() { return device_; }
+  Device& device() { return device_.device(); }
+  Budget& memory() { return memory_; }
+  ProgramCache& programs() { return programs_; }
+  Scheduler::Account& account() { return account_; }
+
+  // The bytes that both the team's quota and the device have left.
+  [[nodiscard]] int64_t room() const;
+
+  // Never waits: gives RESOURCE_EXHAUSTED, naming `purpose`, if there is no room now.
+  absl::StatusOr<Reservation> Reserve(int64_t bytes, std::string_view purpose);
+
+ private:
+  const std::string& team_;
+  PooledDevice& device_;
+  Budget memory_;
+  ProgramCache programs_;
+  Scheduler::Account account_;
+};
+
+}  // namespace tilepool
+
+#endif  // SERVER_POOL_ALLOTMENT_H_

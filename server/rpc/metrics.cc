@@ -1,0 +1,169 @@
+#include "server/rpc/metrics.h"
+
+#include <algorithm>
+#include <exception>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_format.h"
+#include "prometheus/counter.h"
+#include "prometheus/exposer.h"
+#include "prometheus/gauge.h"
+#include "prometheus/histogram.h"
+#include "prometheus/registry.h"
+
+namespace tilepool {
+namespace {
+
+using Labels = std::vector<prometheus::ClientMetric::Label>;
+
+// Figures that the pool keeps anyway, read at each scrape.
+class Snapshot {
+ public:
+  explicit Snapshot(const Pool& pool) {
+    for (const std::unique_ptr<PooledDevice>& device : pool.devices()) {
+      Add("device_memory_bytes", "Memory that a device has for all teams.",
+          {{"device", device->name()}}, device->memory().limit());
+    }
+    for (Team* team : pool.teams()) {
+      AddTeam(*team);
+      for (const std::unique_ptr<Allotment>& allotment : team->allotments())
+        AddAllotment(*team, *allotment);
+    }
+  }
+
+  std::vector<prometheus::MetricFamily> Take() && { return std::move(families_); }
+
+ private:
+  // NOLINTBEGIN(modernize-use-designated-initializers): a label is a name and a value.
+  void AddTeam(Team& team) {
+    const Labels labels = {{"team", team.name()}};
+    Add("team_weight", "A team's weight.", labels, team.weight());
+    Add("requests_under_way", "Calls that compute or move tensors.", labels,
+        team.load().work.used());
+    Add("sessions", "Open sessions.", labels, team.load().sessions.used());
+    Add("handles", "Handles of tensors and views.", labels, team.tensors().handle_count());
+    Add("names", "Named tensors.", labels, team.tensors().name_count());
+  }
+
+  void AddAllotment(const Team& team, Allotment& allotment) {
+    const Labels labels = {{"team", team.name()}, {"device", allotment.name()}};
+    const auto from = [&](const char* source) {
+      return Labels{labels[0], labels[1], {"source", source}};
+    };
+    const Requester& kernels = allotment.programs().kernels();
+    Add("device_seconds_total", "Time in kernels.", labels, allotment.account().busy_seconds());
+    Add("memory_used_bytes", "Held by tensors and requests.", labels, allotment.memory().used());
+    Add("memory_quota_bytes", "The most that a team may hold.", labels, allotment.memory().limit());
+    Add("compile_seconds_total", "Time in compilers.", labels, kernels.compile_seconds.load());
+    const char* help = "Plans, by where they came from.";
+    Add("plans_total", help, from("cache"), allotment.programs().hits());
+    Add("plans_total", help, from("planner"), allotment.programs().misses());
+    help = "Kernels of new plans, by where they came from.";
+    Add("kernels_total", help, from("memory"), kernels.from_memory.load());
+    Add("kernels_total", help, from("disk"), kernels.from_disk.load());
+    Add("kernels_total", help, from("compiler"), kernels.compilations.load());
+  }
+  // NOLINTEND(modernize-use-designated-initializers)
+
+  void Add(std::string_view short_name, const char* help, Labels labels, auto value) {
+    const std::string name = absl::StrFormat("tilepool_%s", short_name);
+    auto family = std::ranges::find(families_, name, &prometheus::MetricFamily::name);
+    if (family == families_.end()) {
+      using enum prometheus::MetricType;
+      family = families_.insert(
+          family, {.name = name, .help = help, .type = name.ends_with("_total") ? Counter : Gauge});
+    }
+    prometheus::ClientMetric& metric = family->metric.emplace_back();
+    metric.label = std::move(labels);
+    metric.counter.value = metric.gauge.value = static_cast<double>(value);
+  }
+
+  std::vector<prometheus::MetricFamily> families_;
+};
+
+class PoolCollector final : public prometheus::Collectable {
+ public:
+  explicit PoolCollector(const Pool& pool) : pool_(pool) {}
+
+  [[nodiscard]] std::vector<prometheus::MetricFamily> Collect() const override {
+    return Snapshot(pool_).Take();
+  }
+
+ private:
+  const Pool& pool_;
+};
+
+class ExposedMetrics final : public Metrics {
+ public:
+  // Throws if it cannot listen.
+  ExposedMetrics(const Pool& pool, Address address)
+      : address_(std::move(address)),
+        collector_(std::make_shared<PoolCollector>(pool)),
+        exposer_(address_.ToString()) {
+    address_.port = exposer_.GetListeningPorts().at(0);
+    healthy_.Set(1);
+    reloaded_.Set(1);
+    exposer_.RegisterCollectable(registry_);
+    exposer_.RegisterCollectable(collector_);
+  }
+
+  [[nodiscard]] const Address& address() const override { return address_; }
+
+  void Add(const CallRecord& record) override {
+    const std::string team(record.team);
+    prometheus::Labels labels = {{"team", team}, {"method", std::string(record.method)}};
+    latencies_.Add(labels, buckets_).Observe(record.seconds);
+    labels["code"] = absl::StatusCodeToString(record.status.code());
+    requests_.Add(labels).Increment();
+    if (record.device.empty()) return;
+    waits_.Add({{"team", team}, {"device", std::string(record.device)}}, buckets_)
+        .Observe(record.waited_seconds);
+  }
+
+  void SetHealthy(bool is_healthy) override { healthy_.Set(is_healthy ? 1 : 0); }
+  void SetReloaded(bool has_succeeded) override { reloaded_.Set(has_succeeded ? 1 : 0); }
+
+ private:
+  template <typename Metric>
+  prometheus::Family<Metric>& Register(prometheus::detail::Builder<Metric> builder,
+                                       const char* name, const char* help) {
+    return builder.Name(name).Help(help).Register(*registry_);
+  }
+
+  Address address_;
+  const prometheus::Histogram::BucketBoundaries buckets_ = {
+      1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60};
+  const std::shared_ptr<prometheus::Registry> registry_ = std::make_shared<prometheus::Registry>();
+  prometheus::Family<prometheus::Counter>& requests_ =
+      Register(prometheus::BuildCounter(), "tilepool_requests_total", "Calls that have ended.");
+  prometheus::Family<prometheus::Histogram>& latencies_ =
+      Register(prometheus::BuildHistogram(), "tilepool_request_seconds", "How long calls took.");
+  prometheus::Family<prometheus::Histogram>& waits_ =
+      Register(prometheus::BuildHistogram(), "tilepool_queue_wait_seconds",
+               "How long runs waited for turns.");
+  prometheus::Gauge& healthy_ =
+      Register(prometheus::BuildGauge(), "tilepool_healthy", "1 while health is SERVING.").Add({});
+  prometheus::Gauge& reloaded_ =
+      Register(prometheus::BuildGauge(), "tilepool_last_reload_succeeded",
+               "0 if the last SIGHUP met a bad file.")
+          .Add({});
+  const std::shared_ptr<PoolCollector> collector_;
+  prometheus::Exposer exposer_;  // Last, so that its threads stop first.
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Metrics>> Metrics::Serve(const Pool& pool, Address address) {
+  const std::string name = address.ToString();
+  try {
+    return std::make_unique<ExposedMetrics>(pool, std::move(address));
+  } catch (const std::exception&) {
+    return absl::UnavailableError(absl::StrFormat(
+        "cannot serve metrics on %s: it is in use, or not an address that this process can bind",
+        name));
+  }
+}
+
+}  // namespace tilepool

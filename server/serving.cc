@@ -1,0 +1,168 @@
+#include "server/serving.h"
+
+#include <chrono>
+#include <cstdlib>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_join.h"
+#include "core/status.h"
+#include "server/devices.h"
+#include "server/pool/pool.h"
+#include "server/process.h"
+#include "server/rpc/server.h"
+#include "server/teams_file.h"
+#include "spdlog/spdlog.h"
+
+namespace tilepool {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr std::chrono::seconds kHealthInterval(1);
+constexpr std::chrono::milliseconds kDrainInterval(10);
+constexpr std::chrono::seconds kTimeToTellOfFault(1);
+constexpr std::chrono::seconds kMostTimeToExit(5);
+
+class Serving {
+ public:
+  explicit Serving(const Options& options) : options_(options) {}
+
+  absl::Status Start() {
+    std::optional<std::vector<TeamSettings>> teams;
+    if (!options_.teams.empty()) {
+      ASSIGN_OR_RETURN(teams, ReadTeams(options_.teams));
+    }
+    if (!options_.tls_cert.empty()) {
+      tls_ = std::make_unique<Tls>(TlsFiles{.certificate = options_.tls_cert,
+                                            .key = options_.tls_key,
+                                            .client_authority = options_.tls_client_ca});
+      RETURN_IF_ERROR(tls_->Load());
+    }
+    ASSIGN_OR_RETURN(Devices devices, OpenDevices(options_));
+    pool_ = std::make_unique<Pool>(std::move(devices), teams);
+    if (teams) LogTeams();
+    if (options_.metrics_listen) {
+      ASSIGN_OR_RETURN(metrics_, Metrics::Serve(*pool_, *options_.metrics_listen));
+      spdlog::info("metrics are at http://{}/metrics", metrics_->address().ToString());
+    }
+    ServerOptions server{.address = options_.listen, .tls = tls_.get(), .metrics = metrics_.get()};
+    server.lease = options_.lease.value_or(server.lease);
+    ASSIGN_OR_RETURN(server_, Server::Start(*pool_, std::move(server)));
+    spdlog::info("tilepool-server {} is listening on {}", kVersion, server_->address().ToString());
+    return absl::OkStatus();
+  }
+
+  [[noreturn]] void Run() {
+    using enum Event::Kind;
+    while (true) {
+      const Event event =
+          WaitForEvent(drain_ends_ ? kDrainInterval : kHealthInterval, options_.lifeline);
+      if (event.kind == kFault) Fail(event.reason);
+      if (event.kind == kStop || (event.kind == kDrain && drain_ends_)) Stop(event.reason);
+      if (event.kind == kReload) Reload();
+      if (event.kind == kDrain) Drain();
+      if (!drain_ends_) {
+        CheckHealth();
+      } else if (server_->gate().is_idle()) {
+        Stop("no request is under way");
+      } else if (Clock::now() >= *drain_ends_) {
+        Stop("the time to drain is over, and the requests that are left are cancelled");
+      }
+    }
+  }
+
+ private:
+  void LogTeams() {
+    const std::vector<Team*> teams = pool_->teams();
+    const auto append_name = [](std::string* text, Team* team) { *text += team->name(); };
+    spdlog::info("the teams are {}", absl::StrJoin(teams, ", ", append_name));
+  }
+
+  absl::Status ReloadTeams() {
+    ASSIGN_OR_RETURN(const std::vector<TeamSettings> teams, ReadTeams(options_.teams));
+    pool_->SetTeams(teams);
+    server_->gate().Recheck();
+    LogTeams();
+    return absl::OkStatus();
+  }
+
+  void Reload() {
+    const absl::Status teams = options_.teams.empty() ? absl::OkStatus() : ReloadTeams();
+    if (!teams.ok()) spdlog::error("the teams stay as they were: {}", teams.message());
+    const absl::Status tls = tls_ ? tls_->Load() : absl::OkStatus();
+    if (!tls.ok()) spdlog::error("the certificates stay as they were: {}", tls.message());
+    if (metrics_) metrics_->SetReloaded(teams.ok() && tls.ok());
+    if (teams.ok() && tls.ok()) spdlog::info("reloaded");
+  }
+
+  void CheckHealth() {
+    const absl::Status health = pool_->CheckHealth();
+    if (health.ok() == is_healthy_) return;
+    is_healthy_ = health.ok();
+    server_->SetHealthy(is_healthy_);
+    if (is_healthy_) {
+      spdlog::info("serving again");
+    } else {
+      spdlog::error("not serving: {}", health.message());
+    }
+  }
+
+  void Drain() {
+    server_->gate().Drain();
+    server_->SetHealthy(false);
+    drain_ends_ = Clock::now() + std::chrono::duration_cast<Clock::duration>(options_.drain);
+    spdlog::info("draining, for at most {} s", options_.drain.count());
+  }
+
+  [[noreturn]] void Fail(const std::string& cause) {
+    const std::string reason = "a GPU has failed, and the server must restart: " + cause;
+    spdlog::error("{}", reason);
+    server_->gate().Close(absl::UnavailableError(reason));
+    server_->SetHealthy(false);
+    std::this_thread::sleep_for(kTimeToTellOfFault);
+    Exit(EXIT_FAILURE);
+  }
+
+  [[noreturn]] void Stop(const std::string& reason) {
+    spdlog::info("stopping: {}", reason);
+    Exit(EXIT_SUCCESS);
+  }
+
+  [[noreturn]] void Exit(int status) {
+    // A call may be stuck in a driver, so the exit does not depend on them all ending.
+    std::thread([status] {
+      std::this_thread::sleep_for(kMostTimeToExit);
+      std::quick_exit(status);
+    }).detach();
+    server_.reset();
+    // A client that was killed could not remove the folder that it made for the socket.
+    if (std::error_code ignored; options_.lifeline) {
+      std::filesystem::remove(std::filesystem::path(options_.listen.path).parent_path(), ignored);
+    }
+    std::quick_exit(status);
+  }
+
+  const Options& options_;
+  std::unique_ptr<Tls> tls_;
+  std::unique_ptr<Pool> pool_;
+  std::unique_ptr<Metrics> metrics_;
+  std::unique_ptr<Server> server_;
+  bool is_healthy_ = true;
+  std::optional<Clock::time_point> drain_ends_;
+};
+
+}  // namespace
+
+absl::Status Serve(const Options& options) {
+  Serving serving(options);
+  RETURN_IF_ERROR(serving.Start());
+  serving.Run();
+}
+
+}  // namespace tilepool

@@ -1,0 +1,44 @@
+cc_library(
+    name = "targets",
+    testonly = True,
+    srcs = [
+        "formula.cc",
+        "request.cc",
+        "targets.cc",
+    ],
+    hdrs = ["targets.h"],
+    deps = [
+        "//core:status",
+        "//core/plan",
+        "//kernels/emit",
+        "//server/device/host:host_allocator",
+        "//server/pool",
+        "//server/rpc:handlers",
+    ],
+)
+
+[
+    cc_binary(
+        name = name,
+        testonly = True,
+        srcs = ["fuzzer.cc"],
+        linkopts = ["-fsanitize=fuzzer"],
+        local_defines = ["FUZZ_TARGET=Fuzz" + name.title()],
+        deps = [":targets"],
+    )
+    for name in [
+        "formula",
+        "request",
+    ]
+]
+
+cc_test(
+    name = "corpus_test",
+    size = "small",
+    srcs = ["corpus_test.cc"],
+    data = glob(["corpus/**"]),
+    deps = [
+        ":targets",
+        "@conda//:gtest_main",
+    ],
+)

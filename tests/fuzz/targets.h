@@ -1,0 +1,31 @@
+// What the fuzzers call. Each takes any bytes, and aborts if the server would misbehave on them.
+
+#ifndef TESTS_FUZZ_TARGETS_H_
+#define TESTS_FUZZ_TARGETS_H_
+
+#include <cstdint>
+#include <string_view>
+
+#include "core/plan/target.h"
+
+namespace tilepool {
+
+// One of a few CPUs and GPUs.
+Target TargetNumber(uint8_t number);
+
+// Parses, plans and emits. The first line describes the request, and the rest is its formula:
+//
+//   1 a=bf16:64,32 alpha=0.5 n=3 @k=32 ~m cubes:m=32,n=32/k=2 walk:k=16 leaf:2 grid:5 >c
+//
+// has a target's number, a tensor, numbers, an extent, a dynamic axis, levels (with a split), a
+// leaf, a grid and an output. Returns whether there was a plan.
+bool FuzzFormula(std::string_view data);
+
+// Serves one call, on a device whose kernels do nothing. The first byte chooses the method and the
+// target, and its messages follow, each after its length as a varint. The handles "0" and "1" stand
+// for real ones. Returns whether the call succeeded.
+bool FuzzRequest(std::string_view data);
+
+}  // namespace tilepool
+
+#endif  // TESTS_FUZZ_TARGETS_H_
