@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
+import signal
 import socket
 import subprocess
 import time
+import urllib.request
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import tilepool as tp
 
@@ -79,18 +83,32 @@ class Server:
             self.kill()
             raise
 
-    def connect(self) -> tp.Pool:
+    def connect(self, address: str | None = None, **credentials: Any) -> tp.Pool:
         """The pool is closed by `stop`."""
-        self._pools.append(tp.connect(self.address))
+        self._pools.append(tp.connect(address or self.address, **credentials))
         return self._pools[-1]
 
     def log(self) -> str:
         return self._log.read_text(errors="replace")
 
+    def reload(self) -> str:
+        """Sends SIGHUP, and returns what the server logs about it."""
+        start = len(self.log())
+        self.process.send_signal(signal.SIGHUP)
+        wait_until(lambda: re.search("reloaded|stay as", self.log()[start:]), "the server reloads")
+        return self.log()[start:]
+
+    def metrics(self) -> dict[str, float]:
+        """By each sample's name and labels, as they are written. It needs --metrics_listen."""
+        url = re.findall(r"http://\S+/metrics", self.log())[-1]
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as page:
+            samples = [line.rpartition(" ") for line in page.read().decode().splitlines()]
+        return {name: float(value) for name, _, value in samples if not name.startswith("#")}
+
     def stop(self) -> None:
         while self._pools:
             self._pools.pop().close()
-        self.process.terminate()
+        self.process.send_signal(signal.SIGINT)
         try:
             self.process.wait(PATIENCE_SECONDS)
         finally:
@@ -107,5 +125,8 @@ class Server:
         return self.accepts()
 
     def accepts(self) -> bool:
+        if ports := re.findall(r"listening on [\d.]+:(\d+)", self.log()):
+            self.address = f"localhost:{ports[-1]}"  # The flags have overridden the socket.
+            return self.process.poll() is None
         with socket.socket(socket.AF_UNIX) as probe:
             return probe.connect_ex(str(self._socket)) == 0

@@ -149,7 +149,7 @@ def test_the_first_fault_is_reported_as_on_the_cpu_and_then_forgotten(gpu):
     for device in ("cpu", "cuda:0"):
         with fails("OUT_OF_RANGE", "two") as caught:
             gpu.run(formula, dict(inputs, ids=np.int32([1, 7, 2])), device=device)
-        messages.append(str(caught.value))
+        messages.append(str(caught.value).partition(" (request ")[0])
     assert messages[0] == messages[1]
     ids = np.int32([1, 3, 2])
     got = gpu.run(formula, dict(inputs, ids=ids), device="cuda:0")

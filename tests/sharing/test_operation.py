@@ -1,0 +1,98 @@
+"""Metrics, logs, health and draining."""
+
+import json
+import re
+import signal
+
+import grpc
+import numpy as np
+import pytest
+
+from ..servers import PATIENCE_SECONDS, simulated, wait_until
+from ..support import MIB, assert_serves, fails, invalid
+from .work import start_endless
+
+
+def test_metrics_follow_each_team_and_device(share):
+    server = share(dict(red=dict(weight=3, memory="8MiB"), blue={}))
+    red = server.pool_of("red")
+    x = red.put(np.zeros(MIB, np.uint8), name="user_text")
+    for _ in range(3):
+        red.run("user_text = x[0]", dict(x=x))
+    with invalid():
+        red.run("user_text =")
+
+    metrics, status = server.metrics(), red.status()
+    place = f'team="red",device="{x.device}"'
+    assert metrics['tilepool_requests_total{code="OK",method="Run",team="red"}'] == 3
+    assert metrics['tilepool_requests_total{code="INVALID_ARGUMENT",method="Run",team="red"}'] == 1
+    assert metrics['tilepool_request_seconds_count{method="Run",team="red"}'] == 4
+    assert metrics[f'tilepool_queue_wait_seconds_count{{device="{x.device}",team="red"}}'] == 3
+    assert metrics[f"tilepool_memory_used_bytes{{{place}}}"] == status.memory_used == MIB
+    assert metrics[f"tilepool_memory_quota_bytes{{{place}}}"] == 8 * MIB
+    assert metrics[f"tilepool_device_seconds_total{{{place}}}"] == status.device_seconds > 0
+    assert metrics[f'tilepool_plans_total{{{place},source="cache"}}'] == 2
+    assert server.figure("kernels_total", "red") == server.figure("names", "red") == 1
+    assert server.figure("team_weight", "red") == 3
+    assert server.figure("device_seconds_total", "blue") == 0
+    assert "user_text" not in str(metrics)
+
+
+def test_an_error_quotes_the_id_of_its_log_line(start_shared):
+    server = start_shared(None, "--log_format=json")
+    with fails("NOT_FOUND") as caught:
+        server.pool_of("red").get('"}\\ é')
+    request_id = re.fullmatch(r".* \(request (\w{16})\)", str(caught.value))[1]
+    lines = [json.loads(line) for line in server.log().splitlines()]
+    (line,) = [line for line in lines if line.get("request_id") == request_id]
+    assert (line["team"], line["method"], line["code"]) == ("red", "GetTensor", "NOT_FOUND")
+    assert line["message"] in str(caught.value)
+
+
+def test_a_request_cannot_forge_a_log_line(start_shared):
+    server = start_shared()
+    with invalid():
+        server.pool_of("red").run("y = 1", device="x\nforged")
+    assert "forged" in server.log()
+    assert "\nforged" not in server.log()
+
+
+def test_a_server_whose_devices_all_fail_their_self_test_is_not_healthy(start_shared, bare):
+    server = start_shared(env=simulated("sm_75", SPOIL))
+    assert bare(server).is_serving()
+    with fails("FAILED_PRECONDITION"):
+        server.pool_of("red").run("y = 1")
+    wait_until(lambda: not bare(server).is_serving(), "health turns")
+    wait_until(lambda: server.metrics()["tilepool_healthy"] == 0, "its metric turns")
+
+
+def drain(server):
+    server.process.send_signal(signal.SIGTERM)
+    wait_until(lambda: "draining" in server.log(), "the server drains")
+
+
+def test_sigterm_finishes_what_is_under_way_and_takes_no_more(start_shared, bare):
+    server = start_shared()
+    red, blue = server.pool_of("red"), server.pool_of("blue")
+    assert_serves(blue)
+    blocks = red.stream(f"y[i:{32 * MIB}] = i32(1)")
+    total = next(blocks).array.sum()
+    drain(server)
+    assert not bare(server).is_serving()
+    with fails("UNAVAILABLE", "stopping"):
+        assert_serves(blue)
+    assert total + sum(block.array.sum() for block in blocks) == 32 * MIB
+    assert server.process.wait(PATIENCE_SECONDS) == 0
+    assert "no request is under way" in server.log()
+
+
+@pytest.mark.parametrize("seconds", [0.2, 3600])
+def test_draining_ends_at_its_limit_or_a_second_signal(share, bare, seconds):
+    server = share(None, f"--drain_seconds={seconds}")
+    call = start_endless(server, bare(server, "red"), "red")
+    drain(server)
+    if seconds > PATIENCE_SECONDS:
+        assert not call.done()
+        server.process.send_signal(signal.SIGTERM)
+    assert server.process.wait(PATIENCE_SECONDS) == 0
+    assert call.code() in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)

@@ -1,0 +1,46 @@
+"""Work that stays under way for as long as a test needs."""
+
+import contextlib
+import threading
+
+from tilepool._proto import tilepool_pb2 as pb
+
+from ..servers import wait_until
+from ..support import ENDLESS_SUM
+
+
+def run_request(formula, inputs=None, **fields):
+    """`inputs` are Tensors."""
+    handles = [pb.Input(name=name, handle=value._handle) for name, value in (inputs or {}).items()]
+    return pb.RunRequest(computation=pb.Computation(formula=formula, inputs=handles, **fields))
+
+
+def start_endless(server, client, team, formula=ENDLESS_SUM, inputs=None, **fields):
+    """Returns the call once it has had some device time."""
+    before = server.figure("device_seconds_total", team)
+    call = client.start("Run", run_request(formula, inputs, **fields))
+    wait_until(lambda: server.figure("device_seconds_total", team) > before, "the work runs")
+    return call
+
+
+def wait_for_requests(server, team, count):
+    wait_until(lambda: server.figure("requests_under_way", team) == count, f"{count} are under way")
+
+
+@contextlib.contextmanager
+def stalled_puts(client, count=1, shape=(1,), **fields):
+    """Uploads of bytes that send their start, and then nothing."""
+    over = threading.Event()
+
+    def requests():
+        array = pb.Array(dtype=pb.DTYPE_U8, shape=shape)
+        yield pb.PutRequest(start=pb.PutStart(array=array, **fields))
+        over.wait()
+
+    calls = [client.start("Put", requests()) for _ in range(count)]
+    try:
+        yield calls
+    finally:
+        for call in calls:
+            call.cancel()
+        over.set()

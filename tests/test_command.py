@@ -1,0 +1,134 @@
+"""The `tilepool` command."""
+
+import re
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import ml_dtypes
+import numpy as np
+import pytest
+import safetensors.numpy
+
+import tilepool as tp
+
+from .support import ENDLESS_SUM, MATMUL, integers
+from .teams import hash_of
+
+A, B = integers(1, "f32", 5, 7), integers(2, "f32", 7, 3)
+
+
+@pytest.fixture
+def command(server, tmp_path, monkeypatch):
+    """Runs it in a folder that has A and B. Returns its output, or its errors if it should fail."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TILEPOOL_ADDRESS", server.address)
+    np.save("a.npy", A)
+    np.save("b.npy", np.asfortranarray(B.astype(">f4")))
+    np.savez_compressed("both.npz", a=A, b=B, unused=np.array(["text"]))
+    safetensors.numpy.save_file({"layer.0.w": B, "a": A}, "model.safetensors")
+
+    def run(*words, status=0, text=None):
+        line = [sys.executable, "-m", "tilepool", *words]
+        done = subprocess.run(line, capture_output=True, text=True, input=text, check=False)
+        assert done.returncode == status, done.stderr
+        assert "Traceback" not in done.stderr
+        return done.stderr if status else done.stdout
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "inputs",
+    [
+        ["a=a.npy", "b=b.npy"],
+        ["a.npy", "b.npy"],
+        ["both.npz"],
+        ["model.safetensors", "b=model.safetensors:layer.0.w"],
+    ],
+    ids=" ".join,
+)
+def test_run_reads_every_kind_of_file(command, inputs):
+    assert command("run", MATMUL, *inputs, "-o", "c.npy") == "c: f32[5, 3]\n"
+    assert np.array_equal(np.load("c.npy"), A @ B)
+
+
+def test_run_prints_a_result_and_needs_no_server(command, monkeypatch):
+    monkeypatch.delenv("TILEPOOL_ADDRESS")
+    words = ["-", "--space", "i=3", "gain=2"]
+    assert command("run", *words, text="y[i] = i32(i * gain)") == "y: i32[3]\n[0 2 4]\n"
+
+
+def test_run_saves_several_results_of_any_type(command, tmp_path):
+    formula = "file[m, k] = bf16(a[m, k])  # é\r\nq[m, k] = i4(a[m, k])\r\n"
+    (tmp_path / "formula.txt").write_bytes(formula.encode("utf-8-sig"))
+    for name in ("out.npz", "out.safetensors"):
+        command("run", "formula.txt", "a.npy", "--results", "file,q", "-o", name)
+    for saved in (np.load("out.npz"), safetensors.numpy.load_file("out.safetensors")):
+        assert np.array_equal(saved["file"], A)
+        assert np.array_equal(saved["q"], A)
+    assert saved["file"].dtype == ml_dtypes.bfloat16
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ([MATMUL, "a=missing.npy"], "cannot read missing.npy"),
+        ([MATMUL, "a=cut.npy", "b.npy"], "cut.npy is not a .npy file"),
+        ([MATMUL, "a=pickled.npy", "b.npy"], "pickled.npy is not a .npy file"),
+        ([MATMUL, "b=model.safetensors"], "layer.0.w"),
+        ([MATMUL, "a=a.csv"], "a.csv"),
+        ([MATMUL, "a.npy", "both.npz"], "given twice"),
+        ([MATMUL, "a.npy", "b=a.npy"], "extent"),
+        ([MATMUL, "both.npz", "-o", "nowhere/c.npy"], "cannot write"),
+        (["formula.txt"], "formula.txt is no formula"),
+        (["y[i] = i", "--space", "i"], "--space"),
+    ],
+)
+def test_a_mistake_is_named_and_the_output_is_left_alone(command, tmp_path, words, cause):
+    (tmp_path / "cut.npy").write_bytes((tmp_path / "a.npy").read_bytes()[:-9])
+    np.save("pickled.npy", np.array([{}]))
+    assert cause in command("run", "-o", "b.npy", *words, status=1)
+    assert np.array_equal(np.load("b.npy"), B)
+
+
+def test_long_work_shows_a_bar(command):
+    said = command("run", ENDLESS_SUM, "--timeout", "3", status=1)
+    assert "run:   0%" in said
+    assert "Deadline" in said
+
+
+def test_explain_draws_the_tiling(command):
+    assert "contract" in command("explain", MATMUL, "both.npz", "--svg", "plan.svg")
+    assert "c: contract over m=5 n=3 k=7" in "".join(ElementTree.parse("plan.svg").getroot().itertext())
+
+
+def test_a_plan_draws_each_level_in_a_notebook(pool):
+    levels = tp.Partitioning(tp.cubes(m=64, n=32), tp.walk(k=16))
+    inputs = dict(a=np.zeros((200, 64), "f"), b=np.zeros((64, 96), "f"))
+    drawing = ElementTree.fromstring(pool.explain(MATMUL, inputs, partitioning=levels)._repr_svg_())
+    assert {"cubes(m=64, n=32)", "4 × 3 = 12 tiles", "4 tiles"} <= set(drawing.itertext())
+
+
+def test_a_new_token_opens_status_ls_and_rm(command, start_server, tmp_path, monkeypatch):
+    made = command("token")
+    token, line = re.search(r"TILEPOOL_TOKEN=(\S+)", made)[1], made.splitlines()[-1]
+    assert hash_of(token) in line
+    assert token not in command("token")
+    other = f"  - name: blue\n    token_sha256: [{hash_of('x')}]\n    weight: 2.5\n"
+    (tmp_path / "teams.yaml").write_text(f"teams:\n  - name: red\n    admin: true\n    {line}\n{other}")
+    server = start_server(f"--teams={tmp_path}/teams.yaml")
+    monkeypatch.setenv("TILEPOOL_ADDRESS", server.address)
+    assert "token" in command("ls", status=1)
+
+    monkeypatch.setenv("TILEPOOL_TOKEN", token)
+    pool = server.connect()
+    pool.put(B, name="weights")
+    assert re.search(r"cpu .*team red.*blue +2.5 ", command("status"), re.DOTALL)
+    assert command("ls").split() == ["weights", "f32[7,", "3]", "84", "B", "cpu"]
+    command("run", MATMUL, "a.npy", "b=@weights", "-o", "c.npy")
+    assert np.array_equal(np.load("c.npy"), A @ B)
+    assert "mistyped" in command("rm", "weights", "mistyped", status=1)
+    assert pool.names() == ["weights"]
+    command("rm", "weights")
+    assert pool.names() == []
