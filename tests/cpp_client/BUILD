@@ -2,7 +2,7 @@ cc_test(
     name = "client_test",
     size = "medium",
     srcs = glob([
-        "*.cc",
+        "*_test.cc",
         "*.h",
     ]),
     data = [
@@ -14,4 +14,11 @@ cc_test(
         "//client/cpp:tilepool",
         "@conda//:gtest_main",
     ],
+)
+
+cc_binary(
+    name = "probe",
+    testonly = True,
+    srcs = ["probe.cc"],
+    deps = ["//client/cpp:tilepool"],
 )

@@ -29,7 +29,7 @@ constexpr std::array<Model, 5> kModels = {{
 constexpr auto kMutationNames = std::to_array<std::string_view>(
     {"", "no_wgmma_swizzle", "no_tma_swizzle", "both_swizzles_wrong", "offsets_swapped",
      "leading_offset_zero", "major_flag_ignored", "accumulator_order", "mbarrier_always_ready",
-     "copy_wait_short", "wgmma_wait_short", "bulk_wait_short"});
+     "copy_wait_short", "wgmma_wait_short", "bulk_wait_short", "fma_drops_addend"});
 
 std::string Variable(const char* name, const char* otherwise = "") {
   const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)

@@ -41,6 +41,7 @@ enum class Mutation : uint8_t {
   kCopyWaitShort,
   kWgmmaWaitShort,
   kBulkWaitShort,
+  kFmaDropsAddend,
 };
 
 struct Settings {

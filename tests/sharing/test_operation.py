@@ -58,7 +58,7 @@ def test_a_request_cannot_forge_a_log_line(start_shared):
 
 
 def test_a_server_whose_devices_all_fail_their_self_test_is_not_healthy(start_shared, bare):
-    server = start_shared(env=simulated("sm_75", SPOIL))
+    server = start_shared(env=simulated("sm_75", mutation="fma_drops_addend"))
     assert bare(server).is_serving()
     with fails("FAILED_PRECONDITION"):
         server.pool_of("red").run("y = 1")

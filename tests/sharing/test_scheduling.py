@@ -8,9 +8,7 @@ import tilepool as tp
 from ..servers import wait_until
 from ..support import ENDLESS_SUM, assert_serves, fails
 from .conftest import TWO_GPUS
-from .work import run_request, stalled_puts, start_endless, wait_for_requests
-
-CALLS_AT_ONCE = 256
+from .work import CALLS_AT_ONCE, refusals, run_request, stalled_puts, start_endless, wait_for_requests
 
 
 def test_device_time_goes_by_weight_and_not_by_requests(share, bare):
@@ -62,15 +60,11 @@ def test_overload_is_refused_and_what_is_safe_is_retried(share, bare, threads):
     red = server.pool_of("red")
     counter = red.put(np.int32([0]))
 
-    def refusals():
-        samples = server.metrics().items()
-        return sum(value for name, value in samples if "RESOURCE_EXHAUSTED" in name)
-
     with stalled_puts(bare(server, "red"), CALLS_AT_ONCE):
         wait_for_requests(server, "red", CALLS_AT_ONCE)
         with fails("RESOURCE_EXHAUSTED", f"{CALLS_AT_ONCE} calls at once"):
             red.run("x[i] += 1", dict(x=counter))
-        assert refusals() == 1
+        assert refusals(server) == 1
         assert_serves(server.pool_of("blue"))
         assert red.status().team == "red"
         retried = [
@@ -79,7 +73,7 @@ def test_overload_is_refused_and_what_is_safe_is_retried(share, bare, threads):
             threads.submit(lambda: red.put(np.int32([1])).numpy()),
             threads.submit(lambda: counter.numpy() + 1),
         ]
-        wait_until(lambda: refusals() > 2 * len(retried), "the calls are tried again")
+        wait_until(lambda: refusals(server) > 2 * len(retried), "the calls are tried again")
     assert [future.result().tolist() for future in retried] == [[1]] * len(retried)
 
 

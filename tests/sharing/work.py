@@ -8,6 +8,8 @@ from tilepool._proto import tilepool_pb2 as pb
 from ..servers import wait_until
 from ..support import ENDLESS_SUM
 
+CALLS_AT_ONCE = 256
+
 
 def run_request(formula, inputs=None, **fields):
     """`inputs` are Tensors."""
@@ -25,6 +27,10 @@ def start_endless(server, client, team, formula=ENDLESS_SUM, inputs=None, **fiel
 
 def wait_for_requests(server, team, count):
     wait_until(lambda: server.figure("requests_under_way", team) == count, f"{count} are under way")
+
+
+def refusals(server):
+    return sum(value for name, value in server.metrics().items() if "RESOURCE_EXHAUSTED" in name)
 
 
 @contextlib.contextmanager

@@ -149,6 +149,9 @@ bool DecodeRounded(Decoder& decoder) {
   if (name == "rcp") return Define<1>(decoder, [](auto a) { return 1 / a; });
   if (name == "sqrt") return Define<1>(decoder, [](auto a) { return std::sqrt(a); });
   if (name != "fma" && name != "mad") return false;
+  if (Mutated(Mutation::kFmaDropsAddend)) {
+    return Define<3>(decoder, [](auto a, auto b, auto) { return a * b; });
+  }
   return Define<3>(decoder, [](auto a, auto b, auto c) { return std::fma(a, b, c); });
 }
 
