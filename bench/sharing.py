@@ -62,7 +62,7 @@ def products(server: SharedServer, team: str, edge: int) -> Load:
 @contextlib.contextmanager
 def pending(server: SharedServer, team: str, formulas: list[str]) -> Iterator[None]:
     with BareClient(server.address, team) as client:
-        calls = [client.start("Run", request(formula)) for formula in formulas]
+        calls = [client.run(request(formula)) for formula in formulas]
         yield
         if all(call.done() for call in calls):
             raise AssertionError("the load ended before the measurement did")
@@ -126,7 +126,7 @@ def cancelling(server: SharedServer) -> None:
     with BareClient(server.address, "heavy") as client:
         for _ in range(50):
             before = admin.status().teams[0].device_seconds
-            call = client.start("Run", request(ENDLESS))
+            call = client.run(request(ENDLESS))
             while admin.status().teams[0].device_seconds < before + 0.02:
                 time.sleep(0.007)
             start = time.perf_counter()

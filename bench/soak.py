@@ -75,7 +75,7 @@ class Client:
             tensor.free()
 
     def cancel(self) -> None:
-        call = self._bare.start("Run", request(ENDLESS))
+        call = self._bare.run(request(ENDLESS))
         time.sleep(self._random.uniform(0, 0.03))
         call.cancel()
 

@@ -71,11 +71,16 @@ class BareClient:
         self.channel = grpc.insecure_channel(address, [("grpc.use_local_subchannel_pool", 1)])
         self.metadata = [("authorization", f"Bearer {token_of(team)}")] if team else []
 
-    def start(self, method: str, requests: Any, timeout: float | None = None) -> Any:
+    def start(self, method: str, requests: Any) -> Any:
         """Returns the call, which yields the responses' bytes. `requests` may be one message."""
         requests = [requests] if hasattr(requests, "SerializeToString") else requests
         stub = self.channel.stream_stream(f"/tilepool.v1.TilepoolService/{method}")
-        return stub((request.SerializeToString() for request in requests), timeout, self.metadata)
+        return stub((request.SerializeToString() for request in requests), None, self.metadata)
+
+    def run(self, request: Any) -> Any:
+        """Starts a Run, and returns its future."""
+        stub = self.channel.unary_unary("/tilepool.v1.TilepoolService/Run")
+        return stub.future(request.SerializeToString(), None, self.metadata)
 
     def call(self, method: str, requests: Any) -> bytes:
         """Returns the last response, or raises a tp.Error."""

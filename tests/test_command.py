@@ -79,7 +79,7 @@ def test_run_saves_several_results_of_any_type(command, tmp_path):
         ([MATMUL, "b=model.safetensors"], "layer.0.w"),
         ([MATMUL, "a=a.csv"], "a.csv"),
         ([MATMUL, "a.npy", "both.npz"], "given twice"),
-        ([MATMUL, "a.npy", "b=a.npy"], "extent"),
+        ([MATMUL, "a.npy", "b=a.npy"], "axis k is 7 in a"),
         ([MATMUL, "both.npz", "-o", "nowhere/c.npy"], "cannot write"),
         (["formula.txt"], "formula.txt is no formula"),
         (["y[i] = i", "--space", "i"], "--space"),

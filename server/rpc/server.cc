@@ -50,6 +50,8 @@ void SetLease(grpc::ServerBuilder& builder, std::chrono::milliseconds lease) {
   const auto third = static_cast<int>(lease.count() / 3);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, third);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 2 * third);
+  // gRPC 1.78 goes by this one, which no public header names.
+  builder.AddChannelArgument("grpc.http2.ping_timeout_ms", 2 * third);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,

@@ -109,7 +109,7 @@ def test_locks_are_granted_in_order_of_arrival_and_cover_views(share, bare, thre
     reader = start_endless(server, bare(server, "red"), "red", READS_FOR_EVER, dict(x=x))
     assert x.numpy().tolist() == [1, 2]
 
-    writer = bare(server, "red").start("Run", run_request("v[i] += 10", dict(v=(v := x.view(1)))))
+    writer = bare(server, "red").run(run_request("v[i] += 10", dict(v=(v := x.view(1)))))
 
     def reads_wait():
         try:

@@ -14,7 +14,7 @@ from .work import run_request
     ("computation", "code", "cause"),
     [
         (dict(formula="y = 1" + " " * 5 * MIB), "RESOURCE_EXHAUSTED", "4194304"),
-        (dict(inputs=[pb.Input()] * 600_000), "RESOURCE_EXHAUSTED", "524288 fields"),
+        (dict(inputs=[pb.Input()] * 600_000), "INVALID_ARGUMENT", "524288 fields"),
         (
             dict(inputs=[pb.Input(name=f"x{n}", real=1) for n in range(65_537)]),
             "INVALID_ARGUMENT",

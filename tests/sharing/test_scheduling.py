@@ -45,7 +45,7 @@ def test_teams_spread_over_the_gpus(start_shared, bare):
 def test_a_flood_of_new_kernels_does_not_go_first(start_shared, bare, tmp_path):
     server = start_shared(None, f"--cache_dir={tmp_path}")
     red = bare(server, "red")
-    flood = [red.start("Run", run_request(f"y[i:9] = i * i % {n}")) for n in range(2, 200)]
+    flood = [red.run(run_request(f"y[i:9] = i * i % {n}")) for n in range(2, 200)]
     wait_until(lambda: any(call.done() for call in flood), "the flood is being compiled")
     assert_serves(server.pool_of("blue"))
     assert sum(call.done() for call in flood) < len(flood) / 2

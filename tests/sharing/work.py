@@ -20,7 +20,7 @@ def run_request(formula, inputs=None, **fields):
 def start_endless(server, client, team, formula=ENDLESS_SUM, inputs=None, **fields):
     """Returns the call once it has had some device time."""
     before = server.figure("device_seconds_total", team)
-    call = client.start("Run", run_request(formula, inputs, **fields))
+    call = client.run(run_request(formula, inputs, **fields))
     wait_until(lambda: server.figure("device_seconds_total", team) > before, "the work runs")
     return call
 

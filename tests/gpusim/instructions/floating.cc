@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "tests/gpusim/instructions/instructions.h"
+#include "tests/gpusim/settings.h"
 #include "tests/gpusim/instructions/lanewise.h"
 
 namespace gpusim {
