@@ -178,8 +178,8 @@ def scaling(server: SharedServer) -> None:
 
     works: dict[str, tuple[Callable[[int], object], int]] = {
         "statements": (statements, 400),
-        "tensors": (tensors, 1000),
-        "clients": (lambda count: visit(server, count), 20),
+        "tensors": (tensors, 400),
+        "clients": (lambda count: visit(server, count), 10),
     }
     for name, (work, count) in works.items():
         few, many = (
