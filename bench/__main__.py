@@ -6,7 +6,17 @@ import argparse
 import os
 from importlib import import_module
 
-GROUPS = ["matmul", "streaming", "rowwise", "attention", "conv", "quantized", "service", "sharing", "counts"]
+GROUPS = [
+    "matmul",
+    "streaming",
+    "rowwise",
+    "attention",
+    "conv",
+    "quantized",
+    "service",
+    "sharing",
+    "counts",
+]
 
 
 def main() -> None:

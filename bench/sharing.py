@@ -134,7 +134,9 @@ def cancelling(server: SharedServer) -> None:
             while admin.status().teams[0].requests:
                 pass
             times.append(time.perf_counter() - start)
-    print(f"a cancelled sum ends in {np.median(times) * 1e3:.1f} ms, {max(times) * 1e3:.1f} at most")
+    print(
+        f"a cancelled sum ends in {np.median(times) * 1e3:.1f} ms, {max(times) * 1e3:.1f} at most"
+    )
 
 
 def visit(server: SharedServer, clients: int) -> collections.Counter[str]:
@@ -173,7 +175,10 @@ def scaling(server: SharedServer) -> None:
 
     def tensors(count: int) -> None:
         held = {f"x{index}": pool.put(one) for index in range(count)}
-        lines = [f"y{index} = " + " + ".join(f"x{index + n}[0]" for n in range(4)) for index in range(0, count, 4)]
+        lines = [
+            f"y{index} = " + " + ".join(f"x{index + n}[0]" for n in range(4))
+            for index in range(0, count, 4)
+        ]
         check("tensors", pool.run("\n".join(lines), held), 4, 0)
 
     works: dict[str, tuple[Callable[[int], object], int]] = {
@@ -183,7 +188,8 @@ def scaling(server: SharedServer) -> None:
     }
     for name, (work, count) in works.items():
         few, many = (
-            min(seconds_of(functools.partial(work, size)) for _ in range(3)) for size in (count, 10 * count)
+            min(seconds_of(functools.partial(work, size)) for _ in range(3))
+            for size in (count, 10 * count)
         )
         print(f"{10 * count} {name} take {many:.2f} s, {many / few:.1f} times as long as {count}")
 

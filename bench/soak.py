@@ -110,7 +110,9 @@ def expect(got: np.ndarray, want: np.ndarray) -> None:
 def work(address: str, seed: int) -> None:
     """Runs until it is killed, unless something is wrong."""
     client = Client(address, list(TEAMS)[seed % len(TEAMS)], seed)
-    actions: list[Callable[[], None]] = [getattr(client, name) for name in dir(client) if name[0] != "_"]
+    actions: list[Callable[[], None]] = [
+        getattr(client, name) for name in dir(client) if name[0] != "_"
+    ]
     choose = random.Random(seed).choice
     while True:
         try:
@@ -128,7 +130,9 @@ def soak(server: SharedServer, seconds: float) -> int:
     try:
         while time.monotonic() < end:
             seed += 1
-            client = multiprocessing.get_context("spawn").Process(target=work, args=(server.address, seed))
+            client = multiprocessing.get_context("spawn").Process(
+                target=work, args=(server.address, seed)
+            )
             client.start()
             clients.append(client)
             if len(clients) == CLIENTS:

@@ -100,7 +100,9 @@ def test_long_work_shows_a_bar(command):
 
 def test_explain_draws_the_tiling(command):
     assert "contract" in command("explain", MATMUL, "both.npz", "--svg", "plan.svg")
-    assert "c: contract over m=5 n=3 k=7" in "".join(ElementTree.parse("plan.svg").getroot().itertext())
+    assert "c: contract over m=5 n=3 k=7" in "".join(
+        ElementTree.parse("plan.svg").getroot().itertext()
+    )
 
 
 def test_a_plan_draws_each_level_in_a_notebook(pool):
@@ -116,7 +118,9 @@ def test_a_new_token_opens_status_ls_and_rm(command, start_server, tmp_path, mon
     assert hash_of(token) in line
     assert token not in command("token")
     other = f"  - name: blue\n    token_sha256: [{hash_of('x')}]\n    weight: 2.5\n"
-    (tmp_path / "teams.yaml").write_text(f"teams:\n  - name: red\n    admin: true\n    {line}\n{other}")
+    (tmp_path / "teams.yaml").write_text(
+        f"teams:\n  - name: red\n    admin: true\n    {line}\n{other}"
+    )
     server = start_server(f"--teams={tmp_path}/teams.yaml")
     monkeypatch.setenv("TILEPOOL_ADDRESS", server.address)
     assert "token" in command("ls", status=1)

@@ -16,7 +16,8 @@ namespace {
 
 absl::StatusOr<std::string> Probe(std::vector<std::string> words) {
   words.resize(5);
-  const auto pool = tp::Pool::Connect(words[0], {.ca = words[2], .cert = words[3], .key = words[4]});
+  const auto pool =
+      tp::Pool::Connect(words[0], {.ca = words[2], .cert = words[3], .key = words[4]});
   if (!pool.ok()) return pool.status();
   const auto x = pool->Get("x");
   if (!x.ok()) return x.status();

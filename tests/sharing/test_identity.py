@@ -112,7 +112,11 @@ def test_the_file_may_be_saved_on_windows(start_shared):
 def test_beyond_loopback_it_takes_teams_and_tls(start_server, start_shared, tmp_path):
     certificate, key = certify(tmp_path / "server")
     tls = [f"--tls_cert={certificate}", f"--tls_key={key}"]
-    for start in (start_server, lambda flag: start_server(flag, *tls), lambda f: start_shared({}, f)):
+    for start in (
+        start_server,
+        lambda flag: start_server(flag, *tls),
+        lambda f: start_shared({}, f),
+    ):
         with pytest.raises(RuntimeError, match="--insecure"):
             start("--listen=0.0.0.0:0")
 

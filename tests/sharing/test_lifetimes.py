@@ -60,7 +60,9 @@ def test_names_are_listed_in_order_over_pages(start_shared):
     assert pool.names() == sorted(names)
 
 
-@pytest.mark.parametrize(("name", "cause"), [("", "empty"), ("a\nb", "control"), ("x" * 257, "256")])
+@pytest.mark.parametrize(
+    ("name", "cause"), [("", "empty"), ("a\nb", "control"), ("x" * 257, "256")]
+)
 def test_a_bad_name(pool, name, cause):
     with invalid(cause):
         pool.put(np.int8([1]), name=name)

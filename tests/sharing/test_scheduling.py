@@ -8,7 +8,14 @@ import tilepool as tp
 from ..servers import wait_until
 from ..support import ENDLESS_SUM, assert_serves, fails
 from .conftest import TWO_GPUS
-from .work import CALLS_AT_ONCE, refusals, run_request, stalled_puts, start_endless, wait_for_requests
+from .work import (
+    CALLS_AT_ONCE,
+    refusals,
+    run_request,
+    stalled_puts,
+    start_endless,
+    wait_for_requests,
+)
 
 
 def test_device_time_goes_by_weight_and_not_by_requests(share, bare):

@@ -18,7 +18,9 @@ def progress_bar(shown: bool, description: str) -> Iterator[Callable[[float], ob
     if not shown:
         yield lambda _: None
         return
-    with tqdm(desc=description, total=1000, miniters=0, bar_format=_FORMAT, delay=delay_seconds) as bar:
+    with tqdm(
+        desc=description, total=1000, miniters=0, bar_format=_FORMAT, delay=delay_seconds
+    ) as bar:
 
         def report(fraction: float) -> None:
             bar.update(int(1000 * fraction) - bar.n)

@@ -7,8 +7,8 @@
 #include <cmath>
 
 #include "tests/gpusim/instructions/instructions.h"
-#include "tests/gpusim/settings.h"
 #include "tests/gpusim/instructions/lanewise.h"
+#include "tests/gpusim/settings.h"
 
 namespace gpusim {
 namespace {

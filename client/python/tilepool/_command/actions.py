@@ -84,8 +84,15 @@ def status(options: Namespace) -> None:
         return
     rows = [["team", "weight", "requests", "device time", "compilations", *state.devices]]
     for team in state.teams:
-        memory = [f"{_text.size(d.memory_used)} of {_text.size(d.memory_limit)}" for d in team.devices]
-        figures = f"{team.weight:g}", team.requests, f"{team.device_seconds:.3f} s", team.compilations
+        memory = [
+            f"{_text.size(d.memory_used)} of {_text.size(d.memory_limit)}" for d in team.devices
+        ]
+        figures = (
+            f"{team.weight:g}",
+            team.requests,
+            f"{team.device_seconds:.3f} s",
+            team.compilations,
+        )
         rows.append([team.name, *map(str, figures), *memory])
     print(f"\n{_text.table(rows)}")
 

@@ -24,7 +24,9 @@ _INTERRUPTED = 130
 
 def _add_server_flags(parser: argparse.ArgumentParser) -> None:
     flags = parser.add_argument_group("the server", "The token comes from TILEPOOL_TOKEN.")
-    flags.add_argument("--address", help="HOST:PORT, tls://HOST:PORT or unix:PATH (TILEPOOL_ADDRESS)")
+    flags.add_argument(
+        "--address", help="HOST:PORT, tls://HOST:PORT or unix:PATH (TILEPOOL_ADDRESS)"
+    )
     flags.add_argument("--ca", metavar="FILE", help="use TLS, and trust this authority")
     flags.add_argument("--cert", metavar="FILE", help="this client's certificate, for mutual TLS")
     flags.add_argument("--key", metavar="FILE", help="its private key")
@@ -34,7 +36,9 @@ def _add_request(parser: argparse.ArgumentParser) -> None:
     parser.epilog = _INPUTS
     parser.add_argument("formula", help="its text, or a file of it, or - for standard input")
     parser.add_argument("inputs", nargs="*", default=[], help="see below")
-    parser.add_argument("--results", default="", metavar="A,B", help="default: the last statement's")
+    parser.add_argument(
+        "--results", default="", metavar="A,B", help="default: the last statement's"
+    )
     parser.add_argument("--space", default="", metavar="M=64,N=32", help="extents of axes")
     parser.add_argument("--device", help="such as cpu or cuda:0")
     parser.add_argument("--tf32", action="store_true", help="let f32 factors round to TF32")
