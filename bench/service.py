@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import re
 import statistics
 import subprocess
@@ -41,6 +42,14 @@ def serve(directory: Path) -> Iterator[tuple[tp.Pool, grpc.Channel, int]]:
 def memory_of(pid: int, field: str) -> int:
     """In bytes: what a process has resident for "VmRSS", or its peak for "VmHWM"."""
     return int(re.findall(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) << 10
+
+
+def processor_seconds_of(pid: int) -> float:
+    """What all threads of a process have used so far."""
+    clock = ctypes.c_int()
+    if error := ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)):
+        raise OSError(error, f"process {pid} has no clock")
+    return time.clock_gettime(clock.value)
 
 
 def seconds_of(call: Callable[[], object]) -> float:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import collections
 import contextlib
-import functools
 import itertools
 import tempfile
 import threading
@@ -20,7 +19,7 @@ from tests.servers import wait_until
 from tests.teams import BareClient, SharedServer, token_of
 from tilepool._proto import tilepool_pb2 as pb
 
-from .service import seconds_of
+from .service import processor_seconds_of, seconds_of
 from .timing import check
 
 TEAMS = {"heavy": {"weight": 3}, "light": {"weight": 1, "admin": True}}
@@ -186,12 +185,20 @@ def scaling(server: SharedServer) -> None:
         "tensors": (tensors, 400),
         "clients": (lambda count: visit(server, count), 10),
     }
+
+    def cost(work: Callable[[int], object], count: int) -> tuple[float, float]:
+        """The time that passes, and that which the server spends."""
+        before = processor_seconds_of(server.process.pid)
+        seconds = seconds_of(lambda: work(count))
+        return seconds, processor_seconds_of(server.process.pid) - before
+
     for name, (work, count) in works.items():
-        few, many = (
-            min(seconds_of(functools.partial(work, size)) for _ in range(3))
-            for size in (count, 10 * count)
+        few, many = (np.min([cost(work, n) for _ in range(3)], 0) for n in (count, 10 * count))
+        longer, busier = many / few
+        print(
+            f"{10 * count} {name} take {many[0]:.2f} s: {longer:.1f} times as long as {count}, "
+            f"and {busier:.1f} times the server's processor time"
         )
-        print(f"{10 * count} {name} take {many:.2f} s, {many / few:.1f} times as long as {count}")
 
 
 def run(only: str) -> None:
