@@ -68,7 +68,7 @@ def _read_tensor(path: Path, opened: Any, key: str) -> NDArray[Any]:
     if code not in _SAFETENSORS_FLOAT8:
         raise ArgumentError(f"{key} in {path} has the unsupported dtype {code}")
     # The library looks for these types in NumPy, which has none.
-    raw = dict(safetensors.deserialize(path.read_bytes()))[key]
+    raw = dict(safetensors.deserialize(path.read_bytes()))[key]  # type: ignore[no-untyped-call]
     dtype = _dtypes.BY_NAME[_SAFETENSORS_FLOAT8[code]].numpy
     return np.frombuffer(raw["data"], dtype).reshape(raw["shape"])
 
@@ -89,7 +89,8 @@ def save(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
     aside = path.with_name(f".tilepool-{os.getpid()}{suffix}")
     try:
         if suffix == ".npy":
-            np.save(aside, *arrays.values())
+            (array,) = arrays.values()
+            np.save(aside, array)
         elif suffix == ".npz":
             # numpy.savez would take a result named "file" for its own argument.
             with zipfile.ZipFile(aside, "w") as archive:
