@@ -60,7 +60,7 @@ def test_run_prints_a_result_and_needs_no_server(command, monkeypatch):
 
 
 def test_run_saves_several_results_of_any_type(command, tmp_path):
-    formula = "file[m, k] = bf16(a[m, k])  # é\r\nq[m, k] = i4(a[m, k])\r\n"
+    formula = "file[m, k] = bf16(a[m, k])  # é\rq[m, k] = i4(a[m, k])\r\n"
     (tmp_path / "formula.txt").write_bytes(formula.encode("utf-8-sig"))
     for name in ("out.npz", "out.safetensors"):
         command("run", "formula.txt", "a.npy", "--results", "file,q", "-o", name)
@@ -82,12 +82,14 @@ def test_run_saves_several_results_of_any_type(command, tmp_path):
         ([MATMUL, "a.npy", "b=a.npy"], "axis k is 7 in a"),
         ([MATMUL, "both.npz", "-o", "nowhere/c.npy"], "cannot write"),
         (["formula.txt"], "formula.txt is no formula"),
+        (["empty.txt", "a.npy"], "it is empty"),
         (["y[i] = i", "--space", "i"], "--space"),
     ],
 )
 def test_a_mistake_is_named_and_the_output_is_left_alone(command, tmp_path, words, cause):
     (tmp_path / "cut.npy").write_bytes((tmp_path / "a.npy").read_bytes()[:-9])
     np.save("pickled.npy", np.array([{}]))
+    (tmp_path / "empty.txt").touch()
     assert cause in command("run", "-o", "b.npy", *words, status=1)
     assert np.array_equal(np.load("b.npy"), B)
 

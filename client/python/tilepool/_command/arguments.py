@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import re
 import sys
 from collections.abc import Iterable
@@ -30,7 +31,11 @@ def read_formula(word: str) -> str:
         return word
     try:
         data = sys.stdin.buffer.read() if word == "-" else Path(word).read_bytes()
-        return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+        text = io.TextIOWrapper(io.BytesIO(data), encoding).read()  # With any kind of line end.
+        if text.strip():
+            return text
+        cause = "it is empty"
     except OSError as error:
         cause = error.strerror
     except UnicodeDecodeError:
