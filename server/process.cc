@@ -60,6 +60,8 @@ void PrepareProcess() {
   // NOLINTEND(concurrency-mt-unsafe)
 }
 
+void ReturnFreedMemory() { malloc_trim(0); }
+
 void ReportFault(const std::string& reason) {
   Fault& fault = TheFault();
   const std::scoped_lock lock(fault.mutex);

@@ -13,6 +13,9 @@ namespace tilepool {
 // Sets up signals, limits and malloc. It must run before any thread starts.
 void PrepareProcess();
 
+// Gives the heap's free pages back to the system. By itself, malloc gives only those at its end.
+void ReturnFreedMemory();
+
 // Has the server stop, as failed. Any thread may call it, and the first reason counts.
 void ReportFault(const std::string& reason);
 

@@ -25,6 +25,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr std::chrono::seconds kHealthInterval(1);
+constexpr int kIdleChecksBeforeTidying = 3;
 constexpr std::chrono::milliseconds kDrainInterval(10);
 constexpr std::chrono::seconds kTimeToTellOfFault(1);
 constexpr std::chrono::seconds kMostTimeToExit(5);
@@ -69,6 +70,7 @@ class Serving {
       if (event.kind == kDrain) Drain();
       if (!drain_ends_) {
         CheckHealth();
+        TidyIfIdle();
       } else if (server_->gate().is_idle()) {
         Stop("no request is under way");
       } else if (Clock::now() >= *drain_ends_) {
@@ -113,6 +115,13 @@ class Serving {
     }
   }
 
+  void TidyIfIdle() {
+    idle_checks_ = server_->gate().is_idle() ? idle_checks_ + 1 : 0;
+    if (idle_checks_ < kIdleChecksBeforeTidying) return;
+    idle_checks_ = 0;
+    ReturnFreedMemory();
+  }
+
   void Drain() {
     server_->gate().Drain();
     server_->SetHealthy(false);
@@ -154,6 +163,7 @@ class Serving {
   std::unique_ptr<Metrics> metrics_;
   std::unique_ptr<Server> server_;
   bool is_healthy_ = true;
+  int idle_checks_ = 0;
   std::optional<Clock::time_point> drain_ends_;
 };
 
