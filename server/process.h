@@ -13,7 +13,7 @@ namespace tilepool {
 // Sets up signals, limits and malloc. It must run before any thread starts.
 void PrepareProcess();
 
-// Gives the heap's free pages back to the system. By itself, malloc gives only those at its end.
+// Gives back the free pages that lie between blocks in use, which malloc would keep for good.
 void ReturnFreedMemory();
 
 // Has the server stop, as failed. Any thread may call it, and the first reason counts.

@@ -37,7 +37,7 @@ def read_formula(word: str) -> str:
             return text
         cause = "it is empty"
     except OSError as error:
-        cause = error.strerror
+        cause = error.strerror or str(error)
     except UnicodeDecodeError:
         cause = "it is not UTF-8 text"
     raise ArgumentError(f"{word} is no formula, and cannot be read as a file of one: {cause}")
