@@ -23,7 +23,8 @@ TEST(BudgetTest, APartCountsAgainstItsWholeUnlessEitherRefuses) {
 
 TEST(BudgetTest, ASplitOutlivesItsSource) {
   Budget budget(100);
-  std::optional<Reservation> part = budget.Reserve(100).value().Split(30);
+  std::optional<Reservation> part;
+  if (std::optional<Reservation> source = budget.Reserve(100)) part.emplace(source->Split(30));
   EXPECT_EQ(budget.used(), 30);
   budget.set_limit(10);
   EXPECT_FALSE(budget.Reserve(1));

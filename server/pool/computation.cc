@@ -81,6 +81,7 @@ absl::StatusOr<Resolution> Resolve(Team& team, Computation& computation,
   Resolution resolution;
   ASSIGN_OR_RETURN(resolution.inputs, FindResidents(team.tensors(), computation));
   ASSIGN_OR_RETURN(resolution.allotment, Place(team, computation, resolution.inputs));
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): this budget has no limit.
   resolution.visit.emplace(resolution.allotment->pooled().requests().Reserve(1).value());
   ASSIGN_OR_RETURN(resolution.planned,
                    resolution.allotment->programs().Find(computation.formula, computation.request,

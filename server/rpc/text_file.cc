@@ -2,9 +2,9 @@
 
 #include <cerrno>
 #include <cstdio>
-#include <memory>
 #include <system_error>
 
+#include "absl/cleanup/cleanup.h"
 #include "core/status.h"
 
 namespace tilepool {
@@ -18,11 +18,12 @@ absl::StatusOr<std::string> ReadTextFile(const std::filesystem::path& path) {
   const auto fail = [&] {
     return Invalid("cannot read %s: %s", path.string(), std::generic_category().message(errno));
   };
-  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "re"), std::fclose);
-  if (!file) return fail();
+  FILE* const file = std::fopen(path.c_str(), "re");
+  if (file == nullptr) return fail();
+  const absl::Cleanup close = [file] { std::fclose(file); };
   std::string text(kMostBytes + 1, '\0');
-  text.resize(std::fread(text.data(), 1, text.size(), file.get()));
-  if (std::ferror(file.get()) != 0) return fail();
+  text.resize(std::fread(text.data(), 1, text.size(), file));
+  if (std::ferror(file) != 0) return fail();
   if (text.size() > kMostBytes) return Invalid("%s is over the limit of 1 MiB", path.string());
   return text;
 }
