@@ -58,6 +58,8 @@ TEST_F(RunHandlersTest, ResultsAreSentKeptOrNamedByTheirHandle) {
   EXPECT_EQ(response.results(0).array().data(), Floats({3, 8}));
   EXPECT_EQ(Read(response.results(1).tensor().handle()), "\3\4");
   EXPECT_EQ(response.results(2).tensor().handle(), resident);
+  EXPECT_EQ(memory_used(), 8 + 2 + 8);  // y counts until the response has gone.
+  notes_.unsent.clear();
   EXPECT_EQ(memory_used(), 8 + 2);
 }
 
