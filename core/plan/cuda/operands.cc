@@ -164,7 +164,7 @@ bool ChooseOperands(Kernel& kernel, const Stated& stated, const Setting& setting
 
   // Results leave in lines along the columns.
   const int store_axis = FindCheapestLine(kernel, {}, own[0] | own[1], 8).axis;
-  if (Has(own[0], store_axis)) {
+  if (store_axis >= 0 && Has(own[0], store_axis)) {
     std::swap(rows.node, columns.node);
     std::swap(own[0], own[1]);
   }
