@@ -1,12 +1,17 @@
+load("//tools:join.bzl", "joined")
+
 cc_library(
     name = "startup",
-    srcs = [
-        "logging.cc",
-        "machine_memory.cc",
-        "options.cc",
-        "process.cc",
-        "teams_file.cc",
-    ],
+    srcs = joined(
+        "startup",
+        [
+            "logging.cc",
+            "machine_memory.cc",
+            "options.cc",
+            "process.cc",
+            "teams_file.cc",
+        ],
+    ),
     hdrs = [
         "logging.h",
         "machine_memory.h",
@@ -28,13 +33,16 @@ cc_library(
 
 cc_binary(
     name = "tilepool-server",
-    srcs = [
-        "devices.cc",
-        "devices.h",
-        "main.cc",
-        "serving.cc",
-        "serving.h",
-    ],
+    srcs = joined(
+        "tilepool-server",
+        [
+            "devices.cc",
+            "devices.h",
+            "main.cc",
+            "serving.cc",
+            "serving.h",
+        ],
+    ),
     visibility = ["//visibility:public"],
     deps = [
         ":startup",
@@ -50,7 +58,10 @@ cc_binary(
 cc_test(
     name = "startup_test",
     size = "small",
-    srcs = glob(["*_test.cc"]),
+    srcs = joined(
+        "startup_test",
+        glob(["*_test.cc"]),
+    ),
     deps = [
         ":startup",
         "@conda//:gtest_main",

@@ -9,9 +9,9 @@ import subprocess
 import sys
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 
+from tools.compile_commands import write_commands
 from tools.precompile import OWN_FLAGS, precompile
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -55,29 +55,46 @@ def included_by(sources: Iterable[str]) -> set[str]:
     return found
 
 
-def tidy(common: str, everything: str, file: str) -> bool:
+def tidy_command(file: str, common: str, everything: str) -> list[str]:
     command = ["clang-tidy", "-p=.", "--quiet", "--warnings-as-errors=*", file]
-    if file.endswith("_test.cc"):
+    left_out = []
+    if file.endswith(("_test.cc", "_test.joined.cc")):
         # The analyzer spends minutes on the branches inside GoogleTest's macros.
-        command.append("--checks=-clang-analyzer-*")
+        left_out.append("-clang-analyzer-*")
+    if file.endswith(".joined.cc"):
+        left_out.append("-readability-duplicate-include")
+        # It lies in bazel-out/CONFIGURATION/bin, apart from its package's settings.
+        settings = Path(*Path(file).parts[3:-1], ".clang-tidy")
+        command.append(f"--config-file={settings if settings.exists() else settings.name}")
+    command.append(f"--checks={','.join(left_out)}")
     if CUDA_HEADER.match(file):
         command += ["--", *CUDA_FLAGS]
-    elif file.endswith(".cc") and not re.match(OWN_FLAGS, file):
+    elif file.endswith(".cc") and not re.search(OWN_FLAGS, file):
         texts = (Path(name).read_text() for name in {file} | included_by([file]))
         libraries = everything if any(map(LARGE_LIBRARY.search, texts)) else common
         command += [f"--extra-arg={flag}" for flag in ("-include-pch", libraries, *ANALYZER)]
-    return passes(*command)
+    return command
 
 
 def tidy_all(files: list[str]) -> bool:
     """A header is checked with the sources that include it, or by itself if none does."""
-    if not passes(sys.executable, "tools/compile_commands.py"):
-        return False
+    joined = {whole: parts for whole, parts in write_commands().items() if {*parts} <= {*files}}
     covered = included_by(file for file in files if file.endswith(".cc") or CUDA_HEADER.match(file))
-    units = sorted(set(files) - covered, key=os.path.getsize, reverse=True)
-    libraries = [precompile(header, [], *WITHOUT_BODIES) for header in ("common.h", "all.h")]
+    units = sorted({*files, *joined}.difference(covered, *joined.values()), key=os.path.getsize)
+    common, everything = (precompile(name, [], *WITHOUT_BODIES) for name in ("common.h", "all.h"))
+
+    def tidy(unit: str) -> bool:
+        command = tidy_command(unit, common, everything)
+        if unit not in joined:
+            return passes(*command)
+        if subprocess.run(command, capture_output=True, check=False).returncode == 0:
+            return True
+        # Only the parts give findings with their own files and lines.
+        print(f"{Path(unit).name} has findings; checking its parts", flush=True)
+        return [tidy(part) for part in joined[unit]].count(False) == 0
+
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as executor:
-        results = list(executor.map(partial(tidy, *libraries), units))
+        results = list(executor.map(tidy, reversed(units)))
     return all(results)
 
 

@@ -1,10 +1,15 @@
+load("//tools:join.bzl", "joined")
+
 cc_library(
     name = "tilepool",
-    srcs = glob([
-        "*.cc",
-        "formulas/*",
-        "internal/*",
-    ]),
+    srcs = joined(
+        "tilepool",
+        glob([
+            "*.cc",
+            "formulas/*",
+            "internal/*",
+        ]),
+    ),
     hdrs = glob(["*.h"]),
     implementation_deps = ["//proto:tilepool_cc"],
     visibility = ["//visibility:public"],

@@ -79,7 +79,7 @@ absl::StatusOr<Tensor> Pool::Get(std::string_view name) const {
 }
 
 absl::StatusOr<std::vector<std::string>> Pool::Names() const {
-  return internal::Names(*connection_);
+  return internal::ListNames(*connection_);
 }
 
 absl::StatusOr<PoolStatus> Pool::Status() const {

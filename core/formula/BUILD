@@ -1,8 +1,17 @@
+load("//tools:join.bzl", "joined")
+
 cc_library(
     name = "formula",
-    srcs = glob(
-        ["*.cc"],
-        exclude = ["*_test.cc"],
+    srcs = joined(
+        "formula",
+        glob(
+            ["*.cc"],
+            exclude = ["*_test.cc"],
+        ),
+        apart = [
+            "line.cc",
+            "translator.cc",
+        ],
     ),
     hdrs = glob(["*.h"]),
     visibility = ["//core:users"],
@@ -17,7 +26,10 @@ cc_library(
 cc_test(
     name = "formula_test",
     size = "small",
-    srcs = glob(["*_test.cc"]),
+    srcs = joined(
+        "formula_test",
+        glob(["*_test.cc"]),
+    ),
     deps = [
         ":formula",
         "@conda//:gtest_main",

@@ -1,8 +1,13 @@
+load("//tools:join.bzl", "joined")
+
 cc_library(
     name = "space",
-    srcs = glob(
-        ["*.cc"],
-        exclude = ["*_test.cc"],
+    srcs = joined(
+        "space",
+        glob(
+            ["*.cc"],
+            exclude = ["*_test.cc"],
+        ),
     ),
     hdrs = glob(["*.h"]),
     visibility = ["//core:users"],

@@ -1,11 +1,21 @@
+load("//tools:join.bzl", "joined")
+
 cc_library(
     name = "emit",
-    srcs = glob(
-        [
-            "*.cc",
-            "*.h",
+    srcs = joined(
+        "emit",
+        glob(
+            [
+                "*.cc",
+                "*.h",
+            ],
+            exclude = ["emit.h"],
+        ),
+        apart = [
+            "cpu_attention.cc",
+            "cuda_staged.cc",
+            "rowwise.cc",
         ],
-        exclude = ["emit.h"],
     ),
     hdrs = ["emit.h"],
     visibility = [

@@ -1,5 +1,6 @@
 load("@conda//:defs.bzl", "PREFIX")
 load("//tools:embed.bzl", "cc_embedded_files")
+load("//tools:join.bzl", "joined")
 
 package(default_visibility = [
     "//kernels:__subpackages__",
@@ -24,15 +25,18 @@ cc_library(
 
 cc_library(
     name = "jit",
-    srcs = [
-        "clang.cc",
-        "digest.cc",
-        "disk_cache.cc",
-        "file.cc",
-        "kernel_cache.cc",
-        "module.cc",
-        "subprocess.cc",
-    ],
+    srcs = joined(
+        "jit",
+        [
+            "clang.cc",
+            "digest.cc",
+            "disk_cache.cc",
+            "file.cc",
+            "kernel_cache.cc",
+            "module.cc",
+            "subprocess.cc",
+        ],
+    ),
     hdrs = [
         "clang.h",
         "compiler.h",
@@ -76,9 +80,12 @@ cc_embedded_files(
 cc_test(
     name = "jit_test",
     size = "small",
-    srcs = glob(
-        ["*_test.cc"],
-        exclude = ["nvrtc_test.cc"],
+    srcs = joined(
+        "jit_test",
+        glob(
+            ["*_test.cc"],
+            exclude = ["nvrtc_test.cc"],
+        ),
     ),
     deps = [
         ":jit",

@@ -1,3 +1,5 @@
+load("//tools:join.bzl", "joined")
+
 package(default_visibility = [
     "//server:__subpackages__",
     "//tests/fuzz:__pkg__",
@@ -5,9 +7,12 @@ package(default_visibility = [
 
 cc_library(
     name = "pool",
-    srcs = glob(
-        ["*.cc"],
-        exclude = ["*_test.cc"],
+    srcs = joined(
+        "pool",
+        glob(
+            ["*.cc"],
+            exclude = ["*_test.cc"],
+        ),
     ),
     hdrs = glob(
         ["*.h"],
@@ -41,7 +46,11 @@ cc_library(
 cc_test(
     name = "pool_test",
     size = "small",
-    srcs = glob(["*_test.cc"]),
+    srcs = joined(
+        "pool_test",
+        glob(["*_test.cc"]),
+    ),
+    shard_count = 2,
     deps = [
         ":pool",
         ":test_pool",

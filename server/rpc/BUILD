@@ -1,16 +1,21 @@
+load("//tools:join.bzl", "joined")
+
 # These do not see gRPC, whose headers are slow to compile.
 cc_library(
     name = "handlers",
-    srcs = [
-        "decode.cc",
-        "encode.cc",
-        "error_text.cc",
-        "fields.cc",
-        "results.cc",
-        "run_handlers.cc",
-        "status_handler.cc",
-        "tensor_handlers.cc",
-    ],
+    srcs = joined(
+        "handlers",
+        [
+            "decode.cc",
+            "encode.cc",
+            "error_text.cc",
+            "fields.cc",
+            "results.cc",
+            "run_handlers.cc",
+            "status_handler.cc",
+            "tensor_handlers.cc",
+        ],
+    ),
     hdrs = [
         "call.h",
         "decode.h",
@@ -58,19 +63,22 @@ cc_library(
 
 cc_library(
     name = "server",
-    srcs = [
-        "call_log.cc",
-        "call_log.h",
-        "metrics.cc",
-        "server.cc",
-        "service.cc",
-        "service.h",
-        "tls.cc",
-        "visit.cc",
-        "visit.h",
-        "wire.cc",
-        "wire.h",
-    ],
+    srcs = joined(
+        "server",
+        [
+            "call_log.cc",
+            "call_log.h",
+            "metrics.cc",
+            "server.cc",
+            "service.cc",
+            "service.h",
+            "tls.cc",
+            "visit.cc",
+            "visit.h",
+            "wire.cc",
+            "wire.h",
+        ],
+    ),
     hdrs = [
         "call_record.h",
         "metrics.h",
@@ -95,10 +103,13 @@ cc_library(
 cc_test(
     name = "handlers_test",
     size = "small",
-    srcs = glob(
-        ["*_test.cc"],
-        exclude = ["server_test.cc"],
-    ) + ["test_call.h"],
+    srcs = joined(
+        "handlers_test",
+        glob(
+            ["*_test.cc"],
+            exclude = ["server_test.cc"],
+        ) + ["test_call.h"],
+    ),
     tags = ["no-tsan"],
     deps = [
         ":address",

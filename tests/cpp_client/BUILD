@@ -1,10 +1,15 @@
+load("//tools:join.bzl", "joined")
+
 cc_test(
     name = "client_test",
     size = "medium",
-    srcs = glob([
-        "*_test.cc",
-        "*.h",
-    ]),
+    srcs = joined(
+        "client_test",
+        glob([
+            "*_test.cc",
+            "*.h",
+        ]),
+    ),
     data = [
         "//examples:fused_matmul",
         "//server:tilepool-server",

@@ -1,11 +1,16 @@
+load("//tools:join.bzl", "joined")
+
 cc_library(
     name = "targets",
     testonly = True,
-    srcs = [
-        "formula.cc",
-        "request.cc",
-        "targets.cc",
-    ],
+    srcs = joined(
+        "targets",
+        [
+            "formula.cc",
+            "request.cc",
+            "targets.cc",
+        ],
+    ),
     hdrs = ["targets.h"],
     deps = [
         "//core:status",

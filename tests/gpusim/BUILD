@@ -1,11 +1,25 @@
+load("//tools:join.bzl", "joined")
+
 # A stand-in for the CUDA driver: see docs/simulator.md. No C++ test depends on it, so the
 # sanitizers' configurations never build it.
 cc_binary(
     name = "libcuda.so.1",
-    srcs = glob([
-        "**/*.cc",
-        "**/*.h",
-    ]),
+    srcs = joined(
+        "libcuda.so.1",
+        glob([
+            "**/*.cc",
+            "**/*.h",
+        ]),
+        apart = [
+            "driver/copies.cc",
+            "instructions/barriers.cc",
+            "instructions/copy.cc",
+            "instructions/instructions.cc",
+            "instructions/integer.cc",
+            "instructions/memory.cc",
+            "instructions/wgmma.cc",
+        ],
+    ),
     additional_linker_inputs = ["exports.lds"],
     copts = [
         "-march=x86-64-v3",

@@ -208,7 +208,7 @@ absl::StatusOr<Tensor> Get(const std::shared_ptr<Connection>& connection, std::s
   return Resident::Adopt(connection, response->tensor());
 }
 
-absl::StatusOr<std::vector<std::string>> Names(const Connection& connection) {
+absl::StatusOr<std::vector<std::string>> ListNames(const Connection& connection) {
   std::vector<std::string> names;
   for (v1::ListTensorsRequest request;; request.set_after(names.back())) {
     const auto page = connection.channel().ListTensors(request);

@@ -32,7 +32,7 @@ absl::StatusOr<Tensor> Put(const std::shared_ptr<Connection>& connection, const 
 
 absl::StatusOr<Tensor> Get(const std::shared_ptr<Connection>& connection, std::string_view name);
 
-absl::StatusOr<std::vector<std::string>> Names(const Connection& connection);
+absl::StatusOr<std::vector<std::string>> ListNames(const Connection& connection);
 
 }  // namespace tilepool::client::internal
 

@@ -1,8 +1,13 @@
+load("//tools:join.bzl", "joined")
+
 cc_library(
     name = "cpu",
-    srcs = glob(
-        ["*.cc"],
-        exclude = ["*_test.cc"],
+    srcs = joined(
+        "cpu",
+        glob(
+            ["*.cc"],
+            exclude = ["*_test.cc"],
+        ),
     ),
     hdrs = glob(["*.h"]),
     visibility = ["//server:__subpackages__"],

@@ -1,3 +1,5 @@
+load("//tools:join.bzl", "joined")
+
 cc_library(
     name = "slicer",
     srcs = ["slicer.cc"],
@@ -10,12 +12,15 @@ cc_library(
 
 cc_library(
     name = "cuda",
-    srcs = glob(
-        ["*.cc"],
-        exclude = [
-            "*_test.cc",
-            "slicer.cc",
-        ],
+    srcs = joined(
+        "cuda",
+        glob(
+            ["*.cc"],
+            exclude = [
+                "*_test.cc",
+                "slicer.cc",
+            ],
+        ),
     ),
     hdrs = glob(
         ["*.h"],

@@ -1,8 +1,13 @@
+load("//tools:join.bzl", "joined")
+
 cc_library(
     name = "launch",
-    srcs = glob(
-        ["*.cc"],
-        exclude = ["*_test.cc"],
+    srcs = joined(
+        "launch",
+        glob(
+            ["*.cc"],
+            exclude = ["*_test.cc"],
+        ),
     ),
     hdrs = glob(["*.h"]),
     visibility = ["//server/device:__subpackages__"],
