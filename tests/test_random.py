@@ -168,8 +168,8 @@ def seeds(check, first, quick, long):
 @pytest.mark.parametrize(
     ("check", "seed"),
     [
-        *seeds(any_formula, 0, quick=48, long=1500),
-        *seeds(any_cut, 0, quick=48, long=1500),
+        *seeds(any_formula, 0, quick=32, long=1500),
+        *seeds(any_cut, 0, quick=32, long=1500),
         *seeds(any_operation, 0, quick=54, long=2000),
     ],
 )

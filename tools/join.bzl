@@ -1,14 +1,14 @@
 """Compiles a target's sources as one file, so that the headers they share are read once.
 
-The sanitizers' builds, the tests and clang-tidy do so, in a fraction of the time. What ships is
-compiled file by file.
+The tests and clang-tidy do so, in a fraction of the time. Other builds go file by file, so that an
+edit compiles little, and `./dev test --long` checks that they still can.
 """
 
 def joined(name, srcs, apart = []):
     """Returns `srcs`, with the .cc files as one under --define=join=all.
 
     Args:
-      name: that of the target. One that ends in _test is also joined under --define=join=tests.
+      name: that of the target.
       srcs: its sources.
       apart: those to leave alone, because they have a private name in common with another.
     """
@@ -21,9 +21,7 @@ def joined(name, srcs, apart = []):
         cmd = """for file in $(SRCS); do echo "#line 1 \\"$$file\\""; cat $$file; done >$@""",
         visibility = ["//visibility:private"],
     )
-    as_one = [whole] + [file for file in srcs if file not in parts]
     return select({
-        "//tools:join_all": as_one,
-        "//tools:join_tests": as_one if name.endswith("_test") else srcs,
+        "//tools:joined": [whole] + [file for file in srcs if file not in parts],
         "//conditions:default": srcs,
     })

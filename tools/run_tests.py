@@ -88,7 +88,7 @@ def main() -> int:
             tally = tally.given(subprocess.call(["bazel", "build", "//..."]) == 0)
         # Most of these runs is their builds, so only what the server ships with is optimised.
         plain = [bazel_flag(files=f".*,-{TESTS}"), f"--per_file_copt={TESTS}@-O0"]
-        plain += [bazel_flag("--copt=-O0", files=TESTS), "--define=join=tests"]
+        plain += [bazel_flag("--copt=-O0", files=TESTS), "--define=join=all"]
         tally += run_bazel(directory / "plain.json", *plain)
         asan = ["--config=asan", "--copt=-O0"]
         tally += run_bazel(directory / "asan.json", *asan, bazel_flag(*asan), "--build_tests_only")
