@@ -30,7 +30,8 @@ def test_metrics_follow_each_team_and_device(share):
     assert metrics[f'tilepool_queue_wait_seconds_count{{device="{x.device}",team="red"}}'] == 3
     assert metrics[f"tilepool_memory_used_bytes{{{place}}}"] == status.memory_used == MIB
     assert metrics[f"tilepool_memory_quota_bytes{{{place}}}"] == 8 * MIB
-    assert metrics[f"tilepool_device_seconds_total{{{place}}}"] == status.device_seconds > 0
+    busy = metrics[f"tilepool_device_seconds_total{{{place}}}"]
+    assert 0 < busy == pytest.approx(status.device_seconds, rel=1e-14, abs=0)  # the page rounds it
     assert metrics[f'tilepool_plans_total{{{place},source="cache"}}'] == 2
     assert server.figure("kernels_total", "red") == server.figure("names", "red") == 1
     assert server.figure("team_weight", "red") == 3
