@@ -16,16 +16,16 @@
 namespace tilepool {
 namespace {
 
-void Add(std::unique_ptr<Device> device, int64_t memory, Devices& devices) {
+void Add(std::unique_ptr<Device> device, int64_t memory, const Options& options, Devices& devices) {
   spdlog::info("{}: {}, with {} for tensors", device->target().name, device->description(),
                DescribeBytes(memory));
-  devices.push_back(std::make_unique<PooledDevice>(std::move(device), memory));
+  devices.push_back(std::make_unique<PooledDevice>(std::move(device), memory, options.cache_dir));
 }
 
 absl::Status AddCpu(const Options& options, Devices& devices) {
   ASSIGN_OR_RETURN(std::unique_ptr<Device> cpu,
                    MakeCpuDevice({.threads = options.threads, .cache_dir = options.cache_dir}));
-  Add(std::move(cpu), options.memory.value_or(UsableMemory() / 4 * 3), devices);
+  Add(std::move(cpu), options.memory.value_or(UsableMemory() / 4 * 3), options, devices);
   return absl::OkStatus();
 }
 
@@ -44,7 +44,7 @@ absl::Status CannotUse(int ordinal, const absl::Status& cause) {
 absl::Status AddGpu(const Options& options, Cuda& cuda, int ordinal, Devices& devices) {
   absl::StatusOr<Cuda::Opened> gpu = cuda.OpenDevice(ordinal);
   if (!gpu.ok()) return CannotUse(ordinal, gpu.status());
-  Add(std::move(gpu->device), std::min(gpu->capacity, options.memory.value_or(gpu->capacity)),
+  Add(std::move(gpu->device), std::min(gpu->capacity, options.memory.value_or(gpu->capacity)), options,
       devices);
   return absl::OkStatus();
 }

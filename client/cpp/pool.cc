@@ -70,6 +70,11 @@ absl::StatusOr<Plan> Pool::Explain(std::string_view formula, const Inputs& input
   return internal::Explain(*connection_, formula, inputs, options);
 }
 
+absl::StatusOr<Plan> Pool::Tune(std::string_view formula, const Inputs& inputs,
+                                const RunOptions& options, absl::Duration budget) const {
+  return internal::Tune(*connection_, formula, inputs, options, budget);
+}
+
 absl::StatusOr<Tensor> Pool::Put(const Value& value, const PutOptions& options) const {
   return internal::Put(connection_, value, options);
 }

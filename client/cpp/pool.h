@@ -13,6 +13,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/time/time.h"
 #include "client/cpp/plan.h"
 #include "client/cpp/request.h"
 
@@ -79,6 +80,13 @@ class Pool {
   // The plan that Run would follow. Nothing is uploaded, compiled or run.
   [[nodiscard]] absl::StatusOr<Plan> Explain(std::string_view formula, const Inputs& inputs = {},
                                              const RunOptions& options = {}) const;
+
+  // Times other partitionings for up to `budget`, and returns the fastest plan. The team's later
+  // runs of this formula use it, on the same kind of device and with similar shapes. Stated
+  // partitionings stay as they are, and no tensor changes.
+  [[nodiscard]] absl::StatusOr<Plan> Tune(std::string_view formula, const Inputs& inputs = {},
+                                          const RunOptions& options = {},
+                                          absl::Duration budget = absl::Seconds(30)) const;
 
   // Uploads an Array, or copies a Tensor on the server.
   [[nodiscard]] absl::StatusOr<Tensor> Put(const Value& value,

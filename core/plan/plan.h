@@ -4,12 +4,14 @@
 #define CORE_PLAN_PLAN_H_
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "core/formula/tensor.h"
 #include "core/plan/kernel.h"
+#include "core/plan/tuning.h"
 
 namespace tilepool {
 
@@ -31,6 +33,10 @@ struct Plan {
   std::vector<Output> outputs;  // In the order asked.
   // For temporaries and the kernels' scratch. It needs no initial value. May be kTooMany.
   int64_t workspace_bytes = 0;
+
+  // By statement, where the request states no partitioning: the kernel that one would be for.
+  std::map<int, int> free_kernels;
+  Tuning tuning;  // That it was made with.
 };
 
 }  // namespace tilepool

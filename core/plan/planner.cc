@@ -63,6 +63,9 @@ class StatementPlanner {
     return Add(AsWritten(std::move(statement)));
   }
 
+  // Which of the statement's kernels a partitioning is for.
+  [[nodiscard]] size_t main() const { return main_; }
+
  private:
   // Fuses as far as the target will have it.
   absl::StatusOr<bool> Add(const Rewritten& rewritten) {
@@ -79,12 +82,11 @@ class StatementPlanner {
 
   absl::StatusOr<std::vector<Kernel>> KernelsOf(const Rewritten& rewritten, bool fuses) {
     std::vector<Kernel> kernels;
-    size_t main = 0;
     for (const Assignment& assignment : rewritten.assignments) {
       Statement statement{.graph = rewritten.graph, .assignment = assignment};
       ASSIGN_OR_RETURN(const Parts parts,
                        Split(statement, plan_.tensors, labels_.Among(statement.graph), fuses));
-      main = kernels.size() + parts.main;
+      main_ = kernels.size() + parts.main;
       for (const Assignment& part : parts.assignments) {
         Kernel& kernel = kernels.emplace_back(Lower(statement.graph, part, plan_.tensors));
         if (kernel.attention) continue;
@@ -94,13 +96,13 @@ class StatementPlanner {
     }
 
     // A partitioning that names the axis of a reduction which was split off is for that reduction.
-    if (stated_ != nullptr && !Suits(*stated_, labels_, kernels[main])) {
+    if (stated_ != nullptr && !Suits(*stated_, labels_, kernels[main_])) {
       for (size_t i = 0; i < kernels.size(); ++i) {
-        if (Suits(*stated_, labels_, kernels[i])) main = i;
+        if (Suits(*stated_, labels_, kernels[i])) main_ = i;
       }
     }
     for (size_t i = 0; i < kernels.size(); ++i) {
-      RETURN_IF_ERROR(Cut(kernels[i], i == main ? stated_ : nullptr,
+      RETURN_IF_ERROR(Cut(kernels[i], i == main_ ? stated_ : nullptr,
                           {.target = target_, .tensors = plan_.tensors, .tf32 = tf32_}));
     }
     return kernels;
@@ -111,24 +113,30 @@ class StatementPlanner {
   const Target& target_;
   bool tf32_;
   Plan& plan_;
+  size_t main_ = 0;
 };
 
 }  // namespace
 
 absl::StatusOr<Plan> MakePlan(const Formula& formula, const Request& request, const Target& target,
-                              History& history, absl::FunctionRef<absl::Status()> still_wanted) {
+                              History& history, absl::FunctionRef<absl::Status()> still_wanted,
+const Tuning& tuning) {
   ASSIGN_OR_RETURN(CheckedFormula checked,
                    Check(formula, request.inputs, request.space, request.outputs, history));
   ASSIGN_OR_RETURN(const std::vector<const Cuts*> stated, StatedCuts(request, checked));
 
-  Plan plan{.tensors = std::move(checked.tensors)};
+  Plan plan{.tensors = std::move(checked.tensors), .tuning = tuning};
   // A new tensor's tiles are final as they finish, unless a later statement writes into it.
   std::vector<std::optional<int>> streamed_by(plan.tensors.size());
   for (size_t i = 0; i < checked.statements.size(); ++i) {
     RETURN_IF_ERROR(still_wanted());
     const int tensor = checked.statements[i].assignment.tensor;
-    StatementPlanner planner(stated[i], target, request.tf32, plan);
+    const auto tuned = tuning.find(static_cast<int>(i));
+    const bool is_tuned = stated[i] == nullptr && tuned != tuning.end();
+    StatementPlanner planner(is_tuned ? &tuned->second : stated[i], target, request.tf32, plan);
+    const size_t earlier = plan.kernels.size();
     ASSIGN_OR_RETURN(const bool streams, planner.Run(std::move(checked.statements[i])));
+    if (stated[i] == nullptr) plan.free_kernels.emplace(i, earlier + planner.main());
     streamed_by[tensor] =
         streams ? std::optional(static_cast<int>(plan.kernels.size()) - 1) : std::nullopt;
   }

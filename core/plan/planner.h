@@ -22,7 +22,8 @@ namespace tilepool {
 // It asks `still_wanted` before each statement, and stops with its error.
 absl::StatusOr<Plan> MakePlan(const Formula& formula, const Request& request, const Target& target,
                               History& history,
-                              absl::FunctionRef<absl::Status()> still_wanted = absl::OkStatus);
+                              absl::FunctionRef<absl::Status()> still_wanted = absl::OkStatus,
+                              const Tuning& tuning = {});
 
 }  // namespace tilepool
 

@@ -1,58 +1,15 @@
 #include "core/plan/request.h"
 
 #include <bit>
-#include <string_view>
-#include <type_traits>
+#include <utility>
+
+#include "core/plan/signer.h"
 
 namespace tilepool {
 namespace {
 
-// Appends values so that no two sequences of them give the same bytes.
-class Signer {
- public:
-  std::string Take() && { return std::move(bytes_); }
-
-  template <typename... Values>
-  void operator()(const Values&... values) {
-    (Add(values), ...);
-  }
-
- private:
-  template <typename Number>
-    requires std::is_scalar_v<Number>
-  void Add(Number number) {
-    bytes_.append(reinterpret_cast<const char*>(&number), sizeof(number));
-  }
-
-  void Add(const std::string& text) {
-    Add(text.size());
-    bytes_ += text;
-  }
-
-  template <typename Value>
-  void Add(const std::optional<Value>& value) {
-    Add(value.has_value());
-    if (value) Add(*value);
-  }
-
-  template <std::ranges::range Values>
-  void Add(const Values& values) {
-    Add(values.size());
-    for (const auto& value : values) Add(value);
-  }
-
-  void Add(const Axis& axis) { Add(axis.name()); }
-  void Add(const AxisSize& entry) { (*this)(entry.axis, entry.size); }
-  void Add(const Cuts& cuts) { (*this)(cuts.levels, cuts.grid, cuts.leaf); }
-  void Add(const std::pair<const std::string, Cuts>& entry) { (*this)(entry.first, entry.second); }
-
-  void Add(const Level& level) {
-    (*this)(level.takers, level.edges, level.across, level.shared_by, level.swizzle, level.reversed,
-            level.stages, level.delivery, level.fillers);
-  }
-
-  std::string bytes_;
-};
+// Equal for extents that round up to the same power of two.
+int ClassOf(int64_t extent) { return extent < 1 ? -1 : std::bit_width(static_cast<uint64_t>(extent - 1)); }
 
 }  // namespace
 
@@ -73,6 +30,29 @@ std::string SignatureOf(const Request& request, const Formula& formula) {
   }
   sign(request.space.extents, request.space.dynamic, request.cuts, request.cuts_by_result,
        request.outputs, request.tf32);
+  return std::move(sign).Take();
+}
+
+std::string ShapeClassOf(const Request& request, const Formula& formula) {
+  Signer sign;
+  std::map<std::string, const Input*> inputs;
+  for (const Input& input : request.inputs) inputs.emplace(input.name, &input);
+  for (const auto& [name, input] : inputs) {
+    if (const auto* type = std::get_if<TensorType>(&input->value)) {
+      const Layout& layout = type->layout;
+      sign(name, type->dtype, layout.tiles(), layout.rank(), layout.IsDense());
+      for (const int64_t extent : layout.shape()) sign(ClassOf(extent));
+      if (layout.IsDense()) continue;
+      for (const int64_t stride : layout.strides()) sign(stride == 1);
+    } else if (const auto* number = std::get_if<int64_t>(&std::get<Scalar>(input->value));
+               number != nullptr && formula.ShapesAnExtent(name)) {
+      sign(name, ClassOf(*number));
+    }
+  }
+  std::map<std::string, int> extents;
+  for (const auto& [axis, size] : request.space.extents) extents.emplace(axis.name(), ClassOf(size));
+  for (const auto& [name, size_class] : extents) sign(name, size_class);
+  sign(request.tf32);
   return std::move(sign).Take();
 }
 

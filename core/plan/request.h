@@ -28,6 +28,10 @@ struct Request {
 // It holds a scalar's value only if the formula makes an extent from it.
 std::string SignatureOf(const Request& request, const Formula& formula);
 
+// A coarser key, for requests that can share a tuning: their types are the same, and their extents
+// round up to the same powers of two.
+std::string ShapeClassOf(const Request& request, const Formula& formula);
+
 }  // namespace tilepool
 
 #endif  // CORE_PLAN_REQUEST_H_

@@ -49,7 +49,7 @@ std::optional<std::string> DiskCache::Find(std::string_view key) const {
       return bytes;
     }
   }
-  spdlog::warn("the cached kernel {} is damaged, and will be rebuilt", PathOf(key).string());
+  spdlog::warn("the cache entry {} is damaged, and is ignored", PathOf(key).string());
   return std::nullopt;
 }
 
@@ -57,7 +57,7 @@ void DiskCache::Store(std::string_view key, std::string_view bytes) {
   if (directory_.empty()) return;
   if (const absl::Status status = Write(key, bytes); !status.ok()) {
     if (!warned_.exchange(true)) {
-      spdlog::warn("new kernels will not outlast this process, because {} cannot be written: {}",
+      spdlog::warn("new cache entries will not outlast this process, because {} cannot be written: {}",
                    directory_.string(), std::string(status.message()));
     }
     return;

@@ -1,4 +1,4 @@
-// Compiled kernels that outlast the process.
+// Compiled kernels and tunings that outlast the process.
 
 #ifndef KERNELS_JIT_DISK_CACHE_H_
 #define KERNELS_JIT_DISK_CACHE_H_

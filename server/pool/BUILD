@@ -24,6 +24,7 @@ cc_library(
         "//core/formula",
         "//core/plan",
         "//core/tensor",
+        "//kernels/jit",
         "//kernels/jit:lru_map",
         "//kernels/jit:requester",
         "//server/device",

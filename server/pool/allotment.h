@@ -23,7 +23,7 @@ class Allotment {
       : team_(team),
         device_(device),
         memory_(device.memory().limit(), &device.memory()),
-        programs_(device.device()),
+        programs_(device.device(), device.cache_dir(), team),
         account_(device.scheduler()) {}
 
   [[nodiscard]] const std::string& name() const { return device_.name(); }

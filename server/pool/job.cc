@@ -13,10 +13,6 @@ namespace {
 
 constexpr std::chrono::milliseconds kProgressInterval(50);
 
-uintptr_t AddressOf(const Tensor& tensor) {
-  return tensor.storage ? tensor.storage->memory->address() : 0;
-}
-
 }  // namespace
 
 absl::StatusOr<Job> Job::Admit(Team& team, Computation computation, StillWanted still_wanted) {

@@ -4,6 +4,7 @@
 #define SERVER_POOL_POOLED_DEVICE_H_
 
 #include <cstdint>
+#include <filesystem>
 #include <limits>
 #include <memory>
 #include <string>
@@ -18,10 +19,12 @@ namespace tilepool {
 // Thread-safe, as all its parts are.
 class PooledDevice {
  public:
-  PooledDevice(std::unique_ptr<Device> device, int64_t memory_limit)
-      : device_(std::move(device)), memory_(memory_limit) {}
+  PooledDevice(std::unique_ptr<Device> device, int64_t memory_limit,
+               std::filesystem::path cache_dir = {})
+      : device_(std::move(device)), cache_dir_(std::move(cache_dir)), memory_(memory_limit) {}
 
   [[nodiscard]] const std::string& name() const { return device_->target().name; }
+  [[nodiscard]] const std::filesystem::path& cache_dir() const { return cache_dir_; }
 
   Device& device() { return *device_; }
   Budget& memory() { return memory_; }
@@ -30,6 +33,7 @@ class PooledDevice {
 
  private:
   const std::unique_ptr<Device> device_;
+  const std::filesystem::path cache_dir_;  // For what teams tune. It may be empty.
   Budget memory_;
   Budget requests_{std::numeric_limits<int64_t>::max()};
   Scheduler scheduler_;

@@ -34,7 +34,7 @@ struct CountedProgram {
 
 struct ProgramCache::KnownFormula {
   const Formula formula;
-  const uint64_t serial;  // Stands for the text in the keys of programs.
+  std::atomic<uint64_t> serial;  // Stands for the text and its tunings in the keys of programs.
   History history;
 };
 
@@ -49,10 +49,22 @@ absl::StatusOr<Planned> ProgramCache::Find(std::string_view text, const Request&
   ASSIGN_OR_RETURN(known, AddFormula(text));
   if (FindProgram(*known, request, planned)) return planned;
   ++misses_;
+  const Tuning tuning = tunings_.Find(text, ShapeClassOf(request, known->formula));
+  History history;  // A mistaken request must not make an axis dynamic.
+  // What was tuned at other extents may not fit these.
+  if (tuning.empty() || !Replan(*known, request, tuning, history, planned, still_wanted).ok())
+    RETURN_IF_ERROR(Replan(*known, request, {}, history, planned, still_wanted));
+  if (purpose == Purpose::kRun) known->history = std::move(history);
+  return planned;
+}
+
+absl::Status ProgramCache::Replan(const KnownFormula& known, const Request& request,
+                                  const Tuning& tuning, History& history, Planned& planned,
+                                  StillWanted still_wanted) {
   RETURN_IF_ERROR(device_.Prepare(still_wanted));
-  History history = known->history;  // A mistaken request must not make an axis dynamic.
-  ASSIGN_OR_RETURN(planned.plan_,
-                   MakePlan(known->formula, request, device_.target(), history, still_wanted));
+  history = known.history;
+  ASSIGN_OR_RETURN(planned.plan_, MakePlan(known.formula, request, device_.target(), history,
+                                           still_wanted, tuning));
 
   // Beside a full cache, there is always room for one plan.
   const int64_t weight = std::min(WeightOf(planned.plan_, planned.key_), kMostAlive / 2);
@@ -63,22 +75,51 @@ absl::StatusOr<Planned> ProgramCache::Find(std::string_view text, const Request&
                                    kMostAlive, " kernels"));
   }
   planned.room_ = std::make_unique<Reservation>(*std::move(room));
-  if (purpose == Purpose::kRun) known->history = std::move(history);
-  return planned;
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::shared_ptr<const Program>> ProgramCache::Compile(Planned planned,
                                                                      StillWanted still_wanted) {
   if (planned.program_) return std::move(planned.program_);
   const int64_t weight = WeightOf(planned.plan_, planned.key_);
-  const auto counted = std::make_shared<CountedProgram>(std::move(planned.room_));
-  ASSIGN_OR_RETURN(counted->program,
-                   device_.Compile(std::move(planned.plan_), requester_, still_wanted));
-  std::shared_ptr<const Program> program(counted, counted->program.get());
+  ASSIGN_OR_RETURN(std::shared_ptr<const Program> program, Build(planned, still_wanted));
   std::vector<std::shared_ptr<const Program>> displaced;  // Destroyed once the lock is released.
   const MutexLock lock(mutex_);
   displaced = programs_.Insert(std::move(planned.key_), program, weight);
   return program;
+}
+
+absl::StatusOr<std::shared_ptr<const Program>> ProgramCache::Build(Planned& planned,
+                                                                   StillWanted still_wanted) {
+  const auto counted = std::make_shared<CountedProgram>(std::move(planned.room_));
+  ASSIGN_OR_RETURN(counted->program,
+                   device_.Compile(std::move(planned.plan_), requester_, still_wanted));
+  return std::shared_ptr<const Program>(counted, counted->program.get());
+}
+
+absl::StatusOr<std::shared_ptr<const Program>> ProgramCache::Try(std::string_view text,
+                                                                 const Request& request,
+                                                                 const Tuning& tuning,
+                                                                 StillWanted still_wanted) {
+  Planned planned;
+  {
+    LockTable::Ticket ticket(table_, {{.lock = &planner_, .exclusive = true}});
+    RETURN_IF_ERROR(ticket.Wait(still_wanted));
+    ASSIGN_OR_RETURN(const std::shared_ptr<KnownFormula> known, AddFormula(text));
+    History history;
+    RETURN_IF_ERROR(Replan(*known, request, tuning, history, planned, still_wanted));
+  }
+  return Build(planned, still_wanted);
+}
+
+absl::Status ProgramCache::Adopt(std::string_view text, const Request& request,
+                                 const Tuning& tuning, StillWanted still_wanted) {
+  LockTable::Ticket ticket(table_, {{.lock = &planner_, .exclusive = true}});
+  RETURN_IF_ERROR(ticket.Wait(still_wanted));
+  ASSIGN_OR_RETURN(const std::shared_ptr<KnownFormula> known, AddFormula(text));
+  tunings_.Store(text, ShapeClassOf(request, known->formula), tuning);
+  known->serial = next_serial_++;
+  return absl::OkStatus();
 }
 
 void ProgramCache::ShareAmong(int64_t teams) {
@@ -111,7 +152,7 @@ absl::StatusOr<std::shared_ptr<ProgramCache::KnownFormula>> ProgramCache::AddFor
 
 bool ProgramCache::FindProgram(const KnownFormula& known, const Request& request,
                                Planned& planned) {
-  planned.key_ = absl::StrCat(known.serial, " ", SignatureOf(request, known.formula));
+  planned.key_ = absl::StrCat(known.serial.load(), " ", SignatureOf(request, known.formula));
   const MutexLock lock(mutex_);
   const std::shared_ptr<const Program>* program = programs_.Find(planned.key_);
   if (program == nullptr) return false;

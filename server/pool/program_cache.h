@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <filesystem>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -19,6 +20,7 @@
 #include "server/pool/lock_table.h"
 #include "server/pool/mutex.h"
 #include "server/pool/still_wanted.h"
+#include "server/pool/tuning_store.h"
 
 namespace tilepool {
 
@@ -54,13 +56,22 @@ class ProgramCache {
   // Only requests that are to run teach a formula which of its axes vary.
   enum class Purpose : uint8_t { kRun, kExplain };
 
-  explicit ProgramCache(Device& device) : device_(device) {}
+  ProgramCache(Device& device, const std::filesystem::path& cache_dir, std::string_view team)
+      : device_(device), tunings_(cache_dir, team, device) {}
 
   // Compiles none of the plan's kernels, but may wait for the device to be prepared.
   absl::StatusOr<Planned> Find(std::string_view text, const Request& request, Purpose purpose,
                                StillWanted still_wanted);
 
   absl::StatusOr<std::shared_ptr<const Program>> Compile(Planned planned, StillWanted still_wanted);
+
+  // The request's program under `tuning`, which it does not keep.
+  absl::StatusOr<std::shared_ptr<const Program>> Try(std::string_view text, const Request& request,
+                                                     const Tuning& tuning,
+                                                     StillWanted still_wanted);
+
+  // From now on, requests in this one's class of shapes are planned with `tuning`, where it fits.
+  absl::Status Adopt(std::string_view text, const Request& request, const Tuning& tuning, StillWanted still_wanted);
 
   void ShareAmong(int64_t teams);
   void Clear();
@@ -76,8 +87,13 @@ class ProgramCache {
   absl::StatusOr<std::shared_ptr<KnownFormula>> AddFormula(std::string_view text);
   // Sets the key, and says whether it found the program.
   bool FindProgram(const KnownFormula& known, const Request& request, Planned& planned);
+  // Gives `planned` a plan, and room for it. The caller has the planner's lock.
+  absl::Status Replan(const KnownFormula& known, const Request& request, const Tuning& tuning,
+                      History& history, Planned& planned, StillWanted still_wanted);
+  absl::StatusOr<std::shared_ptr<const Program>> Build(Planned& planned, StillWanted still_wanted);
 
   Device& device_;
+  TuningStore tunings_;
   const std::shared_ptr<Requester> requester_ = std::make_shared<Requester>();
   Budget alive_{kMostAlive};
   std::atomic<int64_t> hits_ = 0;

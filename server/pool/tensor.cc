@@ -44,6 +44,15 @@ absl::StatusOr<Tensor> MakeTensor(Allotment& allotment, TensorType type) {
   return MakeTensor(allotment, std::move(type), reservation);
 }
 
+absl::StatusOr<Tensor> MakeBytes(Allotment& allotment, int64_t count) {
+  ASSIGN_OR_RETURN(Layout layout, Layout::Dense({count}));
+  return MakeTensor(allotment, {.dtype = Dtype::kU8, .layout = std::move(layout)});
+}
+
+uintptr_t AddressOf(const Tensor& tensor) {
+  return tensor.storage ? tensor.storage->memory->address() : 0;
+}
+
 absl::StatusOr<Tensor> MakeView(const Tensor& base, const ViewDescription& view) {
   const Dtype dtype = view.dtype.value_or(base.type.dtype);
   const int64_t bits = BitsOf(dtype);

@@ -44,6 +44,12 @@ absl::StatusOr<Tensor> MakeTensor(Allotment& allotment, TensorType type, Reserva
 // The same, with a reservation of its own.
 absl::StatusOr<Tensor> MakeTensor(Allotment& allotment, TensorType type);
 
+// A vector of bytes that have no values yet.
+absl::StatusOr<Tensor> MakeBytes(Allotment& allotment, int64_t count);
+
+// Of its storage, or 0 if it has none.
+uintptr_t AddressOf(const Tensor& tensor);
+
 // Nothing here is trusted. Strides and the offset count elements of the view's dtype.
 struct ViewDescription {
   Sizes shape;

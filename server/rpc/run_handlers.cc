@@ -7,6 +7,7 @@
 #include "core/status.h"
 #include "server/pool/job.h"
 #include "server/pool/transfer.h"
+#include "server/pool/tuner.h"
 #include "server/rpc/decode.h"
 #include "server/rpc/encode.h"
 #include "server/rpc/results.h"
@@ -30,8 +31,10 @@ absl::Status UploadWhole(const v1::Computation& computation, const Job& job) {
   return absl::OkStatus();
 }
 
-absl::Status UploadChunks(Call call, const v1::Computation& computation, const Job& job,
-                          Receive<v1::RunStreamRequest> receive) {
+// For a Job or a Tuner.
+template <typename Request>
+absl::Status UploadChunks(Call call, const v1::Computation& computation, const auto& job,
+                          Receive<Request> receive) {
   absl::flat_hash_map<std::string_view, TensorWriter> writers;
   for (int position = 0; position < computation.inputs_size(); ++position) {
     const v1::Input& input = computation.inputs(position);
@@ -39,8 +42,8 @@ absl::Status UploadChunks(Call call, const v1::Computation& computation, const J
     const auto writer = writers.try_emplace(input.name(), job.input(position), input.name()).first;
     RETURN_IF_ERROR(writer->second.Append(input.array().data()));
   }
-  for (v1::RunStreamRequest request; receive(request);) {
-    if (!request.has_chunk()) return Invalid("after its start, a RunStream may have only chunks");
+  for (Request request; receive(request);) {
+    if (!request.has_chunk()) return Invalid("after its start, a stream may have only chunks");
     const auto writer = writers.find(request.chunk().name());
     if (writer == writers.end()) {
       return Invalid("a chunk is for \"%s\", which is no array among the inputs",
@@ -109,6 +112,26 @@ absl::Status HandleExplain(Call call, const v1::ExplainRequest& request,
       Resolve(call.team, computation, ProgramCache::Purpose::kExplain, call.still_wanted));
   EncodePlan(resolution.planned.plan(), resolution.allotment->device(), *response.mutable_plan());
   return absl::OkStatus();
+}
+
+absl::Status HandleTune(Call call, Receive<v1::TuneRequest> receive, Send<v1::TuneResponse> send) {
+  v1::TuneRequest first;
+  if (!receive(first) || !first.has_start()) return Invalid("a Tune must begin with a start");
+  const v1::TuneStart& start = first.start();
+  ASSIGN_OR_RETURN(Computation computation, DecodeComputation(start.computation()));
+  ASSIGN_OR_RETURN(Tuner tuner, Tuner::Admit(call.team, std::move(computation), start.seconds(),
+                                             call.still_wanted));
+  RETURN_IF_ERROR(UploadChunks(call, start.computation(), tuner, receive));
+
+  v1::TuneResponse response;
+  const auto report = [&](double progress) {
+    response.set_progress(progress);
+    return start.progress() ? send(response) : absl::OkStatus();
+  };
+  ASSIGN_OR_RETURN(const Planned planned, tuner.Run(call.still_wanted, report));
+  RETURN_IF_ERROR(report(1));
+  EncodePlan(planned.plan(), tuner.device(), *response.mutable_plan());
+  return send(response);
 }
 
 }  // namespace tilepool

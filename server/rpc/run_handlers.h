@@ -14,6 +14,7 @@ absl::Status HandleRunStream(Call call, Receive<v1::RunStreamRequest> receive,
                              Send<v1::RunStreamResponse> send);
 absl::Status HandleExplain(Call call, const v1::ExplainRequest& request,
                            v1::ExplainResponse& response);
+absl::Status HandleTune(Call call, Receive<v1::TuneRequest> receive, Send<v1::TuneResponse> send);
 
 }  // namespace tilepool
 

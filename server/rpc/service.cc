@@ -47,6 +47,10 @@ absl::Status ServeRunStream(Call call, Wire& wire) {
   return HandleRunStream(call, ReceiveFrom(wire), SendTo(wire));
 }
 
+absl::Status ServeTune(Call call, Wire& wire) {
+  return HandleTune(call, ReceiveFrom(wire), SendTo(wire));
+}
+
 absl::Status ServePut(Call call, Wire& wire) {
   v1::PutResponse response;
   RETURN_IF_ERROR(HandlePut(call, ReceiveFrom(wire), response));
@@ -134,6 +138,7 @@ class Service final
     Route("Run", Lane::kWork, Unary(HandleRun));
     Route("RunStream", Lane::kWork, ServeRunStream);
     Route("Explain", Lane::kWork, Unary(HandleExplain));
+    Route("Tune", Lane::kWork, ServeTune);
     Route("Put", Lane::kWork, ServePut);
     Route("Download", Lane::kDownload, ServeDownload);
     Route("View", Lane::kErrand, Unary(HandleView));

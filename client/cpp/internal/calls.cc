@@ -60,6 +60,22 @@ absl::StatusOr<Results> RunWhole(const std::shared_ptr<Connection>& connection,
   return results;
 }
 
+// Writes `first`, and then the arrays that did not fit in it.
+template <typename Request>
+void WriteWithChunks(const Request& first, const decltype(Computation::deferred)& deferred,
+                     Channel::Write<Request> write) {
+  if (!write(first)) return;
+  Request request;
+  for (const auto& [name, bytes] : deferred) {
+    request.mutable_chunk()->set_name(name);
+    const bool open = SendChunks(bytes, [&](std::string_view data) {
+      request.mutable_chunk()->set_data(data);
+      return write(request);
+    });
+    if (!open) return;
+  }
+}
+
 // Makes a RunStream call, and passes on the responses other than progress.
 absl::Status Converse(const Channel& channel, Computation computation, const RunOptions& options,
                       bool blocks, Channel::Receive<v1::RunStreamResponse> receive) {
@@ -68,16 +84,7 @@ absl::Status Converse(const Channel& channel, Computation computation, const Run
   first.mutable_start()->set_blocks(blocks);
   first.mutable_start()->set_progress(options.progress != nullptr);
   const auto send = [&](Channel::Write<v1::RunStreamRequest> write) {
-    if (!write(first)) return;
-    v1::RunStreamRequest request;
-    for (const auto& [name, bytes] : computation.deferred) {
-      request.mutable_chunk()->set_name(name);
-      const bool open = SendChunks(bytes, [&](std::string_view data) {
-        request.mutable_chunk()->set_data(data);
-        return write(request);
-      });
-      if (!open) return;
-    }
+    WriteWithChunks(first, computation.deferred, write);
   };
   const auto route = [&](v1::RunStreamResponse& response) {
     if (!response.has_progress()) return receive(response);
@@ -160,6 +167,28 @@ absl::StatusOr<Plan> Explain(Connection& connection, std::string_view formula, c
   const auto response = connection.channel().Explain(request, absl::Now() + options.timeout);
   if (!response.ok()) return response.status();
   return FromMessage(response->plan());
+}
+
+absl::StatusOr<Plan> Tune(Connection& connection, std::string_view formula, const Inputs& inputs,
+                          const RunOptions& options, absl::Duration budget) {
+  auto computation = Compose(connection, formula, inputs, options, kChunkBytes);
+  if (!computation.ok()) return computation.status();
+  v1::TuneRequest first;
+  *first.mutable_start()->mutable_computation() = std::move(computation->message);
+  first.mutable_start()->set_seconds(absl::ToDoubleSeconds(budget));
+  first.mutable_start()->set_progress(options.progress != nullptr);
+  const auto send = [&](Channel::Write<v1::TuneRequest> write) {
+    WriteWithChunks(first, computation->deferred, write);
+  };
+  absl::StatusOr<Plan> plan = absl::DataLossError("the server sent no plan");
+  const auto receive = [&](const v1::TuneResponse& response) {
+    if (response.has_plan()) plan = FromMessage(response.plan());
+    if (response.has_progress() && options.progress) options.progress(response.progress());
+    return absl::OkStatus();
+  };
+  absl::Status status = connection.channel().Tune(send, receive, absl::Now() + options.timeout);
+  if (!status.ok()) return status;
+  return plan;
 }
 
 absl::StatusOr<Tensor> Put(const std::shared_ptr<Connection>& connection, const Value& value,

@@ -11,6 +11,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/time/time.h"
 #include "client/cpp/internal/connection.h"
 #include "client/cpp/plan.h"
 #include "client/cpp/request.h"
@@ -26,6 +27,9 @@ absl::Status Stream(Connection& connection, std::string_view formula, const Inpu
 
 absl::StatusOr<Plan> Explain(Connection& connection, std::string_view formula, const Inputs& inputs,
                              const RunOptions& options);
+
+absl::StatusOr<Plan> Tune(Connection& connection, std::string_view formula, const Inputs& inputs,
+                          const RunOptions& options, absl::Duration budget);
 
 absl::StatusOr<Tensor> Put(const std::shared_ptr<Connection>& connection, const Value& value,
                            const PutOptions& options);

@@ -162,6 +162,15 @@ absl::StatusOr<v1::ExplainResponse> Channel::Explain(const v1::ExplainRequest& r
   return stub_->Unary(&Service::Explain, request, deadline);
 }
 
+absl::Status Channel::Tune(Send<v1::TuneRequest> send, Receive<v1::TuneResponse> receive,
+                           absl::Time deadline) const {
+  return stub_->Call(deadline, nullptr, [&](Service& service, Context& context) {
+    const auto stream = service.Tune(context.get());
+    WriteAll<v1::TuneRequest>(*stream, send);
+    return ReadAll<v1::TuneResponse>(*context, *stream, receive);
+  });
+}
+
 absl::StatusOr<v1::PutResponse> Channel::Put(Send<v1::PutRequest> send) const {
   v1::PutResponse response;
   absl::Status status =

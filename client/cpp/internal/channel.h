@@ -48,6 +48,8 @@ class Channel {
                                        absl::Time deadline) const;
   [[nodiscard]] absl::StatusOr<v1::ExplainResponse> Explain(const v1::ExplainRequest& request,
                                                             absl::Time deadline) const;
+  [[nodiscard]] absl::Status Tune(Send<v1::TuneRequest> send, Receive<v1::TuneResponse> receive,
+                                  absl::Time deadline) const;
   [[nodiscard]] absl::StatusOr<v1::PutResponse> Put(Send<v1::PutRequest> send) const;
   [[nodiscard]] absl::Status Download(const v1::DownloadRequest& request,
                                       Receive<v1::DownloadResponse> receive,

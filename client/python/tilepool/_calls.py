@@ -1,4 +1,4 @@
-"""The conversations with a server: runs in one call or over a stream, plans, puts and listings."""
+"""The conversations with a server: runs in one call or over a stream, plans, puts, listings."""
 
 from __future__ import annotations
 
@@ -93,6 +93,24 @@ def explain(connection: Connection, request: Request, timeout: float | None) -> 
     return _plan.from_message(pb.ExplainResponse.FromString(response).plan)
 
 
+def tune(
+    connection: Connection, request: Request, seconds: float, timeout: float | None, progress: bool
+) -> _plan.Plan:
+    def requests() -> Iterator[bytes]:
+        start = pb.TuneStart(seconds=seconds, progress=progress)
+        start.MergeFromString(request.serialize())
+        yield pb.TuneRequest(start=start).SerializeToString()
+        yield from _deferred_chunks(request, pb.TuneRequest())
+
+    response = pb.TuneResponse()
+    responses = connection.channel.stream("Tune", requests, timeout)
+    with progress_bar(progress, "tune") as report, contextlib.closing(responses):
+        for response in map(pb.TuneResponse.FromString, responses):
+            if response.HasField("progress"):
+                report(response.progress)
+    return _plan.from_message(response.plan)
+
+
 def put(
     connection: Connection, start: pb.PutStart, array: NDArray[Any] | None, progress: bool
 ) -> Tensor:
@@ -128,6 +146,15 @@ def _tensor(connection: Connection, request: Request, message: pb.Tensor) -> Ten
     return request.residents.get(message.handle) or Tensor(connection, message)
 
 
+def _deferred_chunks(
+    request: Request, envelope: pb.RunStreamRequest | pb.TuneRequest
+) -> Iterator[bytes]:
+    for name, array, dtype in request.deferred:
+        path = (envelope, "chunk"), (pb.Chunk(name=name), "data")
+        for data in _arrays.chunks(array, dtype):
+            yield _framing.head(len(data), *path) + data
+
+
 def _converse(
     connection: Connection, request: Request, timeout: float | None, progress: bool, blocks: bool
 ) -> Generator[pb.RunStreamResponse, None, None]:
@@ -137,10 +164,7 @@ def _converse(
         start = pb.RunStreamStart(blocks=blocks, progress=progress)
         start.MergeFromString(request.serialize())
         yield pb.RunStreamRequest(start=start).SerializeToString()
-        for name, array, dtype in request.deferred:
-            path = (pb.RunStreamRequest(), "chunk"), (pb.Chunk(name=name), "data")
-            for data in _arrays.chunks(array, dtype):
-                yield _framing.head(len(data), *path) + data
+        yield from _deferred_chunks(request, pb.RunStreamRequest())
 
     responses = connection.channel.stream("RunStream", requests, timeout, request.only_reads)
     with progress_bar(progress, "run") as report, contextlib.closing(responses):

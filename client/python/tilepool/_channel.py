@@ -55,6 +55,7 @@ class Channel:
             "Run": channel.unary_unary,
             "RunStream": channel.stream_stream,
             "Explain": channel.unary_unary,
+            "Tune": channel.stream_stream,
             "Put": channel.stream_unary,
             "Download": channel.unary_stream,
             "View": channel.unary_unary,

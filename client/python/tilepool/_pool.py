@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 from collections.abc import Generator, Iterable, Sequence
 from typing import Any
 
@@ -117,6 +118,33 @@ class Pool:
         request = Request(self._connection.prepare(), formula, inputs, room=0)
         request.set_options(space, partitioning, wanted, keep, device, tf32)
         return _calls.explain(self._connection, request, timeout)
+
+    def tune(
+        self,
+        formula: str,
+        inputs: Inputs | None = None,
+        *,
+        space: SpaceLike | None = None,
+        partitioning: Partitionings | None = None,
+        outputs: Iterable[str] | None = None,
+        keep: bool | Iterable[str] = False,
+        device: str | None = None,
+        tf32: bool = False,
+        timeout: float | None = None,
+        progress: bool = False,
+        seconds: float = 30,
+    ) -> Plan:
+        """Times other partitionings for up to `seconds`, and returns the fastest plan.
+
+        The team's later runs of this formula use it, on the same kind of device and with similar
+        shapes. Stated partitionings stay as they are, and no tensor changes.
+        """
+        if not isinstance(seconds, numbers.Real):
+            raise ArgumentError(f"seconds must be a number, not {type(seconds).__name__}")
+        wanted = None if outputs is None else names(outputs, "outputs")
+        request = Request(self._connection.prepare(), formula, inputs)
+        request.set_options(space, partitioning, wanted, keep, device, tf32)
+        return _calls.tune(self._connection, request, float(seconds), timeout, progress)
 
     def put(
         self,

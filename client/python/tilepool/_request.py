@@ -88,7 +88,7 @@ class Request:
             self._pieces.append(_piece(tf32=True))
 
     def serialize(self) -> bytes:
-        """As a RunRequest. ExplainRequest and RunStreamStart begin with the same field."""
+        """As a RunRequest. The other calls' first messages begin with the same field."""
         return b"".join(self._pieces)
 
     def only_reads(self) -> bool:

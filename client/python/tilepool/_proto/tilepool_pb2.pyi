@@ -334,6 +334,32 @@ class ExplainResponse(_message.Message):
     plan: Plan
     def __init__(self, plan: _Optional[_Union[Plan, _Mapping]] = ...) -> None: ...
 
+class TuneStart(_message.Message):
+    __slots__ = ("computation", "seconds", "progress")
+    COMPUTATION_FIELD_NUMBER: _ClassVar[int]
+    SECONDS_FIELD_NUMBER: _ClassVar[int]
+    PROGRESS_FIELD_NUMBER: _ClassVar[int]
+    computation: Computation
+    seconds: float
+    progress: bool
+    def __init__(self, computation: _Optional[_Union[Computation, _Mapping]] = ..., seconds: _Optional[float] = ..., progress: _Optional[bool] = ...) -> None: ...
+
+class TuneRequest(_message.Message):
+    __slots__ = ("start", "chunk")
+    START_FIELD_NUMBER: _ClassVar[int]
+    CHUNK_FIELD_NUMBER: _ClassVar[int]
+    start: TuneStart
+    chunk: Chunk
+    def __init__(self, start: _Optional[_Union[TuneStart, _Mapping]] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ...) -> None: ...
+
+class TuneResponse(_message.Message):
+    __slots__ = ("plan", "progress")
+    PLAN_FIELD_NUMBER: _ClassVar[int]
+    PROGRESS_FIELD_NUMBER: _ClassVar[int]
+    plan: Plan
+    progress: float
+    def __init__(self, plan: _Optional[_Union[Plan, _Mapping]] = ..., progress: _Optional[float] = ...) -> None: ...
+
 class PutStart(_message.Message):
     __slots__ = ("array", "handle", "tiles", "device", "session", "name")
     ARRAY_FIELD_NUMBER: _ClassVar[int]

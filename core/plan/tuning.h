@@ -1,0 +1,24 @@
+// The partitionings that were measured to beat a formula's defaults.
+
+#ifndef CORE_PLAN_TUNING_H_
+#define CORE_PLAN_TUNING_H_
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "core/space/level.h"
+
+namespace tilepool {
+
+// By the statement's number. Each is taken as if it were stated, unless another is.
+using Tuning = std::map<int, Cuts>;
+
+// These two are inverses. Bytes that are no tuning give nothing.
+std::string Serialize(const Tuning& tuning);
+std::optional<Tuning> ParseTuning(std::string_view bytes);
+
+}  // namespace tilepool
+
+#endif  // CORE_PLAN_TUNING_H_

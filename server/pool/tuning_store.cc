@@ -1,0 +1,48 @@
+#include "server/pool/tuning_store.h"
+
+#include <optional>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "kernels/jit/digest.h"
+
+namespace tilepool {
+namespace {
+
+// Part of every key. It changes when the same bytes would mean other partitionings.
+constexpr std::string_view kTuningFormat = "tilepool tuning 1";
+
+}  // namespace
+
+TuningStore::TuningStore(const std::filesystem::path& cache_dir, std::string_view team,
+                         const Device& device)
+    : device_(device),
+      disk_(cache_dir.empty() ? cache_dir : cache_dir / "tuned" / DigestOf({team}), kMostBytes) {}
+
+Tuning TuningStore::Find(std::string_view formula, std::string_view shape_class) {
+  const std::string key = KeyOf(formula, shape_class);
+  std::optional<std::string> bytes;
+  {
+    const MutexLock lock(mutex_);
+    if (const std::string* stored = stored_.Find(key)) bytes = *stored;
+  }
+  if (!bytes) bytes = disk_.Find(key);
+  return ParseTuning(bytes.value_or("")).value_or(Tuning());
+}
+
+void TuningStore::Store(std::string_view formula, std::string_view shape_class,
+                        const Tuning& tuning) {
+  std::string key = KeyOf(formula, shape_class);
+  std::string bytes = Serialize(tuning);
+  disk_.Store(key, bytes);
+  const int64_t weight = std::ssize(key) + std::ssize(bytes);
+  const MutexLock lock(mutex_);
+  stored_.Insert(std::move(key), std::move(bytes), weight);
+}
+
+std::string TuningStore::KeyOf(std::string_view formula, std::string_view shape_class) const {
+  const std::string cache = absl::StrCat(device_.target().stage_cache_bytes);
+  return DigestOf({kTuningFormat, device_.description(), cache, formula, shape_class});
+}
+
+}  // namespace tilepool
