@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import json
 import os
 import subprocess
@@ -13,7 +14,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -24,7 +24,7 @@ from tests.servers import Server, trusting
 
 Counts = dict[str, Any]
 MATMUL = "c[m, n] = sum(a[m, k] * b[k, n], k)"
-STEPS = (8, 16)  # A main loop's cost is the difference between two depths.
+STEPS = (9, 18)  # A main loop's cost is the difference between two depths.
 
 # A formula, and the shape and type of each input.
 STREAMING: dict[str, tuple[str, dict[str, tuple[tuple[int, ...], str]]]] = {
@@ -60,10 +60,10 @@ class MainLoop:
     conflicts: float
 
     @staticmethod
-    def of(counts_at: Callable[[int], Counts]) -> MainLoop:
+    def of(counts_at: Callable[[int], Counts], tiles: int = 1) -> MainLoop:
         few, many = (counts_at(steps) for steps in STEPS)
         keys = ("instructions", "mma", "bank_conflicts")
-        return MainLoop(*((many[key] - few[key]) / (STEPS[1] - STEPS[0]) for key in keys))
+        return MainLoop(*((many[key] - few[key]) / (STEPS[1] - STEPS[0]) / tiles for key in keys))
 
     @property
     def per_mma(self) -> float:
@@ -80,16 +80,18 @@ class Counter:
         self.server = Server(directory, env=self._settings)
         self.pool = self.server.connect()
 
-    def count(self, formula: str, inputs: dict[str, Any], **options: Any) -> list[Counts]:
+    def count(
+        self, formula: str, inputs: dict[str, Any], tolerance: float | None = None, **options: Any
+    ) -> list[Counts]:
         """Runs a formula, checks its result, and returns each launch's counts."""
         self._file.write_text("")
         got = self.pool.run(formula, inputs, space=tp.Space({}, dynamic=[]), **options)
-        assert_close(got, reference.run(formula, inputs))
+        assert_close(got, reference.run(formula, inputs), tolerance)
         return [json.loads(line) for line in self._file.read_text().splitlines()]
 
-    def count_peer(self, name: str, *size: int) -> Counts:
+    def count_peer(self, module: str, name: str, *size: int) -> Counts:
         self._file.write_text("")
-        command = [sys.executable, "-m", "tests.gpusim.calibration", name, *map(str, size)]
+        command = [sys.executable, "-m", module, name, *map(str, size)]
         subprocess.run(command, env=os.environ | self._settings, check=True, capture_output=True)
         counts: Counts = json.loads(self._file.read_text())
         return counts
@@ -107,24 +109,82 @@ def counting(architecture: str) -> Iterator[Counter]:
 
 def values(shape: tuple[int, ...], dtype: str) -> NDArray[Any]:
     numbers = np.random.default_rng(shape).integers(-4, 5, shape)
-    return numbers.astype({"f32": np.float32, "bf16": ml_dtypes.bfloat16}[dtype])
+    return numbers.astype(reference.DTYPES[dtype])
+
+
+def tile_of(partitioning: tp.Partitioning, axes: str) -> list[int]:
+    cubes, walk = partitioning.levels[:2]
+    return [{**cubes.edges, **walk.edges}[axis] for axis in axes]
 
 
 def main_loops(counter: Counter) -> tuple[MainLoop, MainLoop]:
     """Ours and Triton's, with the levels that a 4096-cubed bf16 matmul gets by default."""
     large = counter.pool.zeros((4096, 4096), "bf16")
     kernel = counter.pool.explain(MATMUL, {"a": large, "b": large}).kernels[0]
-    edges = {
-        axis: edge for level in kernel.partitioning.levels[:2] for axis, edge in level.edges.items()
-    }
-    m, n, k = (edges[axis] for axis in "mnk")
+    m, n, k = tile_of(kernel.partitioning, "mnk")
 
     def ours(steps: int) -> Counts:
         inputs = {"a": values((m, k * steps), "bf16"), "b": values((k * steps, n), "bf16")}
         return counter.count(MATMUL, inputs, partitioning=kernel.partitioning)[0]
 
     peer = f"{kernel.leaf}_peer"
-    return MainLoop.of(ours), MainLoop.of(lambda steps: counter.count_peer(peer, m, n, k * steps))
+    return MainLoop.of(ours), MainLoop.of(
+        lambda steps: counter.count_peer("tests.gpusim.calibration", peer, m, n, k * steps)
+    )
+
+
+@dataclass(frozen=True)
+class Fused:
+    formula: str
+    # The inputs' shapes, given the rows, the columns and the depth, and how many tiles they make.
+    shapes: Callable[[int, int, int], dict[str, tuple[int, ...]]]
+    large: tuple[int, int, int]
+    axes: str  # Those of the rows, the columns and a step.
+    tiles: int = 1
+
+
+FUSED = {
+    "attention": Fused(
+        "y[i, e] = sum(softmax(sum(x[i, d] * k[j, d], d) / 64, j) * k[j, e], j)",
+        lambda m, n, depth: dict(x=(m, n), k=(depth, n)),
+        (1 << 17, 128, 4096),
+        "iej",
+    ),
+    "int4": Fused(
+        "y[m, n] = sum(x[m, k] * q[n, k] * s[n, k // 32], k)",
+        lambda m, n, depth: dict(x=(m, depth), q=(n, depth), s=(n, depth // 32)),
+        (4096, 4096, 4096),
+        "mnk",
+    ),
+    "convolution": Fused(
+        "y[b, i:2, j:2, o] = sum(pad(x[b, i + r - 1, j + t - 1, c]) * w[r, t, c, o], r, t, c)",
+        lambda m, n, depth: dict(x=(m, 2, 2, depth // 9), w=(3, 3, depth // 9, n)),
+        (1 << 14, 256, 9 * 256),
+        "boc",
+        tiles=4,
+    ),
+}
+
+
+def fused_loops(counter: Counter, name: str) -> tuple[MainLoop, MainLoop]:
+    """Ours and Triton's, in bf16, with the tile that a large problem gets by default."""
+    about, types = FUSED[name], collections.defaultdict(lambda: "bf16", q="i4")
+    large = {
+        x: counter.pool.zeros(shape, types[x]) for x, shape in about.shapes(*about.large).items()
+    }
+    kernel = counter.pool.explain(about.formula, large, space=tp.Space({}, dynamic=[])).kernels[0]
+    m, n, k = tile_of(kernel.partitioning, about.axes)
+
+    def ours(steps: int) -> Counts:
+        inputs = {x: values(shape, types[x]) for x, shape in about.shapes(m, n, k * steps).items()}
+        return counter.count(about.formula, inputs, 2e-2, partitioning=kernel.partitioning)[0]
+
+    def theirs(steps: int) -> Counts:
+        architecture, warps = int(counter.architecture[3:]), 8 if kernel.leaf == "wgmma" else 4
+        sizes = architecture, m, n, k, steps, warps
+        return counter.count_peer("tests.gpusim.calibration.fused_peers", name, *sizes)
+
+    return MainLoop.of(ours, about.tiles), MainLoop.of(theirs)
 
 
 def bytes_used(counter: Counter, name: str) -> tuple[float, float]:
@@ -140,16 +200,18 @@ def bytes_used(counter: Counter, name: str) -> tuple[float, float]:
 
 
 def run(only: str) -> None:
-    print(f"{'main loop, a step':24} instructions   MMAs  per MMA  conflicts")
+    print(f"{'main loop, a step':30} instructions   MMAs  per MMA  conflicts")
     for architecture in ("sm_80", "sm_90"):
-        if only not in architecture:
-            continue
         with counting(architecture) as counter:
-            for name, loop in zip(("tilepool", "Triton"), main_loops(counter), strict=True):
-                print(
-                    f"{architecture + ' ' + name:24} {loop.instructions:12.0f} {loop.mmas:6.0f}"
-                    f" {loop.per_mma:8.2f} {loop.conflicts:10.0f}"
-                )
+            for kind in ("matmul", *FUSED):
+                if only not in (title := f"{architecture} {kind}"):
+                    continue
+                loops = fused_loops(counter, kind) if kind in FUSED else main_loops(counter)
+                for name, loop in zip(("tilepool", "Triton"), loops, strict=True):
+                    print(
+                        f"{title + ', ' + name:30} {loop.instructions:12.0f} {loop.mmas:6.0f}"
+                        f" {loop.per_mma:8.2f} {loop.conflicts:10.0f}"
+                    )
     print(f"\n{'bytes used, sm_90':24} {'loads':>12} {'stores':>8}")
     with counting("sm_90") as counter:
         for name in STREAMING:

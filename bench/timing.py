@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import math
+import statistics
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-ROUNDS = 5
-SECONDS_PER_TURN = 0.25
-PAUSE_SECONDS = 0.02
+ROUNDS = 7
+SECONDS_PER_TURN = 0.04
+LEAST_CALLS = 2  # In a turn. The first finds the caches cold.
+PAUSE_SECONDS = 0.01
 MOST_PAUSES = 50
 
 
 def settle() -> None:
-    """Waits until the last contender's threads stop spinning, which takes OpenMP's 0.2 s."""
+    """Waits until the last contender's threads stop spinning."""
     for _ in range(MOST_PAUSES):
         before = time.process_time()
         time.sleep(PAUSE_SECONDS)
@@ -24,28 +26,38 @@ def settle() -> None:
             return
 
 
+def best_time(call: Callable[[], object], seconds: float = 0) -> float:
+    """Of the calls that start within `seconds`."""
+    settle()
+    times: list[float] = []
+    end = time.perf_counter() + seconds
+    while (start := time.perf_counter()) < end or len(times) < LEAST_CALLS:
+        call()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
 def race(
     contenders: Mapping[str, Callable[[], object]],
+    peers: Collection[str] = (),
     *,
     rounds: int = ROUNDS,
     turn: float = SECONDS_PER_TURN,
-    drops: bool = True,
 ) -> dict[str, float]:
-    """Each one's best time. They take turns, so that a slow spell of the machine is shared.
+    """The median, over the rounds, of each one's best call in its turn.
 
-    With `drops`, one that is far behind after a round takes no more turns.
+    Taking turns shares out the machine's slow spells. One of `peers` that takes twice as long as
+    another takes no more turns.
     """
-    best = dict.fromkeys(contenders, math.inf)
-    for round_number in range(rounds):
+    times: dict[str, list[float]] = {name: [] for name in contenders}
+    hopeless: set[str] = set()
+    for _ in range(rounds):
         for name, call in contenders.items():
-            if drops and round_number > 0 and best[name] > 2 * min(best.values()):
-                continue
-            settle()
-            turn_ends = time.perf_counter() + turn
-            while (start := time.perf_counter()) < turn_ends:
-                call()
-                best[name] = min(best[name], time.perf_counter() - start)
-    return best
+            if name not in hopeless:
+                times[name].append(best_time(call, turn))
+        best = {name: min(times[name]) for name in peers}
+        hopeless = {name for name in best if best[name] > 2 * min(best.values())}
+    return {name: statistics.median(turns) for name, turns in times.items()}
 
 
 def check(name: str, got: ArrayLike, want: ArrayLike, tolerance: float) -> None:

@@ -43,7 +43,7 @@ def test_the_server_needs_no_library_but_the_systems(folder):
 
 def test_every_part_passes(folder):
     report, verdicts = check(folder)
-    parts = ["self_test", "conformance", "calibration", "benchmark"]
+    parts = ["self_test", "conformance", "calibration", "benchmark", "rows"]
     assert verdicts == dict.fromkeys(parts, "passed")
     assert re.search(r"^bf16 256\^3 +wgmma", report, re.M)
 

@@ -19,6 +19,7 @@ SOURCES = {
     **{
         path: path
         for path in [
+            "bench",
             "tests/__init__.py",
             "tests/servers.py",
             "tests/conformance",

@@ -18,8 +18,8 @@ from importlib import metadata
 from pathlib import Path
 
 # Each is a module here, whose `run(quick)` prints its findings and says whether all was right. With
-# its limit, in seconds: together they are under 8 minutes.
-PARTS = {"self_test": 80, "conformance": 160, "calibration": 60, "benchmark": 160}
+# its limit, in seconds: all but the last together are under 8 minutes.
+PARTS = {"self_test": 80, "conformance": 160, "calibration": 60, "benchmark": 160, "rows": 1800}
 
 Write = Callable[[str], None]
 
@@ -95,6 +95,7 @@ def main(folder: Path) -> int:
     parser = argparse.ArgumentParser(prog=f"python3 {folder.name}")
     parser.add_argument("--report", type=Path, default=Path("gpu-check-report.txt"))
     parser.add_argument("--quick", action="store_true", help="a sample, at tiny sizes")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="these parts")
     parser.add_argument("--part", choices=PARTS, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.part:
@@ -116,6 +117,8 @@ def main(folder: Path) -> int:
         env = environment(folder, Path(scratch))
         verdicts = {}
         for part, seconds in PARTS.items():
+            if part not in options.only:
+                continue
             write(f"\n== {part} ==")
             command = [sys.executable, str(folder), f"--part={part}", *["--quick"] * options.quick]
             start = time.monotonic()

@@ -22,8 +22,15 @@ def tidy(ptx):
     return "".join(" ".join(line.split()) + "\n" for line in ptx.splitlines() if line.strip())
 
 
-def compile_kernel(name, architecture, function, types, warps=4, stages=3, **constants):
-    """Writes one kernel's PTX, and gives its line of the index.
+def compile_kernel(name, *arguments, **options):
+    """Writes one kernel's PTX, and gives its line of the index."""
+    ptx, description = build(*arguments, **options)
+    (FOLDER / f"{name}.ptx").write_text(ptx)
+    return dict(name=name, **description)
+
+
+def build(architecture, function, types, warps=4, stages=3, **constants):
+    """A kernel's PTX, and what it takes to launch it.
 
     Pointers, and the integers marked with a `!`, are promised to be multiples of 16.
     """
@@ -41,10 +48,8 @@ def compile_kernel(name, architecture, function, types, warps=4, stages=3, **con
     options = dict(num_warps=warps, num_stages=stages)
     kernel = triton.compile(source, target=GPUTarget("cuda", architecture, 32), options=options)
     assert kernel.metadata.global_scratch_size == 0
-    (FOLDER / f"{name}.ptx").write_text(tidy(kernel.asm["ptx"]))
     maps = kernel.metadata.tensordesc_meta or []
-    return dict(
-        name=name,
+    return tidy(kernel.asm["ptx"]), dict(
         entry=kernel.metadata.name,
         architecture=architecture,
         threads=32 * warps,

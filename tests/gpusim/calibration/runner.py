@@ -62,6 +62,11 @@ def run_kernel(device, name, **options):
     kernel = KERNELS[name]
     make_case = getattr(cases, kernel["entry"])
     case = make_case(np.random.default_rng(0), **kernel["constants"], **options)
+    return run_case(device, (FOLDER / f"{name}.ptx").read_text(), kernel, case)
+
+
+def run_case(device, ptx, kernel, case):
+    """The same, for any kernel that generate.py's `build` has described."""
     maps = iter(kernel["maps"])
     arguments, buffers, problems = [], [], []
     try:
@@ -76,7 +81,7 @@ def run_kernel(device, name, **options):
                 [address] if is_pointer else descriptor(device, address, array, **next(maps))
             )
         arguments += [c_uint64(0), c_uint64(0)]  # Triton's scratch, which these do not use.
-        function = device.load((FOLDER / f"{name}.ptx").read_text(), kernel["entry"])
+        function = device.load(ptx, kernel["entry"])
         device.allow_shared(function, kernel["shared_bytes"])
         device.launch(function, case.grid, (kernel["threads"],), arguments, kernel["shared_bytes"])
         device.synchronize()

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Array
+from ..arrays import Array
 from .onednn import CPU, Dimensions, call, create, engine_and_stream, keeping, type_of
 
 

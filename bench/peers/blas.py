@@ -1,27 +1,14 @@
-"""Matrix products by oneDNN, OpenBLAS and PyTorch, each called in this process.
-
-A peer takes a and b, either of which may be a transposed view, and the array that the product goes
-to. It does its set-up, and returns the call to time.
-"""
+"""Matrix products through BLAS-style calls. Either operand may be a transposed view."""
 
 from __future__ import annotations
 
 import ctypes
-import functools
 from collections.abc import Callable
 from ctypes import c_float, c_int64, c_void_p
 
-import torch
-
+from ..arrays import Array
 from . import onednn
-from .arrays import Array, as_torch
 from .libraries import library
-
-Peer = Callable[[Array, Array, Array], Callable[[], object]]
-
-
-def pytorch(a: Array, b: Array, c: Array) -> Callable[[], object]:
-    return functools.partial(torch.mm, as_torch(a), as_torch(b), out=as_torch(c))
 
 
 def _blas_operand(matrix: Array) -> tuple[bool, c_void_p, int]:
@@ -59,15 +46,3 @@ def onednn_gemm(a: Array, b: Array, c: Array) -> Callable[[], object]:
     return lambda: onednn.call(
         "sgemm", *flips, *shape, c_float(1), *operands, c_float(0), at_c, c_int64(lead_c)
     )
-
-
-# OpenBLAS has no product with a bf16 result here.
-PEERS: dict[str, dict[str, Peer]] = {
-    "f32": {
-        "oneDNN": onednn.matmul,
-        "oneDNN sgemm": onednn_gemm,
-        "OpenBLAS": openblas,
-        "PyTorch": pytorch,
-    },
-    "bf16": {"oneDNN": onednn.matmul, "PyTorch": pytorch},
-}

@@ -12,7 +12,7 @@ from ctypes import byref, c_float, c_int, c_int64, c_size_t, c_void_p
 
 import numpy as np
 
-from .arrays import Array
+from ..arrays import Array
 from .libraries import library
 
 Call = Callable[[], None]
@@ -40,8 +40,7 @@ def engine_and_stream() -> tuple[c_void_p, c_void_p]:
 
 
 def type_of(array: Array) -> int:
-    bf16, f32 = 2, 3
-    return f32 if array.dtype == np.float32 else bf16
+    return {"bfloat16": 2, "float32": 3, "int32": 4, "int8": 5, "uint8": 6}[array.dtype.name]
 
 
 def keeping(execute: Call, arrays: object) -> Call:
@@ -85,34 +84,56 @@ def _primitive(description: c_void_p, operands: Mapping[int, Array | c_void_p]) 
     return keeping(execute, operands)
 
 
-def matmul(a: Array, b: Array, c: Array) -> Call:
-    """On the operands as they lie."""
-    description = _describe("matmul", _layout(a), _layout(b), None, _layout(c))
-    return _primitive(description, {SOURCE: a, WEIGHTS: b, DESTINATION: c})
+def reorder(x: Array, y: Array) -> Call:
+    engine, _ = engine_and_stream()
+    description = create(
+        "reorder_primitive_desc_create", _layout(x), engine, _layout(y), engine, None
+    )
+    return _primitive(description, {SOURCE: x, DESTINATION: y})
 
 
-def convolution(
-    x: Array, w: Array, y: Array, *, stride: int, padding: int, transposed: bool, packs: bool
+def _weighted(
+    describe: Callable[[c_void_p], c_void_p], x: Array, w: Array, y: Array, packs: bool
 ) -> Call:
-    """With `packs`, the weights are first copied into the layout that oneDNN asks for."""
-    any_layout, weights_layout, allocate = 1, 131, c_void_p(-1)
-    kind, direct = ("deconvolution", 10) if transposed else ("convolution", 1)
-    shape = w.ndim, Dimensions(*w.shape), type_of(w)
-    wanted = create("memory_desc_create_with_tag", *shape, any_layout) if packs else _layout(w)
-    layouts = _layout(x), wanted, None, _layout(y)
-    window = (Dimensions(n, n) for n in (stride, 0, padding, padding))
-    description = _describe(f"{kind}_forward", INFERENCE, direct, *layouts, *window)
+    """`describe` takes the weights' layout. With `packs`, oneDNN chooses it, and they are copied
+    into it beforehand."""
     if not packs:
+        description = describe(_layout(w))
+        implementation, name = 8, ctypes.c_char_p()
+        call("primitive_desc_query", description, implementation, 0, byref(name))
+        if (name.value or b"").startswith((b"ref", b"conv:any+ref")):
+            raise NotImplementedError("it would take its reference loops, and seconds")
         return _primitive(description, {SOURCE: x, WEIGHTS: w, DESTINATION: y})
-
+    any_layout, weights_layout, allocate = 1, 131, c_void_p(-1)
+    shape = w.ndim, Dimensions(*w.shape), type_of(w)
+    description = describe(create("memory_desc_create_with_tag", *shape, any_layout))
     engine, _ = engine_and_stream()
     query = library("libdnnl.so.3").dnnl_primitive_desc_query_md
     query.restype = c_void_p
     chosen = c_void_p(query(description, weights_layout, 0))
     packed = create("memory_create", chosen, engine, allocate)
-    reorder = create("reorder_primitive_desc_create", _layout(w), engine, chosen, engine, None)
-    _primitive(reorder, {SOURCE: w, DESTINATION: packed})()
+    packing = create("reorder_primitive_desc_create", _layout(w), engine, chosen, engine, None)
+    _primitive(packing, {SOURCE: w, DESTINATION: packed})()
     return _primitive(description, {SOURCE: x, WEIGHTS: packed, DESTINATION: y})
+
+
+def matmul(a: Array, b: Array, c: Array, *, packs: bool = False) -> Call:
+    return _weighted(
+        lambda weights: _describe("matmul", _layout(a), weights, None, _layout(c)), a, b, c, packs
+    )
+
+
+def convolution(
+    x: Array, w: Array, y: Array, stride: int, padding: int, *, transposed: bool, packs: bool
+) -> Call:
+    kind, direct = ("deconvolution", 10) if transposed else ("convolution", 1)
+
+    def describe(weights: c_void_p) -> c_void_p:
+        layouts = _layout(x), weights, None, _layout(y)
+        window = (Dimensions(n, n) for n in (stride, 0, padding, padding))
+        return _describe(f"{kind}_forward", INFERENCE, direct, *layouts, *window)
+
+    return _weighted(describe, x, w, y, packs)
 
 
 def softmax(x: Array, y: Array, *, axis: int, log: bool = False) -> Call:

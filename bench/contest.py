@@ -1,0 +1,101 @@
+"""Sets up a row's contenders, and checks what each computes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+import tilepool as tp
+
+from .arrays import Array, aligned, as_torch, stored_bytes
+from .rows.row import Call, Row
+
+
+def count_wrong(got: Tensor, want: Tensor, tolerance: float) -> int:
+    """An element may be off by `tolerance` of its size plus the typical size. NaN is wrong."""
+    if got.numel() != want.numel():
+        return int(want.numel())
+    typical = want.norm() / want.numel() ** 0.5
+    error = (got.reshape(want.shape).double() - want).abs_()
+    return int((~(error <= want.abs().add_(typical).mul_(tolerance))).sum())
+
+
+class WrongResultError(Exception):
+    pass
+
+
+class Contest:
+    """tilepool's operands are resident, and PyTorch's are on `device`."""
+
+    def __init__(
+        self, pool: tp.Pool, row: Row, device: str = "cpu", timeout: float | None = None
+    ) -> None:
+        self._row, self._device = row, device
+        self._arrays = row.arrays()
+        self._tensors = [as_torch(array).to(device) for array in self._arrays.values()]
+        self._wide = [x.double() if x.is_floating_point() else x for x in self._tensors]
+        self._want = self._score((row.reference or row.pytorch)(*self._wide)).double()
+
+        self._pool = pool
+        self._request: dict[str, Any] = dict(
+            inputs={name: pool.put(array) for name, array in self._arrays.items()},
+            space=tp.Space(row.space or {}, dynamic=[]),
+            tf32=row.tf32,
+            timeout=timeout,
+        )
+        self._result: Array = self.check_ours()
+        self.bytes = sum(map(stored_bytes, [*self._arrays.values(), self._result]))
+
+    def ours(self, comment: str = "") -> Callable[[], Any]:
+        """The call to time. With a comment, the formula is another to the server."""
+        return partial(self._pool.run, self._row.formula + comment, keep=True, **self._request)
+
+    def explain(self) -> tp.Plan:
+        return self._pool.explain(self._row.formula, **self._request)
+
+    def tune(self, seconds: float) -> tp.Plan:
+        return self._pool.tune(self._row.formula, seconds=seconds, **self._request)
+
+    def check_ours(self) -> Array:
+        result: Array = self._pool.run(self._row.formula, **self._request)
+        self._check("tilepool", as_torch(result))
+        return result
+
+    def in_pytorch(self) -> Iterator[tuple[str, Callable[[], Call]]]:
+        """Each way's name, and its set-up, which checks it and returns the call to time."""
+        ways = {"PyTorch": lambda *tensors: partial(self._row.pytorch, *tensors)}
+        if self._row.compiles:
+            torch.compiler.reset()  # Rows share functions, which it would stop compiling.
+            compiled = torch.compile(self._row.pytorch, dynamic=False)
+            ways["torch.compile"] = lambda *tensors: partial(compiled, *tensors)
+        for name, way in (ways | dict(self._row.others)).items():
+            yield name, partial(self._set_up, name, way)
+
+    def in_libraries(self) -> Iterator[tuple[str, Call]]:
+        result = aligned(self._result.shape, self._result.dtype)
+        for name, library in self._row.libraries.items():
+            result[...] = 0
+            try:
+                call = library(*self._arrays.values(), result)
+            except NotImplementedError:
+                continue
+            call()
+            self._check(name, as_torch(result))
+            yield name, call
+
+    def _set_up(self, name: str, way: Callable[..., Callable[[], Tensor]]) -> Call:
+        call = way(*self._tensors)
+        self._check(name, call())
+        return call
+
+    def _score(self, result: Tensor) -> Tensor:
+        return self._row.score(result, *self._wide) if self._row.score else result
+
+    def _check(self, name: str, result: Tensor) -> None:
+        got = self._score(result.to(self._device))
+        if wrong := count_wrong(got, self._want, self._row.tolerance):
+            raise WrongResultError(f"{name} is wrong in {wrong} elements of {self._row.name}")

@@ -1,0 +1,1 @@
+"""The libraries that tilepool is timed beside, other than PyTorch."""
