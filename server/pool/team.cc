@@ -63,7 +63,7 @@ Allotment& Team::HomeOf(std::string_view session) {
 absl::Status Team::Read(const Tensor& tensor, ChunkSink sink, StillWanted still_wanted) {
   LockTable::Ticket ticket(storage_locks_, {{.lock = &tensor.storage->lock, .exclusive = false}});
   RETURN_IF_ERROR(ticket.Wait(still_wanted));
-  return ReadChunks(tensor, [&](std::string& bytes) {
+  return ReadChunks(tensor, [&](const absl::Cord& bytes) {
     RETURN_IF_ERROR(still_wanted());
     return sink(bytes);
   });
@@ -76,7 +76,7 @@ absl::StatusOr<Tensor> Team::Copy(const Tensor& source, Allotment& allotment,
                                                        .layout = std::move(layout)}));
   TensorWriter writer(copy, "the copy");
   RETURN_IF_ERROR(
-      Read(source, [&](std::string& bytes) { return writer.Append(bytes); }, still_wanted));
+      Read(source, [&](const absl::Cord& bytes) { return writer.Append(bytes); }, still_wanted));
   return copy;
 }
 

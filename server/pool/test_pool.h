@@ -77,8 +77,8 @@ class PoolTest : public testing::Test {
 
   static std::string Read(Team& team, const Tensor& tensor) {
     std::string all;
-    const auto append = [&](std::string& bytes) {
-      all += bytes;
+    const auto append = [&](const absl::Cord& bytes) {
+      all += std::string(bytes);
       return absl::OkStatus();
     };
     EXPECT_OK(team.Read(tensor, append, Wanted));

@@ -1,6 +1,8 @@
 #include "server/pool/transfer.h"
 
 #include <algorithm>
+#include <memory>
+#include <optional>
 
 #include "absl/strings/str_join.h"
 #include "core/status.h"
@@ -58,6 +60,17 @@ absl::Status ReadElements(const Tensor& tensor, RunCursor& cursor, int64_t count
   return absl::OkStatus();
 }
 
+// The tensor's bytes, if they lie on the host just as they travel.
+std::optional<std::string_view> BytesInPlace(const Tensor& tensor) {
+  const auto& [dtype, layout] = tensor.type;
+  const Memory& memory = *tensor.storage->memory;
+  if (memory.is_remote() || !layout.IsDense() || BitsOf(dtype) < 8) return std::nullopt;
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  const auto* start = reinterpret_cast<const char*>(memory.address());
+  return std::string_view(start + BytesOf(dtype, layout.offset()),
+                          BytesOf(dtype, layout.ElementCount()));
+}
+
 }  // namespace
 
 int64_t ChunkElementsOf(Dtype dtype) { return kChunkBytes * 8 / BitsOf(dtype); }
@@ -68,12 +81,19 @@ absl::Status ReadBox(const Tensor& tensor, const Box& box, std::string& bytes) {
 }
 
 absl::Status ReadChunks(const Tensor& tensor, ChunkSink sink) {
+  if (const std::optional<std::string_view> all = BytesInPlace(tensor)) {
+    for (size_t start = 0; start < all->size(); start += kChunkBytes) {
+      RETURN_IF_ERROR(sink(absl::MakeCordFromExternal(all->substr(start, kChunkBytes),
+                                                      [storage = tensor.storage] {})));
+    }
+    return absl::OkStatus();
+  }
   RunCursor cursor(tensor.type.layout, Box::Whole(tensor.type.layout));
-  std::string bytes;
   while (cursor.remaining() > 0) {
     const int64_t count = std::min(cursor.remaining(), ChunkElementsOf(tensor.type.dtype));
-    RETURN_IF_ERROR(ReadElements(tensor, cursor, count, bytes));
-    RETURN_IF_ERROR(sink(bytes));
+    const auto bytes = std::make_shared<std::string>();
+    RETURN_IF_ERROR(ReadElements(tensor, cursor, count, *bytes));
+    RETURN_IF_ERROR(sink(absl::MakeCordFromExternal(*bytes, [bytes] {})));
   }
   return absl::OkStatus();
 }
@@ -97,6 +117,13 @@ absl::Status TensorWriter::Append(std::string_view bytes) {
   }
   partial_element_ = bytes.substr(bytes.size() - (bytes.size() % element_bytes));
   return WriteElements(bytes);
+}
+
+absl::Status TensorWriter::Append(const absl::Cord& bytes) {
+  // Each write to such memory has a cost of its own.
+  if (tensor_.storage->memory->is_remote() && !bytes.TryFlat()) return Append(std::string(bytes));
+  for (const std::string_view part : bytes.Chunks()) RETURN_IF_ERROR(Append(part));
+  return absl::OkStatus();
 }
 
 absl::Status TensorWriter::Finish() const {

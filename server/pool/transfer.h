@@ -9,6 +9,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "absl/strings/cord.h"
 #include "server/pool/runs.h"
 #include "server/pool/tensor.h"
 
@@ -17,8 +18,9 @@ namespace tilepool {
 // Well inside a message's limit, and small enough to stay in a core's cache between copies.
 inline constexpr int64_t kChunkBytes = int64_t{1} << 20;
 
-// Takes the next bytes of a tensor. It may swap the string for another, whose capacity is reused.
-using ChunkSink = absl::FunctionRef<absl::Status(std::string& bytes)>;
+// Takes the next bytes of a tensor. They may be its very storage, which they then keep alive, but
+// which may be written once the sink has returned.
+using ChunkSink = absl::FunctionRef<absl::Status(const absl::Cord& bytes)>;
 
 // The elements that fill a chunk.
 int64_t ChunkElementsOf(Dtype dtype);
@@ -35,6 +37,7 @@ class TensorWriter {
 
   // Fails if the tensor has no room for all of `bytes`.
   absl::Status Append(std::string_view bytes);
+  absl::Status Append(const absl::Cord& bytes);
 
   // Fails unless the tensor is full.
   [[nodiscard]] absl::Status Finish() const;

@@ -102,8 +102,8 @@ absl::Status ResultStream::SendArrayHeader(const Job::Result& result) {
 absl::Status ResultStream::SendChunks(const Job::Result& result) {
   v1::Chunk& chunk = *response_.mutable_chunk();
   chunk.set_name(result.name);
-  return ReadChunks(result.tensor, [&](std::string& bytes) {
-    chunk.mutable_data()->swap(bytes);
+  return ReadChunks(result.tensor, [&](const absl::Cord& bytes) {
+    chunk.set_data(bytes);
     return send_(response_);
   });
 }

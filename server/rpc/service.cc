@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/status.h"
+#include "google/protobuf/arena.h"
 #include "grpcpp/support/method_handler.h"
 #include "server/rpc/run_handlers.h"
 #include "server/rpc/status_handler.h"
@@ -35,7 +36,8 @@ absl::Status ReceiveOnly(Wire& wire, Wire::Message& request) {
 template <typename Request, typename Response>
 Handler Unary(absl::Status (*handle)(Call, const Request&, Response&)) {
   return [handle](Call call, Wire& wire) {
-    Request request;
+    google::protobuf::Arena arena;  // A model's request has hundreds of inputs.
+    Request& request = *google::protobuf::Arena::Create<Request>(&arena);
     RETURN_IF_ERROR(ReceiveOnly(wire, request));
     Response response;
     RETURN_IF_ERROR(handle(call, request, response));

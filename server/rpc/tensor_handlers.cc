@@ -69,8 +69,8 @@ absl::Status HandleDownload(Call call, const v1::DownloadRequest& request,
                             Send<v1::DownloadResponse> send) {
   ASSIGN_OR_RETURN(const Tensor tensor, call.team.tensors().Find(request.handle()));
   v1::DownloadResponse response;
-  const auto send_chunk = [&](std::string& bytes) {
-    response.mutable_data()->swap(bytes);
+  const auto send_chunk = [&](const absl::Cord& bytes) {
+    response.set_data(bytes);
     return send(response);
   };
   return call.team.Read(tensor, send_chunk, call.still_wanted);

@@ -56,6 +56,8 @@ absl::Status Wire::Write(const Message& message, bool may_wait_for_status) {
   }
   grpc::WriteOptions options;
   if (may_wait_for_status && bytes.Length() <= kSmallBytes) options.set_last_message();
+  // The message may refer to a tensor, which is locked only until this returns.
+  if (!may_wait_for_status) options.set_write_through();
   return stream_.Write(bytes, options) ? absl::OkStatus() : Ended(context_);
 }
 

@@ -1,11 +1,14 @@
 #include "client/cpp/internal/bytes.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -17,6 +20,17 @@
 #include "absl/strings/str_join.h"
 
 namespace tilepool::client::internal {
+namespace {
+
+// Faults on small pages would take longer than the transfer itself.
+void AskForHugePages(std::span<std::byte> bytes) {
+  constexpr size_t kHugePage = size_t{2} << 20;
+  if (bytes.size() < 2 * kHugePage) return;
+  bytes = bytes.subspan(-reinterpret_cast<uintptr_t>(bytes.data()) % kHugePage);
+  madvise(bytes.data(), bytes.size() / kHugePage * kHugePage, MADV_HUGEPAGE);
+}
+
+}  // namespace
 
 absl::StatusOr<int64_t> WireBytes(Dtype dtype, const Shape& shape) {
   int64_t bits = absl::c_linear_search(shape, 0) ? 0 : Bits(dtype);
@@ -46,9 +60,10 @@ std::string_view DataOf(const Array& array) {
   return {reinterpret_cast<const char*>(array.bytes().data()), array.bytes().size()};
 }
 
-bool SendChunks(std::string_view data, absl::FunctionRef<bool(std::string_view)> send) {
+bool SendChunks(std::string_view data, absl::FunctionRef<bool(const absl::Cord&)> send) {
   for (size_t start = 0; start < data.size(); start += kChunkBytes) {
-    if (!send(data.substr(start, kChunkBytes))) return false;
+    const auto copy = std::make_shared<const std::string>(data.substr(start, kChunkBytes));
+    if (!send(absl::MakeCordFromExternal(*copy, [copy] {}))) return false;
   }
   return true;
 }
@@ -63,6 +78,7 @@ absl::StatusOr<Assembly> Assembly::Start(Dtype dtype, Shape shape) {
         absl::StrCat("the client cannot allocate ", *size, " bytes for an array"));
   }
   const std::span bytes(static_cast<std::byte*>(owner.get()), *size);
+  AskForHugePages(bytes);
   return Assembly(Array::FromBytes(dtype, std::move(shape), bytes, owner), bytes);
 }
 
@@ -87,6 +103,12 @@ absl::Status Assembly::Add(std::string_view data) {
   }
   unfilled_ = unfilled_.subspan(data.size());
   return absl::OkStatus();
+}
+
+absl::Status Assembly::Add(const absl::Cord& data) {
+  absl::Status status;
+  for (const std::string_view part : data.Chunks()) status.Update(Add(part));
+  return status;
 }
 
 absl::StatusOr<Array> Assembly::Finish() const {

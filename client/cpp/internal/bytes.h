@@ -12,6 +12,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/strings/cord.h"
 #include "client/cpp/array.h"
 #include "client/cpp/dtype.h"
 #include "tilepool/v1/tilepool.pb.h"
@@ -29,8 +30,9 @@ absl::Status Describe(const Array& array, std::string_view name, v1::Array& mess
 
 std::string_view DataOf(const Array& array);
 
-// Passes `data` on in pieces of at most kChunkBytes, until `send` returns false.
-bool SendChunks(std::string_view data, absl::FunctionRef<bool(std::string_view)> send);
+// Passes `data` on in pieces of at most kChunkBytes, until `send` returns false. They are copies,
+// since gRPC may still hold one after a call has failed.
+bool SendChunks(std::string_view data, absl::FunctionRef<bool(const absl::Cord&)> send);
 
 // An array that is filled, in order, by pieces of its bytes.
 class Assembly {
@@ -40,6 +42,7 @@ class Assembly {
   static absl::StatusOr<Assembly> Start(const v1::Array& message);
 
   absl::Status Add(std::string_view data);
+  absl::Status Add(const absl::Cord& data);
   [[nodiscard]] absl::StatusOr<Array> Finish() const;
 
  private:

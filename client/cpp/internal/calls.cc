@@ -68,7 +68,7 @@ void WriteWithChunks(const Request& first, const decltype(Computation::deferred)
   Request request;
   for (const auto& [name, bytes] : deferred) {
     request.mutable_chunk()->set_name(name);
-    const bool open = SendChunks(bytes, [&](std::string_view data) {
+    const bool open = SendChunks(bytes, [&](const absl::Cord& data) {
       request.mutable_chunk()->set_data(data);
       return write(request);
     });
@@ -214,7 +214,7 @@ absl::StatusOr<Tensor> Put(const std::shared_ptr<Connection>& connection, const 
     if (!write(first)) return;
     v1::PutRequest request;
     double sent = 0;
-    SendChunks(bytes, [&](std::string_view data) {
+    SendChunks(bytes, [&](const absl::Cord& data) {
       request.set_data(data);
       if (!write(request)) return false;
       sent += static_cast<double>(data.size());

@@ -90,6 +90,10 @@ std::shared_ptr<grpc::Channel> Dial(const Endpoint& endpoint) {
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 60'000);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  // Left to adapt, the window fills with megabytes that have gone cold before they are read.
+  arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+  arguments.SetInt(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 4 << 20);
+  arguments.SetInt(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 4 << 20);
   const std::optional<Endpoint::Tls>& tls = endpoint.tls;
   const auto credentials = tls ? grpc::SslCredentials({.pem_root_certs = tls->ca,
                                                        .pem_private_key = tls->key,

@@ -71,11 +71,12 @@ class Assembly:
         self._array = np.empty(shape, dtype.numpy)
         self._unfilled = self._array.reshape(-1).view(np.uint8)
 
-    def add(self, data: bytes) -> None:
+    def add(self, data: bytes | memoryview) -> None:
         source = np.frombuffer(data, np.uint8)
         bits = self._dtype.bits
         per_byte = max(8 // bits, 1)
-        target, self._unfilled = np.split(self._unfilled, [len(source) * per_byte])
+        count = len(source) * per_byte
+        target, self._unfilled = self._unfilled[:count], self._unfilled[count:]
         if per_byte > 1:
             for position in range(per_byte):
                 codes = target[position::per_byte]

@@ -143,7 +143,7 @@ def list_tensors(connection: Connection) -> list[pb.Tensor]:
 
 def _tensor(connection: Connection, request: Request, message: pb.Tensor) -> Tensor:
     """A handle has one owner, so a result that is a resident input is that same object."""
-    return request.residents.get(message.handle) or Tensor(connection, message)
+    return request.resident(message.handle) or Tensor(connection, message)
 
 
 def _deferred_chunks(

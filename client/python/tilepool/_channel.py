@@ -26,6 +26,12 @@ _OPTIONS = [
     ("grpc.keepalive_time_ms", 60_000),
     ("grpc.keepalive_timeout_ms", 60_000),
     ("grpc.http2.max_pings_without_data", 0),
+    # Left to adapt, the window fills with megabytes that have gone cold before they are read.
+    ("grpc.http2.bdp_probe", 0),
+    ("grpc.http2.lookahead_bytes", 4 << 20),
+    ("grpc.http2.max_frame_size", 4 << 20),
+    # A download's chunks then reach the calling thread without passing through another.
+    ("SingleThreadedUnaryStream", 1),
 ]
 _LONGEST_TIMEOUT = 1e8  # Seconds. gRPC takes a far longer one for a deadline in the past.
 
@@ -62,7 +68,7 @@ class Channel:
             "GetTensor": channel.unary_unary,
             "ListTensors": channel.unary_unary,
             "Free": channel.unary_unary,
-            "OpenSession": channel.unary_stream,
+            "OpenSession": channel.stream_stream,  # So that another thread sees it end.
             "GetStatus": channel.unary_unary,
         }
         self._methods = {

@@ -111,7 +111,7 @@ class _Session:
 
     def __init__(self, channel: Channel) -> None:
         self.ended = threading.Event()
-        self._call = channel.stream("OpenSession", b"", on_end=self.ended.set)
+        self._call = channel.stream("OpenSession", lambda: iter([b""]), on_end=self.ended.set)
         self.name = pb.OpenSessionResponse.FromString(next(self._call, b"")).session
 
 

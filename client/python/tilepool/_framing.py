@@ -1,4 +1,4 @@
-"""Protocol Buffers framing, so that an array's bytes are copied once on their way out."""
+"""Protocol Buffers framing, so that an array's bytes are copied no more than they must be."""
 
 from __future__ import annotations
 
@@ -18,6 +18,17 @@ def head(size: int, *path: tuple[Message, str]) -> bytes:
         tag = message.DESCRIPTOR.fields_by_name[field].number << 3 | _LENGTH_DELIMITED
         inner = message.SerializeToString() + _varint(tag) + _varint(len(inner) + size) + inner
     return inner
+
+
+def tail(serialized: bytes, *path: tuple[Message, str]) -> memoryview | None:
+    """The inverse of `head`: the bytes behind it, or None if the message has another form."""
+    size = len(serialized) - len(head(len(serialized), *path))
+    # That head may be longer than the true one, by a byte for each length in it.
+    for guess in range(max(size, 0), size + len(path) + 1):
+        start = head(guess, *path)
+        if len(start) + guess == len(serialized) and serialized.startswith(start):
+            return memoryview(serialized)[len(start) :]
+    return None
 
 
 def _varint(number: int) -> bytes:

@@ -36,13 +36,14 @@ class Request:
     Arrays travel inside the message until they would pass `room` bytes. The rest are `deferred`.
     """
 
-    __slots__ = ("_formula", "_inputs", "_pieces", "deferred", "residents")
+    __slots__ = ("_by_handle", "_formula", "_inputs", "_pieces", "_residents", "deferred")
 
     def __init__(
         self, session: str, formula: str, inputs: Inputs | None, room: int = _arrays.CHUNK_BYTES
     ) -> None:
         self.deferred: list[tuple[str, NDArray[Any], Dtype]] = []
-        self.residents: dict[str, Tensor] = {}  # By handle. Held, so that none is freed meanwhile.
+        self._residents: list[Tensor] = []  # Held, so that none is freed meanwhile.
+        self._by_handle: dict[str, Tensor] = {}
         if not isinstance(formula, str):
             raise ArgumentError(f"the formula must be a string, not {type(formula).__name__}")
         self._formula, self._inputs = formula, inputs
@@ -55,8 +56,11 @@ class Request:
             if type(value) is np.ndarray:
                 room -= self._add_array(name, value, room)
             elif isinstance(value, Tensor):
-                self.residents[value._handle] = value
-                pieces.append(_handle_piece(name, value._handle))
+                self._residents.append(value)
+                last_name, piece = value._as_input
+                if last_name != name or not piece:
+                    value._as_input = name, (piece := _handle_piece(name, value._handle))
+                pieces.append(piece)
             elif isinstance(value, (float, int, np.generic)):
                 pieces.append(_number_piece(name, value))
             else:
@@ -90,6 +94,11 @@ class Request:
     def serialize(self) -> bytes:
         """As a RunRequest. The other calls' first messages begin with the same field."""
         return b"".join(self._pieces)
+
+    def resident(self, handle: str) -> Tensor | None:
+        """The input that has that handle, if any."""
+        self._by_handle = self._by_handle or {each._handle: each for each in self._residents}
+        return self._by_handle.get(handle)
 
     def only_reads(self) -> bool:
         """Whether it surely writes no resident tensor."""
@@ -139,7 +148,6 @@ def _formula_piece(session: str, formula: str) -> bytes:
     return _piece(formula=formula, session=session)
 
 
-@functools.lru_cache(_CACHED_PIECES)
 def _handle_piece(name: str, handle: str) -> bytes:
     return _piece(inputs=[pb.Input(name=text(name, "an input's name"), handle=handle)])
 

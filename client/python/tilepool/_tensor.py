@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from . import _dlpack, _dtypes
+from . import _dlpack, _dtypes, _framing
 from ._arrays import Assembly
 from ._connection import Connection
 from ._errors import ArgumentError, integer, integers
@@ -31,6 +31,7 @@ class Tensor:
 
     __slots__ = (
         "__weakref__",
+        "_as_input",
         "_connection",
         "_device",
         "_dtype",
@@ -49,6 +50,7 @@ class Tensor:
         self._device = message.device
         self._held_bytes = self._dtype.wire_bytes(self._shape)
         self._owned = True
+        self._as_input = "", b""  # The name that it last had in a request, and that part of it.
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -112,7 +114,8 @@ class Tensor:
         responses = self._connection.channel.stream("Download", request, timeout)
         with contextlib.closing(responses):
             for response in responses:
-                assembly.add(pb.DownloadResponse.FromString(response).data)
+                data = _framing.tail(response, (pb.DownloadResponse(), "data"))
+                assembly.add(data or pb.DownloadResponse.FromString(response).data)
         return assembly.finish()
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
