@@ -20,6 +20,7 @@ void Add(std::unique_ptr<Device> device, int64_t memory, const Options& options,
   spdlog::info("{}: {}, with {} for tensors", device->target().name, device->description(),
                DescribeBytes(memory));
   devices.push_back(std::make_unique<PooledDevice>(std::move(device), memory, options.cache_dir));
+  if (options.slice) devices.back()->scheduler().set_slice(*options.slice);
 }
 
 absl::Status AddCpu(const Options& options, Devices& devices) {
@@ -44,8 +45,8 @@ absl::Status CannotUse(int ordinal, const absl::Status& cause) {
 absl::Status AddGpu(const Options& options, Cuda& cuda, int ordinal, Devices& devices) {
   absl::StatusOr<Cuda::Opened> gpu = cuda.OpenDevice(ordinal);
   if (!gpu.ok()) return CannotUse(ordinal, gpu.status());
-  Add(std::move(gpu->device), std::min(gpu->capacity, options.memory.value_or(gpu->capacity)), options,
-      devices);
+  Add(std::move(gpu->device), std::min(gpu->capacity, options.memory.value_or(gpu->capacity)),
+      options, devices);
   return absl::OkStatus();
 }
 

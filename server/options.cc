@@ -167,6 +167,9 @@ void ReadInternalVariables(Environment environment, Options& options) {
   if (int lease = 0; absl::SimpleAtoi(environment("TILEPOOL_INTERNAL_LEASE_MS"), &lease)) {
     options.lease = std::chrono::milliseconds(lease);
   }
+  if (int slice = 0; absl::SimpleAtoi(environment("TILEPOOL_INTERNAL_SLICE_MS"), &slice)) {
+    options.slice = std::chrono::milliseconds(slice);
+  }
 }
 
 absl::Status CheckSafeguards(const Options& options) {

@@ -50,6 +50,7 @@ struct Options {
   // A pipe from the client that started this server as its own.
   std::optional<int> lifeline;
   std::optional<std::chrono::milliseconds> lease;  // For tests, which cannot wait a minute.
+  std::optional<std::chrono::milliseconds> slice;  // For the benchmark of what slicing costs.
 };
 
 // Gives a variable's value, which is empty if it is not set.

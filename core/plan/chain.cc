@@ -24,7 +24,8 @@ Uses FindUses(const Kernel& kernel, absl::Span<const NodeId> roots, bool stores)
   for (absl::flat_hash_set<NodeId> seen; !pending.empty();) {
     const NodeId id = pending.back();
     pending.pop_back();
-    if (!seen.insert(id).second) continue;
+    const bool is_staged = kernel.nest.transposing && id == kernel.nest.transposing->load;
+    if (is_staged || !seen.insert(id).second) continue;
     const Node& node = kernel.graph[id];
     if (node.op == Op::kAxis) uses.as_values |= node.axes;
     if (node.IsLoad()) uses.positions.push_back(node.operands[0]);
@@ -49,6 +50,19 @@ bool Continues(const Graph& graph, const Uses& uses, int outer, int inner, int64
     if (!Has(graph[id].axes, inner)) return !Has(graph[id].axes, outer);
     return flows[id].form == Flow::Form::kRamp && flows[id].step == length;
   });
+}
+
+AxisOrder RunOf(const Graph& graph, const Uses& uses, const AxisOrder& order, AxisSet whole) {
+  auto first = order.end() - 1;
+  if (IsPlain(graph, uses, order.back())) {
+    for (int64_t length = 1; first != order.begin() && Has(whole, *first); --first) {
+      length = SaturatingMultiply(length, graph.axes()[*first].extent);
+      const GraphAxis& outer = graph.axes()[first[-1]];
+      const bool is_point = !outer.is_dynamic() && outer.extent == 1;
+      if (!is_point && !Continues(graph, uses, first[-1], order.back(), length)) break;
+    }
+  }
+  return {first, order.end()};
 }
 
 }  // namespace
@@ -77,18 +91,20 @@ std::vector<int> FindChain(const Kernel& kernel, int axis) {
 
 AxisOrder FindRun(const Kernel& kernel, absl::Span<const NodeId> roots, const AxisOrder& order,
                   AxisSet whole) {
-  const Graph& graph = kernel.graph;
-  const Uses uses = FindUses(kernel, roots, roots.empty());
-  auto first = order.end() - 1;
-  if (IsPlain(graph, uses, order.back())) {
-    for (int64_t length = 1; first != order.begin() && Has(whole, *first); --first) {
-      length = SaturatingMultiply(length, graph.axes()[*first].extent);
-      const GraphAxis& outer = graph.axes()[first[-1]];
-      const bool is_point = !outer.is_dynamic() && outer.extent == 1;
-      if (!is_point && !Continues(graph, uses, first[-1], order.back(), length)) break;
-    }
-  }
-  return {first, order.end()};
+  return RunOf(kernel.graph, FindUses(kernel, roots, roots.empty()), order, whole);
+}
+
+AxisOrder FindRunAt(const Kernel& kernel, NodeId position, const AxisOrder& order, AxisSet whole) {
+  if (order.empty() || !FlowsAlong(kernel.graph, order.back())[position].IsContiguous()) return {};
+  return RunOf(kernel.graph, {.positions = {position}}, order, whole);
+}
+
+bool IsSequential(const Kernel& kernel, NodeId load, const AxisOrder& order) {
+  constexpr double kLeastBytes = 1 << 18;
+  const Node& node = kernel.graph[load];
+  AxisSet run = 0;
+  for (const int axis : FindRunAt(kernel, node.operands[0], order, ~AxisSet{0})) run |= Only(axis);
+  return kernel.graph.TypicalVolume(run) * BitsOf(node.dtype) / 8 >= kLeastBytes;
 }
 
 }  // namespace tilepool

@@ -19,6 +19,12 @@ std::vector<int> FindChain(const Kernel& kernel, int axis);
 AxisOrder FindRun(const Kernel& kernel, absl::Span<const NodeId> roots, const AxisOrder& order,
                   AxisSet whole);
 
+// The same, in one position alone. It is empty if that is not contiguous along the last axis.
+AxisOrder FindRunAt(const Kernel& kernel, NodeId position, const AxisOrder& order, AxisSet whole);
+
+// Whether loops in `order` take the load's elements one after another, for many pages.
+bool IsSequential(const Kernel& kernel, NodeId load, const AxisOrder& order);
+
 }  // namespace tilepool
 
 #endif  // CORE_PLAN_CHAIN_H_

@@ -120,7 +120,7 @@ class StatementPlanner {
 
 absl::StatusOr<Plan> MakePlan(const Formula& formula, const Request& request, const Target& target,
                               History& history, absl::FunctionRef<absl::Status()> still_wanted,
-const Tuning& tuning) {
+                              const Tuning& tuning) {
   ASSIGN_OR_RETURN(CheckedFormula checked,
                    Check(formula, request.inputs, request.space, request.outputs, history));
   ASSIGN_OR_RETURN(const std::vector<const Cuts*> stated, StatedCuts(request, checked));

@@ -9,7 +9,9 @@ namespace tilepool {
 namespace {
 
 // Equal for extents that round up to the same power of two.
-int ClassOf(int64_t extent) { return extent < 1 ? -1 : std::bit_width(static_cast<uint64_t>(extent - 1)); }
+int ClassOf(int64_t extent) {
+  return extent < 1 ? -1 : std::bit_width(static_cast<uint64_t>(extent - 1));
+}
 
 }  // namespace
 
@@ -50,7 +52,8 @@ std::string ShapeClassOf(const Request& request, const Formula& formula) {
     }
   }
   std::map<std::string, int> extents;
-  for (const auto& [axis, size] : request.space.extents) extents.emplace(axis.name(), ClassOf(size));
+  for (const auto& [axis, size] : request.space.extents)
+    extents.emplace(axis.name(), ClassOf(size));
   for (const auto& [name, size_class] : extents) sign(name, size_class);
   sign(request.tf32);
   return std::move(sign).Take();

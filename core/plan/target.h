@@ -40,6 +40,7 @@ struct Target {
   // The dot-product instructions that the mma leaf can use.
   bool dots_bf16 = false;
   bool dots_int8 = false;
+  bool matrices = false;  // Whether it has a matrix unit for both.
 
   [[nodiscard]] DeviceLimits limits() const {
     if (gpu) return {.name = name, .leaves = gpu->leaves};

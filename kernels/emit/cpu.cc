@@ -48,7 +48,14 @@ class Emitter {
         AddInPlace(reduction);
       }
     }
-    AddWrite();
+    if (nest_.transposing) {
+      header = "transpose";
+      family = "Transpose";
+      AddTransposed(*nest_.transposing);
+    } else {
+      if (!nest_.staging) AddFetch();
+      AddWrite();
+    }
     return FrameSource(kernel_, lanes_, plan_, header, family);
   }
 
@@ -56,10 +63,10 @@ class Emitter {
   void AddInPlace(const Reduction& reduction) {
     plan_.AddConstant("kLineAxis", nest_.line_axis);
     plan_.AddList("kBlock", nest_.block);
+    plan_.AddConstant("kSpreadAxis", nest_.spread_axis);
 
     plan_.AddList("kUnrolled", Members(nest_.unrolled & nest_.whole));
     plan_.AddConstant("kRepeats", nest_.decoding ? nest_.decoding->repeats : 0);
-    if (nest_.decoding) AddFetch(*nest_.decoding);
     plan_.AddBounds(kernel_, lanes_);
     AddTerm(reduction);
   }
@@ -82,17 +89,27 @@ class Emitter {
     plan_.AddFunction("auto Term(const auto& at, auto lanes)", term);
   }
 
-  void AddFetch(const Decoding& decoding) {
-    plan_.AddConstant("kRowAxis", decoding.row_axis);
-    plan_.AddConstant("kRowsAhead", decoding.rows_ahead);
+  // Apart from the loads, since a prefetch among them would keep equal ones from merging.
+  void AddFetch() {
+    AxisOrder loops = nest_.results;
+    loops.insert(loops.end(), nest_.reduced.begin(), nest_.reduced.end());
+    const bool has_one_stream =
+        std::ranges::all_of(nest_.results, [&](int axis) { return nest_.block[axis] == 1; }) &&
+        !nest_.decoding && !loops.empty() && loops.back() == nest_.line_axis;
     LineWriter writer(kernel_, -1, lanes_);
-    for (const auto& [load, lines] : decoding.prefetched) {
-      LineWriter inner(kernel_, -1, lanes_);
-      inner.AddStatement(absl::StrFormat("return %s;", DefineAddress(inner, load)));
-      writer.AddStatement(
-          absl::StrFormat("fetch(Fixed<%d>(), %s);", lines, FunctionOfPoint(inner)));
+    AxisSet fetched = 0;
+    for (const NodeId id : nest_.prefetched) {
+      const Node& load = kernel_.graph[id];
+      fetched |= load.axes;
+      writer.Define({load.operands[0]});
+      const auto [tensor, first] = writer.PlaceOf(load);
+      const bool in_sequence = has_one_stream && IsSequential(kernel_, id, loops);
+      writer.AddStatement(absl::StrFormat("Prefetch%s(%s.AddressOf(%s) + %d);",
+                                          in_sequence ? "InSequence" : "", tensor, first,
+                                          nest_.prefetch_bytes));
     }
-    plan_.AddFunction("void Fetch(auto fetch, AllLanes lanes = {})", writer);
+    if (kernel_.reduction) plan_.AddList("kFetched", Members(fetched));
+    plan_.AddFunction("void Fetch(const auto& at, AllLanes lanes = {})", writer);
   }
 
   // For a writer whose lines run along no axis.
@@ -107,7 +124,10 @@ class Emitter {
   void AddStaged(const Contraction& contraction, const Staging& staging, Dtype type) {
     std::string leaf = "FmaLeaf<Monoid>";
     if (staging.column_type == Dtype::kBf16) {
-      leaf = "Bf16Leaf";
+      leaf = staging.squares ? "Bf16MatrixLeaf" : "Bf16Leaf";
+    } else if (staging.squares) {
+      leaf = absl::StrFormat("Int8MatrixLeaf<%v, %v>", staging.row_type == Dtype::kI8,
+                             staging.column_type == Dtype::kI8);
     } else if (staging.column_type != type) {
       leaf = absl::StrFormat("Int8Leaf<%v, %v>", staging.column_type == Dtype::kI8, staging.biased);
     }
@@ -117,16 +137,34 @@ class Emitter {
     plan_.AddConstant("kRowsInPlace", staging.rows_in_place);
     plan_.AddConstant("kPitch", staging.row_pitch);
     plan_.AddBounds(kernel_, lanes_);
-    if (staging.rows_in_place) {
-      LineWriter writer(kernel_, -1, lanes_);
-      writer.AddStatement(absl::StrFormat("return %s;", DefineAddress(writer, contraction.rows)));
-      plan_.AddFunction("u64 RowAddress(const auto& at, AllLanes lanes = {})", writer);
-    }
-    plan_.AddList("kWriteRun", FindRun(kernel_, {}, GroupsOf(kernel_).columns, covered_));
-    AddNotes("Write", kernel_.StoreRoots(), contraction.row_axes);
+    if (staging.rows_in_place) AddSegments(contraction.rows, staging.row_run);
+    const Groups groups = GroupsOf(kernel_);
+    const bool turns = !staging.turned.empty();
+    plan_.AddList("kTurned", staging.turned);
+    plan_.AddList("kWriteRun",
+                  FindRun(kernel_, {}, turns ? groups.rows : groups.columns, covered_));
+    AddNotes("Write", kernel_.StoreRoots(), turns ? contraction.column_axes : contraction.row_axes);
     AddOperand("Rows", contraction.rows, contraction.row_axes, staging.rows_by_depth, type);
     AddOperand("Columns", contraction.columns, contraction.column_axes, staging.columns_by_depth,
                type);
+  }
+
+  void AddSegments(NodeId load, const AxisOrder& run) {
+    plan_.AddList("kSegments",
+                  AxisOrder(nest_.reduced.begin(), nest_.reduced.end() - std::ssize(run)));
+    plan_.AddList("kSegment", run);
+    LineWriter address(kernel_, -1, lanes_);
+    address.AddStatement(absl::StrFormat("return %s;", DefineAddress(address, load)));
+    plan_.AddFunction("u64 RowAddress(const auto& at, AllLanes lanes = {})", address);
+
+    const NodeId inside = kernel_.graph[load].operands[1];
+    AxisOrder padded = run;
+    std::erase_if(padded, [&](int axis) { return !Has(kernel_.graph[inside].axes, axis); });
+    plan_.AddList("kPadded", padded);
+    LineWriter test(kernel_, LineOf(padded), lanes_);
+    test.Define({inside});
+    test.AddStatement(absl::StrFormat("return Any(Both(lanes, Not(%s)));", test.Value(inside)));
+    plan_.AddFunction("bool IsPadding(const auto& at, auto lanes)", test);
   }
 
   void AddOperand(std::string_view name, NodeId operand, AxisSet own, bool by_depth, Dtype type) {
@@ -163,16 +201,52 @@ class Emitter {
     for (const NodeId id : graph.Reach(roots)) {
       if (graph[id].IsLoad()) note(graph[id].dtype, graph[id].index, graph[id].operands[0]);
     }
-    if (roots == kernel_.StoreRoots())
+    if (roots == kernel_.StoreRoots()) {
+      writer.AddStatement("if (streams) return;");
       note(kernel_.store.dtype, kernel_.store.slot, kernel_.store.position);
-    plan_.AddFunction(absl::StrFormat("void Note%s(const auto& box, Runs& runs)", name), writer);
+    }
+    plan_.AddFunction(
+        absl::StrFormat("void Note%s(const auto& box, Runs& runs, bool streams = false)", name),
+        writer);
   }
 
   void AddWrite() {
-    LineWriter writer(kernel_, LineOf(nest_.results), lanes_);
-    writer.AddStatement(writer.DefineStore(kernel_.reduction ? "" : ", streams"));
-    plan_.AddFunction(kernel_.reduction ? "void Write(const auto& at, auto lanes, auto total)"
-                                        : "void Write(const auto& at, auto lanes, bool streams)",
+    const bool turns = nest_.staging && !nest_.staging->turned.empty();
+    LineWriter writer(kernel_, LineOf(turns ? nest_.staging->turned : nest_.results), lanes_);
+    writer.AddStatement(writer.DefineStore(", streams"));
+    plan_.AddFunction(absl::StrFormat("void Write(const auto& at, auto lanes, bool streams%s)",
+                                      kernel_.reduction ? ", auto total" : ""),
+                      writer);
+  }
+
+  void AddTransposed(const Transposing& transposing) {
+    const auto& [load, width, depth, pitch] = transposing;
+    const Dtype dtype = kernel_.graph[load].dtype;
+    const std::string raw = absl::StrCat(FormatName(dtype), "::Raw");
+    plan_.AddType("Word", BitsOf(dtype) < 32 ? "u32" : raw);
+    plan_.AddList("kWidth", width);
+    plan_.AddList("kDepth", depth);
+    plan_.AddList("kOthers",
+                  AxisOrder(nest_.results.begin(),
+                            nest_.results.end() - std::ssize(width) - std::ssize(depth)));
+    plan_.AddConstant("kPitch", pitch);
+    plan_.AddList("kWriteRun", FindRun(kernel_, {}, width, nest_.whole));
+
+    LineWriter fetcher(kernel_, -1, lanes_);
+    fetcher.AddStatement(absl::StrFormat("at[%d] += %d;", width.back(), lanes_));
+    fetcher.AddStatement(absl::StrFormat("PrefetchFar(%s);", DefineAddress(fetcher, load)));
+    plan_.AddFunction("void Fetch(auto at)", fetcher);
+
+    LineWriter reader(kernel_, depth.back(), lanes_);
+    reader.Define(kernel_.graph[load].operands);
+    reader.AddStatement("Fetch(at);");
+    reader.AddStatement(absl::StrFormat("return Convert<Word>(%s);", reader.LoadRaw(load)));
+    plan_.AddFunction("Line<Word> Across(const auto& at, auto lanes)", reader);
+
+    LineWriter writer(kernel_, width.back(), lanes_);
+    writer.ProvideBits(load, absl::StrFormat("Convert<%s>(bits)", raw));
+    writer.AddStatement(writer.DefineStore(", streams"));
+    plan_.AddFunction("void Write(const auto& at, auto lanes, bool streams, Line<Word> bits)",
                       writer);
   }
 

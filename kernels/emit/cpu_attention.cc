@@ -19,7 +19,8 @@ class Emitter {
     AddNest(kernel_, plan_);
     plan_.AddType("Number", NameOf(graph_.real()));
     const bool dots = kernel_.launcher.partitioning().cuts().leaf == Leaf::kMma;
-    plan_.AddType("Leaf", dots ? "Bf16Leaf" : "FmaLeaf<Sum<Number>>");
+    const char* dot_leaf = blocks_.squares ? "Bf16MatrixLeaf" : "Bf16Leaf";
+    plan_.AddType("Leaf", dots ? dot_leaf : "FmaLeaf<Sum<Number>>");
     plan_.AddList("kRows", blocks_.rows);
     plan_.AddList("kColumns", blocks_.columns);
     plan_.AddList("kKeys", blocks_.keys);
@@ -51,7 +52,7 @@ class Emitter {
     plan_.AddFunction(absl::StrFormat("Line<Number> %s(const auto& at, auto lanes)", name), writer);
     if (!fetches) return;
     LineWriter fetcher(kernel_, axis, lanes_);
-    AddPrefetches(graph_, graph_.Reach({operand}), fetcher);
+    AddPrefetches(kernel_, graph_.Reach({operand}), {blocks_.keys.back(), axis}, fetcher);
     plan_.AddFunction(absl::StrFormat("void Fetch%s(const auto& at, AllLanes lanes = {})", name),
                       fetcher);
   }

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
+#include "core/plan/chain.h"
 
 namespace tilepool {
 
@@ -25,12 +26,14 @@ std::string FrameSource(const Kernel& kernel, int lanes, const PlanWriter& plan,
       kernel.reduction && kernel.reduction->bounds ? "TILE_BOUNDS(Plan)\n" : "");
 }
 
-void AddPrefetches(const Graph& graph, absl::Span<const NodeId> loads, LineWriter& writer) {
+void AddPrefetches(const Kernel& kernel, absl::Span<const NodeId> loads, const AxisOrder& loops,
+                   LineWriter& writer) {
   for (const NodeId id : loads) {
-    const Node& load = graph[id];
+    const Node& load = kernel.graph[id];
     if (!load.IsLoad() || !writer.IsContiguous(load.operands[0])) continue;
     writer.Define({load.operands[0]});
-    writer.AddStatement(absl::StrFormat("Prefetch(tensor<%s>(%d).AddressOf(%s));",
+    writer.AddStatement(absl::StrFormat("Prefetch%s(tensor<%s>(%d).AddressOf(%s));",
+                                        IsSequential(kernel, id, loops) ? "InSequence" : "",
                                         FormatName(load.dtype), load.index,
                                         writer.Value(load.operands[0])));
   }

@@ -20,7 +20,9 @@ std::string FrameSource(const Kernel& kernel, int lanes, const PlanWriter& plan,
                         std::string_view header, std::string_view family);
 
 // Makes `writer` prefetch the lines of those of `loads` that are contiguous.
-void AddPrefetches(const Graph& graph, absl::Span<const NodeId> loads, LineWriter& writer);
+// `loops` are those in which they are read.
+void AddPrefetches(const Kernel& kernel, absl::Span<const NodeId> loads, const AxisOrder& loops,
+                   LineWriter& writer);
 
 }  // namespace tilepool
 

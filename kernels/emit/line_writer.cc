@@ -101,11 +101,11 @@ std::string SpecialPatternOf(const Graph& graph, const Node& node, Dtype type) {
   return std::string(PatternOf(node.op));
 }
 
-// Whether one element of `dtype` is better decoded by a table of all its values. That of f16 is
+// Whether one element of `dtype` is better decoded by a table of all its values. That of 16 bits is
 // large, so it is for the kernels that have no instruction to spare.
 bool IsLookedUp(const Kernel& kernel, Dtype dtype) {
   if (kernel.gpu_nest || KindOf(dtype) != Kind::kFloat) return false;
-  return BitsOf(dtype) == 8 || (dtype == Dtype::kF16 && kernel.nest.decoding);
+  return BitsOf(dtype) == 8 || (BitsOf(dtype) == 16 && kernel.nest.decoding);
 }
 
 bool IsAligned(const Kernel& kernel, int axis) {
@@ -309,10 +309,7 @@ std::string LineWriter::Load(NodeId id) const {
     load = IsLookedUp(kernel_, node.dtype) ? absl::StrFormat("LookUpElement(%s, %s)", tensor, place)
                                            : absl::StrFormat("%s.Element(%s)", tensor, place);
   } else if (IsContiguous(position)) {
-    const bool ahead = std::ranges::binary_search(kernel_.nest.prefetched, id);
-    load = absl::StrCat(tensor, ahead ? ".LoadAhead(" : ".Load(", Value(position), ", ",
-                        Lanes("lanes", inside),
-                        ahead ? absl::StrCat(", ", kernel_.nest.prefetch_bytes) : "", ")");
+    load = absl::StrFormat("%s.Load(%s, %s)", tensor, Value(position), Lanes("lanes", inside));
   } else if (IsStrided(position, node.dtype)) {
     load = absl::StrFormat("Decode<%s>(%s)", FormatName(node.dtype), LoadRaw(id));
   } else if (near) {
@@ -321,9 +318,18 @@ std::string LineWriter::Load(NodeId id) const {
   } else {
     load = absl::StrFormat("%s.Gather(%s, %s)", tensor, Line(position), Lanes("lanes", inside));
   }
+  return Widened(node, std::move(load));
+}
+
+std::string LineWriter::Widened(const Node& load, std::string value) const {
   const bool widens =
-      node.kind == Kind::kFloat && graph_.real() == Dtype::kF64 && node.dtype != Dtype::kF64;
-  return widens ? absl::StrCat("Convert<f64>(", load, ")") : load;
+      load.kind == Kind::kFloat && graph_.real() == Dtype::kF64 && load.dtype != Dtype::kF64;
+  return widens ? absl::StrCat("Convert<f64>(", value, ")") : std::move(value);
+}
+
+void LineWriter::ProvideBits(NodeId load, std::string_view expression) {
+  const Node& node = graph_[load];
+  Name(load, Widened(node, absl::StrFormat("Decode<%s>(%s)", FormatName(node.dtype), expression)));
 }
 
 std::string LineWriter::LoadRaw(NodeId id) const {
@@ -336,12 +342,8 @@ std::string LineWriter::LoadRaw(NodeId id) const {
                            Value(position), lanes);
   if (!IsContiguous(position))
     return absl::StrFormat("%s.GatherRaw(%s, %s)", tensor, Line(position), lanes);
-  if (!std::ranges::binary_search(kernel_.nest.prefetched, id)) {
-    const auto [moved, first] = PlaceOf(node);
-    return absl::StrFormat("%s.LoadRaw(%s, %s)", moved, first, lanes);
-  }
-  return absl::StrFormat("%s.LoadRawAhead(%s, %s, %d)", tensor, Value(position), lanes,
-                         kernel_.nest.prefetch_bytes);
+  const auto [moved, first] = PlaceOf(node);
+  return absl::StrFormat("%s.LoadRaw(%s, %s)", moved, first, lanes);
 }
 
 std::string LineWriter::Operation(NodeId id, bool fused) const {

@@ -34,6 +34,9 @@ class LineWriter {
   // Lets `expression` stand for `id`, as it must for a kSubtotal.
   void Provide(NodeId id, std::string expression) { names_[id] = std::move(expression); }
 
+  // The same for a load, whose stored bits are the line `expression`.
+  void ProvideBits(NodeId load, std::string_view expression);
+
   // Defines what `roots` need and is not defined yet. The product `fused` may join the sum that
   // takes it as one multiply-add.
   void Define(absl::Span<const NodeId> roots, NodeId fused = -1);
@@ -61,6 +64,12 @@ class LineWriter {
   // The tensor in `slot`, with what is known of the alignment of `position`.
   [[nodiscard]] std::string Tensor(int slot, Dtype dtype, NodeId position) const;
 
+  // These take a load whose operands have been defined.
+  // The tensor and the first position, if it is contiguous.
+  [[nodiscard]] std::pair<std::string, std::string> PlaceOf(const Node& load) const;
+  // Its bits, if it is a line.
+  [[nodiscard]] std::string LoadRaw(NodeId id) const;
+
   [[nodiscard]] bool IsContiguous(NodeId position) const { return flows_[position].IsContiguous(); }
 
   void AddStatement(std::string_view statement);
@@ -84,13 +93,11 @@ class LineWriter {
   // Gives `id` a name, for the value of `expression`.
   void Name(NodeId id, std::string_view expression);
 
-  // The tensor and the first position of a contiguous load.
-  [[nodiscard]] std::pair<std::string, std::string> PlaceOf(const Node& load) const;
   [[nodiscard]] std::string Leaf(NodeId id) const;
   // `id` from its table, at the line `codes`.
   std::string LookUp(NodeId id, std::string_view codes);
-  // A load's bits, where it is a line.
-  [[nodiscard]] std::string LoadRaw(NodeId id) const;
+  // A load's value, in the type that it computes in.
+  [[nodiscard]] std::string Widened(const Node& load, std::string value) const;
   [[nodiscard]] std::string Load(NodeId id) const;
   [[nodiscard]] std::string Operation(NodeId id, bool fused) const;
 

@@ -137,7 +137,9 @@ class Emitter {
       const double row_bytes = 4 * std::max(graph_.TypicalVolume(kernel_.reduced_axes()), 1.0);
       writer.AddStatement(
           absl::StrFormat("at[%d] += %.0f;", next, std::ceil(kLeastAheadBytes / row_bytes)));
-      AddPrefetches(graph_, loads, writer);
+      AxisOrder loops = kernel_.nest.results;
+      loops.insert(loops.end(), kernel_.nest.reduced.begin(), kernel_.nest.reduced.end());
+      AddPrefetches(kernel_, loads, loops, writer);
     }
     plan_.AddFunction("void Fetch(auto at)", writer);
   }

@@ -57,8 +57,9 @@ void DiskCache::Store(std::string_view key, std::string_view bytes) {
   if (directory_.empty()) return;
   if (const absl::Status status = Write(key, bytes); !status.ok()) {
     if (!warned_.exchange(true)) {
-      spdlog::warn("new cache entries will not outlast this process, because {} cannot be written: {}",
-                   directory_.string(), std::string(status.message()));
+      spdlog::warn(
+          "new cache entries will not outlast this process, because {} cannot be written: {}",
+          directory_.string(), std::string(status.message()));
     }
     return;
   }

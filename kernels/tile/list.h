@@ -47,6 +47,13 @@ struct List {
     return both;
   }
 
+  // With another value at `index`, unless that is -1.
+  [[nodiscard]] constexpr List With(int index, i64 value) const {
+    List changed = *this;
+    if (index >= 0) changed.items[index] = value;
+    return changed;
+  }
+
   // Without the first, and without the last.
   [[nodiscard]] constexpr List Inner() const { return Part(1, size); }
   [[nodiscard]] constexpr List Outer() const { return Part(0, size - 1); }

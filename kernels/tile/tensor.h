@@ -135,16 +135,8 @@ class Tensor {
   TILE_INLINE auto Load(i64 first, auto lanes) const {
     return Decode<Format>(storage_.Read(first, lanes));
   }
-  // As Load, in a long run that comes from memory: also asks for what lies `bytes` further on.
-  TILE_INLINE auto LoadAhead(i64 first, auto lanes, u64 bytes) const {
-    return Decode<Format>(LoadRawAhead(first, lanes, bytes));
-  }
-  // As Load, LoadAhead and Gather, with the bits as they are stored.
+  // As Load and Gather, with the bits as they are stored.
   TILE_INLINE auto LoadRaw(i64 first, auto lanes) const { return storage_.Read(first, lanes); }
-  TILE_INLINE auto LoadRawAhead(i64 first, auto lanes, u64 bytes) const {
-    Prefetch(AddressOf(first) + bytes);
-    return LoadRaw(first, lanes);
-  }
   TILE_INLINE auto GatherRaw(auto positions, auto lanes) const {
     return storage_.Gather(positions, MaskOf(lanes));
   }

@@ -41,15 +41,14 @@ absl::StatusOr<bool> Agree(const Tensor& expected, const Tensor& actual, double 
   std::vector<std::string> axes(std::max(layout.rank(), 1));
   for (size_t i = 0; i < axes.size(); ++i) axes[i] = absl::StrCat("i", i);
   const std::string list = absl::StrJoin(axes, ", ");
-  const std::string formula = absl::Substitute(
-      KindOf(expected.type.dtype) == Kind::kFloat ? kCountDistant : kCountUnequal,
-      layout.rank() > 0 ? absl::StrCat("[", list, "]") : "",
-      layout.rank() > 0 ? absl::StrCat(", ", list) : ", i0=1");
-  const Request request{
-      .inputs = {{.name = "a", .value = expected.type},
-                 {.name = "b", .value = actual.type},
-                 {.name = "tolerance", .value = Scalar(tolerance)},
-                 {.name = "count", .value = Scalar(layout.ElementCount())}}};
+  const std::string formula =
+      absl::Substitute(KindOf(expected.type.dtype) == Kind::kFloat ? kCountDistant : kCountUnequal,
+                       layout.rank() > 0 ? absl::StrCat("[", list, "]") : "",
+                       layout.rank() > 0 ? absl::StrCat(", ", list) : ", i0=1");
+  const Request request{.inputs = {{.name = "a", .value = expected.type},
+                                   {.name = "b", .value = actual.type},
+                                   {.name = "tolerance", .value = Scalar(tolerance)},
+                                   {.name = "count", .value = Scalar(layout.ElementCount())}}};
 
   Allotment& allotment = expected.storage->allotment;
   ProgramCache& programs = allotment.programs();

@@ -10,7 +10,8 @@
 
 namespace tilepool {
 
-// What rounding may change in the plan's floats, as a share of an element's size plus the mean size.
+// What rounding may change in the plan's floats, as a share of an element's size plus the mean
+// size.
 double ToleranceOf(const Plan& plan, bool tf32);
 
 // Compares tensors of one type on their device, element by element. Integers must be equal, and so

@@ -71,7 +71,8 @@ class ProgramCache {
                                                      StillWanted still_wanted);
 
   // From now on, requests in this one's class of shapes are planned with `tuning`, where it fits.
-  absl::Status Adopt(std::string_view text, const Request& request, const Tuning& tuning, StillWanted still_wanted);
+  absl::Status Adopt(std::string_view text, const Request& request, const Tuning& tuning,
+                     StillWanted still_wanted);
 
   void ShareAmong(int64_t teams);
   void Clear();

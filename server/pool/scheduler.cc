@@ -83,7 +83,7 @@ void Scheduler::PassOn() {
   holder_ = next->waiting_.front();
   next->waiting_.pop_front();
   holder_->is_waiting_ = false;
-  holder_->budget_ = is_ahead ? kShortSlice : kSlice;
+  holder_->budget_ = is_ahead ? kShortSlice : slice_;
   holder_->granted_.notify_one();
 }
 

@@ -55,6 +55,9 @@ class Scheduler {
     std::list<Turn*> waiting_;
   };
 
+  // Replaces kSlice. Call it before any turn is taken.
+  void set_slice(std::chrono::milliseconds slice) { slice_ = slice; }
+
   // How long the slice that is now running has taken, or 0.
   [[nodiscard]] Clock::duration slice_age() const;
 
@@ -66,6 +69,7 @@ class Scheduler {
 
   void PassOn() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
+  std::chrono::milliseconds slice_ = kSlice;
   mutable Mutex mutex_;
   std::vector<Account*> accounts_ ABSL_GUARDED_BY(mutex_);
   double time_ ABSL_GUARDED_BY(mutex_) = 0;  // The latest at which any slice has started.

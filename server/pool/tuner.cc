@@ -24,7 +24,8 @@ constexpr double kWinningRatio = 0.97;
 absl::StatusOr<Tuner> Tuner::Admit(Team& team, Computation computation, double seconds,
                                    StillWanted still_wanted) {
   if (std::isnan(seconds) || seconds <= 0 || seconds > kMostSeconds)
-    return Invalid("tuning takes more than 0 and at most %g seconds, not %g", kMostSeconds, seconds);
+    return Invalid("tuning takes more than 0 and at most %g seconds, not %g", kMostSeconds,
+                   seconds);
   ASSIGN_OR_RETURN(Resolution resolution,
                    Resolve(team, computation, ProgramCache::Purpose::kRun, still_wanted));
   Tuner tuner(team, std::move(computation), std::move(resolution), seconds);
@@ -46,9 +47,9 @@ absl::Status Tuner::Allocate() {
     ASSIGN_OR_RETURN(resolution_.inputs[*planned.input], MakeTensor(allotment, planned.type));
   }
   while (rehearsals_.size() < 2) {
-    ASSIGN_OR_RETURN(Rehearsal rehearsal, Rehearsal::Make(allotment, plan,
-                                                          computation_.request.inputs,
-                                                          resolution_.inputs));
+    ASSIGN_OR_RETURN(
+        Rehearsal rehearsal,
+        Rehearsal::Make(allotment, plan, computation_.request.inputs, resolution_.inputs));
     rehearsals_.push_back(std::move(rehearsal));
   }
   return absl::OkStatus();
@@ -68,7 +69,8 @@ absl::StatusOr<Planned> Tuner::Run(StillWanted still_wanted, Progress progress) 
 
   ProgramCache& programs = resolution_.allotment->programs();
   if (has_verdict_)
-    RETURN_IF_ERROR(programs.Adopt(computation_.formula, computation_.request, best_.tuning, still_wanted));
+    RETURN_IF_ERROR(
+        programs.Adopt(computation_.formula, computation_.request, best_.tuning, still_wanted));
   return programs.Find(computation_.formula, computation_.request, ProgramCache::Purpose::kRun,
                        still_wanted);
 }
@@ -91,7 +93,8 @@ absl::Status Tuner::Search(StillWanted in_time, absl::FunctionRef<absl::Status()
   const auto challenge = [&](Tuning tuning) -> absl::StatusOr<bool> {
     RETURN_IF_ERROR(report());
     const auto program = compile(tuning);
-    const absl::StatusOr<bool> has_won = program.ok() ? Beats(**program, in_time) : program.status();
+    const absl::StatusOr<bool> has_won =
+        program.ok() ? Beats(**program, in_time) : program.status();
     // Any other failure is the challenger's own: the device refuses it, or it needs more memory.
     if (!has_won.ok()) RETURN_IF_ERROR(in_time());
     if (!has_won.value_or(false)) return false;

@@ -137,6 +137,16 @@ TEST_F(PoolTest, APlansPartitioningCanBeRun) {
             Elements(pool().Run(kMatmul, inputs)));
 }
 
+TEST_F(PoolTest, TunesWithInputsInChunks) {
+  const Inputs inputs = {{"x", Counting({1 << 19})}};
+  double progress = 0;
+  const RunOptions options = {.progress = [&](double done) { progress = done; }};
+  const Plan plan = pool().Tune(kCopy, inputs, options, absl::Milliseconds(300)).value();
+  EXPECT_EQ(progress, 1);
+  EXPECT_EQ(ToString(plan), ToString(pool().Explain(kCopy, inputs).value()));
+  EXPECT_TRUE(IsInvalid(pool().Tune(kCopy, inputs, {}, absl::InfiniteDuration()), "seconds"));
+}
+
 TEST_F(PoolTest, NamesTheCauseOfAMistake) {
   EXPECT_TRUE(IsInvalid(pool().Run("y[i] = weights[i]"), "weights"));
   EXPECT_TRUE(IsInvalid(pool().Run(kCopy, {{"x", Floats({3}, {1})}}), "takes 12 bytes"));

@@ -155,6 +155,8 @@ absl::Status Serve(int method, Call call, const Script& script) {
       return HandleDownload(call, download, [](const Message&) { return absl::CancelledError(); });
     case 5:
       return Unary(HandleGetTensor, call, script);
+    case 8:
+      return HandleTune(call, script, Send);
     case 6:
       return Unary(HandleListTensors, call, script);
     default:
@@ -177,9 +179,9 @@ bool FuzzRequest(std::string_view data) {
     return ++checks > kMostChecks ? absl::CancelledError() : absl::OkStatus();
   };
   CallNotes notes;
-  const absl::Status status =
-      Serve(choice % 8, {.team = team, .still_wanted = still_wanted, .notes = notes},
-            Script(data.substr(1), team));
+  const absl::Status status = Serve(choice < 0xF8 ? choice % 8 : 8,
+                                    {.team = team, .still_wanted = still_wanted, .notes = notes},
+                                    Script(data.substr(1), team));
   CHECK(!absl::IsInternal(status) && !absl::IsUnknown(status)) << status;
   notes.unsent.clear();
   team.Retire();

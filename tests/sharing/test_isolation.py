@@ -18,11 +18,13 @@ def test_another_teams_handles_names_and_sessions_are_not_found(share, bare):
     red, blue = server.pool_of("red"), bare(server, "blue")
     secret = red.put(np.int32([7, 8]), name="secret")
     handle = secret._handle
+    copy = run_request("y[i] = x[i]", dict(x=secret))
     for method, request in [
-        ("Run", run_request("y[i] = x[i]", dict(x=secret))),
+        ("Run", copy),
         ("Run", run_request("x[i] = 0", dict(x=secret))),
         ("Run", run_request("y = 1", keep_all=True, session=red._connection.session())),
-        ("Explain", run_request("y[i] = x[i]", dict(x=secret))),
+        ("Explain", copy),
+        ("Tune", pb.TuneRequest(start=pb.TuneStart(computation=copy.computation, seconds=1))),
         ("Download", pb.DownloadRequest(handle=handle)),
         ("View", pb.ViewRequest(handle=handle, shape=[1])),
         ("Put", pb.PutRequest(start=pb.PutStart(handle=handle))),

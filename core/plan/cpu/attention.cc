@@ -124,6 +124,8 @@ AttentionBlocks AttentionBlocks::Of(const Kernel& kernel, const Target& target) 
   blocks.row_unit = target.lanes;
   blocks.group = (graph.TypicalVolume(attention.row_axes) > target.lanes ? 2 : 1) * target.lanes;
   blocks.block_rows = std::min(totals / 2, target.lanes);
+  blocks.squares = target.matrices && kernel.launcher.partitioning().cuts().leaf == Leaf::kMma;
+  if (blocks.squares) blocks.block_rows = 2 * target.lanes;
   blocks.block_lines = lines > 1 ? 2 : 1;
   blocks.run = kStagedRun;
   const bool dynamic =

@@ -23,7 +23,8 @@ struct AttentionBlocks {
   int run = 1;       // and keys.
   int block_rows = 1;
   int block_lines = 1;
-  int64_t pitch = 0;  // Of staged keys.
+  int64_t pitch = 0;     // Of staged keys.
+  bool squares = false;  // Whether the matrix unit multiplies. It is known once the kernel is cut.
 };
 
 // Sets the parts of the kernel's nest that do not depend on edges, and returns the edges to prefer.

@@ -6,11 +6,13 @@
 #include <utility>
 
 #include "core/arithmetic.h"
+#include "core/plan/cost.h"
 #include "core/plan/cpu/attention.h"
 #include "core/plan/cpu/in_place.h"
 #include "core/plan/cpu/preference.h"
 #include "core/plan/cpu/rowwise.h"
 #include "core/plan/cpu/staged.h"
+#include "core/plan/cpu/transposing.h"
 #include "core/plan/setting.h"
 #include "core/status.h"
 
@@ -189,6 +191,19 @@ void FindAlignment(Kernel& kernel, const Preference& preferred, int lanes) {
   }
 }
 
+// Whether the result will have left the caches before it is read.
+bool Streams(const Kernel& kernel, const Target& target) {
+  const Graph& graph = kernel.graph;
+  const auto reads_result = [&](NodeId id) {
+    return graph[id].IsLoad() && graph[id].index == kernel.store.slot;
+  };
+  const double elements =
+      VolumeOf(ExtentsOf(kernel), OrderWith(graph[kernel.store.position].axes, -1));
+  return elements * BitsOf(kernel.store.dtype) / 8 >
+             static_cast<double>(target.shared_cache_bytes) &&
+         std::ranges::none_of(graph.Reach(kernel.Roots()), reads_result);
+}
+
 // Nothing if a fused kernel had better be split.
 std::optional<Preference> Prefer(Kernel& kernel, const Constraints& constraints,
                                  const Target& target) {
@@ -197,7 +212,8 @@ std::optional<Preference> Prefer(Kernel& kernel, const Constraints& constraints,
     if (constraints.leaf == Leaf::kMma) return std::nullopt;
     return PreferRowwise(kernel, *kernel.rowwise, target);
   }
-  std::optional<Preference> staged = PreferStaged(kernel, constraints, target);
+  std::optional<Preference> staged = kernel.reduction ? PreferStaged(kernel, constraints, target)
+                                                      : PreferTransposing(kernel, target);
   return staged ? *std::move(staged) : PreferInPlace(kernel, constraints, target);
 }
 
@@ -236,8 +252,9 @@ absl::Status CutForCpu(Kernel& kernel, const Partitioning& given, bool uncut,
   } else if (kernel.nest.staging) {
     SizeStaged(kernel, step, target);
   } else if (!kernel.rowwise) {
-    SizeInPlace(kernel, step, target);
+    SizeInPlace(kernel, step);
   }
+  kernel.nest.streams = Streams(kernel, target);
   return absl::OkStatus();
 }
 

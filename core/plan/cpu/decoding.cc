@@ -24,7 +24,7 @@ constexpr int kMostRunLines = 8;
 constexpr int kMostTerms = 32;        // In one turn of the innermost loop,
 constexpr double kMostTermCost = 64;  // and of each, to bound compile time.
 constexpr int kCacheLineBits = 512;   // A run reads no more of a row.
-constexpr double kBytesAhead = 16384;
+constexpr int kBytesAhead = 512;
 
 class DecodingPlanner {
  public:
@@ -81,8 +81,7 @@ class DecodingPlanner {
       }
     }
     if (activations.empty() || weights.empty() || rows == 0) return false;
-    decoding_.row_axis =
-        std::ranges::max(Members(rows), {}, [&](int axis) { return Typical(axis); });
+    row_axis_ = std::ranges::max(Members(rows), {}, [&](int axis) { return Typical(axis); });
     const NodeId first = ProductOf(graph_, activations, Kind::kFloat);
     const NodeId second = ProductOf(graph_, weights, Kind::kFloat);
     reduction_.term = graph_.Make(Op::kMultiply, {first, second});
@@ -98,7 +97,7 @@ class DecodingPlanner {
       points_ *= nest_.block[axis];
     };
     std::ranges::for_each(Members(kernel_.result_axes() & ~codes().axes), take);
-    take(decoding_.row_axis);
+    take(row_axis_);
   }
 
   // A run is a power of two lines, that leaves no ragged end if it can.
@@ -124,7 +123,6 @@ class DecodingPlanner {
       terms *= Typical(axis);
       nest_.unrolled |= Only(axis);
     }
-    run_weights_ = terms / points_ * target_.lanes;
     std::ranges::stable_partition(nest_.reduced, [&](int axis) {
       return axis != nest_.line_axis && !Has(nest_.unrolled, axis);
     });
@@ -138,14 +136,13 @@ class DecodingPlanner {
   }
 
   void ChoosePrefetches() {
-    const int axis = decoding_.row_axis;
+    const int axis = row_axis_;
     const std::vector<Flow> flows = FlowsAlong(graph_, axis);
     const auto pitch = [&](const Node& load) {
       return static_cast<double>(flows[load.operands[0]].step) * BitsOf(load.dtype);
     };
     for (const NodeId id : graph_.Reach({reduction_.term})) {
       const Node& load = graph_[id];
-      // A ramp reads nothing along its axis, so it can be followed past the last row.
       if (!load.IsLoad() || flows[load.operands[0]].form != Flow::Form::kRamp ||
           (load.axes & kernel_.reduced_axes()) == 0 || !IsForeseeable(load.operands[0])) {
         continue;
@@ -153,13 +150,9 @@ class DecodingPlanner {
       // Scales with the codes' own pitch lie among them.
       const bool comes_along =
           id != codes_ && !flows[load.operands[0]].step_is_dynamic && pitch(load) == pitch(codes());
-      const int64_t bits = id == codes_ ? run_weights_ * nest_.block[axis] * BitsOf(load.dtype) : 1;
-      if (!comes_along) decoding_.prefetched.emplace_back(id, CeilDivide(bits, kCacheLineBits));
+      if (!comes_along) nest_.prefetched.push_back(id);
     }
-    const double block_bytes = graph_.TypicalVolume(kernel_.reduced_axes()) * nest_.block[axis] *
-                               BitsOf(codes().dtype) / 8;
-    decoding_.rows_ahead =
-        nest_.block[axis] * static_cast<int>(std::ceil(kBytesAhead / std::max(block_bytes, 64.0)));
+    nest_.prefetch_bytes = kBytesAhead;
   }
 
   [[nodiscard]] const Node& codes() const { return graph_[codes_]; }
@@ -172,8 +165,8 @@ class DecodingPlanner {
   std::vector<Factor> factors_;
   LineCost line_;  // Made after the factors, which it must know.
   NodeId codes_ = 0;
-  int points_ = 1;           // In the register block.
-  int64_t run_weights_ = 0;  // Of one row.
+  int row_axis_ = 0;  // The result axis that only the weights read.
+  int points_ = 1;    // In the register block.
   Decoding decoding_;
 };
 

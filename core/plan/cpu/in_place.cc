@@ -29,7 +29,9 @@ constexpr int kBlockEdge = 4;
 constexpr int64_t kWindowPoints = 64;  // A reduction this small is always done in one step.
 constexpr int64_t kMostTaps = 7;       // On an axis that is unrolled.
 constexpr int kPrefetchBytes = 8192;
-constexpr int kStreams = 8;  // Rows that a walk across lines reads side by side.
+constexpr int kSpreadPrefetchBytes = 512;
+constexpr int kStreams = 8;  // Rows that are best read side by side.
+constexpr double kLeastSpreadBytes = 32768;
 constexpr int64_t kTransposedEdge = 64;
 
 class InPlacePlanner {
@@ -54,6 +56,7 @@ class InPlacePlanner {
       kernel_.reduction->bounds =
           FindBounds(graph_, kernel_.reduction->kept, kernel_.reduced_axes(), known);
       if (kernel_.reduction->bounds) nest_.unrolled &= ~Only(kernel_.reduction->bounds->axis);
+      ChooseSpread();
     }
     ChoosePrefetches();
     nest_.peels = graph_.Reach(kernel_.Roots()).size() <= kMostPeeledNodes;
@@ -62,6 +65,10 @@ class InPlacePlanner {
 
  private:
   [[nodiscard]] bool IsAlong() const { return nest_.line_axis >= kernel_.result_rank; }
+
+  [[nodiscard]] bool IsWindow() const {
+    return graph_.TypicalVolume(kernel_.reduced_axes()) <= kWindowPoints;
+  }
 
   void FindRaggedAxes() {
     if (!kernel_.reduction) return;
@@ -122,24 +129,50 @@ class InPlacePlanner {
     nest_.results.push_back(result_line);
   }
 
+  [[nodiscard]] double BytesOf(NodeId load) const {
+    return graph_.TypicalVolume(graph_[load].axes) * BitsOf(graph_[load].dtype) / 8;
+  }
+
   // Whether a load goes through more than a worker's cache holds.
   [[nodiscard]] bool IsLarge(NodeId load) const {
-    double bytes = BitsOf(graph_[load].dtype) / 8.0;
-    for (const int axis : Members(graph_[load].axes)) bytes *= graph_.TypicalVolume(Only(axis));
-    return bytes > static_cast<double>(target_.stage_cache_bytes);
+    return BytesOf(load) > static_cast<double>(target_.stage_cache_bytes);
+  }
+
+  // Short rows that lay side by side would be one stream, read out of order.
+  void ChooseSpread() {
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access)
+    if (!IsAlong() || kernel_.reduction->bounds) return;
+    double most = kLeastSpreadBytes;
+    for (const NodeId id : graph_.Reach(kernel_.TermRoots())) {
+      if (!graph_[id].IsLoad() || BytesOf(id) <= most) continue;
+      most = BytesOf(id);
+      for (const int axis : Members(graph_[id].axes & kernel_.result_axes())) {
+        if (nest_.block[axis] > 1) nest_.spread_axis = axis;
+      }
+    }
   }
 
   // A processor's own prefetcher stops at the end of each page.
   void ChoosePrefetches() {
-    if (transposes_ || nest_.decoding) return;
+    // A window's taps go over the same few lines.
+    if (transposes_ || nest_.decoding || nest_.line_axis < 0 ||
+        (kernel_.reduction && !IsAlong() && IsWindow())) {
+      return;
+    }
+    const bool spreads = nest_.spread_axis >= 0;
+    const LineCost line(kernel_, nest_.line_axis, target_.lanes);
     for (const NodeId id :
          graph_.Reach(kernel_.reduction ? kernel_.TermRoots() : kernel_.StoreRoots())) {
-      if (graph_[id].IsLoad() && IsLarge(id)) nest_.prefetched.push_back(id);
+      if (graph_[id].IsLoad() && line.flow(graph_[id].operands[0]).IsContiguous() &&
+          (spreads ? Has(graph_[id].axes, nest_.spread_axis) : IsLarge(id))) {
+        nest_.prefetched.push_back(id);
+      }
     }
     // With more streams, each looks less far ahead.
     int streams = 1;
     for (int i = 0; i < kernel_.result_rank; ++i) streams = std::max(streams, nest_.block[i]);
     nest_.prefetch_bytes = kPrefetchBytes / (kernel_.reduction && !IsAlong() ? kStreams : streams);
+    if (spreads) nest_.prefetch_bytes = kSpreadPrefetchBytes;
   }
 
   // How many lines of sums may be under way at once.
@@ -155,6 +188,7 @@ class InPlacePlanner {
     if (ChooseDecoding(kernel_, target_)) {
       if (units != Units() && TakeStatedBlock(units)) {
         nest_.decoding.reset();
+        nest_.prefetched.clear();
         nest_.unrolled = 0;
       }
       return;
@@ -224,13 +258,12 @@ class InPlacePlanner {
     reusing &= read & kernel_.result_axes() & ~ragged_;
     auto axes = Members(IsAlong() ? reusing : WithoutTwins(reusing));
     std::ranges::stable_sort(axes, {}, typical);
-    // Memory serves one stream best, so a matrix times a vector goes row by row.
     const auto varies = [&](int axis) { return typical(axis) > 1; };
-    if (IsAlong() && std::ranges::count_if(axes, varies) == 1 && reads_memory) axes.clear();
+    const int edge = IsAlong() && std::ranges::count_if(axes, varies) == 1 ? kStreams : kBlockEdge;
     int room = MostAccumulators();
     for (const int axis : axes) {
       nest_.block[axis] =
-          static_cast<int>(std::clamp<int64_t>(typical(axis), 1, std::min(kBlockEdge, room)));
+          static_cast<int>(std::clamp<int64_t>(typical(axis), 1, std::min(edge, room)));
       room /= nest_.block[axis];
     }
     AxisSet chain = 0;
@@ -269,14 +302,14 @@ class InPlacePlanner {
         target_.lanes % preferred.granule[nest_.results.back()] == 0) {
       preferred.granule[nest_.results.back()] = target_.lanes;
     }
-    const bool is_window = graph_.TypicalVolume(kernel_.reduced_axes()) <= kWindowPoints;
     for (const int axis : nest_.reduced) {
-      if ((is_window && !graph_.axes()[axis].is_dynamic()) || Has(nest_.unrolled, axis))
+      if ((IsWindow() && !graph_.axes()[axis].is_dynamic()) || Has(nest_.unrolled, axis))
         preferred.granule[axis] = RoundUp(extents_[axis], preferred.granule[axis]);
     }
 
     const double point_time = point_cost_ * kNanosecondsPerCost;
-    const Edges step = StepEdges(preferred.granule, kStepTime / point_time);
+    const Edges step =
+        StepEdges(preferred.granule, (nest_.spread_axis < 0 ? 1 : 2) * kStepTime / point_time);
     preferred.walks = {step};
 
     const double result_time = point_time * VolumeOf(extents_, nest_.reduced);
@@ -339,18 +372,9 @@ Preference PreferInPlace(Kernel& kernel, const Constraints& constraints, const T
   return InPlacePlanner(kernel, target).Run(constraints);
 }
 
-void SizeInPlace(Kernel& kernel, const Edges& step, const Target& target) {
+void SizeInPlace(Kernel& kernel, const Edges& step) {
+  if (!kernel.reduction) return;
   Nest& nest = kernel.nest;
-  const double results = VolumeOf(ExtentsOf(kernel), nest.results);
-  if (!kernel.reduction) {
-    const auto reads_result = [&](NodeId id) {
-      return kernel.graph[id].IsLoad() && kernel.graph[id].index == kernel.store.slot;
-    };
-    nest.streams =
-        std::ranges::none_of(kernel.graph.Reach(kernel.Roots()), reads_result) &&
-        results * BitsOf(kernel.store.dtype) / 8 > static_cast<double>(target.shared_cache_bytes);
-    return;
-  }
   nest.slab_elements = RoundUp(static_cast<int64_t>(VolumeOf(step, nest.results)), 32);
   nest.slab_bytes = nest.slab_elements * kernel.reduction->bits() / 8;
 }

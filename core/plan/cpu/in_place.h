@@ -13,7 +13,7 @@ namespace tilepool {
 Preference PreferInPlace(Kernel& kernel, const Constraints& constraints, const Target& target);
 
 // Sets the nest's sizes, for steps of at most `step`.
-void SizeInPlace(Kernel& kernel, const Edges& step, const Target& target);
+void SizeInPlace(Kernel& kernel, const Edges& step);
 
 }  // namespace tilepool
 

@@ -43,8 +43,6 @@ class RowwisePlanner {
     std::optional<Preference> preferred = ChooseEdges();
     if (!preferred) return std::nullopt;
     ChooseHeld();
-    const double written = VolumeOf(extents_, rowwise_.left) * BitsOf(kernel_.store.dtype) / 8;
-    nest_.streams = written > static_cast<double>(target_.shared_cache_bytes);
     return preferred;
   }
 

@@ -26,6 +26,9 @@ constexpr double kMostCubeRows = 2048;
 constexpr double kMostStepRows = 96;
 constexpr double kMostStepColumns = 1024;
 
+// Of staged columns. A larger cache is often shared with the core's other thread.
+constexpr double kMostStageBytes = 512 << 10;
+
 // In words.
 constexpr double kUsualDepth = 256;
 constexpr double kShallowDepth = 32;
@@ -56,7 +59,8 @@ class EdgeChooser {
     SetGranule(preferred.granule, groups_.rows, staging_.block_rows, kMostStepRows);
     SetGranule(preferred.granule, groups_.columns, int64_t{staging_.block_lines} * target_.lanes,
                kUsualDepth);
-    SetGranule(preferred.granule, reduced, target_.lanes, kMostWindow);
+    SetGranule(preferred.granule, reduced, target_.lanes * (staging_.squares ? per_word : 1),
+               kMostWindow);
     if (groups_.rows.size() == 1 && groups_.columns.size() == 1) {
       for (const int axis : {groups_.rows[0], groups_.columns[0]})
         preferred.units[axis] = preferred.granule[axis];
@@ -66,7 +70,7 @@ class EdgeChooser {
     const double most_columns = GrowStep(step);
 
     const int word_bytes = BitsOf(kernel_.reduction->type) / 8;
-    const double term_time = 2.0 * word_bytes / 4 / (per_word * target_.lanes * 16);
+    const double term_time = 2.0 * word_bytes / 4 / (per_word * target_.lanes * 16 * Pace());
     const double depth_time = term_time * VolumeOf(extents_, reduced);
     kernel_.nest.cost = depth_time * TileCost(extents_) * VolumeOf(extents_, groups_.batches);
     const int workers = kernel_.nest.cost < 2 * kLeastCubeTime ? 1 : target_.workers;
@@ -84,6 +88,9 @@ class EdgeChooser {
   }
 
  private:
+  // How many times as fast the leaf multiplies words as vector registers do, in practice.
+  [[nodiscard]] double Pace() const { return staging_.squares ? 4 : 1; }
+
   // Takes the inner axes of `order` whole, as far as they span at most `most` points, so that they
   // can run together. The next one makes the points a multiple of `multiple`, if few more will do.
   void SetGranule(Edges& granule, const AxisOrder& order, int64_t multiple, double most) {
@@ -114,22 +121,27 @@ class EdgeChooser {
 
     // Whichever operand streams from memory should come in long runs.
     double depth = kUsualDepth;
-    if (few_rows) {
+    if (staging_.squares && !few_rows) {
+      depth = kMostDepthWords;
+    } else if (few_rows) {
       depth = staging_.columns_by_depth ? 2 * kUsualDepth : std::max(kShallowDepth, 2 * rows);
     } else if (staging_.rows_by_depth) {
-      depth = std::clamp<double>(cache / 4 / columns, kUsualDepth, kMostDepthWords);
+      depth = std::clamp<double>(cache / 4 / columns, depth, kMostDepthWords);
     }
     Grow(step, extents_, reduced, depth * PerWord(kernel_));
     const bool is_only_step = VolumeOf(step, reduced) == VolumeOf(extents_, reduced);
     depth = VolumeOf(step, reduced) / PerWord(kernel_);
 
     // With few rows, the next step's columns are on their way into the cache as well.
-    const double room = cache / (few_rows ? 4 : 2) / depth;
+    const double room = std::min(cache / (few_rows ? 4 : 2),
+                                 kMostStageBytes * 8 / BitsOf(kernel_.reduction->type)) /
+                        depth;
     const double most_columns =
         std::max(std::min(room, kMostStepColumns), VolumeOf(step, groups_.columns));
     const double for_one_row = depth * std::min(columns, most_columns);
     const double by_depth = std::min(
-        std::max(kLeastStepWork / for_one_row, is_only_step ? 0 : kRowRoom / depth), kMostStepRows);
+        std::max(kLeastStepWork * Pace() / for_one_row, is_only_step ? 0 : kRowRoom / depth),
+        kMostStepRows);
     double most_rows = staging_.rows_by_depth ? by_depth : 2 * kMostStepRows;
     if (few_rows) most_rows = rows;
     Grow(step, extents_, groups_.rows, most_rows);
@@ -178,7 +190,7 @@ class EdgeChooser {
     const double rows =
         std::ceil(VolumeOf(cube, groups_.rows) / staging_.block_rows) * staging_.block_rows;
     const double columns = std::ceil(VolumeOf(cube, groups_.columns) / width) * width;
-    return (rows * columns) + (kStagingCost * (rows + columns));
+    return (rows * columns) + (kStagingCost * Pace() * (rows + columns));
   }
 
   Kernel& kernel_;
@@ -212,7 +224,8 @@ void SizeStaged(Kernel& kernel, const Edges& step, const Target& target) {
   }
   staging.covered |= nest.whole;
   if (kernel.reduction->bounds) staging.covered &= ~Only(kernel.reduction->bounds->axis);
-  staging.rows_in_place = staging.rows_in_place && IsOneRun(kernel, staging.covered);
+  staging.row_run = FindRowRun(kernel, staging.covered);
+  staging.rows_in_place &= !staging.row_run.empty();
   const Groups groups = GroupsOf(kernel);
   const auto count = [&](const AxisOrder& axes) {
     return static_cast<int64_t>(VolumeOf(step, axes));
@@ -228,13 +241,16 @@ void SizeStaged(Kernel& kernel, const Edges& step, const Target& target) {
     return RoundUp(offset + (words * word_bytes), 128);
   };
 
-  nest.slab_elements = RoundUp(rows * columns, 32);
+  const bool turns = !staging.turned.empty();
+  nest.slab_elements = RoundUp(RoundUp(rows, turns ? lanes : 1) * columns, 32);
   nest.slab_bytes = nest.slab_elements * word_bytes;
   staging.columns_offset = after(0, rows * std::max(panel_words, staging.row_pitch));
   staging.strip_offset = after(staging.columns_offset, columns * panel_words);
-  // A strip holds a line's worth of columns by depth, or a word's worth of depth by width.
-  nest.stage_bytes = after(staging.strip_offset, std::max(lanes * staging.row_pitch,
-                                                          std::max(rows, columns) + (4 * lanes)));
+  // A strip holds a line's worth of columns by depth, or a word's worth of depth by width, or the
+  // transposed sums.
+  nest.stage_bytes = after(staging.strip_offset, std::max({lanes * staging.row_pitch,
+                                                           std::max(rows, columns) + (4 * lanes),
+                                                           turns ? nest.slab_elements : 0}));
 }
 
 }  // namespace tilepool

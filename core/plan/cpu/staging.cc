@@ -1,7 +1,10 @@
 #include "core/plan/cpu/staging.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cmath>
+#include <optional>
 #include <utility>
 
 #include "core/arithmetic.h"
@@ -17,6 +20,8 @@ namespace {
 constexpr int kMostBlockRows = 16;
 constexpr int kMostRowsInPlace =
     8;  // Rows of a tensor may all fall in one set of the nearest cache.
+constexpr double kLeastSegmentWords = 16;
+constexpr double kTurningCost = 10;     // Of a line of sums.
 constexpr double kTransposingCost = 3;  // Of a line, as LineCost counts.
 
 // An order of some axes, and the cost of a point with lines along its end.
@@ -37,13 +42,18 @@ class StagingChooser {
 
   void Run() {
     kernel_.nest.permutes = true;
+    staging_.squares = target_.matrices && Dots();
     Orient();
     ChooseTypes();
     ChooseOrders();
     groups_ = GroupsOf(kernel_);
-    staging_.rows_in_place = CanReadRowsInPlace();
-    ChooseBlock();
-    staging_.rows_in_place &= staging_.block_rows <= kMostRowsInPlace;
+    staging_.rows_in_place = !FindRowRun(kernel_, Coverable()).empty();
+    if (staging_.squares) {
+      ChooseSquares();
+    } else {
+      ChooseBlock();
+      staging_.rows_in_place &= staging_.block_rows <= kMostRowsInPlace;
+    }
   }
 
  private:
@@ -87,7 +97,14 @@ class StagingChooser {
     return best;
   }
 
-  // Columns fill the lanes, and results are written along them.
+  // Of the store along `rows`, which takes a transpose of the sums.
+  [[nodiscard]] Lines Turned(AxisSet rows) const {
+    Lines lines = Cheapest({}, rows);
+    lines.cost += kTurningCost / target_.lanes;
+    return lines;
+  }
+
+  // Columns fill the lanes, and results are best written along them.
   void Orient() {
     const double depth = std::max(graph_.TypicalVolume(kernel_.reduced_axes()), 1.0);
     const auto cost = [&](NodeId operand, AxisSet columns, AxisSet rows) {
@@ -97,7 +114,9 @@ class StagingChooser {
           transposes ? kTransposingCost * depth / target_.lanes / Reach(rows) : 0;
       const double count = Reach(columns);
       const double lines = std::ceil(count / target_.lanes);
-      return staging + (0.5 * depth * lines / count) + Cheapest({}, columns).cost;
+      const double multiplying = staging_.squares ? 1.0 / 32 : 0.5;
+      return staging + (multiplying * depth * lines / count) +
+             std::min(Cheapest({}, columns).cost, Turned(rows).cost);
     };
     if (cost(contraction_.rows, contraction_.row_axes, contraction_.column_axes) <
         cost(contraction_.columns, contraction_.column_axes, contraction_.row_axes)) {
@@ -106,12 +125,22 @@ class StagingChooser {
     }
   }
 
+  // The types of the rows and of the columns, for a dot instruction.
+  [[nodiscard]] std::array<std::optional<Dtype>, 2> DotTypes() const {
+    const Reduction& reduction = *kernel_.reduction;
+    return {DotType(graph_, reduction, contraction_.rows, contraction_.columns, target_),
+            DotType(graph_, reduction, contraction_.columns, contraction_.rows, target_)};
+  }
+
+  [[nodiscard]] bool Dots() const {
+    const auto [rows, columns] = DotTypes();
+    return rows && columns && constraints_.leaf != Leaf::kFma;
+  }
+
   void ChooseTypes() {
     const Reduction& reduction = *kernel_.reduction;
-    const auto rows = DotType(graph_, reduction, contraction_.rows, contraction_.columns, target_);
-    const auto columns =
-        DotType(graph_, reduction, contraction_.columns, contraction_.rows, target_);
-    const bool dots = rows && columns && constraints_.leaf != Leaf::kFma;
+    const auto [rows, columns] = DotTypes();
+    const bool dots = Dots();
     staging_.row_type = dots ? *rows : reduction.type;
     staging_.column_type = dots ? *columns : reduction.type;
     staging_.row_pitch = kMostDepthWords + target_.lanes;
@@ -121,7 +150,7 @@ class StagingChooser {
         if (!IsExactIn(graph_, *operand, Dtype::kBf16))
           *operand = graph_.Cast(*operand, Dtype::kBf16);
       }
-    } else if (*rows == *columns) {
+    } else if (*rows == *columns && !staging_.squares) {
       staging_.biased = true;
       staging_.row_type = *rows == Dtype::kI8 ? Dtype::kU8 : Dtype::kI8;
     }
@@ -130,8 +159,14 @@ class StagingChooser {
   void ChooseOrders() {
     const double rows = Reach(contraction_.row_axes);
     const double columns = Reach(contraction_.column_axes);
-    const int column_axis = Cheapest({}, contraction_.column_axes).order.back();
-    const Lines by_row = Cheapest({contraction_.rows}, contraction_.row_axes);
+    const Lines written = Cheapest({}, contraction_.column_axes);
+    const Lines turned = Turned(contraction_.row_axes);
+    const bool turns = turned.cost < written.cost;
+    const int column_axis =
+        (turns ? Cheapest({contraction_.columns}, contraction_.column_axes) : written).order.back();
+    const Lines by_row =
+        turns ? Along({contraction_.rows}, contraction_.row_axes, turned.order.back())
+              : Cheapest({contraction_.rows}, contraction_.row_axes);
     const Lines by_column = Along({contraction_.columns}, contraction_.column_axes, column_axis);
 
     // Both operands must take the depth in one order.
@@ -152,18 +187,28 @@ class StagingChooser {
     AxisOrder& results = kernel_.nest.results;
     results =
         OrderWith(kernel_.result_axes() & ~contraction_.row_axes & ~contraction_.column_axes, -1);
-    for (const int axis :
-         OrderWith(contraction_.row_axes, staging_.rows_by_depth ? -1 : by_row.order.back()))
-      results.push_back(axis);
-    for (const int axis : OrderWith(contraction_.column_axes, column_axis)) results.push_back(axis);
+    const auto append = [](AxisOrder& order, const AxisOrder& first, const AxisOrder& second) {
+      order.insert(order.end(), first.begin(), first.end());
+      order.insert(order.end(), second.begin(), second.end());
+    };
+    const AxisOrder row_order = OrderWith(
+        contraction_.row_axes, staging_.rows_by_depth && !turns ? -1 : by_row.order.back());
+    const AxisOrder column_order = OrderWith(contraction_.column_axes, column_axis);
+    if (turns) append(staging_.turned = results, column_order, row_order);
+    append(results, row_order, column_order);
     kernel_.nest.line_axis = column_axis;
   }
 
-  [[nodiscard]] bool CanReadRowsInPlace() const {
+  void ChooseSquares() {
+    const int side = target_.lanes;
+    staging_.block_rows = Reach(contraction_.row_axes) > side ? 2 * side : side;
+    staging_.block_lines = Reach(contraction_.column_axes) > side ? 2 : 1;
+    if (!staging_.rows_in_place) return;
+    // A square's lines lie evenly apart, and each had best be one line of the cache.
     const Node& load = graph_[contraction_.rows];
-    return load.op == Op::kLoad && graph_.IsTrue(load.operands[1]) &&
-           load.dtype == staging_.row_type && !staging_.biased && staging_.rows_by_depth &&
-           IsOneRun(kernel_, Coverable());
+    const Flow flow = FlowsAlong(graph_, groups_.rows.back())[load.operands[0]];
+    staging_.rows_in_place = groups_.rows.size() == 1 && flow.form == Flow::Form::kRamp &&
+                             !flow.step_is_dynamic && flow.step % (side * PerWord(kernel_)) == 0;
   }
 
   [[nodiscard]] bool Fits(int64_t rows, int64_t lines) const {
@@ -242,11 +287,26 @@ Groups GroupsOf(const Kernel& kernel) {
   return groups;
 }
 
-bool IsOneRun(const Kernel& kernel, AxisSet whole) {
-  const NodeId rows = kernel.contraction->rows;
+AxisOrder FindRowRun(const Kernel& kernel, AxisSet whole) {
+  const Graph& graph = kernel.graph;
+  const Staging& staging = *kernel.nest.staging;
+  const Node& load = graph[kernel.contraction->rows];
+  if (load.op != Op::kLoad || load.dtype != staging.row_type || staging.biased ||
+      !staging.rows_by_depth) {
+    return {};
+  }
   const AxisOrder& depth = kernel.nest.reduced;
-  return FlowsAlong(kernel.graph, depth.back())[kernel.graph[rows].operands[0]].IsContiguous() &&
-         FindRun(kernel, {rows}, depth, whole) == depth;
+  AxisOrder run = FindRunAt(kernel, load.operands[0], depth, whole);
+  if (run == depth && graph.IsTrue(load.operands[1])) return run;
+  if (staging.squares || run.empty()) return {};
+
+  const AxisSet padded = graph[load.operands[1]].axes;
+  AxisSet axes = 0;
+  for (const int axis : run) axes |= Only(axis);
+  for (; std::popcount(axes & padded) > 1; run.erase(run.begin())) axes &= ~Only(run.front());
+  const bool pays =
+      graph.TypicalVolume(axes) >= kLeastSegmentWords * PerWord(kernel) && !Has(padded, run.back());
+  return pays ? run : AxisOrder();
 }
 
 int PerWord(const Kernel& kernel) {

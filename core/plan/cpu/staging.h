@@ -28,8 +28,9 @@ struct Groups {
 };
 Groups GroupsOf(const Kernel& kernel);
 
-// Whether the rows, which must be a load, are contiguous in depth for steps that cover `whole`.
-bool IsOneRun(const Kernel& kernel, AxisSet whole);
+// The axes of the rows' segments, for steps that cover `whole`. It is empty if the rows had better
+// be staged.
+AxisOrder FindRowRun(const Kernel& kernel, AxisSet whole);
 
 // How many of the leaf's operands make a word.
 int PerWord(const Kernel& kernel);

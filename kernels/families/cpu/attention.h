@@ -16,6 +16,7 @@
 #define KERNELS_FAMILIES_CPU_ATTENTION_H_
 
 #include "kernels/tile/cpu/entry.h"
+#include "kernels/tile/cpu/matrices.h"
 #include "kernels/tile/cpu/stage.h"
 #include "kernels/tile/cpu/weighted_sums.h"
 
@@ -43,8 +44,10 @@ class ManyRows {
         Evaluate<Plan::kDepth, Plan::kPeels>(
             [&](auto at, auto lanes) TILE_LAMBDA { return Leaf::Column(plan_.Queries(at, lanes)); },
             box_, sums_.RowAt(row + lane), ElementsOf(lane));
+        PadKey(lane);
       }
-      TransposeStrip<Plan::kPitch, kGroup>(keys_, depth_, QueriesOf(row) + (row % kGroup));
+      TransposeStrip(keys_, Fixed<Plan::kPitch>(), depth_, QueriesOf(row) + (row % kGroup),
+                     Fixed<kGroup>());
     }
   }
 
@@ -55,7 +58,7 @@ class ManyRows {
       const Span keys = sums_.Clip(plan_, row, kGroup,
                                    {.begin = first[kKeyAxis], .end = first[kKeyAxis] + count});
       if (keys.end <= keys.begin) continue;
-      const i64 skipped = (keys.begin - first[kKeyAxis]) / kPerWord * kPerWord;
+      const i64 skipped = (keys.begin - first[kKeyAxis]) / kKeysAtOnce * kKeysAtOnce;
       Point<Plan> at = first;
       at[kKeyAxis] += skipped;
       const i64 kept = keys.end - at[kKeyAxis];
@@ -70,6 +73,8 @@ class ManyRows {
  private:
   static constexpr int kKeyAxis = Plan::kKeys.Last();
   static constexpr int kPerWord = Leaf::kPerWord;
+  static constexpr int kKeysAtOnce = kPerWord * Leaf::kWordsAtOnce;
+  static constexpr bool kTakesSquares = Leaf::kWordsAtOnce > 1;
   static constexpr int kGroup = Plan::kGroup;
   static constexpr int kLines = kGroup / kLanes;
   static constexpr int kBlockKeys = Plan::kBlockRows;
@@ -92,6 +97,11 @@ class ManyRows {
     return scores_ + (key * kGroup) + (line * kLanes);
   }
 
+  // To whole squares of depth.
+  TILE_INLINE void PadKey(i64 key) const {
+    if constexpr (kTakesSquares) WriteLine(keys_ + (key * Plan::kPitch) + depth_, Line<Number>{});
+  }
+
   TILE_INLINE void Stage(const Point<Plan>& first, i64 count) const {
     const auto key = [&](i64 number) TILE_LAMBDA {
       Point<Plan> at = first;
@@ -102,6 +112,7 @@ class ManyRows {
       Evaluate<Plan::kDepth, Plan::kPeels>(
           [&](auto at, auto lanes) TILE_LAMBDA { return Leaf::Row(plan_.Keys(at, lanes)); }, box_,
           key(i), ElementsOf(i));
+      PadKey(i);
       if (i % kPerWord != 0) continue;
       for (i64 line = 0; line < sums_.lines(); ++line) {
         const auto values = [&](int next) TILE_LAMBDA {
@@ -112,7 +123,24 @@ class ManyRows {
         WriteLine(ValuesOf(i / kPerWord, line), Leaf::Pack(values));
       }
     }
-    __builtin_memset(keys_ + (count * Plan::kPitch), 0, kBlockKeys * Plan::kPitch * sizeof(Number));
+    if constexpr (kTakesSquares) {
+      for (i64 word = Pieces(count, kPerWord); word % kLanes != 0; ++word) {
+        for (i64 line = 0; line < sums_.lines(); ++line)
+          WriteLine(ValuesOf(word, line), Line<Number>{});
+      }
+    } else {
+      Clear(keys_ + (count * Plan::kPitch), kBlockKeys * Plan::kPitch);
+    }
+  }
+
+  TILE_INLINE void Dot(i64 row, const Number* keys, i64 count) const
+    requires kTakesSquares
+  {
+    for (i64 key = 0; key < count; key += kBlockKeys, keys += kBlockKeys * Plan::kPitch) {
+      MultiplySquares<Leaf, kBlockKeys / kLanes, kLines, Number>(
+          SquaresOf(keys, Plan::kPitch), SquaresOf<const Number, kGroup>(QueriesOf(row)),
+          Pieces(depth_, kLanes), SquaresOf<Number, kGroup>(ScoresOf(key)), true, [] {});
+    }
   }
 
   TILE_INLINE void Dot(i64 row, const Number* keys, i64 count) const {
@@ -175,6 +203,25 @@ class ManyRows {
     });
   }
 
+  TILE_INLINE void Add(i64 row, const Number* values, i64 words, const Number* scales) const
+    requires kTakesSquares
+  {
+    const i64 depth = Pieces(words, kLanes);
+    Clear(ScoresOf(words), ((depth * kLanes) - words) * kGroup);
+    TransposeSquares<kGroup>(scores_, words);
+    for (int r = 0; r < kGroup; ++r) {
+      for (Number* sum = sums_.sums(row + r); sum < sums_.sums(row + r + 1); sum += kLanes)
+        WriteLine(sum, ReadLine(sum) * scales[r]);
+    }
+    constexpr int kWidth = Plan::kBlockLines * kLanes;
+    const i64 pitch = sums_.lines() * kLanes;
+    for (i64 column = 0; column < pitch; column += kWidth, values += Plan::kRun * kWidth) {
+      MultiplySquares<Leaf, kLines, Plan::kBlockLines, Number>(
+          SquaresOf<const Number, kGroup>(scores_), SquaresOf<const Number, kWidth>(values), depth,
+          SumsOf(sums_.sums(row) + column, pitch), false, [] {});
+    }
+  }
+
   TILE_INLINE void Add(i64 row, const Number* values, i64 words, const Number* scales) const {
     const i64 rows = Least(kGroup, (sums_.rows.count() * kLanes) - row);
     constexpr int kWidth = Plan::kBlockLines * kLanes;
@@ -202,6 +249,7 @@ class ManyRows {
 
 template <typename Plan>
 TILE_INLINE void Attend(Plan& plan, const Step& step) {
+  [[maybe_unused]] const UnitOf<typename Plan::Leaf> unit;
   AttendWith<ManyRows<Plan>>(plan, step);
 }
 

@@ -9,9 +9,13 @@
 //                             columns, and a step has one point of the batches
 //   kBlockRows, kBlockLines   the register block
 //   kRowsByDepth, kColumnsByDepth  along what each operand's lines run
-//   kRowsInPlace, RowAddress  whether the rows are a plain load that the leaf can take as it lies
+//   kRowsInPlace              whether the rows are a load that the leaf can take as it lies. If so:
+//     kSegments, kSegment     the depth's outer axes, and the inner ones, on which it is contiguous
+//     RowAddress              where it has a point
+//     kPadded, IsPadding      the one of those inner axes, if any, along which padding may begin
 //   kPitch                    in words, of rows that are staged by depth
 //   Rows, Columns             a line of each operand
+//   kTurned                   empty, or the order of writing, if that is along the rows
 //   kRowsRun, kColumnsRun, kWriteRun  the axes that the lines of those two and of Write run through
 //   NoteRows, NoteColumns, NoteWrite  add what the three touch in a box to some Runs
 //   kBoundedAxis              -1, or an axis on which no term outside Bounds(at) is kept
@@ -20,7 +24,7 @@
 #define KERNELS_FAMILIES_CPU_CONTRACT_H_
 
 #include "kernels/tile/cpu/entry.h"
-#include "kernels/tile/cpu/mma.h"
+#include "kernels/tile/cpu/matrix_mma.h"
 #include "kernels/tile/cpu/slab.h"
 #include "kernels/tile/cpu/stage.h"
 
@@ -39,9 +43,13 @@ class Contraction {
         columns_{.base = static_cast<Word*>(step.columns), .words = rows_.words},
         panels_(Pieces(VolumeOf<Plan::kColumns>(box), kBlockColumns)) {}
 
-  // Only a step of whole words does without a stage, which would pad them.
+  // Only segments of whole words or squares do without a stage, which would pad them.
   [[nodiscard]] TILE_INLINE bool ReadsRowsInPlace() const {
-    return Plan::kRowsInPlace && VolumeOf<Plan::kReduced>(box_) % Leaf::kPerWord == 0;
+    if constexpr (Plan::kRowsInPlace) {
+      return VolumeOf<Plan::kSegment>(box_) % (Leaf::kPerWord * Leaf::kWordsAtOnce) == 0 &&
+             (!kTakesSquares || VolumeOf<Plan::kRows>(box_) % Plan::kBlockRows == 0);
+    }
+    return false;
   }
 
   TILE_INLINE void StageRows(Plan& plan) const {
@@ -55,6 +63,7 @@ class Contraction {
       StageByWidth<Leaf, Plan::kRows, Plan::kReduced, Plan::kPeels>(
           operand, box, CornerOf<Plan>(box), strip_, rows_);
     }
+    if constexpr (kTakesSquares) SquareRows();
   }
 
   TILE_INLINE void StageColumns(Plan& plan) const {
@@ -74,6 +83,7 @@ class Contraction {
           operand, box, CornerOf<Plan>(box), strip_, columns_);
     }
     if constexpr (Leaf::kBias != 0) Block::NoteBias(columns_, panels_);
+    if constexpr (kTakesSquares) PadDepth(columns_, panels_);
   }
 
   TILE_INLINE void Multiply(Plan& plan, void* slab, bool first, const Runs& ahead) const {
@@ -82,9 +92,11 @@ class Contraction {
         ahead.Spread(blocks * panels_ * (columns_.words / Block::kWordsPerTurn));
     const i64 lines = Pieces(VolumeOf<Plan::kColumns>(box_), kLanes);
     Point<Plan> row = CornerOf<Plan>(box_);
+    typename InPlace::Starts starts[Plan::kRowsInPlace && !kTakesSquares ? Plan::kPitch : 1];
+    const Block mma = {};
     for (i64 block = 0; block < blocks; ++block) {
       Word* sums = static_cast<Word*>(slab) + (block * Plan::kBlockRows * panels_ * kBlockColumns);
-      Block::Multiply(RowsOf(plan, block, row), columns_, lines, sums, first, prefetcher);
+      mma.Multiply(RowsOf(plan, block, row, starts), columns_, lines, sums, first, prefetcher);
     }
   }
 
@@ -92,23 +104,76 @@ class Contraction {
   using Leaf = Plan::Leaf;
   using Word = Plan::Monoid::Number;
   using Block = Mma<Leaf, Plan::kBlockRows, Plan::kBlockLines>;
+  using InPlace = RowsInPlace<Word, Plan::kBlockRows>;
+  static constexpr bool kTakesSquares = Leaf::kWordsAtOnce > 1;
+
+  // Makes the staged rows whole squares, in each of which a line is a row.
+  TILE_INLINE void SquareRows() const {
+    const i64 blocks = Pieces(VolumeOf<Plan::kRows>(box_), Plan::kBlockRows);
+    if constexpr (Plan::kRowsByDepth) {
+      for (i64 row = 0; row < blocks * Plan::kBlockRows; ++row)
+        WriteLine(rows_.base + (row * Plan::kPitch) + rows_.words, Line<Word>{});
+    } else {
+      PadDepth(rows_, blocks);
+      for (i64 block = 0; block < blocks; ++block)
+        TransposeSquares<Plan::kBlockRows>(rows_[block], rows_.words);
+    }
+  }
 
   // `at` is the block's first row, and becomes the next block's.
-  TILE_INLINE auto RowsOf(Plan& plan, i64 block, Point<Plan>& at) const {
+  TILE_INLINE auto RowsOf(Plan& plan, i64 block, Point<Plan>& at, InPlace::Starts* starts) const {
     const Word* staged = rows_.base + (block * Plan::kBlockRows * Plan::kPitch);
-    if constexpr (Plan::kRowsInPlace) {
-      RowsInPlace<Word, Plan::kBlockRows> rows;
-      for (i64 row = 0; row < Plan::kBlockRows; ++row, MoveOn(at)) {
-        const void* start =
-            ReadsRowsInPlace() ? PointerTo(plan.RowAddress(at)) : staged + (row * Plan::kPitch);
-        rows.starts[row] = static_cast<const u8*>(start);
+    if constexpr (kTakesSquares && !Plan::kRowsByDepth) {
+      return SquaresOf<const Word, Plan::kBlockRows>(rows_[block]);
+    } else if constexpr (kTakesSquares) {
+      if constexpr (Plan::kRowsInPlace) {
+        if (ReadsRowsInPlace()) return SquaresInPlace(plan, at);
       }
-      return rows;
+      return SquaresOf(staged, Plan::kPitch);
+    } else if constexpr (Plan::kRowsInPlace) {
+      if (ReadsRowsInPlace()) return FindSegments(plan, at, starts);
+      for (i64 row = 0; row < Plan::kBlockRows; ++row)
+        starts->rows[row] = reinterpret_cast<const u8*>(staged + (row * Plan::kPitch));
+      return InPlace{.starts = starts, .segments = 1, .words = rows_.words};
     } else if constexpr (Plan::kRowsByDepth) {
-      return StagedRows<Word, Plan::kPitch, 1>{.first = staged};
+      return StagedRows<Word, Plan::kPitch, 1>{.first = staged, .words = rows_.words};
     } else {
-      return StagedRows<Word, 1, Plan::kBlockRows>{.first = rows_[block]};
+      return StagedRows<Word, 1, Plan::kBlockRows>{.first = rows_[block], .words = rows_.words};
     }
+  }
+
+  // A segment that has any padding is staged, and the others are left where they lie.
+  TILE_INLINE InPlace FindSegments(Plan& plan, Point<Plan>& at, InPlace::Starts* starts) const {
+    const auto operand = [&](auto here, auto lanes)
+                             TILE_LAMBDA { return Leaf::Row(plan.Rows(here, lanes)); };
+    const i64 words = VolumeOf<Plan::kSegment>(box_) / Leaf::kPerWord;
+    for (i64 row = 0; row < Plan::kBlockRows; ++row, MoveOn(at)) {
+      i64 segment = 0;
+      ForEachPoint<Plan::kSegments>(box_, at, [&](auto first) TILE_LAMBDA {
+        bool is_padded = false;
+        ForEachLine<Plan::kPadded, false>(box_, first, [&](auto here, auto lanes) TILE_LAMBDA {
+          is_padded |= plan.IsPadding(here, lanes);
+        });
+        void* start = PointerTo(plan.RowAddress(first));
+        if (is_padded) {
+          start = rows_.base + (row * Plan::kPitch) + (segment * words);
+          Evaluate<Plan::kSegment, Plan::kPeels>(operand, box_, first,
+                                                 static_cast<Leaf::Element*>(start));
+        }
+        starts[segment++].rows[row] = static_cast<const u8*>(start);
+      });
+    }
+    return {.starts = starts, .segments = VolumeOf<Plan::kSegments>(box_), .words = words};
+  }
+
+  // The planner has seen that rows are a whole number of words apart.
+  TILE_INLINE static Squares<const Word> SquaresInPlace(Plan& plan, Point<Plan>& at) {
+    const auto address = [&](i64 rows_on) TILE_LAMBDA {
+      at[Plan::kRows.Last()] += rows_on;
+      return static_cast<const Word*>(PointerTo(plan.RowAddress(at)));
+    };
+    const Word* first = address(0);
+    return SquaresOf(first, (address(Plan::kBlockRows) - first) / Plan::kBlockRows);
   }
 
   // To the next row. After the last comes the first again, whose sums are dropped.
@@ -141,9 +206,26 @@ TILE_INLINE Box<Plan> WalkOf(Plan& plan, Box<Plan> box) {
 
 template <typename Plan>
 TILE_INLINE void NoteWhatComesNext(Plan& plan, const Step& step, Runs& runs) {
-  if (step.last) plan.NoteWrite(BoxOf<Plan>(step.box), runs);
+  if (step.last) plan.NoteWrite(BoxOf<Plan>(step.box), runs, step.streams);
   if (step.next_columns != nullptr) plan.NoteColumns(BoxOf<Plan>(step.next_columns), runs);
   if (step.next_rows != nullptr) plan.NoteRows(BoxOf<Plan>(step.next_rows), runs);
+}
+
+// Transposes the sums into the strip, and drains them from there.
+template <typename Plan>
+TILE_INLINE void DrainAlongRows(Plan& plan, Step step, const Box<Plan>& box) {
+  using Word = Plan::Monoid::Number;
+  constexpr int kBlockColumns = Contraction<Plan>::kBlockColumns;
+  const i64 columns = VolumeOf<Plan::kColumns>(box);
+  const i64 pitch = Pieces(columns, kBlockColumns) * kBlockColumns;
+  const i64 rows = Pieces(VolumeOf<Plan::kRows>(box), kLanes) * kLanes;
+  for (i64 row = 0; row < rows; row += kLanes) {
+    TransposeStrip(static_cast<Word*>(step.slab) + (row * pitch), pitch, columns,
+                   static_cast<Word*>(step.strip) + row, rows);
+  }
+  step.slab = step.strip;
+  Slab<Plan, Plan::kRows.size, kLanes, Plan::kTurned>(step, box).template Drain<Plan::kWriteRun>(
+      plan);
 }
 
 template <typename Plan>
@@ -162,7 +244,12 @@ TILE_INLINE void Contract(Plan& plan, const Step& step) {
   } else if (step.first) {
     slab.Clear();
   }
-  if (step.last) slab.template Drain<Plan::kWriteRun>(plan);
+  if (!step.last) return;
+  if constexpr (Plan::kTurned.size == 0) {
+    slab.template Drain<Plan::kWriteRun>(plan);
+  } else {
+    DrainAlongRows(plan, step, box);
+  }
 }
 
 }  // namespace tilepool::tile

@@ -8,16 +8,16 @@
 //   kReduced      the reduced axes, outermost first
 //   kLineAxis     the last of the results or of the reduced axes: terms are lines along it
 //   kBlock        by axis, the register block: in lines on the line axis, and otherwise in points
+//   kSpreadAxis   -1, or an axis on which a block's points are spread evenly over the box. Each
+//   then
+//                 goes through its own part of a tensor in order, and memory serves them all at
+//                 once
 //   Term          a line of terms, and the lanes in which they are kept
 //   kBoundedAxis  -1, or an axis on which no term outside Bounds(at) is kept
 //   kUnrolled     reduced axes that every step covers, and whose loops are unrolled
 //   kRepeats      0, or for a product that decodes its weights, the register blocks in a run
-//
-// Such a product also has:
-//
-//   kRowAxis, kRowsAhead  the weights' own axis, and how far along it a block asks for them
-//   Fetch                 calls `fetch(lines, address)` for each of the weights' loads, with the
-//                         cache lines that a block takes in a run, and its address at a point
+//   Fetch         asks for what the large loads have some way past a point
+//   kFetched      the axes that those read
 
 #ifndef KERNELS_FAMILIES_CPU_REDUCE_H_
 #define KERNELS_FAMILIES_CPU_REDUCE_H_
@@ -58,6 +58,7 @@ class RegisterBlock {
   template <int kCount>
   TILE_INLINE void Add(Plan& plan, const Point<Plan>& at, auto lanes) {
     constexpr i64 kPositionAxis = Plan::kReduced.Last();
+    if constexpr (Plan::kRepeats == 0) FetchAhead<kCount>(plan, at);
     TILE_UNROLL
     for (int i = 0; i < kPoints * kCount; ++i) {
       const Point<Plan> here = Move(at, i / kCount, i % kCount);
@@ -72,7 +73,7 @@ class RegisterBlock {
   // The same, for a run of `kCount` lines of weights.
   template <int kCount>
   TILE_INLINE void Decode(Plan& plan, Point<Plan> at, auto lanes) {
-    FetchAhead(plan, at);
+    FetchAhead<1>(plan, at);
     TILE_UNROLL
     for (int line = 0; line < kCount; line += kLines, at[Plan::kLineAxis] += kLines * kLanes) {
       Add<Least(kCount, kLines)>(plan, at, lanes);
@@ -114,39 +115,48 @@ class RegisterBlock {
   }
   static constexpr int kPoints = Plan::kBlock.Product() / Plan::kBlock[Plan::kLineAxis];
 
+  [[nodiscard]] TILE_INLINE i64 Gap(int axis) const {
+    return axis == Plan::kSpreadAxis ? Pieces(box_[axis].size(), Plan::kBlock[axis]) : 1;
+  }
+
   // A point that overhangs the box repeats the last one inside it, and is dropped at the end.
+  [[nodiscard]] TILE_INLINE i64 Moved(const Point<Plan>& at, int axis, i64 points) const {
+    return points == 0 ? at[axis]
+                       : at[axis] + Least(points * Gap(axis), box_[axis].end - 1 - at[axis]);
+  }
+
   [[nodiscard]] TILE_INLINE Point<Plan> Move(Point<Plan> at, int point, int line) const {
     TILE_UNROLL
     for (int axis = 0; axis < Plan::kResults.size; ++axis) {
-      if (Offset(point, axis) > 0)
-        at[axis] += Least(Offset(point, axis), box_[axis].end - 1 - at[axis]);
+      if (Offset(point, axis) > 0) at[axis] = Moved(at, axis, Offset(point, axis));
     }
     at[Plan::kLineAxis] += line * kLanes;
     return at;
   }
 
-  // A block reads several rows side by side, but memory is fastest in order. So it goes through a
-  // later block's rows one after another, as many times as fast.
+  // For `kCount` lines, once for each of the block's points that the large loads tell apart.
+  template <int kCount>
   TILE_INLINE void FetchAhead(Plan& plan, const Point<Plan>& at) const {
     TILE_UNROLL
     for (int i = 0; i < Plan::kUnrolled.size; ++i) {
       if (at[Plan::kUnrolled[i]] > 0) return;
     }
-    Point<Plan> later = corner_;
-    later[Plan::kRowAxis] += Plan::kRowsAhead;
-    plan.Fetch([&](auto lines, auto address) TILE_LAMBDA {
-      const u64 done = (address(at) - address(corner_)) * Plan::kBlock[Plan::kRowAxis];
+    TILE_UNROLL
+    for (int i = 0; i < kPoints * kCount; ++i) {
+      bool is_new = true;
       TILE_UNROLL
-      for (int line = 0; line < lines.kValue; ++line)
-        PrefetchFar(address(later) + done + (line * kCacheLine));
-    });
+      for (int axis = 0; axis < Plan::kResults.size; ++axis)
+        is_new &= Plan::kFetched.Has(axis) || Offset(i / kCount, axis) == 0;
+      if (is_new) plan.Fetch(Move(at, i / kCount, i % kCount));
+    }
   }
 
   [[nodiscard]] TILE_INLINE bool IsInBox(int point) const {
     bool inside = true;
     TILE_UNROLL
     for (int axis = 0; axis < Plan::kResults.size; ++axis) {
-      if (Offset(point, axis) > 0) inside &= Offset(point, axis) < box_[axis].end - corner_[axis];
+      if (Offset(point, axis) > 0)
+        inside &= Offset(point, axis) * Gap(axis) < box_[axis].end - corner_[axis];
     }
     return inside;
   }
@@ -177,7 +187,11 @@ TILE_INLINE void ForEachTap(const Box<Plan>& box, Point<Plan> at, auto visit) {
 template <typename Plan>
 TILE_INLINE void ReduceAlongLines(Plan& plan, const Box<Plan>& box, const Slab<Plan>& slab) {
   constexpr int kLines = Plan::kBlock[Plan::kLineAxis];
-  ForEachPoint<Plan::kResults, Plan::kBlock>(box, Point<Plan>(), [&](auto corner) TILE_LAMBDA {
+  constexpr List kStrides = Plan::kBlock.With(Plan::kSpreadAxis, 1);
+  Box<Plan> corners = box;
+  if constexpr (constexpr int kAxis = Plan::kSpreadAxis; kAxis >= 0)
+    corners[kAxis].end = box[kAxis].begin + Pieces(box[kAxis].size(), Plan::kBlock[kAxis]);
+  ForEachPoint<Plan::kResults, kStrides>(corners, Point<Plan>(), [&](auto corner) TILE_LAMBDA {
     RegisterBlock<Plan, kLines> block(box, corner);
     const Box<Plan> walk = block.Walk(plan);
     ForEachTap<Plan, Plan::kReduced.Outer()>(walk, corner, [&](auto row) TILE_LAMBDA {

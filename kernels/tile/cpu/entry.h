@@ -3,7 +3,7 @@
 //   kWhole    by axis: its extent if every step covers it, and otherwise -1
 //   kResults  the result axes, in the order in which they are written
 //   kPeels    whether full lines are worth code of their own
-//   Write     the epilogue and the store, for one line of results
+//   Write     the epilogue and the store, for one line of results, which it may be told to stream
 //
 // and whatever its family's header asks for.
 

@@ -6,6 +6,7 @@
 //   Column    the same, for columns
 //   Pack      for a float leaf, a line of words from a line of values for each neighbour
 //   Multiply  a line of totals, each with the products of its lane's two words added
+//   kWordsAtOnce  how much depth that takes: 1, but see matrices.h
 //   kBias     if not 0, the word that rows were moved by; its products must be taken off again
 
 #ifndef KERNELS_TILE_CPU_LEAVES_H_
@@ -22,6 +23,7 @@ struct FmaLeaf {
   using Monoid = M;
   using Element = Monoid::Number;
   static constexpr int kPerWord = 1;
+  static constexpr int kWordsAtOnce = 1;
   static constexpr i32 kBias = 0;
 
   TILE_INLINE static Line<Element> Row(Line<Element> values) { return values; }
@@ -43,6 +45,7 @@ struct Bf16Leaf {
   using Monoid = Sum<f32>;
   using Element = u16;
   static constexpr int kPerWord = 2;
+  static constexpr int kWordsAtOnce = 1;
   static constexpr i32 kBias = 0;
 
   TILE_INLINE static Line<u16> Row(Line<f32> values) {
@@ -71,6 +74,7 @@ struct Int8Leaf {
   using Monoid = Sum<i32>;
   using Element = u8;
   static constexpr int kPerWord = 4;
+  static constexpr int kWordsAtOnce = 1;
   static constexpr i32 kBias = kBiased ? static_cast<i32>(0x80808080) : 0;
 
   TILE_INLINE static Line<u8> Row(Line<i32> values) {

@@ -10,6 +10,13 @@ namespace tilepool::tile {
 
 TILE_INLINE void* PointerTo(u64 address) { return reinterpret_cast<void*>(address); }
 
+// Hides how a loop's place follows from its count, or the compiler would work it out afresh.
+template <typename T>
+TILE_INLINE T Opaque(T place) {
+  asm("" : "+r"(place));
+  return place;
+}
+
 // A CPU has no use for `kAlignment`, the bytes that the address is known to be a multiple of.
 template <int kAlignment = 1, typename T>
 TILE_INLINE Line<T> ReadLine(const T* from, AllLanes = {}) {
@@ -96,6 +103,20 @@ TILE_INLINE void Prefetch(u64 address) {
 // The same, as far as the second cache, which can have more lines on their way.
 TILE_INLINE void PrefetchFar(u64 address) {
   __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+}
+
+// For a loop that calls it on every line of many pages, in order. Some processors read a few pages
+// side by side much faster than one after another, so the calls take turns among the next few.
+TILE_INLINE void PrefetchInSequence(u64 address) {
+#ifdef TILE_PAGES_AT_ONCE
+  constexpr u64 kPage = 4096;
+  constexpr u64 kWindow = TILE_PAGES_AT_ONCE * kPage;
+  const u64 page = address * (kPage / kCacheLine) & (kWindow - kPage);
+  const u64 line = address / TILE_PAGES_AT_ONCE & (kPage - kCacheLine);
+  PrefetchFar((address & -kWindow) + kWindow + page + line);
+#else
+  Prefetch(address);
+#endif
 }
 
 TILE_INLINE void FinishStreaming() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }

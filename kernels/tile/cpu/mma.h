@@ -9,26 +9,46 @@
 
 namespace tilepool::tile {
 
-// A register block's rows in a stage. Both distances are in words.
+// Both kinds of a register block's rows have their depth in `segments` of `words` each. What
+// `Segment` returns gives a row's word at a place that `Advance` moves on.
+
+// In a stage. Both distances are in words.
 template <typename Word, i64 kPitch, i64 kWordStride>
 struct StagedRows {
+  static constexpr i64 segments = 1;
   const Word* first;
+  i64 words;
 
+  [[nodiscard]] TILE_INLINE StagedRows Segment(i64) const { return *this; }
   [[nodiscard]] TILE_INLINE Word At(int row, i64 word) const {
     return first[(row * kPitch) + (word * kWordStride)];
   }
+  TILE_INLINE void Advance(i64 count) { first = Opaque(first + (count * kWordStride)); }
 };
 
-// The same, where each row lies at an address of its own.
+// Where each row's segments lie at addresses of their own.
 template <typename Word, int kRows>
 struct RowsInPlace {
-  const u8* starts[kRows];
+  struct Starts {
+    const u8* rows[kRows];
+  };
+  struct Cursor {
+    Starts starts;
+    u64 offset = 0;
 
-  [[nodiscard]] TILE_INLINE Word At(int row, i64 word) const {
-    Word value;
-    __builtin_memcpy(&value, starts[row] + (word * sizeof(Word)), sizeof(Word));
-    return value;
-  }
+    [[nodiscard]] TILE_INLINE Word At(int row, i64 word) const {
+      Word value;
+      __builtin_memcpy(&value, starts.rows[row] + offset + (word * sizeof(Word)), sizeof(Word));
+      return value;
+    }
+    TILE_INLINE void Advance(i64 count) { offset = Opaque(offset + (count * sizeof(Word))); }
+  };
+
+  const Starts* starts;
+  i64 segments;
+  i64 words;
+
+  [[nodiscard]] TILE_INLINE Cursor Segment(i64 number) const { return {.starts = starts[number]}; }
 };
 
 // A register block of `kRows` by `kLines` lines.
@@ -38,6 +58,7 @@ struct Mma {
   using Word = Monoid::Number;
   static constexpr int kColumns = kLines * kLanes;
   static constexpr int kWordsPerTurn = 4;  // Of the prefetcher.
+  static constexpr u64 kBytesAhead = 512;  // Columns come from the second cache.
 
   // Ends each of `count` panels with what the rows' bias will add to its sums, negated.
   static void NoteBias(Panels<Word, kColumns> columns, i64 count) {
@@ -54,10 +75,8 @@ struct Mma {
 
   // Adds one block of rows times `lines` lines of columns to `sums`, or with `first` sets them.
   [[gnu::noinline]] static void Multiply(auto block, Panels<Word, kColumns> columns, i64 lines,
-                                         Word* sums, bool first, Prefetcher& prefetcher) {
-    // Copies stay in registers.
-    const auto rows = block;
-    Prefetcher ahead = prefetcher;
+                                         Word* sums, bool first, Prefetcher& ahead) {
+    const auto rows = block;  // A copy stays in registers.
     const i64 pitch = Pieces(lines, kLines) * kColumns;
     i64 panel = 0;
     for (; 4 * lines >= i64{3} * kLines; lines -= kLines, sums += kColumns)
@@ -67,7 +86,6 @@ struct Mma {
       MultiplyLines<1>(rows, columns[panel] + (line * kLanes), columns.words,
                        sums + (line * kLanes), pitch, first, ahead);
     }
-    prefetcher = ahead;
   }
 
  private:
@@ -83,19 +101,30 @@ struct Mma {
                               : ReadLine(column + (words * kColumns) + (line * kLanes));
     });
 
-    const auto multiply = [&](i64 word) TILE_LAMBDA {
-      ForEachTotal<kCount>([&](int row, int line) TILE_LAMBDA {
-        totals[row][line] = Leaf::Multiply(totals[row][line], Splat<Word>(rows.At(row, word)),
-                                           ReadLine(column + (word * kColumns) + (line * kLanes)));
-      });
-    };
-    i64 word = 0;
-    for (; word + kWordsPerTurn <= words; word += kWordsPerTurn) {
-      ahead.Advance();
-      TILE_UNROLL
-      for (int i = 0; i < kWordsPerTurn; ++i) multiply(word + i);
+    for (i64 segment = 0; segment < rows.segments; ++segment) {
+      auto place = rows.Segment(segment);
+      const auto multiply = [&](auto count) TILE_LAMBDA {
+        TILE_UNROLL
+        for (i64 word = 0; word < count; ++word) {
+          const Word* lines = column + (word * kColumns);
+          TILE_UNROLL
+          for (u64 byte = 0; byte < kCount * sizeof(Line<Word>); byte += kCacheLine)
+            Prefetch(reinterpret_cast<u64>(lines) + kBytesAhead + byte);
+          ForEachTotal<kCount>([&](int row, int line) TILE_LAMBDA {
+            totals[row][line] = Leaf::Multiply(totals[row][line], Splat<Word>(place.At(row, word)),
+                                               ReadLine(lines + (line * kLanes)));
+          });
+        }
+        place.Advance(count);
+        column = Opaque(column + (count * kColumns));
+      };
+      const Word* end = column + (rows.words * kColumns);
+      for (const Word* last = end - (kWordsPerTurn * kColumns); column <= last;) {
+        ahead.Advance();
+        multiply(Fixed<kWordsPerTurn>());
+      }
+      while (column < end) multiply(Fixed<1>());
     }
-    for (; word < words; ++word) multiply(word);
 
     if (!first) {
       ForEachTotal<kCount>([&](int row, int line) TILE_LAMBDA {

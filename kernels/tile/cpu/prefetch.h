@@ -27,16 +27,21 @@ struct Prefetcher {
   Run run = {};
 
   TILE_INLINE void Advance() {
-    for (i64 left = rate; left > 0; --left, run.begin += kCacheLine) {
-      if (run.begin >= run.end) {
+    if (rate == 0) [[likely]]
+      return;
+    u64 address = run.begin;
+    for (i64 left = rate; left > 0; --left, address += kCacheLine) {
+      if (address >= run.end) [[unlikely]] {
         if (next == last) {
           rate = 0;
           return;
         }
         run = *next++;
+        address = run.begin;
       }
-      Prefetch(run.begin);
+      PrefetchFar(address);
     }
+    run.begin = address;
   }
 };
 

@@ -11,9 +11,9 @@
 
 namespace tilepool::tile {
 
-// Row-major over the box, in the order of the plan's results. The innermost `kRowAxes` of them
+// Row-major over the box, with the results in `kOrder`. The innermost `kRowAxes` of them
 // make a row, which is padded to a multiple of `kRowMultiple`.
-template <typename Plan, int kRowAxes = 0, int kRowMultiple = 1>
+template <typename Plan, int kRowAxes = 0, int kRowMultiple = 1, List kOrder = Plan::kResults>
 class Slab {
  public:
   using Monoid = Plan::Monoid;
@@ -23,10 +23,10 @@ class Slab {
   TILE_INLINE Slab(const Step& step, const Box<Plan>& box) : step_(step), box_(box) {
     i64 stride = 1;
     TILE_UNROLL
-    for (int i = Plan::kResults.size - 1; i >= 0; --i) {
-      strides_[Plan::kResults[i]] = stride;
-      stride *= box[Plan::kResults[i]].size();
-      if (i == Plan::kResults.size - kRowAxes) stride = Pieces(stride, kRowMultiple) * kRowMultiple;
+    for (int i = kOrder.size - 1; i >= 0; --i) {
+      strides_[kOrder[i]] = stride;
+      stride *= box[kOrder[i]].size();
+      if (i == kOrder.size - kRowAxes) stride = Pieces(stride, kRowMultiple) * kRowMultiple;
     }
   }
 
@@ -58,10 +58,12 @@ class Slab {
   // Passes the sums through the epilogue, and stores the results. The axes `kRun` lie end to end.
   template <List kRun = List{}>
   TILE_INLINE void Drain(Plan& plan) const {
-    ForEachLine<Plan::kResults, Plan::kPeels>(
+    ForEachLine<kOrder, Plan::kPeels>(
         RunTogether<kRun>(box_), Point<Plan>(), [&](auto at, auto lanes) TILE_LAMBDA {
-          plan.Write(at, lanes, Monoid::Result(Read(step_.slab, IndexOf(at), lanes)));
+          plan.Write(at, lanes, step_.streams,
+                     Monoid::Result(Read(step_.slab, IndexOf(at), lanes)));
         });
+    if (step_.streams) FinishStreaming();
   }
 
  private:
@@ -70,8 +72,8 @@ class Slab {
   [[nodiscard]] TILE_INLINE i64 IndexOf(const Point<Plan>& at) const {
     i64 index = 0;
     TILE_UNROLL
-    for (int i = 0; i < Plan::kResults.size; ++i) {
-      const i64 axis = Plan::kResults[i];
+    for (int i = 0; i < kOrder.size; ++i) {
+      const i64 axis = kOrder[i];
       index += (at[axis] - box_[axis].begin) * strides_[axis];
     }
     return index;

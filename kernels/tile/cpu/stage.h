@@ -10,6 +10,8 @@
 #define KERNELS_TILE_CPU_STAGE_H_
 
 #include "kernels/tile/cpu/box.h"
+#include "kernels/tile/cpu/loops.h"
+#include "kernels/tile/cpu/transpose.h"
 #include "kernels/tile/target.h"
 
 namespace tilepool::tile {
@@ -50,6 +52,13 @@ TILE_INLINE void Clear(Word* words, i64 count) {
   __builtin_memset(words, 0, count * sizeof(Word));
 }
 
+// Fills `count` panels with zeros up to a whole line of depth.
+template <typename Word, int kWidth>
+TILE_INLINE void PadDepth(Panels<Word, kWidth> panels, i64 count) {
+  for (i64 panel = 0; panel < count && panels.words % kLanes != 0; ++panel)
+    Clear(panels[panel] + (panels.words * kWidth), (-panels.words & (kLanes - 1)) * kWidth);
+}
+
 // Stages rows along their depth, `kPitch` words apart: they need no rearranging.
 template <typename Leaf, List kWidth, List kDepth, int kBlock, int kPitch, bool kPeels,
           typename Word>
@@ -62,36 +71,6 @@ TILE_INLINE void StageRows(auto operand, const auto& box, auto corner, Word* row
   Clear(rows + (count * kPitch), ((Pieces(count, kBlock) * kBlock) - count) * kPitch);
 }
 
-// The lanes of the first or the second halves of `a` and `b`, taken in turn.
-template <int kHalf, typename Word>
-TILE_INLINE Line<Word> Zip(Line<Word> a, Line<Word> b) {
-  return []<int... kLane>(Line<Word> x, Line<Word> y, Sequence<int, kLane...>) TILE_LAMBDA {
-    return __builtin_shufflevector(x, y,
-                                   ((kHalf * kLanes / 2) + (kLane / 2) + (kLane % 2 * kLanes))...);
-  }(a, b, LaneNumbers());
-}
-
-// Turns a strip of kLanes rows into one line for each word of depth.
-template <int kPitch, int kWidth, typename Word>
-[[gnu::noinline]] void TransposeStrip(const Word* strip, i64 words, Word* to) {
-  for (i64 word = 0; word < words; word += kLanes) {
-    Line<Word> lines[2][kLanes];
-    TILE_UNROLL
-    for (i64 i = 0; i < kLanes; ++i) lines[0][i] = ReadLine(strip + (i * kPitch) + word);
-    int from = 0;
-    TILE_UNROLL
-    for (int rounds = 1; rounds < kLanes; rounds *= 2, from ^= 1) {
-      TILE_UNROLL
-      for (int i = 0; i < kLanes; i += 2) {
-        lines[from ^ 1][i] = Zip<0>(lines[from][i / 2], lines[from][(i + kLanes) / 2]);
-        lines[from ^ 1][i + 1] = Zip<1>(lines[from][i / 2], lines[from][(i + kLanes) / 2]);
-      }
-    }
-    TILE_UNROLL
-    for (int i = 0; i < kLanes; ++i) WriteLine(to + ((word + i) * kWidth), lines[from][i]);
-  }
-}
-
 // Stages panels, of whole lines, from an operand that is evaluated along its depth.
 template <typename Leaf, List kWidth, List kDepth, int kPitch, bool kPeels, typename Word,
           int kBlock>
@@ -100,7 +79,8 @@ TILE_INLINE void StageByDepth(auto operand, const auto& box, auto corner, Word* 
   i64 count = 0;
   const auto flush = [&]() TILE_LAMBDA {
     const i64 first = count - kLanes;
-    TransposeStrip<kPitch, kBlock>(strip, panels.words, panels[first / kBlock] + (first % kBlock));
+    TransposeStrip(strip, Fixed<kPitch>(), panels.words, panels[first / kBlock] + (first % kBlock),
+                   Fixed<kBlock>());
   };
   ForEachPoint<kWidth>(box, corner, [&](auto at) TILE_LAMBDA {
     Evaluate<kDepth, kPeels>(operand, box, at,

@@ -10,6 +10,12 @@
 namespace tilepool {
 namespace {
 
+template <typename T>
+void PrefetchWhole(const T& object) {
+  for (size_t byte = 0; byte < sizeof(T); byte += 64)
+    __builtin_prefetch(reinterpret_cast<const char*>(&object) + byte);
+}
+
 class CpuProgram : public Program {
  public:
   CpuProgram(Plan plan, std::vector<std::shared_ptr<const Module>> modules, const Target& target,
@@ -23,7 +29,7 @@ class CpuProgram : public Program {
           .kernel = kernel,
           .entry = reinterpret_cast<tile::Entry*>(code.Symbol(tile::kEntryName)),
           .bounds = reinterpret_cast<tile::BoundsEntry*>(code.Symbol(tile::kBoundsEntryName)),
-          .parameters = kernel.Parameters(),
+          .sources = Sources(plan_, kernel),
           .scratch = Scratch::Of(kernel, target.workers)};
       compiled.passes.emplace_back(kernel, false);
       if (kernel.launcher.partials() > 0) compiled.passes.emplace_back(kernel, true);
@@ -89,7 +95,11 @@ class CpuLaunch : public Launch {
  private:
   Pass& StartPass(const CompiledKernel& compiled) {
     const Kernel& kernel = compiled.kernel;
-    arguments_ = ArgumentsOf(plan_, kernel, compiled.parameters, bindings_);
+    arguments_ = compiled.sources.In(bindings_);
+    if (kernel_ + 2 < program_.kernels().size()) {
+      PrefetchWhole(program_.kernels()[kernel_ + 1].kernel);
+      PrefetchWhole(program_.kernels()[kernel_ + 2]);
+    }
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
     auto* scratch = reinterpret_cast<std::byte*>(bindings_.workspace + kernel.scratch_offset);
     return pass_.emplace(compiled, compiled.passes[pass_number_], arguments_.data(), scratch);

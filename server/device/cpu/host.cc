@@ -1,5 +1,6 @@
 #include "server/device/cpu/host.h"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -13,6 +14,9 @@
 
 namespace tilepool {
 namespace {
+
+// Of the last cache, for each worker. A large one also serves cores that this process cannot see.
+constexpr int64_t kMostCacheShare = int64_t{8} << 20;
 
 // The cores that this process may run on, and that its container's quota pays for.
 int UsableCores() {
@@ -36,9 +40,20 @@ void TakeCacheSizes(Target& target) {
           std::ifstream(folder + "/size") >> kibibytes))
       return;
     if (level == 2) target.stage_cache_bytes = kibibytes << 10;
-    if (level >= 2) target.shared_cache_bytes = kibibytes << 10;
+    if (level >= 2)
+      target.shared_cache_bytes = std::min(kibibytes << 10, target.workers * kMostCacheShare);
   }
 }
+
+#ifdef __x86_64__
+// Linux gives a process the matrix registers only when it asks, and may refuse.
+bool ObtainMatrixUnit() {
+  constexpr int kRequestPermission = 0x1023;
+  constexpr int kTileData = 18;
+  return __builtin_cpu_supports("amx-bf16") && __builtin_cpu_supports("amx-int8") &&
+         syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+}
+#endif
 
 // Sets what the instruction set gives, and returns its name.
 std::string TakeInstructionSet([[maybe_unused]] Host& host) {
@@ -47,7 +62,8 @@ std::string TakeInstructionSet([[maybe_unused]] Host& host) {
   const std::string_view widest = variable != nullptr ? variable : "";
   Target& target = host.target;
   std::vector<std::string>& flags = host.compiler_flags;
-  if (widest.empty() && __builtin_cpu_supports("x86-64-v4")) {
+  if (__builtin_cpu_is("intel")) flags.emplace_back("-DTILE_PAGES_AT_ONCE=8");
+  if ((widest.empty() || widest == "avx512") && __builtin_cpu_supports("x86-64-v4")) {
     flags.insert(flags.end(), {"-march=x86-64-v4", "-mprefer-vector-width=512"});
     target.lanes = 16;
     target.registers = 32;
@@ -55,7 +71,10 @@ std::string TakeInstructionSet([[maybe_unused]] Host& host) {
     target.dots_int8 = __builtin_cpu_supports("avx512vnni");
     if (target.dots_bf16) flags.emplace_back("-mavx512bf16");
     if (target.dots_int8) flags.emplace_back("-mavx512vnni");
-    return "AVX-512";
+    target.matrices = widest.empty() && target.dots_bf16 && target.dots_int8 && ObtainMatrixUnit();
+    if (!target.matrices) return "AVX-512";
+    flags.insert(flags.end(), {"-mamx-tile", "-mamx-bf16", "-mamx-int8"});
+    return "AVX-512 and AMX";
   }
   if (widest != "portable" && __builtin_cpu_supports("x86-64-v3")) {
     flags.emplace_back("-march=x86-64-v3");

@@ -49,7 +49,11 @@ Pass::Pass(const CompiledKernel& compiled, const SteppedSchedule& schedule,
       arguments_(arguments),
       partials_(scratch + (compiled.scratch.workers * compiled.scratch.worker_bytes)),
       seats_(std::min<int64_t>(compiled.scratch.workers, schedule.cubes())) {
+  int64_t cube = 0;
+  int64_t seats_left = std::ssize(seats_);
   for (Seat& seat : seats_) {
+    seat.next_cube = cube;
+    seat.end_cube = cube += (schedule.cubes() - cube) / seats_left--;
     seat.scratch = scratch;
     scratch += compiled.scratch.worker_bytes;
   }
@@ -59,7 +63,7 @@ void Pass::Run(Workers& workers, Clock::time_point deadline, std::vector<Region>
   const bool reports = finished != nullptr && schedule_.finishes_tiles();
   const auto count = static_cast<int>(seats_.size());
   // An estimate can be wrong, so a pass that needs a second slice is shared whatever its cost.
-  const bool shared = next_cube_ > 0 ||
+  const bool shared = std::exchange(has_run_, true) ||
                       (kernel_.nest.cost >= kLeastSharedCost && !schedule_.merges()) ||
                       (schedule_.merges() && schedule_.cubes() > 1);
   workers.Run(shared ? count : 1, [&](int worker) {
@@ -97,12 +101,21 @@ bool Pass::Work(Seat& seat, Clock::time_point deadline, bool reports) {
   return true;
 }
 
+bool Pass::TakeCube(Seat& seat) {
+  for (size_t i = 0; i < seats_.size(); ++i) {
+    Seat& owner = seats_[(&seat - seats_.data() + i) % seats_.size()];
+    if (owner.next_cube >= owner.end_cube) continue;
+    seat.cube = owner.next_cube++;
+    if (seat.cube < owner.end_cube) return true;
+  }
+  return false;
+}
+
 bool Pass::TakeShare(Seat& seat, bool new_cube) {
   seat.walk.reset();
-  if (new_cube) seat.cube = next_cube_++;
+  if (new_cube && !TakeCube(seat)) return false;
   seat.turn = new_cube ? 0 : seat.turn + 1;
-  std::optional<Share> share =
-      seat.cube < schedule_.cubes() ? schedule_.ShareOf(seat.cube, seat.turn) : std::nullopt;
+  std::optional<Share> share = schedule_.ShareOf(seat.cube, seat.turn);
   if (!share) return false;
   seat.share = *std::move(share);
   if (kernel_.reduction && kernel_.reduction->bounds) {
@@ -183,8 +196,9 @@ void Pass::NoteStages(Seat& seat, const Region& box, const Region* next, tile::S
 }
 
 bool Pass::done() const {
-  return next_cube_ >= schedule_.cubes() &&
-         std::ranges::none_of(seats_, [](const Seat& seat) { return seat.walk.has_value(); });
+  return std::ranges::none_of(seats_, [](const Seat& seat) {
+    return seat.walk.has_value() || seat.next_cube < seat.end_cube;
+  });
 }
 
 double Pass::progress() const {

@@ -9,10 +9,13 @@
 #include <optional>
 #include <vector>
 
+#include "absl/container/fixed_array.h"
+#include "absl/container/inlined_vector.h"
 #include "core/plan/kernel.h"
 #include "kernels/tile/step.h"
 #include "server/device/cpu/walk.h"
 #include "server/device/cpu/workers.h"
+#include "server/device/launch/calling.h"
 
 namespace tilepool {
 
@@ -21,13 +24,14 @@ struct CompiledKernel {
   const Kernel& kernel;
   tile::Entry* entry;
   tile::BoundsEntry* bounds;  // Null if its walk has none.
-  std::vector<NodeId> parameters;
+  Sources sources;
   Scratch scratch;
-  std::vector<SteppedSchedule> passes;
+  absl::InlinedVector<SteppedSchedule, 1> passes;
 };
 
-// Workers take cubes from a common count, and can stop after any step: all that a cube under way
-// needs is in a **seat**, where any worker can take it up in a later slice.
+// Workers can stop after any step: all that a cube under way needs is in a **seat**, where any
+// worker can take it up in a later slice. Each seat has a range of neighbouring cubes, so that what
+// one prefetches is there for the next, and when those run out it takes from the others.
 class Pass {
  public:
   using Clock = std::chrono::steady_clock;
@@ -48,6 +52,8 @@ class Pass {
  private:
   struct alignas(128) Seat {          // Seats share no cache line.
     std::atomic<bool> taken = false;  // In this slice.
+    std::atomic<int64_t> next_cube = 0;
+    int64_t end_cube = 0;
     std::byte* scratch = nullptr;
     int64_t cube = 0;
     int64_t turn = 0;
@@ -60,6 +66,7 @@ class Pass {
 
   // Returns whether there is time left.
   bool Work(Seat& seat, Clock::time_point deadline, bool reports);
+  bool TakeCube(Seat& seat);
   bool TakeShare(Seat& seat, bool new_cube);
   // Drops the steps at either end of `box` in which no result keeps a term, but leaves one.
   void Trim(Region& box, const WalkBounds& bounds) const;
@@ -72,8 +79,8 @@ class Pass {
   const SteppedSchedule& schedule_;
   const tile::Argument* arguments_;
   std::byte* partials_;
-  std::vector<Seat> seats_;
-  std::atomic<int64_t> next_cube_ = 0;
+  absl::FixedArray<Seat, 4> seats_;
+  bool has_run_ = false;
   std::atomic<int> fault_ = 0;
 };
 

@@ -5,10 +5,10 @@
 
 namespace tilepool {
 
-SteppedSchedule::SteppedSchedule(const Kernel& kernel, bool merges)
-    : Schedule(kernel, merges), loops(kernel.nest.loops) {
-  if (merges)
-    std::erase_if(loops, [&](const Loop& loop) { return loop.axis >= kernel.result_rank; });
+SteppedSchedule::SteppedSchedule(const Kernel& kernel, bool merges) : Schedule(kernel, merges) {
+  for (const Loop& loop : kernel.nest.loops) {
+    if (!merges || loop.axis < kernel.result_rank) loops.push_back(loop);
+  }
 }
 
 Walk::Walk(absl::Span<const Loop> loops, Region share)

@@ -4,7 +4,6 @@
 #define SERVER_DEVICE_CPU_WALK_H_
 
 #include <cstdint>
-#include <vector>
 
 #include "absl/container/inlined_vector.h"
 #include "absl/types/span.h"
@@ -17,7 +16,7 @@ namespace tilepool {
 struct SteppedSchedule : Schedule {
   SteppedSchedule(const Kernel& kernel, bool merges);
 
-  std::vector<Loop> loops;
+  absl::InlinedVector<Loop, 3> loops;
 };
 
 // Goes through the steps of one share, like an odometer. Overhanging tiles are clipped, and those

@@ -14,13 +14,26 @@ namespace {
 // take a good part of this to wake, above all in a virtual machine.
 constexpr std::chrono::milliseconds kSpinTime(2);
 
+// With no system call. They span the gap between two kernels: about 20 microseconds.
+constexpr int kQuickTries = 400;
+
+void Relax() {
+#ifdef __x86_64__
+  __builtin_ia32_pause();
+#endif
+}
+
 // Returns the first value of `variable` that is `wanted`.
 template <typename T>
 T Await(const std::atomic<T>& variable, auto wanted) {
   const auto sleep_at = std::chrono::steady_clock::now() + kSpinTime;
-  while (true) {
+  for (int tries = 0;; ++tries) {
     const T value = variable.load();
     if (wanted(value)) return value;
+    if (tries < kQuickTries) {
+      Relax();
+      continue;
+    }
     if (std::chrono::steady_clock::now() > sleep_at) variable.wait(value);
     std::this_thread::yield();  // Any thread with real work gets the core.
   }

@@ -26,11 +26,12 @@ constexpr int64_t kMostReportedShares = int64_t{1} << 14;
 
 // One pass of one kernel, with what all its launches share.
 struct CompiledPass {
-  CompiledPass(const Kernel& kernel, size_t number, CUfunction function, const Gpu& gpu)
+  CompiledPass(const Plan& plan, const Kernel& kernel, size_t number, CUfunction function,
+               const Gpu& gpu)
       : kernel(kernel),
         shape(kernel.gpu_launch.passes[number]),
         function(function),
-        parameters(kernel.Parameters()),
+        sources(plan, kernel),
         schedule(kernel, number > 0),
         whole(shape, kernel.gpu_launch.wave, kernel.gpu_launch.carry_bytes > 0),
         pace(shape.step_cycles / static_cast<double>(gpu.clock_hertz)),
@@ -39,7 +40,7 @@ struct CompiledPass {
   const Kernel& kernel;
   const GpuPass& shape;
   CUfunction function;
-  const std::vector<NodeId> parameters;
+  const Sources sources;
   const Schedule schedule;
   const Slicer whole;
   mutable Pace pace;
@@ -63,7 +64,7 @@ class CudaProgram : public Program {
         const char* name = number == 0 ? tile::kMainEntryName : tile::kMergeEntryName;
         ASSIGN_OR_RETURN(CUfunction function,
                          module.Entry(queue_.context(), name, launch.shared_bytes));
-        cost_ += passes_.emplace_back(kernel, number, function, gpu).cost;
+        cost_ += passes_.emplace_back(plan_, kernel, number, function, gpu).cost;
       }
     }
     return absl::OkStatus();
@@ -185,7 +186,7 @@ class CudaLaunch : public Launch {
                       .steps = piece.part.steps,
                       .carry = scratch + launch.partials_bytes,
                       .partials = scratch},
-            .arguments = ArgumentsOf(plan_, kernel, piece.pass.parameters, bindings_)};
+            .arguments = piece.pass.sources.In(bindings_)};
     call.arguments.insert(call.arguments.end(), launch.geometry.begin(), launch.geometry.end());
     for (const TensorMap& map : launch.maps) {
       RETURN_IF_ERROR(EncodeTensorMap(program_.queue().context().driver(), map,

@@ -18,19 +18,29 @@ tile::Argument ArgumentOf(const Scalar& scalar) {
 
 }  // namespace
 
-Arguments ArgumentsOf(const Plan& plan, const Kernel& kernel, absl::Span<const NodeId> parameters,
-                      const Bindings& bindings) {
-  Arguments arguments;
+Sources::Sources(const Plan& plan, const Kernel& kernel) {
   for (const int id : kernel.slots) {
     const PlannedTensor& tensor = plan.tensors[id];
-    arguments.push_back(tensor.workspace_offset ? bindings.workspace + *tensor.workspace_offset
-                                                : bindings.tensors[id] + FirstByteOf(tensor.type));
+    sources_.push_back(
+        tensor.workspace_offset
+            ? Source{.base = Base::kWorkspace, .offset = *tensor.workspace_offset}
+            : Source{.base = Base::kTensor, .index = id, .offset = FirstByteOf(tensor.type)});
   }
-  for (const NodeId id : parameters) {
+  for (const NodeId id : kernel.Parameters()) {
     const Node& node = kernel.graph[id];
-    arguments.push_back(node.op == Op::kSize
-                            ? node.bits
-                            : ArgumentOf(std::get<Scalar>(bindings.inputs[node.index].value)));
+    sources_.push_back(node.op == Op::kSize ? Source{.base = Base::kNothing, .offset = node.bits}
+                                            : Source{.base = Base::kScalar, .index = node.index});
+  }
+}
+
+Arguments Sources::In(const Bindings& bindings) const {
+  Arguments arguments;
+  for (const auto& [base, index, offset] : sources_) {
+    tile::Argument& argument = arguments.emplace_back(offset);
+    if (base == Base::kWorkspace) argument += bindings.workspace;
+    if (base == Base::kTensor) argument += bindings.tensors[index];
+    if (base == Base::kScalar)
+      argument = ArgumentOf(std::get<Scalar>(bindings.inputs[index].value));
   }
   return arguments;
 }

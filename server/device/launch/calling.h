@@ -5,7 +5,6 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/status/status.h"
-#include "absl/types/span.h"
 #include "kernels/tile/step.h"
 #include "server/device/device.h"
 
@@ -13,9 +12,24 @@ namespace tilepool {
 
 using Arguments = absl::InlinedVector<tile::Argument, 16>;
 
-// The addresses of the kernel's slots, then the values of `parameters`, which are its Parameters().
-Arguments ArgumentsOf(const Plan& plan, const Kernel& kernel, absl::Span<const NodeId> parameters,
-                      const Bindings& bindings);
+// Where a kernel's arguments come from: the addresses of its slots, then its Parameters(). It holds
+// all that a launch needs of the plan, which a model's weights will have pushed out of the caches.
+class Sources {
+ public:
+  Sources(const Plan& plan, const Kernel& kernel);
+
+  [[nodiscard]] Arguments In(const Bindings& bindings) const;
+
+ private:
+  enum class Base : uint8_t { kNothing, kWorkspace, kTensor, kScalar };
+  struct Source {
+    Base base;
+    int index = 0;  // Of the tensor or the input.
+    int64_t offset = 0;
+  };
+
+  absl::InlinedVector<Source, 6> sources_;
+};
 
 // OUT_OF_RANGE, for a kernel that reported `fault`.
 absl::Status ExplainFault(const Plan& plan, const Kernel& kernel, int fault);

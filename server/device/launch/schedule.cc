@@ -23,8 +23,11 @@ int64_t PieceOf(int64_t thing, int64_t pieces, int64_t total) {
 }  // namespace
 
 Schedule::Schedule(const Kernel& kernel, bool merges)
-    : launcher_(kernel.launcher), merges_(merges) {
+    : launcher_(kernel.launcher),
+      merges_(merges),
+      swizzle_(launcher_.partitioning().cubes().swizzle.value_or(0)) {
   for (int axis = 0; axis < launcher_.rank(); ++axis) {
+    sizes_.push_back(launcher_.size(axis));
     edges_.push_back(launcher_.Edge(axis));
     counts_.push_back(launcher_.Count(axis));
     runs_.push_back(launcher_.Runs(axis));
@@ -92,20 +95,20 @@ Region Schedule::TileAt(int64_t number) const {
   const tile::TileOrder order{.rank = launcher_.result_rank(),
                               .counts = counts_.data(),
                               .reversed = reversed_,
-                              .swizzle = launcher_.partitioning().cubes().swizzle.value_or(0)};
+                              .swizzle = swizzle_};
   std::array<int64_t, kMostAxes> place{};
   order.Locate(number, place.data());
   Region box;
   for (int axis = 0; axis < launcher_.rank(); ++axis) {
     box.push_back(axis < order.rank ? SpanOf(axis, place[axis], place[axis] + 1)
-                                    : tile::Span{.end = launcher_.size(axis)});
+                                    : tile::Span{.end = sizes_[axis]});
   }
   return box;
 }
 
 tile::Span Schedule::SpanOf(int axis, int64_t begin, int64_t end) const {
   return {.begin = begin * edges_[axis],
-          .end = std::min(SaturatingMultiply(end, edges_[axis]), launcher_.size(axis))};
+          .end = std::min(SaturatingMultiply(end, edges_[axis]), sizes_[axis])};
 }
 
 }  // namespace tilepool

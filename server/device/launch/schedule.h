@@ -5,10 +5,10 @@
 
 #include <cstdint>
 #include <optional>
-#include <vector>
 
 #include "absl/container/inlined_vector.h"
 #include "core/plan/kernel.h"
+#include "core/tensor/layout.h"
 #include "kernels/tile/step.h"
 
 namespace tilepool {
@@ -49,9 +49,11 @@ class Schedule {
 
   const Launcher& launcher_;
   bool merges_;
-  std::vector<int64_t> edges_;
-  std::vector<int64_t> counts_;
-  std::vector<int64_t> runs_;
+  Sizes sizes_;
+  Sizes edges_;
+  Sizes counts_;
+  Sizes runs_;
+  int64_t swizzle_;
   uint32_t reversed_ = 0;
   int64_t steps_per_tile_ = 1;  // That stream-K shares out.
   int64_t cubes_ = 0;

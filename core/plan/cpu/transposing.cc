@@ -1,0 +1,96 @@
+#include "core/plan/cpu/transposing.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/arithmetic.h"
+#include "core/plan/chain.h"
+#include "core/plan/cost.h"
+
+namespace tilepool {
+namespace {
+
+constexpr int64_t kMostSide = 512;  // Of a step, in points.
+constexpr int64_t kMostWidth = 256;
+constexpr double kTransposedPointTime = 0.5;  // In nanoseconds.
+constexpr double kLeastTransposingTime = 8e3;
+
+// The innermost long axis along which `position` is contiguous, or -1.
+int ContiguousAxis(const Graph& graph, NodeId position, int lanes) {
+  int found = -1;
+  for (const int axis : Members(graph[position].axes)) {
+    if (2 * graph.axes()[axis].typical() > lanes &&
+        FlowsAlong(graph, axis)[position].IsContiguous()) {
+      found = axis;
+    }
+  }
+  return found;
+}
+
+std::optional<Transposing> FindTransposed(const Kernel& kernel, int line, int lanes) {
+  const Graph& graph = kernel.graph;
+  const std::vector<Flow> flows = FlowsAlong(graph, line, lanes);
+  const std::vector<NodeId> nodes = graph.Reach({kernel.store.value});
+  if (nodes.size() > 256) return std::nullopt;
+  for (const NodeId id : nodes) {
+    const Node& load = graph[id];
+    if (load.op != Op::kLoad || BitsOf(load.dtype) < 8) continue;
+    const NodeId position = load.operands[0];
+    if (graph[position].reads || graph[load.operands[1]].reads || flows[position].IsUniform() ||
+        flows[position].IsContiguous()) {
+      continue;
+    }
+    const int across = ContiguousAxis(graph, position, lanes);
+    if (across < 0) continue;
+    const AxisSet all = kernel.result_axes();
+    AxisOrder depth = FindRunAt(kernel, position, OrderWith(all & ~Only(line), across), all);
+    AxisSet rest = all;
+    for (const int axis : depth) rest &= ~Only(axis);
+    return Transposing{
+        .load = id,
+        .width = FindRunAt(kernel, kernel.store.position, OrderWith(rest, line), all),
+        .depth = std::move(depth),
+        .pitch = kMostSide + lanes};
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Preference> PreferTransposing(Kernel& kernel, const Target& target) {
+  if (kernel.reduction || kernel.store.adds_atomically) return std::nullopt;
+  const int lanes = target.lanes;
+  const int line = ContiguousAxis(kernel.graph, kernel.store.position, lanes);
+  Nest& nest = kernel.nest;
+  if (line >= 0) nest.transposing = FindTransposed(kernel, line, lanes);
+  if (!nest.transposing) return std::nullopt;
+
+  const auto& [load, width, depth, pitch] = *nest.transposing;
+  nest.results = OrderWith(kernel.result_axes(), -1);
+  std::erase_if(nest.results, [&](int axis) {
+    return std::ranges::count(width, axis) + std::ranges::count(depth, axis) > 0;
+  });
+  const AxisOrder others = nest.results;
+  nest.results.insert(nest.results.end(), depth.begin(), depth.end());
+  nest.results.insert(nest.results.end(), width.begin(), width.end());
+  nest.line_axis = line;
+  nest.permutes = true;
+
+  const Edges extents = ExtentsOf(kernel);
+  Preference preferred{.units = Edges(kernel.rank()), .granule = Edges(kernel.rank(), 1)};
+  preferred.granule[line] = preferred.granule[depth.back()] = lanes;
+  Edges step = preferred.granule;
+  Grow(step, extents, width, kMostWidth);
+  Grow(step, extents, depth, kMostSide);
+  Grow(step, extents, others,
+       kLeastTransposingTime / kTransposedPointTime / VolumeOf(step, nest.results));
+  preferred.cube = step;
+  preferred.walks = {step};
+  nest.cost = kTransposedPointTime * VolumeOf(extents, nest.results);
+  // A strip, and the stage.
+  nest.stage_bytes = (lanes + RoundUp(static_cast<int64_t>(VolumeOf(step, depth)), lanes)) * pitch *
+                     std::max(BitsOf(kernel.graph[load].dtype), 32) / 8;
+  return preferred;
+}
+
+}  // namespace tilepool
