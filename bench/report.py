@@ -38,7 +38,7 @@ def _part(name: str) -> re.Pattern[str]:
 
 def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [f"| {' | '.join(cells)} |\n" for cells in (headings, *rows)]
-    return lines[0] + "|---" * len(headings) + "|\n" + "".join(lines[1:])
+    return lines[0] + "|---" * len(headings) + "|\n" + "".join(lines[1:]) + "\n"
 
 
 def _cells(result: Result) -> list[str]:
@@ -52,7 +52,7 @@ def _cells(result: Result) -> list[str]:
 
 
 def _read(page: str, group: str) -> list[Cells]:
-    lines = _part(group).findall(page)[0].splitlines()[2:]
+    lines = _part(group).findall(page)[0].strip().splitlines()[2:]
     rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in lines)
     return [dict(zip(HEADINGS, cells, strict=True)) for cells in rows]
 

@@ -11,12 +11,13 @@
 namespace tilepool {
 namespace {
 
-// Two plans take turns, so that they share any slow spell of the machine, and each one's best run
-// counts. A challenger must be ahead by a margin that shrinks from the first round to the last.
-constexpr int kLeastRounds = 5;
+// Two plans take turns, so that they share any slow spell of the machine, and each round gives the
+// ratio of their times. A challenger is dropped at a median that falls as the rounds go by. To win,
+// it must also have been ahead in three rounds of four.
+constexpr int kLeastRounds = 8;
 constexpr int kMostRounds = 200;
-constexpr double kSecondsOfRounds = 0.05;
-constexpr double kHopelessRatio = 1.3;
+constexpr double kSecondsOfRounds = 0.1;
+constexpr double kHopelessRatio = 1.2;
 constexpr double kWinningRatio = 0.97;
 
 }  // namespace
@@ -109,18 +110,20 @@ absl::Status Tuner::Search(StillWanted in_time, absl::FunctionRef<absl::Status()
 
 absl::StatusOr<bool> Tuner::Beats(const Program& challenger, StillWanted in_time) {
   Rehearsal& rehearsal = rehearsals_[1];
-  double standing = HUGE_VAL;
-  double challenging = HUGE_VAL;
-  for (int round = 1; round <= kMostRounds; ++round) {
-    ASSIGN_OR_RETURN(const double first, rehearsal.Run(*best_.program, in_time));
-    ASSIGN_OR_RETURN(const double second, rehearsal.Run(challenger, in_time));
-    standing = std::min(standing, first);
-    challenging = std::min(challenging, second);
-    const double done = std::min(round * standing / kSecondsOfRounds, 1.0 * round / kLeastRounds);
-    if (done >= 1) break;
-    if (challenging > standing * std::lerp(kHopelessRatio, kWinningRatio, done)) return false;
+  std::vector<double> ratios;  // In order of size.
+  double seconds = 0;
+  for (double done = 0; done < 1;) {
+    ASSIGN_OR_RETURN(const double standing, rehearsal.Run(*best_.program, in_time));
+    ASSIGN_OR_RETURN(const double challenging, rehearsal.Run(challenger, in_time));
+    const double ratio = standing > 0 ? challenging / standing : HUGE_VAL;
+    ratios.insert(std::ranges::upper_bound(ratios, ratio), ratio);
+    seconds += standing;
+    const auto rounds = static_cast<double>(ratios.size());
+    done = std::clamp(seconds / kSecondsOfRounds, rounds / kMostRounds, rounds / kLeastRounds);
+    const double median = ratios[(ratios.size() - 1) / 2];
+    if (median > std::lerp(kHopelessRatio, kWinningRatio, std::min(done, 1.0))) return false;
   }
-  if (challenging > standing * kWinningRatio) return false;
+  if (ratios[ratios.size() * 3 / 4] >= 1) return false;
   // Otherwise an element that the challenger failed to write would still hold the right value.
   RETURN_IF_ERROR(rehearsal.Spoil());
   RETURN_IF_ERROR(rehearsal.Run(challenger, in_time).status());

@@ -124,7 +124,7 @@ class EdgeChooser {
     if (staging_.squares && !few_rows) {
       depth = kMostDepthWords;
     } else if (few_rows) {
-      depth = staging_.columns_by_depth ? 2 * kUsualDepth : std::max(kShallowDepth, 2 * rows);
+      depth = staging_.columns_by_depth ? 2 * kUsualDepth : std::max(kShallowDepth, rows);
     } else if (staging_.rows_by_depth) {
       depth = std::clamp<double>(cache / 4 / columns, depth, kMostDepthWords);
     }
