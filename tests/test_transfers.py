@@ -5,6 +5,9 @@ import tracemalloc
 import numpy as np
 import pytest
 
+from tilepool import _framing
+from tilepool._proto import tilepool_pb2 as pb
+
 from .conformance.compare import assert_same
 from .support import MIB, assert_serves, fails, normal, sample
 
@@ -96,3 +99,17 @@ def test_dropped_results_do_not_pile_up(small_pool):
         latest = small_pool.zeros(6 * MIB)  # Two fit, and three do not.
     assert 24 * MIB <= small_pool.status().memory_used < 48 * MIB
     assert latest.shape == (6 * MIB,)
+
+
+@pytest.mark.parametrize("size", [1, 121, 122, 123, 127, 128, 16376, 16377, 16383, 16384, MIB])
+def test_a_chunks_data_is_found_without_parsing(size):
+    data = bytes(range(256)) * (size // 256) + bytes(size % 256)
+    message = pb.RunStreamResponse(chunk=pb.Chunk(name="y", data=data)).SerializeToString()
+
+    def tail(serialized, name):
+        path = (pb.RunStreamResponse(), "chunk"), (pb.Chunk(name=name), "data")
+        return _framing.tail(serialized, *path)
+
+    assert tail(message, "y") == data
+    assert tail(message, "z") is None
+    assert tail(message + pb.RunStreamResponse(progress=1).SerializeToString(), "y") is None

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
+from itertools import filterfalse
 from typing import Any
 
 from numpy.typing import NDArray
@@ -56,7 +57,17 @@ def run_in_chunks(
     connection: Connection, request: Request, timeout: float | None, progress: bool
 ) -> Results:
     results: Results = {}
-    with contextlib.closing(_converse(connection, request, timeout, progress, False)) as responses:
+
+    def take_chunk(response: bytes) -> bool:
+        """Parsing would copy the data twice more. It is most likely the latest array's."""
+        name = next(reversed(results), "")
+        path = (pb.RunStreamResponse(), "chunk"), (pb.Chunk(name=name), "data")
+        if data := _framing.tail(response, *path):
+            results[name].add(data)
+        return bool(data)
+
+    responses = _converse(connection, request, timeout, progress, False, take_chunk)
+    with contextlib.closing(responses):
         for response in responses:
             if response.HasField("chunk"):
                 results[response.chunk.name].add(response.chunk.data)
@@ -156,9 +167,17 @@ def _deferred_chunks(
 
 
 def _converse(
-    connection: Connection, request: Request, timeout: float | None, progress: bool, blocks: bool
+    connection: Connection,
+    request: Request,
+    timeout: float | None,
+    progress: bool,
+    blocks: bool,
+    takes: Callable[[bytes], bool] = lambda _: False,
 ) -> Generator[pb.RunStreamResponse, None, None]:
-    """A RunStream's responses, other than progress. Closing the generator cancels the call."""
+    """A RunStream's responses, other than progress and those that the caller `takes` unparsed.
+
+    Closing the generator cancels the call.
+    """
 
     def requests() -> Iterator[bytes]:
         start = pb.RunStreamStart(blocks=blocks, progress=progress)
@@ -168,7 +187,7 @@ def _converse(
 
     responses = connection.channel.stream("RunStream", requests, timeout, request.only_reads)
     with progress_bar(progress, "run") as report, contextlib.closing(responses):
-        for response in map(pb.RunStreamResponse.FromString, responses):
+        for response in map(pb.RunStreamResponse.FromString, filterfalse(takes, responses)):
             if response.HasField("progress"):
                 report(response.progress)
             else:
