@@ -17,7 +17,8 @@ import torch
 
 CORES = len(os.sched_getaffinity(0))
 PROBED_ELEMENTS = 1 << 27  # 512 MiB of f32, far more than the caches hold.
-TURNS = 1 << 22  # About 10 ms.
+TURNS = 1 << 18  # Under 1 ms.
+PIECES = 24 * CORES  # Dealt out as cores come free, so that a slow one holds no other back.
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class _Machine:
 
     def _on_all_cores(self, loop: Callable[[int], float]) -> Probe:
         loop.restype, loop.argtypes = ctypes.c_double, [ctypes.c_int64]  # type: ignore[attr-defined]
-        return Probe(lambda: list(self._threads.map(loop, [TURNS] * CORES)), CORES * loop(TURNS))
+        return Probe(lambda: list(self._threads.map(loop, [TURNS] * PIECES)), PIECES * loop(TURNS))
 
 
 machine = functools.cache(_Machine)

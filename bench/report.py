@@ -36,6 +36,10 @@ def _part(name: str) -> re.Pattern[str]:
     return re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
 
 
+def _fill(page: str, name: str, text: str) -> str:
+    return _part(name).sub(text, page, count=1)
+
+
 def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [f"| {' | '.join(cells)} |\n" for cells in (headings, *rows)]
     return lines[0] + "|---" * len(headings) + "|\n" + "".join(lines[1:]) + "\n"
@@ -114,7 +118,7 @@ def _draw(groups: Mapping[str, list[Cells]]) -> None:
 
 
 def write(group: str, results: Iterable[Result]) -> None:
-    page = _part(group).sub(_table(HEADINGS, map(_cells, results)), PAGE.read_text())
+    page = _fill(PAGE.read_text(), group, _table(HEADINGS, map(_cells, results)))
     groups = {name: rows for name in TITLES if (rows := _read(page, name))}
-    PAGE.write_text(_part("summary").sub(_summarise(groups), page))
+    PAGE.write_text(_fill(page, "summary", _summarise(groups)))
     _draw(groups)
