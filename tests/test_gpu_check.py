@@ -1,5 +1,6 @@
 """The folder for real GPUs works on the simulator, away from the checkout and its toolchain."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -20,6 +21,8 @@ def folder(tmp_path_factory):
     subprocess.run([ROOT / "dev", "gpu-check", path], check=True)
     (path.parent / "driver").mkdir()
     shutil.copy(SIMULATOR / "libcuda.so.1", path.parent / "driver")
+    for library in Path(os.environ["CONDA_PREFIX"], "lib").glob("libnvrtc*"):
+        (path.parent / "driver" / library.name).symlink_to(library)
     return path
 
 

@@ -1,4 +1,3 @@
-load("@conda//:defs.bzl", "PREFIX")
 load("//tools:embed.bzl", "cc_embedded_files")
 load("//tools:join.bzl", "joined")
 
@@ -32,6 +31,7 @@ cc_library(
             "digest.cc",
             "disk_cache.cc",
             "file.cc",
+            "installation.cc",
             "kernel_cache.cc",
             "module.cc",
             "subprocess.cc",
@@ -43,13 +43,13 @@ cc_library(
         "digest.h",
         "disk_cache.h",
         "file.h",
+        "installation.h",
         "kernel_cache.h",
         "module.h",
         "subprocess.h",
     ],
     # Kernels call libm, whether or not the program that loads them does.
     linkopts = ["-Wl,--push-state,--no-as-needed,-lm,--pop-state"],
-    local_defines = ['TILEPOOL_TOOLCHAIN_BIN=\\"%s/bin\\"' % PREFIX],
     deps = [
         ":embedded_file",
         ":lru_map",
@@ -65,7 +65,6 @@ cc_library(
     name = "nvrtc",
     srcs = ["nvrtc.cc"],
     hdrs = ["nvrtc.h"],
-    local_defines = ['TILEPOOL_TOOLCHAIN_LIB=\\"%s/lib\\"' % PREFIX],
     deps = [":jit"],
 )
 

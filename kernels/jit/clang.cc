@@ -15,6 +15,7 @@
 #include "core/status.h"
 #include "kernels/jit/digest.h"
 #include "kernels/jit/file.h"
+#include "kernels/jit/installation.h"
 #include "kernels/jit/subprocess.h"
 
 namespace tilepool {
@@ -34,15 +35,13 @@ struct Toolchain {
 };
 
 std::vector<fs::path> FoldersToSearch() {
-  std::error_code ignored;
-  std::vector<fs::path> folders = {fs::read_symlink("/proc/self/exe", ignored).parent_path(),
-                                   TILEPOOL_TOOLCHAIN_BIN};
+  // A package keeps its clang out of bin/, where it would hide the user's.
+  std::vector<fs::path> folders = {Installation() / "libexec", Installation() / "bin"};
   // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing here changes the environment.
   if (const char* path = std::getenv("PATH")) {
-    for (const std::string_view folder : absl::StrSplit(path, ':')) {
-      if (folder.starts_with('/')) folders.emplace_back(folder);
-    }
+    for (const std::string_view folder : absl::StrSplit(path, ':')) folders.emplace_back(folder);
   }
+  std::erase_if(folders, [](const fs::path& folder) { return !folder.is_absolute(); });
   return folders;
 }
 
@@ -92,9 +91,9 @@ absl::StatusOr<Toolchain> FindToolchain(const std::vector<std::string>& flags) {
     }
   }
   return absl::FailedPreconditionError(
-      absl::StrFormat("CPU kernels need clang %d or later with ld.lld, and there is none beside "
-                      "this program, in %s or on PATH%s",
-                      kOldestVersion, TILEPOOL_TOOLCHAIN_BIN, rejected));
+      absl::StrFormat("CPU kernels need clang %d or later with ld.lld, and there is none in %s or "
+                      "on PATH%s",
+                      kOldestVersion, Installation().string(), rejected));
 }
 
 // Copies the headers to files in memory. The last file is the overlay that gives them their paths.

@@ -18,8 +18,8 @@ namespace tilepool {
 // they are loaded. `flags` choose the optimisations and the target; the identity holds what
 // -march=native turned out to mean. Sources can include `headers`, and nothing else.
 //
-// Takes the first clang 22 or later, with ld.lld next to it, that it finds beside this program, in
-// the toolchain that built this program, or on PATH. It writes nothing to any disk.
+// Takes the first clang 22 or later, with ld.lld next to it, that it finds in this program's
+// installation or on PATH. It writes nothing to any disk.
 absl::StatusOr<std::unique_ptr<Compiler>> MakeClangCompiler(std::vector<std::string> flags,
                                                             absl::Span<const EmbeddedFile> headers);
 

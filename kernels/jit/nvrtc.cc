@@ -16,6 +16,7 @@
 #include "core/status.h"
 #include "kernels/jit/digest.h"
 #include "kernels/jit/file.h"
+#include "kernels/jit/installation.h"
 #include "kernels/jit/subprocess.h"
 
 namespace tilepool {
@@ -186,13 +187,11 @@ class NvrtcCompiler final : public Compiler {
 
 absl::StatusOr<Nvrtc> Nvrtc::Find(const fs::path& library) {
   std::error_code ignored;
-  const fs::path beside =
-      fs::read_symlink(kThisProgram, ignored).parent_path().parent_path() / "lib";
-  std::vector<fs::path> candidates = {beside / kLibraryName,
-                                      fs::path(TILEPOOL_TOOLCHAIN_LIB) / kLibraryName, kLibraryName,
+  const fs::path own = "/" / Installation() / "lib";
+  std::vector<fs::path> candidates = {own / kLibraryName, kLibraryName,
                                       fs::path("/usr/local/cuda/lib64") / kLibraryName};
-  std::string places = absl::StrFormat("in %s, in %s, on the loader's path or in /usr/local/cuda",
-                                       beside.string(), TILEPOOL_TOOLCHAIN_LIB);
+  std::string places =
+      absl::StrFormat("in %s, on the loader's path or in /usr/local/cuda", own.string());
   if (!library.empty()) {
     candidates = {library};
     places = absl::StrCat("at ", library.string());

@@ -20,8 +20,8 @@ namespace tilepool {
 // An installed libnvrtc.
 struct Nvrtc {
   // Takes `library` if that is not empty. Otherwise takes the first NVRTC 13 that it finds in
-  // ../lib from this program, in the toolchain that built this program, on the loader's path, or in
-  // /usr/local/cuda. The error is one line.
+  // this program's installation, on the loader's path, or in /usr/local/cuda. The error is one
+  // line.
   static absl::StatusOr<Nvrtc> Find(const std::filesystem::path& library = {});
 
   std::filesystem::path path;

@@ -1,0 +1,98 @@
+"""A valid formula as Python's trees. Nodes are shared, and so never changed."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Callable, Iterable, Iterator
+
+from .._errors import ArgumentError
+
+REDUCTIONS = {"sum", "prod", "max", "min", "mean", "logsumexp", "argmax", "argmin", "any", "all"}
+ALONG_AXES = {*REDUCTIONS, "softmax"}  # Functions whose later arguments name axes.
+
+
+def parse(formula: str) -> list[ast.stmt]:
+    lines = [line.strip() for line in re.split(r"\r\n?|\n", formula.lstrip("\ufeff"))]
+    try:
+        tree = ast.parse("\n".join(lines))
+    except (SyntaxError, ValueError, MemoryError) as error:
+        raise ArgumentError(f"Dask needs a formula that Python can parse: {error}") from None
+    encoded = [line.encode() for line in lines]
+    for node in ast.walk(tree):  # Python normalises names: a micro sign would become a mu.
+        if isinstance(node, ast.Name):
+            node.id = encoded[node.lineno - 1][node.col_offset : node.end_col_offset].decode()
+        elif isinstance(node, ast.keyword):
+            node.arg = re.split(rb"[\s=#\\]", encoded[node.lineno - 1][node.col_offset :])[
+                0
+            ].decode()
+    return tree.body
+
+
+def name_of(node: ast.AST | None) -> str:
+    """A bare name's text, and else nothing."""
+    return node.id if isinstance(node, ast.Name) else ""
+
+
+def function_of(node: ast.AST) -> str:
+    return name_of(node.func) if isinstance(node, ast.Call) else ""
+
+
+def indices_of(node: ast.Subscript) -> list[ast.expr]:
+    return node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+
+
+def axes_of(node: ast.expr) -> list[str]:
+    """Those that a reduction or a softmax runs along."""
+    return list(map(name_of, node.args[1:])) if isinstance(node, ast.Call) else []
+
+
+def read(tensor: str, indices: Iterable[ast.expr]) -> ast.Subscript:
+    listed = list(indices)
+    return ast.Subscript(ast.Name(tensor), listed[0] if len(listed) == 1 else ast.Tuple(listed))
+
+
+def call(function: str, *arguments: ast.expr, keywords: Iterable[ast.keyword] = ()) -> ast.Call:
+    return ast.Call(ast.Name(function), list(arguments), list(keywords))
+
+
+def rebuilt(node: ast.expr, change: Callable[[ast.expr], ast.expr]) -> ast.expr:
+    """The node, with `change` applied to each operand. A tensor's or a function's name is none."""
+    match node:
+        case ast.Subscript():
+            return read(name_of(node.value), map(change, indices_of(node)))
+        case ast.Slice(ast.expr() as axis, ast.expr() as extent):
+            return ast.Slice(change(axis), change(extent))
+        case ast.Call(ast.Name("size"), [tensor, dimension]):
+            return call("size", tensor, change(dimension))
+        case ast.Call(ast.Name(function), arguments, keywords):
+            changed = (ast.keyword(each.arg, change(each.value)) for each in keywords)
+            return call(function, *map(change, arguments), keywords=changed)
+        case ast.UnaryOp(operator, operand):
+            return ast.UnaryOp(operator, change(operand))
+        case ast.BinOp(left, operator, right):
+            return ast.BinOp(change(left), operator, change(right))
+        case ast.BoolOp(operator, parts):
+            return ast.BoolOp(operator, list(map(change, parts)))
+        case ast.Compare(left, operators, others):
+            return ast.Compare(change(left), operators, list(map(change, others)))
+    return node
+
+
+def operands_of(node: ast.expr) -> list[ast.expr]:
+    operands: list[ast.expr] = []
+
+    def note(operand: ast.expr) -> ast.expr:
+        operands.append(operand)
+        return operand
+
+    rebuilt(node, note)
+    return operands
+
+
+def walk(*nodes: ast.expr) -> Iterator[ast.expr]:
+    """From left to right, each node before its operands."""
+    unvisited = list(reversed(nodes))
+    while unvisited:
+        yield (node := unvisited.pop())
+        unvisited += reversed(operands_of(node))
