@@ -67,9 +67,10 @@ absl::Status SetFile(std::string_view value, Options& options) {
   return Expect(!value.empty(), "a file's path", value);
 }
 
-absl::Status SetMetricsListen(std::string_view value, Options& options) {
+template <std::optional<Address> Options::* kField>
+absl::Status SetPort(std::string_view value, Options& options) {
   ASSIGN_OR_RETURN(const Address address, Address::Parse(value));
-  options.metrics_listen = address;
+  options.*kField = address;
   return Expect(address.path.empty(), "HOST:PORT", value);
 }
 
@@ -116,7 +117,10 @@ constexpr auto kFlags = std::to_array<Flag>({
     {"tls_key", "FILE", "its private key, as PEM", SetFile<&Options::tls_key>},
     {"tls_client_ca", "FILE", "admit only clients whose certificates this authority signed",
      SetFile<&Options::tls_client_ca>},
-    {"metrics_listen", "ADDRESS", "HOST:PORT for Prometheus (default none)", SetMetricsListen},
+    {"metrics_listen", "ADDRESS", "HOST:PORT for Prometheus (default none)",
+     SetPort<&Options::metrics_listen>},
+    {"health_listen", "ADDRESS", "HOST:PORT for gRPC health without TLS (default none)",
+     SetPort<&Options::health_listen>},
     {"drain_seconds", "SECONDS", "how long SIGTERM waits for requests (default 25)", SetDrain},
     {"log_format", "FORMAT", "text or json (default text)", SetLogFormat},
     {"self_test", "", "check every GPU's fast leaves against the plain one, and exit",
@@ -215,7 +219,7 @@ absl::StatusOr<Options> ParseOptions(absl::Span<const std::string_view> argument
   if (options.lifeline) {
     // A private server is its client's alone, whatever variables were set for a shared one.
     options.teams = options.tls_cert = options.tls_key = options.tls_client_ca = "";
-    options.metrics_listen.reset();
+    options.metrics_listen = options.health_listen = std::nullopt;
     options.drain = {};
   }
   RETURN_IF_ERROR(CheckSafeguards(options));

@@ -36,6 +36,7 @@ struct Options {
   std::filesystem::path tls_key;
   std::filesystem::path tls_client_ca;
   std::optional<Address> metrics_listen;
+  std::optional<Address> health_listen;
   std::chrono::duration<double> drain{25};
   LogFormat log_format = LogFormat::kText;
   bool insecure = false;

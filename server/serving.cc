@@ -52,9 +52,15 @@ class Serving {
       ASSIGN_OR_RETURN(metrics_, Metrics::Serve(*pool_, *options_.metrics_listen));
       spdlog::info("metrics are at http://{}/metrics", metrics_->address().ToString());
     }
-    ServerOptions server{.address = options_.listen, .tls = tls_.get(), .metrics = metrics_.get()};
+    ServerOptions server{.address = options_.listen,
+                         .health_address = options_.health_listen,
+                         .tls = tls_.get(),
+                         .metrics = metrics_.get()};
     server.lease = options_.lease.value_or(server.lease);
     ASSIGN_OR_RETURN(server_, Server::Start(*pool_, std::move(server)));
+    if (const std::optional<Address>& health = server_->health_address()) {
+      spdlog::info("health is also at {}", health->ToString());
+    }
     spdlog::info("tilepool-server {} is listening on {}", kVersion, server_->address().ToString());
     return absl::OkStatus();
   }

@@ -47,7 +47,7 @@ def wait_until(condition: Callable[[], object], what: str) -> None:
         time.sleep(0.01)
 
 
-def _answers(pool: tp.Pool) -> bool:
+def answers(pool: tp.Pool) -> bool:
     try:
         pool.status()
     except tp.Error as error:
@@ -78,7 +78,7 @@ class Server:
             self.process = subprocess.Popen(self._command, env=self._env, stdout=log, stderr=log)
         try:
             wait_until(self._listens, "the server listens")
-            wait_until(lambda: all(map(_answers, self._pools)), "the pools reconnect")
+            wait_until(lambda: all(map(answers, self._pools)), "the pools reconnect")
         except BaseException:
             self.kill()
             raise

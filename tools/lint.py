@@ -1,4 +1,4 @@
-"""Checks the format and style of all C++ and Python, or of the given files and folders."""
+"""Checks all C++, Python and protobuf, or the given files and folders."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from tools.compile_commands import write_commands
 from tools.precompile import OWN_FLAGS, precompile
 
 ROOT = Path(__file__).resolve().parent.parent
+RELEASED_API = "proto/released.binpb"
 INCLUDE = re.compile(r'^#include "([^"]+)"', re.MULTILINE)
 TIDY_NOISE = re.compile(r"^\d+ warnings? generated\.\n", re.MULTILINE)
 # By default the analyzer goes ten times as far, nearly all of it inside libraries.
@@ -100,6 +101,11 @@ def tidy_all(files: list[str]) -> bool:
 
 def check(files: list[str], fix: bool) -> Iterator[tuple[str, bool]]:
     """Yields each check's name and whether it passed, the quick ones first."""
+    if any(file.endswith(".proto") for file in files):
+        mode = ["--write"] if fix else ["--diff", "--exit-code"]
+        yield "buf format", passes("buf", "format", *mode, "proto")
+        yield "buf lint", passes("buf", "lint", "proto")
+        yield "buf breaking", passes("buf", "breaking", "proto", "--against", RELEASED_API)
     if python := [file for file in files if file.endswith(".py")]:
         only_check = [] if fix else ["--check"]
         yield "messages", passes(sys.executable, "tools/generate_messages.py", *only_check)

@@ -72,6 +72,12 @@ void EncodePlan(const Plan& plan, const Device& device, v1::Plan& message) {
   message.set_device(device.target().name);
   message.set_workspace_bytes(plan.workspace_bytes);
   for (const Kernel& kernel : plan.kernels) EncodeKernel(plan, kernel, *message.add_kernels());
+  for (const Output& output : plan.outputs) {
+    v1::Result& result = *message.add_results();
+    const TensorType& type = plan.tensors[output.tensor].type;
+    result.set_name(output.name);
+    EncodeType(type.dtype, type.layout.shape(), *result.mutable_array());
+  }
 
   int64_t room = kMostMessageBytes - kFramingBytes - static_cast<int64_t>(message.ByteSizeLong());
   for (int i = 0; i < message.kernels_size(); ++i) {

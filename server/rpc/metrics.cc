@@ -103,7 +103,6 @@ class ExposedMetrics final : public Metrics {
         collector_(std::make_shared<PoolCollector>(pool)),
         exposer_(address_.ToString()) {
     address_.port = exposer_.GetListeningPorts().at(0);
-    healthy_.Set(1);
     reloaded_.Set(1);
     exposer_.RegisterCollectable(registry_);
     exposer_.RegisterCollectable(collector_);

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/status.h"
 #include "grpcpp/ext/proto_server_reflection_plugin.h"
 #include "grpcpp/health_check_service_interface.h"
 #include "grpcpp/security/server_credentials.h"
@@ -65,61 +66,72 @@ class GrpcServer final : public Server {
 
   ~GrpcServer() override {
     gate_.Close(absl::UnavailableError("the server has stopped"));
-    if (server_) server_->Shutdown(std::chrono::system_clock::now() + kTimeToClose);
+    for (const auto& port : ports_) port->Shutdown(std::chrono::system_clock::now() + kTimeToClose);
   }
 
   [[nodiscard]] const Address& address() const override { return options_.address; }
+  [[nodiscard]] const std::optional<Address>& health_address() const override {
+    return options_.health_address;
+  }
   Gate& gate() override { return gate_; }
 
   void SetHealthy(bool is_healthy) override {
-    server_->GetHealthCheckService()->SetServingStatus(is_healthy);
+    for (const auto& port : ports_) port->GetHealthCheckService()->SetServingStatus(is_healthy);
     if (options_.metrics != nullptr) options_.metrics->SetHealthy(is_healthy);
   }
 
-  bool Listen() {
-    grpc::ServerBuilder builder;
-    SetLimits(builder);
-    SetLease(builder, options_.lease);
-    builder.RegisterService(service_.get());
-    std::vector<decltype(MakeReflectionGuard(desk()))> guards;
-    guards.push_back(MakeReflectionGuard(desk()));
-    builder.experimental().SetInterceptorCreators(std::move(guards));
-    builder.AddListeningPort(address().ToString(),
-                             options_.tls != nullptr ? options_.tls->MakeCredentials()
-                                                     : grpc::InsecureServerCredentials(),
-                             &options_.address.port);
-    server_ = builder.BuildAndStart();
-    if (!server_) return false;
-    server_->GetHealthCheckService()->SetServingStatus(
-        std::string(v1::RunRequest::descriptor()->file()->service(0)->full_name()), true);
-    return true;
+  absl::Status Listen() {
+    RETURN_IF_ERROR(Open(options_.address, options_.tls, service_.get()));
+    if (options_.health_address) RETURN_IF_ERROR(Open(*options_.health_address, nullptr, nullptr));
+    SetHealthy(true);
+    return absl::OkStatus();
   }
 
  private:
   Desk desk() { return {.gate = gate_, .log = log_, .metrics = options_.metrics}; }
 
+  // Sets the address's port to the one that was bound.
+  absl::Status Open(Address& address, Tls* tls, grpc::Service* service) {
+    const std::string name = address.ToString();
+    // gRPC would replace the socket, and so cut off the server that has it.
+    if (!address.path.empty() && IsSocketInUse(address.path)) {
+      return absl::UnavailableError(absl::StrFormat("cannot listen on %s: it is in use", name));
+    }
+    grpc::ServerBuilder builder;
+    SetLimits(builder);
+    SetLease(builder, options_.lease);
+    if (service != nullptr) builder.RegisterService(service);
+    std::vector<decltype(MakeReflectionGuard(desk()))> guards;
+    guards.push_back(MakeReflectionGuard(desk()));
+    builder.experimental().SetInterceptorCreators(std::move(guards));
+    builder.AddListeningPort(
+        name, tls != nullptr ? tls->MakeCredentials() : grpc::InsecureServerCredentials(),
+        &address.port);
+    std::unique_ptr<grpc::Server> port = builder.BuildAndStart();
+    if (!port) {
+      return absl::UnavailableError(absl::StrFormat(
+          "cannot listen on %s: it is in use, or not an address that this process can bind", name));
+    }
+    port->GetHealthCheckService()->SetServingStatus(
+        std::string(v1::RunRequest::descriptor()->file()->service(0)->full_name()), true);
+    ports_.push_back(std::move(port));
+    return absl::OkStatus();
+  }
+
   ServerOptions options_;
   Gate gate_;
   CallLog log_;
   const std::unique_ptr<grpc::Service> service_;
-  std::unique_ptr<grpc::Server> server_;
+  std::vector<std::unique_ptr<grpc::Server>> ports_;
 };
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(Pool& pool, ServerOptions options) {
-  const std::string name = options.address.ToString();
-  // gRPC would replace the socket, and so cut off the server that has it.
-  if (!options.address.path.empty() && IsSocketInUse(options.address.path)) {
-    return absl::UnavailableError(absl::StrFormat("cannot listen on %s: it is in use", name));
-  }
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   auto server = std::make_unique<GrpcServer>(pool, std::move(options));
-  if (!server->Listen()) {
-    return absl::UnavailableError(absl::StrFormat(
-        "cannot listen on %s: it is in use, or not an address that this process can bind", name));
-  }
+  RETURN_IF_ERROR(server->Listen());
   return server;
 }
 

@@ -5,6 +5,7 @@
 
 #include <chrono>
 #include <memory>
+#include <optional>
 
 #include "absl/status/statusor.h"
 #include "server/pool/gate.h"
@@ -18,6 +19,8 @@ namespace tilepool {
 // What the pointers lead to must outlive the server.
 struct ServerOptions {
   Address address;
+  // For probes that cannot use TLS. It has no TilepoolService.
+  std::optional<Address> health_address;
   Tls* tls = nullptr;
   Metrics* metrics = nullptr;
   // A connection that is silent for this long is closed, which ends its calls and its sessions.
@@ -32,8 +35,9 @@ class Server {
 
   virtual ~Server() = default;
 
-  // With the port that was bound.
+  // Both have the port that was bound.
   [[nodiscard]] virtual const Address& address() const = 0;
+  [[nodiscard]] virtual const std::optional<Address>& health_address() const = 0;
 
   virtual Gate& gate() = 0;
   virtual void SetHealthy(bool is_healthy) = 0;

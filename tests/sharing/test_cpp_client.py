@@ -43,3 +43,14 @@ def test_only_what_is_safe_is_retried(start_shared, bare, threads):
         reading = threads.submit(probe, "red", server.address, READ)
         wait_until(lambda: refusals(server) > 2, "the call is tried again")
     assert reading.result() == "red has x, y"
+
+
+def test_clients_spread_over_the_servers_of_one_name(start_shared):
+    servers = [start_shared(None, "--listen=127.0.0.1:0") for _ in range(2)]
+    pools = [server.pool_of("red") for server in servers]
+    for pool in pools:
+        pool.put(np.int32([1]), name="x")
+    address = "ipv4:" + ",".join(s.address.replace("localhost", "127.0.0.1") for s in servers)
+    for _ in range(30):
+        assert probe("red", address, READ) == "red has x, y"
+    assert [pool.names() for pool in pools] == [["x", "y"]] * 2

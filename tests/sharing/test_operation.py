@@ -8,8 +8,12 @@ import grpc
 import numpy as np
 import pytest
 
+from tilepool._proto import tilepool_pb2 as pb
+
+from ..certificates import certify
 from ..servers import PATIENCE_SECONDS, simulated, wait_until
-from ..support import MIB, assert_serves, fails, invalid
+from ..support import ENDLESS_SUM, MIB, assert_serves, fails, invalid
+from ..teams import BareClient, token_of
 from .work import start_endless
 
 
@@ -97,3 +101,19 @@ def test_draining_ends_at_its_limit_or_a_second_signal(share, bare, seconds):
         server.process.send_signal(signal.SIGTERM)
     assert server.process.wait(PATIENCE_SECONDS) == 0
     assert call.code() in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
+
+
+def test_the_port_for_probes_has_health_and_nothing_else(start_shared, threads, tmp_path):
+    ca, _ = certify(tmp_path / "authority")
+    cert, key = certify(tmp_path / "server", tmp_path / "authority")
+    flags = "--listen=127.0.0.1:0", f"--tls_cert={cert}", f"--tls_key={key}"
+    server = start_shared(None, *flags, "--health_listen=127.0.0.1:0")
+    red = server.connect(token=token_of("red"), ca=ca)
+    with BareClient(re.search(r"health is also at (\S+)", server.log())[1], "red") as probe:
+        assert probe.is_serving()
+        with fails("UNIMPLEMENTED"):
+            probe.call("GetStatus", pb.GetStatusRequest())
+        threads.submit(red.run, ENDLESS_SUM)
+        wait_until(lambda: red.status().device_seconds, "the sum runs")
+        server.process.send_signal(signal.SIGTERM)
+        wait_until(lambda: not probe.is_serving(), "it drains")

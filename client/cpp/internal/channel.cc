@@ -94,6 +94,9 @@ std::shared_ptr<grpc::Channel> Dial(const Endpoint& endpoint) {
   arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, 0);
   arguments.SetInt(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 4 << 20);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 4 << 20);
+  // Of the servers that share a name, it takes one at random, and keeps to it while connected.
+  arguments.SetServiceConfigJSON(
+      R"({"loadBalancingConfig": [{"pick_first": {"shuffleAddressList": true}}]})");
   const std::optional<Endpoint::Tls>& tls = endpoint.tls;
   const auto credentials = tls ? grpc::SslCredentials({.pem_root_certs = tls->ca,
                                                        .pem_private_key = tls->key,

@@ -30,6 +30,11 @@ _OPTIONS = [
     ("grpc.http2.bdp_probe", 0),
     ("grpc.http2.lookahead_bytes", 4 << 20),
     ("grpc.http2.max_frame_size", 4 << 20),
+    # Of the servers that share a name, it takes one at random, and keeps to it while connected.
+    (
+        "grpc.service_config",
+        '{"loadBalancingConfig": [{"pick_first": {"shuffleAddressList": true}}]}',
+    ),
     # A download's chunks then reach the calling thread without passing through another.
     ("SingleThreadedUnaryStream", 1),
 ]

@@ -313,14 +313,16 @@ class Kernel(_message.Message):
     def __init__(self, result: _Optional[str] = ..., family: _Optional[str] = ..., space: _Optional[_Union[Space, _Mapping]] = ..., partitioning: _Optional[_Union[Partitioning, _Mapping]] = ..., grid: _Optional[int] = ..., leaf: _Optional[_Union[Leaf, str]] = ..., source: _Optional[str] = ...) -> None: ...
 
 class Plan(_message.Message):
-    __slots__ = ("device", "kernels", "workspace_bytes")
+    __slots__ = ("device", "kernels", "workspace_bytes", "results")
     DEVICE_FIELD_NUMBER: _ClassVar[int]
     KERNELS_FIELD_NUMBER: _ClassVar[int]
     WORKSPACE_BYTES_FIELD_NUMBER: _ClassVar[int]
+    RESULTS_FIELD_NUMBER: _ClassVar[int]
     device: str
     kernels: _containers.RepeatedCompositeFieldContainer[Kernel]
     workspace_bytes: int
-    def __init__(self, device: _Optional[str] = ..., kernels: _Optional[_Iterable[_Union[Kernel, _Mapping]]] = ..., workspace_bytes: _Optional[int] = ...) -> None: ...
+    results: _containers.RepeatedCompositeFieldContainer[Result]
+    def __init__(self, device: _Optional[str] = ..., kernels: _Optional[_Iterable[_Union[Kernel, _Mapping]]] = ..., workspace_bytes: _Optional[int] = ..., results: _Optional[_Iterable[_Union[Result, _Mapping]]] = ...) -> None: ...
 
 class ExplainRequest(_message.Message):
     __slots__ = ("computation",)
