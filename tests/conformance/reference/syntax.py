@@ -23,6 +23,9 @@ def parse(formula: str) -> list[ast.stmt]:
             node.id = (
                 lines[node.lineno - 1].encode()[node.col_offset : node.end_col_offset].decode()
             )
+        elif isinstance(node, ast.keyword) and node.arg:
+            rest = lines[node.lineno - 1].encode()[node.col_offset :].decode()
+            node.arg = re.split(r"[\s=#\\]", rest)[0]
     return tree.body
 
 

@@ -89,7 +89,7 @@ class Blocks:
         return types[self._statement.name].dtype
 
     def array(self, dtype: Dtype, partial_along: Sequence[str] = ()) -> Any:
-        """With a last dimension for each of `partial_along`, which has one element for each block."""
+        """With a last dimension for each of `partial_along`, with one element for each block."""
         statement, grid, scope = self._statement, self._grid, self._scope
         stated = "" if statement.is_write else f": {dtype.name}"
         numbered = [along.axis for along in self._result if along] + list(partial_along)

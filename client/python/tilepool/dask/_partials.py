@@ -19,7 +19,7 @@ from ._program import Statement
 from ._scope import Scope
 from ._syntax import ALONG_AXES, axes_of, call, function_of, indices_of, name_of, read, rebuilt
 
-_JOINS = {
+_JOINS: dict[str, np.ufunc] = {
     "sum": np.add,
     "prod": np.multiply,
     "max": np.maximum,
