@@ -12,6 +12,19 @@ cc_library(
     ),
     hdrs = glob(["*.h"]),
     implementation_deps = ["//proto:tilepool_cc"],
+    include_prefix = "tilepool",
+    linkstatic = True,
+    strip_include_prefix = "/client/cpp",
     visibility = ["//visibility:public"],
     deps = ["@conda//:absl"],
+    alwayslink = True,
+)
+
+# For the package.
+cc_binary(
+    name = "libtilepool.so",
+    linkopts = ["-Wl,-soname,libtilepool.so,--no-undefined"],
+    linkshared = True,
+    tags = ["manual"],
+    deps = [":tilepool"],
 )

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import argparse
-import os
-import re
 import shutil
 import subprocess
 import sys
 from importlib import metadata
 from pathlib import Path
+
+from tools.package.bundle import Bundle, copy_stripped
 
 ROOT = Path(__file__).resolve().parents[2]
 MOST_BYTES = 50 << 20
@@ -29,23 +29,6 @@ SOURCES = {
         ]
     },
 }
-
-
-def copy_stripped(source: Path, target: Path) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    subprocess.run(["llvm-strip", "--strip-unneeded", source, "-o", target], check=True)
-    target.chmod(0o755)
-
-
-def add_server(folder: Path) -> None:
-    """With every library that is not the system's, in the ../lib that it looks in first."""
-    server = ROOT / "bazel-bin/server/tilepool-server"
-    copy_stripped(server, folder / "bin" / server.name)
-    linked = subprocess.check_output(["ldd", server], text=True, env={"PATH": os.environ["PATH"]})
-    toolchain = Path(os.environ["CONDA_PREFIX"]).resolve()
-    for name, path in re.findall(r"^\s*(\S+) => (/.*) \(0x", linked, re.MULTILINE):
-        if Path(path).resolve().is_relative_to(toolchain):
-            copy_stripped(Path(path), folder / "lib" / name)
 
 
 def add_sources(folder: Path) -> None:
@@ -89,7 +72,7 @@ def main() -> int:
         parser.error(f"{folder} is in use for something else")
     folder.mkdir(parents=True, exist_ok=True)
     add_sources(folder)
-    add_server(folder)
+    Bundle(folder).add_program(ROOT / "bazel-bin/server/tilepool-server", "bin/tilepool-server")
     add_packages(folder)
 
     size = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())

@@ -1,0 +1,4 @@
+# Add this file on a host that has no GPU.
+services:
+  tilepool:
+    deploy: !reset null
