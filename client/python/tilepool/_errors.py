@@ -10,6 +10,8 @@ from typing import Any
 class Error(Exception):
     """A failed request. `code` is the gRPC status name, such as "INVALID_ARGUMENT"."""
 
+    code: str
+
     def __init__(self, code: str, message: str) -> None:
         super().__init__(message)
         self.code = code
