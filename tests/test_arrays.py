@@ -155,6 +155,6 @@ def test_tensors_convert_by_downloading(pool):
     assert_same(np.from_dlpack(tensor), x)
     assert_same(np.asarray(tensor, np.float64), x.astype(np.float64))
     with pytest.raises(ValueError, match="copy"):
-        np.asarray(tensor, copy=False)
+        tensor.__array__(copy=False)  # As NumPy 2 asks.
     with pytest.raises(BufferError, match="i4"):
         np.from_dlpack(pool.put(sample(2, dtype="i4")))

@@ -67,9 +67,9 @@ def cluster(tools, tmp_path_factory):
     etcd += [f"--{kind}-client-urls=http://127.0.0.1:{store}" for kind in ("listen", "advertise")]
     api = [tools / "kube-apiserver", f"--etcd-servers=http://127.0.0.1:{store}"]
     api += ["--bind-address=127.0.0.1", f"--secure-port={port}", "--token-auth-file=tokens"]
-    api += ["--advertise-address=192.0.2.1", "--endpoint-reconciler-type=none"]
+    api += ["--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none"]
     api += [f"--tls-cert-file={cert}", f"--tls-private-key-file={key}", "--authorization-mode=RBAC"]
-    api += [f"--service-account-key-file={key}", f"--service-account-signing-key-file={key}"]
+    api += [f"--service-account-key-file={cert}", f"--service-account-signing-key-file={key}"]
     api += ["--service-account-issuer=tests", "--service-cluster-ip-range=10.96.0.0/24"]
     made = Cluster(tools, folder)
     server = f"--server=https://127.0.0.1:{port}", f"--certificate-authority={ca}"

@@ -163,7 +163,7 @@ def test_it_serves_two_teams_over_tls_and_not_as_root(container):
         container.connect("blue") as blue,
     ):
         assert re.search(rf"Uid:(\s+{USER}){{4}}", Path(f"/proc/{pid}/status").read_text())
-        faults = {case.name: fault(pool, case) for case in CASES for pool in (red, blue)}
+        faults = {case.name: fault(red, case) or fault(blue, case) for case in CASES}
         assert {name: problem for name, problem in faults.items() if problem} == {}
         red.put(red.zeros(1), name="weights")
         assert (red.names(), blue.names()) == (["weights"], [])
