@@ -12,7 +12,7 @@ from torch import Tensor
 import tilepool as tp
 
 from .arrays import Array, aligned, as_torch, stored_bytes
-from .rows.row import Call, Row
+from .rows.row import Call, Library, Row
 
 
 def count_wrong(got: Tensor, want: Tensor, tolerance: float) -> int:
@@ -68,6 +68,8 @@ class Contest:
     def in_pytorch(self) -> Iterator[tuple[str, Callable[[], Call]]]:
         """Each way's name, and its set-up, which checks it and returns the call to time."""
         ways = {"PyTorch": lambda *tensors: partial(self._row.pytorch, *tensors)}
+        if self._row.arithmetic != "f32" and self._device == "cpu":
+            ways["PyTorch, by way of f32"] = self._by_way_of_f32
         if self._row.compiles:
             torch.compiler.reset()  # Rows share functions, which it would stop compiling.
             compiled = torch.compile(self._row.pytorch, dynamic=False)
@@ -75,17 +77,25 @@ class Contest:
         for name, way in (ways | dict(self._row.others)).items():
             yield name, partial(self._set_up, name, way)
 
-    def in_libraries(self) -> Iterator[tuple[str, Call]]:
+    def in_libraries(self) -> Iterator[tuple[str, Callable[[], Call]]]:
+        """The same for the others. One that lacks the operation raises NotImplementedError."""
         result = aligned(self._result.shape, self._result.dtype)
-        for name, library in self._row.libraries.items():
+
+        def set_up(name: str, library: Library) -> Call:
             result[...] = 0
-            try:
-                call = library(*self._arrays.values(), result)
-            except NotImplementedError:
-                continue
-            call()
+            (call := library(*self._arrays.values(), result))()
             self._check(name, as_torch(result))
-            yield name, call
+            return call
+
+        for name, library in self._row.libraries.items():
+            yield name, partial(set_up, name, library)
+
+    def _by_way_of_f32(self, *tensors: Tensor) -> Callable[[], Tensor]:
+        """Far the fastest on a processor that has no instruction for the row's type."""
+        narrow, dtype = (torch.bfloat16, torch.int8), as_torch(self._result).dtype
+        return lambda: self._row.pytorch(
+            *(x.float() if x.dtype in narrow else x for x in tensors)
+        ).to(dtype)
 
     def _set_up(self, name: str, way: Callable[..., Callable[[], Tensor]]) -> Call:
         call = way(*self._tensors)

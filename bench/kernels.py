@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import statistics
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import tilepool as tp
 
-from .contest import Contest
+from .contest import Contest, WrongResultError
 from .machine import machine
 from .rows import GROUPS
-from .rows.row import Row
+from .rows.row import Call, Row
 from .timing import best_time, race
 
 
@@ -29,9 +30,19 @@ class Result:
         return self.peer_seconds / self.seconds
 
 
+def able_peers(contest: Contest) -> Iterator[tuple[str, Call]]:
+    for name, set_up in (*contest.in_pytorch(), *contest.in_libraries()):
+        try:
+            yield name, set_up()
+        except NotImplementedError:
+            pass
+        except WrongResultError as error:  # Without VNNI, oneDNN's int8 products saturate.
+            print(f"  left out: {error}")
+
+
 def measure(pool: tp.Pool, row: Row, tuning: float) -> Result:
     contest = Contest(pool, row)
-    peers = {name: set_up() for name, set_up in contest.in_pytorch()} | dict(contest.in_libraries())
+    peers = dict(able_peers(contest))
     arithmetic = machine().arithmetic[row.arithmetic]
     calls = {"tilepool": contest.ours(), "peak": arithmetic.call}
     seconds = race(calls | peers, peers)

@@ -96,6 +96,13 @@ extern "C" double PeakI8(int64_t turns) {
 #endif
     return sum;
   });
+#elif defined(__AVX2__)
+  // Of 16-bit values, since the instruction for bytes saturates.
+  return Repeat(turns, 2, [](Line sum, Line x) {
+    Line products;
+    asm("vpmaddwd %2, %2, %1; vpaddd %1, %0, %0" : "+v"(sum), "=&v"(products) : "v"(x));
+    return sum;
+  });
 #else
   return PeakF32(turns);
 #endif

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 ROUNDS = 7
 SECONDS_PER_TURN = 0.04
-LEAST_CALLS = 2  # In a turn. The first finds the caches cold.
+LEAST_CALLS = 2  # In a turn. The first finds the caches cold, which a call of a second hides.
 PAUSE_SECONDS = 0.01
 MOST_PAUSES = 50
 
@@ -31,7 +31,7 @@ def best_time(call: Callable[[], object], seconds: float = 0) -> float:
     settle()
     times: list[float] = []
     end = time.perf_counter() + seconds
-    while (start := time.perf_counter()) < end or len(times) < LEAST_CALLS:
+    while (start := time.perf_counter()) < end or (len(times) < LEAST_CALLS and sum(times) < 1):
         call()
         times.append(time.perf_counter() - start)
     return min(times)

@@ -18,12 +18,15 @@ from .libraries import library
 Call = Callable[[], None]
 Dimensions = c_int64 * 12
 
-CPU, IN_ORDER, INFERENCE = 1, 1, 96
+CPU, IN_ORDER, INFERENCE, UNIMPLEMENTED = 1, 1, 96, 3
 SOURCE, DESTINATION, WEIGHTS, SCALE, SHIFT = 1, 17, 33, 51, 52
 
 
 def call(function: str, *arguments: object) -> None:
-    if status := getattr(library("libdnnl.so.3"), f"dnnl_{function}")(*arguments):
+    status = getattr(library("libdnnl.so.3"), f"dnnl_{function}")(*arguments)
+    if status == UNIMPLEMENTED:
+        raise NotImplementedError(f"dnnl_{function} has nothing for this processor")
+    if status:
         raise RuntimeError(f"dnnl_{function} failed with status {status}")
 
 

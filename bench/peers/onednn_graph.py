@@ -74,7 +74,7 @@ def attention(q: Array, k: Array, v: Array, mask: Array | None, o: Array) -> Cal
     call("graph_graph_filter", graph, fusion)
     call("graph_graph_get_partition_num", graph, byref(count))
     if count.value != 1:
-        raise RuntimeError(f"oneDNN cut attention into {count.value} partitions")
+        raise NotImplementedError(f"oneDNN cut attention into {count.value} partitions")
     call("graph_graph_get_partitions", graph, count, byref(partition))
     engine, stream = engine_and_stream()
     compiled = create("graph_compiled_partition_create", partition)

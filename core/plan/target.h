@@ -40,12 +40,13 @@ struct Target {
   // The dot-product instructions that the mma leaf can use.
   bool dots_bf16 = false;
   bool dots_int8 = false;
-  bool matrices = false;  // Whether it has a matrix unit for both.
+  bool dots_int16 = false;  // In place of dots_int8: wider values, at half the pace.
+  bool matrices = false;    // Whether it has a matrix unit for bf16 and int8.
 
   [[nodiscard]] DeviceLimits limits() const {
     if (gpu) return {.name = name, .leaves = gpu->leaves};
     DeviceLimits limits{.name = name, .leaves = {Leaf::kFma}};
-    if (dots_bf16 || dots_int8) limits.leaves.push_back(Leaf::kMma);
+    if (dots_bf16 || dots_int8 || dots_int16) limits.leaves.push_back(Leaf::kMma);
     return limits;
   }
 };

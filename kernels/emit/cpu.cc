@@ -125,6 +125,8 @@ class Emitter {
     std::string leaf = "FmaLeaf<Monoid>";
     if (staging.column_type == Dtype::kBf16) {
       leaf = staging.squares ? "Bf16MatrixLeaf" : "Bf16Leaf";
+    } else if (staging.column_type == Dtype::kI16) {
+      leaf = "Int16Leaf";
     } else if (staging.squares) {
       leaf = absl::StrFormat("Int8MatrixLeaf<%v, %v>", staging.row_type == Dtype::kI8,
                              staging.column_type == Dtype::kI8);

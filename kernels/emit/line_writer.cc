@@ -309,7 +309,8 @@ std::string LineWriter::Load(NodeId id) const {
     load = IsLookedUp(kernel_, node.dtype) ? absl::StrFormat("LookUpElement(%s, %s)", tensor, place)
                                            : absl::StrFormat("%s.Element(%s)", tensor, place);
   } else if (IsContiguous(position)) {
-    load = absl::StrFormat("%s.Load(%s, %s)", tensor, Value(position), Lanes("lanes", inside));
+    const auto [from, first] = PlaceOf(node);
+    load = absl::StrFormat("%s.Load(%s, %s)", from, first, Lanes("lanes", inside));
   } else if (IsStrided(position, node.dtype)) {
     load = absl::StrFormat("Decode<%s>(%s)", FormatName(node.dtype), LoadRaw(id));
   } else if (near) {

@@ -87,9 +87,9 @@ def test_an_archive_has_its_licences_and_no_path_of_the_toolchain(unpack, kind):
 def test_a_cmake_project(build_type, unpack, tools, tmp_path, elsewhere):
     (tmp_path / "CMakeLists.txt").write_text(block("installing.md", "find_package"))
     shutil.copy(ROOT / "examples/fused_matmul.cc", tmp_path / "main.cc")
-    snippet = block("clients.md", "Pool::Connect(").partition("client;\n")
+    head, alias, body = block("clients.md", "Pool::Connect(").partition("client;\n")
     with (tmp_path / "main.cc").open("a") as source:
-        source.write(f"{snippet[0]}{snippet[1]}absl::Status Snippet() {{{snippet[2]} return values.status(); }}")
+        source.write(f"{head}{alias}absl::Status Snippet() {{{body} return values.status(); }}")
     system = dict(env={"PATH": os.defpath}, cwd=tmp_path)
     settings = [f"-DCMAKE_PREFIX_PATH={unpack('cpp')}", f"-DCMAKE_BUILD_TYPE={build_type}"]
     settings += ["-GNinja", f"-DCMAKE_MAKE_PROGRAM={tools / 'ninja'}"]

@@ -12,6 +12,10 @@ std::optional<Dtype> DotType(const Graph& graph, const Reduction& reduction, Nod
       if (graph[operand].range.Within(Range::Of(dtype))) return dtype;
     }
   }
+  if (reduction.type == Dtype::kI32 && target.dots_int16 &&
+      graph[operand].range.Within(Range::Of(Dtype::kI16))) {
+    return Dtype::kI16;
+  }
   if (reduction.type != Dtype::kF32 || !target.dots_bf16) return std::nullopt;
   if (MayTake(graph, operand, other, Dtype::kBf16)) return Dtype::kBf16;
   return std::nullopt;

@@ -55,7 +55,7 @@ Codes::Codes(const Graph& graph, absl::Span<const Flow> flows, int lanes) {
   for (NodeId id = 0; std::cmp_less(id, flows.size()); ++id) {
     const Node& node = graph[id];
     if (flows[id].form != Flow::Form::kVaried) continue;
-    Entry entry{.operations = 1};
+    Entry entry{.operations = 1, .is_arithmetic = !node.IsLoad() && node.op != Op::kFunction};
     // A check must see the codes that occur, and no others.
     bool follows = node.op != Op::kCheckedLoad;
     for (const NodeId operand : node.operands) {
@@ -64,10 +64,14 @@ Codes::Codes(const Graph& graph, absl::Span<const Flow> flows, int lanes) {
       follows &= below.code && (!entry.code || entry.code == below.code);
       entry.code = below.code;
       entry.operations += below.operations;
+      entry.is_arithmetic &= below.is_arithmetic;
     }
     if (!follows || !entry.code || entry.operations > kMostOperations)
-      entry = {.code = IsCode(node) ? std::optional(id) : std::nullopt};
-    entry.has_table = entry.code && node.kind == Kind::kFloat;
+      entry = {.code = IsCode(node) ? std::optional(id) : std::nullopt, .is_arithmetic = true};
+    // A table that outgrows a line takes two permutes and a blend, which a few operations beat.
+    entry.is_arithmetic &= graph[entry.code.value_or(id)].kind == Kind::kInteger;
+    entry.has_table = entry.code && node.kind == Kind::kFloat &&
+                      (1 << CodeBits(graph[*entry.code]) <= lanes || !entry.is_arithmetic);
     entries_[id] = entry;
   }
 }

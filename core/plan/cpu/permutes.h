@@ -37,7 +37,8 @@ class Codes {
  private:
   struct Entry {
     std::optional<NodeId> code;
-    int operations = 0;  // From the code to the node.
+    int operations = 0;          // From the code to the node.
+    bool is_arithmetic = false;  // Whether it is a few cheap operations on an integer code.
     bool has_table = false;
   };
 

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <numeric>
 #include <ranges>
 #include <utility>
+#include <vector>
 
 #include "core/arithmetic.h"
 #include "core/plan/bounds.h"
@@ -40,6 +42,7 @@ constexpr double kLeastStepWork = 1e6;
 // Staging an element takes about as long as this many multiply-adds.
 constexpr double kStagingCost = 16;
 constexpr double kLeastCubeTime = 8e3;  // In nanoseconds.
+constexpr double kMostDealtTiles = 64;  // With more, one that is smaller hardly matters.
 
 class EdgeChooser {
  public:
@@ -148,7 +151,7 @@ class EdgeChooser {
     return most_columns;
   }
 
-  // The tile that finishes the last wave soonest. Smaller ones share out better, but stage more.
+  // The tile that finishes soonest. Smaller ones share out better, but stage more.
   [[nodiscard]] Edges ChooseCube(const Edges& step, double most_columns, int workers) const {
     const double rows = VolumeOf(extents_, groups_.rows);
     const double columns = VolumeOf(extents_, groups_.columns);
@@ -160,14 +163,33 @@ class EdgeChooser {
         GrowToPieces(cube, groups_.rows, std::ceil(rows / kMostCubeRows) + more_rows, HUGE_VAL);
         GrowToPieces(cube, groups_.columns, std::ceil(columns / most_columns) + more_columns,
                      1.25 * most_columns);
-        const double time = std::ceil(TileCount(cube) / workers) * TileCost(cube);
-        if (time < least) {
+        if (const double time = TimeOfAll(cube, workers); time < least) {
           least = time;
           best = std::move(cube);
         }
       }
     }
     return best;
+  }
+
+  // Each tile goes to the first worker that is free. Those at the far edges may be much smaller.
+  [[nodiscard]] double TimeOfAll(const Edges& cube, int workers) const {
+    const double tiles = TileCount(cube);
+    if (tiles > kMostDealtTiles) return std::ceil(tiles / workers) * TileCost(cube);
+    std::vector<double> ends(workers);  // A heap, with the soonest first.
+    Edges tile = cube;
+    for (int64_t number = 0; number < static_cast<int64_t>(tiles); ++number) {
+      int64_t rest = number;
+      for (int axis = kernel_.result_rank - 1; axis >= 0; --axis) {
+        const int64_t count = CeilDivide(extents_[axis], cube[axis]);
+        tile[axis] = std::min(cube[axis], extents_[axis] - (rest % count * cube[axis]));
+        rest /= count;
+      }
+      std::ranges::pop_heap(ends, std::greater());
+      ends.back() += TileCost(tile);
+      std::ranges::push_heap(ends, std::greater());
+    }
+    return std::ranges::max(ends);
   }
 
   // Grows `edges` so that they cut the axes of `order` into about `pieces` boxes of at most `most`.

@@ -150,7 +150,7 @@ class StagingChooser {
         if (!IsExactIn(graph_, *operand, Dtype::kBf16))
           *operand = graph_.Cast(*operand, Dtype::kBf16);
       }
-    } else if (*rows == *columns && !staging_.squares) {
+    } else if (*rows == *columns && *rows != Dtype::kI16 && !staging_.squares) {
       staging_.biased = true;
       staging_.row_type = *rows == Dtype::kI8 ? Dtype::kU8 : Dtype::kI8;
     }
@@ -214,7 +214,9 @@ class StagingChooser {
   [[nodiscard]] bool Fits(int64_t rows, int64_t lines) const {
     // Beside the sums: a line of each column, a row's value, and one more where add and multiply
     // differ.
-    const int spare = kernel_.reduction->monoid == Monoid::kSum && target_.lanes > 4 ? 1 : 2;
+    const bool fuses = kernel_.reduction->monoid == Monoid::kSum && target_.lanes > 4 &&
+                       staging_.row_type != Dtype::kI16;
+    const int spare = fuses ? 1 : 2;
     const int registers = target_.registers * 32 / BitsOf(kernel_.reduction->type);
     return rows <= kMostBlockRows && lines <= registers &&
            ((rows + 1) * lines) + spare <= registers;

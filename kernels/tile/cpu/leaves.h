@@ -66,6 +66,29 @@ struct Bf16Leaf {
 };
 #endif
 
+#ifdef __AVX2__
+// For processors without VNNI. Their instruction for bytes saturates, and this one does not.
+struct Int16Leaf {
+  using Monoid = Sum<i32>;
+  using Element = u16;
+  static constexpr int kPerWord = 2;
+  static constexpr int kWordsAtOnce = 1;
+  static constexpr i32 kBias = 0;
+
+  TILE_INLINE static Line<u16> Row(Line<i32> values) { return Convert<u16>(values); }
+  TILE_INLINE static Line<u16> Column(Line<i32> values) { return Row(values); }
+
+  TILE_INLINE static Line<i32> Multiply(Line<i32> totals, Line<i32> row, Line<i32> columns) {
+    // As one, or the compiler would put the adds off and run out of registers.
+    Line<i32> products;
+    asm("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0"
+        : "+v"(totals), "=&v"(products)
+        : "v"(row), "v"(columns));
+    return totals;
+  }
+};
+#endif
+
 #if defined(__AVX512VNNI__) || defined(__AVXVNNI__)
 // The instruction takes one signed and one unsigned operand. Rows that have the columns' sign are
 // `kBiased`: flipping their top bit moves them by 128 into the other type.

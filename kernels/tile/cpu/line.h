@@ -100,8 +100,8 @@ TILE_INLINE V Select(auto lanes, V yes, V no) {
   }
 }
 
-// An f32 times 2 to the whole number n, which is at most 200 in size.
-template <typename V>
+// An f32 times 2 to the whole number n, which is at most `kMost` in size.
+template <int kMost, typename V>
 TILE_INLINE V Scale(V x, V n) {
 #ifdef __AVX512F__
   if constexpr (kIsLine<V>) {
@@ -110,9 +110,15 @@ TILE_INLINE V Scale(V x, V n) {
   }
 #endif
   // Added to this, a whole number lands in the lowest bits. In two halves it cannot overflow.
-  const auto whole = BitCast<i32>(n + 0x1.8p23F) - BitCast<i32>(0x1.8p23F);
-  const auto half = whole >> 1;
-  return x * BitCast<f32>((half + 127) << 23) * BitCast<f32>((whole - half + 127) << 23);
+  constexpr f32 kShifter = 0x1.8p23F;
+  constexpr int kBias = 127;
+  if constexpr (kMost < kBias) {
+    return x * BitCast<f32>(BitCast<u32>(n + (kShifter + kBias)) << 23);
+  } else {
+    const auto both = BitCast<u32>(n + (kShifter + (2 * kBias)));
+    const auto half = both >> 1;
+    return x * BitCast<f32>(half << 23) * BitCast<f32>((both - half) << 23);
+  }
 }
 
 // Applies a function that is written with `?:` to a line or a number. A CPU's lines need no help.

@@ -50,6 +50,18 @@ TILE_INLINE V Sqrt(V x) {
   return __builtin_elementwise_sqrt(x);
 }
 
+#if defined(__AVX2__) && !defined(__AVX512F__)
+// With no mask registers, the general forms take four instructions and these three. A comparison
+// that holds is all ones, which is a NaN.
+TILE_INLINE Line<f32> Minimum(Line<f32> a, Line<f32> b) {
+  return BitCast<f32>(BitCast<i32>(a < b ? a : b) | (a != a));
+}
+
+TILE_INLINE Line<f32> Maximum(Line<f32> a, Line<f32> b) {
+  return BitCast<f32>(BitCast<i32>(a > b ? a : b) | (a != a));
+}
+#endif
+
 // Of floats, with the sign of `a`.
 template <typename V>
 TILE_INLINE V Remainder(V a, V b) {

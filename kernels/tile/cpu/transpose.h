@@ -7,32 +7,52 @@
 
 namespace tilepool::tile {
 
-// The lanes of the first or the second halves of `a` and `b`, taken in turn.
-template <int kHalf, typename Word>
+// In each group of `kGroup` lanes: the runs of `kRun` in its first or its second half, taken from
+// `a` and `b` in turn.
+template <int kHalf, int kGroup, int kRun, typename Word>
 TILE_INLINE Line<Word> Zip(Line<Word> a, Line<Word> b) {
-  return []<int... kLane>(Line<Word> x, Line<Word> y, Sequence<int, kLane...>) TILE_LAMBDA {
-    return __builtin_shufflevector(x, y,
-                                   ((kHalf * kLanes / 2) + (kLane / 2) + (kLane % 2 * kLanes))...);
-  }(a, b, LaneNumbers());
+  constexpr auto kSource = [](int lane) {
+    const int run = lane % kGroup / kRun;
+    return (lane / kGroup * kGroup) + (kHalf * kGroup / 2) + (run / 2 * kRun) + (lane % kRun) +
+           (run % 2 * kLanes);
+  };
+  return [&]<int... kLane>(Sequence<int, kLane...>) TILE_LAMBDA {
+    return __builtin_shufflevector(a, b, kSource(kLane)...);
+  }(LaneNumbers());
+}
+
+// Transposes each square of `kGroup / kRun` runs on a side, whose lines are `kRun` apart.
+template <int kGroup, int kRun, typename Word>
+TILE_INLINE void TransposeRuns(Line<Word> (&lines)[kLanes]) {
+  constexpr int kSide = kGroup / kRun;
+  TILE_UNROLL
+  for (int rounds = 1; rounds < kSide; rounds *= 2) {
+    Line<Word> zipped[kLanes];
+    TILE_UNROLL
+    for (int i = 0; i < kLanes; ++i) {
+      const int place = i % kGroup / kRun;
+      const int first = i - (place * kRun) + (place / 2 * kRun);
+      const Line<Word> a = lines[first];
+      const Line<Word> b = lines[first + (kGroup / 2)];
+      zipped[i] = place % 2 == 0 ? Zip<0, kGroup, kRun>(a, b) : Zip<1, kGroup, kRun>(a, b);
+    }
+    TILE_UNROLL
+    for (int i = 0; i < kLanes; ++i) lines[i] = zipped[i];
+  }
 }
 
 // From the lines `read(i)`, to lines that are `pitch` words apart. It reads all before it writes.
 template <typename Word>
 TILE_INLINE void TransposeSquare(auto read, Word* to, i64 pitch) {
-  Line<Word> lines[2][kLanes];
+  // AVX2 has no one instruction that zips whole lines, so there each half goes by itself first.
+  constexpr int kGroup = kLanes == 8 ? 4 : kLanes;
+  Line<Word> lines[kLanes];
   TILE_UNROLL
-  for (i64 i = 0; i < kLanes; ++i) lines[0][i] = read(i);
-  int from = 0;
+  for (i64 i = 0; i < kLanes; ++i) lines[i] = read(i);
+  TransposeRuns<kGroup, 1>(lines);
+  TransposeRuns<kLanes, kGroup>(lines);
   TILE_UNROLL
-  for (int rounds = 1; rounds < kLanes; rounds *= 2, from ^= 1) {
-    TILE_UNROLL
-    for (int i = 0; i < kLanes; i += 2) {
-      lines[from ^ 1][i] = Zip<0>(lines[from][i / 2], lines[from][(i + kLanes) / 2]);
-      lines[from ^ 1][i + 1] = Zip<1>(lines[from][i / 2], lines[from][(i + kLanes) / 2]);
-    }
-  }
-  TILE_UNROLL
-  for (int i = 0; i < kLanes; ++i) WriteLine(to + (i * pitch), lines[from][i]);
+  for (int i = 0; i < kLanes; ++i) WriteLine(to + (i * pitch), lines[i]);
 }
 
 // Turns a strip of kLanes rows, `pitch` words apart, into one line for each word of their length,

@@ -43,7 +43,7 @@ TILE_INLINE V Weight(V x) {
     const V whole = Round(power);
     const V fraction = Polynomial(power - whole, 1.0F, 0.693146978F, 0.240222421F, 0.0555073374F,
                                   0.00967151265F, 0.00132647271F);
-    return x < -80 ? V(0) : Scale(fraction, whole);
+    return x < -80 ? V(0) : Scale<116>(fraction, whole);
   } else {
     return Exp(x);
   }

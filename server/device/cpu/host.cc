@@ -103,6 +103,7 @@ Host DescribeHost(int threads) {
   target.workers = threads > 0 ? threads : UsableCores();
   TakeCacheSizes(target);
   const std::string instructions = TakeInstructionSet(host);
+  target.dots_int16 = target.lanes >= 8 && !target.dots_int8;
   host.description =
       absl::StrCat(target.workers, target.workers == 1 ? " thread, " : " threads, ", instructions,
                    target.dots_bf16 ? ", bf16 dots" : "", target.dots_int8 ? ", int8 dots" : "");
