@@ -160,3 +160,14 @@ def test_ragged_products_walk_their_own_range(pool, cubes):
     }
     cut = cubes and tp.Partitioning(cubes, tp.walk(t=128))
     check(pool, RAGGED, inputs, "contract", "kBlockRows", "Span Bounds", partitioning=cut)
+
+
+@pytest.mark.parametrize("types", [("i8", "i8"), ("u8", "i8")])
+def test_integer_products_do_not_saturate(any_pool, types):
+    """Neighbouring products of extremes overflow 16 bits."""
+    ends = [np.iinfo(DTYPES[dtype]) for dtype in types]
+    a, b = (
+        np.where(integers(seed, "i8", 19, 75) < 0, end.min, end.max).astype(end.dtype)
+        for seed, end in enumerate(ends)
+    )
+    check(any_pool, "c[m, n]: i32 = sum(a[m, k] * b[n, k], k)", dict(a=a, b=b), "contract")
