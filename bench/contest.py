@@ -14,6 +14,14 @@ import tilepool as tp
 from .arrays import Array, aligned, as_torch, stored_bytes
 from .rows.row import Call, Library, Row
 
+MOST_EMULATED = 4e9  # Operations. PyTorch's plain loops take minutes over the largest rows.
+
+
+def _is_emulated(arithmetic: str) -> bool:
+    if arithmetic == "bf16":
+        return not torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    return not torch.cpu._is_vnni_supported()
+
 
 def count_wrong(got: Tensor, want: Tensor, tolerance: float) -> int:
     """An element may be off by `tolerance` of its size plus the typical size. NaN is wrong."""
@@ -70,6 +78,8 @@ class Contest:
         ways = {"PyTorch": lambda *tensors: partial(self._row.pytorch, *tensors)}
         if self._row.arithmetic != "f32" and self._device == "cpu":
             ways["PyTorch, by way of f32"] = self._by_way_of_f32
+            if self._row.operations > MOST_EMULATED and _is_emulated(self._row.arithmetic):
+                del ways["PyTorch"]
         if self._row.compiles:
             torch.compiler.reset()  # Rows share functions, which it would stop compiling.
             compiled = torch.compile(self._row.pytorch, dynamic=False)
