@@ -75,7 +75,8 @@ class Contest:
 
     def in_pytorch(self) -> Iterator[tuple[str, Callable[[], Call]]]:
         """Each way's name, and its set-up, which checks it and returns the call to time."""
-        ways = {"PyTorch": lambda *tensors: partial(self._row.pytorch, *tensors)}
+        ways: dict[str, Callable[..., Callable[[], Tensor]]] = {}
+        ways["PyTorch"] = lambda *tensors: partial(self._row.pytorch, *tensors)
         if self._row.arithmetic != "f32" and self._device == "cpu":
             ways["PyTorch, by way of f32"] = self._by_way_of_f32
             if self._row.operations > MOST_EMULATED and _is_emulated(self._row.arithmetic):

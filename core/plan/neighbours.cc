@@ -9,7 +9,7 @@
 namespace tilepool {
 namespace {
 
-constexpr int64_t kStripWidth = 8;
+constexpr int64_t kTriedSwizzle = 8;
 
 class Neighbourhood {
  public:
@@ -116,10 +116,10 @@ class Neighbourhood {
   }
 
   void Reorder() {
-    if (!kernel_.contraction || kernel_.launcher.tiles() < kStripWidth * kStripWidth) return;
+    if (!kernel_.contraction || kernel_.launcher.tiles() < kTriedSwizzle * kTriedSwizzle) return;
     Cuts cuts = own_;
     std::optional<int64_t>& swizzle = cuts.levels[0].swizzle;
-    swizzle = swizzle ? std::nullopt : std::optional(kStripWidth);
+    swizzle = swizzle ? std::nullopt : std::optional(kTriedSwizzle);
     Offer(std::move(cuts));
   }
 

@@ -1,6 +1,5 @@
 #include "core/plan/tuning.h"
 
-#include <cstring>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -28,7 +27,7 @@ class Reader {
   void Take(Number& number) {
     is_sound_ &= bytes_.size() >= sizeof(number);
     if (!is_sound_) return;
-    std::memcpy(&number, bytes_.data(), sizeof(number));
+    bytes_.copy(reinterpret_cast<char*>(&number), sizeof(number));
     bytes_.remove_prefix(sizeof(number));
   }
 
@@ -62,8 +61,10 @@ class Reader {
   void Take(std::vector<Value>& values) {
     if constexpr (std::is_default_constructible_v<Value>) {
       values.resize(TakeCount());
+    } else if constexpr (std::is_same_v<Value, AxisSize>) {
+      values.assign(TakeCount(), {.axis = Axis(""), .size = 0});
     } else {
-      values.assign(TakeCount(), Value{Axis("")});
+      values.assign(TakeCount(), Axis(""));
     }
     for (Value& value : values) Take(value);
   }

@@ -64,7 +64,7 @@ absl::StatusOr<Planned> Tuner::Run(StillWanted still_wanted, Progress progress) 
     RETURN_IF_ERROR(still_wanted());
     return elapsed() < 1 ? absl::OkStatus() : absl::DeadlineExceededError("the time is up");
   };
-  const absl::Status status = Search(in_time, [&] { return progress(std::min(elapsed(), 1.0)); });
+  absl::Status status = Search(in_time, [&] { return progress(std::min(elapsed(), 1.0)); });
   RETURN_IF_ERROR(still_wanted());
   if (!status.ok() && !absl::IsDeadlineExceeded(status)) return status;
 

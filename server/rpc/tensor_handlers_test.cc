@@ -23,7 +23,7 @@ class TensorHandlersTest : public HandlerTest {
     std::vector<v1::DownloadResponse> responses;
     EXPECT_OK(HandleDownload(call_, request, CollectInto(responses)));
     std::string bytes;
-    for (const v1::DownloadResponse& response : responses) bytes += response.data();
+    for (const v1::DownloadResponse& response : responses) bytes += std::string(response.data());
     return bytes;
   }
 };

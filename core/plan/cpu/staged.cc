@@ -62,8 +62,8 @@ class EdgeChooser {
     SetGranule(preferred.granule, groups_.rows, staging_.block_rows, kMostStepRows);
     SetGranule(preferred.granule, groups_.columns, int64_t{staging_.block_lines} * target_.lanes,
                kUsualDepth);
-    SetGranule(preferred.granule, reduced, target_.lanes * (staging_.squares ? per_word : 1),
-               kMostWindow);
+    SetGranule(preferred.granule, reduced,
+               int64_t{target_.lanes} * (staging_.squares ? per_word : 1), kMostWindow);
     if (groups_.rows.size() == 1 && groups_.columns.size() == 1) {
       for (const int axis : {groups_.rows[0], groups_.columns[0]})
         preferred.units[axis] = preferred.granule[axis];

@@ -208,7 +208,8 @@ class StagingChooser {
     const Node& load = graph_[contraction_.rows];
     const Flow flow = FlowsAlong(graph_, groups_.rows.back())[load.operands[0]];
     staging_.rows_in_place = groups_.rows.size() == 1 && flow.form == Flow::Form::kRamp &&
-                             !flow.step_is_dynamic && flow.step % (side * PerWord(kernel_)) == 0;
+                             !flow.step_is_dynamic &&
+                             flow.step % (int64_t{side} * PerWord(kernel_)) == 0;
   }
 
   [[nodiscard]] bool Fits(int64_t rows, int64_t lines) const {

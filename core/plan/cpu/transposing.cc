@@ -81,7 +81,9 @@ std::optional<Preference> PreferTransposing(Kernel& kernel, const Target& target
   preferred.granule[line] = preferred.granule[depth.back()] = lanes;
   Edges step = preferred.granule;
   Grow(step, extents, width, kMostWidth);
-  Grow(step, extents, depth, kMostSide);
+  // The stage, of words, takes at most half of the worker's cache.
+  Grow(step, extents, depth,
+       static_cast<double>(std::min(kMostSide, target.stage_cache_bytes / 2 / (4 * kMostWidth))));
   Grow(step, extents, others,
        kLeastTransposingTime / kTransposedPointTime / VolumeOf(step, nest.results));
   preferred.cube = step;

@@ -33,7 +33,8 @@ TILE_INLINE void Transpose(Plan& plan, const Step& step) {
     i64 count = 0;
     ForEachPoint<Plan::kWidth>(box, corner, [&](auto at) TILE_LAMBDA {
       Evaluate<Plan::kDepth, true>(across, box, at, strip + (count % kLanes * Plan::kPitch));
-      if (++count % kLanes != 0 && count != width) return;
+      ++count;
+      if (count % kLanes != 0 && count != width) return;
       TransposeStrip(strip, Fixed<Plan::kPitch>(), VolumeOf<Plan::kDepth>(box),
                      stage + ((count - 1) / kLanes * kLanes), Fixed<Plan::kPitch>());
     });

@@ -43,12 +43,12 @@ bool AreEqualOn(AxisSet axes, const Region& a, const Region& b) {
 
 Pass::Pass(const CompiledKernel& compiled, const SteppedSchedule& schedule,
            const tile::Argument* arguments, std::byte* scratch)
-    : compiled_(compiled),
+    : seats_(std::min<int64_t>(compiled.scratch.workers, schedule.cubes())),
+      compiled_(compiled),
       kernel_(compiled.kernel),
       schedule_(schedule),
       arguments_(arguments),
-      partials_(scratch + (compiled.scratch.workers * compiled.scratch.worker_bytes)),
-      seats_(std::min<int64_t>(compiled.scratch.workers, schedule.cubes())) {
+      partials_(scratch + (compiled.scratch.workers * compiled.scratch.worker_bytes)) {
   int64_t cube = 0;
   int64_t seats_left = std::ssize(seats_);
   for (Seat& seat : seats_) {
@@ -129,7 +129,7 @@ bool Pass::TakeShare(Seat& seat, bool new_cube) {
 
 void Pass::Trim(Region& box, const WalkBounds& bounds) const {
   tile::Span& span = box[bounds.axis];
-  const auto loop = std::ranges::find(schedule_.loops, bounds.axis, &Loop::axis);
+  const auto* loop = std::ranges::find(schedule_.loops, bounds.axis, &Loop::axis);
   if (loop == schedule_.loops.end() || span.size() <= loop->edge) return;
   std::vector<Loop> points;
   double count = 1;

@@ -74,12 +74,12 @@ class Pass {
   [[nodiscard]] tile::Step StepAt(const Seat& seat, const Walk& walk) const;
   void NoteStages(Seat& seat, const Region& box, const Region* next, tile::Step& step) const;
 
+  absl::FixedArray<Seat, 4> seats_;
   const CompiledKernel& compiled_;
   const Kernel& kernel_;
   const SteppedSchedule& schedule_;
   const tile::Argument* arguments_;
   std::byte* partials_;
-  absl::FixedArray<Seat, 4> seats_;
   bool has_run_ = false;
   std::atomic<int> fault_ = 0;
 };

@@ -136,7 +136,7 @@ class Blocks:
                 return ast.BinOp(node, ast.Add(), ast.Name(self._origins[name]))
             case ast.Name(name) if name in scope.arrays and scope.is_scalar(name):
                 return ast.Name(self._operand(name, ()))
-            case ast.Subscript(ast.Name(name)) if name in scope.arrays:
+            case ast.Subscript():
                 return self._read(node, grid.dimensions(node, is_written=False))
             case ast.BinOp(ast.Name(name) as axis, ast.Mod(), ast.Constant(int(by))) if (
                 scope.axis(axis) and 0 < by < 2**63 and grid.is_aligned(Along(name, by))

@@ -41,7 +41,7 @@ class Scope:
         return name
 
     def shape(self, tensor: str) -> tuple[int, ...]:
-        return () if tensor in self.numbers else tuple(self.arrays[tensor].shape)
+        return tuple(self.arrays[tensor].shape)
 
     def is_scalar(self, name: str) -> bool:
         return name in self.numbers or (name in self.arrays and not self.shape(name))
