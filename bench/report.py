@@ -112,7 +112,7 @@ def _draw(groups: Mapping[str, list[Cells]]) -> None:
     axes.set_xlabel("speed through RPC, over the best peer's in process")
     axes.set_yticks(range(len(groups)), [TITLES[name] for name in groups])
     axes.invert_yaxis()
-    axes.legend(loc="upper right", frameon=False)
+    figure.legend(loc="outside upper right", ncols=2, frameon=False)
     with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "tilepool"}):
         figure.savefig(CHART, metadata={"Date": None, "Creator": None})
 
