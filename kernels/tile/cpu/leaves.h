@@ -79,7 +79,7 @@ struct Int16Leaf {
   TILE_INLINE static Line<u16> Column(Line<i32> values) { return Row(values); }
 
   TILE_INLINE static Line<i32> Multiply(Line<i32> totals, Line<i32> row, Line<i32> columns) {
-    // As one, or the compiler would put the adds off and run out of registers.
+    // As one, so that the products take just the one register that the planner allows them.
     Line<i32> products;
     asm("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0"
         : "+v"(totals), "=&v"(products)

@@ -72,7 +72,7 @@ TILE_INLINE Line<u32> ReadPacked(const u8* from) {
   if constexpr (kBytes > 4) __builtin_memcpy(halves + 1, from + 4, 4);
   const Line<u32> shifts = Ramp<u32>(0, kBits);
   const Line<u32> words = shifts < 32 ? Splat<u32>(halves[0]) : Splat<u32>(halves[1]);
-  // Here no table takes the codes as they come. This way, extending their sign costs nothing more.
+  // These codes are mostly converted, not looked up. This way, extending their sign is free.
   if constexpr (kLanes < 1 << kBits) return (words << (32 - kBits - shifts)) >> (32 - kBits);
   return (words >> (shifts % 32)) & ((1U << kBits) - 1);
 }
