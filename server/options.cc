@@ -82,6 +82,14 @@ absl::Status SetDrain(std::string_view value, Options& options) {
   return absl::OkStatus();
 }
 
+absl::Status SetLease(std::string_view value, Options& options) {
+  double seconds = 0;
+  RETURN_IF_ERROR(Expect(absl::SimpleAtod(value, &seconds) && seconds >= 0 && seconds <= 1e8,
+                         "a number of seconds from 0 to 100000000", value));
+  options.lease = std::chrono::duration<double>(seconds);
+  return absl::OkStatus();
+}
+
 absl::Status SetLogFormat(std::string_view value, Options& options) {
   options.log_format = value == "json" ? LogFormat::kJson : LogFormat::kText;
   return Expect(value == "text" || value == "json", "text or json", value);
@@ -122,6 +130,8 @@ constexpr auto kFlags = std::to_array<Flag>({
     {"health_listen", "ADDRESS", "HOST:PORT for gRPC health without TLS (default none)",
      SetPort<&Options::health_listen>},
     {"drain_seconds", "SECONDS", "how long SIGTERM waits for requests (default 25)", SetDrain},
+    {"lease_seconds", "SECONDS", "how long a lost client's tensors are kept (default 3600)",
+     SetLease},
     {"log_format", "FORMAT", "text or json (default text)", SetLogFormat},
     {"self_test", "", "check every GPU's fast leaves against the plain one, and exit",
      SetSwitch<&Options::self_test>},
@@ -168,8 +178,8 @@ void ReadInternalVariables(Environment environment, Options& options) {
   if (int lifeline = 0; absl::SimpleAtoi(environment("TILEPOOL_INTERNAL_LIFELINE_FD"), &lifeline)) {
     options.lifeline = lifeline;
   }
-  if (int lease = 0; absl::SimpleAtoi(environment("TILEPOOL_INTERNAL_LEASE_MS"), &lease)) {
-    options.lease = std::chrono::milliseconds(lease);
+  if (int silence = 0; absl::SimpleAtoi(environment("TILEPOOL_INTERNAL_SILENCE_MS"), &silence)) {
+    options.longest_silence = std::chrono::milliseconds(silence);
   }
   if (int slice = 0; absl::SimpleAtoi(environment("TILEPOOL_INTERNAL_SLICE_MS"), &slice)) {
     options.slice = std::chrono::milliseconds(slice);
@@ -221,6 +231,8 @@ absl::StatusOr<Options> ParseOptions(absl::Span<const std::string_view> argument
     options.teams = options.tls_cert = options.tls_key = options.tls_client_ca = "";
     options.metrics_listen = options.health_listen = std::nullopt;
     options.drain = {};
+    options.lease = std::nullopt;
+    options.longest_silence = std::nullopt;
   }
   RETURN_IF_ERROR(CheckSafeguards(options));
   return options;

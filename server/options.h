@@ -38,6 +38,7 @@ struct Options {
   std::optional<Address> metrics_listen;
   std::optional<Address> health_listen;
   std::chrono::duration<double> drain{25};
+  std::optional<std::chrono::duration<double>> lease{3600};  // A private server has none.
   LogFormat log_format = LogFormat::kText;
   bool insecure = false;
   bool self_test = false;
@@ -50,7 +51,8 @@ struct Options {
   std::optional<std::vector<std::string>> trusted_leaves;
   // A pipe from the client that started this server as its own.
   std::optional<int> lifeline;
-  std::optional<std::chrono::milliseconds> lease;  // For tests, which cannot wait a minute.
+  // Set by tests, which cannot wait a minute. A private server has none.
+  std::optional<std::chrono::milliseconds> longest_silence = std::chrono::minutes(1);
   std::optional<std::chrono::milliseconds> slice;  // For the benchmark of what slicing costs.
 };
 

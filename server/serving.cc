@@ -55,8 +55,9 @@ class Serving {
     ServerOptions server{.address = options_.listen,
                          .health_address = options_.health_listen,
                          .tls = tls_.get(),
-                         .metrics = metrics_.get()};
-    server.lease = options_.lease.value_or(server.lease);
+                         .metrics = metrics_.get(),
+                         .longest_silence = options_.longest_silence,
+                         .lease = options_.lease};
     ASSIGN_OR_RETURN(server_, Server::Start(*pool_, std::move(server)));
     if (const std::optional<Address>& health = server_->health_address()) {
       spdlog::info("health is also at {}", health->ToString());

@@ -47,8 +47,8 @@ void SetLimits(grpc::ServerBuilder& builder) {
 }
 
 // A client's gRPC answers pings by itself, for as long as its process runs.
-void SetLease(grpc::ServerBuilder& builder, std::chrono::milliseconds lease) {
-  const auto third = static_cast<int>(lease.count() / 3);
+void CloseSilentConnections(grpc::ServerBuilder& builder, std::chrono::milliseconds silence) {
+  const auto third = static_cast<int>(silence.count() / 3);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, third);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 2 * third);
   // gRPC 1.78 goes by this one, which no public header names.
@@ -99,7 +99,7 @@ class GrpcServer final : public Server {
     }
     grpc::ServerBuilder builder;
     SetLimits(builder);
-    SetLease(builder, options_.lease);
+    if (options_.longest_silence) CloseSilentConnections(builder, *options_.longest_silence);
     if (service != nullptr) builder.RegisterService(service);
     std::vector<decltype(MakeReflectionGuard(desk()))> guards;
     guards.push_back(MakeReflectionGuard(desk()));

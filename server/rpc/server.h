@@ -23,8 +23,10 @@ struct ServerOptions {
   std::optional<Address> health_address;
   Tls* tls = nullptr;
   Metrics* metrics = nullptr;
-  // A connection that is silent for this long is closed, which ends its calls and its sessions.
-  std::chrono::milliseconds lease = std::chrono::minutes(1);
+  // A connection that is silent for this long is closed, which ends its calls. With none, it stays.
+  std::optional<std::chrono::milliseconds> longest_silence;
+  // How long a session's tensors are kept once its connection is gone. With none, for ever.
+  std::optional<std::chrono::duration<double>> lease;
 };
 
 // Destroying it ends every call, waits for their handlers, and removes its unix socket.

@@ -70,7 +70,7 @@ def test_a_bad_name(pool, name, cause):
 
 @pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
 def test_a_lost_clients_work_stops_and_only_its_named_tensors_stay(share, fate):
-    server = share(env={"TILEPOOL_INTERNAL_LEASE_MS": "3000"})
+    server = share(env={"TILEPOOL_INTERNAL_SILENCE_MS": "3000"})
     program = f"""
 import numpy, tilepool
 pool = tilepool.connect({server.address!r}, token={token_of("red")!r})
@@ -89,7 +89,7 @@ pool.run({READS_FOR_EVER!r}, dict(x=pool.put(numpy.zeros({MIB}, "f"))))"""
 
 
 def test_an_idle_client_keeps_its_lease(start_shared):
-    server = start_shared(env={"TILEPOOL_INTERNAL_LEASE_MS": "1500"})
+    server = start_shared(env={"TILEPOOL_INTERNAL_SILENCE_MS": "1500"})
     idle = server.pool_of("red").arange(3)
     program = f"""
 import os, signal, tilepool
