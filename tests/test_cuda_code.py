@@ -9,6 +9,7 @@ import pytest
 import tilepool as tp
 from bench import counts
 
+from . import cuda_plans
 from .gpusim.nvrtc import compile_program
 from .support import MATMUL
 
@@ -68,15 +69,74 @@ def check_code(kernel, target, instructions, directory):
     ptx, cubin, log = compile_program(kernel.source, target, HEADERS)
 
     assert re.findall(r"(\d+) bytes (?:spill stores|stack frame)", log) == ["0", "0"]
-    assert "serialized" not in log
+    assert warnings_in(log) == []
     # NVRTC makes a variable of each constant. One that the code names would be read from memory.
     code = ptx[ptx.index(".entry") :]
     assert [name for name in re.findall(r"_Z\w+", code) if "shared_memory" not in name] == []
 
-    (directory / "cubin").write_bytes(cubin)
-    machine_code = subprocess.check_output(["nvdisasm", "-c", directory / "cubin"], text=True)
+    machine_code = disassemble(cubin, directory)
     assert [name for name in instructions if name not in machine_code] == []
     return log
+
+
+def warnings_in(log):
+    """C75xx are the assembler's reports that it has serialised wgmma, or ignored setmaxnreg."""
+    return re.findall(r".*\bC75\d\d\b.*", log)
+
+
+def disassemble(cubin, directory):
+    (directory / "cubin").write_bytes(cubin)
+    return subprocess.check_output(["nvdisasm", "-c", directory / "cubin"], text=True)
+
+
+def assemble_default_plan(pool, work):
+    """Its wgmma kernel draws no warning, and has the registers it needs. Returns the cubin."""
+    (source,) = work.wgmma_sources(pool)
+    assert work.mark in source
+    _, cubin, log = compile_program(source, "sm_90a", HEADERS)
+    assert warnings_in(log) == []
+    if re.search("kPlaneRegisters = [1-9]", source):
+        assert re.search(r"for tilepool_main\n.*\n.*Used (\d+) registers", log)[1] == "168"
+    return cubin
+
+
+def each_of(works, quick=None):
+    marks = {name: [] if quick is None or name in quick else [pytest.mark.long] for name in works}
+    return [pytest.param(work, id=name, marks=marks[name]) for name, work in works.items()]
+
+
+@pytest.mark.parametrize(
+    "work", each_of(cuda_plans.PRODUCTS) + each_of(cuda_plans.MORE_PRODUCTS, quick=[])
+)
+def test_no_default_product_is_serialised(gpu, work):
+    assemble_default_plan(gpu("sm_90"), work)
+
+
+@pytest.mark.parametrize(
+    "work", each_of(cuda_plans.ATTENTIONS) + each_of(cuda_plans.MORE_ATTENTIONS, quick=[])
+)
+def test_attentions_softmax_runs_while_the_values_are_multiplied(gpu, tmp_path, work):
+    machine_code = disassemble(assemble_default_plan(gpu("sm_90"), work), tmp_path)
+    # The main loop waits for its scores with one product left, and later for that product.
+    waits = re.split(r"WARPGROUP.DEPBAR.LE gsb0, 0x(\d)", machine_code)
+    loop = waits.index("1")
+    first_step, overlapped = waits[loop - 1], waits[loop + 1]
+    assert overlapped.count("MUFU.EX2") >= first_step.count("MUFU.EX2") > 0
+
+
+def test_the_assemblers_warnings_are_recognised():
+    source = """
+        extern "C" __global__ void early(int* out, unsigned long long stage) {
+          int sums[4] = {};
+          asm volatile("wgmma.fence.sync.aligned;"
+                       "wgmma.mma_async.sync.aligned.m64n8k32.s32.s8.s8 {%0, %1, %2, %3}, %4, %4, 1;"
+                       "wgmma.commit_group.sync.aligned;"
+                       : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3]) : "l"(stage));
+          out[0] = sums[0];
+          asm volatile("wgmma.wait_group.sync.aligned 0;" : "+r"(sums[1]) :: "memory");
+          out[1] = sums[1];
+        }"""
+    assert warnings_in(compile_program(source, "sm_90a")[2]) != []
 
 
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])

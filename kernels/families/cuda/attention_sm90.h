@@ -63,6 +63,9 @@ class Channel {
     if constexpr (kCopies) FenceForAsyncReaders();
     return ring_.stage();
   }
+  // Waits again for the stage that has been received, and so not at all. But the wait is a loop,
+  // and the assembler's scheduler moves no instruction across a branch.
+  TILE_INLINE void FenceScheduling() const { ring_.AwaitFull(); }
   TILE_INLINE void Release() {
     ring_.empty().ArriveAsWarp();
     ring_.Next();
@@ -142,6 +145,10 @@ TILE_INLINE void Attend(Plan& plan, const Block<Plan>& block, const Walk<Plan>& 
     start_sums();
     scores.template Await<1>();
     weigh();
+    // Or else the wait moves above the softmax, which then overlaps nothing. The first of these
+    // holds the compiler, and the second the assembler.
+    Pin(scores.sums);
+    channels.values.FenceScheduling();
     await_sums();
     sums.Decay();
     weights.Take(scores);

@@ -77,31 +77,45 @@ class Filler {
   }
 };
 
+// Adds the steps of a walk, which must have some.
+//
+// The assembler serialises every wgmma (its warnings C7514 and C7515) if another instruction names
+// the sums while one is under way, even to copy them. The compiler copies them wherever two paths
+// join, so none may join between the first product and the last wait.
+template <typename Plan>
+TILE_INLINE void MultiplySteps(Plan& plan, const Walk<Plan>& walk, Ring<Plan::kStages>& ring,
+                               WgmmaLeaf<Plan>& leaf) {
+  constexpr int kPending = WgmmaLeaf<Plan>::kPending;
+  auto step = walk.steps();
+  Barrier held = ring.empty();
+  Index i = 0;
+#pragma unroll 1
+  do {
+    ring.AwaitFull();
+    MultiplyStep(plan, leaf, Stages<Plan>::At(ring.stage()), step.at(), walk.end());
+    if (i >= kPending) (kPending == 0 ? ring.empty() : held).ArriveAsWarp();
+    held = ring.empty();
+    step.Next();
+    ring.Next();
+  } while (++i < walk.count());
+  if constexpr (kPending > 0) {
+    leaf.template Await<0>();
+    held.ArriveAsWarp();
+  }
+}
+
 template <typename Plan>
 TILE_INLINE void Multiplier(Plan& plan, const Launch<Plan, false>& launch,
                             Ring<Plan::kStages> ring) {
-  using Leaf = WgmmaLeaf<Plan>;
   constexpr u32 kRoom = Plan::kStages * Stages<Plan>::kBytes;
   TmaDrain<Plan> tma_drain(SharedMemory() + kRoom, launch.maps);
 
   launch.cube.ForEachBlock([&](const Block<Plan>& block) TILE_LAMBDA {
-    Leaf leaf;
+    WgmmaLeaf<Plan> leaf;
     Resume(block, launch.slice, leaf);
+    Pin(leaf.sums);  // Or else the compiler may clear them among the products.
     const Walk<Plan> walk(plan, launch.cube, block);
-    auto step = walk.steps();
-    Barrier held = ring.empty();
-#pragma unroll 1
-    for (Index i = 0; i < walk.count(); ++i, step.Next(), ring.Next()) {
-      ring.AwaitFull();
-      MultiplyStep(plan, leaf, Stages<Plan>::At(ring.stage()), step.at(), walk.end());
-      if (i >= Leaf::kPending) (Leaf::kPending == 0 ? ring.empty() : held).ArriveAsWarp();
-      held = ring.empty();
-    }
-    if constexpr (Leaf::kPending > 0) {
-      leaf.template Await<0>();
-      if (walk.count() > 0) held.ArriveAsWarp();
-    }
-
+    if (walk.count() > 0) MultiplySteps(plan, walk, ring, leaf);
     Settle(block, launch.slice, leaf, kRoom, [&]() TILE_LAMBDA {
       if constexpr (Plan::kStoresByTma) {
         tma_drain(plan, block, leaf);
