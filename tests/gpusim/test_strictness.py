@@ -30,6 +30,7 @@ KERNELS = {
     "ring": (96, 8 * T[:64] + 64 * 28),
     "store": (64, T[:64]),
     "product": (128, -16 * ((200 + ROW) * COLUMN + (201 + ROW) * (COLUMN + 1))),
+    "fragments": (128, np.full(128, 2 * 32 * 2)),
     "pipeline": (384, pipeline_result()),
     "diverge": (32, T[:32] ^ 1),
 }
@@ -71,6 +72,9 @@ MISTAKES = [
     ("product", 2, "LAUNCH_FAILED", "missing wgmma.fence"),
     ("product", 3, "LAUNCH_FAILED", "race: uses an accumulator"),
     ("product", 4, "LAUNCH_FAILED", "race: writes .* no wait for the operation"),
+    ("product", 5, "LAUNCH_FAILED", "race: uses an accumulator .*mov.b32"),
+    ("fragments", 1, "LAUNCH_FAILED", "race: uses a register of A .*mov.b32"),
+    ("fragments", 2, "LAUNCH_FAILED", "race: uses an accumulator .*mov.b32"),
     ("pipeline", 1, "LAUNCH_FAILED", "race: writes .*thread 256"),
     ("diverge", 1, "ILLEGAL_INSTRUCTION", "only lanes 0xffff"),
     ("diverge", 2, "ILLEGAL_INSTRUCTION", "a lane is not in its own member mask"),

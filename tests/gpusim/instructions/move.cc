@@ -28,6 +28,13 @@ void Unpack(Warp& warp, const Instruction& instruction) {
   }
 }
 
+// Time is not simulated, so a warp's clock moves only when it is read.
+void ReadClock(Warp& warp, const Instruction& instruction) {
+  PerLane<uint64_t> now;
+  now.fill(warp.clock += 1000);
+  warp.WriteAll(instruction.operands[0], now);
+}
+
 // Takes the next operand's length as the number of parts that the type is cut into.
 Type TakeParts(Decoder& decoder) {
   Instruction& instruction = decoder.instruction();
@@ -54,6 +61,11 @@ void DecodeMov(Decoder& decoder) {
     const Type part = TakeParts(decoder);
     decoder.Sources(part, instruction.count);
     instruction.run = Pack;
+    return;
+  }
+  if (Bits(type) == 64 && decoder.Peek().terms[0].name == "%clock64") {
+    decoder.Label();
+    instruction.run = ReadClock;
     return;
   }
   // The special registers may be read as 16 bits.

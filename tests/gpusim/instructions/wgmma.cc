@@ -111,11 +111,13 @@ void Issue(Warp& warp, const Instruction& instruction) {
   const std::vector<Operand>& operands = instruction.operands;
   const JointProduct& joint = Join(warp, instruction, warp.Uniform(operands[operands.size() - 2]));
   Product product{warp.products_issued++, warp.product_groups, &instruction, {}};
+  warp.holders.resize(warp.registers.size());
   LeftPanel left;
   if (instruction.variant & kLeftInRegisters) {
     for (int j = 0; j < 4; ++j) {
-      UnpackLeft(instruction.source_type, warp.Lanes<uint32_t>(operands[instruction.count + j]), j,
-                 left);
+      const Operand fragment = operands[instruction.count + j];
+      UnpackLeft(instruction.source_type, warp.Lanes<uint32_t>(fragment), j, left);
+      warp.holders[fragment.slot] = warp.products_issued;
     }
   } else {
     const Layout layout(warp.Uniform(operands[instruction.count]),
@@ -128,7 +130,6 @@ void Issue(Warp& warp, const Instruction& instruction) {
   }
   const bool keep = warp.Uniform(operands.back()) & 1;
   const int depth = 32 / Bytes(instruction.source_type);
-  warp.writers.resize(warp.registers.size());
   for (size_t eighth = 0; eighth < joint.right.size(); ++eighth) {
     Sums sums = Multiply(left, joint.right[eighth], depth);
     if (Mutated(Mutation::kAccumulatorOrder)) std::swap(sums[1], sums[2]);
@@ -139,7 +140,7 @@ void Issue(Warp& warp, const Instruction& instruction) {
         for (float& sum : sums[i]) sum = -sum;
       }
       Accumulate(instruction.type, instruction.saturate, sums[i], keep ? lanes : nullptr, lanes);
-      warp.writers[accumulator.slot] = warp.products_issued;
+      warp.holders[accumulator.slot] = warp.products_issued;
     }
   }
   warp.block->counts.multiply_adds += 16 * 2 * instruction.count * depth;

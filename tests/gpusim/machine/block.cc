@@ -135,7 +135,7 @@ void Block::Start(const Extents& coordinates) {
     const int threads = std::min<int>(kLanes, Volume(launch.block) - warp.index * kLanes);
     warp.live = kAllLanes >> (kLanes - threads);
     warp.paths.push_back({0, warp.live});
-    warp.writers.clear();
+    warp.holders.clear();
     warp.local.assign(kLanes * RoundUp(kernel().local_bytes, 16), kPoison);
     for (const Kernel::SpecialRegister& special : kernel().specials) {
       if (!first && special.which != Special::kBlock) continue;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <ranges>
 
 #include "tests/gpusim/finding.h"
 #include "tests/gpusim/machine/block.h"
@@ -105,7 +106,7 @@ bool Warp::Follow(Path path, int limit) {
     }
     if (active) {
       stalled = instruction.flow == Flow::kConverge && !Converged(instruction, path.lanes);
-      if (!stalled && !products.empty()) CheckAccumulators(instruction);
+      if (!stalled && !products.empty()) CheckHeldRegisters(instruction);
       if (!stalled) instruction.run(*this, instruction);
       if (stalled) {
         Place({position, path.lanes, true});
@@ -166,19 +167,18 @@ void Warp::Place(Path path) {
   }
 }
 
-// Compilers copy accumulators about between a wgmma and its wait, and the assembler takes the
-// copies out again. So a copy is allowed, and is as unready as its source.
-void Warp::CheckAccumulators(const Instruction& instruction) {
-  if (instruction.category == Category::kMma) return;
-  const std::vector<Operand>& operands = instruction.operands;
-  if (instruction.category == Category::kMove && operands.size() == 2) {
-    writers[operands[0].slot] = writers[operands[1].slot];
-    return;
-  }
-  for (const Operand operand : operands) {
-    if (writers[operand.slot] <= products.front().number) continue;
-    Fail(kUndefined, "race: uses an accumulator with no wait for the wgmma at PTX line %d",
-         products[writers[operand.slot] - 1 - products.front().number].instruction->line);
+// Until its wait, only another wgmma may name a wgmma's accumulators or its registers of A. The ISA
+// makes no exception for a copy, and the assembler answers one by serialising every wgmma.
+void Warp::CheckHeldRegisters(const Instruction& instruction) {
+  for (const Operand operand : instruction.operands) {
+    if (holders[operand.slot] <= products.front().number) continue;
+    if (instruction.opcode.starts_with("wgmma")) return;
+    const Instruction& product =
+        *products[holders[operand.slot] - 1 - products.front().number].instruction;
+    const bool accumulates = std::ranges::count(product.operands | std::views::take(product.count),
+                                                operand.slot, &Operand::slot) > 0;
+    Fail(kUndefined, "race: uses %s with no wait for the wgmma at PTX line %d",
+         accumulates ? "an accumulator" : "a register of A", product.line);
   }
 }
 

@@ -64,6 +64,7 @@ struct WarpState {
   AtBarrier at_barrier = AtBarrier::kNo;
   int barrier_votes = 0;
   int barrier_voters = 0;
+  uint64_t clock = 0;
 
   std::vector<Copy> copies;
   PerLane<uint32_t> copy_groups = {};  // Committed so far.
@@ -126,8 +127,8 @@ struct Warp : WarpState {
   std::vector<uint8_t> local;  // Lane after lane.
   uint32_t carries = 0;
 
-  // For each slot, one more than the number of the last wgmma that writes it.
-  std::vector<uint64_t> writers;
+  // For each slot, one more than the number of the last wgmma that writes it, or reads it as A.
+  std::vector<uint64_t> holders;
 
   // Of the instruction being run. A handler that stalls is called again later.
   int position = 0;
@@ -141,7 +142,7 @@ struct Warp : WarpState {
   void Branch(const Instruction& instruction, uint32_t lanes);
   void Exit(uint32_t lanes);
   void Place(Path path);
-  void CheckAccumulators(const Instruction& instruction);
+  void CheckHeldRegisters(const Instruction& instruction);
 };
 
 }  // namespace gpusim

@@ -155,8 +155,29 @@ KERNEL(product) {
       : "l"(Descriptor(shared)), "l"(Descriptor(shared + 512)));
   if (bug == 3) out[t] = sums[0];
   if (bug == 4) shared[512] = 1;
+  if (bug == 5) asm volatile("{ .reg .b32 copy; mov.b32 copy, %0; }" ::"r"(sums[2]));
   asm volatile("wgmma.wait_group.sync.aligned 0;" : "+r"(sums[1])::"memory");
   out[t] = sums[1];
+}
+
+// The same product twice, with A in registers. It is all PTX, so that no compiler renames them.
+KERNEL(fragments) {
+  const int t = threadIdx.x;
+  if (t < 64) shared[t] = 0x01010101;
+  PTX("fence.proxy.async;");
+  __syncthreads();
+  asm volatile(
+      "{ .reg .b32 a, b, d<4>; .reg .pred p; mov.b32 a, 0x02020202; mov.b32 b, a;"
+      "wgmma.fence.sync.aligned;"
+      "wgmma.mma_async.sync.aligned.m64n8k32.s32.s8.s8 {d0, d1, d2, d3}, {a, b, a, b}, %1, 0;"
+      "wgmma.mma_async.sync.aligned.m64n8k32.s32.s8.s8 {d0, d1, d2, d3}, {a, b, a, b}, %1, 1;"
+      "wgmma.commit_group.sync.aligned;"
+      "setp.eq.s32 p, %2, 1; @p mov.b32 b, 0;"
+      "setp.eq.s32 p, %2, 2; @p mov.b32 d3, 0;"
+      "wgmma.wait_group.sync.aligned 0; mov.b32 %0, d3; }"
+      : "=r"(out[t])
+      : "l"(Descriptor(shared)), "r"(bug)
+      : "memory");
 }
 
 // A warpgroup fills a ring of two stages, and two others multiply the bytes of `in` from it. Each
