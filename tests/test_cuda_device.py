@@ -11,6 +11,7 @@ import pytest
 
 import tilepool as tp
 
+from .conformance import reference
 from .conformance.compare import assert_close, assert_same
 from .conftest import running_server, trusting
 from .servers import PATIENCE_SECONDS, simulated
@@ -45,6 +46,11 @@ def two_gpus(environment):
 @pytest.fixture(scope="module")
 def gpu(two_gpus):
     return two_gpus.connect()
+
+
+@pytest.fixture(scope="module")
+def gpu_with_wgmma(gpu_servers):
+    return gpu_servers("sm_90").connect()
 
 
 @pytest.fixture(scope="module")
@@ -154,6 +160,35 @@ def test_the_first_fault_is_reported_as_on_the_cpu_and_then_forgotten(gpu):
     ids = np.int32([1, 3, 2])
     got = gpu.run(formula, dict(inputs, ids=ids), device="cuda:0")
     assert_close(got, sum(table[ids] for table in inputs.values()))
+
+
+@pytest.mark.parametrize(
+    "failing",
+    [
+        "a[t] = table[ids[t]]",
+        "a[t] = sum(table[ids[t] + k % 2], k=50000)",
+        "spare[ids[t]] = 1; a[t] = spare[ids[t] % 9]",
+    ],
+    ids=["read", "split sum", "write"],
+)
+def test_no_statement_takes_effect_after_one_that_failed(gpu_with_wgmma, failing):
+    """They are short, so all are queued at once. Each family of kernels comes after the fault."""
+    pool = gpu_with_wgmma
+    formula = f"""
+        before[t] += ids[t]
+        {failing}
+        counts[t] += a[t] + 1
+        c[m, n] = sum(x[m, k] * x[n, k], k)
+        p[m, k] = softmax(x[m, k], k)
+        total[m] += sum(x[m, k], k)"""
+    shapes = dict(before=3, counts=3, c=(64, 64), p=(64, 64), total=64)
+    written = {name: pool.zeros(shape) for name, shape in shapes.items()}
+    inputs = dict(written, table=normal(9), spare=pool.zeros(9), x=normal(64, 64, dtype="bf16"))
+    with fails("OUT_OF_RANGE"):
+        pool.run(formula, dict(inputs, ids=np.int32([1, 70, 2])), outputs=[])
+    assert [name for name, tensor in written.items() if tensor.numpy().any()] == ["before"]
+    pool.run(formula, dict(inputs, ids=np.int32([1, 7, 2])), outputs=[])
+    assert all(tensor.numpy().any() for tensor in written.values())
 
 
 def test_running_out_of_memory_leaves_the_gpu_usable(start_server):
@@ -273,6 +308,22 @@ def test_a_leaf_that_fails_on_first_use_is_disabled(start_server):
     assert "cuda:0: the wgmma leaf is disabled" in server.log()
     with fails("FAILED_PRECONDITION", "wgmma"):
         pool.run(MATMUL, inputs, partitioning=tp.Partitioning(tp.cubes(m=128), leaf="wgmma"))
+
+
+@pytest.mark.parametrize("registers", [160, 176])
+def test_a_kernel_whose_setmaxnreg_could_hang_is_not_launched(start_server, tmp_path, registers):
+    launches = tmp_path / "launches"
+    pool = start_server(env=gpus("sm_90", registers=registers, counts=launches)).connect()
+    formula = "o[i, e] = sum(softmax(sum(x[i, d] * x[j, d], d), j) * x[j, e], j)"
+    inputs = dict(x=normal(128, 32, dtype="f16"))
+    two_planes, one_plane = (
+        tp.Partitioning(tp.cubes(i=rows), tp.walk(j=32), leaf="wgmma") for rows in (128, 64)
+    )
+    with fails("INTERNAL", f"{registers} registers", "needs 168"):
+        pool.run(formula, inputs, partitioning=two_planes)
+    assert not launches.exists()
+    got = pool.run(formula, inputs, partitioning=one_plane)  # No registers change hands.
+    assert_close(got, reference.run(formula, inputs), 1e-2)
 
 
 @pytest.mark.long

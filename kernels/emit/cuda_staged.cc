@@ -95,16 +95,8 @@ class Emitter {
               attention.score);
     AddNumber("bool Keeps(const auto& at", reduction_.kept);
     if (staging_.leaf != Leaf::kWgmma) return;
-
-    // Three planes start with 168 registers to a thread, and two need no more than they have.
-    constexpr int kRegisters = 3 * 168;
-    const auto any_is = [&](Delivery delivery) {
-      return std::ranges::count(staging_.operands, delivery, &GpuOperand::delivery) > 0;
-    };
-    int filler = any_is(Delivery::kAsync) ? 72 : 40;
-    if (any_is(Delivery::kSync)) filler = 120;
-    plan_.AddConstant("kFillerRegisters", staging_.planes == 2 ? filler : 0);
-    plan_.AddConstant("kPlaneRegisters", staging_.planes == 2 ? (kRegisters - filler) / 2 : 0);
+    plan_.AddConstant("kFillerRegisters", staging_.registers.filler);
+    plan_.AddConstant("kPlaneRegisters", staging_.registers.plane);
   }
 
   // A function that returns `node` at one point. `start` is its signature, less the end.

@@ -70,6 +70,7 @@ Settings ReadSettings() {
   }
   Override("GPUSIM_DRIVER_VERSION", settings.driver_version);
   Override("GPUSIM_SEED", settings.seed);
+  Override("GPUSIM_REGISTERS", settings.registers);
   Override("GPUSIM_WITHHELD_MEMORY", settings.withheld_bytes);
   Override("GPUSIM_FAULT_LAUNCH", settings.fault_launch);
   const std::string mutation = Variable("GPUSIM_MUTATION");

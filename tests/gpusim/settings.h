@@ -49,6 +49,7 @@ struct Settings {
   int driver_version = 0;
   uint64_t seed = 0;
   Mutation mutation = Mutation::kNone;
+  int registers = 0;  // That every kernel is said to have, unless this is 0.
   uint64_t withheld_bytes = 0;
   uint64_t fault_launch = 0;
   std::string fault_file;

@@ -37,6 +37,19 @@ int64_t SharedBytesOf(const Kernel& kernel, const GpuNest& nest, const GpuStagin
                   drains);
 }
 
+// Two planes and their fillers share a multiprocessor's 64 Ki registers, which is 168 for each
+// thread. One plane already has all that a thread can.
+RegisterSplit SplitRegisters(const GpuStaging& staging) {
+  if (staging.planes != 2) return {};
+  constexpr int kAtLaunch = 168;
+  const auto any_is = [&](Delivery delivery) {
+    return std::ranges::count(staging.operands, delivery, &GpuOperand::delivery) > 0;
+  };
+  int filler = any_is(Delivery::kAsync) ? 72 : 40;
+  if (any_is(Delivery::kSync)) filler = 120;
+  return {.at_launch = kAtLaunch, .filler = filler, .plane = ((3 * kAtLaunch) - filler) / 2};
+}
+
 // A plane has all of its block's columns, and all of the depth. Planes share out the rows, and
 // where those are too few, the keys. Stated edges hold as far as registers and shared memory go.
 class Sizer {
@@ -247,6 +260,7 @@ int64_t ChooseAttentionStages(const Kernel& kernel, const Stated& stated, const 
   staging.stages = static_cast<int>(stages);
   if (staging.leaf == Leaf::kWgmma) {
     staging.fillers = 4;  // Registers change hands between whole planes.
+    staging.registers = SplitRegisters(staging);
     staging.barriers_offset = static_cast<int>(bytes - (16 * ((2 * stages) + 1)));
   }
   return bytes;

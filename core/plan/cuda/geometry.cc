@@ -163,6 +163,7 @@ absl::Status CountWork(Kernel& kernel, GpuNest& nest, const Target& target, cons
   const int64_t shares = launcher.tiles() * launcher.splits();
   GpuPass pass{
       .threads = nest.threads + (nest.staging ? nest.staging->fillers * kPlaneThreads : 0),
+      .registers = nest.staging ? nest.staging->registers.at_launch : 0,
       .cubes = launcher.sharers() > 0 ? launcher.sharers() : std::min(launcher.grid(), shares),
       .blocks = BlocksIn(share, nest, nest.results),
       .steps = BlocksIn(share, nest, nest.reduced)};

@@ -38,6 +38,14 @@ struct GpuOperand {
   bool scale_is_uniform = false;  // and perhaps throughout a plane's width.
 };
 
+// How many registers each thread has, where fillers hand theirs to the planes with setmaxnreg.
+// All are 0 elsewhere.
+struct RegisterSplit {
+  int at_launch = 0;
+  int filler = 0;
+  int plane = 0;
+};
+
 struct GpuStaging {
   Leaf leaf = Leaf::kFma;
   // The rows, then the columns. Attention has the queries, the keys, then the values.
@@ -52,6 +60,7 @@ struct GpuStaging {
   int fillers = 0;          // Warps that only load.
   int result_map = -1;      // If TMA stores the result.
   int barriers_offset = 0;
+  RegisterSplit registers;
 
   // Of attention. kernels/tile/cuda/ has their meaning, in weighted_sums.h and scores.h.
   bool scores_in_bits = false;

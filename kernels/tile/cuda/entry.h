@@ -44,11 +44,19 @@ struct Launch {
 template <typename Plan, bool kMerges>
 TILE_INLINE void Enter(auto family, const Slice& slice, const Argument* arguments,
                        const auto*... maps) {
+  int* const fault = static_cast<int*>(PointerTo(slice.fault));
+  // No thread of this launch writes the earlier fault, so all of them return or none does.
+  if (slice.earlier_fault != 0) {
+    if (const int earlier = __ldg(static_cast<const int*>(PointerTo(slice.earlier_fault)))) {
+      *fault = earlier;
+      return;
+    }
+  }
   Plan plan(arguments);
   family(plan,
          Launch<Plan, kMerges>{
              .cube = {arguments + Plan::kArguments, slice}, .slice = slice, .maps = {maps...}});
-  if (plan.fault() != 0) *static_cast<int*>(PointerTo(slice.fault)) = plan.fault();
+  if (plan.fault() != 0) *fault = plan.fault();
 }
 
 }  // namespace tilepool::tile

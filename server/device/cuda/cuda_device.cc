@@ -148,8 +148,12 @@ class OpenCuda final : public Cuda {
     }
     ASSIGN_OR_RETURN(const auto context, Context::Open(driver_, card.device));
     ASSIGN_OR_RETURN(auto allocator, CudaAllocator::Make(context));
-    ASSIGN_OR_RETURN(auto queue, KernelQueue::Make(context, *allocator));
     ASSIGN_OR_RETURN(auto cache, CacheFor(card.gpu.architecture));
+    std::optional<Spinner> spinner;
+    if (options_.spin_cycles > 0) {
+      ASSIGN_OR_RETURN(spinner, Spinner::Make(*context, *cache, options_.spin_cycles));
+    }
+    ASSIGN_OR_RETURN(auto queue, KernelQueue::Make(context, *allocator, std::move(spinner)));
     const int64_t capacity = allocator->capacity();
     return Opened{.device = std::make_unique<CudaDevice>(std::move(card), std::move(allocator),
                                                          std::move(queue), std::move(cache),

@@ -28,6 +28,8 @@ struct CudaOptions {
   std::filesystem::path nvrtc;  // The only library to try.
   // The names of the only fast leaves to use, which are then trusted with no self-test.
   std::optional<std::vector<std::string>> trusted_leaves;
+  // For benchmarks. If positive, a Spinner runs for so long before each slice.
+  int64_t spin_cycles = 0;
 };
 
 // The driver and the compiler, which a process opens once. Its devices may outlive it.

@@ -1,15 +1,31 @@
 #include "server/device/cuda/cuda_module.h"
 
+#include "absl/strings/str_format.h"
 #include "core/status.h"
 
 namespace tilepool {
+namespace {
+
+// The assembler chooses the count, and under PTX it is the driver's assembler. setmaxnreg blocks
+// until its cube has the registers to spare, so with too few the GPU would hang.
+absl::Status CheckRegisters(const Driver& driver, CUfunction function, int needed) {
+  int registers = 0;
+  RETURN_IF_ERROR(driver.cuFuncGetAttribute(&registers, CU_FUNC_ATTRIBUTE_NUM_REGS, function));
+  if (registers == needed) return absl::OkStatus();
+  return absl::InternalError(absl::StrFormat(
+      "a kernel was assembled with %d registers for each thread, and its setmaxnreg needs %d: it "
+      "was not launched, because it could hang the GPU",
+      registers, needed));
+}
+
+}  // namespace
 
 absl::StatusOr<std::shared_ptr<const CudaModule>> CudaModule::Load(std::string_view image) {
   return std::shared_ptr<const CudaModule>(new CudaModule(image));
 }
 
 absl::StatusOr<CUfunction> CudaModule::Entry(const Context& context, const char* name,
-                                             int shared_bytes) const {
+                                             Needs needs) const {
   const Driver& driver = context.driver();
   RETURN_IF_ERROR(context.Enter());
   const std::scoped_lock lock(mutex_);
@@ -20,10 +36,11 @@ absl::StatusOr<CUfunction> CudaModule::Entry(const Context& context, const char*
   }
   CUfunction function = nullptr;
   RETURN_IF_ERROR(driver.cuModuleGetFunction(&function, modules_.at(&context).get(), name));
-  if (int& allowed = shared_bytes_[function]; shared_bytes > allowed) {
+  if (needs.registers > 0) RETURN_IF_ERROR(CheckRegisters(driver, function, needs.registers));
+  if (int& allowed = shared_bytes_[function]; needs.shared_bytes > allowed) {
     RETURN_IF_ERROR(driver.cuFuncSetAttribute(
-        function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shared_bytes));
-    allowed = shared_bytes;
+        function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, needs.shared_bytes));
+    allowed = needs.shared_bytes;
   }
   return function;
 }

@@ -20,9 +20,13 @@ class CudaModule {
   // `image` is a cubin or PTX.
   static absl::StatusOr<std::shared_ptr<const CudaModule>> Load(std::string_view image);
 
-  // An entry point that may be launched with `shared_bytes`. It is valid while the module lives.
-  absl::StatusOr<CUfunction> Entry(const Context& context, const char* name,
-                                   int shared_bytes) const;
+  struct Needs {
+    int shared_bytes = 0;  // Dynamic.
+    int registers = 0;     // That each thread must start with, or 0 if any number will do.
+  };
+
+  // An entry point that meets `needs`. It is valid while the module lives.
+  absl::StatusOr<CUfunction> Entry(const Context& context, const char* name, Needs needs) const;
 
  private:
   explicit CudaModule(std::string_view image) : image_(image) {}

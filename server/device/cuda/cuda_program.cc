@@ -62,8 +62,9 @@ class CudaProgram : public Program {
       for (size_t number = 0; number < launch.passes.size(); ++number) {
         if (launch.passes[number].cubes == 0) continue;
         const char* name = number == 0 ? tile::kMainEntryName : tile::kMergeEntryName;
-        ASSIGN_OR_RETURN(CUfunction function,
-                         module.Entry(queue_.context(), name, launch.shared_bytes));
+        const CudaModule::Needs needs = {.shared_bytes = launch.shared_bytes,
+                                         .registers = launch.passes[number].registers};
+        ASSIGN_OR_RETURN(CUfunction function, module.Entry(queue_.context(), name, needs));
         cost_ += passes_.emplace_back(plan_, kernel, number, function, gpu).cost;
       }
     }

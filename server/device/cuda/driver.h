@@ -29,6 +29,7 @@
   X(cuEventElapsedTime)            \
   X(cuEventRecord)                 \
   X(cuEventSynchronize)            \
+  X(cuFuncGetAttribute)            \
   X(cuFuncSetAttribute)            \
   X(cuInit)                        \
   X(cuLaunchKernel)                \

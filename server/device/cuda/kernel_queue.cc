@@ -13,8 +13,10 @@ constexpr size_t kFaultBytes = KernelQueue::kMostCalls * sizeof(int);
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<KernelQueue>> KernelQueue::Make(
-    std::shared_ptr<const Context> context, CudaAllocator& allocator) {
-  std::unique_ptr<KernelQueue> queue(new KernelQueue(std::move(context), allocator.stream()));
+    std::shared_ptr<const Context> context, CudaAllocator& allocator,
+    std::optional<Spinner> spinner) {
+  std::unique_ptr<KernelQueue> queue(
+      new KernelQueue(std::move(context), allocator.stream(), std::move(spinner)));
   const Context& own = queue->context();
   RETURN_IF_ERROR(own.Enter());
   ASSIGN_OR_RETURN(queue->stream_, own.MakeStream());
@@ -54,10 +56,12 @@ absl::Status KernelQueue::Queue(absl::Span<KernelCall> calls, bool after_transfe
   if (!faults_are_clear_) {
     RETURN_IF_ERROR(driver.cuMemsetD8Async(faults_->address(), 0, kFaultBytes, stream));
   }
+  if (spinner_) RETURN_IF_ERROR(spinner_->Queue(driver, stream));
   RETURN_IF_ERROR(driver.cuEventRecord(started_.get(), stream));
   for (size_t i = 0; i < calls.size(); ++i) {
     KernelCall& call = calls[i];
     call.slice.fault = faults_->address() + (i * sizeof(int));
+    call.slice.earlier_fault = i == 0 ? 0 : calls[i - 1].slice.fault;
     absl::InlinedVector<void*, 8> parameters = {&call.slice, call.arguments.data()};
     for (CUtensorMap& map : call.maps) parameters.push_back(&map);
     RETURN_IF_ERROR(driver.cuLaunchKernel(call.function, call.grid, 1, 1, call.threads, 1, 1,

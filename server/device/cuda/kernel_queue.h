@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -14,6 +15,7 @@
 #include "kernels/tile/cuda/slice.h"
 #include "server/device/cuda/context.h"
 #include "server/device/cuda/cuda_allocator.h"
+#include "server/device/cuda/spinner.h"
 #include "server/device/launch/calling.h"
 
 namespace tilepool {
@@ -24,7 +26,7 @@ struct KernelCall {
   unsigned grid = 0;
   unsigned threads = 0;
   unsigned shared_bytes = 0;
-  tile::Slice slice;  // The queue sets its `fault`.
+  tile::Slice slice;  // The queue sets its `fault` and `earlier_fault`.
   Arguments arguments;
   std::vector<CUtensorMap> maps;
 };
@@ -39,24 +41,27 @@ class KernelQueue {
     absl::Span<const int> faults;  // For each call. They last until the next run.
   };
 
-  // `allocator` must outlive it.
+  // `allocator` must outlive it. A `spinner` runs before each run's clock starts.
   static absl::StatusOr<std::unique_ptr<KernelQueue>> Make(std::shared_ptr<const Context> context,
-                                                           CudaAllocator& allocator);
+                                                           CudaAllocator& allocator,
+                                                           std::optional<Spinner> spinner);
 
   [[nodiscard]] const Context& context() const { return *context_; }
 
   // Runs 1 to kMostCalls in order, and waits once. They begin after the allocations and transfers
-  // that have been queued, if `after_transfers`. Nothing is still running when this returns.
+  // that have been queued, if `after_transfers`. The calls after one that faults do nothing, and
+  // repeat its fault. Nothing is still running when this returns.
   absl::StatusOr<Outcome> Run(absl::Span<KernelCall> calls, bool after_transfers);
 
  private:
-  KernelQueue(std::shared_ptr<const Context> context, CUstream transfers)
-      : context_(std::move(context)), transfers_(transfers) {}
+  KernelQueue(std::shared_ptr<const Context> context, CUstream transfers, std::optional<Spinner> spinner)
+      : context_(std::move(context)), transfers_(transfers), spinner_(std::move(spinner)) {}
 
   absl::Status Queue(absl::Span<KernelCall> calls, bool after_transfers);
 
   const std::shared_ptr<const Context> context_;
   CUstream transfers_;
+  const std::optional<Spinner> spinner_;
   Owned<CUstream> stream_;
   Owned<CUevent> transferred_;
   Owned<CUevent> started_;

@@ -109,6 +109,13 @@ void CheckLimits(const Launch& launch, const Entry& entry) {
   }
 }
 
+// Only an assembler knows, so this is the most that a full block could have. Threads get theirs in
+// eights.
+int RegistersOf(const Kernel& kernel) {
+  if (GetSettings().registers > 0) return GetSettings().registers;
+  return std::min(255, 65536 / kernel.most_threads / 8 * 8);
+}
+
 // The fault file is used up, so that a server that starts again is healthy.
 bool ShouldInjectFault() {
   static uint64_t launches = 0;
@@ -168,12 +175,11 @@ CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfuncti
   return Call(__func__, [&] {
     Current();
     const Entry& entry = *Entries::Get(function);
-    // Only an assembler knows the registers, so this gives the most that a full block could have.
     const std::map<CUfunction_attribute, int> values = {
         {CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, entry.kernel.most_threads},
         {CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, entry.kernel.static_shared_bytes},
         {CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, entry.kernel.local_bytes},
-        {CU_FUNC_ATTRIBUTE_NUM_REGS, std::min(255, 65536 / entry.kernel.most_threads)},
+        {CU_FUNC_ATTRIBUTE_NUM_REGS, RegistersOf(entry.kernel)},
         {CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, entry.most_dynamic_shared_bytes},
     };
     Require(values.contains(attribute), "the attribute is not simulated");
