@@ -101,7 +101,7 @@ double StepCycles(const Kernel& kernel, const GpuNest& nest, const Gpu& gpu) {
     for (const GpuOperand& operand : nest.staging->operands | std::views::drop(1))
       points += WidthOf(nest, operand) * ProductOn(nest.block, operand.depth);
     const std::array<double, 4> products_per_cycle = {0, 64, 128.0 * nest.lanes,
-                                                      512.0 * nest.lanes};  // By Leaf.
+                                                      256.0 * nest.lanes};  // By Leaf.
     return static_cast<double>(points * WidthOf(nest, nest.staging->rows())) /
            (nest.lanes == 2 ? 2 : products_per_cycle[static_cast<size_t>(nest.staging->leaf)]);
   }
