@@ -1,6 +1,6 @@
 """Classifies a photograph with ResNet-18, as one formula, and compares the logits with PyTorch's.
 
-./dev python --peers examples/resnet.py [PHOTO]
+./dev python --peers examples/resnet.py [--tf32] [PHOTO]
 """
 
 from __future__ import annotations
@@ -11,16 +11,13 @@ import time
 from typing import Any
 
 import numpy as np
-import PIL.Image
-import PIL.ImageOps
-import skimage.data
-import timm
 import torch
 
 import tilepool as tp
 
 MODEL = "hf_hub:timm/resnet18.a1_in1k"
 TOLERANCE = 1e-3
+TF32_TOLERANCE = 0.1  # Tensor cores drop 13 bits of each operand, in each of 18 layers.
 
 
 class Network:
@@ -51,9 +48,10 @@ class Network:
             "logits[b, o] = sum(features[b, c] * fc[o, c], c) + fc_bias[o]",
         ]
 
-    def __call__(self, images: Any) -> Any:
+    def __call__(self, images: Any, **options: Any) -> Any:
         """The logits of images that are [batch, rows, columns, 3], from one request."""
-        return self._pool.run("\n".join(self._statements), {**self._weights, "image": images})
+        inputs = {**self._weights, "image": images}
+        return self._pool.run("\n".join(self._statements), inputs, **options)
 
     def _block(self, name: str, x: str, block: Any) -> str:
         shortcut = x
@@ -83,6 +81,10 @@ class Network:
 
 
 def load_photo(path: str | None) -> Any:
+    import PIL.Image
+    import PIL.ImageOps
+    import skimage.data
+
     if path is None:
         return PIL.Image.fromarray(skimage.data.chelsea())
     return PIL.ImageOps.exif_transpose(PIL.Image.open(path)).convert("RGB")
@@ -91,8 +93,12 @@ def load_photo(path: str | None) -> Any:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("photo", nargs="?", help="by default, scikit-image's photograph of a cat")
+    parser.add_argument("--tf32", action="store_true", help="let a GPU use its tensor cores")
+    arguments = parser.parse_args()
+    import timm  # Not at the top: `Network` needs only PyTorch, and runs where there is no more.
+
     try:
-        photo = load_photo(parser.parse_args().photo)
+        photo = load_photo(arguments.photo)
     except OSError as error:
         parser.error(str(error))
 
@@ -105,7 +111,7 @@ def main() -> int:
         times = []
         for _ in range(10):
             start = time.perf_counter()
-            logits = network(images.permute(0, 2, 3, 1))
+            logits = network(images.permute(0, 2, 3, 1), tf32=arguments.tf32)
             times.append(time.perf_counter() - start)
         probabilities = pool.softmax(logits[0])
 
@@ -115,7 +121,7 @@ def main() -> int:
     print(f"\n{min(times) * 1e3:.1f} ms a request at best, and {times[0]:.1f} s for the first")
     difference = np.abs(logits - model(images).numpy()).max()
     print(f"largest difference from PyTorch's logits: {difference:.1e}")
-    return 0 if difference <= TOLERANCE else 1
+    return 0 if difference <= (TF32_TOLERANCE if arguments.tf32 else TOLERANCE) else 1
 
 
 if __name__ == "__main__":

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
-from . import timing
+from .task import Task
+from .timing import Timer, is_tiny
 from .workloads import attentions, matmuls, streams
 
 
-def run(quick: bool) -> bool:
-    small, large = (128, 256) if quick or timing.DEVICE == "cpu" else (4096, 8192)
-    return timing.run([*matmuls(small, large), *attentions(small), *streams(large)], quick)
+def run(task: Task) -> None:
+    small, large = (128, 256) if is_tiny(task) else (4096, 8192)
+    rows = [*matmuls(small, large), *attentions(small), *streams(large)]
+    task.expect(len(rows))
+    with Timer(task) as timer:
+        for row, target in rows:
+            timer.measure(row, target)

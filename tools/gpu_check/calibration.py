@@ -11,6 +11,8 @@ from pathlib import Path
 from tests.gpusim.calibration.driver import Device
 from tests.gpusim.calibration.runner import kernels_for
 
+from .task import Task
+
 SECONDS_PER_KERNEL = 20
 
 
@@ -30,12 +32,11 @@ def attempt(name: str) -> tuple[bool, str]:
     return result.returncode == 0, (result.stdout + result.stderr).rstrip()
 
 
-def run(quick: bool) -> bool:
+def run(task: Task) -> None:
     names = kernels_for(Device().architecture)  # type: ignore[no-untyped-call]
-    results = []
+    names = names[::5] if task.quick else names
+    task.expect(len(names))
     with ThreadPoolExecutor(min(4, len(os.sched_getaffinity(0)))) as executor:
-        for is_right, printed in executor.map(attempt, names[::5] if quick else names):
+        for name, (is_right, printed) in zip(names, executor.map(attempt, names), strict=True):
             print(printed)
-            results.append(is_right)
-    print(f"{sum(results)} of {len(results)} kernels are right")
-    return all(results)
+            task.note(name, is_right)

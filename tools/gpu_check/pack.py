@@ -20,6 +20,8 @@ SOURCES = {
         path: path
         for path in [
             "bench",
+            "examples/llama.py",
+            "examples/resnet.py",
             "tests/__init__.py",
             "tests/servers.py",
             "tests/conformance",
@@ -41,7 +43,8 @@ def add_sources(folder: Path) -> None:
         else:
             shutil.copy(source, target)
     # A package with no __init__.py would lose to any other of its name on the machine.
-    (folder / "python/tools/__init__.py").touch()
+    for package in ("examples", "tools"):
+        (folder / "python" / package / "__init__.py").touch()
 
 
 def install(target: Path, python: str, *packages: str) -> None:

@@ -3,25 +3,33 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
 import importlib
+import math
 import os
 import platform
-import signal
-import subprocess
 import sys
 import tempfile
-import threading
 import time
-from collections.abc import Callable
+from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
 
-# Each is a module here, whose `run(quick)` prints its findings and says whether all was right. With
-# its limit, in seconds: all but the last together are under 8 minutes.
-PARTS = {"self_test": 80, "conformance": 160, "calibration": 60, "benchmark": 160, "rows": 1800}
+from .schedule import SECONDS_TO_DIE, Write, deadlines, supervise
+from .task import Task
 
-Write = Callable[[str], None]
+# Each is a module here, with a `run(task)`. The most valuable come first. The numbers are their
+# shares of the time, and what one leaves goes to those after it.
+PARTS = {
+    "self_test": 90,
+    "conformance": 100,
+    "benchmark": 140,
+    "models": 100,
+    "calibration": 40,
+    "rows": 70,
+}
+DEFAULT_SECONDS = 9 * 60
+SECONDS_TO_END = 2 * SECONDS_TO_DIE + 3  # To kill the last part, and to remove the kernels.
+SECONDS_TO_DESCRIBE = 10
 
 
 def environment(folder: Path, scratch: Path) -> dict[str, str]:
@@ -43,7 +51,7 @@ def environment(folder: Path, scratch: Path) -> dict[str, str]:
     }
 
 
-def describe_machine(write: Write) -> None:
+def describe_machine(deadline: float, write: Write) -> None:
     write(f"{time.strftime('%Y-%m-%d %H:%M %Z')}, {platform.platform()}, {os.cpu_count()} cores")
     versions = [f"Python {platform.python_version()}"]
     for package in ("numpy", "grpcio", "torch"):
@@ -52,80 +60,88 @@ def describe_machine(write: Write) -> None:
         except metadata.PackageNotFoundError:
             versions.append(f"no {package}")
     write(", ".join(versions))
-    query = [
-        "nvidia-smi",
-        "--query-gpu=name,driver_version,memory.used,power.limit",
-        "--format=csv",
-    ]
+    query = "--query-gpu=name,driver_version,memory.used,power.limit"
     try:
-        write(subprocess.check_output(query, text=True, timeout=10).rstrip())
-    except (OSError, subprocess.SubprocessError) as error:
+        supervise(["nvidia-smi", query, "--format=csv"], os.environ, deadline, write)
+    except OSError as error:
         write(f"nvidia-smi: {error}")
 
 
-def supervise(command: list[str], env: dict[str, str], seconds: float, write: Write) -> str:
-    """Gives the verdict. Whatever the command started has ended by then."""
-    with subprocess.Popen(
-        command,
-        env=env,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        errors="replace",
-        start_new_session=True,
-    ) as process:
+def parse_arguments(program: str, arguments: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog=program)
+    parser.add_argument("--report", type=Path, default=Path("gpu-check-report.txt"))
+    parser.add_argument("--quick", action="store_true", help="a sample, at tiny sizes")
+    parser.add_argument(
+        "--seconds",
+        type=float,
+        default=DEFAULT_SECONDS,
+        help="end within this time (default: %(default)s)",
+    )
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=[], help="these parts")
+    parser.add_argument(
+        "--rows",
+        nargs="+",
+        default=[],
+        metavar="GROUP",
+        help="time these groups of rows, and run no other part unless --only names it",
+    )
+    # These make it the process of one part.
+    parser.add_argument("--part", choices=PARTS, help=argparse.SUPPRESS)
+    parser.add_argument("--deadline", type=float, help=argparse.SUPPRESS)
+    options = parser.parse_args(arguments)
+    if not SECONDS_TO_END < options.seconds < math.inf:
+        parser.error(f"--seconds must be a number above {SECONDS_TO_END}")
+    options.only = {*options.only, *["rows"] * bool(options.rows)} or set(PARTS)
+    return options
 
-        def relay() -> None:
-            for line in process.stdout or ():
-                write(line.rstrip())
 
-        reader = threading.Thread(target=relay)
-        reader.start()
-        try:
-            return "passed" if process.wait(seconds) == 0 else "FAILED"
-        except subprocess.TimeoutExpired:
-            return "FAILED: out of time"
-        finally:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            reader.join()
+def task_for(part: str, deadline: float, scratch: str, options: argparse.Namespace) -> Task:
+    return Task(Path(scratch, f"{part}.jsonl"), deadline, options.quick, tuple(options.rows))
+
+
+def run_parts(folder: Path, options: argparse.Namespace, write: Write) -> dict[str, str]:
+    """Gives each one's verdict."""
+    end = time.monotonic() + options.seconds - SECONDS_TO_END
+    describe_machine(min(time.monotonic() + SECONDS_TO_DESCRIBE, end), write)
+    verdicts = {}
+    chosen = {part: share for part, share in PARTS.items() if part in options.only}
+    with tempfile.TemporaryDirectory(
+        prefix="gpu-check-", dir="/tmp", ignore_cleanup_errors=True
+    ) as scratch:
+        env = environment(folder, Path(scratch))
+        for part, deadline in deadlines(chosen, end):
+            start = time.monotonic()
+            write(f"\n== {part}, for at most {deadline - start:.0f} s ==")
+            command = [sys.executable, str(folder), *sys.argv[1:]]
+            status = supervise(
+                [*command, f"--part={part}", f"--deadline={deadline}"], env, deadline, write
+            )
+            verdict = task_for(part, deadline, scratch, options).verdict()
+            if status:
+                verdict = f"FAILED: it exited with {status}"
+            verdicts[part] = f"{verdict}, in {time.monotonic() - start:.0f} s"
+    return verdicts
 
 
 def main(folder: Path) -> int:
-    parser = argparse.ArgumentParser(prog=f"python3 {folder.name}")
-    parser.add_argument("--report", type=Path, default=Path("gpu-check-report.txt"))
-    parser.add_argument("--quick", action="store_true", help="a sample, at tiny sizes")
-    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="these parts")
-    parser.add_argument("--part", choices=PARTS, help=argparse.SUPPRESS)
-    options = parser.parse_args()
+    options = parse_arguments(f"python3 {folder.name}", sys.argv[1:])
     if options.part:
-        return int(not importlib.import_module(f".{options.part}", __package__).run(options.quick))
+        task = task_for(options.part, options.deadline, os.environ["GPU_CHECK_SCRATCH"], options)
+        importlib.import_module(f".{options.part}", __package__).run(task)
+        return 0
 
     server = folder / "bin/tilepool-server"
     if not os.access(server, os.X_OK):  # Some ways of copying a folder lose this.
         server.chmod(0o755)
-    with (
-        options.report.open("w", encoding="utf-8") as report,
-        tempfile.TemporaryDirectory(prefix="gpu-check-", dir="/tmp") as scratch,
-    ):
+    with options.report.open("w", encoding="utf-8") as report:
 
         def write(line: str) -> None:
             print(line, flush=True)
             print(line, file=report, flush=True)
 
-        describe_machine(write)
-        env = environment(folder, Path(scratch))
-        verdicts = {}
-        for part, seconds in PARTS.items():
-            if part not in options.only:
-                continue
-            write(f"\n== {part} ==")
-            command = [sys.executable, str(folder), f"--part={part}", *["--quick"] * options.quick]
-            start = time.monotonic()
-            verdict = supervise(command, env, seconds, write)
-            verdicts[part] = f"{verdict}, in {time.monotonic() - start:.0f} s"
+        verdicts = run_parts(folder, options, write)
         write("\n== summary ==")
         for part, verdict in verdicts.items():
             write(f"{part}: {verdict}")
     print(f"\nThe report is in {options.report}.")
-    return int(any("FAILED" in verdict for verdict in verdicts.values()))
+    return int(any(verdict.startswith("FAILED") for verdict in verdicts.values()))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import json
 import os
 import tempfile
 from pathlib import Path
@@ -18,9 +19,9 @@ def server_environment() -> dict[str, str]:
     return {"LD_LIBRARY_PATH": os.environ["GPU_CHECK_LIBRARIES"], "TILEPOOL_DEVICES": "cuda:0"}
 
 
-def sound_leaves_file() -> Path:
-    """If the self-test failed, this lists the leaves that passed it, for the later parts to use."""
-    return Path(os.environ["GPU_CHECK_SCRATCH"]) / "leaves"
+def sound_settings_file() -> Path:
+    """As JSON, the variables under which a server passed the self-test, for the later parts."""
+    return Path(os.environ["GPU_CHECK_SCRATCH"]) / "settings.json"
 
 
 def _allow_old_grpc() -> None:
@@ -37,14 +38,15 @@ def _allow_old_grpc() -> None:
 
 
 class Service:
-    def __init__(self) -> None:
+    def __init__(self, **variables: str) -> None:
+        self._variables = variables
         _allow_old_grpc()
         self._start()
 
     def _start(self) -> None:
-        env = server_environment()
-        if sound_leaves_file().exists():
-            env["TILEPOOL_INTERNAL_LEAVES"] = sound_leaves_file().read_text()
+        env = server_environment() | self._variables
+        if sound_settings_file().exists():
+            env |= json.loads(sound_settings_file().read_text())
         self._server = Server(Path(tempfile.mkdtemp(dir=os.environ["GPU_CHECK_SCRATCH"])), env=env)
         self.pool: tp.Pool = self._server.connect()
 

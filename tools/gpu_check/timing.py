@@ -1,11 +1,14 @@
-"""Times rows beside PyTorch, whose matmuls are cuBLAS's, and checks what each computes."""
+"""Times rows beside PyTorch, whose matmuls are cuBLAS's, and checks what each computes.
+
+Both sides are timed alike. The GPU spins while the host queues an event, the kernels and another
+event, so neither side's time includes launching.
+"""
 
 from __future__ import annotations
 
-import math
-import statistics
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -15,98 +18,116 @@ from bench.contest import Contest, WrongResultError
 from bench.rows.row import Row
 
 from .serving import Service
-from .workloads import Targeted
+from .task import Task
+from .turns import CALLS_PER_TURN, Timed, take_turns
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 SECONDS_PER_RUN = 30
+SPIN_CYCLES = 1_000_000  # About half a millisecond.
+ROUNDS = 7
 
 
-def time_peer(call: Callable[[], object], runs: int) -> float:
-    """The median of single calls, as for tilepool, but with no time lost to launching them."""
-    times = []
-    for _ in range(runs + 2):
-        if DEVICE == "cpu":
-            start = time.perf_counter()
-            call()
-            times.append(time.perf_counter() - start)
-            continue
-        began, ended = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-        torch.cuda._sleep(500_000)  # The GPU spins while the host queues the call.
-        began.record()
-        call()
-        ended.record()
-        ended.synchronize()
-        times.append(began.elapsed_time(ended) / 1000)
-    return statistics.median(times[2:])
+def is_tiny(task: Task) -> bool:
+    return task.quick or DEVICE == "cpu"
 
 
-def time_ours(pool: tp.Pool, call: Callable[[], Any], runs: int) -> tuple[float, float]:
-    """The medians of the device's time, and of the time that the caller waits."""
-    on_device, waited = [], []
-    for _ in range(runs):
-        before = pool.status().device_seconds
-        start = time.perf_counter()
-        result = call()
-        waited.append(time.perf_counter() - start)
-        result.free()
-        on_device.append(pool.status().device_seconds - before)
-    return statistics.median(on_device), statistics.median(waited)
+def race(task: Task, contenders: dict[str, Timed]) -> dict[str, float]:
+    return take_turns(contenders, 1, 1) if is_tiny(task) else take_turns(contenders, ROUNDS)
 
 
-def best_peer(contest: Contest, runs: int) -> tuple[float, list[str]]:
-    """Its time, and notes: its name, and what failed. Not every version or card has every way."""
-    times, failures = {}, []
+def time_caller(call: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
+
+
+def time_peer(call: Callable[[], object]) -> float:
+    if DEVICE == "cpu":
+        return time_caller(call)
+    began, ended = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    torch.cuda._sleep(SPIN_CYCLES)
+    began.record()
+    call()
+    ended.record()
+    ended.synchronize()
+    return float(began.elapsed_time(ended)) / 1000
+
+
+def time_ours(pool: tp.Pool, call: Callable[[], Any]) -> float:
+    """The server spins and records the events."""
+    before = pool.status().device_seconds
+    call().free()
+    return pool.status().device_seconds - before
+
+
+def fastest_peer(contest: Contest) -> tuple[dict[str, Timed], list[str]]:
+    """PyTorch's fastest way, if any works, and what failed. Not every card has every way."""
+    ways: dict[str, Timed] = {}
+    failures = []
     for name, set_up in contest.in_pytorch():
         try:
-            times[name] = time_peer(set_up(), runs)
+            ways[name] = partial(time_peer, set_up())
         except Exception as error:
             failures.append(f"{name}: {str(error).partition(chr(10))[0][:60]}")
-    names = sorted(times, key=times.__getitem__)[:1]
-    return min(times.values(), default=math.nan), names + failures
-
-
-def measure(pool: tp.Pool, row: Row, target: float | None, copy_rate: float, runs: int) -> None:
-    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = row.tf32
-    contest = Contest(pool, row, DEVICE, SECONDS_PER_RUN)
-    ours, waited = time_ours(pool, contest.ours(), runs)
-    peer, notes = best_peer(contest, runs)
-    if row.operations:
-        rate, ratio = f"{row.operations / ours / 1e12:.1f} Top/s", peer / ours
-    else:
-        rate, ratio = f"{contest.bytes / ours / 1e9:.0f} GB/s", contest.bytes / ours / copy_rate
-    if target and DEVICE == "cuda":
-        notes.insert(0, f"{'meets' if ratio >= target else 'MISSES'} {target}")
-    times = (f"{seconds * 1e6:.0f}" for seconds in (ours, waited, peer))
-    leaf = contest.explain().kernels[-1].leaf
-    print_row(row.name, leaf, *times, rate, f"{ratio:.2f}", "; ".join(notes))
+    times = take_turns(ways, 1)
+    return {name: ways[name] for name in sorted(times, key=times.__getitem__)[:1]}, failures
 
 
 def print_row(name: str, *cells: str) -> None:
-    print(f"{name:<44}{''.join(f'{cell:>13}' for cell in cells[:-1])}  {cells[-1]}")
+    print(f"{name:<44}{''.join(f'{cell:>13}' for cell in cells[:-1])}  {cells[-1]}".rstrip())
 
 
-def run(rows: Iterable[Targeted], quick: bool) -> bool:
-    """Says whether all of tilepool's results were right."""
-    if DEVICE == "cpu":
-        print("This PyTorch has no CUDA, so sizes are tiny, and the ratios mean nothing.")
-    side, runs = (256, 1) if quick or DEVICE == "cpu" else (8192, 21)
-    source = torch.randn(side, side, device=DEVICE)
-    copy = torch.empty_like(source)
-    copy_rate = 2 * 4 * source.numel() / time_peer(lambda: copy.copy_(source), runs)
-    print(
-        f"PyTorch copies {copy_rate / 1e9:.0f} GB/s, read and written. Times are medians of {runs}."
-    )
-    print("A rate in Top/s has its ratio to PyTorch's speed, and one in GB/s to that bandwidth.")
-    print_row("", "leaf", "device us", "call us", "PyTorch us", "rate", "ratio", "")
+class Timer:
+    """Prints a table with a line for each row, and notes whether tilepool's result is right."""
 
-    service = Service()
-    all_right = True
-    for row, target in rows:
+    def __init__(self, task: Task) -> None:
+        self._task = task
+        self._source = torch.randn((256, 256) if is_tiny(task) else (8192, 8192), device=DEVICE)
+        self._copy = partial(time_peer, partial(torch.empty_like(self._source).copy_, self._source))
+
+    def __enter__(self) -> Timer:
+        if DEVICE == "cpu":
+            print("This PyTorch has no CUDA, so sizes are tiny, and the ratios mean nothing.")
+        if not is_tiny(self._task):
+            print(f"Times are medians of {ROUNDS * CALLS_PER_TURN} calls, by the GPU's clock.")
+        print("A rate in Top/s has its ratio to PyTorch's speed, and one in GB/s to a copy's rate.")
+        print_row("", "leaf", "us", "PyTorch us", "rate", "ratio", "")
+        self._service = Service(TILEPOOL_INTERNAL_SPIN_CYCLES=str(SPIN_CYCLES))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._service.stop()
+
+    def measure(self, row: Row, target: float | None = None, group: str = "") -> float | None:
+        """Gives tilepool's speed over PyTorch's, if both ran."""
         try:
-            measure(service.pool, row, target, copy_rate, runs)
+            speed = self._measure(row, target)
         except (tp.Error, RuntimeError, WrongResultError) as error:
-            all_right = False
             print(f"{row.name:<44}FAILED: {error}"[:600])
-            service.recover()
-    service.stop()
-    return all_right
+            self._task.note(f"{group}/{row.name}", False)
+            self._service.recover()
+            return None
+        self._task.note(f"{group}/{row.name}", True)
+        return speed
+
+    def _measure(self, row: Row, target: float | None) -> float | None:
+        torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = row.tf32
+        pool = self._service.pool
+        contest = Contest(pool, row, DEVICE, SECONDS_PER_RUN)
+        peers, notes = fastest_peer(contest)
+        contenders = {"tilepool": partial(time_ours, pool, contest.ours()), **peers}
+        times = race(self._task, contenders if row.operations else contenders | {"copy": self._copy})
+
+        ours, peer = times["tilepool"], min((times[name] for name in peers), default=float("nan"))
+        if row.operations:
+            rate, ratio = f"{row.operations / ours / 1e12:.1f} Top/s", peer / ours
+        else:
+            copy_rate = 2 * self._source.nbytes / times["copy"]
+            rate, ratio = f"{contest.bytes / ours / 1e9:.0f} GB/s", contest.bytes / ours / copy_rate
+        notes = [*peers, *notes]
+        if target and not is_tiny(self._task):
+            notes.insert(0, f"{'meets' if ratio >= target else 'MISSES'} {target}")
+        leaf = contest.explain().kernels[-1].leaf
+        cells = f"{ours * 1e6:.1f}", f"{peer * 1e6:.1f}", rate, f"{ratio:.2f}"
+        print_row(row.name, leaf, *cells, "; ".join(notes))
+        return peer / ours if peers else None
