@@ -22,12 +22,13 @@ RUN echo 'tilepool:x:10001:10001::/nonexistent:/usr/sbin/nologin' >>/etc/passwd 
 
 # NVIDIA_VISIBLE_DEVICES is left unset, so that a container sees only the GPUs that it was given.
 # Some Kubernetes device plugins mount the driver under /usr/local/nvidia.
+# The cache is a folder inside the volume, because a volume's root may be open to other users.
 ENV PATH=/opt/tilepool/bin:$PATH \
     LD_LIBRARY_PATH=/usr/local/nvidia/lib64 \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility \
     TILEPOOL_LISTEN=0.0.0.0:50051 \
     TILEPOOL_METRICS_LISTEN=0.0.0.0:9090 \
-    TILEPOOL_CACHE_DIR=/var/cache/tilepool
+    TILEPOOL_CACHE_DIR=/var/cache/tilepool/kernels
 
 USER 10001:10001
 VOLUME /var/cache/tilepool

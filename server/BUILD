@@ -47,6 +47,7 @@ cc_binary(
     deps = [
         ":startup",
         "//core:status",
+        "//kernels/jit",
         "//server/device/cpu",
         "//server/device/cuda",
         "//server/pool",

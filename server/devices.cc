@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <filesystem>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "core/status.h"
+#include "kernels/jit/disk_cache.h"
 #include "server/device/cpu/cpu_device.h"
 #include "server/device/cuda/cuda_device.h"
 #include "server/machine_memory.h"
@@ -79,9 +81,21 @@ absl::Status AddNamed(const Options& options, Devices& devices) {
   return absl::OkStatus();
 }
 
+// Empty, for memory only, if the folder will not do.
+std::filesystem::path UsableCacheDir(const std::filesystem::path& folder) {
+  const absl::Status status = folder.empty() ? absl::OkStatus() : DiskCache::Prepare(folder);
+  if (status.ok()) return folder;
+  spdlog::warn(
+      "{} cannot be the kernel cache: {}. Give --cache_dir a folder that only this user can write "
+      "to, or a path where the server can make one",
+      folder.string(), status.message());
+  return {};
+}
+
 }  // namespace
 
-absl::StatusOr<Devices> OpenDevices(const Options& options) {
+absl::StatusOr<Devices> OpenDevices(Options options) {
+  options.cache_dir = UsableCacheDir(options.cache_dir);
   Devices devices;
   RETURN_IF_ERROR(options.devices.empty() ? AddChosen(options, devices)
                                           : AddNamed(options, devices));

@@ -16,7 +16,7 @@ using Devices = std::vector<std::unique_ptr<PooledDevice>>;
 
 // Logs which it took, and why it left any. A fault of a GPU, at any later time, goes to
 // ReportFault.
-absl::StatusOr<Devices> OpenDevices(const Options& options);
+absl::StatusOr<Devices> OpenDevices(Options options);
 
 // Prints a line for each check, and says whether they all passed. Fails if there is none to make.
 absl::StatusOr<bool> SelfTest(const Devices& devices);

@@ -10,6 +10,7 @@ import tilepool as tp
 
 from .conformance.compare import assert_close, assert_same
 from .support import MATMUL, assert_serves, normal
+from .users import STRANGER, needs_root
 
 
 @pytest.fixture
@@ -57,7 +58,7 @@ def test_a_damaged_entry_is_rebuilt(start, cache, damage):
 
 def test_a_read_only_cache_serves_old_kernels_and_new(start, cache):
     compilations_to_serve(start())
-    paths = [cache, *cache.rglob("*")]
+    paths = files_of(cache)
     for path in paths:
         path.chmod(0o555)
     try:
@@ -68,6 +69,53 @@ def test_a_read_only_cache_serves_old_kernels_and_new(start, cache):
     finally:
         for path in paths:
             path.chmod(0o755)
+
+
+def files_of(cache):
+    return [cache, *cache.rglob("*")]
+
+
+def test_the_cache_is_private_under_any_umask(start, cache):
+    usual = os.umask(0)
+    try:
+        compilations_to_serve(start())
+    finally:
+        os.umask(usual)
+    assert {path.stat().st_mode & 0o777 for path in files_of(cache)} == {0o700, 0o600}
+
+
+@needs_root
+@pytest.mark.parametrize("part", ["folder", "entry"])
+def test_what_another_user_owns_is_not_loaded(start, cache, part):
+    compilations_to_serve(start())
+    folder, entry = files_of(cache)
+    os.chown(folder if part == "folder" else entry, STRANGER, -1)
+    server = start()
+    assert compilations_to_serve(server) == 1
+    assert (f"belongs to user {STRANGER}" in server.log()) == (part == "folder")
+
+
+def test_a_folder_that_is_shared_is_neither_used_nor_changed(start, cache):
+    compilations_to_serve(start())
+    cache.chmod(0o1777)
+    server = start()
+    assert compilations_to_serve(server) == 1
+    assert all(words in server.log() for words in ("other users can write", "memory only"))
+    assert cache.stat().st_mode & 0o7777 == 0o1777
+
+
+def test_a_cache_works_in_a_volume_of_kubernetes(start, cache):
+    cache.parent.chmod(0o2777)  # An emptyDir, under an fsGroup.
+    assert [compilations_to_serve(start()) for _ in range(2)] == [1, 0]
+    for path in files_of(cache):  # What the kubelet does when it applies the fsGroup again.
+        path.chmod(path.stat().st_mode | (0o2770 if path.is_dir() else 0o660))
+    assert [compilations_to_serve(start()) for _ in range(2)] == [1, 0]
+
+
+def test_an_empty_variable_keeps_kernels_in_memory(start_server, tmp_path):
+    server = start_server(env=dict(TILEPOOL_CACHE_DIR="", XDG_CACHE_HOME=str(tmp_path)))
+    assert compilations_to_serve(server) == 1
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_a_cache_that_cannot_be_made_still_serves(start_server):

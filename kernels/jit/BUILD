@@ -34,6 +34,7 @@ cc_library(
             "installation.cc",
             "kernel_cache.cc",
             "module.cc",
+            "private_files.cc",
             "subprocess.cc",
         ],
     ),
@@ -46,6 +47,7 @@ cc_library(
         "installation.h",
         "kernel_cache.h",
         "module.h",
+        "private_files.h",
         "subprocess.h",
     ],
     # Kernels call libm, whether or not the program that loads them does.

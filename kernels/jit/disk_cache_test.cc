@@ -13,6 +13,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+int ModeOf(const fs::path& path) { return static_cast<int>(fs::status(path).permissions()); }
+
 class DiskCacheTest : public testing::Test {
  protected:
   ~DiskCacheTest() override { fs::remove_all(directory_); }
@@ -60,6 +62,52 @@ TEST_F(DiskCacheTest, AFolderThatCannotBeMadeStoresNothing) {
   DiskCache cache(PathOf(key_) / "below_a_file", 1 << 20);
   cache.Store(key_, "bytes");
   EXPECT_EQ(cache.Find(key_), std::nullopt);
+}
+
+TEST_F(DiskCacheTest, WhatItMakesIsPrivateUnderAnyUmask) {
+  const mode_t usual = umask(0);
+  DiskCache(directory_ / "below", 1 << 20).Store(key_, "bytes");
+  umask(usual);
+  EXPECT_EQ(ModeOf(directory_), 0700);
+  EXPECT_EQ(ModeOf(directory_ / "below"), 0700);
+  EXPECT_EQ(ModeOf(fs::directory_iterator(directory_ / "below")->path()), 0600);
+}
+
+TEST_F(DiskCacheTest, NothingThatOthersCanWriteIsRead) {
+  cache_.Store(key_, "bytes");
+  for (const fs::path& path : {directory_, PathOf(key_)}) {
+    for (const fs::perms bit : {fs::perms::group_write, fs::perms::others_write}) {
+      fs::permissions(path, bit, fs::perm_options::add);
+      EXPECT_EQ(cache_.Find(key_), std::nullopt) << path;
+      fs::permissions(path, bit, fs::perm_options::remove);
+      EXPECT_EQ(cache_.Find(key_), "bytes") << path;
+    }
+  }
+}
+
+TEST_F(DiskCacheTest, AnOpenFolderIsClosedAndKeepsOnlyWhatOthersCouldNotWrite) {
+  for (const auto& [mode, is_kept] : {std::pair(0755, true), {0775, false}, {02770, false}}) {
+    cache_.Store(key_, "bytes");
+    fs::create_directory(directory_ / DiskCache::kNestedFolder);
+    ASSERT_EQ(chmod(directory_.c_str(), mode), 0);
+    EXPECT_EQ(DiskCache(directory_, 1 << 20).Find(key_).has_value(), is_kept) << mode;
+    EXPECT_EQ(ModeOf(directory_), 0700);
+  }
+}
+
+TEST_F(DiskCacheTest, AFolderWithOtherUsesKeepsItsModeAndItsFiles) {
+  cache_.Store(key_, "bytes");
+  ASSERT_EQ(chmod(directory_.c_str(), 01777), 0);
+  EXPECT_TRUE(absl::IsPermissionDenied(DiskCache::Prepare(directory_)));
+  EXPECT_EQ(ModeOf(directory_), 01777);
+
+  std::ofstream(directory_ / "notes.txt") << "text";
+  ASSERT_EQ(chmod(directory_.c_str(), 0775), 0);
+  EXPECT_TRUE(absl::IsPermissionDenied(DiskCache::Prepare(directory_)));
+  ASSERT_EQ(chmod(directory_.c_str(), 0755), 0);
+  EXPECT_EQ(DiskCache::Prepare(directory_), absl::OkStatus());
+  EXPECT_EQ(ModeOf(directory_), 0755);
+  EXPECT_EQ(cache_.Find(key_), "bytes");
 }
 
 TEST_F(DiskCacheTest, RemovesOnlyTheEntriesUsedLongestAgo) {

@@ -17,7 +17,7 @@ File::~File() {
 }
 
 absl::StatusOr<File> File::Open(const std::string& path, int flags) {
-  const int descriptor = open(path.c_str(), flags | O_CLOEXEC, 0644);
+  const int descriptor = open(path.c_str(), flags | O_CLOEXEC, S_IRUSR | S_IWUSR);
   if (descriptor < 0) return absl::ErrnoToStatus(errno, "cannot open a file");
   return File(descriptor);
 }

@@ -21,7 +21,7 @@ class File {
   File& operator=(File&&) = delete;
   ~File();
 
-  // `flags` are those of open(2).
+  // `flags` are those of open(2). A new file is for this user alone.
   static absl::StatusOr<File> Open(const std::string& path, int flags);
 
   // A file with no name, which no crash can leave behind.

@@ -43,6 +43,8 @@ spec:
         runAsUser: 10001
         runAsGroup: 10001
         fsGroup: 10001
+        # Otherwise each mount would open the kernel cache to the group, and the server would empty it.
+        fsGroupChangePolicy: OnRootMismatch
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: tilepool
@@ -52,7 +54,7 @@ spec:
             - --listen=0.0.0.0:50051
             - --health_listen=0.0.0.0:50052
             - --metrics_listen=0.0.0.0:9090
-            - --cache_dir=/var/cache/tilepool
+            - --cache_dir=/var/cache/tilepool/kernels
             - --devices={{ include "tilepool.devices" . }}
             - --drain_seconds={{ .Values.drainSeconds }}
             - --log_format=json
