@@ -2,6 +2,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,9 +22,9 @@ namespace {
 
 constexpr int kBadUsage = 2;
 
-std::string Variable(const std::string& name) {
+std::optional<std::string> Variable(const std::string& name) {
   const char* value = std::getenv(name.c_str());  // NOLINT(concurrency-mt-unsafe): one thread yet.
-  return value != nullptr ? value : "";
+  return value != nullptr ? std::optional<std::string>(value) : std::nullopt;
 }
 
 // Returns only if the test cannot run.

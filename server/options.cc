@@ -139,6 +139,12 @@ constexpr auto kFlags = std::to_array<Flag>({
 });
 // NOLINTEND(modernize-use-designated-initializers)
 
+// A private server is its client's alone, whatever variables were set for a shared one.
+constexpr auto kFlagsOfSharedServers =
+    std::to_array<std::string_view>({"insecure", "teams", "tls_cert", "tls_key", "tls_client_ca",
+                                     "metrics_listen", "health_listen", "drain_seconds",
+                                     "lease_seconds"});
+
 // The value of each flag that is given, by name.
 absl::StatusOr<std::map<std::string_view, std::string_view>> Split(
     absl::Span<const std::string_view> arguments) {
@@ -164,24 +170,25 @@ absl::StatusOr<std::map<std::string_view, std::string_view>> Split(
 }
 
 std::filesystem::path DefaultCacheDir(Environment environment) {
-  std::filesystem::path base = environment("XDG_CACHE_HOME");
-  if (!base.is_absolute()) base = std::filesystem::path(environment("HOME")) / ".cache";
+  std::filesystem::path base = environment("XDG_CACHE_HOME").value_or("");
+  if (!base.is_absolute()) base = std::filesystem::path(environment("HOME").value_or("")) / ".cache";
   return base.is_absolute() ? base / "tilepool" / "kernels" : "";
 }
 
 void ReadInternalVariables(Environment environment, Options& options) {
-  options.load_ptx = environment("TILEPOOL_LOAD_PTX") == "1";
-  options.nvrtc = environment("TILEPOOL_INTERNAL_NVRTC");
-  if (const std::string leaves = environment("TILEPOOL_INTERNAL_LEAVES"); !leaves.empty()) {
+  const auto value = [&](const char* name) { return environment(name).value_or(""); };
+  options.load_ptx = value("TILEPOOL_LOAD_PTX") == "1";
+  options.nvrtc = value("TILEPOOL_INTERNAL_NVRTC");
+  if (const std::string leaves = value("TILEPOOL_INTERNAL_LEAVES"); !leaves.empty()) {
     options.trusted_leaves = std::vector<std::string>(absl::StrSplit(leaves, ','));
   }
-  if (int lifeline = 0; absl::SimpleAtoi(environment("TILEPOOL_INTERNAL_LIFELINE_FD"), &lifeline)) {
+  if (int lifeline = 0; absl::SimpleAtoi(value("TILEPOOL_INTERNAL_LIFELINE_FD"), &lifeline)) {
     options.lifeline = lifeline;
   }
-  if (int silence = 0; absl::SimpleAtoi(environment("TILEPOOL_INTERNAL_SILENCE_MS"), &silence)) {
+  if (int silence = 0; absl::SimpleAtoi(value("TILEPOOL_INTERNAL_SILENCE_MS"), &silence)) {
     options.longest_silence = std::chrono::milliseconds(silence);
   }
-  if (int slice = 0; absl::SimpleAtoi(environment("TILEPOOL_INTERNAL_SLICE_MS"), &slice)) {
+  if (int slice = 0; absl::SimpleAtoi(value("TILEPOOL_INTERNAL_SLICE_MS"), &slice)) {
     options.slice = std::chrono::milliseconds(slice);
   }
 }
@@ -215,21 +222,21 @@ absl::StatusOr<Options> ParseOptions(absl::Span<const std::string_view> argument
 
   ASSIGN_OR_RETURN(const auto given, Split(arguments));
   Options options{.cache_dir = DefaultCacheDir(environment)};
+  ReadInternalVariables(environment, options);
   for (const Flag& flag : kFlags) {
+    if (options.lifeline && std::ranges::count(kFlagsOfSharedServers, flag.name) > 0) continue;
     const std::string variable = "TILEPOOL_" + absl::AsciiStrToUpper(flag.name);
     const bool is_given = given.contains(flag.name);
-    const std::string value = is_given ? std::string(given.at(flag.name)) : environment(variable);
-    if (!is_given && value.empty()) continue;
-    if (const absl::Status status = flag.set(value, options); !status.ok()) {
-      return Invalid("%s: %s", is_given ? absl::StrCat("--", flag.name) : variable,
-                     status.message());
+    const std::optional<std::string> value =
+        is_given ? std::string(given.at(flag.name)) : environment(variable);
+    if (!value) continue;
+    if (const absl::Status status = flag.set(*value, options); !status.ok()) {
+      return Invalid("%s: %s%s", is_given ? absl::StrCat("--", flag.name) : variable,
+                     status.message(),
+                     !is_given && value->empty() ? ". For the default, unset the variable" : "");
     }
   }
-  ReadInternalVariables(environment, options);
   if (options.lifeline) {
-    // A private server is its client's alone, whatever variables were set for a shared one.
-    options.teams = options.tls_cert = options.tls_key = options.tls_client_ca = "";
-    options.metrics_listen = options.health_listen = std::nullopt;
     options.drain = {};
     options.lease = std::nullopt;
     options.longest_silence = std::nullopt;

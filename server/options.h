@@ -56,10 +56,11 @@ struct Options {
   std::optional<std::chrono::milliseconds> slice;  // For the benchmark of what slicing costs.
 };
 
-// Gives a variable's value, which is empty if it is not set.
-using Environment = absl::FunctionRef<std::string(const std::string& name)>;
+// Gives a variable's value, if it is set.
+using Environment = absl::FunctionRef<std::optional<std::string>(const std::string& name)>;
 
-// `arguments` leave out the program's name. A flag overrides its variable, TILEPOOL_<NAME>.
+// `arguments` leave out the program's name. A flag overrides its variable, TILEPOOL_<NAME>, and
+// an empty variable is an empty flag.
 absl::StatusOr<Options> ParseOptions(absl::Span<const std::string_view> arguments,
                                      Environment environment);
 

@@ -3,6 +3,7 @@
 #include <map>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
@@ -12,12 +13,14 @@ namespace {
 using ::testing::HasSubstr;
 
 absl::StatusOr<Options> Parse(const std::vector<std::string_view>& arguments,
-                              std::map<std::string, std::string> variables = {}) {
-  return ParseOptions(arguments, [&](const std::string& name) { return variables[name]; });
+                              const std::map<std::string, std::string>& variables = {}) {
+  return ParseOptions(arguments, [&](const std::string& name) {
+    return variables.contains(name) ? std::optional(variables.at(name)) : std::nullopt;
+  });
 }
 
 TEST(OptionsTest, Defaults) {
-  const Options options = Parse({}, {{"HOME", "/home/me"}, {"TILEPOOL_MEMORY", ""}}).value();
+  const Options options = Parse({}, {{"HOME", "/home/me"}, {"XDG_CACHE_HOME", ""}}).value();
   EXPECT_EQ(options.listen.ToString(), "127.0.0.1:50051");
   EXPECT_EQ(options.cache_dir, "/home/me/.cache/tilepool/kernels");
   EXPECT_EQ(options.memory, std::nullopt);
@@ -33,6 +36,19 @@ TEST(OptionsTest, AFlagOverridesItsVariable) {
   EXPECT_EQ(options.memory, 1024);
   EXPECT_EQ(options.threads, 3);
   EXPECT_EQ(options.log_format, LogFormat::kJson);
+}
+
+TEST(OptionsTest, AnEmptyVariableIsAnEmptyFlag) {
+  for (const std::string name :
+       {"listen", "insecure", "devices", "threads", "memory", "teams", "tls_cert", "tls_key",
+        "tls_client_ca", "metrics_listen", "health_listen", "drain_seconds", "lease_seconds",
+        "log_format", "self_test", "version"}) {
+    const std::string variable = "TILEPOOL_" + absl::AsciiStrToUpper(name);
+    EXPECT_THAT(Parse({"--" + name + "="}).status().message(), HasSubstr(name + ": expected"));
+    EXPECT_THAT(Parse({}, {{variable, ""}}).status().message(), HasSubstr(variable + ": expected"));
+  }
+  EXPECT_EQ(Parse({}, {{"HOME", "/home/me"}, {"TILEPOOL_CACHE_DIR", ""}}).value().cache_dir, "");
+  EXPECT_EQ(Parse({"--teams=t"}, {{"TILEPOOL_TEAMS", ""}}).value().teams, "t");
 }
 
 TEST(OptionsTest, DevicesKeepTheirOrder) {
@@ -61,7 +77,7 @@ TEST(OptionsTest, OnlyTeamsWithTlsDoWithoutInsecure) {
 
 TEST(OptionsTest, APrivateServerIgnoresASharedOnesSettings) {
   const Options options =
-      Parse({}, {{"TILEPOOL_INTERNAL_LIFELINE_FD", "3"}, {"TILEPOOL_TEAMS", "t"}}).value();
+      Parse({}, {{"TILEPOOL_INTERNAL_LIFELINE_FD", "3"}, {"TILEPOOL_TEAMS", "t"}, {"TILEPOOL_TLS_CLIENT_CA", ""}}).value();
   EXPECT_EQ(options.teams, "");
 }
 
