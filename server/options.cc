@@ -140,10 +140,9 @@ constexpr auto kFlags = std::to_array<Flag>({
 // NOLINTEND(modernize-use-designated-initializers)
 
 // A private server is its client's alone, whatever variables were set for a shared one.
-constexpr auto kFlagsOfSharedServers =
-    std::to_array<std::string_view>({"insecure", "teams", "tls_cert", "tls_key", "tls_client_ca",
-                                     "metrics_listen", "health_listen", "drain_seconds",
-                                     "lease_seconds"});
+constexpr auto kFlagsOfSharedServers = std::to_array<std::string_view>(
+    {"insecure", "teams", "tls_cert", "tls_key", "tls_client_ca", "metrics_listen", "health_listen",
+     "drain_seconds", "lease_seconds"});
 
 // The value of each flag that is given, by name.
 absl::StatusOr<std::map<std::string_view, std::string_view>> Split(
@@ -171,7 +170,8 @@ absl::StatusOr<std::map<std::string_view, std::string_view>> Split(
 
 std::filesystem::path DefaultCacheDir(Environment environment) {
   std::filesystem::path base = environment("XDG_CACHE_HOME").value_or("");
-  if (!base.is_absolute()) base = std::filesystem::path(environment("HOME").value_or("")) / ".cache";
+  if (!base.is_absolute())
+    base = std::filesystem::path(environment("HOME").value_or("")) / ".cache";
   return base.is_absolute() ? base / "tilepool" / "kernels" : "";
 }
 

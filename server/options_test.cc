@@ -76,8 +76,10 @@ TEST(OptionsTest, OnlyTeamsWithTlsDoWithoutInsecure) {
 }
 
 TEST(OptionsTest, APrivateServerIgnoresASharedOnesSettings) {
-  const Options options =
-      Parse({}, {{"TILEPOOL_INTERNAL_LIFELINE_FD", "3"}, {"TILEPOOL_TEAMS", "t"}, {"TILEPOOL_TLS_CLIENT_CA", ""}}).value();
+  const Options options = Parse({}, {{"TILEPOOL_INTERNAL_LIFELINE_FD", "3"},
+                                     {"TILEPOOL_TEAMS", "t"},
+                                     {"TILEPOOL_TLS_CLIENT_CA", ""}})
+                              .value();
   EXPECT_EQ(options.teams, "");
 }
 

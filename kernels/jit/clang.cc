@@ -134,20 +134,22 @@ class Clang final : public Compiler {
 
   [[nodiscard]] std::string identity() const override { return identity_; }
 
-  [[nodiscard]] absl::StatusOr<std::string> Compile(std::string_view source) const override {
+  [[nodiscard]] absl::StatusOr<std::string> Compile(std::string_view source,
+                                                    std::stop_token stop) const override {
     ASSIGN_OR_RETURN(const File input,
                      File::InMemory(absl::StrCat("#line 1 \"kernel.cc\"\n", source)));
-    ASSIGN_OR_RETURN(const Printed compiled, RunCommand(CompileCommand(input)));
+    ASSIGN_OR_RETURN(const Printed compiled, RunCommand(CompileCommand(input, std::move(stop))));
     ASSIGN_OR_RETURN(const File object, File::InMemory(compiled.output));
     ASSIGN_OR_RETURN(Printed linked, RunCommand(LinkCommand(object)));
     return std::move(linked.output);
   }
 
  private:
-  [[nodiscard]] Command CompileCommand(const File& input) const {
+  [[nodiscard]] Command CompileCommand(const File& input, std::stop_token stop) const {
     Command command{.arguments = {toolchain_.clang, "-ivfsoverlay", overlay_.back().path(),
                                   absl::StrCat("-I", kRoot), input.path(), "-o", "-"},
-                    .descriptors = {input.descriptor()}};
+                    .descriptors = {input.descriptor()},
+                    .stop = std::move(stop)};
     command.arguments.insert(command.arguments.begin() + 1, flags_.begin(), flags_.end());
     for (const File& file : overlay_) command.descriptors.push_back(file.descriptor());
     return command;

@@ -28,7 +28,8 @@ TEST(ClangTest, CodeSeesTheHeadersAndLibm) {
   const std::string object = Make()
                                  ->Compile(R"(
       #include "kernels/jit/testdata/answer.h"
-      extern "C" double Compute(double x) { return kAnswer + __builtin_erf(x); })")
+      extern "C" double Compute(double x) { return kAnswer + __builtin_erf(x); })",
+                                           {})
                                  .value();
   const std::shared_ptr<const Module> module = Module::Load(object).value();
   EXPECT_EQ(reinterpret_cast<double (*)(double)>(module->Symbol("Compute"))(0.5),
@@ -37,7 +38,7 @@ TEST(ClangTest, CodeSeesTheHeadersAndLibm) {
 }
 
 TEST(ClangTest, AnErrorIsQuoted) {
-  EXPECT_THAT(Make()->Compile("#include <vector>").status().message(),
+  EXPECT_THAT(Make()->Compile("#include <vector>", {}).status().message(),
               AllOf(HasSubstr("kernel.cc:1"), HasSubstr("'vector' file not found")));
 }
 
@@ -56,7 +57,9 @@ TEST(ClangTest, IdentityCoversFlagsHeadersAndTheProcessor) {
 
 TEST(ModuleTest, ModulesLoadedOneAfterAnotherStayDistinct) {
   const std::string object =
-      Make()->Compile(R"(extern "C" int Count() { static int count; return ++count; })").value();
+      Make()
+          ->Compile(R"(extern "C" int Count() { static int count; return ++count; })", {})
+          .value();
   std::vector<std::shared_ptr<const Module>> modules;
   for (int i = 0; i < 100; ++i) {
     modules.push_back(Module::Load(object).value());
@@ -66,7 +69,7 @@ TEST(ModuleTest, ModulesLoadedOneAfterAnotherStayDistinct) {
 
 TEST(ModuleTest, AnUnresolvedSymbolFailsTheLoad) {
   const std::string object =
-      Make()->Compile(R"(extern "C" void Nowhere(); void Call() { Nowhere(); })").value();
+      Make()->Compile(R"(extern "C" void Nowhere(); void Call() { Nowhere(); })", {}).value();
   EXPECT_THAT(Module::Load(object).status().message(), HasSubstr("Nowhere"));
 }
 

@@ -88,8 +88,9 @@ void UntypedKernelCache::Leave(absl::Span<const std::shared_ptr<Flight>> flights
   const std::scoped_lock lock(mutex_);
   bool has_dropped = false;
   for (const std::shared_ptr<Flight>& flight : flights) {
-    if (--flight->callers > 0 || flight->is_taken) continue;
+    if (--flight->callers > 0 || flight->outcome.has_value()) continue;
     flight->is_taken = has_dropped = true;
+    flight->abandoned.request_stop();
     flights_.erase(flight->key);
   }
   if (!has_dropped) return;
@@ -104,7 +105,9 @@ void UntypedKernelCache::Enqueue(const std::shared_ptr<Flight>& flight,
   auto queue = std::ranges::find(queues_, requester, &Queue::requester);
   if (queue == queues_.end()) queue = queues_.insert(queues_.begin(), {.requester = requester});
   queue->flights.push_back(flight);
-  if (workers_.size() < std::min(flights_.size(), SharedCompilers() + queues_.size() - 1)) {
+  // A worker may be busy with an abandoned flight, which `flights_` does not count.
+  if (workers_.size() <
+      std::min(flights_.size() + compiling_, SharedCompilers() + queues_.size() - 1)) {
     workers_.emplace_back(&UntypedKernelCache::Work, this);
   }
   queued_.notify_one();
@@ -146,7 +149,8 @@ void UntypedKernelCache::Land(Flight& flight, Outcome outcome) {
   const std::scoped_lock lock(mutex_);
   if (outcome.ok()) displaced = modules_.Insert(flight.key, *outcome);
   flight.outcome = std::move(outcome);
-  flights_.erase(flight.key);
+  // The key of an abandoned flight may be a later flight's by now.
+  if (!flight.abandoned.stop_requested()) flights_.erase(flight.key);
   landed_.notify_all();
 }
 
@@ -174,7 +178,8 @@ void UntypedKernelCache::Work() {
 UntypedKernelCache::Outcome UntypedKernelCache::Build(const Flight& flight, Requester& requester) {
   ++requester.compilations;
   const auto start = std::chrono::steady_clock::now();
-  const absl::StatusOr<std::string> bytes = compiler_->Compile(flight.source);
+  const absl::StatusOr<std::string> bytes =
+      compiler_->Compile(flight.source, flight.abandoned.get_token());
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
   requester.compile_seconds += elapsed.count();
   RETURN_IF_ERROR(bytes.status());

@@ -11,6 +11,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <thread>
@@ -43,7 +44,7 @@ class UntypedKernelCache {
   UntypedKernelCache(std::unique_ptr<Compiler> compiler, Loader load,
                      std::filesystem::path directory);
 
-  // Waits for the compilations that have begun. No Get may be under way.
+  // No Get may be under way.
   ~UntypedKernelCache();
 
   absl::StatusOr<std::vector<Loaded>> Get(absl::Span<const std::string> sources,
@@ -58,6 +59,7 @@ class UntypedKernelCache {
     int callers = 0;
     bool is_taken = false;  // By a worker, by a caller who looks on disk, or to be dropped.
     std::optional<Outcome> outcome;
+    std::stop_source abandoned;  // Once it has no caller. It is then no longer in `flights_`.
   };
 
   // A flight waits in the queue of each requester that wants it.
@@ -89,7 +91,7 @@ class UntypedKernelCache {
   std::condition_variable queued_;
   std::condition_variable landed_;
   LruMap<Loaded> modules_{kMostModules};
-  absl::flat_hash_map<std::string, std::shared_ptr<Flight>> flights_;  // Those with no outcome.
+  absl::flat_hash_map<std::string, std::shared_ptr<Flight>> flights_;  // Those awaited.
   std::list<Queue> queues_;  // The one that was served longest ago is first.
   size_t compiling_ = 0;
   std::vector<std::thread> workers_;
@@ -109,8 +111,8 @@ class KernelCache {
       : cache_(std::move(compiler), Load, std::move(directory)) {}
 
   // One module for each source, in order; those that are missing compile in parallel. Asks
-  // `still_wanted` every few milliseconds, and leaves with its error. A compilation that has begun
-  // is then finished and kept, and one that has not is dropped unless another caller wants it.
+  // `still_wanted` every few milliseconds, and leaves with its error. Compilations that no other
+  // caller wants are then stopped, or never begun.
   absl::StatusOr<std::vector<std::shared_ptr<const Module>>> Get(
       absl::Span<const std::string> sources, const std::shared_ptr<Requester>& requester,
       absl::FunctionRef<absl::Status()> still_wanted) {

@@ -55,13 +55,42 @@ class GatedCompiler final : public Compiler {
 
   [[nodiscard]] std::string identity() const override { return clang_->identity(); }
 
-  [[nodiscard]] absl::StatusOr<std::string> Compile(std::string_view source) const override {
+  [[nodiscard]] absl::StatusOr<std::string> Compile(std::string_view source,
+                                                    std::stop_token stop) const override {
     if (source.find('-') == std::string_view::npos) gate_.wait();
-    return clang_->Compile(source);
+    return clang_->Compile(source, std::move(stop));
   }
 
  private:
   std::latch& gate_;
+  const std::unique_ptr<Compiler> clang_ = Clang();
+};
+
+struct Watch {
+  std::latch begun{1};
+  std::stop_token stop;  // Once it has begun.
+  std::latch may_end{1};
+};
+
+// Clang, but its first compilation is watched.
+class WatchedCompiler final : public Compiler {
+ public:
+  explicit WatchedCompiler(Watch& watch) : watch_(watch) {}
+
+  [[nodiscard]] std::string identity() const override { return clang_->identity(); }
+
+  [[nodiscard]] absl::StatusOr<std::string> Compile(std::string_view source,
+                                                    std::stop_token stop) const override {
+    if (!watch_.begun.try_wait()) {
+      watch_.stop = stop;
+      watch_.begun.count_down();
+      watch_.may_end.wait();
+    }
+    return clang_->Compile(source, std::move(stop));
+  }
+
+ private:
+  Watch& watch_;
   const std::unique_ptr<Compiler> clang_ = Clang();
 };
 
@@ -139,6 +168,28 @@ TEST_F(KernelCacheTest, AStuckCompilerHoldsUpNeitherHitsNorCallersWhoLeave) {
   gate.count_down();
   EXPECT_EQ(Get(cache, 40), 40);
   EXPECT_LT(cache.compilations(), 20) << "sources that nobody wanted were compiled";
+}
+
+TEST_F(KernelCacheTest, ACompilerStopsWhenItsLastCallerLeavesAndNoSooner) {
+  Watch watch;
+  Cache cache(std::make_unique<WatchedCompiler>(watch), "");
+  const auto other = std::make_shared<Requester>();
+  const auto until_compiling = [&] {
+    if (!watch.begun.try_wait()) return absl::OkStatus();
+    const auto until_joined = [&] {
+      return other->from_memory > 0 ? absl::CancelledError() : Wanted();
+    };
+    EXPECT_EQ(cache.Get({SourceOf(5)}, other, until_joined).status(), absl::CancelledError());
+    EXPECT_FALSE(watch.stop.stop_requested());
+    return absl::CancelledError();
+  };
+  EXPECT_EQ(cache.Get({SourceOf(5)}, until_compiling).status(), absl::CancelledError());
+  EXPECT_TRUE(watch.stop.stop_requested());
+
+  // A caller that comes while the stopped compiler is still ending does not get its error.
+  const auto late = std::make_shared<Requester>();
+  EXPECT_EQ(ValueOf(cache.Get({SourceOf(5)}, late, Wanted).value()[0]), 5);
+  watch.may_end.count_down();
 }
 
 TEST_F(KernelCacheTest, ARequesterNeverWaitsForAnothersCompilations) {

@@ -162,11 +162,13 @@ class NvrtcCompiler final : public Compiler {
 
   [[nodiscard]] std::string identity() const override { return identity_; }
 
-  [[nodiscard]] absl::StatusOr<std::string> Compile(std::string_view source) const override {
+  [[nodiscard]] absl::StatusOr<std::string> Compile(std::string_view source,
+                                                    std::stop_token stop) const override {
     ASSIGN_OR_RETURN(const File input, File::InMemory(source));
     Command command{
         .arguments = {std::string(kThisProgram), std::string(kChildMode), library_, input.path()},
-        .descriptors = {input.descriptor()}};
+        .descriptors = {input.descriptor()},
+        .stop = std::move(stop)};
     command.arguments.insert(command.arguments.end(), settings_.begin(), settings_.end());
 #if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
     command.memory_limit = int64_t{1} << 62;  // A sanitizer reserves terabytes of addresses.

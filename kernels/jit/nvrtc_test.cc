@@ -20,14 +20,15 @@ std::unique_ptr<Compiler> For(int architecture, CudaImage image) {
 }
 
 TEST(NvrtcTest, GivesACubinOrItsPtx) {
-  EXPECT_THAT(For(80, CudaImage::kCubin)->Compile(kSource).value(), StartsWith("\177ELF"));
-  EXPECT_THAT(For(90, CudaImage::kPtx)->Compile(kSource).value(),
+  EXPECT_THAT(For(80, CudaImage::kCubin)->Compile(kSource, {}).value(), StartsWith("\177ELF"));
+  EXPECT_THAT(For(90, CudaImage::kPtx)->Compile(kSource, {}).value(),
               AllOf(HasSubstr(".target sm_90a"), HasSubstr(" 42;")));
 }
 
 TEST(NvrtcTest, ChecksInlineAssemblyEvenForPtxAndQuotesItsLog) {
-  const absl::Status status =
-      For(80, CudaImage::kPtx)->Compile(R"(__global__ void f() { asm("nonsense;"); })").status();
+  const absl::Status status = For(80, CudaImage::kPtx)
+                                  ->Compile(R"(__global__ void f() { asm("nonsense;"); })", {})
+                                  .status();
   EXPECT_EQ(status.code(), absl::StatusCode::kInternal);
   EXPECT_THAT(status.message(), HasSubstr("nonsense"));
 }

@@ -40,7 +40,7 @@ struct Child {
 
 // Runs in the parent's memory, so it makes nothing but system calls.
 [[noreturn]] void Become(const Child& child) {
-  // Its own group, so that a time-out also ends whatever it started.
+  // Its own group, so that killing it also ends whatever it started.
   setpgid(0, 0);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != child.parent) _exit(kCouldNotStart);
@@ -118,13 +118,22 @@ absl::StatusOr<Printed> RunCommand(const Command& command) {
   ASSIGN_OR_RETURN(const pid_t process, Start(command, output, File(ends[1])));
 
   Printed printed;
-  const bool in_time = Drain(diagnostics, command.time_limit, printed.diagnostics);
-  if (!in_time) kill(-process, SIGKILL);
+  bool in_time = false;
+  {
+    // Only until waitpid, after which the id may be another process's.
+    const auto end = [process] { kill(-process, SIGKILL); };
+    const std::stop_callback end_if_stopped(command.stop, end);
+    in_time = Drain(diagnostics, command.time_limit, printed.diagnostics);
+    if (!in_time) end();
+  }
   int status = 0;
   while (waitpid(process, &status, 0) < 0) {
     if (errno != EINTR) return absl::ErrnoToStatus(errno, "cannot wait for a process");
   }
   const std::string& program = command.arguments[0];
+  if (status != 0 && command.stop.stop_requested()) {
+    return absl::CancelledError(absl::StrFormat("%s was stopped", program));
+  }
   if (!in_time) {
     return absl::ResourceExhaustedError(
         absl::StrFormat("%s ran past its limit of %d ms", program, command.time_limit.count()));

@@ -5,6 +5,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,7 @@ struct Command {
   std::vector<int> descriptors;        // The only open files that the child inherits.
   std::chrono::milliseconds time_limit = std::chrono::minutes(2);
   int64_t memory_limit = int64_t{4} << 30;  // In bytes of address space.
+  std::stop_token stop;  // A request to stop kills the child, and gives CANCELLED.
 };
 
 struct Printed {

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <thread>
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
@@ -30,6 +31,13 @@ TEST(RunCommandTest, EndsAChildThatRunsTooLong) {
   const Command command{.arguments = {"/bin/sleep", "1000"},
                         .time_limit = std::chrono::milliseconds(20)};
   EXPECT_EQ(RunCommand(command).status().code(), absl::StatusCode::kResourceExhausted);
+}
+
+TEST(RunCommandTest, ARequestToStopEndsTheChild) {
+  std::stop_source source;
+  const std::jthread stopper([&] { source.request_stop(); });
+  const Command command{.arguments = {"/bin/sleep", "1000"}, .stop = source.get_token()};
+  EXPECT_EQ(RunCommand(command).status().code(), absl::StatusCode::kCancelled);
 }
 
 TEST(RunCommandTest, CapsMemory) {

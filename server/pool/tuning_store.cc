@@ -17,7 +17,8 @@ constexpr std::string_view kTuningFormat = "tilepool tuning 1";
 TuningStore::TuningStore(const std::filesystem::path& cache_dir, std::string_view team,
                          const Device& device)
     : device_(device),
-      disk_(cache_dir.empty() ? cache_dir : cache_dir / DiskCache::kNestedFolder / DigestOf({team}), kMostBytes) {}
+      disk_(cache_dir.empty() ? cache_dir : cache_dir / DiskCache::kNestedFolder / DigestOf({team}),
+            kMostBytes) {}
 
 Tuning TuningStore::Find(std::string_view formula, std::string_view shape_class) {
   const std::string key = KeyOf(formula, shape_class);

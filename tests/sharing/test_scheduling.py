@@ -1,5 +1,10 @@
 """Turns at a device and at the compilers; overload; deadlines and cancellation."""
 
+import contextlib
+import os
+import signal
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -60,6 +65,27 @@ def test_a_flood_of_new_kernels_does_not_go_first(start_shared, bare, tmp_path):
         call.cancel()
     wait_for_requests(server, "red", 0)
     assert server.pool_of("red").status().compilations < len(flood)
+
+
+def compilers_of(server):
+    threads = Path(f"/proc/{server.process.pid}/task")
+    with contextlib.suppress(OSError):  # A thread may end while they are listed.
+        return {int(pid) for file in threads.glob("*/children") for pid in file.read_text().split()}
+    return compilers_of(server)
+
+
+def test_a_compiler_whose_requests_have_gone_is_killed(share, bare):
+    server = share(None, "--cache_dir=")
+    slow = "y[i:99] = " + " * ".join(f"tanh(i + {n}.5)" for n in range(300))
+    call = bare(server, "red").run(run_request(slow))
+    wait_until(lambda: compilers_of(server), "the compiler starts")
+    # Stopped, it cannot end by itself.
+    (compiler,) = compilers_of(server)
+    wait_until(lambda: b"--listen" not in Path(f"/proc/{compiler}/cmdline").read_bytes(), "it runs")
+    os.kill(compiler, signal.SIGSTOP)
+    call.cancel()
+    wait_until(lambda: not compilers_of(server), "the compiler is killed")
+    assert_serves(server.pool_of("red"))
 
 
 def test_overload_is_refused_and_what_is_safe_is_retried(share, bare, threads):
