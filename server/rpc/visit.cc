@@ -39,9 +39,14 @@ void Visit::Cancel(const absl::Status& cause) {
                                ErrorTextOf(cause, id_).c_str(), nullptr);
 }
 
+absl::Status Visit::cancelled_by() const {
+  const MutexLock lock(mutex_);
+  return cancelled_by_;
+}
+
 grpc::Status Visit::End(absl::Status status, const CallNotes& notes) {
-  if (const MutexLock lock(mutex_); !cancelled_by_.ok() && !absl::IsInternal(status)) {
-    status = cancelled_by_;
+  if (const absl::Status cause = cancelled_by(); !cause.ok() && !absl::IsInternal(status)) {
+    status = cause;
   }
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start_;
   const CallRecord record{.id = id_,

@@ -36,6 +36,9 @@ class Visit {
   // Ends the call from any thread, even while its handler waits for the client.
   void Cancel(const absl::Status& cause);
 
+  // The cause that was given to Cancel, or OK.
+  [[nodiscard]] absl::Status cancelled_by() const;
+
   // Reports the call, and returns what to tell its client.
   grpc::Status End(absl::Status status, const CallNotes& notes = {});
 
@@ -47,7 +50,7 @@ class Visit {
   const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   const std::unique_ptr<grpc_call, void (*)(grpc_call*)> call_;
 
-  Mutex mutex_;
+  mutable Mutex mutex_;
   absl::Status cancelled_by_ ABSL_GUARDED_BY(mutex_);
 
   const Gate::Entry entry_;  // Last, because the gate may call Cancel for as long as it lives.
