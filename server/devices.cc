@@ -37,7 +37,8 @@ absl::StatusOr<std::unique_ptr<Cuda>> OpenCuda(const Options& options) {
                      .on_fault = ReportFault,
                      .loads_ptx = options.load_ptx,
                      .nvrtc = options.nvrtc,
-                     .trusted_leaves = options.trusted_leaves});
+                     .trusted_leaves = options.trusted_leaves,
+                     .spin_cycles = options.spin_cycles});
 }
 
 absl::Status CannotUse(int ordinal, const absl::Status& cause) {

@@ -182,6 +182,9 @@ void ReadInternalVariables(Environment environment, Options& options) {
   if (const std::string leaves = value("TILEPOOL_INTERNAL_LEAVES"); !leaves.empty()) {
     options.trusted_leaves = std::vector<std::string>(absl::StrSplit(leaves, ','));
   }
+  if (int64_t cycles = 0; absl::SimpleAtoi(value("TILEPOOL_INTERNAL_SPIN_CYCLES"), &cycles)) {
+    options.spin_cycles = cycles;
+  }
   if (int lifeline = 0; absl::SimpleAtoi(value("TILEPOOL_INTERNAL_LIFELINE_FD"), &lifeline)) {
     options.lifeline = lifeline;
   }

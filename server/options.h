@@ -45,10 +45,11 @@ struct Options {
   bool version = false;
   bool help = false;
 
-  // The rest have variables but no flags. CudaOptions explains these three.
+  // The rest have variables but no flags. CudaOptions explains these four.
   bool load_ptx = false;
   std::filesystem::path nvrtc;
   std::optional<std::vector<std::string>> trusted_leaves;
+  int64_t spin_cycles = 0;
   // A pipe from the client that started this server as its own.
   std::optional<int> lifeline;
   // Set by tests, which cannot wait a minute. A private server has none.
