@@ -111,8 +111,8 @@ MORE_PRODUCTS = {
             ("dynamic", LINEAR, dict(dynamic=("m", "k"))),
             ("transposed", "c[n, m]: f32 = sum(a[m, k] * b[n, k], k)", {}),
         ]
-        for dtype in ("f16", "i8", "f8e5m2")
-        for m, n, k in [(130, 200, 9000), (2048, 2048, 1 << 19)]
+        for dtype, longest in [("f16", 1 << 19), ("f8e5m2", 1 << 20), ("i8", 1 << 16)]
+        for m, n, k in [(130, 200, 9000), (2048, 2048, longest)]
     },
 }
 MORE_ATTENTIONS = {

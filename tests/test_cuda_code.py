@@ -118,10 +118,9 @@ def test_no_default_product_is_serialised(gpu, work):
 def test_attentions_softmax_runs_while_the_values_are_multiplied(gpu, tmp_path, work):
     machine_code = disassemble(assemble_default_plan(gpu("sm_90"), work), tmp_path)
     # The main loop waits for its scores with one product left, and later for that product.
-    waits = re.split(r"WARPGROUP.DEPBAR.LE gsb0, 0x(\d)", machine_code)
-    loop = waits.index("1")
-    first_step, overlapped = waits[loop - 1], waits[loop + 1]
-    assert overlapped.count("MUFU.EX2") >= first_step.count("MUFU.EX2") > 0
+    wait = "WARPGROUP.DEPBAR.LE gsb0, "
+    ((overlapped, too_late),) = re.findall(f"{wait}0x1(.*?){wait}0x0(.*?)HGMMA", machine_code, re.S)
+    assert overlapped.count("MUFU.EX2") > 9 * too_late.count("MUFU.EX2")
 
 
 def test_the_assemblers_warnings_are_recognised():

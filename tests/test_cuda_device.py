@@ -1,5 +1,6 @@
 """The host's side of the CUDA device, on simulated GPUs."""
 
+import json
 import os
 import re
 import subprocess
@@ -308,6 +309,18 @@ def test_a_leaf_that_fails_on_first_use_is_disabled(start_server):
     assert "cuda:0: the wgmma leaf is disabled" in server.log()
     with fails("FAILED_PRECONDITION", "wgmma"):
         pool.run(MATMUL, inputs, partitioning=tp.Partitioning(tp.cubes(m=128), leaf="wgmma"))
+
+
+def test_for_benchmarks_the_gpu_spins_once_before_each_slice(start_server, tmp_path):
+    launches = tmp_path / "launches"
+    env = gpus(counts=launches) | {"TILEPOOL_INTERNAL_SPIN_CYCLES": "50000"}
+    x = normal(9)
+    got = start_server(env=env).connect().run("y[i] = x[i] + 1; z[i] = y[8 - i]", dict(x=x))
+    assert_same(got, x[::-1] + 1)
+    spin, *kernels = map(json.loads, launches.read_text().splitlines())
+    assert spin["entry"] == "tilepool_spin"
+    assert spin["instructions"] > 50  # The simulator's clock gains 1,000 each time that it is read.
+    assert {kernel["entry"] for kernel in kernels} == {"tilepool_main"}
 
 
 @pytest.mark.parametrize("registers", [160, 176])
