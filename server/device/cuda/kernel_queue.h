@@ -54,7 +54,8 @@ class KernelQueue {
   absl::StatusOr<Outcome> Run(absl::Span<KernelCall> calls, bool after_transfers);
 
  private:
-  KernelQueue(std::shared_ptr<const Context> context, CUstream transfers, std::optional<Spinner> spinner)
+  KernelQueue(std::shared_ptr<const Context> context, CUstream transfers,
+              std::optional<Spinner> spinner)
       : context_(std::move(context)), transfers_(transfers), spinner_(std::move(spinner)) {}
 
   absl::Status Queue(absl::Span<KernelCall> calls, bool after_transfers);
