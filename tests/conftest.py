@@ -75,6 +75,14 @@ def any_pool(request, pool):
         yield older
 
 
+@pytest.fixture(params=["cpu", "sm_90"])
+def each_pool(request):
+    """`pool`, and then one on a simulated GPU."""
+    if request.param == "cpu":
+        return request.getfixturevalue("pool")
+    return request.getfixturevalue("gpu")(request.param)
+
+
 @pytest.fixture(autouse=True)
 def report_a_crash(request):
     """If the shared server dies, this test shows its log, and the next gets a new one."""

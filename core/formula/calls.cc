@@ -70,9 +70,26 @@ absl::StatusOr<Meaning> Translator::Call(const Phrase& call) {
   if (call.parts.size() != 1) {
     return scope_.Error(call, "%s takes 1 argument, not %d", name, call.parts.size());
   }
-  const Meaning operand = MeaningOf(call.parts[0]);
-  if (dtype) return Stored(graph_.Cast(operand.node, *dtype), *dtype, operand.free);
-  return Join(graph_.Function(name, graph_.Promote(operand.node, Kind::kFloat)), call.parts);
+  const PhraseId operand = call.parts[0];
+  if (dtype) return Cast(operand, *dtype);
+  const bool rounds = name == "floor" || name == "ceil" || name == "round";
+  if (rounds && graph_[MeaningOf(operand).node].kind != Kind::kFloat) {
+    Meaning whole = Join(Promote(operand, Kind::kInteger), call.parts);
+    whole.large = MeaningOf(operand).large;
+    return whole;
+  }
+  return Join(graph_.Function(name, Promote(operand, Kind::kFloat)), call.parts);
+}
+
+Meaning Translator::Cast(PhraseId id, Dtype dtype) {
+  const Meaning operand = MeaningOf(id);
+  // Converting again would saturate an infinity, or change a NaN's bits.
+  if (operand.exact == dtype) return operand;
+  const Kind kind = KindOf(dtype);
+  const NodeId node = kind == Kind::kFloat ? Promote(id, kind) : operand.node;
+  Meaning meaning = Stored(graph_.Cast(node, dtype), dtype, operand.free);
+  meaning.is_wide = kind == Kind::kInteger && operand.is_wide;
+  return meaning;
 }
 
 absl::StatusOr<Meaning> Translator::Special(const Phrase& call) {
@@ -83,18 +100,28 @@ absl::StatusOr<Meaning> Translator::Special(const Phrase& call) {
   if (name == "where") {
     ASSIGN_OR_RETURN(const NodeId condition, Condition(parts[0]));
     const Operands sides = Unify(parts.subspan(1), Kind::kBool);
-    return Join(graph_.Make(Op::kSelect, {condition, sides[0], sides[1]}), parts);
+    Meaning chosen = Join(graph_.Make(Op::kSelect, {condition, sides[0], sides[1]}), parts);
+    if (graph_[chosen.node].kind == Kind::kInteger &&
+        (MeaningOf(parts[1]).large || MeaningOf(parts[2]).large)) {
+      const auto real = [&](PhraseId id) {
+        return graph_.Promote(ToConvert(id, Kind::kFloat), Kind::kFloat);
+      };
+      chosen.large = graph_.Make(Op::kSelect, {condition, real(parts[1]), real(parts[2])});
+    }
+    return chosen;
   }
   if (name == "pad") {
     Node read = graph_[MeaningOf(parts[0]).node];
     const Dtype dtype = read.dtype;
     // A constant 0 stands for bits of 0, which is what 0 converts to in every type.
-    const NodeId fill = parts.size() == 2 ? graph_.Cast(MeaningOf(parts[1]).node, dtype)
-                                          : graph_.Make({.kind = read.kind});
+    const NodeId fill = parts.size() == 2 ? Cast(parts[1], dtype).node : graph_.Make({.kind = read.kind});
     read.op = Op::kPad;
     read.operands.push_back(fill);
     const NodeId padded = graph_.Make(std::move(read));
-    return Stored(padded, dtype, Join(padded, parts).free);
+    Meaning meaning = MeaningOf(parts[0]);
+    meaning.node = padded;
+    meaning.free = Join(padded, parts).free;
+    return meaning;
   }
   if (name == "random") {
     ASSIGN_OR_RETURN(const NodeId seed, Integer(parts[0]));
@@ -148,8 +175,7 @@ absl::StatusOr<Meaning> Translator::Reduction(const Phrase& call) {
 
   NodeId kept = where ? *where : graph_.Condition(true);
   if (name == "sum" && term.kept) kept = graph_.Make(Op::kAnd, {kept, *term.kept});
-  Meaning meaning =
-      Join(Fold(name, graph_.Promote(term.node, Kind::kInteger), kept, over), call.parts);
+  Meaning meaning = Join(Fold(name, call.parts[0], kept, over), call.parts);
   if (name == "softmax") {
     meaning.kept = where;
   } else {
@@ -158,24 +184,26 @@ absl::StatusOr<Meaning> Translator::Reduction(const Phrase& call) {
   return meaning;
 }
 
-NodeId Translator::Fold(std::string_view name, NodeId term, NodeId kept, AxisSet over) {
+NodeId Translator::Fold(std::string_view name, PhraseId term, NodeId kept, AxisSet over) {
   if (name == "softmax" || name == "logsumexp") {
     return graph_.Make({.op = name == "softmax" ? Op::kSoftmax : Op::kLogSumExp,
                         .kind = Kind::kFloat,
                         .over = over,
-                        .operands = {graph_.Promote(term, Kind::kFloat), kept}});
+                        .operands = {Promote(term, Kind::kFloat), kept}});
   }
   if (name == "any" || name == "all") {
-    const NodeId truth = graph_.Promote(graph_.Cast(term, Dtype::kBool), Kind::kInteger);
+    const NodeId truth = graph_.Promote(Cast(term, Dtype::kBool).node, Kind::kInteger);
     const NodeId extreme =
         graph_.Reduce(name == "any" ? Monoid::kMax : Monoid::kMin, truth, kept, over);
     return graph_.Make(Op::kLess, {graph_.Integer(0), extreme});
   }
-  if (name != "mean") {
-    const auto monoid =
-        static_cast<Monoid>(std::ranges::find(kReductions, name) - kReductions.begin());
-    return graph_.Reduce(monoid, term, kept, over);
-  }
+  if (name == "mean") return Mean(term, kept, over);
+  const auto monoid =
+      static_cast<Monoid>(std::ranges::find(kReductions, name) - kReductions.begin());
+  return graph_.Reduce(monoid, Promote(term, Kind::kInteger), kept, over);
+}
+
+NodeId Translator::Mean(PhraseId term, NodeId kept, AxisSet over) {
   NodeId count = graph_.Integer(1);
   if (graph_.IsTrue(kept)) {
     for (const int axis : Members(over))
@@ -183,8 +211,13 @@ NodeId Translator::Fold(std::string_view name, NodeId term, NodeId kept, AxisSet
   } else {
     count = graph_.Reduce(Monoid::kSum, count, kept, over);
   }
-  const NodeId sum = graph_.Promote(graph_.Reduce(Monoid::kSum, term, kept, over), Kind::kFloat);
-  return graph_.Make(Op::kDivide, {sum, graph_.Promote(count, Kind::kFloat)});
+  // Integers are summed exactly, unless that sum could wrap.
+  const NodeId real = Promote(term, Kind::kFloat);
+  NodeId sum = graph_.Reduce(Monoid::kSum, Promote(term, Kind::kInteger), kept, over);
+  if (graph_[sum].range == Range() || MeaningOf(term).large)
+    sum = graph_.Reduce(Monoid::kSum, real, kept, over);
+  return graph_.Make(Op::kDivide,
+                     {graph_.Promote(sum, Kind::kFloat), graph_.Promote(count, Kind::kFloat)});
 }
 
 }  // namespace tilepool

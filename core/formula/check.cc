@@ -109,35 +109,52 @@ class Checker {
         FindSpace(scope_, number, evidence, writes ? std::optional(line.target) : std::nullopt));
     for (const GraphAxis& axis : space.axes) axis_names_.insert(axis.label.name());
 
-    const bool wide = line.dtype == Dtype::kF64 || std::ranges::any_of(evidence, [&](PhraseId id) {
-                        return IsF64(formula_[id]);
-                      });
-    Statement statement{.graph = Graph(std::move(space.axes), wide ? Dtype::kF64 : Dtype::kF32),
+    const std::optional<Dtype> stored = writes ? TypeRead(target) : line.dtype;
+    const bool in_f64 = stored == Dtype::kF64 || NeedsF64(phrases, space);
+    Statement statement{.graph = Graph(std::move(space.axes), in_f64 ? Dtype::kF64 : Dtype::kF32),
                         .line = number};
     Translator translator(scope_, statement.graph, space.inline_axes);
     RETURN_IF_ERROR(translator.Translate(phrases));
 
     Assignment& assignment = statement.assignment;
     assignment.adds = line.adds;
-    assignment.value = translator.MeaningOf(value).node;
+    const Dtype dtype = stored.value_or(translator.ResultType(value));
+    assignment.value = translator.ToConvert(value, KindOf(dtype));
     ASSIGN_OR_RETURN(assignment.wanted, masked ? translator.Condition(right.parts[0])
                                                : statement.graph.Condition(true));
     RETURN_IF_ERROR(TakeIndices(target, writes, translator, assignment));
     for (const PhraseId root : roots)
       RETURN_IF_ERROR(CheckBound(root, target, translator, statement));
-    RETURN_IF_ERROR(
-        writes ? Write(target, statement)
-               : Create(target, line.dtype.value_or(translator.ResultType(value)), statement));
+    RETURN_IF_ERROR(writes ? Write(target, statement) : Create(target, dtype, statement));
     checked_.statements.push_back(std::move(statement));
     return absl::OkStatus();
   }
 
-  [[nodiscard]] bool IsF64(const Phrase& phrase) const {
-    if (phrase.form == Form::kCall) return phrase.word == "f64";
+  // The type of the tensor that `phrase` reads, if it reads one.
+  [[nodiscard]] std::optional<Dtype> TypeRead(const Phrase& phrase) const {
     if (phrase.form != Form::kSubscript && (phrase.form != Form::kName || scope_.IsAxis(phrase)))
-      return false;
+      return std::nullopt;
     const std::optional<int> tensor = scope_.FindTensor(phrase.word);
-    return tensor && scope_.tensor(*tensor).type.dtype == Dtype::kF64;
+    return tensor ? std::optional(scope_.tensor(*tensor).type.dtype) : std::nullopt;
+  }
+
+  // Whether the phrases read or cast to f64, or read no floats and make some from wide integers.
+  [[nodiscard]] bool NeedsF64(absl::Span<const PhraseId> phrases,
+                              const StatementSpace& space) const {
+    bool reads_floats = false;
+    bool reads_wide_integers = false;
+    for (const PhraseId id : phrases) {
+      const Phrase& phrase = formula_[id];
+      const Dtype dtype = TypeRead(phrase).value_or(Dtype::kBool);
+      if (dtype == Dtype::kF64 || (phrase.form == Form::kCall && phrase.word == "f64")) return true;
+      reads_floats |= KindOf(dtype) == Kind::kFloat;
+      reads_wide_integers |= IsWideInteger(dtype);
+    }
+    if (reads_floats || !reads_wide_integers) return false;
+    // A mistake is reported by the translation that follows this trial.
+    Graph graph(space.axes, Dtype::kF64);
+    Translator trial(scope_, graph, space.inline_axes);
+    return trial.Translate(phrases).ok() && trial.converts_wide_integers();
   }
 
   absl::Status TakeIndices(const Phrase& target, bool writes, Translator& translator,
@@ -149,7 +166,7 @@ class Checker {
         return scope_.Error(
             formula_[id], "%s is a new tensor, so its indices must be distinct axes", target.word);
       }
-      ASSIGN_OR_RETURN(const NodeId index, translator.Integer(id));
+      ASSIGN_OR_RETURN(const NodeId index, translator.Index(id));
       assignment.indices.push_back(index);
       for (const int fresh : Members(translator.MeaningOf(id).free & ~taken))
         assignment.axes.push_back(fresh);

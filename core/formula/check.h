@@ -26,6 +26,8 @@ struct Assignment {
   bool adds = false;
   bool creates = false;   // The tensor is new, and the indices are the axes.
   bool distinct = false;  // No two points that are wanted write one element, whatever the indices.
+  bool stores_bits = false;  // The tensor has floats, and the value is their bits as an integer.
+  bool compensates = false;  // The rounding error of each add is added to the next element.
 };
 
 struct Statement {

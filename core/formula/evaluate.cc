@@ -143,11 +143,11 @@ double Random(uint64_t seed, uint64_t position) {
 }
 
 Value Leaf(const Node& node, absl::Span<const Input> inputs) {
-  if (node.op != Op::kScalar) return {.integer = node.bits, .real = node.real()};
-  const auto& scalar = std::get<Scalar>(inputs[node.index].value);
-  if (node.kind == Kind::kFloat) return {.real = std::get<double>(scalar)};
-  if (node.kind == Kind::kInteger) return {.integer = std::get<int64_t>(scalar)};
-  return {.integer = std::get<bool>(scalar) ? 1 : 0};
+  const int64_t bits =
+      node.op == Op::kScalar
+          ? ArgumentOf(std::get<Scalar>(inputs[node.index].value), node.kind, node.bits)
+          : node.bits;
+  return {.integer = bits, .real = std::bit_cast<double>(bits)};
 }
 
 Value Operate(const Graph& graph, const Node& node, const std::vector<Value>& values) {

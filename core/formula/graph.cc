@@ -10,11 +10,15 @@
 
 namespace tilepool {
 
-int64_t GraphAxis::typical() const {
+bool GraphAxis::is_unbounded() const {
   constexpr int64_t kLargestSmall = 64;
+  return variation == Variation::kOpen || (is_dynamic() && extent > kLargestSmall);
+}
+
+int64_t GraphAxis::typical() const {
   constexpr int64_t kLarge = 3072;  // Every register block divides it.
   if (variation == Variation::kStatic) return extent;
-  if (variation == Variation::kOpen || extent > kLargestSmall) return kLarge;
+  if (is_unbounded()) return kLarge;
   return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(extent)));
 }
 

@@ -27,6 +27,8 @@ struct GraphAxis {
   // What stands for the extent in any choice that shapes a kernel's source, so that few kernels
   // serve all the values of a dynamic one.
   [[nodiscard]] int64_t typical() const;
+  // Whether one kernel serves extents of any size, and not just those up to the typical one.
+  [[nodiscard]] bool is_unbounded() const;
 };
 
 // Nodes are simplified as they are made, and equal ones are one. No simplification looks at the

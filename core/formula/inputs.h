@@ -4,24 +4,17 @@
 #ifndef CORE_FORMULA_INPUTS_H_
 #define CORE_FORMULA_INPUTS_H_
 
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <variant>
 #include <vector>
 
+#include "core/formula/scalar.h"
 #include "core/space/shape.h"
 #include "core/tensor/dtype.h"
 #include "core/tensor/layout.h"
 
 namespace tilepool {
-
-using Scalar = std::variant<bool, int64_t, double>;
-
-inline Kind KindOf(const Scalar& scalar) {
-  if (std::holds_alternative<bool>(scalar)) return Kind::kBool;
-  return std::holds_alternative<int64_t>(scalar) ? Kind::kInteger : Kind::kFloat;
-}
 
 // A tensor without its bytes.
 struct TensorType {

@@ -62,7 +62,7 @@ absl::StatusOr<Scalar> ValueOf(std::string_view number) {
   if (error != std::errc() || stop != end) return Invalid("this is not a number");
   if (base == 10 && digits[0] == '0' && value != 0)
     return Invalid("an integer cannot start with 0");
-  return static_cast<int64_t>(value);
+  return std::in_range<int64_t>(value) ? Scalar(static_cast<int64_t>(value)) : Scalar(value);
 }
 
 class Lexer {

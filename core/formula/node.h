@@ -33,7 +33,7 @@ inline absl::InlinedVector<int, 8> Members(AxisSet set) {
 // The operands of arithmetic, comparisons and choices all have one kind.
 enum class Op : uint8_t {
   kConstant,  // `bits`
-  kScalar,    // The request's input number `index`.
+  kScalar,    // The request's input number `index`. `bits` is its use, as scalar.h defines it.
   kSize,      // A dynamic size. `index` tells sizes apart, and `bits` is its value in this plan.
   kAxis,      // The coordinate on axis `index`.
 
@@ -43,6 +43,7 @@ enum class Op : uint8_t {
   kToInteger,  // From a condition.
   kToFloat,    // From an integer.
   kCast,       // Rounds a float to, saturates a float at, or wraps an integer into `dtype`.
+  kEncode,     // The bits that a float has in `dtype`, as an integer of type BitsTypeOf(dtype).
 
   kNegate,
   kAbs,

@@ -164,6 +164,8 @@ Range RangeOf(const Graph& graph, const Node& node) {
       return {.low = 0, .high = std::max<int64_t>(graph.axes()[node.index].extent - 1, 0)};
     case Op::kCast:
       return of(0).Within(Range::Of(node.dtype)) ? of(0) : Range::Of(node.dtype);
+    case Op::kEncode:
+      return Range::Of(BitsTypeOf(node.dtype));
     case Op::kSelect:
       return Hull({of(1).low, of(1).high, of(2).low, of(2).high});
     case Op::kReduce:

@@ -23,6 +23,7 @@ struct PlannedTensor {
   // Whether the strides of a tensor that is not dense are launch arguments, apart from 0 and 1.
   bool dynamic_strides = false;
   std::optional<int64_t> workspace_offset;  // In bytes, if it is a temporary.
+  std::optional<int> stands_for;  // The tensor to name if an index into this one is out of range.
 };
 
 }  // namespace tilepool

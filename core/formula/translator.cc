@@ -5,6 +5,7 @@
 #include <cmath>
 #include <utility>
 
+#include "core/formula/comparison.h"
 #include "core/status.h"
 
 namespace tilepool {
@@ -45,10 +46,11 @@ constexpr auto kSymbols = std::to_array<Symbol>({
     {"not", Op::kNot},
 });
 
-NodeId Literal(Graph& graph, const Scalar& value) {
-  if (const auto* real = std::get_if<double>(&value)) return graph.Float(*real);
-  if (const auto* integer = std::get_if<int64_t>(&value)) return graph.Integer(*integer);
-  return graph.Condition(std::get<bool>(value));
+// `make` gives the number's node, as a kind.
+Meaning NumberMeaning(const Scalar& value, absl::FunctionRef<NodeId(Kind)> make) {
+  Meaning meaning{.node = make(KindOf(value))};
+  if (std::holds_alternative<uint64_t>(value)) meaning.large = make(Kind::kFloat);
+  return meaning;
 }
 
 }  // namespace
@@ -64,7 +66,9 @@ absl::Status Translator::Translate(absl::Span<const PhraseId> phrases) {
 absl::StatusOr<Meaning> Translator::Interpret(const Phrase& phrase) {
   switch (phrase.form) {
     case Form::kLiteral:
-      return Meaning{.node = Literal(graph_, phrase.value)};
+      return NumberMeaning(phrase.value, [&](Kind kind) {
+        return graph_.Make({.kind = kind, .bits = ArgumentOf(phrase.value, kind)});
+      });
     case Form::kName:
     case Form::kExtent:
       return Name(phrase);
@@ -101,8 +105,9 @@ Meaning Translator::Name(const Phrase& phrase) {
     return {.node = graph_.Coordinate(*axis), .free = Only(*axis)};
   }
   if (const std::optional<int> input = scope_.FindNumber(phrase.word)) {
-    const Kind kind = KindOf(std::get<Scalar>(scope_.inputs()[*input].value));
-    return {.node = graph_.Make({.op = Op::kScalar, .kind = kind, .index = *input})};
+    return NumberMeaning(std::get<Scalar>(scope_.inputs()[*input].value), [&](Kind kind) {
+      return graph_.Make({.op = Op::kScalar, .kind = kind, .index = *input});
+    });
   }
   if (const auto id = scope_.FindTensor(phrase.word);
       id && scope_.tensor(*id).type.layout.rank() == 0) {
@@ -126,7 +131,7 @@ absl::StatusOr<Meaning> Translator::Subscript(const Phrase& phrase) {
       return scope_.Error(index,
                           "an extent may be written on the left or in a reduction, not in a read");
     }
-    ASSIGN_OR_RETURN(NodeId node, Integer(phrase.parts[d]));
+    ASSIGN_OR_RETURN(NodeId node, Index(phrase.parts[d]));
     // A dynamic dimension that is 1 along with its axis is read like any other, by the same kernel.
     const std::optional<int> axis = AxisOf(index);
     if (axis && !Has(inline_axes_, *axis) && tensor.type.layout.shape()[d] == 1 &&
@@ -144,10 +149,17 @@ absl::StatusOr<Meaning> Translator::Operator(const Phrase& phrase) {
   const Op op = phrase.word == "-" && phrase.parts.size() == 1 ? Op::kNegate : symbol.op;
   if (op == Op::kPower) return Power(phrase);
   if (op == Op::kNot || (op >= Op::kAnd && op <= Op::kShiftRight)) return Logical(phrase, op);
+  if (op >= Op::kLess && op <= Op::kNotEqual) {
+    const int left = symbol.swapped ? 1 : 0;
+    return Join(Compare(op, phrase.parts[left], phrase.parts[1 - left]), phrase.parts);
+  }
 
-  Operands operands = Unify(phrase.parts, op == Op::kDivide ? Kind::kFloat : Kind::kInteger);
-  if (symbol.swapped) std::swap(operands[0], operands[1]);
-  Meaning meaning = Join(graph_.Make(op, std::move(operands)), phrase.parts);
+  const Operands operands = Unify(phrase.parts, op == Op::kDivide ? Kind::kFloat : Kind::kInteger);
+  Meaning meaning = Join(graph_.Make(op, operands), phrase.parts);
+  if (const std::optional<NodeId> large = MeaningOf(phrase.parts[0]).large;
+      large && op == Op::kNegate) {
+    meaning.large = graph_.Make(op, {*large});
+  }
   if (op != Op::kMultiply) return meaning;
   for (const PhraseId factor : phrase.parts) {
     if (const std::optional<NodeId> kept = MeaningOf(factor).kept) {
@@ -178,16 +190,44 @@ Meaning Translator::Power(const Phrase& phrase) {
   return Join(product, phrase.parts);
 }
 
+NodeId Translator::Compare(Op op, PhraseId left, PhraseId right) {
+  const auto is_float = [&](NodeId node) { return graph_[node].kind == Kind::kFloat; };
+  // Only a test for equality takes a large number as 64 bits, which a hash may have.
+  const bool wraps = (op == Op::kEqual || op == Op::kNotEqual) &&
+                     !is_float(MeaningOf(left).node) && !is_float(MeaningOf(right).node);
+  const auto side = [&](PhraseId id) {
+    return graph_.Promote(ToConvert(id, wraps ? Kind::kInteger : Kind::kFloat), Kind::kInteger);
+  };
+  const NodeId a = side(left);
+  const NodeId b = side(right);
+  if (is_float(a) == is_float(b)) return graph_.Make(op, {a, b});
+  if (!IsGivenNumber(graph_, is_float(a) ? a : b))
+    converts_wide_integers_ |= MeaningOf(is_float(a) ? right : left).is_wide;
+  return CompareExactly(graph_, op, a, b);
+}
+
 absl::StatusOr<NodeId> Translator::Integer(PhraseId id) {
   const NodeId node = MeaningOf(id).node;
   if (graph_[node].kind != Kind::kFloat) return graph_.Promote(node, Kind::kInteger);
   return scope_.Error(formula_[id], "this is a float, but must be an integer: use // or i64(...)");
 }
 
+absl::StatusOr<NodeId> Translator::Index(PhraseId id) {
+  if (graph_[MeaningOf(id).node].kind != Kind::kBool) return Integer(id);
+  return scope_.Error(formula_[id],
+                      "a condition is no index: to leave elements out, use where; to index with "
+                      "0 or 1, use i64(...)");
+}
+
 absl::StatusOr<NodeId> Translator::Condition(PhraseId id) {
   const NodeId node = MeaningOf(id).node;
   if (graph_[node].kind == Kind::kBool) return node;
   return scope_.Error(formula_[id], "this is a number, but must be a condition: compare it");
+}
+
+NodeId Translator::ToConvert(PhraseId id, Kind kind) const {
+  const Meaning& meaning = MeaningOf(id);
+  return kind == Kind::kFloat ? meaning.large.value_or(meaning.node) : meaning.node;
 }
 
 Dtype Translator::ResultType(PhraseId id) const {
@@ -200,11 +240,16 @@ Dtype Translator::ResultType(PhraseId id) const {
   return std::has_single_bit(wide) ? static_cast<Dtype>(std::countr_zero(wide)) : Dtype::kF32;
 }
 
+NodeId Translator::Promote(PhraseId id, Kind kind) {
+  converts_wide_integers_ |= kind == Kind::kFloat && MeaningOf(id).is_wide;
+  return graph_.Promote(ToConvert(id, kind), kind);
+}
+
 Operands Translator::Unify(absl::Span<const PhraseId> parts, Kind least) {
   Kind kind = least;
   for (const PhraseId part : parts) kind = std::max(kind, graph_[MeaningOf(part).node].kind);
   Operands operands;
-  for (const PhraseId part : parts) operands.push_back(graph_.Promote(MeaningOf(part).node, kind));
+  for (const PhraseId part : parts) operands.push_back(Promote(part, kind));
   return operands;
 }
 
@@ -213,6 +258,7 @@ Meaning Translator::Join(NodeId node, absl::Span<const PhraseId> parts) const {
   for (const PhraseId part : parts) {
     meaning.free |= MeaningOf(part).free;
     if (graph_[node].kind == Kind::kFloat) meaning.floats |= MeaningOf(part).floats;
+    if (graph_[node].kind == Kind::kInteger) meaning.is_wide |= MeaningOf(part).is_wide;
   }
   return meaning;
 }
@@ -221,7 +267,8 @@ Meaning Translator::Stored(NodeId node, Dtype dtype, AxisSet free) {
   return {.node = node,
           .free = free,
           .floats = KindOf(dtype) == Kind::kFloat ? Bit(dtype) : 0,
-          .exact = dtype};
+          .exact = dtype,
+ .is_wide = IsWideInteger(dtype)};
 }
 
 }  // namespace tilepool

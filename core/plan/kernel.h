@@ -29,6 +29,7 @@ struct Store {
   NodeId wanted = 0;
   NodeId value = 0;
   bool adds_atomically = false;
+  bool compensates = false;  // The rounding error of each add is added to the next element.
 };
 
 // Terms outside [begin, end) on `axis` are all left out. Both depend on result axes only.
@@ -45,10 +46,11 @@ struct Reduction {
   NodeId term = 0;
   NodeId kept = 0;
   std::optional<WalkBounds> bounds;
+  int run = 0;  // Of a long sum: after how many adds a total is banked. Otherwise 0.
 
   // Of one running total.
   [[nodiscard]] int bits() const {
-    return BitsOf(type) + (position_type ? BitsOf(*position_type) : 0);
+    return ((run > 0 ? 2 : 1) * BitsOf(type)) + (position_type ? BitsOf(*position_type) : 0);
   }
 };
 
@@ -125,7 +127,7 @@ struct Kernel {
   [[nodiscard]] std::vector<NodeId> Parameters() const;
 };
 
-// How a kernel's scratch is laid out: for each worker its stages and slabs, then all partial sums.
+// How a kernel's scratch is laid out: for each worker its stages, its spare slabs and its slabs; then all partial sums.
 struct Scratch {
   static Scratch Of(const Kernel& kernel, int workers);
 

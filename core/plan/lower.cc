@@ -20,7 +20,8 @@ class Lowerer {
     TakeAxes(part, roots);
     roots = Graph::Rewrite(from_, roots, [&](NodeId, Node node) { return Lower(std::move(node)); });
 
-    const Dtype dtype = tensors_[part.tensor].type.dtype;
+    const Dtype stored = tensors_[part.tensor].type.dtype;
+    const Dtype dtype = part.stores_bits ? BitsTypeOf(stored) : stored;
     const absl::Span<const NodeId> indices = absl::MakeSpan(roots).subspan(2);
     // The store itself rounds a float or wraps an integer. Addends are converted after the add.
     const Kind kind = part.adds ? std::max(KindOf(dtype), Kind::kInteger) : KindOf(dtype);
@@ -35,7 +36,8 @@ class Lowerer {
                      .inside = Inside(part.tensor, indices),
                      .wanted = roots[1],
                      .value = value,
-                     .adds_atomically = part.adds};
+                     .adds_atomically = part.adds,
+ .compensates = part.compensates};
     return std::move(kernel_);
   }
 

@@ -9,6 +9,7 @@
 #include "core/plan/lower.h"
 #include "core/plan/match.h"
 #include "core/plan/rewrite/rewrite.h"
+#include "core/plan/scatter_add.h"
 #include "core/plan/split.h"
 #include "core/plan/workspace.h"
 #include "core/status.h"
@@ -83,15 +84,12 @@ class StatementPlanner {
   absl::StatusOr<std::vector<Kernel>> KernelsOf(const Rewritten& rewritten, bool fuses) {
     std::vector<Kernel> kernels;
     for (const Assignment& assignment : rewritten.assignments) {
-      Statement statement{.graph = rewritten.graph, .assignment = assignment};
-      ASSIGN_OR_RETURN(const Parts parts,
-                       Split(statement, plan_.tensors, labels_.Among(statement.graph), fuses));
-      main_ = kernels.size() + parts.main;
-      for (const Assignment& part : parts.assignments) {
-        Kernel& kernel = kernels.emplace_back(Lower(statement.graph, part, plan_.tensors));
-        if (kernel.attention) continue;
-        kernel.contraction = MatchContraction(kernel);
-        if (kernel.contraction) kernel.family = Family::kContract;
+      ASSIGN_OR_RETURN(
+          Expansion expansion,
+          ExpandScatterAdd({.graph = rewritten.graph, .assignment = assignment}, plan_.tensors));
+      for (size_t i = 0; i < expansion.statements.size(); ++i) {
+        ASSIGN_OR_RETURN(const size_t main, AddKernels(expansion.statements[i], fuses, kernels));
+        if (i == expansion.main) main_ = main;
       }
     }
 
@@ -106,6 +104,20 @@ class StatementPlanner {
                           {.target = target_, .tensors = plan_.tensors, .tf32 = tf32_}));
     }
     return kernels;
+  }
+
+  // Returns the position of the one that computes the statement's value.
+  absl::StatusOr<size_t> AddKernels(Statement& statement, bool fuses, std::vector<Kernel>& kernels) {
+    ASSIGN_OR_RETURN(const Parts parts,
+                     Split(statement, plan_.tensors, labels_.Among(statement.graph), fuses));
+    const size_t main = kernels.size() + parts.main;
+    for (const Assignment& part : parts.assignments) {
+      Kernel& kernel = kernels.emplace_back(Lower(statement.graph, part, plan_.tensors));
+      if (kernel.attention) continue;
+      kernel.contraction = MatchContraction(kernel);
+      if (kernel.contraction) kernel.family = Family::kContract;
+    }
+    return main;
   }
 
   const Cuts* stated_;

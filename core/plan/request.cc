@@ -26,7 +26,7 @@ std::string SignatureOf(const Request& request, const Formula& formula) {
            input.shares_storage_with, input.read_only);
     } else {
       const auto& scalar = std::get<Scalar>(input.value);
-      sign(KindOf(scalar));
+      sign(scalar.index());
       if (formula.ShapesAnExtent(input.name)) std::visit(sign, scalar);
     }
   }

@@ -9,6 +9,7 @@
 #include "core/plan/attention.h"
 #include "core/plan/collisions.h"
 #include "core/plan/factors.h"
+#include "core/plan/moves.h"
 #include "core/plan/role.h"
 #include "core/plan/roots.h"
 #include "core/plan/rowwise.h"
@@ -40,6 +41,7 @@ class Splitter {
       : graph_(statement.graph), last_(statement.assignment), tensors_(tensors) {}
 
   absl::StatusOr<Parts> Run(AxisSet named, bool fuses) {
+    MoveAsBits(graph_, last_, tensors_[last_.tensor].type.dtype);
     if (fuses) FindAttention();
     Rewrite([&](NodeId, Node node) {
       if (RoleOf(node) != Role::kAlone) return graph_.Make(std::move(node));
@@ -169,6 +171,7 @@ class Splitter {
     for (const int axis : Members(rest)) part.axes.push_back(axis);
 
     Dtype dtype = node.kind == Kind::kFloat ? graph_.real() : Dtype::kI64;
+    if (node.range.Within(Range::Of(Dtype::kI32))) dtype = Dtype::kI32;
     if (node.kind == Kind::kBool) dtype = Dtype::kBool;
     failure_ = Declare(part, dtype);
     parts_.assignments.push_back(part);

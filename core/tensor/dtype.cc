@@ -62,6 +62,12 @@ Kind KindOf(Dtype dtype) { return FormatOf(dtype).kind; }
 
 int BitsOf(Dtype dtype) { return FormatOf(dtype).bits; }
 
+Dtype BitsTypeOf(Dtype dtype) {
+  const int bits = BitsOf(dtype);
+  if (bits <= 16) return bits == 8 ? Dtype::kU8 : Dtype::kU16;
+  return bits == 32 ? Dtype::kI32 : Dtype::kI64;
+}
+
 int64_t LowestOf(Dtype dtype) { return IsSigned(dtype) ? -HighestOf(dtype) - 1 : 0; }
 
 int64_t HighestOf(Dtype dtype) {

@@ -42,6 +42,9 @@ std::optional<Dtype> DtypeNamed(std::string_view name);
 Kind KindOf(Dtype dtype);
 int BitsOf(Dtype dtype);
 
+// An integer type as wide as `dtype`, which has 8 bits or more.
+Dtype BitsTypeOf(Dtype dtype);
+
 // The least and greatest values of an integer type, or of bool.
 int64_t LowestOf(Dtype dtype);
 int64_t HighestOf(Dtype dtype);

@@ -80,6 +80,8 @@ std::string SpecialPatternOf(const Graph& graph, const Node& node, Dtype type) {
         return absl::StrFormat("Convert<%v>(Through<%s>($0))", type, FormatName(node.dtype));
       return absl::StrFormat("Saturate<%v, %d - 1, %d>($0)", type, LowestOf(node.dtype) + 1,
                              HighestOf(node.dtype));
+    case Op::kEncode:
+      return absl::StrFormat("Convert<%v>(BitsIn<%s>($0))", type, FormatName(node.dtype));
     case Op::kNot:
       if (node.kind == Kind::kBool) return "Not($0)";
       break;
@@ -261,10 +263,12 @@ std::string LineWriter::DefineStore(std::string_view more) {
   if (IsStrided(store.position, store.dtype) && BitsOf(store.dtype) >= 8 && !store.adds_atomically)
     return absl::StrFormat("StoreStrided<%d>(%s, %s, %s, %s);", flows_[store.position].step, tensor,
                            Value(store.position), Line(store.value), lanes);
-  const bool adds_integers = store.adds_atomically && KindOf(store.dtype) != Kind::kFloat;
-  return absl::StrFormat("%s.%s(%s, %s, %s);", tensor,
-                         store.adds_atomically ? "AddInto" : "Scatter", Line(store.position),
-                         adds_integers ? Line(store.value, Dtype::kI64) : Line(store.value), lanes);
+  if (!store.adds_atomically)
+    return absl::StrFormat("%s.Scatter(%s, %s, %s);", tensor, Line(store.position),
+                           Line(store.value), lanes);
+  const Dtype addend = KindOf(store.dtype) == Kind::kFloat ? Dtype::kF64 : Dtype::kI64;
+  return absl::StrFormat("%s.AddInto%s(%s, %s, %s);", tensor, store.compensates ? "Pairs" : "",
+                         Line(store.position), Line(store.value, addend), lanes);
 }
 
 std::string LineWriter::Tensor(int slot, Dtype dtype, NodeId position) const {

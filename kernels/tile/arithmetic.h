@@ -40,6 +40,15 @@ TILE_INLINE V Maximum(V a, V b) {
   return IsNan(a) ? a : greater;
 }
 
+// What `a + b` loses by rounding (Knuth's TwoSum), or 0 where that sum is not finite.
+template <typename V>
+TILE_INLINE V ErrorOfAdding(V a, V b) {
+  const V sum = a + b;
+  const V of_b = sum - a;
+  const V error = (a - (sum - of_b)) + (b - of_b);
+  return Select(Holds(IsNan(error)), V(0), error);
+}
+
 template <typename V>
 TILE_INLINE V Modulo(V a, V b) {
   V rest;

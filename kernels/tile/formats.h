@@ -195,6 +195,16 @@ TILE_INLINE auto Encode(V value) {
     return Lanewise([](auto part) TILE_LAMBDA { return Format::Encode(part); }, value);
 }
 
+// The bits of `value` in a float format of 32 bits or fewer.
+template <typename Format>
+TILE_INLINE auto BitsIn(auto value) {
+  if constexpr (kSame<Format, F32>) {
+    return BitCast<i32>(Encode<Format>(value));
+  } else {
+    return Convert<i32>(Encode<Format>(value));
+  }
+}
+
 // `value` as it would read back from `Format`.
 template <typename Format>
 TILE_INLINE auto Through(auto value) {

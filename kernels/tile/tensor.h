@@ -22,7 +22,10 @@ class PlainStorage {
   TILE_INLINE void Update(i64 position, auto change) const {
     UpdateAtomically(base_ + position, change);
   }
-  TILE_INLINE void Add(i64 position, auto addend) const { AddAtomically(base_ + position, addend); }
+  // Returns what was there before.
+  TILE_INLINE Raw Add(i64 position, Raw addend) const {  // NOLINT(modernize-use-nodiscard)
+    return AddAtomically(base_ + position, addend);
+  }
 
   TILE_INLINE Line<Raw> Read(i64 first, auto lanes) const {
     return ReadLine<kAlignment>(base_ + first, lanes);
@@ -162,18 +165,24 @@ class Tensor {
     ForEachLane(lanes, [&](int lane) TILE_LAMBDA { storage_.Set(positions[lane], raw[lane]); });
   }
 
-  // Every lane counts, even where lanes or cubes collide.
-  template <typename T>
-  TILE_INLINE void AddInto(auto positions, Line<T> values, auto lanes) const {
+  // For f64 and integers. Every lane counts, even where lanes or cubes collide.
+  TILE_INLINE void AddInto(auto positions, auto values, auto lanes) const {
     ForEachLane(lanes, [&](int lane) TILE_LAMBDA {
-      if constexpr (Format::kBits >= 32 && kAddsAtomically<Raw, T>) {
-        storage_.Add(positions[lane], values[lane]);
+      if constexpr (Format::kBits >= 32) {
+        storage_.Add(positions[lane], static_cast<Raw>(values[lane]));
       } else {
         storage_.Update(positions[lane], [&](Raw old) TILE_LAMBDA {
-          using Sum = decltype(Format::Decode(old) + T());
-          return Format::Encode(Plus<Sum>(Format::Decode(old), values[lane]));
+          return Format::Encode(Plus<i64>(Format::Decode(old), values[lane]));
         });
       }
+    });
+  }
+
+  // The same, and the element after each position gets what that add rounded away.
+  TILE_INLINE void AddIntoPairs(auto positions, Line<f64> values, auto lanes) const {
+    ForEachLane(lanes, [&](int lane) TILE_LAMBDA {
+      const f64 error = ErrorOfAdding(storage_.Add(positions[lane], values[lane]), values[lane]);
+      if (error != 0) storage_.Add(positions[lane] + 1, error);
     });
   }
 

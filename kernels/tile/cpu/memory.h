@@ -149,9 +149,11 @@ TILE_INLINE void ForEachLane(auto lanes, auto visit) {
   }
 }
 
-// Whether the target has AddAtomically for a T in memory.
-template <typename T, typename Addend>
-inline constexpr bool kAddsAtomically = false;
+// Returns what was there before.
+template <typename T>
+TILE_INLINE T AddAtomically(T* place, T addend) {
+  return __atomic_fetch_add(place, addend, __ATOMIC_RELAXED);
+}
 
 // Replaces `*place` by `change` of it, whatever other cubes do to it meanwhile.
 template <typename T>

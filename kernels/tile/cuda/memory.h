@@ -153,45 +153,33 @@ TILE_INLINE Line<T> GatherLine(const T* base, Line<Position> positions, Mask lan
   return line;
 }
 
-// Whether there is an AddAtomically for a T in memory. In f32 it takes subnormals as 0.
-template <typename T, typename Addend>
-inline constexpr bool kAddsAtomically = kSame<T, Addend> || (!kIsFloat<T> && !kIsFloat<Addend>);
-
+// Returns what was there before.
 template <typename T>
-TILE_INLINE void AddAtomically(T* place, auto addend) {
+TILE_INLINE T AddAtomically(T* place, T addend) {
   if constexpr (kIsFloat<T>) {
-    atomicAdd(place, addend);
+    return atomicAdd(place, addend);
   } else if constexpr (sizeof(T) == 4) {
-    atomicAdd(reinterpret_cast<u32*>(place), static_cast<u32>(addend));
+    return atomicAdd(reinterpret_cast<u32*>(place), static_cast<u32>(addend));
   } else {
     using Wide = unsigned long long;  // NOLINT(google-runtime-int): CUDA's name for it.
-    atomicAdd(reinterpret_cast<Wide*>(place), static_cast<Wide>(addend));
+    return atomicAdd(reinterpret_cast<Wide*>(place), static_cast<Wide>(addend));
   }
 }
 
-// Replaces `*place` by `change` of it, whatever other threads do to it meanwhile. A narrow T is
-// changed through the word that holds it, which every allocation has whole.
+// Replaces `*place`, of 8 or 16 bits, by `change` of it, whatever other threads do to it meanwhile.
+// It is changed through the word that holds it, which every allocation has whole.
 template <typename T>
 TILE_INLINE void UpdateAtomically(T* place, auto change) {
-  const auto swap = [](auto* word, auto changed) TILE_LAMBDA {
-    auto seen = *static_cast<volatile decltype(+*word)*>(word);
-    for (auto expected = ~seen; seen != expected;) {
-      expected = seen;
-      seen = atomicCAS(word, expected, changed(expected));
-    }
-  };
-  if constexpr (sizeof(T) == 8) {
-    using Wide = unsigned long long;  // NOLINT(google-runtime-int): CUDA's name for it.
-    swap(reinterpret_cast<Wide*>(place),
-         [&](Wide old) TILE_LAMBDA { return BitCast<Wide>(T(change(BitCast<T>(old)))); });
-  } else {
-    const u32 byte = reinterpret_cast<u64>(place) % 4;
-    swap(reinterpret_cast<u32*>(reinterpret_cast<u8*>(place) - byte), [&](u32 old) TILE_LAMBDA {
-      const u32 moved = old >> (8 * byte);
-      u32 field = 0;
-      SetField<T>(&field, 0, change(FieldOf<T>(&moved, 0)));
-      return (old & ~((~0U >> (32 - (8 * sizeof(T)))) << (8 * byte))) | (field << (8 * byte));
-    });
+  const u32 byte = reinterpret_cast<u64>(place) % 4;
+  auto* word = reinterpret_cast<u32*>(reinterpret_cast<u8*>(place) - byte);
+  const u32 others = ~((~0U >> (32 - (8 * sizeof(T)))) << (8 * byte));
+  u32 seen = *static_cast<volatile u32*>(word);
+  for (u32 expected = ~seen; seen != expected;) {
+    expected = seen;
+    const u32 moved = expected >> (8 * byte);
+    u32 field = 0;
+    SetField<T>(&field, 0, change(FieldOf<T>(&moved, 0)));
+    seen = atomicCAS(word, expected, (expected & others) | (field << (8 * byte)));
   }
 }
 

@@ -1,6 +1,5 @@
 #include "server/device/launch/calling.h"
 
-#include <bit>
 #include <utility>
 
 #include "absl/strings/str_format.h"
@@ -8,15 +7,6 @@
 #include "core/plan/lower.h"
 
 namespace tilepool {
-namespace {
-
-tile::Argument ArgumentOf(const Scalar& scalar) {
-  if (const auto* real = std::get_if<double>(&scalar)) return std::bit_cast<tile::Argument>(*real);
-  if (const auto* integer = std::get_if<int64_t>(&scalar)) return *integer;
-  return std::get<bool>(scalar) ? 1 : 0;
-}
-
-}  // namespace
 
 Sources::Sources(const Plan& plan, const Kernel& kernel) {
   for (const int id : kernel.slots) {
@@ -28,19 +18,21 @@ Sources::Sources(const Plan& plan, const Kernel& kernel) {
   }
   for (const NodeId id : kernel.Parameters()) {
     const Node& node = kernel.graph[id];
-    sources_.push_back(node.op == Op::kSize ? Source{.base = Base::kNothing, .offset = node.bits}
-                                            : Source{.base = Base::kScalar, .index = node.index});
+    sources_.push_back({.base = node.op == Op::kSize ? Base::kNothing : Base::kScalar,
+                        .kind = node.kind,
+                        .index = node.index,
+                        .offset = node.bits});
   }
 }
 
 Arguments Sources::In(const Bindings& bindings) const {
   Arguments arguments;
-  for (const auto& [base, index, offset] : sources_) {
+  for (const auto& [base, kind, index, offset] : sources_) {
     tile::Argument& argument = arguments.emplace_back(offset);
     if (base == Base::kWorkspace) argument += bindings.workspace;
     if (base == Base::kTensor) argument += bindings.tensors[index];
     if (base == Base::kScalar)
-      argument = ArgumentOf(std::get<Scalar>(bindings.inputs[index].value));
+      argument = ArgumentOf(std::get<Scalar>(bindings.inputs[index].value), kind, offset);
   }
   return arguments;
 }
@@ -51,7 +43,8 @@ absl::Status ExplainFault(const Plan& plan, const Kernel& kernel, int fault) {
   if (slot < 0 || std::cmp_greater_equal(slot, kernel.slots.size())) {
     return absl::InternalError(absl::StrFormat("a kernel reported the unknown fault %d", fault));
   }
-  const PlannedTensor& tensor = plan.tensors[writes ? kernel.tensor : kernel.slots[slot]];
+  const int id = writes ? kernel.tensor : kernel.slots[slot];
+  const PlannedTensor& tensor = plan.tensors[plan.tensors[id].stands_for.value_or(id)];
   return absl::OutOfRangeError(absl::StrFormat("%s %s, whose shape is [%s], is out of range%s",
                                                writes ? "a write to" : "a read of", tensor.name,
                                                absl::StrJoin(tensor.type.layout.shape(), ", "),

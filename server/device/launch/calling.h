@@ -24,8 +24,9 @@ class Sources {
   enum class Base : uint8_t { kNothing, kWorkspace, kTensor, kScalar };
   struct Source {
     Base base;
+    Kind kind = Kind::kInteger;  // That a scalar is passed as.
     int index = 0;  // Of the tensor or the input.
-    int64_t offset = 0;
+    int64_t offset = 0;  // Of a scalar, its use.
   };
 
   absl::InlinedVector<Source, 6> sources_;

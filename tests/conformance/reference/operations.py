@@ -31,6 +31,7 @@ FLOAT_FUNCTIONS = {
     "ceil": np.ceil,
     "round": np.rint,
 }
+ROUNDINGS = ("floor", "ceil", "round")  # Of an integer, each is that integer.
 NUMBER_FUNCTIONS = {
     "abs": (1, np.abs),
     "relu": (1, lambda x: np.maximum(x, 0)),

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+import contextlib
+import dataclasses
 import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -18,10 +20,11 @@ from .operations import (
     FLOAT_FUNCTIONS,
     NUMBER_FUNCTIONS,
     REDUCTIONS,
+    ROUNDINGS,
     split_mix,
 )
 from .syntax import factors_of, indices_of, is_call, operands_of, take_extents, walk
-from .values import DTYPES, FLOATS, Value, convert, widen
+from .values import DTYPE_NAMES, DTYPES, FLOATS, WIDE_INTEGERS, Value, convert, widen
 
 MOST_AXES = 32  # In one statement: NumPy broadcasts over no more.
 
@@ -54,7 +57,10 @@ class Statement:
             raise InvalidFormula(f"a statement has more than {MOST_AXES} axes")
         reads = [part for part in everything if isinstance(part, ast.Subscript)]
         self.extents = {axis: self.extent(axis, reads, stated) for axis in self.axes}
-        self.in_f64 = dtype == "f64" or any(map(self.is_f64, everything))
+        stored = {dtype, *map(self.type_read, everything)}
+        self.in_f64 = "f64" in stored or any(is_call(part, "f64") for part in everything)
+        self.converts_wide = False
+        self.widen_for_integers([expression, *(indices_of(target) if target else [])])
 
     def is_scalar(self, node: ast.AST) -> bool:
         return isinstance(node, ast.Name) and np.ndim(self.inputs.get(node.id, [])) == 0
@@ -62,12 +68,24 @@ class Statement:
     def is_axis(self, node: ast.AST) -> bool:
         return isinstance(node, ast.Name) and not self.is_scalar(node) and node.id not in CONSTANTS
 
-    def is_f64(self, node: ast.AST) -> bool:
+    def type_read(self, node: ast.AST) -> str | None:
         if isinstance(node, ast.Subscript):
-            return self.tensor(node).dtype.type is np.float64
+            return DTYPE_NAMES.get(self.tensor(node).dtype.newbyteorder("="))
         if self.is_rank_0(node):
-            return self.inputs[node.id].dtype.type is np.float64
-        return is_call(node, "f64")
+            return DTYPE_NAMES.get(self.inputs[node.id].dtype.newbyteorder("="))
+        return None
+
+    def widen_for_integers(self, roots: list[ast.expr]) -> None:
+        """A statement that reads no floats, and makes some from wide integers, computes in f64."""
+        read = {self.type_read(part) for root in roots for part in walk(root)}
+        if self.in_f64 or read & set(FLOATS) or not read & set(WIDE_INTEGERS):
+            return
+        if is_call(roots[0], "where") and len(roots[0].args) == 2:
+            roots[:1] = roots[0].args
+        with contextlib.suppress(InvalidFormula, OutOfRange):  # The real evaluation raises these.
+            for root in roots:
+                self.evaluate(root)
+        self.in_f64 = self.converts_wide
 
     def extent(self, axis: str, reads: list[ast.Subscript], stated: Mapping[str, int]) -> int:
         if axis in self.inline:
@@ -128,39 +146,89 @@ class Statement:
         return np.reshape(number, self.shape([]))
 
     def literal(self, number: Any) -> Value:
-        if isinstance(number, int) and 2**63 <= number < 2**64:
-            number -= 2**64
+        if isinstance(number, int | np.uint64) and 2**63 <= number < 2**64:
+            return Value(self.constant(int(number) - 2**64), large=self.constant(float(number)))
         if isinstance(number, int) and not -(2**63) <= number < 2**63:
             raise InvalidFormula("an integer does not fit 64 bits")
         return Value(widen(self.constant(number)).data)
 
-    def compare(self, op: ast.cmpop, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        """Floats are compared in the statement's type, so that 0.1 equals a stored f32 0.1."""
-        if "f" in (left.dtype.kind, right.dtype.kind) and not self.in_f64:
-            left, right = left.astype(np.float32), right.astype(np.float32)
-        return COMPARISONS[type(op)](left, right)
+    def as_float(self, value: Value) -> np.ndarray:
+        self.converts_wide |= value.wide
+        return value.unwrapped.astype(np.float64)
+
+    def is_given(self, node: ast.expr) -> bool:
+        """Whether it is a literal or a number that is an input, perhaps negated."""
+        if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
+            return self.is_given(node.operand)
+        is_number = isinstance(node, ast.Name) and not (self.is_axis(node) or self.is_rank_0(node))
+        return is_number or isinstance(node, ast.Constant)
+
+    def compare(self, op: ast.cmpop, *sides: tuple[ast.expr, Value]) -> np.ndarray:
+        """Floats are compared in the statement's type, so that 0.1 equals a stored f32 0.1.
+
+        An integer is compared exactly: with such a float, or with a number as it was given.
+        """
+        wraps = isinstance(op, ast.Eq | ast.NotEq) and not any(v.is_float for _, v in sides)
+        arrays = [value.number if wraps else value.unwrapped for _, value in sides]
+        floats = [i for i, array in enumerate(arrays) if array.dtype.kind == "f"]
+        for i in floats:
+            if len(floats) == 2 or not self.is_given(sides[i][0]):
+                self.converts_wide |= sides[1 - i][1].wide
+                arrays[i] = arrays[i].astype(np.float64 if self.in_f64 else np.float32)
+        if len(floats) == 1:
+            arrays = [array.astype(np.longdouble) for array in arrays]  # It holds every i64.
+        return COMPARISONS[type(op)](*arrays)
 
     def locate(self, read: ast.Subscript, broadcast: bool) -> tuple[list[np.ndarray], np.ndarray]:
         """The index along each dimension, and where all of them are in range."""
         indices, inside = [], self.constant(True)
         for node, size in zip(indices_of(read), self.tensor(read).shape, strict=True):
-            index = self.integer(node)
+            index = self.bits(node)
+            if index.dtype == bool:
+                raise InvalidFormula(f"{ast.unparse(node)} is a condition, and so no index")
             if broadcast and size == 1 and self.is_axis(node) and node.id not in self.inline:
                 index = np.zeros_like(index)
             indices.append(index)
             inside = inside & (index >= 0) & (index < size)
         return np.broadcast_arrays(*indices), inside
 
-    def read(self, node: ast.Subscript, fill: Value | None = None) -> Value:
+    def read(self, node: ast.Subscript, fill: ast.expr | None = None) -> np.ndarray:
         indices, inside = self.locate(node, broadcast=True)
         if fill is None and not inside.all():
             raise OutOfRange(f"a read of {node.value.id} is out of range")
-        stored = widen(self.tensor(node))
-        data = np.zeros(inside.shape, stored.data.dtype)
-        data[inside] = stored.data[tuple(index[inside] for index in indices)]
-        if fill is not None:
-            data = np.where(inside, data, widen(convert(fill.data, stored.dtype)).data)
-        return Value(data, stored.floats, stored.exact)
+        tensor = self.tensor(node)
+        data = np.zeros(inside.shape, tensor.dtype.newbyteorder("="))
+        data[inside] = tensor[tuple(index[inside] for index in indices)]
+        return data if fill is None else np.where(inside, data, self.store(fill, widen(data).dtype))
+
+    def store(self, node: ast.expr, dtype: str) -> np.ndarray:
+        """`node` as a `dtype`. What is only moved there from a tensor of that type keeps its bits."""
+        match node:
+            case ast.Subscript() if self.type_read(node) == dtype:
+                return self.read(node)
+            case ast.Name(id=name) if self.type_read(node) == dtype:
+                return self.constant(self.inputs[name].astype(DTYPES[dtype]))
+            case ast.Call(ast.Name("pad"), [ast.Subscript() as read, *fill], []) if (
+                self.type_read(read) == dtype and len(fill) <= 1
+            ):
+                return self.read(read, fill[0] if fill else ast.Constant(0))
+            case ast.Call(ast.Name(name), [operand], []) if name == dtype:
+                return self.store(operand, dtype)
+            case ast.Call(ast.Name("where"), [test, yes, no], []) if dtype in FLOATS:
+                sides = (self.store(side, dtype) for side in (yes, no))
+                return np.where(self.condition(test), *sides)
+        return self.convert(self.evaluate(node), dtype)
+
+    @staticmethod
+    def convert(value: Value, dtype: str) -> np.ndarray:
+        return convert(value.unwrapped if dtype in FLOATS else value.data, dtype)
+
+    def cast(self, value: Value, dtype: str) -> Value:
+        if value.exact == dtype:
+            return value
+        self.converts_wide |= value.wide and dtype in FLOATS
+        wide = value.wide and dtype not in FLOATS and dtype != "bool"
+        return dataclasses.replace(widen(self.convert(value, dtype)), wide=wide)
 
     def integer(self, node: ast.expr) -> np.ndarray:
         data = self.evaluate(node).number
@@ -180,8 +248,31 @@ class Statement:
 
     def apply(self, function: Any, nodes: Sequence[ast.expr], as_float: bool = False) -> Value:
         values = [self.evaluate(node) for node in nodes]
-        arrays = [v.data.astype(np.float64) if as_float else v.number for v in values]
-        return Value(np.asarray(function(*arrays)), frozenset().union(*(v.floats for v in values)))
+        return self.combine(function, values, as_float)
+
+    def combine(self, function: Any, values: Sequence[Value], as_float: bool = False) -> Value:
+        if as_float or any(value.is_float for value in values):
+            floats = frozenset().union(*(value.floats for value in values))
+            return Value(np.asarray(function(*map(self.as_float, values))), floats)
+        data = np.asarray(function(*(value.number for value in values)))
+        return Value(data, wide=any(value.wide for value in values))
+
+    def choose(self, test: np.ndarray, yes: Value, no: Value) -> Value:
+        if yes.data.dtype == no.data.dtype == bool:
+            return Value(np.where(test, yes.data, no.data))
+        chosen = self.combine(functools.partial(np.where, test), [yes, no])
+        if chosen.is_float or (yes.large is None and no.large is None):
+            return chosen
+        return dataclasses.replace(chosen, large=np.where(test, yes.unwrapped, no.unwrapped))
+
+    def bitwise(self, function: Any, nodes: Sequence[ast.expr], shifts: bool = False) -> Value:
+        values = [self.evaluate(node) for node in nodes]
+        for node, value in zip(nodes, values, strict=True):
+            if value.is_float:
+                raise InvalidFormula(f"{ast.unparse(node)} must be an integer")
+        if shifts or any(value.data.dtype != bool for value in values):
+            return self.combine(function, values)
+        return Value(function(*(value.data for value in values)))
 
     def evaluate(self, node: ast.expr) -> Value:
         match node:
@@ -195,11 +286,13 @@ class Statement:
                     return widen(self.constant(scalar))
                 return self.literal(scalar)
             case ast.Subscript():
-                return self.read(node)
+                return widen(self.read(node))
             case ast.UnaryOp(op=ast.USub(), operand=operand):
-                return self.apply(np.negative, [operand])
+                value = self.evaluate(operand)
+                large = None if value.large is None else -value.large
+                return dataclasses.replace(self.combine(np.negative, [value]), large=large)
             case ast.UnaryOp(op=ast.Invert(), operand=operand):
-                return Value(~self.bits(operand))
+                return self.bitwise(np.invert, [operand])
             case ast.UnaryOp(op=ast.Not(), operand=operand):
                 return Value(~self.condition(operand))
             case ast.BoolOp(op=op, values=parts):
@@ -208,7 +301,7 @@ class Statement:
             case ast.Compare(left=left, ops=ops, comparators=rest) if all(
                 type(op) in COMPARISONS for op in ops
             ):
-                sides = [self.evaluate(side).number for side in (left, *rest)]
+                sides = [(side, self.evaluate(side)) for side in (left, *rest)]
                 tests = [self.compare(op, *sides[i : i + 2]) for i, op in enumerate(ops)]
                 return Value(functools.reduce(np.logical_and, tests))
             case ast.BinOp(left=left, op=ast.Div() | ast.Pow() as op, right=right):
@@ -217,8 +310,8 @@ class Statement:
             case ast.BinOp(left=left, op=op, right=right) if type(op) in ARITHMETIC:
                 return self.apply(ARITHMETIC[type(op)], [left, right])
             case ast.BinOp(left=left, op=op, right=right) if type(op) in BITWISE:
-                read = self.integer if isinstance(op, ast.LShift | ast.RShift) else self.bits
-                return Value(BITWISE[type(op)](read(left), read(right)))
+                shifts = isinstance(op, ast.LShift | ast.RShift)
+                return self.bitwise(BITWISE[type(op)], [left, right], shifts)
             case ast.Call(func=ast.Name(id=name)) if name in REDUCTIONS or name == "softmax":
                 return self.reduce(name, node)
             case ast.Call(func=ast.Name(id=name), args=args, keywords=[]):
@@ -227,20 +320,22 @@ class Statement:
 
     def call(self, name: str, args: list[ast.expr]) -> Value:
         match name, args:
-            case _, [_] if name in FLOAT_FUNCTIONS:
-                return self.apply(FLOAT_FUNCTIONS[name], args, as_float=True)
+            case _, [operand] if name in FLOAT_FUNCTIONS:
+                value = self.evaluate(operand)
+                if name in ROUNDINGS and not value.is_float:
+                    return dataclasses.replace(value, data=value.number, exact=None)
+                return self.combine(FLOAT_FUNCTIONS[name], [value], as_float=True)
             case _, _ if name in NUMBER_FUNCTIONS and len(args) == NUMBER_FUNCTIONS[name][0]:
                 return self.apply(NUMBER_FUNCTIONS[name][1], args)
             case _, [operand] if name in DTYPES:
-                return widen(convert(self.evaluate(operand).data, name))
+                return self.cast(self.evaluate(operand), name)
             case "where", [test, first, second]:
                 yes, no = self.evaluate(first), self.evaluate(second)
-                chosen = np.where(self.condition(test), yes.data, no.data)
-                return Value(chosen, yes.floats | no.floats)
+                return self.choose(self.condition(test), yes, no)
             case "pad", [ast.Subscript() as read]:
-                return self.read(read, Value(self.constant(0)))
+                return widen(self.read(read, ast.Constant(0)))
             case "pad", [ast.Subscript() as read, fill]:
-                return self.read(read, self.evaluate(fill))
+                return widen(self.read(read, fill))
             case "size", [axis] if self.is_axis(axis):
                 return Value(self.constant(self.extents[axis.id]))
             case "size", [ast.Name(id=tensor), ast.Constant(value=int(dimension))] if (
@@ -265,13 +360,14 @@ class Statement:
         if name in ("max", "min") and set(axes) - self.free_axes(call.args[0]):
             raise InvalidFormula(f"{name} is over an axis that it does not read: {name}imum?")
         value = self.evaluate(call.args[0])
-        x, kept, _ = np.broadcast_arrays(value.number, self.kept(call), np.empty(self.shape(axes)))
+        x = self.as_float(value) if name in ("mean", "logsumexp", "softmax") else value.number
+        x, kept, _ = np.broadcast_arrays(x, self.kept(call), np.empty(self.shape(axes)))
         over = {"axis": tuple(self.axes.index(axis) for axis in axes), "keepdims": True}
         low, high = (-np.inf, np.inf) if x.dtype.kind == "f" else (-(2**63), 2**63 - 1)
         if name in ("any", "all"):
             return Value(getattr(np, name)(x != 0, where=kept, **over))
         if name in ("sum", "prod"):
-            return Value(getattr(np, name)(x, where=kept, **over), value.floats)
+            return Value(getattr(np, name)(x, where=kept, **over), value.floats, wide=value.wide)
         if name == "mean":
             return Value(np.sum(x, where=kept, **over) / np.sum(kept, **over), value.floats)
         if name in ("logsumexp", "softmax"):
@@ -286,19 +382,27 @@ class Statement:
         extreme, start = (np.max, low) if name.endswith("max") else (np.min, high)
         best = extreme(x, where=kept, initial=start, **over)
         if not name.startswith("arg"):
-            return Value(best, value.floats)
+            return Value(best, value.floats, wide=value.wide)
         if len(axes) != 1:
             raise InvalidFormula(f"{name} takes one axis")
         count = self.extents[axes[0]]
         position = np.where(kept & ((x == best) | (x != x)), self.integer(call.args[1]), count)
         first = np.min(position, initial=count, **over)
-        return Value(np.where(first == count, -1, first))
+        return Value(np.where(first == count, -1, first), wide=value.wide)
 
     def value_over(self, axes: Sequence[str], expression: ast.expr) -> Value:
         if loose := self.free_axes(expression) - set(axes):
             raise InvalidFormula(f"axis {min(loose)} is neither on the left nor reduced")
         value = self.evaluate(expression)
-        return Value(np.broadcast_to(value.data, self.shape(axes)), value.floats, value.exact)
+        return dataclasses.replace(value, data=np.broadcast_to(value.data, self.shape(axes)))
+
+    def stored_over(
+        self, axes: Sequence[str], expression: ast.expr, value: Value, dtype: str
+    ) -> np.ndarray:
+        """`value` is that of `expression`."""
+        may_move = dtype in value.floats
+        data = self.store(expression, dtype) if may_move else self.convert(value, dtype)
+        return np.broadcast_to(data, self.shape(axes))
 
     def create(
         self, indices: list[ast.expr], expression: ast.expr, dtype: str | None
@@ -307,8 +411,9 @@ class Statement:
         if len(set(axes)) != len(indices):
             raise InvalidFormula("a new tensor is indexed by distinct axes")
         value = self.value_over(axes, expression)
-        data = np.moveaxis(value.data, [self.axes.index(axis) for axis in axes], range(len(axes)))
-        return convert(data.reshape([self.extents[axis] for axis in axes]), dtype or value.dtype)
+        data = self.stored_over(axes, expression, value, dtype or value.dtype)
+        data = np.moveaxis(data, [self.axes.index(axis) for axis in axes], range(len(axes)))
+        return data.reshape([self.extents[axis] for axis in axes]).copy()
 
     def write(self, target: ast.Subscript, expression: ast.expr, add: bool) -> np.ndarray:
         indices, inside = self.locate(target, broadcast=False)
@@ -326,11 +431,12 @@ class Statement:
             raise InvalidFormula(f"{target.value.id} is {stored.dtype}: cast the value to it")
         result = self.tensor(target).astype(DTYPES[stored.dtype])
         chosen = tuple(np.broadcast_to(index, wanted.shape)[wanted] for index in indices)
-        data = value.number[wanted]
+        data = self.stored_over(axes, expression, value, stored.dtype)[wanted]
         places = np.broadcast_to(np.arange(result.size).reshape(result.shape)[chosen], data.shape)
         if add:
-            total = stored.number.ravel().astype(np.result_type(stored.number, data))
-            np.add.at(total, places, data)
-            data = total[places]
-        np.put(result, places, convert(data, stored.dtype))
+            terms = value.unwrapped if stored.is_float else value.number
+            total = stored.number.ravel().astype(np.longdouble if stored.is_float else np.int64)
+            np.add.at(total, places, np.broadcast_to(terms, wanted.shape)[wanted])
+            data = convert(total[places].astype(stored.number.dtype), stored.dtype)
+        np.put(result, places, data)
         return result

@@ -32,6 +32,7 @@ INTEGERS = {
     "u4": ml_dtypes.uint4,
     "u2": ml_dtypes.uint2,
 }
+WIDE_INTEGERS = ("i32", "u32", "i64")
 DTYPES = {**FLOATS, **INTEGERS, "bool": np.bool_}
 DTYPE_NAMES = {np.dtype(dtype): name for name, dtype in DTYPES.items()}
 
@@ -43,6 +44,16 @@ class Value:
     data: np.ndarray
     floats: frozenset[str] = frozenset()
     exact: str | None = None  # set by a plain read or a cast, which keep their type
+    large: np.ndarray | None = None  # of a number of 2^63 or more, which `data` wraps: it as floats
+    wide: bool = False  # whether these are integers that an i32, u32 or i64 tensor flowed into
+
+    @property
+    def is_float(self) -> bool:
+        return self.data.dtype.kind == "f"
+
+    @property
+    def unwrapped(self) -> np.ndarray:
+        return self.number if self.large is None else self.large
 
     @property
     def number(self) -> np.ndarray:
@@ -66,7 +77,8 @@ def widen(array: np.ndarray) -> Value:
         raise InvalidFormula(f"unsupported dtype {array.dtype}")
     if name in FLOATS:
         return Value(array.astype(np.float64), frozenset([name]), name)
-    return Value(array.astype(bool if name == "bool" else np.int64), exact=name)
+    wide = name in WIDE_INTEGERS
+    return Value(array.astype(bool if name == "bool" else np.int64), exact=name, wide=wide)
 
 
 def convert(data: np.ndarray, name: str) -> np.ndarray:
