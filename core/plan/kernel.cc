@@ -54,8 +54,9 @@ Scratch Scratch::Of(const Kernel& kernel, int workers) {
       std::min(launcher.grid(), std::max(launcher.sharers(), launcher.tiles() * launcher.splits()));
   const int64_t sums = SaturatingMultiply(kernel.nest.slabs, kernel.nest.slab_bytes);
   const bool split = launcher.partials() > 0;
+  const int64_t own = SaturatingMultiply(sums, kernel.nest.spare_slabs + (split ? 0 : 1));
   Scratch scratch{.workers = static_cast<int>(std::min<int64_t>(workers, cubes)),
-                  .worker_bytes = SaturatingAdd(kernel.nest.stage_bytes, split ? 0 : sums),
+                  .worker_bytes = SaturatingAdd(kernel.nest.stage_bytes, own),
                   .partial_bytes = split ? sums : 0};
   scratch.total_bytes =
       SaturatingAdd(SaturatingMultiply(scratch.workers, scratch.worker_bytes),

@@ -94,6 +94,10 @@ struct Nest {
   int64_t slab_elements = 0;
   int64_t slab_bytes = 0;
   int64_t slabs = 0;        // That one cube needs at a time.
+  // For a long sum: after how many steps a slab is put aside, or else 0; and how many more slabs
+  // that takes for each of `slabs`.
+  int64_t stretch = 0;
+  int spare_slabs = 0;
   int64_t stage_bytes = 0;  // For each worker.
   double cost = 0;          // Of the whole kernel on one worker: roughly, nanoseconds.
 };

@@ -22,6 +22,7 @@ void PlanWriter::AddFunction(std::string_view signature, const LineWriter& write
 void PlanWriter::AddMonoid(const Reduction& reduction) { AddType("Monoid", MonoidName(reduction)); }
 
 std::string MonoidName(const Reduction& reduction) {
+  if (reduction.run > 0) return absl::StrFormat("LongSum<%v, %d>", reduction.type, reduction.run);
   static constexpr auto kNames =
       std::to_array<std::string_view>({"Sum", "Product", "Max", "Min", "ArgMax", "ArgMin"});
   return absl::StrFormat(

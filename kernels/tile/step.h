@@ -30,8 +30,8 @@ struct Step {
   bool first = true;      // The slab holds no sums yet.
   bool last = true;       // The sums will be complete, so write the results.
 
-  // In the second pass of a split there are no terms. The sums to add are in this many slabs,
-  // which follow `slab` at intervals of `partial_bytes`.
+  // A step that merges, as after a split or a stretch of a long sum, has no terms. The sums to add
+  // are in this many slabs, which lie at intervals of `partial_bytes` from `slab`.
   bool merges = false;
   i64 partials = 0;
   i64 partial_bytes = 0;

@@ -12,6 +12,7 @@
 #include "core/plan/cpu/preference.h"
 #include "core/plan/cpu/rowwise.h"
 #include "core/plan/cpu/staged.h"
+#include "core/plan/cpu/summation.h"
 #include "core/plan/cpu/transposing.h"
 #include "core/plan/setting.h"
 #include "core/status.h"
@@ -254,6 +255,7 @@ absl::Status CutForCpu(Kernel& kernel, const Partitioning& given, bool uncut,
   } else if (!kernel.rowwise) {
     SizeInPlace(kernel, step);
   }
+  LimitRunsOnCpu(kernel, step, target);
   kernel.nest.streams = Streams(kernel, target);
   return absl::OkStatus();
 }

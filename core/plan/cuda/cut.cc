@@ -10,6 +10,7 @@
 #include "core/plan/cuda/levels.h"
 #include "core/plan/cuda/rowwise.h"
 #include "core/plan/cuda/staged.h"
+#include "core/plan/cuda/summation.h"
 #include "core/plan/lower.h"
 #include "core/status.h"
 
@@ -44,6 +45,7 @@ absl::Status CutRowwise(Kernel& kernel, Rowwise& rowwise, const GpuNest& blank,
   RETURN_IF_ERROR(SetLauncher(kernel, given.space(), cuts, target));
   GpuNest& nest = kernel.gpu_nest.emplace(std::move(choice->nest));
   FindEvenAxes(kernel, nest);
+  LimitRunsOnGpu(kernel, nest);
   kernel.gpu_launch.shared_bytes = static_cast<int>(SharedBytesOf(kernel, rowwise, nest));
   return CountWork(kernel, nest, target, gpu);
 }
@@ -75,6 +77,7 @@ absl::Status CutForGpu(Kernel& kernel, const Partitioning& given, bool uncut,
 
   GpuNest& nest = kernel.gpu_nest.emplace(std::move(choice.nest));
   FindEvenAxes(kernel, nest);
+  LimitRunsOnGpu(kernel, nest);
   int64_t shared_bytes = FoldBytes(kernel, nest);
   if (nest.staging) {
     ChooseDeliveries(kernel, stated, gpu, nest, *nest.staging, kernel.gpu_launch);

@@ -4,14 +4,13 @@
 //
 // Its plan also has:
 //
-//   Monoid        from monoids.h
+//   Monoid        from monoids.h or long_sum.h
 //   kReduced      the reduced axes, outermost first
 //   kLineAxis     the last of the results or of the reduced axes: terms are lines along it
 //   kBlock        by axis, the register block: in lines on the line axis, and otherwise in points
 //   kSpreadAxis   -1, or an axis on which a block's points are spread evenly over the box. Each
-//   then
-//                 goes through its own part of a tensor in order, and memory serves them all at
-//                 once
+//                 then goes through its own part of a tensor in order, and memory serves them all
+//                 at once
 //   Term          a line of terms, and the lanes in which they are kept
 //   kBoundedAxis  -1, or an axis on which no term outside Bounds(at) is kept
 //   kUnrolled     reduced axes that every step covers, and whose loops are unrolled
@@ -68,6 +67,10 @@ class RegisterBlock {
       auto& total = totals_[i / kCount][i % kCount];
       total = Monoid::Add(total, values, position, kept);
     }
+    if (runs_.EndsRun()) {
+      TILE_UNROLL
+      for (int i = 0; i < kPoints * kLines; ++i) Bank(totals_[i / kLines][i % kLines]);
+    }
   }
 
   // The same, for a run of `kCount` lines of weights.
@@ -85,7 +88,7 @@ class RegisterBlock {
     TILE_UNROLL
     for (int i = 0; i < kPoints * kLines; ++i) {
       if (IsInBox(i / kLines))
-        slab.Add(Move(corner_, i / kLines, i % kLines), totals_[i / kLines][i % kLines], lanes);
+        slab.Add(Move(corner_, i / kLines, i % kLines), Collapse(totals_[i / kLines][i % kLines]), lanes);
     }
   }
 
@@ -97,7 +100,9 @@ class RegisterBlock {
       TILE_UNROLL
       for (int line = 1; line < kLines; ++line)
         total = Monoid::Combine(total, totals_[point][line]);
-      if (IsInBox(point)) slab.Add(Move(corner_, point, 0), Fold<Monoid>(total), FirstLane());
+      if (IsInBox(point)) {
+        slab.Add(Move(corner_, point, 0), Fold<typename Slab<Plan>::Monoid>(Collapse(total)), FirstLane());
+      }
     }
   }
 
@@ -164,6 +169,7 @@ class RegisterBlock {
   Box<Plan> box_;
   Point<Plan> corner_;
   Monoid::Total totals_[kPoints][kLines];
+  RunCounter<Monoid> runs_;
 };
 
 // As ForEachPoint, on reduced axes.

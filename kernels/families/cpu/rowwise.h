@@ -17,7 +17,7 @@
 #define KERNELS_FAMILIES_CPU_ROWWISE_H_
 
 #include "kernels/tile/cpu/entry.h"
-#include "kernels/tile/monoids.h"
+#include "kernels/tile/long_sum.h"
 #include "kernels/tile/types.h"
 
 namespace tilepool::tile {
@@ -44,7 +44,12 @@ class Rows {
     typename Monoid::Total sums[kLines];
     TILE_UNROLL
     for (auto& sum : sums) sum = Monoid::Identity();
+    RunCounter<Monoid> runs;
     ForEachLine(kSweep, [&](auto at, auto lanes, int line, Held* held) TILE_LAMBDA {
+      if (line == 0 && runs.EndsRun()) {
+        TILE_UNROLL
+        for (auto& sum : sums) Bank(sum);
+      }
       const auto [terms, kept] = plan_.Term(kSweep, at, lanes, held, totals[kAlong ? 0 : line]...);
       const auto position = Ramp<typename Monoid::Position>(at[kLast], kAlong ? 1 : 0);
       sums[line] = Monoid::Add(sums[line], terms, position, kept);

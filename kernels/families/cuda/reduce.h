@@ -4,7 +4,7 @@
 //
 // Its plan also has:
 //
-//   Monoid        from monoids.h
+//   Monoid        from monoids.h or long_sum.h
 //   Term          a line of terms, or of their two Factors, and the lanes in which they are kept
 //   kBoundedAxis  -1, or an axis on which no term outside Bounds(at) is kept
 
@@ -83,7 +83,7 @@ class Totals {
          i += Plan::kThreads / kOwners) {
       auto partial = PartialOf(slice, i);
       TILE_UNROLL
-      for (Total& total : totals_) total = Monoid::Combine(total, Load<kUsed>(partial));
+      for (Total& total : totals_) total = Merged(total, Load<kUsed>(partial));
     }
   }
 
@@ -107,6 +107,7 @@ class Totals {
     using Steps = Cursor<Plan, Plan::kReduced>;
     const i64 end = Least(block_.steps.end, Steps::CountOf(walk));
     Steps steps(walk, block_.steps.begin);
+    RunCounter<Monoid, kRepeats> runs(block_.steps.begin);
 #pragma unroll 1
     for (auto left = static_cast<Index>(Greatest(end - block_.steps.begin, 0)); left > 0; --left) {
       const Point<Plan> first = Units::template First<Plan::kReduced>(steps.at());
@@ -124,6 +125,10 @@ class Totals {
         });
       }
       steps.Next();
+      if (runs.EndsRun()) {
+        TILE_UNROLL
+        for (Total& total : totals_) Bank(total);
+      }
     }
   }
 
@@ -178,7 +183,24 @@ class Totals {
   template <typename T>
   TILE_INLINE static Total With(Total total, Factors<T> terms, auto, auto kept) {
     const auto add = [](T a, T b, T c) TILE_LAMBDA { return MultiplyAdd(a, b, c); };
-    return Select(kept, Lanewise(add, terms.a, terms.b, total), total);
+    Line<T>& sum = RecentOf(total);
+    sum = Select(kept, Lanewise(add, terms.a, terms.b, sum), sum);
+    return total;
+  }
+
+  template <typename T>
+  TILE_INLINE static Line<T>& RecentOf(Line<T>& total) { return total; }
+  template <typename T>
+  TILE_INLINE static Line<T>& RecentOf(Balance<T>& total) { return total.recent; }
+
+  TILE_INLINE static Total Merged(Total total, Total partial) {
+    if constexpr (kSame<Total, Balance<typename Monoid::Number>>) {
+      total.recent = total.recent + Collapse(partial);
+      Bank(total);
+      return total;
+    } else {
+      return Monoid::Combine(total, partial);
+    }
   }
 
   TILE_INLINE static Spill<Plan::kThreads> CarryOf(const Slice& slice) {

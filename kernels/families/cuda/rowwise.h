@@ -34,21 +34,26 @@ class Row {
     constexpr Fixed<sizeof...(totals)> kSweep;
     constexpr int kLast = Plan::kReduced.Last();
     auto total = Monoid::Identity();
-    ForEachLine([&](Point<Plan> at, bool inside, Held* held) TILE_LAMBDA {
+    RunCounter<Monoid, kRepeats> runs;
+    const auto add = [&](Point<Plan> at, bool inside, Held* held) TILE_LAMBDA {
       // A line beyond the row repeats its first. With no branch, all the loads go out together.
       ForEachAxis<Plan::kReduced>([&](auto axis) TILE_LAMBDA { at[axis] = inside ? at[axis] : 0; });
       const auto [terms, kept] = plan_.Term(kSweep, at, LanesAt(at), held, totals...);
       const auto position = Ramp<typename Monoid::Position>(at[kLast], kAlong ? 1 : 0);
       total = Monoid::Add(total, terms, position, Both(kept, inside));
+    };
+    ForEachLine(add, [&]() TILE_LAMBDA {
+      if (runs.EndsRun()) Bank(total);
     });
     Run(Types<Later...>(), totals..., Monoid::Result(Share<Monoid>(total)));
   }
 
   TILE_INLINE void Run(Types<>, auto... totals) {
     if constexpr (Plan::kWritesRow) {
-      ForEachLine([&](const Point<Plan>& at, bool inside, Held* held) TILE_LAMBDA {
+      const auto write = [&](const Point<Plan>& at, bool inside, Held* held) TILE_LAMBDA {
         if (inside) plan_.Write(at, LanesAt(at), held, totals...);
-      });
+      };
+      ForEachLine(write, [] {});
     } else if (exists_ && (threadIdx.x & kRowBits) == 0) {
       WithLanes<Plan, kAlong ? -1 : Plan::kLineAxis>(
           box_.begin, box_.end,
@@ -67,8 +72,8 @@ class Row {
 
   TILE_INLINE auto LanesAt(const Point<Plan>& at) const { return Units::LanesAt(at, box_.end); }
 
-  // Calls `visit(at, inside, held)` for each of this thread's lines.
-  TILE_INLINE void ForEachLine(auto visit) {
+  // Calls `visit(at, inside, held)` for each of this thread's lines, and `after_step()`.
+  TILE_INLINE void ForEachLine(auto visit, auto after_step) {
     if (!exists_) return;
     using Steps = Cursor<Plan, Plan::kReduced>;
     Steps steps(box_, 0);
@@ -82,6 +87,7 @@ class Row {
         visit(at, IsInside<Plan, Plan::kReduced>(at, box_.end), held_ + (repeat * Plan::kHeld));
       }
       steps.Next();
+      after_step();
     }
   }
 

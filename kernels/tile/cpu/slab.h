@@ -5,7 +5,7 @@
 
 #include "kernels/tile/cpu/box.h"
 #include "kernels/tile/cpu/loops.h"
-#include "kernels/tile/monoids.h"
+#include "kernels/tile/long_sum.h"
 #include "kernels/tile/step.h"
 #include "kernels/tile/target.h"
 
@@ -16,7 +16,7 @@ namespace tilepool::tile {
 template <typename Plan, int kRowAxes = 0, int kRowMultiple = 1, List kOrder = Plan::kResults>
 class Slab {
  public:
-  using Monoid = Plan::Monoid;
+  using Monoid = Collapsed<typename Plan::Monoid>::Type;
   using Number = Monoid::Number;
   using Total = Monoid::Total;
 

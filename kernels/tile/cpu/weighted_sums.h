@@ -123,17 +123,15 @@ class WeightedSums {
   TILE_INLINE void Add(i64 row, i64 line, const Number* scales, i64 keys, auto weight,
                        auto value) const {
     constexpr int kLines = Plan::kBlockLines;
-    Line<Number> totals[Plan::kBlockRows][kLines];
-    const auto place = [&](int n) TILE_LAMBDA {
-      return sums(row + (n / kLines)) + ((line + (n % kLines)) * kLanes);
-    };
-    TILE_UNROLL
-    for (int n = 0; n < Plan::kBlockRows * kLines; ++n)
-      totals[n / kLines][n % kLines] = ReadLine(place(n)) * scales[n / kLines];
+    // They start from 0, so that the error follows the keys of one call and not of all.
+    Line<Number> totals[Plan::kBlockRows][kLines] = {};
     AddProducts<typename Plan::Leaf>(totals, keys, weight, value);
     TILE_UNROLL
-    for (int n = 0; n < Plan::kBlockRows * kLines; ++n)
-      WriteLine(place(n), totals[n / kLines][n % kLines]);
+    for (int n = 0; n < Plan::kBlockRows * kLines; ++n) {
+      Number* place = sums(row + (n / kLines)) + ((line + (n % kLines)) * kLanes);
+      const Line<Number> earlier = Times(ReadLine(place), Splat<Number>(scales[n / kLines]));
+      WriteLine(place, Plus(earlier, totals[n / kLines][n % kLines]));
+    }
   }
 
   // Adds the partial sums of a split, always in the same order.

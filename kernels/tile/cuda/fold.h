@@ -6,7 +6,7 @@
 
 #include "kernels/tile/cuda/shared.h"
 #include "kernels/tile/cuda/spill.h"
-#include "kernels/tile/monoids.h"
+#include "kernels/tile/long_sum.h"
 
 namespace tilepool::tile {
 
@@ -23,13 +23,21 @@ TILE_INLINE void ForEachNumber(Candidates<T, Position>& total, auto visit) {
   ForEachNumber<kUsed>(total.position, visit);
 }
 
-// What those numbers take.
+template <int kUsed, typename T>
+TILE_INLINE void ForEachNumber(Balance<T>& total, auto visit) {
+  ForEachNumber<kUsed>(total.recent, visit);
+  ForEachNumber<kUsed>(total.banked, visit);
+}
+
+// What one lane of a total takes.
+template <typename Total>
+inline constexpr int kLaneBytes = sizeof(Total) / kLanes;
+template <typename T, typename Position>
+inline constexpr int kLaneBytes<Candidates<T, Position>> = sizeof(T) + sizeof(Position);
+
+// What the numbers of its first `kUsed` lanes take.
 template <typename Monoid, int kUsed>
-inline constexpr int kTotalBytes =
-    kUsed *
-    (sizeof(typename Monoid::Number) + (kSame<typename Monoid::Total, Line<typename Monoid::Number>>
-                                            ? 0
-                                            : sizeof(typename Monoid::Position)));
+inline constexpr int kTotalBytes = kUsed * kLaneBytes<typename Monoid::Total>;
 
 // The total over the threads whose numbers differ only in `kBits`, in the first of them. Every
 // thread of the cube must call it.

@@ -10,6 +10,7 @@ namespace {
 // In the nanoseconds of Nest::cost. Less work is over before another thread could wake.
 constexpr double kLeastSharedCost = 20e3;
 constexpr double kMostBounds = 1024;  // That are looked at to trim one share.
+constexpr int64_t kMergedAtOnce = 32;
 
 // Where the box covers an axis of the chain, lets its lines run on into the next.
 void JoinChain(const Kernel& kernel, Region& box) {
@@ -85,13 +86,20 @@ bool Pass::Work(Seat& seat, Clock::time_point deadline, bool reports) {
   while (seat.walk || TakeShare(seat, true)) {
     Walk& walk = *seat.walk;  // NOLINT(bugprone-unchecked-optional-access): TakeShare set it.
     Region box = walk.box();
-    tile::Step step = StepAt(seat, walk);
+    const Place place = PlaceOf(walk);
+    tile::Step step = StepAt(seat, place);
     const bool goes_on = walk.Next();
     NoteStages(seat, box, goes_on ? &walk.box() : nullptr, step);
     seat.points += PointsIn(box);
     JoinChain(kernel_, box);
     step.box = box.data();
-    if (const int fault = compiled_.entry(arguments_, &step); fault != 0) fault_ = fault;
+    if (step.merges) {
+      MergeInGroups(step);
+    } else if (kernel_.nest.stretch > 0) {
+      AddToStretch(seat, place, step);
+    } else {
+      Call(step);
+    }
     if (!goes_on) {
       if (reports) seat.finished.push_back(walk.share());
       TakeShare(seat, false);
@@ -99,6 +107,56 @@ bool Pass::Work(Seat& seat, Clock::time_point deadline, bool reports) {
     if (fault_.load(std::memory_order_relaxed) != 0 || Clock::now() >= deadline) return false;
   }
   return true;
+}
+
+void Pass::Call(const tile::Step& step) {
+  if (const int fault = compiled_.entry(arguments_, &step); fault != 0) fault_ = fault;
+}
+
+// The first slab of each group takes the others, and then those first slabs are merged likewise.
+void Pass::MergeInGroups(tile::Step step) {
+  while (step.partials >= kMergedAtOnce) {
+    tile::Step group = step;
+    group.last = false;
+    for (int64_t first = 0; first < step.partials; first += kMergedAtOnce) {
+      group.slab = static_cast<std::byte*>(step.slab) + (first * step.partial_bytes);
+      group.partials = std::min(kMergedAtOnce - 1, step.partials - first);
+      Call(group);
+    }
+    step.partials /= kMergedAtOnce;
+    step.partial_bytes *= kMergedAtOnce;
+  }
+  Call(step);
+}
+
+// Finished stretches wait on a stack of slabs, and are merged as a binary counter carries: the
+// stack has a slab for each 1 in their number. The step's own slab is its bottom.
+void Pass::AddToStretch(const Seat& seat, const Place& place, tile::Step step) {
+  const Nest& nest = kernel_.nest;
+  const auto slab_at = [&, bottom = static_cast<std::byte*>(step.slab)](int height) {
+    const int64_t spare = ((height - 1) * nest.slabs) + place.slab;
+    return height == 0 ? bottom : seat.scratch + nest.stage_bytes + (spare * nest.slab_bytes);
+  };
+  const auto finished = static_cast<uint64_t>(place.steps_before / nest.stretch);
+  const int64_t within = place.steps_before % nest.stretch;
+  int height = std::popcount(finished);
+  int merges = within + 1 == nest.stretch ? std::countr_one(finished) : 0;
+  if (place.is_last) merges = height;
+
+  const bool drains = step.last;
+  step.slab = slab_at(height);
+  step.first = within == 0;
+  step.last = drains && merges == 0;
+  Call(step);
+
+  step.merges = true;
+  step.partials = 1;
+  for (; merges > 0; --merges, --height) {
+    step.slab = slab_at(height - 1);
+    step.partial_bytes = slab_at(height) - slab_at(height - 1);
+    step.last = drains && merges == 1;
+    Call(step);
+  }
 }
 
 bool Pass::TakeCube(Seat& seat) {
@@ -123,7 +181,7 @@ bool Pass::TakeShare(Seat& seat, bool new_cube) {
     Trim(seat.share.box, *kernel_.reduction->bounds);
     seat.points -= PointsIn(seat.share.box);
   }
-  seat.walk.emplace(schedule_.loops, seat.share.box);
+  seat.walk.emplace(schedule_.loops, seat.share.box, kernel_.result_rank);
   return true;
 }
 
@@ -141,7 +199,7 @@ void Pass::Trim(Region& box, const WalkBounds& bounds) const {
   if (count > kMostBounds) return;
 
   tile::Span kept = {.begin = span.end, .end = span.begin};
-  Walk results(points, box);
+  Walk results(points, box, kernel_.result_rank);
   do {
     tile::Span one;
     compiled_.bounds(arguments_, results.box().data(), &one);
@@ -157,23 +215,28 @@ void Pass::Trim(Region& box, const WalkBounds& bounds) const {
           .end = kept.end + std::min(short_by, span.end - kept.end)};
 }
 
-tile::Step Pass::StepAt(const Seat& seat, const Walk& walk) const {
+Pass::Place Pass::PlaceOf(const Walk& walk) const {
+  Place place{.slab = walk.slab(), .steps_before = walk.steps_before(), .is_last = true};
+  for (int axis = kernel_.result_rank; axis < kernel_.rank(); ++axis)
+    place.is_last &= walk.box()[axis].end == walk.share()[axis].end;
+  return place;
+}
+
+tile::Step Pass::StepAt(const Seat& seat, const Place& place) const {
   const Nest& nest = kernel_.nest;
-  tile::Step step{.streams = nest.streams,
-                  .slab_elements = nest.slab_elements,
-                  .last = schedule_.finishes_tiles(),
-                  .merges = schedule_.merges(),
-                  .partials = seat.share.more_partials,
-                  .partial_bytes = compiled_.scratch.partial_bytes,
-                  .scratch = seat.scratch};
-  for (int axis = kernel_.result_rank; axis < kernel_.rank(); ++axis) {
-    step.first &= walk.box()[axis].begin == walk.share()[axis].begin;
-    step.last &= walk.box()[axis].end == walk.share()[axis].end;
-  }
-  std::byte* slabs = step.partial_bytes > 0 ? partials_ + (seat.share.partial * step.partial_bytes)
-                                            : seat.scratch + nest.stage_bytes;
-  step.slab = slabs + (walk.slab() * nest.slab_bytes);
-  return step;
+  const int64_t partial_bytes = compiled_.scratch.partial_bytes;
+  const int64_t spare_bytes = nest.spare_slabs * nest.slabs * nest.slab_bytes;
+  std::byte* slabs = partial_bytes > 0 ? partials_ + (seat.share.partial * partial_bytes)
+                                       : seat.scratch + nest.stage_bytes + spare_bytes;
+  return {.streams = nest.streams,
+          .slab = slabs + (place.slab * nest.slab_bytes),
+          .slab_elements = nest.slab_elements,
+          .first = place.steps_before == 0,
+          .last = place.is_last && schedule_.finishes_tiles(),
+          .merges = schedule_.merges(),
+          .partials = seat.share.more_partials,
+          .partial_bytes = partial_bytes,
+          .scratch = seat.scratch};
 }
 
 void Pass::NoteStages(Seat& seat, const Region& box, const Region* next, tile::Step& step) const {

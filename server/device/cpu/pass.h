@@ -64,15 +64,28 @@ class Pass {
     std::vector<Region> finished;
   };
 
+  // Where a step is in its share's walk.
+  struct Place {
+    int64_t slab;
+    int64_t steps_before;  // That had the same slab.
+    bool is_last;          // Whether no later one has.
+  };
+
   // Returns whether there is time left.
   bool Work(Seat& seat, Clock::time_point deadline, bool reports);
   bool TakeCube(Seat& seat);
   bool TakeShare(Seat& seat, bool new_cube);
   // Drops the steps at either end of `box` in which no result keeps a term, but leaves one.
   void Trim(Region& box, const WalkBounds& bounds) const;
-  // All of the walk's step but its box and its stages.
-  [[nodiscard]] tile::Step StepAt(const Seat& seat, const Walk& walk) const;
+  [[nodiscard]] Place PlaceOf(const Walk& walk) const;
+  // All of a step but its box and its stages, as if its sum were short.
+  [[nodiscard]] tile::Step StepAt(const Seat& seat, const Place& place) const;
   void NoteStages(Seat& seat, const Region& box, const Region* next, tile::Step& step) const;
+
+  // Each does `step` in several calls of the kernel, so that no slab takes a long run of adds.
+  void MergeInGroups(tile::Step step);
+  void AddToStretch(const Seat& seat, const Place& place, tile::Step step);
+  void Call(const tile::Step& step);
 
   absl::FixedArray<Seat, 4> seats_;
   const CompiledKernel& compiled_;

@@ -11,15 +11,15 @@ SteppedSchedule::SteppedSchedule(const Kernel& kernel, bool merges) : Schedule(k
   }
 }
 
-Walk::Walk(absl::Span<const Loop> loops, Region share)
-    : loops_(loops), share_(std::move(share)), box_(share_), wheels_(loops.size()) {
+Walk::Walk(absl::Span<const Loop> loops, Region share, int result_rank)
+    : loops_(loops), share_(std::move(share)), box_(share_), wheels_(loops.size()), result_rank_(result_rank) {
   Descend(0);
 }
 
 void Walk::Descend(size_t first) {
   for (size_t i = first; i < loops_.size(); ++i) {
     tile::Span& span = box_[loops_[i].axis];
-    wheels_[i] = {.whole = span, .turns = 0};
+    wheels_[i] = {.whole = span, .turns = 0, .steps_before = steps_before_};
     span.end = span.begin + std::min(loops_[i].edge, span.size());
   }
 }
@@ -33,6 +33,7 @@ bool Walk::Next() {
       span = {.begin = span.end, .end = span.end + std::min(loop.edge, wheel.whole.end - span.end)};
       ++wheel.turns;
       slab_ += loop.slab_stride;
+      steps_before_ = loop.axis < result_rank_ ? wheel.steps_before : steps_before_ + 1;
       Descend(i + 1);
       return true;
     }

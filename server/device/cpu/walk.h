@@ -23,12 +23,14 @@ struct SteppedSchedule : Schedule {
 // that lie wholly outside never come up.
 class Walk {
  public:
-  // Keeps a reference to `loops`.
-  Walk(absl::Span<const Loop> loops, Region share);
+  // Keeps a reference to `loops`. The axes from `result_rank` on are reduced.
+  Walk(absl::Span<const Loop> loops, Region share, int result_rank);
 
   [[nodiscard]] const Region& box() const { return box_; }
   [[nodiscard]] const Region& share() const { return share_; }
   [[nodiscard]] int64_t slab() const { return slab_; }
+  // How many earlier steps had the same slab.
+  [[nodiscard]] int64_t steps_before() const { return steps_before_; }
 
   // Moves on, and says whether there was another step.
   bool Next();
@@ -37,6 +39,7 @@ class Walk {
   struct Wheel {
     tile::Span whole;  // What the loops outside it left of its axis.
     int64_t turns;
+    int64_t steps_before;  // At its first turn.
   };
 
   // Sets the loops from number `first` on to their first tiles.
@@ -46,7 +49,9 @@ class Walk {
   Region share_;
   Region box_;
   absl::InlinedVector<Wheel, 8> wheels_;
+  int result_rank_;
   int64_t slab_ = 0;
+  int64_t steps_before_ = 0;
 };
 
 }  // namespace tilepool
