@@ -10,7 +10,11 @@ from .conformance.reference import DTYPES
 from .support import MATMUL
 
 LINEAR = "c[m, n] = sum(a[m, k] * b[n, k], k)"
-PAGED = "pad({}[table[b, j // 16], j % 16, h // 4, {}])"
+PAGED = """
+    key = pad(k[table[b, j // 16], j % 16, h // 4, d])
+    value = pad(v[table[b, j // 16], j % 16, h // 4, e])
+    score = sum(q[b, h, i, d] * key, d) / 11
+    o[b, h, i, e] = sum(softmax(score, j, where=j < length[b]) * value, j)"""
 
 
 @dataclass(frozen=True)
@@ -36,9 +40,10 @@ def linear(m, n, k, dtype="bf16", formula=LINEAR, mark="", dynamic=(), **more):
 
 
 def attention(rows, keys, depth, where=None, score="dot / 11", heads=32, **how):
+    mask = f", where={where}" if where else ""
     formula = f"""
         dot = sum(q[h, i, d] * k[h // 4, j, d], d)
-        o[h, i, e] = sum(softmax({score}, j{f", where={where}" if where else ""}) * v[h // 4, j, e], j)"""
+        o[h, i, e] = sum(softmax({score}, j{mask}) * v[h // 4, j, e], j)"""
     cache = ("bf16", heads // 4, keys, depth)
     return Work(formula, dict(q=("bf16", heads, rows, depth), k=cache, v=cache), **how)
 
@@ -63,7 +68,9 @@ PRODUCTS = {
     "segments": linear(512, 512, 1 << 14, formula=SEGMENTS, mark=BOUNDED, start=("i32", 9)),
     "dynamic": linear(1000, 1000, 1000, dynamic=("m", "n", "k")),
     "ragged tf32": linear(777, 1001, 3003, "f32"),
-    "epilogue": linear(256, 4096, 4096, formula=RESIDUAL, bias=("bf16", 4096), r=("bf16", 256, 4096)),
+    "epilogue": linear(
+        256, 4096, 4096, formula=RESIDUAL, bias=("bf16", 4096), r=("bf16", 256, 4096)
+    ),
     "int4": Work(INT4, dict(a=("bf16", 128, 4096), b=("i4", 4096, 4096), s=("bf16", 4096, 128))),
     "block scales": linear(
         256, 4096, 4096, "f8e4m3", SCALED, s=("f32", 256, 32), t=("f32", 32, 32)
@@ -73,7 +80,7 @@ PRODUCTS = {
         dict(x=("f16", 1, 14, 14, 512), w=("f16", 512, 3, 3, 512)),
         extents=dict(p=14, q=14),
     ),
-}  # fmt: skip
+}
 
 ATTENTIONS = {
     "causal": attention(4096, 4096, 128, "j <= i", mark=BOUNDED),
@@ -84,8 +91,7 @@ ATTENTIONS = {
     "carried": attention(4096, 1 << 19, 64, heads=8, mark=CARRIED),
     "dynamic": attention(1000, 1000, 128, "j <= i", dynamic=("i", "j")),
     "paged": Work(
-        f"""score = sum(q[b, h, i, d] * {PAGED.format("k", "d")}, d) / 11
-        o[b, h, i, e] = sum(softmax(score, j, where=j < length[b]) * {PAGED.format("v", "e")}, j)""",
+        PAGED,
         dict(
             q=("f16", 4, 32, 512, 128),
             **dict.fromkeys("kv", ("f16", 1024, 16, 8, 128)),

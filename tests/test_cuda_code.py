@@ -128,7 +128,8 @@ def test_the_assemblers_warnings_are_recognised():
         extern "C" __global__ void early(int* out, unsigned long long stage) {
           int sums[4] = {};
           asm volatile("wgmma.fence.sync.aligned;"
-                       "wgmma.mma_async.sync.aligned.m64n8k32.s32.s8.s8 {%0, %1, %2, %3}, %4, %4, 1;"
+                       "wgmma.mma_async.sync.aligned.m64n8k32.s32.s8.s8"
+                       " {%0, %1, %2, %3}, %4, %4, 1;"
                        "wgmma.commit_group.sync.aligned;"
                        : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3]) : "l"(stage));
           out[0] = sums[0];

@@ -1,5 +1,6 @@
 """How the check of a real GPU shares out its time, and what it says of a part that is cut short."""
 
+import itertools
 import os
 import sys
 import time
@@ -102,5 +103,5 @@ def test_contenders_take_turns_and_rest_alike(clock):
     contenders = dict(ours=contender("ours", 2, 0.002), peer=contender("peer", 3, 0))
     assert turns.take_turns(contenders, rounds=2, calls=1) == dict(ours=2, peer=3)
     assert [name for name, _, _ in calls[::2]] == ["ours", "peer", "peer", "ours"]
-    rests = [after[1] - before[2] for before, after in zip(calls, calls[1:], strict=False)]
+    rests = [after[1] - before[2] for before, after in itertools.pairwise(calls)]
     assert rests == pytest.approx([turns.REST_SECONDS] * 7)

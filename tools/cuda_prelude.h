@@ -26,6 +26,8 @@ void __syncwarp();
 bool __isGlobal(const void*);
 unsigned __cvta_generic_to_shared(const void*);
 template <typename T>
+T __ldg(const T*);
+template <typename T>
 T __shfl_sync(unsigned, T, int);
 template <typename T>
 T __shfl_xor_sync(unsigned, T, int);

@@ -50,7 +50,9 @@ def transformer(precision: str, pool: tp.Pool, tiny: bool) -> Trial:
 
     def step(start: int, end: int) -> Tensor:
         options = dict(outputs=["logits"], timeout=SECONDS_PER_RUN)
-        return torch.tensor(llama.step(tokens[start:end].tolist(), start, table, **options)["logits"])
+        return torch.tensor(
+            llama.step(tokens[start:end].tolist(), start, table, **options)["logits"]
+        )
 
     ends = range(prompt, len(tokens) + 1)
     got = [step(start, end) for start, end in zip([0, *ends], ends, strict=False)]

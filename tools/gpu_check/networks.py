@@ -30,7 +30,9 @@ class Decoder:
         layer = {
             **dict.fromkeys(["input_layernorm", "post_attention_layernorm"], (width,)),
             **dict.fromkeys(["q_proj", "o_proj"], (width, width)),
-            **dict.fromkeys(["k_proj", "v_proj"], (self.num_key_value_heads * self.head_dim, width)),
+            **dict.fromkeys(
+                ["k_proj", "v_proj"], (self.num_key_value_heads * self.head_dim, width)
+            ),
             **dict.fromkeys(["gate_proj", "up_proj"], (3 * width, width)),
             "down_proj": (width, 3 * width),
         }
@@ -39,7 +41,10 @@ class Decoder:
             for n in range(self.num_hidden_layers)
             for name, shape in layer.items()
         }
-        shapes |= {"norm": (width,), **dict.fromkeys(["embed_tokens", "lm_head"], (self.words, width))}
+        shapes |= {
+            "norm": (width,),
+            **dict.fromkeys(["embed_tokens", "lm_head"], (self.words, width)),
+        }
         # Products keep their inputs' size, and norms' weights lie around 1.
         return {
             f"{name}.weight": torch.randn(shape) / shape[-1] ** 0.5 + (len(shape) == 1)

@@ -42,7 +42,7 @@ def attempt(image: str, seconds: float, leaf: str) -> Attempt:
     try:
         result = subprocess.run(
             ["tilepool-server", "--self_test"],
-            env=os.environ | server_environment() | settings_for(image, [leaf]),
+            env={**os.environ, **server_environment(), **settings_for(image, [leaf])},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             timeout=seconds,
@@ -82,9 +82,7 @@ def run(task: Task) -> None:
     results: dict[str, dict[str, Attempt]] = {}
     for number, image in enumerate(images):
         # A server loads all its kernels one way, so the leaves that have passed are tried too.
-        results[image] = attempt_each(
-            image, 0.9 * task.seconds_left() / (len(images) - number)
-        )
+        results[image] = attempt_each(image, 0.9 * task.seconds_left() / (len(images) - number))
         if number == 0:
             for leaf, each in results[image].items():
                 task.note(leaf, each.passed)

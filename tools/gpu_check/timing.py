@@ -115,8 +115,13 @@ class Timer:
         pool = self._service.pool
         contest = Contest(pool, row, DEVICE, SECONDS_PER_RUN)
         peers, notes = fastest_peer(contest)
-        contenders = {"tilepool": partial(time_ours, pool, contest.ours()), **peers}
-        times = race(self._task, contenders if row.operations else contenders | {"copy": self._copy})
+        contenders: dict[str, Timed] = {
+            "tilepool": partial(time_ours, pool, contest.ours()),
+            **peers,
+        }
+        if not row.operations:
+            contenders["copy"] = self._copy
+        times = race(self._task, contenders)
 
         ours, peer = times["tilepool"], min((times[name] for name in peers), default=float("nan"))
         if row.operations:
