@@ -30,6 +30,7 @@ cc_library(
         "//server/device",
         "@conda//:absl",
         "@conda//:crypto",
+        "@conda//:spdlog",
     ],
 )
 

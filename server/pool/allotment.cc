@@ -14,8 +14,10 @@ int64_t Allotment::room() const {
 }
 
 absl::StatusOr<Reservation> Allotment::Reserve(int64_t bytes, std::string_view purpose) {
-  if (std::optional<Reservation> reservation = memory_.Reserve(bytes)) {
-    return *std::move(reservation);
+  const auto take = [&] { return memory_.Reserve(bytes); };
+  if (std::optional<Reservation> reservation = take()) return *std::move(reservation);
+  if (reclaim_(*this, bytes)) {
+    if (std::optional<Reservation> reservation = take()) return *std::move(reservation);
   }
   const Budget& whole = device_.memory();
   const std::string free = DescribeBytes(room());

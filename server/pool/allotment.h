@@ -4,8 +4,10 @@
 #define SERVER_POOL_ALLOTMENT_H_
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "absl/status/statusor.h"
 #include "server/pool/budget.h"
@@ -18,10 +20,14 @@ namespace tilepool {
 // Thread-safe, as all its parts are.
 class Allotment {
  public:
-  // Both arguments must outlive it.
-  Allotment(const std::string& team, PooledDevice& device)
+  // Tries to make room for that many bytes, and says whether it did.
+  using Reclaim = std::function<bool(Allotment&, int64_t bytes)>;
+
+  // The team's name and the device must outlive it.
+  Allotment(const std::string& team, PooledDevice& device, Reclaim reclaim)
       : team_(team),
         device_(device),
+        reclaim_(std::move(reclaim)),
         memory_(device.memory().limit(), &device.memory()),
         programs_(device.device(), device.cache_dir(), team),
         account_(device.scheduler()) {}
@@ -37,12 +43,13 @@ class Allotment {
   // The bytes that both the team's quota and the device have left.
   [[nodiscard]] int64_t room() const;
 
-  // Never waits: gives RESOURCE_EXHAUSTED, naming `purpose`, if there is no room now.
+  // Never waits: gives RESOURCE_EXHAUSTED, naming `purpose`, if no room can be made now.
   absl::StatusOr<Reservation> Reserve(int64_t bytes, std::string_view purpose);
 
  private:
   const std::string& team_;
   PooledDevice& device_;
+  const Reclaim reclaim_;
   Budget memory_;
   ProgramCache programs_;
   Scheduler::Account account_;

@@ -20,6 +20,8 @@ class Reservation {
   Reservation& operator=(Reservation&&) = delete;
   ~Reservation();
 
+  [[nodiscard]] int64_t amount() const { return amount_; }
+
   // Moves `amount`, which this must hold, into a reservation of its own.
   Reservation Split(int64_t amount);
 

@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "absl/strings/str_format.h"
+#include "server/pool/leases.h"
 
 namespace tilepool {
 namespace {
@@ -20,10 +21,14 @@ Pool::Pool(std::vector<std::unique_ptr<PooledDevice>> devices,
 }
 
 void Pool::SetTeams(const std::vector<TeamSettings>& teams) {
+  const Allotment::Reclaim reclaim = [this](Allotment& allotment, int64_t bytes) {
+    return ReclaimMemory(this->teams(), allotment, bytes, Session::Clock::now());
+  };
   std::vector<Team*> current;
   std::vector<std::pair<TokenHash, Team*>> tokens;
   for (const TeamSettings& settings : teams) {
-    Team& team = every_team_.try_emplace(settings.name, settings.name, devices_).first->second;
+    Team& team =
+        every_team_.try_emplace(settings.name, settings.name, devices_, reclaim).first->second;
     team.Configure(settings, std::ssize(teams));
     current.push_back(&team);
     for (const TokenHash& token : settings.tokens) tokens.emplace_back(token, &team);

@@ -9,10 +9,11 @@
 
 namespace tilepool {
 
-Team::Team(std::string name, absl::Span<const std::unique_ptr<PooledDevice>> devices)
-    : name_(std::move(name)) {
+Team::Team(std::string name, absl::Span<const std::unique_ptr<PooledDevice>> devices,
+           const Allotment::Reclaim& reclaim)
+    : name_(std::move(name)), tensors_(name_) {
   for (const std::unique_ptr<PooledDevice>& device : devices) {
-    allotments_.push_back(std::make_unique<Allotment>(name_, *device));
+    allotments_.push_back(std::make_unique<Allotment>(name_, *device, reclaim));
     if (device->device().target().gpu) choices_.push_back(allotments_.back().get());
   }
   if (choices_.empty()) choices_.push_back(allotments_.front().get());

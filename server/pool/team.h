@@ -36,12 +36,13 @@ class Team {
   struct Load {
     Budget work{kMostCalls};     // Calls that compute or move tensors.
     Budget errands{kMostCalls};  // The others, so that a busy team can still free its memory.
-    Budget sessions{kMostSessions};
+    Budget sessions{kMostSessions};  // The calls that hold them.
     Budget fields{kMostFields};  // Of the large messages that its calls hold.
   };
 
   // There must be at least one device.
-  Team(std::string name, absl::Span<const std::unique_ptr<PooledDevice>> devices);
+  Team(std::string name, absl::Span<const std::unique_ptr<PooledDevice>> devices,
+       const Allotment::Reclaim& reclaim);
 
   // It is one of `teams` that share the server.
   void Configure(const TeamSettings& settings, int64_t teams);

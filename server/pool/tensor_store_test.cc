@@ -1,5 +1,6 @@
 #include "server/pool/tensor_store.h"
 
+#include "server/pool/new_handles.h"
 #include "server/pool/test_pool.h"
 
 namespace tilepool {
@@ -60,6 +61,70 @@ TEST_F(TensorStoreTest, ANameOutlivesItsSessionAndGoesOnlyWithItsOwnTensor) {
   store_.Free(store_.Get("w", "").value().first);
   EXPECT_THAT(store_.Get("w", ""), IsMissing("no tensor named \"w\""));
   EXPECT_EQ(memory_used(), 0);
+}
+
+TEST_F(TensorStoreTest, AHandleFindsAndFreesItsNamedTensorAfterItsSession) {
+  const std::string session = store_.OpenSession();
+  const std::string replaced = store_.Add(Make(Dtype::kU8, {10}), session, "w").value();
+  const std::string current = store_.Add(Make(Dtype::kU8, {20}), session, "w").value();
+  store_.CloseSession(session);
+  EXPECT_THAT(store_.Find(replaced), IsMissing("was freed"));
+  store_.Free(replaced);
+  EXPECT_THAT(store_.Find(current).value().type.layout.shape(), testing::ElementsAre(20));
+  store_.Free(current);
+  EXPECT_THAT(store_.Find(current), IsMissing("was freed"));
+  EXPECT_EQ(store_.name_count(), 0);
+}
+
+TEST_F(TensorStoreTest, ASessionIsLostOnlyWhileNoCallHoldsIt) {
+  const std::string session = store_.OpenSession();
+  const std::string handle = Add(session);
+  EXPECT_EQ(store_.OpenSession(session), session);
+  store_.ReleaseSession(session);
+  EXPECT_TRUE(store_.LostSessions().empty());
+  store_.ReleaseSession(session);
+  const TensorStore::LostSession lost = store_.LostSessions().at(0);
+  EXPECT_EQ(store_.OpenSession(session), session);
+  store_.EndLostSession(lost, "it is too late");
+  EXPECT_OK(store_.Find(handle));
+  store_.CloseSession(session);
+  EXPECT_NE(store_.OpenSession(session), session);
+}
+
+TEST_F(TensorStoreTest, LostSessionsAreBoundedAndEmptyOnesGoFirst) {
+  const std::string oldest = store_.OpenSession();
+  const std::string handle = Add(oldest);
+  store_.ReleaseSession(oldest);
+  for (size_t i = 0; i < TensorStore::kMostSessions + 9; ++i) {
+    store_.ReleaseSession(store_.OpenSession());
+  }
+  EXPECT_EQ(store_.LostSessions().size(), TensorStore::kMostSessions);
+  EXPECT_OK(store_.Find(handle));
+}
+
+TEST_F(TensorStoreTest, AnAbandonedRequestKeepsNothingWheneverItArrives) {
+  const std::string session = store_.OpenSession();
+  const auto add = [&](RequestNumber request) {
+    return store_.Add(Make(Dtype::kU8, {10}), session, "", request);
+  };
+  const std::string unnumbered = add(0).value();
+  const std::string wanted = add(1).value();
+  ASSERT_OK(add(2));
+  ASSERT_OK(add(2));
+  NewHandles under_way(store_, session, 3);
+  EXPECT_OK(under_way.CheckWanted());
+  store_.Abandon(session, 0);
+  const RequestNumber last = 2 * Session::kRememberedAbandonments;
+  for (RequestNumber request = 2; request <= last; ++request) store_.Abandon(session, request);
+
+  const auto is_abandoned = Fails(absl::StatusCode::kCancelled, "abandoned");
+  EXPECT_THAT(under_way.CheckWanted(), is_abandoned);
+  EXPECT_THAT(under_way.Add(Make(Dtype::kU8, {10})), is_abandoned);
+  EXPECT_THAT(NewHandles(store_, session, last).CheckWanted(), is_abandoned);
+  EXPECT_THAT(add(last), is_abandoned);
+  EXPECT_OK(store_.Find(unnumbered));
+  EXPECT_OK(store_.Find(wanted));
+  EXPECT_EQ(memory_used(), 20);
 }
 
 TEST_F(TensorStoreTest, NamesAndHandlesHaveLimits) {

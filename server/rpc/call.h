@@ -8,6 +8,8 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "core/status.h"
+#include "server/pool/new_handles.h"
 #include "server/pool/still_wanted.h"
 #include "server/pool/team.h"
 #include "server/pool/tensor.h"
@@ -28,6 +30,21 @@ struct Call {
   StillWanted still_wanted;
   CallNotes& notes;
 };
+
+// Serves a request that may make handles, and whose `message` has its session and number. `serve`
+// gets a call that also stops if the client abandons that number. Its handles stay only if it
+// succeeds.
+absl::Status MakeHandles(Call call, const auto& message,
+                         absl::FunctionRef<absl::Status(Call, NewHandles&)> serve) {
+  NewHandles handles(call.team.tensors(), message.session(), message.request_number());
+  const auto still_wanted = [&] {
+    RETURN_IF_ERROR(handles.CheckWanted());
+    return call.still_wanted();
+  };
+  RETURN_IF_ERROR(
+      serve({.team = call.team, .still_wanted = still_wanted, .notes = call.notes}, handles));
+  return handles.Commit(still_wanted);
+}
 
 // Waits for a stream's next message. False at the stream's end, and when the call has failed, which
 // `still_wanted` then tells.

@@ -48,6 +48,8 @@ absl::Status AddInput(const v1::Input& message, Computation& computation) {
     input.value = Scalar(message.real());
   } else if (message.has_integer()) {
     input.value = Scalar(message.integer());
+  } else if (message.has_large_integer()) {
+    input.value = Scalar(static_cast<int64_t>(message.large_integer()));
   } else if (message.has_condition()) {
     input.value = Scalar(message.condition());
   } else {

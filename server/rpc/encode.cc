@@ -55,11 +55,15 @@ void EncodeType(Dtype dtype, const Sizes& shape, v1::Array& array) {
 }
 
 void EncodeTensor(const Tensor& tensor, std::string_view handle, v1::Tensor& message) {
-  const Sizes& shape = tensor.type.layout.shape();
+  const Layout& layout = tensor.type.layout;
   message.set_handle(handle);
   message.set_dtype(kDtypes.Encode(tensor.type.dtype));
-  message.mutable_shape()->Assign(shape.begin(), shape.end());
+  message.mutable_shape()->Assign(layout.shape().begin(), layout.shape().end());
   message.set_device(tensor.storage->allotment.name());
+  message.set_tiled(!layout.tiles().empty());
+  if (!message.tiled() && !layout.IsDense()) {
+    message.mutable_strides()->Assign(layout.strides().begin(), layout.strides().end());
+  }
 }
 
 void EncodeCuts(const Cuts& cuts, v1::Partitioning& message) {

@@ -10,8 +10,8 @@ namespace tilepool {
 namespace {
 
 // Bounds on what a result takes in a message, besides its name and its elements.
-constexpr int64_t kBytesPerResult = 128;
-constexpr int64_t kBytesPerDimension = 10;
+constexpr int64_t kBytesPerResult = 160;
+constexpr int64_t kBytesPerDimension = 20;  // Its extent and its stride.
 
 absl::Status EncodeAsTensor(const Job::Result& result, NewHandles& handles, v1::Tensor& message) {
   std::string handle(result.handle);

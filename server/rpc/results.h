@@ -10,8 +10,8 @@
 #include "absl/types/span.h"
 #include "server/device/device.h"
 #include "server/pool/job.h"
+#include "server/pool/new_handles.h"
 #include "server/pool/runs.h"
-#include "server/pool/tensor_store.h"
 #include "server/rpc/call.h"
 #include "tilepool/v1/tilepool.pb.h"
 

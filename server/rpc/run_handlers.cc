@@ -66,28 +66,22 @@ absl::Status RunJob(Call call, Job& job, const Job::Listener* listener = nullptr
   return status;
 }
 
-}  // namespace
-
-absl::Status HandleRun(Call call, const v1::RunRequest& request, v1::RunResponse& response) {
-  for (const std::string& handle : request.free()) call.team.tensors().Drop(handle);
-  ASSIGN_OR_RETURN(Job job, Admit(call, request.computation()));
+absl::Status RunWhole(Call call, const v1::Computation& computation, NewHandles& handles,
+                      v1::RunResponse& response) {
+  ASSIGN_OR_RETURN(Job job, Admit(call, computation));
   ASSIGN_OR_RETURN(const int64_t room, RoomForElements(job.results()));
-  RETURN_IF_ERROR(UploadWhole(request.computation(), job));
+  RETURN_IF_ERROR(UploadWhole(computation, job));
   RETURN_IF_ERROR(RunJob(call, job));
-  NewHandles handles(call.team.tensors(), request.computation().session());
   RETURN_IF_ERROR(EncodeResults(job.results(), room, handles, response));
   for (int i = 0; i < response.results_size(); ++i) {
     if (response.results(i).has_array()) call.notes.unsent.push_back(job.results()[i].tensor);
     call.notes.expects_download |= response.results(i).has_oversized();
   }
-  return handles.Commit(call.still_wanted);
+  return absl::OkStatus();
 }
 
-absl::Status HandleRunStream(Call call, Receive<v1::RunStreamRequest> receive,
-                             Send<v1::RunStreamResponse> send) {
-  v1::RunStreamRequest first;
-  if (!receive(first) || !first.has_start()) return Invalid("a RunStream must begin with a start");
-  const v1::RunStreamStart& start = first.start();
+absl::Status RunStreamed(Call call, const v1::RunStreamStart& start, NewHandles& handles,
+                         Receive<v1::RunStreamRequest> receive, Send<v1::RunStreamResponse> send) {
   ASSIGN_OR_RETURN(Job job, Admit(call, start.computation()));
   RETURN_IF_ERROR(UploadChunks(call, start.computation(), job, receive));
 
@@ -99,9 +93,28 @@ absl::Status HandleRunStream(Call call, Receive<v1::RunStreamRequest> receive,
       .wants_tiles = start.blocks(), .wants_progress = start.progress(), .hear = hear};
   RETURN_IF_ERROR(stream.SendBeforeRun());
   RETURN_IF_ERROR(RunJob(call, job, &listener));
-  NewHandles handles(call.team.tensors(), start.computation().session());
-  RETURN_IF_ERROR(stream.SendAfterRun(handles));
-  return handles.Commit(call.still_wanted);
+  return stream.SendAfterRun(handles);
+}
+
+}  // namespace
+
+absl::Status HandleRun(Call call, const v1::RunRequest& request, v1::RunResponse& response) {
+  TensorStore& store = call.team.tensors();
+  const v1::Computation& computation = request.computation();
+  for (const std::string& handle : request.free()) store.Drop(handle);
+  for (const uint64_t number : request.abandoned()) store.Abandon(computation.session(), number);
+  return MakeHandles(call, computation, [&](Call watched, NewHandles& handles) {
+    return RunWhole(watched, computation, handles, response);
+  });
+}
+
+absl::Status HandleRunStream(Call call, Receive<v1::RunStreamRequest> receive,
+                             Send<v1::RunStreamResponse> send) {
+  v1::RunStreamRequest first;
+  if (!receive(first) || !first.has_start()) return Invalid("a RunStream must begin with a start");
+  return MakeHandles(call, first.start().computation(), [&](Call watched, NewHandles& handles) {
+    return RunStreamed(watched, first.start(), handles, receive, send);
+  });
 }
 
 absl::Status HandleExplain(Call call, const v1::ExplainRequest& request,

@@ -1,6 +1,7 @@
 #include "server/rpc/server.h"
 
 #include <string>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -10,6 +11,7 @@
 #include "grpcpp/security/server_credentials.h"
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
+#include "server/pool/leases.h"
 #include "server/rpc/encode.h"
 #include "server/rpc/service.h"
 
@@ -62,7 +64,9 @@ void CloseSilentConnections(grpc::ServerBuilder& builder, std::chrono::milliseco
 class GrpcServer final : public Server {
  public:
   GrpcServer(Pool& pool, ServerOptions options)
-      : options_(std::move(options)), gate_(pool), service_(MakeService(pool, desk())) {}
+      : options_(std::move(options)), gate_(pool), service_(MakeService(pool, desk())) {
+    if (options_.lease) lease_watcher_ = WatchLeases(pool, *options_.lease);
+  }
 
   ~GrpcServer() override {
     gate_.Close(absl::UnavailableError("the server has stopped"));
@@ -123,6 +127,7 @@ class GrpcServer final : public Server {
   CallLog log_;
   const std::unique_ptr<grpc::Service> service_;
   std::vector<std::unique_ptr<grpc::Server>> ports_;
+  std::jthread lease_watcher_;
 };
 
 }  // namespace

@@ -103,33 +103,44 @@ class GatedMethod final : public grpc::internal::MethodHandler {
   const Handler handler_;
 };
 
-// Holds a session open for as long as its call lasts. It deletes itself.
+// Holds a session for as long as its call lasts. It deletes itself.
 class SessionReactor final : public grpc::ServerWriteReactor<v1::OpenSessionResponse> {
  public:
-  SessionReactor(Desk desk, grpc::CallbackServerContext& context)
-      : visit_(desk, context, "OpenSession", Lane::kSession) {
+  SessionReactor(Desk desk, grpc::CallbackServerContext& context,
+                 const v1::OpenSessionRequest& request)
+      : visit_(desk, context, "OpenSession", Lane::kSession), is_leased_(request.leased()) {
     const grpc::Status status = visit_.End(visit_.admission());
     if (!status.ok()) {
       Finish(status);
       return;
     }
-    response_.set_session(visit_.team().tensors().OpenSession());
+    response_.set_session(visit_.team().tensors().OpenSession(request.session()));
     StartWrite(&response_);
   }
 
   void OnCancel() override {
-    if (is_open()) Finish({grpc::StatusCode::UNAVAILABLE, "the session has ended"});
+    if (is_open()) Finish({grpc::StatusCode::UNAVAILABLE, "the session's call has ended"});
   }
 
   void OnDone() override {
-    if (is_open()) visit_.team().tensors().CloseSession(response_.session());
+    if (is_open()) LetGo();
     delete this;
   }
 
  private:
   [[nodiscard]] bool is_open() const { return visit_.admission().ok(); }
 
+  void LetGo() {
+    TensorStore& store = visit_.team().tensors();
+    if (is_leased_) {
+      store.ReleaseSession(response_.session());
+    } else {
+      store.CloseSession(response_.session());
+    }
+  }
+
   Visit visit_;
+  const bool is_leased_;
   v1::OpenSessionResponse response_;
 };
 
@@ -147,6 +158,7 @@ class Service final
     Route("GetTensor", Lane::kErrand, Unary(HandleGetTensor));
     Route("ListTensors", Lane::kErrand, Unary(HandleListTensors));
     Route("Free", Lane::kErrand, Unary(HandleFree));
+    Route("CloseSession", Lane::kErrand, Unary(HandleCloseSession));
     Route("GetStatus", Lane::kErrand, [&pool](Call call, Wire& wire) {
       v1::GetStatusRequest request;
       RETURN_IF_ERROR(ReceiveOnly(wire, request));
@@ -157,8 +169,8 @@ class Service final
   }
 
   grpc::ServerWriteReactor<v1::OpenSessionResponse>* OpenSession(
-      grpc::CallbackServerContext* context, const v1::OpenSessionRequest*) override {
-    return new SessionReactor(desk_, *context);
+      grpc::CallbackServerContext* context, const v1::OpenSessionRequest* request) override {
+    return new SessionReactor(desk_, *context, *request);
   }
 
  private:

@@ -42,11 +42,9 @@ absl::StatusOr<Tensor> Copy(Call call, const v1::PutStart& start, Receive<v1::Pu
   return call.team.Copy(source, *allotment, DecodeTiles(start.tiles()), call.still_wanted);
 }
 
-// The request's last step: a handle that never reached its client could not be freed.
-absl::Status MakeResident(Call call, const Tensor& tensor, std::string_view session,
-                          std::string_view name, v1::Tensor& message) {
-  RETURN_IF_ERROR(call.still_wanted());
-  ASSIGN_OR_RETURN(const std::string handle, call.team.tensors().Add(tensor, session, name));
+absl::Status MakeResident(const Tensor& tensor, std::string_view name, NewHandles& handles,
+                          v1::Tensor& message) {
+  ASSIGN_OR_RETURN(const std::string handle, handles.Add(tensor, name));
   EncodeTensor(tensor, handle, message);
   message.set_name(name);
   return absl::OkStatus();
@@ -60,9 +58,12 @@ absl::Status HandlePut(Call call, Receive<v1::PutRequest> receive, v1::PutRespon
   const v1::PutStart& start = first.start();
   if (!start.has_array() && !start.has_handle()) return Invalid("a Put needs an array or a handle");
   RETURN_IF_ERROR(call.team.tensors().CheckAdd(start.session(), start.name()));
-  ASSIGN_OR_RETURN(const Tensor tensor,
-                   start.has_array() ? Upload(call, start, receive) : Copy(call, start, receive));
-  return MakeResident(call, tensor, start.session(), start.name(), *response.mutable_tensor());
+  return MakeHandles(call, start, [&](Call watched, NewHandles& handles) -> absl::Status {
+    ASSIGN_OR_RETURN(const Tensor tensor, start.has_array() ? Upload(watched, start, receive)
+                                                            : Copy(watched, start, receive));
+    RETURN_IF_ERROR(watched.still_wanted());  // A name, once replaced, stays so.
+    return MakeResident(tensor, start.name(), handles, *response.mutable_tensor());
+  });
 }
 
 absl::Status HandleDownload(Call call, const v1::DownloadRequest& request,
@@ -80,12 +81,15 @@ absl::Status HandleView(Call call, const v1::ViewRequest& request, v1::ViewRespo
   ASSIGN_OR_RETURN(const ViewDescription description, DecodeView(request));
   ASSIGN_OR_RETURN(const Tensor base, call.team.tensors().Find(request.handle()));
   ASSIGN_OR_RETURN(const Tensor view, MakeView(base, description));
-  return MakeResident(call, view, request.session(), "", *response.mutable_tensor());
+  return MakeHandles(call, request, [&](Call, NewHandles& handles) {
+    return MakeResident(view, "", handles, *response.mutable_tensor());
+  });
 }
 
 absl::Status HandleGetTensor(Call call, const v1::GetTensorRequest& request,
                              v1::GetTensorResponse& response) {
-  ASSIGN_OR_RETURN(const auto got, call.team.tensors().Get(request.name(), request.session()));
+  ASSIGN_OR_RETURN(const auto got, call.team.tensors().Get(request.name(), request.session(),
+                                                           request.request_number()));
   EncodeTensor(got.second, got.first, *response.mutable_tensor());
   response.mutable_tensor()->set_name(request.name());
   return absl::OkStatus();
@@ -106,11 +110,20 @@ absl::Status HandleListTensors(Call call, const v1::ListTensorsRequest& request,
 
 absl::Status HandleFree(Call call, const v1::FreeRequest& request, v1::FreeResponse&) {
   for (const std::string& handle : request.dropped()) call.team.tensors().Drop(handle);
+  for (const uint64_t number : request.abandoned()) {
+    call.team.tensors().Abandon(request.session(), number);
+  }
   absl::Status status;  // Even if the caller stops waiting, they are all freed.
   for (const std::string& handle : request.handles()) {
     status.Update(call.team.Free(handle, call.still_wanted));
   }
   return status;
+}
+
+absl::Status HandleCloseSession(Call call, const v1::CloseSessionRequest& request,
+                                v1::CloseSessionResponse&) {
+  call.team.tensors().CloseSession(request.session());
+  return absl::OkStatus();
 }
 
 }  // namespace tilepool

@@ -18,6 +18,8 @@ absl::Status HandleGetTensor(Call call, const v1::GetTensorRequest& request,
 absl::Status HandleListTensors(Call call, const v1::ListTensorsRequest& request,
                                v1::ListTensorsResponse& response);
 absl::Status HandleFree(Call call, const v1::FreeRequest& request, v1::FreeResponse& response);
+absl::Status HandleCloseSession(Call call, const v1::CloseSessionRequest& request,
+                                v1::CloseSessionResponse& response);
 
 }  // namespace tilepool
 
