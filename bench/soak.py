@@ -30,6 +30,7 @@ from .sharing import ENDLESS, request
 TEAMS: Teams = {"red": {"weight": 3}, "green": {"memory": "24MiB"}, "blue": {"admin": True}}
 CLIENTS = 6
 WARM_UP_SECONDS = 30
+LEASE_SECONDS = 10  # Killed clients' tensors go both ways: for a full quota, and with the lease.
 
 
 class Client:
@@ -169,6 +170,7 @@ def main() -> None:
     minutes = parser.parse_args().minutes
     with tempfile.TemporaryDirectory() as directory:
         flags = ["--listen=127.0.0.1:0", "--memory=1GiB", f"--cache_dir={directory}/cache"]
+        flags.append(f"--lease_seconds={LEASE_SECONDS}")
         server = SharedServer(Path(directory), TEAMS, flags)
         try:
             soak(server, WARM_UP_SECONDS)

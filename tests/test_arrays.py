@@ -1,5 +1,8 @@
 """Inputs as people have them give the same results as clean ones."""
 
+import ctypes
+
+import dask.array as da
 import ml_dtypes
 import numpy as np
 import pytest
@@ -120,6 +123,40 @@ def test_unsupported_inputs_are_named(pool, value, word):
     assert_serves(pool)
 
 
+HIDDEN = np.ma.masked_less([[3.0, -1.0], [4.0, 5.0]], 0)
+
+
+class Variable:
+    """As a netCDF file's, which reads as a masked array."""
+
+    def __array__(self, dtype=None, copy=None):
+        return HIDDEN
+
+
+@pytest.mark.parametrize(
+    "x",
+    [HIDDEN, list(HIDDEN), [[1.0, np.ma.masked]], Variable(), da.from_array(HIDDEN, 1)],
+    ids=["array", "rows", "constant", "variable", "dask"],
+)
+def test_masked_elements_are_refused_wherever_an_array_is_taken(pool, x):
+    uses = [
+        lambda: pool.run(COPY, dict(x=x)),
+        lambda: pool.put(x),
+        lambda: pool.matmul(x, np.ones(2)),
+        lambda: pool.einsum("ij", x),
+        lambda: pool.softmax(x),
+        lambda: pool.conv(x, np.ones((1, 2, 1))),
+        lambda: pool.attention(*[np.ones((1, 2, 2))] * 3, mask=x),
+    ]
+    for use in uses:
+        with invalid("masked", "filled"):
+            use()
+
+
+def test_a_mask_that_hides_nothing_is_no_obstacle(pool):
+    assert_same(pool.run(COPY, dict(x=HIDDEN[1:])), HIDDEN.data[1:])
+
+
 class Foreign:
     """Another library's tensor, which offers nothing but DLPack."""
 
@@ -147,6 +184,18 @@ def test_a_tensor_that_will_not_export_is_named(pool):
 
     with invalid("input x", "another device"):
         pool.run(COPY, dict(x=Elsewhere(normal(1, 1))))
+
+
+def test_a_tensor_with_no_storage_is_not_read_from_other_memory(pool):
+    class Hollow(Foreign):
+        def __dlpack__(self, **options):
+            capsule = super().__dlpack__(**options)
+            ctypes.c_void_p.from_address(_dlpack._tensor_in(capsule)).value = None
+            return capsule
+
+    with invalid("input x", "Hollow", "no storage"):
+        pool.run(COPY, dict(x=Hollow(normal(2, 2))))
+    assert pool.put(Hollow(normal(0, 2))).shape == (0, 2)
 
 
 def test_tensors_convert_by_downloading(pool):

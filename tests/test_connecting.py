@@ -13,9 +13,14 @@ from pathlib import Path
 import pytest
 
 import tilepool as tp
+import tilepool.dask
+from tilepool._command.main import main
+from tilepool._credentials import endpoint
 
+from .certificates import certify
+from .network import unused_proxy
 from .servers import PATIENCE_SECONDS
-from .support import assert_serves, fails
+from .support import assert_serves, fails, invalid
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -42,6 +47,81 @@ def test_the_address_may_come_from_the_environment(server, monkeypatch):
         assert_serves(pool)
     with fails("CANCELLED", "closed"):
         assert_serves(pool)
+
+
+@pytest.mark.parametrize("address", ["", " ", "tls://"])
+def test_an_empty_address_starts_no_private_server(monkeypatch, address):
+    with invalid("the address is empty"):
+        tp.connect(address)
+    monkeypatch.setenv("TILEPOOL_ADDRESS", address)
+    with invalid("TILEPOOL_ADDRESS is empty"):
+        tp.connect()
+
+
+def plaintext_endpoint(address, plaintext_token=None):
+    """What `connect` would dial with a token. Nothing is dialled here."""
+    return endpoint(address, "secret", None, None, None, plaintext_token)
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        *("localhost:1", "LocalHost", "127.8.0.1:1", "[::1]:1", "::1", "[::ffff:127.0.0.1]:1"),
+        *("0.0.0.0:1", "unix:a", "dns:///localhost:1", "ipv4:127.0.0.1:1,127.0.0.2:1"),
+    ],
+)
+def test_a_token_may_go_to_loopback_in_clear_but_never_by_a_proxy(address):
+    assert plaintext_endpoint(address).token == "secret"
+    assert not plaintext_endpoint(f"tls://{address}").may_use_proxy
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        *("pool.invalid:1", "192.0.2.1:1", "[2001:db8::1]:1", "localhost.invalid:1"),
+        *("127.0.0.1.invalid:1", "dns://192.0.2.1/localhost:1", "ipv4:127.0.0.1:1,192.0.2.1:1"),
+    ],
+)
+def test_a_token_goes_further_only_over_tls_or_when_told_to(address):
+    with invalid("in clear", f"tls://{address}", "plaintext_token"):
+        plaintext_endpoint(address)
+    assert plaintext_endpoint(f"tls://{address}").may_use_proxy
+    assert not plaintext_endpoint(address, True).may_use_proxy
+    assert endpoint(address, "", None, None, None, None).token == ""
+
+
+def test_the_variable_that_lets_a_token_go_in_clear(monkeypatch):
+    for word, cause in ("", "in clear"), ("0", "in clear"), ("maybe", "must be 1, true"):
+        monkeypatch.setenv("TILEPOOL_PLAINTEXT_TOKEN", word)
+        with invalid(cause):
+            plaintext_endpoint("pool.invalid:1")
+    monkeypatch.setenv("TILEPOOL_PLAINTEXT_TOKEN", "True")
+    assert plaintext_endpoint("pool.invalid:1").token == "secret"
+    with invalid("in clear"):
+        plaintext_endpoint("pool.invalid:1", False)
+
+
+def test_dask_and_the_command_keep_to_that_rule(server, monkeypatch, capsys):
+    monkeypatch.setattr("tilepool._credentials.is_loopback", lambda _: False)
+    monkeypatch.setenv("TILEPOOL_TOKEN", "secret")
+    with invalid("in clear"):
+        tp.dask.run("y = 1", servers=[server.address])
+    assert tp.dask.run("y = 1", servers=[server.address], plaintext_token=True).compute() == 1
+    for flags, status in ([], 1), (["--plaintext_token"], 0):
+        monkeypatch.setattr(sys, "argv", ["tilepool", "ls", "--address", server.address, *flags])
+        assert main() == status
+        assert ("in clear" in capsys.readouterr().err) == bool(status)
+
+
+@pytest.mark.parametrize("tls", [False, True], ids=["plaintext", "TLS"])
+def test_a_proxy_from_the_environment_is_not_used(start_server, tmp_path, tls):
+    ca, _ = certify(tmp_path / "authority")
+    cert, key = certify(tmp_path / "server", tmp_path / "authority")
+    flags = [f"--tls_cert={cert}", f"--tls_key={key}"] * tls
+    server = start_server("--listen=127.0.0.1:0", *flags)
+    program = f"import tilepool; tilepool.connect({server.address!r}, ca={str(ca) if tls else None!r})"
+    with unused_proxy() as variables:
+        subprocess.run([sys.executable, "-c", program], env=os.environ | variables, check=True)
 
 
 def test_an_absent_server_is_named(tmp_path):

@@ -194,3 +194,13 @@ def test_a_read_out_of_range_names_the_tensor(run):
     ids = chunked(np.int32([0, 1, 2, 64]), 2)
     with fails("OUT_OF_RANGE", "table"):
         run("y[t] = table[ids[t]]", dict(table=V, ids=ids)).compute()
+
+
+def test_masked_elements_are_refused(run):
+    x = np.ma.masked_greater(np.arange(6.0), 4)
+    total = "y = sum(x[i], i)"
+    with invalid("input x", "masked"):
+        run(total, dict(x=x))
+    with invalid("a chunk of input x", "masked"):
+        run(total, dict(x=chunked(x, (3, 3)))).compute()
+    assert run(total, dict(x=chunked(x, (3, 3))[:5])).compute() == 10

@@ -1,6 +1,7 @@
 """Recipes and the five formula helpers, against NumPy."""
 
 import itertools
+import math
 
 import numpy as np
 import pytest
@@ -32,6 +33,68 @@ def test_uniform_integers_are_even(pool):
     values, counts = np.unique(pool.uniform(4000, 1, -2, 2, "i8").numpy(), return_counts=True)
     assert values.tolist() == [-2, -1, 0, 1]
     assert counts.min() > 900
+
+
+FLOATS = [name for name in reference.DTYPES if name.startswith(("f", "bf"))]
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_uniform_floats_stay_in_range_once_rounded(pool, dtype):
+    for low, high in (0, 1), (0.51, 4), (-3.3, 1.01), (2, 2.001), (-1e5, 1e5):
+        values = pool.uniform(30_000, 5, low, high, dtype).numpy().astype(np.float64)
+        assert low <= values.min() and values.max() < high
+
+
+@pytest.mark.parametrize(("dtype", "bound"), [("f32", 3e38), ("f64", 1.7e308)])
+def test_uniform_spans_a_range_whose_width_overflows(pool, dtype, bound):
+    values = pool.uniform(1000, 5, -bound, bound, dtype).numpy() / bound
+    assert -1 <= values.min() < -0.9 and 0.9 < values.max() < 1
+    assert abs(np.median(values)) < 0.1
+
+
+@pytest.mark.parametrize(
+    ("dtype", "low", "high"),
+    [
+        *[("bool", 0, 2), ("i2", -2, 2), ("u8", 0, 256), ("i16", -2.5, 1.5)],
+        *[("i32", 2**20 - 9, 2**20), ("i32", -(2**31), -(2**31) + 7), ("u32", 2**32 - 5, 2**32)],
+        *[("i64", 2**63 - 3, 2**63), ("i64", -(10**18) - 1, -(10**18) + 50)],
+    ],
+)
+def test_uniform_gives_every_integer_and_no_other(pool, dtype, low, high):
+    values = pool.uniform(20_000, 9, low, high, dtype).numpy().astype(np.int64)
+    assert np.unique(values).tolist() == list(range(math.ceil(low), math.ceil(high)))
+
+
+@pytest.mark.parametrize(("low", "high"), [(-(2**63), 2**63), (-7, 3 * 2**61), (0, 10**9 + 7)])
+def test_uniform_is_even_in_the_first_and_last_digits_of_a_wide_range(pool, low, high):
+    values = [value - low for value in pool.uniform(16_000, 2, low, high, "i64").numpy().tolist()]
+    firsts, lasts = [16 * value // (high - low) for value in values], np.array(values, object) % 16
+    for digits in firsts, lasts.tolist():
+        counts = np.bincount(digits)
+        assert len(counts) == 16 and counts.min() > 850
+
+
+@pytest.mark.parametrize(("low", "high"), [(-50, 1000), (0, 2**24)])
+def test_uniform_integers_follow_the_seeds_random_values(pool, low, high):
+    drawn = reference.run("y[i] = random(4, i)", space=dict(i=999))
+    scaled = low + (high - low) * drawn.astype(np.float64)
+    assert_same(pool.uniform(999, 4, low, high, "i64"), np.floor(scaled).astype(np.int64))
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "dtype", "cause"),
+    [
+        (2, 1, "f32", "above"),
+        (0, math.inf, "f32", "finite"),
+        ("0", 1, "f32", "finite"),
+        (4.5, 5.5, "f4e2m1", "no value"),
+        (0.2, 0.8, "i8", "no integer"),
+        (-1, 5, "u8", "[0, 256)"),
+    ],
+)
+def test_uniform_refuses_a_range_that_it_cannot_fill(pool, low, high, dtype, cause):
+    with invalid(cause):
+        pool.uniform(2, 0, low, high, dtype)
 
 
 def test_bad_recipes(pool):
@@ -111,7 +174,7 @@ def test_einsum(pool, spec, shapes):
         ("i", [(3, 4)]),
         ("ijk...", [(3, 4)]),
         ("ii", [(1, 4)]),
-        ("i1", [(3, 4)]),
+        ("i>", [(3, 4)]),
         ("..i", [(3, 4)]),
         ("ij->ii", [(3, 3)]),
         ("ij->k", [(3, 4)]),
@@ -127,6 +190,47 @@ def test_einsum_refuses_what_numpy_does(pool, spec, shapes):
         np.einsum(spec, *operands)
     with invalid("einsum"):
         pool.einsum(spec, *operands)
+
+
+@pytest.mark.parametrize(
+    "sublists",
+    [
+        ([0, 1], [1, 2]),
+        ([30, 2], [2, 10]),
+        ([..., 51], (np.int64(51), 0), [0, ...]),
+        ([0, 1], [1, 2], []),
+    ],
+    ids=str,
+)
+def test_einsum_with_sublists(pool, sublists):
+    arguments = normal(2, 3), sublists[0], normal(3, 4), *sublists[1:]
+    assert_close(pool.einsum(*arguments), np.einsum(*arguments))
+
+
+def test_einsum_takes_the_labels_that_opt_einsum_does(pool):
+    a, b = normal(2, 3), normal(3, 4)
+    assert_close(pool.einsum("À×,×1->1À", a, b), (a @ b).T)
+    assert_close(pool.einsum("βk,kα", a, b), (a @ b).T)
+    assert_close(pool.einsum(a, ["row", 99], b, [99, (0, 1)], ["row", (0, 1)]), a @ b)
+
+
+@pytest.mark.parametrize(
+    ("rest", "cause"),
+    [
+        ([], "sublist after each"),
+        ([0], "list of labels"),
+        ([[[0], [1]]], "list of labels"),
+        ([[0]], "does not fit"),
+        ([[..., ...]], "at most one"),
+        ([[0, 0]], "0 is both 2 and 3"),
+        ([[0, 1], [5]], "5 is in no operand"),
+        ([[0, "j"]], "no order"),
+    ],
+    ids=str,
+)
+def test_einsum_refuses_bad_sublists(pool, rest, cause):
+    with invalid("einsum", cause):
+        pool.einsum(normal(2, 3), *rest)
 
 
 def softmax(x, axis):

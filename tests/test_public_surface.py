@@ -25,7 +25,10 @@ RETURNED = [
     _status.Team,
 ]
 CONSTRUCTED = [tp.Error, tp.Partitioning, tp.Space]
-PROTOCOLS = ["__array__", "__dlpack__", "__dlpack_device__", "__enter__", "__exit__", "__len__"]
+PROTOCOLS = [
+    *("__array__", "__dlpack__", "__dlpack_device__", "__enter__", "__exit__"),
+    *("__len__", "__getitem__", "__iter__", "__bool__", "__int__", "__float__"),
+]
 
 
 def parameters(name, function):

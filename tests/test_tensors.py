@@ -2,8 +2,7 @@
 
 import copy
 import gc
-import subprocess
-import sys
+import operator
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -13,7 +12,7 @@ import tilepool as tp
 
 from .conformance.compare import assert_same
 from .servers import wait_until
-from .support import MIB, assert_serves, fails, invalid, normal
+from .support import MIB, assert_serves, fails, invalid, normal, sample
 
 TWO = "a[i] = x[i] + 1; b[i] = x[i] * 2"
 BOTH_CALLS = pytest.mark.parametrize("progress", [False, True], ids=["unary", "streamed"])
@@ -90,6 +89,46 @@ def test_a_freed_tensor_is_not_found(pool):
     assert_serves(pool)
 
 
+def test_a_tensor_describes_itself(pool):
+    tensor = pool.put(sample(3, 5, dtype="i4"), name="described")
+    assert (len(tensor), tensor.ndim, tensor.nbytes, tensor.name) == (3, 2, 8, "described")
+    assert pool.get("described").name == "described"
+    assert tensor.view(2).name is None
+    tensor.free()
+    with pytest.raises(TypeError, match="rank 0"):
+        len(pool.zeros(()))
+
+
+@pytest.mark.parametrize(
+    "value", [np.bool_(False), np.int64([[2**60 + 1]]), np.float32([-2.5]), sample(1, dtype="bf16")]
+)
+def test_one_element_converts_to_a_number(pool, value):
+    tensor, number = pool.put(value), value.item()
+    assert (bool(tensor), int(tensor), float(tensor)) == (bool(number), int(number), float(number))
+
+
+@pytest.mark.parametrize("convert", [bool, int, float])
+@pytest.mark.parametrize("count", [0, 2])
+def test_other_tensors_do_not(pool, convert, count):
+    with invalid("one element", f"has {count}"):
+        convert(pool.zeros(count))
+
+
+@pytest.mark.parametrize("compare", [operator.eq, operator.ne, operator.lt, operator.ge])
+@pytest.mark.parametrize("number", [0, 0.5, False, np.float32(0), [0]], ids=repr)
+def test_comparing_with_a_number_raises(pool, compare, number):
+    tensor = pool.zeros(1)
+    for pair in (tensor, number), (number, tensor):
+        with pytest.raises(TypeError, match="compare in a formula"):
+            compare(*pair)
+
+
+def test_tensors_are_told_apart_by_identity(pool):
+    first, second = pool.zeros(1), pool.zeros(1)
+    assert [None, first, second].index(second) == 2
+    assert {first: 1, second: 2}[second] == 2
+
+
 def test_a_tensor_has_one_owner(pool):
     with pytest.raises(TypeError, match="put"):
         copy.copy(pool.put(normal(5)))
@@ -125,21 +164,6 @@ def test_closing_a_pool_frees_its_tensors_and_no_others(start_server):
     with fails("CANCELLED", "closed"):
         ours[0].numpy()
     ours[0].free()
-
-
-def test_a_killed_client_leaves_nothing_behind(start_server):
-    server = start_server()
-    observer = server.connect()
-    program = (
-        f"import sys, tilepool; t = tilepool.connect({server.address!r}).zeros({MIB}); "
-        "print(flush=True); sys.stdin.read()"
-    )
-    pipes = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-    with subprocess.Popen([sys.executable, "-c", program], **pipes) as client:
-        client.stdout.readline()
-        assert observer.status().memory_used >= 4 * MIB
-        client.kill()
-    wait_until(lambda: observer.status().memory_used == 0, "the tensor is freed")
 
 
 def test_a_restart_loses_tensors_but_not_the_pool(start_server):

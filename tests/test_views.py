@@ -179,3 +179,64 @@ def test_bad_tiles(pool, tiles):
     with invalid("tile"):
         pool.put(normal(8, 8), tiles=tiles)
     assert_serves(pool)
+
+
+INDICES = [
+    *(1, -1, np.int64(2), (), ..., None, (0, -2, 4), np.s_[1:], np.s_[::-1], np.s_[9:], np.s_[:-9]),
+    *(np.s_[:, 1], np.s_[..., ::-2], np.s_[None, 1, ..., None, -3:9:2], np.s_[2:0:-1, 3:1, 4]),
+    np.s_[:: 10**30, ..., -1:: -(10**30)],
+]
+
+
+@pytest.mark.parametrize("dtype", ["f32", "i4"])
+def test_basic_indexing_and_transposing_are_numpys(pool, dtype):
+    x = sample(3, 5, 5, dtype=dtype)
+    tensor = pool.put(x)
+    for view, want in (tensor, x), (tensor[::-1, 1:].T[::-1], x[::-1, 1:].T[::-1]):
+        for index in INDICES:
+            try:
+                part = np.asarray(want[index])
+            except IndexError:
+                with pytest.raises(IndexError):
+                    view[index]
+            else:
+                assert_same(view[index].numpy(), part)
+                assert_same(view[index].T.numpy(), part.T)
+
+
+def test_an_indexed_view_shares_its_bytes(pool):
+    x = np.zeros((3, 4), np.float32)
+    tensor = pool.put(x)
+    pool.run("v[i, j] = 1 + i", dict(v=tensor.T[::-3, None, 1]))
+    x.T[::-3, 1] = 1, 2
+    assert [row.numpy().tolist() for row in tensor] == x.tolist()
+
+
+@pytest.mark.parametrize(
+    ("index", "cause"),
+    [
+        (2, "outside dimension 0"),
+        ((0, -4), "outside dimension 1"),
+        ((0, 0, 0), "too many"),
+        ((..., ...), "only one"),
+        (np.s_[::0], "zero"),
+        (np.s_[0.5:], "integers"),
+        ([0, 1], "gather"),
+        (np.array([0]), "gather"),
+        (True, "gather"),
+    ],
+    ids=str,
+)
+def test_other_indices_are_refused(pool, index, cause):
+    with invalid(cause) as caught:
+        pool.zeros((2, 3))[index]
+    assert isinstance(caught.value, IndexError)
+
+
+def test_a_tiled_tensor_is_not_indexed_as_if_it_were_row_major(pool):
+    pool.put(normal(4, 4), tiles=[(2, 2)], name="tiled")
+    tensor = pool.get("tiled")
+    for view in lambda: tensor[1], lambda: tensor.T:
+        with invalid("tiled", "pool.put"):
+            view()
+    tensor.free()

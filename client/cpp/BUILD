@@ -4,11 +4,14 @@ cc_library(
     name = "tilepool",
     srcs = joined(
         "tilepool",
-        glob([
-            "*.cc",
-            "formulas/*",
-            "internal/*",
-        ]),
+        glob(
+            [
+                "*.cc",
+                "formulas/*",
+                "internal/*",
+            ],
+            exclude = ["internal/*_test.cc"],
+        ),
     ),
     hdrs = glob(["*.h"]),
     implementation_deps = ["//proto:tilepool_cc"],
@@ -18,6 +21,17 @@ cc_library(
     visibility = ["//visibility:public"],
     deps = ["@conda//:absl"],
     alwayslink = True,
+)
+
+cc_test(
+    name = "endpoint_test",
+    size = "small",
+    srcs = ["internal/endpoint_test.cc"],
+    tags = ["no-tsan"],
+    deps = [
+        ":tilepool",
+        "@conda//:gtest_main",
+    ],
 )
 
 # For the package.

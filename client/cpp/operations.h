@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -21,9 +22,10 @@ absl::StatusOr<Tensor> Zeros(const Pool& pool, const Shape& shape, Dtype dtype =
 // 0, 1, 2 and so on, in row-major order.
 absl::StatusOr<Tensor> Arange(const Pool& pool, const Shape& shape, Dtype dtype = Dtype::kF32,
                               std::string_view device = {});
-// Random values from [low, high), rounded to `dtype`, and the same on every device.
+// Random values of `dtype` from [low, high), which are the same on every device. The bounds are
+// long doubles so that they hold any int64_t.
 absl::StatusOr<Tensor> Uniform(const Pool& pool, const Shape& shape, int64_t seed = 0,
-                               double low = 0, double high = 1, Dtype dtype = Dtype::kF32,
+                               long double low = 0, long double high = 1, Dtype dtype = Dtype::kF32,
                                std::string_view device = {});
 
 // As in RunOptions.
@@ -38,6 +40,15 @@ absl::StatusOr<Value> Matmul(const Pool& pool, const Value& a, const Value& b,
                              const CallOptions& options = {});
 absl::StatusOr<Value> Einsum(const Pool& pool, std::string_view spec,
                              const std::vector<Value>& operands, const CallOptions& options = {});
+
+// Einsum's other form, in which numbers from 0 label an operand's dimensions.
+using Sublist = std::vector<int>;
+inline constexpr int kEllipsis = -1;
+absl::StatusOr<Value> EinsumOfSublists(const Pool& pool,
+                                       const std::vector<std::pair<Value, Sublist>>& operands,
+                                       const std::optional<Sublist>& output = std::nullopt,
+                                       const CallOptions& options = {});
+
 absl::StatusOr<Value> Softmax(const Pool& pool, const Value& x, int axis = -1,
                               const CallOptions& options = {});
 

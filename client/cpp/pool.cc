@@ -88,7 +88,7 @@ absl::StatusOr<std::vector<std::string>> Pool::Names() const {
 }
 
 absl::StatusOr<PoolStatus> Pool::Status() const {
-  connection_->Sweep();
+  connection_->Sweep(absl::Minutes(1));
   const auto response = connection_->channel().GetStatus(absl::InfiniteFuture());
   if (!response.ok()) return response.status();
   auto status = UseIn<PoolStatus>(*response);

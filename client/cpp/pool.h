@@ -53,12 +53,12 @@ struct PoolStatus {
 
 // A connection to a server. Copies share it, and it closes when they and its tensors are gone.
 // Thread-safe. A failure has the gRPC status's code and message. A call that meets a full queue
-// is tried again for up to 10 s, unless it may write a resident tensor.
+// is tried again for up to 10 s. Its tensors outlive a dropped connection.
 class Pool {
  public:
   // Connects to "host:port", "tls://host:port" or "unix:PATH"; by default, to TILEPOOL_ADDRESS.
   // With no address at all, starts a private tilepool-server, which ends with the connection or
-  // with this process.
+  // with this process. A TILEPOOL_ADDRESS that is set but empty is an error.
   static absl::StatusOr<Pool> Connect(std::string_view address = {},
                                       const ConnectOptions& options = {});
 

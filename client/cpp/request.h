@@ -3,6 +3,7 @@
 #ifndef CLIENT_CPP_REQUEST_H_
 #define CLIENT_CPP_REQUEST_H_
 
+#include <concepts>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -22,8 +23,17 @@ namespace tilepool::client {
 using Value = std::variant<Array, Tensor>;
 using Results = std::map<std::string, Value>;
 
+// A uint64_t among the inputs. Narrower integers would be ambiguous if that were an alternative.
+struct Unsigned {
+  template <std::unsigned_integral T>
+    requires(sizeof(T) == sizeof(uint64_t))
+  Unsigned(T number) : value(number) {}  // NOLINT(google-explicit-constructor)
+
+  uint64_t value;
+};
+
 // By name: {{"x", array}, {"w", tensor}, {"alpha", 0.5}}.
-using Input = std::variant<Array, Tensor, double, int64_t, bool>;
+using Input = std::variant<Array, Tensor, double, int64_t, bool, Unsigned>;
 using Inputs = std::vector<std::pair<std::string, Input>>;
 
 // Is told the fraction that is done, on the calling thread.
@@ -35,6 +45,8 @@ struct ConnectOptions {
   std::string ca;
   std::string cert;
   std::string key;
+  // Lets the token go beyond loopback without TLS. By default, TILEPOOL_PLAINTEXT_TOKEN.
+  std::optional<bool> plaintext_token;
 };
 
 struct RunOptions {

@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -31,6 +32,16 @@ struct ViewOptions {
   Tiles tiles;
 };
 
+// As Python's start:stop:step. Negative bounds count from the end.
+struct Slice {
+  std::optional<int64_t> start;
+  std::optional<int64_t> stop;
+  int64_t step = 1;
+};
+
+// An integer takes one coordinate, and its dimension away.
+using Subscript = std::variant<int64_t, Slice>;
+
 // Copies refer to the same tensor, which is freed when the last is destroyed, unless it has a name.
 // It keeps its connection open. Thread-safe.
 class Tensor {
@@ -38,6 +49,11 @@ class Tensor {
   [[nodiscard]] const Shape& shape() const;
   [[nodiscard]] Dtype dtype() const;
   [[nodiscard]] const std::string& device() const;
+  [[nodiscard]] int rank() const { return static_cast<int>(shape().size()); }
+  // Of its elements on the server, where types under 8 bits are packed.
+  [[nodiscard]] int64_t byte_count() const;
+  // The one that it was put or got under, or else empty. A view has none.
+  [[nodiscard]] const std::string& name() const;
 
   [[nodiscard]] absl::StatusOr<Array> Download() const;
 
@@ -45,6 +61,11 @@ class Tensor {
   // read-only.
   [[nodiscard]] absl::StatusOr<Tensor> View(const Shape& shape,
                                             const ViewOptions& options = {}) const;
+
+  // Views as NumPy's: `Index({0, Slice{.step = -1}})` is `[0, ::-1]`, and `Transposed` is `.T`.
+  // Both fail for a tiled tensor.
+  [[nodiscard]] absl::StatusOr<Tensor> Index(const std::vector<Subscript>& subscripts) const;
+  [[nodiscard]] absl::StatusOr<Tensor> Transposed() const;
 
   // Gives the tensor up, with its name and for every copy, and waits for the requests that are
   // using it. Freeing twice is no error.

@@ -132,7 +132,8 @@ class SessionReactor final : public grpc::ServerWriteReactor<v1::OpenSessionResp
 
   void LetGo() {
     TensorStore& store = visit_.team().tensors();
-    if (is_leased_) {
+    const bool is_revoked = absl::IsUnauthenticated(visit_.cancelled_by());
+    if (is_leased_ && !is_revoked) {
       store.ReleaseSession(response_.session());
     } else {
       store.CloseSession(response_.session());

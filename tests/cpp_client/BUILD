@@ -22,6 +22,13 @@ cc_test(
 )
 
 cc_binary(
+    name = "holder",
+    testonly = True,
+    srcs = ["holder.cc"],
+    deps = ["//client/cpp:tilepool"],
+)
+
+cc_binary(
     name = "probe",
     testonly = True,
     srcs = ["probe.cc"],

@@ -1,7 +1,10 @@
 #include "client/cpp/operations.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <limits>
+#include <set>
 #include <variant>
 #include <vector>
 
@@ -34,6 +37,34 @@ TEST_F(OperationsTest, Recipes) {
   EXPECT_TRUE(IsInvalid(Zeros(pool(), {-1}), "-1"));
 }
 
+TEST_F(OperationsTest, UniformFloatsStayInRangeOnceRounded) {
+  for (const Dtype dtype : {Dtype::kF32, Dtype::kF16, Dtype::kBf16, Dtype::kF8e4m3, Dtype::kF8e5m2,
+                            Dtype::kF8e8m0, Dtype::kF4e2m1}) {
+    const Tensor drawn = Uniform(pool(), {20'000}, 3, 0.51, 4, dtype).value();
+    const std::vector<float> values = Elements(pool().Run("y[i]: f32 = x[i]", {{"x", drawn}}));
+    EXPECT_THAT(values, Each(AllOf(Ge(0.51), Lt(4)))) << Name(dtype);
+    EXPECT_LE(std::ranges::min(values), 1) << Name(dtype);
+    EXPECT_GE(std::ranges::max(values), 2) << Name(dtype);
+  }
+  EXPECT_TRUE(IsInvalid(Uniform(pool(), {1}, 0, 4.5, 5.5, Dtype::kF4e2m1), "no value"));
+  EXPECT_TRUE(IsInvalid(Uniform(pool(), {1}, 0, 0, NAN), "finite"));
+}
+
+TEST_F(OperationsTest, UniformGivesEveryIntegerOfAWideType) {
+  const auto distinct = [&](long double low, long double high) {
+    const auto values = Elements<int64_t>(Uniform(pool(), {500}, 1, low, high, Dtype::kI64).value());
+    return std::set(values.begin(), values.end());
+  };
+  constexpr int64_t kLargest = std::numeric_limits<int64_t>::max();
+  EXPECT_THAT(distinct(kLargest - 2, 0x1p63L), ElementsAre(kLargest - 2, kLargest - 1, kLargest));
+  EXPECT_THAT(distinct(-1.5, 1.5), ElementsAre(-1, 0, 1));
+  const std::set<int64_t> any = distinct(-0x1p63L, 0x1p63L);
+  EXPECT_LT(*any.begin(), -kLargest / 2);
+  EXPECT_GT(*any.rbegin(), kLargest / 2);
+  EXPECT_NEAR(std::ranges::count_if(any, [](int64_t value) { return value % 2 != 0; }), 250, 50);
+  EXPECT_TRUE(IsInvalid(Uniform(pool(), {1}, 0, 0, 257, Dtype::kU8), "[0, 256)"));
+}
+
 TEST_F(OperationsTest, MatmulBroadcastsAndTakesVectors) {
   const auto product = Matmul(pool(), Counting({2, 1, 2}), Counting({2, 2}), {.keep = true});
   EXPECT_THAT(std::get<Tensor>(product.value()).shape(), ElementsAre(2, 1, 2));
@@ -61,11 +92,23 @@ TEST_F(OperationsTest, Einsum) {
               ElementsAre(2, 3));
 }
 
+TEST_F(OperationsTest, EinsumTakesAnyLettersAndSublists) {
+  const Array x = Counting({2, 2});
+  EXPECT_THAT(Elements(Einsum(pool(), "βα", {x})), ElementsAre(0, 2, 1, 3));
+  EXPECT_THAT(Elements(Einsum(pool(), "À1,1->À", {x, Counting({2})})), ElementsAre(1, 3));
+  EXPECT_THAT(Elements(EinsumOfSublists(pool(), {{x, {10, 9}}})), ElementsAre(0, 2, 1, 3));
+  EXPECT_THAT(Elements(EinsumOfSublists(pool(), {{x, {kEllipsis, 0}}}, Sublist{kEllipsis})),
+              ElementsAre(1, 5));
+  EXPECT_TRUE(IsInvalid(EinsumOfSublists(pool(), {{x, {0, 1}}}, Sublist{7}), "7 is in no operand"));
+  EXPECT_TRUE(IsInvalid(EinsumOfSublists(pool(), {{x, {0, -2}}}), "from 0"));
+  EXPECT_TRUE(IsInvalid(EinsumOfSublists(pool(), {}), "needs an operand"));
+}
+
 TEST_F(OperationsTest, EinsumRefusesBadSubscripts) {
   const Array x = Counting({1, 3});
   EXPECT_TRUE(IsInvalid(Einsum(pool(), "ij,jk", {x}), "2 operands"));
   EXPECT_TRUE(IsInvalid(Einsum(pool(), "i", {x}), "does not fit"));
-  EXPECT_TRUE(IsInvalid(Einsum(pool(), "i1", {x}), "letters"));
+  EXPECT_TRUE(IsInvalid(Einsum(pool(), "i.", {x}), "letters"));
   EXPECT_TRUE(IsInvalid(Einsum(pool(), "ii", {x}), "both 1 and 3"));
   EXPECT_TRUE(IsInvalid(Einsum(pool(), "ij->ii", {x}), "repeats"));
   EXPECT_TRUE(IsInvalid(Einsum(pool(), "ij->k", {x}), "no operand"));

@@ -93,6 +93,23 @@ TEST_F(PoolTest, StoresTiles) {
   EXPECT_THAT(Elements(tiled.View({8}).value()), ElementsAre(0, 1, 4, 5, 2, 3, 6, 7));
 }
 
+TEST_F(PoolTest, IndexesAndTransposesAsNumPyDoes) {
+  const Tensor x = pool().Put(Counting({3, 4}), {.name = "x"}).value();
+  EXPECT_EQ(x.rank(), 2);
+  EXPECT_EQ(x.byte_count(), 48);
+  EXPECT_EQ(x.name(), "x");
+  EXPECT_THAT(Elements(x.Index({-1}).value()), ElementsAre(8, 9, 10, 11));
+  const Tensor corners = x.Index({Slice{.step = -2}, Slice{.start = -9, .step = 3}}).value();
+  EXPECT_EQ(corners.name(), "");
+  EXPECT_THAT(Elements(corners), ElementsAre(8, 11, 0, 3));
+  EXPECT_THAT(Elements(corners.Transposed().value().Index({1}).value()), ElementsAre(11, 3));
+  EXPECT_THAT(x.Index({Slice{.start = 5}, 2}).value().shape(), ElementsAre(0));
+  EXPECT_TRUE(IsInvalid(x.Index({0, 4}), "outside dimension 1"));
+  EXPECT_TRUE(IsInvalid(x.Index({0, 0, 0}), "too many"));
+  EXPECT_TRUE(IsInvalid(x.Index({Slice{.step = 0}}), "step"));
+  EXPECT_TRUE(IsInvalid(pool().Put(x, {.tiles = {{2, 2}}}).value().Transposed(), "tiled"));
+}
+
 TEST_F(PoolTest, StreamsEachElementOnce) {
   std::vector<int> visits(kBig);
   const auto count = [&](const Block& block) {
@@ -181,6 +198,15 @@ TEST_F(PoolTest, SaysWhyItCannotConnect) {
   EXPECT_TRUE(Fails(Pool::Connect().status(), absl::StatusCode::kUnavailable, "abacus"));
   unsetenv("TILEPOOL_DEVICES");
   // NOLINTEND(concurrency-mt-unsafe)
+}
+
+TEST_F(PoolTest, AnEmptyAddressStartsNoServer) {
+  // NOLINTBEGIN(concurrency-mt-unsafe): no other thread reads the environment.
+  setenv("TILEPOOL_ADDRESS", "", 1);
+  EXPECT_TRUE(IsInvalid(Pool::Connect(), "TILEPOOL_ADDRESS is empty"));
+  unsetenv("TILEPOOL_ADDRESS");
+  // NOLINTEND(concurrency-mt-unsafe)
+  EXPECT_TRUE(IsInvalid(Pool::Connect("tls://"), "the address is empty"));
 }
 
 TEST_F(PoolTest, TheExampleRuns) {

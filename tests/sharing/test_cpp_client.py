@@ -1,22 +1,25 @@
-"""The C++ client with tokens, TLS and overload."""
+"""The C++ client with tokens, TLS, overload and broken connections."""
 
+import contextlib
 import os
 import subprocess
 
 import numpy as np
+import pytest
 
 from ..certificates import certify
+from ..network import Relay, unused_proxy
 from ..servers import SIMULATOR, wait_until
 from ..teams import token_of
 from .work import CALLS_AT_ONCE, refusals, stalled_puts, wait_for_requests
 
 READ, WRITE = "y[i] = x[i] + 1", "x[i] += 1"
+PROGRAMS = SIMULATOR.parent / "cpp_client"
 
 
-def probe(team, *words):
-    environment = {**os.environ, "TILEPOOL_TOKEN": token_of(team)}
-    program = SIMULATOR.parent / "cpp_client/probe"
-    return subprocess.check_output([program, *words], env=environment, text=True)
+def probe(team, *words, **variables):
+    environment = {**os.environ, "TILEPOOL_TOKEN": token_of(team), **variables}
+    return subprocess.check_output([PROGRAMS / "probe", *words], env=environment, text=True)
 
 
 def test_tokens_names_and_mutual_tls(start_shared, tmp_path):
@@ -33,16 +36,64 @@ def test_tokens_names_and_mutual_tls(start_shared, tmp_path):
     assert probe("red", server.address, READ, ca).startswith("UNAVAILABLE")
 
 
-def test_only_what_is_safe_is_retried(start_shared, bare, threads):
+def test_a_write_that_is_refused_for_overload_is_retried(start_shared, bare, threads):
     server = start_shared()
-    server.pool_of("red").put(np.int32([1]), name="x")
+    x = server.pool_of("red").put(np.int32([1]), name="x")
     with stalled_puts(bare(server, "red"), CALLS_AT_ONCE):
         wait_for_requests(server, "red", CALLS_AT_ONCE)
-        assert probe("red", server.address, WRITE).startswith("RESOURCE_EXHAUSTED")
-        assert refusals(server) == 1
-        reading = threads.submit(probe, "red", server.address, READ)
+        writing = threads.submit(probe, "red", server.address, WRITE)
         wait_until(lambda: refusals(server) > 2, "the call is tried again")
-    assert reading.result() == "red has x, y"
+    assert writing.result() == "red has x, y"
+    assert x.numpy().tolist() == [2]
+
+
+def test_a_proxy_from_the_environment_is_not_used(start_shared):
+    server = start_shared(None, "--listen=127.0.0.1:0")
+    server.pool_of("red").put(np.int32([1]), name="x")
+    with unused_proxy() as variables:
+        assert probe("red", server.address, READ, **variables) == "red has x, y"
+
+
+@contextlib.contextmanager
+def holder(address):
+    """Yields a function that gives the program a command, and returns its answer."""
+    environment = {**os.environ, "TILEPOOL_TOKEN": token_of("red")}
+    pipes = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    with subprocess.Popen([PROGRAMS / "holder", address], env=environment, **pipes) as process:
+
+        def ask(command):
+            print(command, file=process.stdin, flush=True)
+            return process.stdout.readline().strip()
+
+        try:
+            yield ask
+        finally:
+            process.kill()
+
+
+@pytest.mark.parametrize("ending", ["return", "exit"])
+def test_a_session_outlives_its_connection_and_ends_with_its_process(start_shared, ending):
+    server = start_shared()
+    with Relay(server) as relay, holder(relay.address) as ask:
+        assert ask("keep") == "OK"
+        with relay.outage():
+            wait_until(lambda: server.figure("sessions", "red") == 0, "the session is lost")
+        wait_until(lambda: server.figure("sessions", "red") == 1, "it is resumed")
+        assert ask("download") == "OK"
+        assert ask(ending) == ""
+    assert server.figure("handles", "red") == 0
+
+
+def test_a_response_that_is_lost_leaks_nothing(start_shared, threads):
+    server = start_shared()
+    with Relay(server) as relay, holder(relay.address) as ask:
+        assert ask("keep") == "OK"
+        with relay.losing_responses():
+            answer = threads.submit(ask, "keep")
+            wait_until(lambda: server.figure("handles", "red") == 2, "the result is kept")
+        assert answer.result() == "UNAVAILABLE"
+        wait_until(lambda: server.figure("handles", "red") == 1, "it is dropped")
+        assert ask("download") == "OK"
 
 
 def test_clients_spread_over_the_servers_of_one_name(start_shared):

@@ -1,7 +1,6 @@
-"""Names, leases, locks, freeing and forks."""
+"""Names, locks, freeing and forks."""
 
 import gc
-import signal
 import subprocess
 import sys
 
@@ -12,7 +11,6 @@ import tilepool as tp
 
 from ..servers import wait_until
 from ..support import ENDLESS_SUM, MIB, fails, invalid
-from ..teams import token_of
 from .work import run_request, stalled_puts, start_endless, wait_for_requests
 
 READS_FOR_EVER = f"{ENDLESS_SUM} + x[0]"
@@ -66,42 +64,6 @@ def test_names_are_listed_in_order_over_pages(start_shared):
 def test_a_bad_name(pool, name, cause):
     with invalid(cause):
         pool.put(np.int8([1]), name=name)
-
-
-@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
-def test_a_lost_clients_work_stops_and_only_its_named_tensors_stay(share, fate):
-    server = share(env={"TILEPOOL_INTERNAL_SILENCE_MS": "3000"})
-    program = f"""
-import numpy, tilepool
-pool = tilepool.connect({server.address!r}, token={token_of("red")!r})
-pool.put(numpy.int32([5]), name="kept")
-pool.run({READS_FOR_EVER!r}, dict(x=pool.put(numpy.zeros({MIB}, "f"))))"""
-    observer = server.pool_of("red")
-    with subprocess.Popen([sys.executable, "-c", program]) as client:
-        try:
-            wait_until(lambda: observer.status().device_seconds > 0, "the client's work runs")
-            client.send_signal(fate)
-            wait_until(lambda: observer.status().memory_used < MIB, "its tensor is freed")
-        finally:
-            client.kill()
-    wait_for_requests(server, "red", 0)
-    assert observer.get("kept").numpy().tolist() == [5]
-
-
-def test_an_idle_client_keeps_its_lease(start_shared):
-    server = start_shared(env={"TILEPOOL_INTERNAL_SILENCE_MS": "1500"})
-    idle = server.pool_of("red").arange(3)
-    program = f"""
-import os, signal, tilepool
-held = tilepool.connect({server.address!r}, token={token_of("blue")!r}).zeros(1)
-print(flush=True)
-os.kill(os.getpid(), signal.SIGSTOP)"""
-    for _ in range(2):  # A lease passes each time.
-        with subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE) as frozen:
-            frozen.stdout.readline()
-            wait_until(lambda: server.figure("sessions", "blue") == 0, "the other lease ends")
-            frozen.kill()
-    assert idle.numpy().tolist() == [0, 1, 2]
 
 
 def test_locks_are_granted_in_order_of_arrival_and_cover_views(share, bare, threads):

@@ -7,7 +7,7 @@ from tilepool._proto import tilepool_pb2 as pb
 
 from ..servers import wait_until
 from ..support import MIB, assert_serves, fails
-from .work import run_request
+from .work import CALLS_AT_ONCE, refusals, run_request, stalled_puts, wait_for_requests
 
 
 @pytest.mark.parametrize(
@@ -28,6 +28,18 @@ def test_a_request_that_is_too_big(start_shared, bare, computation, code, cause)
     with fails(code, cause):
         bare(server, "red").call("Run", pb.RunRequest(computation=computation))
     assert_serves(server.pool_of("red"))
+
+
+@pytest.mark.parametrize("progress", [False, True], ids=["unary", "streamed"])
+def test_a_write_that_is_refused_for_overload_happens_once(start_shared, bare, threads, progress):
+    server = start_shared()
+    pool = server.pool_of("red")
+    x = pool.put(np.int32([5]))
+    with stalled_puts(bare(server, "red"), CALLS_AT_ONCE):
+        wait_for_requests(server, "red", CALLS_AT_ONCE)
+        writing = threads.submit(pool.run, "x[i] += 2", dict(x=x), progress=progress)
+        wait_until(lambda: refusals(server) > 2, "the call is tried again")
+    assert writing.result().numpy().tolist() == [7]
 
 
 def test_sessions(start_shared, bare):

@@ -88,7 +88,7 @@ def test_a_compiler_whose_requests_have_gone_is_killed(share, bare):
     assert_serves(server.pool_of("red"))
 
 
-def test_overload_is_refused_and_what_is_safe_is_retried(share, bare, threads):
+def test_overload_is_refused_and_the_client_retries(share, bare, threads):
     server = share()
     red = server.pool_of("red")
     counter = red.put(np.int32([0]))
@@ -96,7 +96,7 @@ def test_overload_is_refused_and_what_is_safe_is_retried(share, bare, threads):
     with stalled_puts(bare(server, "red"), CALLS_AT_ONCE):
         wait_for_requests(server, "red", CALLS_AT_ONCE)
         with fails("RESOURCE_EXHAUSTED", f"{CALLS_AT_ONCE} calls at once"):
-            red.run("x[i] += 1", dict(x=counter))
+            bare(server, "red").call("Run", run_request("y = 1"))
         assert refusals(server) == 1
         assert_serves(server.pool_of("blue"))
         assert red.status().team == "red"

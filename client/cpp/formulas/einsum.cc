@@ -6,17 +6,16 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/algorithm/container.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
-#include "absl/strings/str_split.h"
 #include "client/cpp/formulas/formula.h"
+#include "client/cpp/formulas/subscripts.h"
 #include "client/cpp/operations.h"
 
 namespace tilepool::client {
@@ -24,82 +23,58 @@ namespace {
 
 using internal::Names;
 using internal::Refuse;
-
-constexpr std::string_view kEllipsis = "...";
-
-// One operand's subscripts, or the output's.
-struct Term {
-  Names letters;
-  std::optional<ptrdiff_t> ellipsis;  // How many letters come before it.
-};
-
-absl::StatusOr<Term> Parse(std::string_view text) {
-  Term term;
-  for (std::string_view rest = text; !rest.empty();) {
-    if (absl::ascii_isalpha(rest.front())) {
-      term.letters.emplace_back(1, rest.front());
-      rest.remove_prefix(1);
-    } else if (rest.starts_with(kEllipsis) && !term.ellipsis) {
-      term.ellipsis = std::ssize(term.letters);
-      rest.remove_prefix(kEllipsis.size());
-    } else {
-      return Refuse("the term '", text, "' must be letters and at most one '...'");
-    }
-  }
-  return term;
-}
+using internal::Term;
 
 // The term's axes, with `batch` in place of its ellipsis.
 Names AxesOf(const Term& term, std::span<const std::string> batch) {
-  Names axes = term.letters;
+  Names axes = term.axes;
   if (term.ellipsis) axes.insert(axes.begin() + *term.ellipsis, batch.begin(), batch.end());
   return axes;
 }
 
-struct Subscripts {
-  Names batch;  // The axes that the ellipses stand for.
+// The operands' axes, once their ranks have said what the ellipses stand for.
+struct Indices {
+  Names batch;  // The axes of the ellipses.
   std::vector<Names> operands;
   std::map<std::string, int> uses;
 };
 
-absl::StatusOr<Subscripts> ParseOperands(std::string_view text, const std::vector<Value>& values) {
-  const std::vector<std::string_view> texts = absl::StrSplit(text, ',');
-  if (texts.size() != values.size()) {
-    return Refuse("it takes ", texts.size(), " operands, not ", values.size());
+absl::StatusOr<Indices> FindIndices(const std::vector<Term>& terms,
+                                    const std::vector<Value>& values) {
+  if (terms.size() != values.size()) {
+    return Refuse("it takes ", terms.size(), " operands, not ", values.size());
   }
-  std::vector<Term> terms;
+  if (values.empty()) return Refuse("it needs an operand");
   std::vector<size_t> hidden;
-  for (size_t i = 0; i < texts.size(); ++i) {
-    const absl::StatusOr<Term> term = Parse(texts[i]);
-    if (!term.ok()) return term.status();
-    const Shape& shape = internal::ShapeOf(values[i]);
-    if (term->ellipsis ? shape.size() < term->letters.size()
-                       : shape.size() != term->letters.size()) {
-      return Refuse("the term '", texts[i], "' does not fit the shape ", internal::ToString(shape));
-    }
-    terms.push_back(*term);
-    hidden.push_back(shape.size() - term->letters.size());
-  }
-  Subscripts subscripts = {.batch = internal::Numbered("b", std::ranges::max(hidden))};
   for (size_t i = 0; i < terms.size(); ++i) {
-    subscripts.operands.push_back(AxesOf(terms[i], std::span(subscripts.batch).last(hidden[i])));
-    for (const std::string& axis : subscripts.operands.back()) ++subscripts.uses[axis];
+    const Term& term = terms[i];
+    const Shape& shape = internal::ShapeOf(values[i]);
+    if (term.ellipsis ? shape.size() < term.axes.size() : shape.size() != term.axes.size()) {
+      return Refuse("the term ", term.text, " does not fit the shape ", internal::ToString(shape));
+    }
+    hidden.push_back(shape.size() - term.axes.size());
   }
-  return subscripts;
+  Indices indices = {.batch = internal::Numbered("b", std::ranges::max(hidden))};
+  for (size_t i = 0; i < terms.size(); ++i) {
+    indices.operands.push_back(AxesOf(terms[i], std::span(indices.batch).last(hidden[i])));
+    for (const std::string& axis : indices.operands.back()) ++indices.uses[axis];
+  }
+  return indices;
 }
 
 // An extent of 1 broadcasts between operands, but not along one operand's diagonal.
-absl::Status CheckExtents(const Subscripts& subscripts, const std::vector<Value>& values) {
+absl::Status CheckExtents(const internal::Subscripts& subscripts, const Indices& indices,
+ const std::vector<Value>& values) {
   std::map<std::string, int64_t> shared;
   for (size_t i = 0; i < values.size(); ++i) {
     std::map<std::string, int64_t> own;
     const Shape& shape = internal::ShapeOf(values[i]);
     for (size_t j = 0; j < shape.size(); ++j) {
-      const std::string& axis = subscripts.operands[i][j];
+      const std::string& axis = indices.operands[i][j];
       int64_t known = own.emplace(axis, shape[j]).first->second;
       if (known == shape[j] && known != 1) known = shared.emplace(axis, known).first->second;
       if (known != shape[j]) {
-        return Refuse(axis.size() == 1 ? axis : "a dimension of '...'", " is both ", known, " and ",
+        return Refuse(subscripts.LabelOf(axis), " is both ", known, " and ",
                       shape[j]);
       }
     }
@@ -107,44 +82,44 @@ absl::Status CheckExtents(const Subscripts& subscripts, const std::vector<Value>
   return absl::OkStatus();
 }
 
-Names ImplicitOutput(const Subscripts& subscripts) {
-  Names axes = subscripts.batch;
-  for (const auto& [axis, uses] : subscripts.uses) {
-    if (uses == 1 && axis.size() == 1) axes.push_back(axis);
+Names ImplicitOutput(const internal::Subscripts& subscripts, const Indices& indices) {
+  Names axes = indices.batch;
+  for (const auto& [axis, label] : subscripts.labels) {
+    if (indices.uses.at(axis) == 1) axes.push_back(axis);
   }
   return axes;
 }
 
-absl::StatusOr<Names> ParseOutput(std::string_view text, const Subscripts& subscripts) {
-  const absl::StatusOr<Term> term = Parse(text);
-  if (!term.ok()) return term.status();
-  if (!term->ellipsis && !subscripts.batch.empty()) {
+absl::StatusOr<Names> StatedOutput(const Term& term, const internal::Subscripts& subscripts,
+                                   const Indices& indices) {
+  if (!term.ellipsis && !indices.batch.empty()) {
     return Refuse("the output needs '...' for the extra dimensions");
   }
-  for (const std::string& axis : term->letters) {
-    if (absl::c_count(term->letters, axis) > 1) return Refuse("the output repeats ", axis);
-    if (!subscripts.uses.contains(axis)) return Refuse("the output's ", axis, " is in no operand");
+  for (const std::string& axis : term.axes) {
+    const std::string label = subscripts.LabelOf(axis);
+    if (absl::c_count(term.axes, axis) > 1) return Refuse("the output repeats ", label);
+    if (!indices.uses.contains(axis)) return Refuse("the output's ", label, " is in no operand");
   }
-  return AxesOf(*term, subscripts.batch);
+  return AxesOf(term, indices.batch);
 }
 
 // The operands are named x0, x1 and so on.
-absl::StatusOr<std::string> Write(std::string_view spec, const std::vector<Value>& values) {
-  const std::string compact = absl::StrReplaceAll(spec, {{" ", ""}});
-  const std::vector<std::string_view> sides = absl::StrSplit(compact, absl::MaxSplits("->", 1));
-  const absl::StatusOr<Subscripts> subscripts = ParseOperands(sides[0], values);
-  if (!subscripts.ok()) return subscripts.status();
-  if (absl::Status status = CheckExtents(*subscripts, values); !status.ok()) return status;
-  const absl::StatusOr<Names> kept =
-      sides.size() == 1 ? ImplicitOutput(*subscripts) : ParseOutput(sides[1], *subscripts);
+absl::StatusOr<std::string> Write(const internal::Subscripts& subscripts,
+                                  const std::vector<Value>& values) {
+  const absl::StatusOr<Indices> indices = FindIndices(subscripts.operands, values);
+  if (!indices.ok()) return indices.status();
+  if (absl::Status status = CheckExtents(subscripts, *indices, values); !status.ok()) return status;
+  const absl::StatusOr<Names> kept = subscripts.output
+                                         ? StatedOutput(*subscripts.output, subscripts, *indices)
+                                         : ImplicitOutput(subscripts, *indices);
   if (!kept.ok()) return kept.status();
 
   Names reads = internal::Numbered("x", values.size());
   for (size_t i = 0; i < reads.size(); ++i) {
-    reads[i] = internal::Element(reads[i], subscripts->operands[i]);
+    reads[i] = internal::Element(reads[i], indices->operands[i]);
   }
   Names summed;
-  for (const auto& [axis, uses] : subscripts->uses) {
+  for (const auto& [axis, uses] : indices->uses) {
     if (!absl::c_linear_search(*kept, axis)) summed.push_back(axis);
   }
   std::string value = absl::StrJoin(reads, " * ");
@@ -152,17 +127,38 @@ absl::StatusOr<std::string> Write(std::string_view spec, const std::vector<Value
   return absl::StrCat(internal::Element("out", *kept), internal::Annotation(values), " = ", value);
 }
 
-}  // namespace
-
-absl::StatusOr<Value> Einsum(const Pool& pool, std::string_view spec,
-                             const std::vector<Value>& operands, const CallOptions& options) {
-  const absl::StatusOr<std::string> formula = Write(spec, operands);
-  if (!formula.ok()) return Refuse("einsum '", spec, "': ", formula.status().message());
+absl::StatusOr<Value> Contract(const Pool& pool, std::string_view name,
+                               const absl::StatusOr<internal::Subscripts>& subscripts,
+                               const std::vector<Value>& operands, const CallOptions& options) {
+  const absl::StatusOr<std::string> formula =
+      subscripts.ok() ? Write(*subscripts, operands) : subscripts.status();
+  if (!formula.ok()) return Refuse(name, ": ", formula.status().message());
   Inputs inputs;
   for (const Value& operand : operands) {
     inputs.emplace_back(absl::StrCat("x", inputs.size()), internal::AsInput(operand));
   }
   return internal::Evaluate(pool, *formula, inputs, options);
+}
+
+}  // namespace
+
+absl::StatusOr<Value> Einsum(const Pool& pool, std::string_view spec,
+                             const std::vector<Value>& operands, const CallOptions& options) {
+  return Contract(pool, absl::StrCat("einsum '", spec, "'"), internal::ReadLetters(spec), operands,
+                  options);
+}
+
+absl::StatusOr<Value> EinsumOfSublists(const Pool& pool,
+                                       const std::vector<std::pair<Value, Sublist>>& operands,
+                                       const std::optional<Sublist>& output,
+                                       const CallOptions& options) {
+  std::vector<Value> values;
+  std::vector<Sublist> sublists;
+  for (const auto& [value, sublist] : operands) {
+    values.push_back(value);
+    sublists.push_back(sublist);
+  }
+  return Contract(pool, "einsum", internal::ReadSublists(sublists, output), values, options);
 }
 
 }  // namespace tilepool::client

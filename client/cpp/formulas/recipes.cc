@@ -1,3 +1,5 @@
+#include "client/cpp/formulas/recipes.h"
+
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -11,9 +13,8 @@
 #include "client/cpp/operations.h"
 
 namespace tilepool::client {
-namespace {
+namespace internal {
 
-// An element's number in row-major order.
 std::string Position(size_t rank) {
   std::string position = rank == 0 ? "0" : "i0";
   for (size_t i = 1; i < rank; ++i) {
@@ -22,38 +23,29 @@ std::string Position(size_t rank) {
   return position;
 }
 
-absl::StatusOr<Tensor> Make(const Pool& pool, const Shape& shape, Dtype dtype,
+absl::StatusOr<Tensor> MakeFromRecipe(const Pool& pool, const Shape& shape, Dtype dtype,
                             std::string_view device, std::string_view value,
-                            const Inputs& inputs = {}) {
-  const internal::Names axes = internal::Numbered("i", shape.size());
+                            const Inputs& inputs) {
+  const Names axes = Numbered("i", shape.size());
   Space space = {.dynamic = axes};  // So that one kernel serves all shapes of a rank.
   for (size_t i = 0; i < axes.size(); ++i) space.extents.emplace_back(axes[i], shape[i]);
-  absl::StatusOr<Value> result = internal::Evaluate(
-      pool, absl::StrCat(internal::Element("y", axes), ": ", Name(dtype), " = ", value), inputs,
+  absl::StatusOr<Value> result = Evaluate(
+      pool, absl::StrCat(Element("y", axes), ": ", Name(dtype), " = ", value), inputs,
       {.keep = true, .device = std::string(device)}, std::move(space));
   if (!result.ok()) return result.status();
   return std::get<Tensor>(*std::move(result));
 }
 
-}  // namespace
+}  // namespace internal
 
 absl::StatusOr<Tensor> Zeros(const Pool& pool, const Shape& shape, Dtype dtype,
                              std::string_view device) {
-  return Make(pool, shape, dtype, device, "0");
+  return internal::MakeFromRecipe(pool, shape, dtype, device, "0");
 }
 
 absl::StatusOr<Tensor> Arange(const Pool& pool, const Shape& shape, Dtype dtype,
                               std::string_view device) {
-  return Make(pool, shape, dtype, device, Position(shape.size()));
-}
-
-absl::StatusOr<Tensor> Uniform(const Pool& pool, const Shape& shape, int64_t seed, double low,
-                               double high, Dtype dtype, std::string_view device) {
-  std::string value =
-      absl::StrCat("low + (high - low) * random(seed, ", Position(shape.size()), ")");
-  // A cast alone would truncate, and so favour 0.
-  if (!IsFloat(dtype)) value = absl::StrCat("floor(", value, ")");
-  return Make(pool, shape, dtype, device, value, {{"seed", seed}, {"low", low}, {"high", high}});
+  return internal::MakeFromRecipe(pool, shape, dtype, device, internal::Position(shape.size()));
 }
 
 }  // namespace tilepool::client

@@ -91,7 +91,7 @@ absl::Status Converse(const Channel& channel, Computation computation, const Run
     if (options.progress) options.progress(response.progress());
     return absl::OkStatus();
   };
-  return channel.RunStream(first.start().computation(), send, route, absl::Now() + options.timeout);
+  return channel.RunStream(send, route, absl::Now() + options.timeout);
 }
 
 absl::StatusOr<Results> RunInChunks(const std::shared_ptr<Connection>& connection,
@@ -132,11 +132,15 @@ absl::StatusOr<Results> Run(const std::shared_ptr<Connection>& connection, std::
                             const Inputs& inputs, const RunOptions& options) {
   auto computation = Compose(*connection, formula, inputs, options, kChunkBytes);
   if (!computation.ok()) return computation.status();
-  if (!computation->deferred.empty() || options.progress) {
-    return RunInChunks(connection, *std::move(computation), inputs, options);
-  }
-  return RunWhole(connection, std::move(computation->message), inputs,
-                  absl::Now() + options.timeout);
+  RequestNumber number(*connection);
+  computation->message.set_request_number(number.value());
+  absl::StatusOr<Results> results =
+      computation->deferred.empty() && !options.progress
+          ? RunWhole(connection, std::move(computation->message), inputs,
+                     absl::Now() + options.timeout)
+          : RunInChunks(connection, *std::move(computation), inputs, options);
+  if (results.ok()) number.MarkOwned();
+  return results;
 }
 
 absl::Status Stream(Connection& connection, std::string_view formula, const Inputs& inputs,
@@ -193,7 +197,7 @@ absl::StatusOr<Plan> Tune(Connection& connection, std::string_view formula, cons
 
 absl::StatusOr<Tensor> Put(const std::shared_ptr<Connection>& connection, const Value& value,
                            const PutOptions& options) {
-  absl::StatusOr<std::string> session = connection->SessionName();
+  absl::StatusOr<std::string> session = connection->Prepare();
   if (!session.ok()) return session.status();
   v1::PutRequest first;
   v1::PutStart& start = *first.mutable_start();
@@ -210,6 +214,8 @@ absl::StatusOr<Tensor> Put(const std::shared_ptr<Connection>& connection, const 
     start.set_handle(Resident::Of(std::get<Tensor>(value)).handle());
   }
 
+  RequestNumber number(*connection);
+  start.set_request_number(number.value());
   const auto response = connection->channel().Put([&](Channel::Write<v1::PutRequest> write) {
     if (!write(first)) return;
     v1::PutRequest request;
@@ -223,17 +229,21 @@ absl::StatusOr<Tensor> Put(const std::shared_ptr<Connection>& connection, const 
     });
   });
   if (!response.ok()) return response.status();
+  number.MarkOwned();
   return Resident::Adopt(connection, response->tensor());
 }
 
 absl::StatusOr<Tensor> Get(const std::shared_ptr<Connection>& connection, std::string_view name) {
-  absl::StatusOr<std::string> session = connection->SessionName();
+  absl::StatusOr<std::string> session = connection->Prepare();
   if (!session.ok()) return session.status();
   v1::GetTensorRequest request;
   request.set_name(name);
   request.set_session(*std::move(session));
+  RequestNumber number(*connection);
+  request.set_request_number(number.value());
   const auto response = connection->channel().GetTensor(request);
   if (!response.ok()) return response.status();
+  number.MarkOwned();
   return Resident::Adopt(connection, response->tensor());
 }
 

@@ -44,7 +44,7 @@ absl::Status ReadAll(grpc::ClientContext& context, Reader& reader,
   return status;
 }
 
-class OpenCall : public Session {
+class OpenCall : public HoldingCall {
  public:
   ~OpenCall() override {
     if (!watcher_.joinable()) return;
@@ -53,29 +53,31 @@ class OpenCall : public Session {
   }
 
   // If it succeeds, it takes the context.
-  absl::Status Start(Service& service, Context& context) {
-    auto reader = service.OpenSession(context.get(), {});
+  absl::Status Start(Service& service, Context& context, const v1::OpenSessionRequest& request,
+                     const std::stop_token& stop) {
+    const std::stop_callback cancel(stop, [pending = context.get()] { pending->TryCancel(); });
+    auto reader = service.OpenSession(context.get(), request);
     v1::OpenSessionResponse response;
     if (!reader->Read(&response)) {
       const absl::Status status = FromGrpc(reader->Finish());
       return status.ok() ? absl::DataLossError("the server opened no session") : status;
     }
-    name_ = response.session();
+    session_ = response.session();
     context_ = std::move(context);
     watcher_ = std::thread([this, reader = std::move(reader)] {
-      reader->Finish();  // However it ends, the session is over.
-      ended_ = true;
+      reader->Finish();  // However it ends, the session is no longer held.
+      is_over_ = true;
     });
     return absl::OkStatus();
   }
 
-  [[nodiscard]] const std::string& name() const override { return name_; }
-  [[nodiscard]] bool ended() const override { return ended_; }
+  [[nodiscard]] const std::string& session() const override { return session_; }
+  [[nodiscard]] bool is_over() const override { return is_over_; }
 
  private:
   Context context_;
-  std::string name_;
-  std::atomic<bool> ended_ = false;
+  std::string session_;
+  std::atomic<bool> is_over_ = false;
   std::thread watcher_;
 };
 
@@ -97,6 +99,11 @@ std::shared_ptr<grpc::Channel> Dial(const Endpoint& endpoint) {
   // Of the servers that share a name, it takes one at random, and keeps to it while connected.
   arguments.SetServiceConfigJSON(
       R"({"loadBalancingConfig": [{"pick_first": {"shuffleAddressList": true}}]})");
+  if (!endpoint.MayUseProxy()) {
+    // gRPC finds a proxy by the server's name in https_proxy and the like, or else by its address.
+    arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+    arguments.SetString(GRPC_ARG_ADDRESS_HTTP_PROXY_ENABLED_ADDRESSES, "");
+  }
   const std::optional<Endpoint::Tls>& tls = endpoint.tls;
   const auto credentials = tls ? grpc::SslCredentials({.pem_root_certs = tls->ca,
                                                        .pem_private_key = tls->key,
@@ -111,19 +118,17 @@ class Channel::Stub {
  public:
   explicit Stub(const Endpoint& endpoint) : service_(Dial(endpoint)), token_(endpoint.token) {}
 
-  // Makes attempts until one is not refused for overload. `computation` is the call's, or null.
-  absl::Status Call(absl::Time deadline, const v1::Computation* computation,
+  // Makes attempts for as long as Retries allows.
+  absl::Status Call(absl::Time deadline, Twice twice,
                     absl::FunctionRef<absl::Status(Service&, Context&)> attempt) {
-    for (Backoff backoff(deadline);;) {
+    for (Retries retries(deadline, twice);;) {
       Context context = std::make_unique<grpc::ClientContext>();
       if (deadline != absl::InfiniteFuture()) context->set_deadline(absl::ToChronoTime(deadline));
       if (!token_.empty()) context->AddMetadata("authorization", "Bearer " + token_);
       absl::Status status = attempt(service_, context);
-      if (!absl::IsResourceExhausted(status) ||
-          !context->GetServerTrailingMetadata().contains("tilepool-overloaded") ||
-          (computation != nullptr && MayWrite(*computation)) || !backoff.Pause()) {
-        return status;
-      }
+      const bool is_overload = absl::IsResourceExhausted(status) &&
+                               context->GetServerTrailingMetadata().contains("tilepool-overloaded");
+      if (!retries.Pause(status, is_overload)) return status;
     }
   }
 
@@ -132,9 +137,9 @@ class Channel::Stub {
                                                                  const Request&, Response*),
                                  const Request& request,
                                  absl::Time deadline = absl::InfiniteFuture(),
-                                 const v1::Computation* computation = nullptr) {
+                                 Twice twice = Twice::kMayHarm) {
     Response response;
-    absl::Status status = Call(deadline, computation, [&](Service& service, Context& context) {
+    absl::Status status = Call(deadline, twice, [&](Service& service, Context& context) {
       return FromGrpc((service.*method)(context.get(), request, &response));
     });
     if (!status.ok()) return status;
@@ -152,12 +157,12 @@ Channel::~Channel() = default;
 
 absl::StatusOr<v1::RunResponse> Channel::Run(const v1::RunRequest& request,
                                              absl::Time deadline) const {
-  return stub_->Unary(&Service::Run, request, deadline, &request.computation());
+  return stub_->Unary(&Service::Run, request, deadline);
 }
 
-absl::Status Channel::RunStream(const v1::Computation& computation, Send<v1::RunStreamRequest> send,
+absl::Status Channel::RunStream(Send<v1::RunStreamRequest> send,
                                 Receive<v1::RunStreamResponse> receive, absl::Time deadline) const {
-  return stub_->Call(deadline, &computation, [&](Service& service, Context& context) {
+  return stub_->Call(deadline, Twice::kMayHarm, [&](Service& service, Context& context) {
     const auto stream = service.RunStream(context.get());
     WriteAll<v1::RunStreamRequest>(*stream, send);
     return ReadAll<v1::RunStreamResponse>(*context, *stream, receive);
@@ -171,7 +176,7 @@ absl::StatusOr<v1::ExplainResponse> Channel::Explain(const v1::ExplainRequest& r
 
 absl::Status Channel::Tune(Send<v1::TuneRequest> send, Receive<v1::TuneResponse> receive,
                            absl::Time deadline) const {
-  return stub_->Call(deadline, nullptr, [&](Service& service, Context& context) {
+  return stub_->Call(deadline, Twice::kMayHarm, [&](Service& service, Context& context) {
     const auto stream = service.Tune(context.get());
     WriteAll<v1::TuneRequest>(*stream, send);
     return ReadAll<v1::TuneResponse>(*context, *stream, receive);
@@ -181,7 +186,7 @@ absl::Status Channel::Tune(Send<v1::TuneRequest> send, Receive<v1::TuneResponse>
 absl::StatusOr<v1::PutResponse> Channel::Put(Send<v1::PutRequest> send) const {
   v1::PutResponse response;
   absl::Status status =
-      stub_->Call(absl::InfiniteFuture(), nullptr, [&](Service& service, Context& context) {
+      stub_->Call(absl::InfiniteFuture(), Twice::kMayHarm, [&](Service& service, Context& context) {
         const auto writer = service.Put(context.get(), &response);
         WriteAll<v1::PutRequest>(*writer, send);
         return FromGrpc(writer->Finish());
@@ -192,10 +197,19 @@ absl::StatusOr<v1::PutResponse> Channel::Put(Send<v1::PutRequest> send) const {
 
 absl::Status Channel::Download(const v1::DownloadRequest& request,
                                Receive<v1::DownloadResponse> receive, absl::Time deadline) const {
-  return stub_->Call(deadline, nullptr, [&](Service& service, Context& context) {
-    const auto reader = service.Download(context.get(), request);
-    return ReadAll<v1::DownloadResponse>(*context, *reader, receive);
-  });
+  // Once a part has been received, another attempt would send it again.
+  std::optional<absl::Status> answered;
+  const absl::Status unanswered =
+      stub_->Call(deadline, Twice::kIsHarmless, [&](Service& service, Context& context) {
+        const auto reader = service.Download(context.get(), request);
+        absl::Status status = ReadAll<v1::DownloadResponse>(*context, *reader, [&](auto& response) {
+          answered.emplace();
+          return receive(response);
+        });
+        if (answered) std::swap(*answered, status);
+        return status;
+      });
+  return answered.value_or(unanswered);
 }
 
 absl::StatusOr<v1::ViewResponse> Channel::View(const v1::ViewRequest& request) const {
@@ -209,24 +223,33 @@ absl::StatusOr<v1::GetTensorResponse> Channel::GetTensor(
 
 absl::StatusOr<v1::ListTensorsResponse> Channel::ListTensors(
     const v1::ListTensorsRequest& request) const {
-  return stub_->Unary(&Service::ListTensors, request);
+  return stub_->Unary(&Service::ListTensors, request, absl::InfiniteFuture(), Twice::kIsHarmless);
 }
 
 absl::Status Channel::Free(const v1::FreeRequest& request, absl::Time deadline) const {
-  return stub_->Unary(&Service::Free, request, deadline).status();
+  return stub_->Unary(&Service::Free, request, deadline, Twice::kIsHarmless).status();
 }
 
-absl::StatusOr<std::unique_ptr<Session>> Channel::OpenSession() const {
+absl::StatusOr<std::unique_ptr<HoldingCall>> Channel::OpenSession(
+    std::string_view resumed, const std::stop_token& stop) const {
+  v1::OpenSessionRequest request;
+  request.set_leased(true);
+  request.set_session(resumed);
   auto call = std::make_unique<OpenCall>();
   absl::Status status = stub_->Call(
-      absl::InfiniteFuture(), nullptr,
-      [&](Service& service, Context& context) { return call->Start(service, context); });
+      absl::InfiniteFuture(), Twice::kIsHarmless,
+      [&](Service& service, Context& context) { return call->Start(service, context, request, stop); });
   if (!status.ok()) return status;
   return call;
 }
 
+absl::Status Channel::CloseSession(const v1::CloseSessionRequest& request,
+                                   absl::Time deadline) const {
+  return stub_->Unary(&Service::CloseSession, request, deadline, Twice::kIsHarmless).status();
+}
+
 absl::StatusOr<v1::GetStatusResponse> Channel::GetStatus(absl::Time deadline) const {
-  return stub_->Unary(&Service::GetStatus, v1::GetStatusRequest(), deadline);
+  return stub_->Unary(&Service::GetStatus, v1::GetStatusRequest(), deadline, Twice::kIsHarmless);
 }
 
 }  // namespace tilepool::client::internal

@@ -4,7 +4,9 @@
 #define CLIENT_CPP_INTERNAL_CHANNEL_H_
 
 #include <memory>
+#include <stop_token>
 #include <string>
+#include <string_view>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
@@ -15,16 +17,16 @@
 
 namespace tilepool::client::internal {
 
-// An open call. When it ends, the server frees the tensors that were made in its name.
-class Session {
+// An OpenSession call, which stays open for as long as this object and its connection do.
+class HoldingCall {
  public:
-  virtual ~Session() = default;
+  virtual ~HoldingCall() = default;
 
-  [[nodiscard]] virtual const std::string& name() const = 0;
-  [[nodiscard]] virtual bool ended() const = 0;
+  [[nodiscard]] virtual const std::string& session() const = 0;
+  [[nodiscard]] virtual bool is_over() const = 0;
 };
 
-// Thread-safe. A call that is refused for overload is tried again, unless it may write.
+// Thread-safe. A call that is refused for overload is tried again.
 class Channel {
  public:
   // Sends a message, and returns false if the call is already over.
@@ -42,8 +44,7 @@ class Channel {
 
   [[nodiscard]] absl::StatusOr<v1::RunResponse> Run(const v1::RunRequest& request,
                                                     absl::Time deadline) const;
-  [[nodiscard]] absl::Status RunStream(const v1::Computation& computation,
-                                       Send<v1::RunStreamRequest> send,
+  [[nodiscard]] absl::Status RunStream(Send<v1::RunStreamRequest> send,
                                        Receive<v1::RunStreamResponse> receive,
                                        absl::Time deadline) const;
   [[nodiscard]] absl::StatusOr<v1::ExplainResponse> Explain(const v1::ExplainRequest& request,
@@ -60,7 +61,10 @@ class Channel {
   [[nodiscard]] absl::StatusOr<v1::ListTensorsResponse> ListTensors(
       const v1::ListTensorsRequest& request) const;
   [[nodiscard]] absl::Status Free(const v1::FreeRequest& request, absl::Time deadline) const;
-  [[nodiscard]] absl::StatusOr<std::unique_ptr<Session>> OpenSession() const;
+  [[nodiscard]] absl::StatusOr<std::unique_ptr<HoldingCall>> OpenSession(
+      std::string_view resumed, const std::stop_token& stop) const;
+  [[nodiscard]] absl::Status CloseSession(const v1::CloseSessionRequest& request,
+                                          absl::Time deadline) const;
   [[nodiscard]] absl::StatusOr<v1::GetStatusResponse> GetStatus(absl::Time deadline) const;
 
  private:

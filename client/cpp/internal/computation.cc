@@ -37,7 +37,7 @@ void SetOptions(const RunOptions& options, v1::Computation& message) {
 
 absl::StatusOr<Computation> Compose(Connection& connection, std::string_view formula,
                                     const Inputs& inputs, const RunOptions& options, size_t room) {
-  absl::StatusOr<std::string> session = connection.SessionName();
+  absl::StatusOr<std::string> session = connection.Prepare();
   if (!session.ok()) return session.status();
   Computation computation;
   computation.message.set_formula(formula);
@@ -53,6 +53,8 @@ absl::StatusOr<Computation> Compose(Connection& connection, std::string_view for
       input.set_real(*real);
     } else if (const auto* integer = std::get_if<int64_t>(&value)) {
       input.set_integer(*integer);
+    } else if (const auto* large = std::get_if<Unsigned>(&value)) {
+      input.set_large_integer(large->value);
     } else if (const auto* condition = std::get_if<bool>(&value)) {
       input.set_condition(*condition);
     } else {

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <stop_token>
 #include <string>
 #include <utility>
@@ -22,10 +23,9 @@ namespace tilepool::client::internal {
 namespace {
 
 constexpr absl::Duration kConnectLimit = absl::Seconds(5);
-constexpr absl::Duration kFreeLimit = absl::Seconds(60);  // A destructor may be waiting.
 constexpr std::chrono::milliseconds kSweepInterval(50);
 constexpr int64_t kMostDroppedBytes = 1 << 20;
-constexpr size_t kMostDroppedHandles = 10'000;
+constexpr size_t kMostInMessage = 10'000;
 
 }  // namespace
 
@@ -51,51 +51,66 @@ absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(Endpoint endpoint) 
 Connection::Connection(const Endpoint& endpoint, std::unique_ptr<PrivateServer> server)
     : server_(std::move(server)),
       channel_(endpoint),
-      sweeper_([this](const std::stop_token& stop) { SweepUntil(stop); }) {}
+      session_(channel_),
+      tender_([this](const std::stop_token& stop) { TendUntil(stop); }) {}
 
-absl::StatusOr<std::string> Connection::SessionName() {
-  const std::scoped_lock lock(session_mutex_);
-  if (session_ == nullptr || session_->ended()) {
-    auto session = channel_.OpenSession();
-    if (!session.ok()) return session.status();
-    session_ = *std::move(session);
+absl::StatusOr<std::string> Connection::Prepare() {
+  absl::StatusOr<std::string> session = session_.Held();
+  {
+    const std::scoped_lock lock(debts_mutex_);
+    if (!session.ok() || abandoned_.empty()) return session;
   }
-  return session_->name();
+  Sweep(kErrandLimit);  // The request may need the memory of those that were abandoned.
+  return session;
 }
 
 void Connection::Drop(std::string handle, int64_t bytes) {
   {
-    const std::scoped_lock lock(dropped_mutex_);
+    const std::scoped_lock lock(debts_mutex_);
     dropped_.push_back(std::move(handle));
     dropped_bytes_ += std::min(bytes, kMostDroppedBytes);
-    if (dropped_bytes_ < kMostDroppedBytes && dropped_.size() < kMostDroppedHandles) return;
+    if (dropped_bytes_ < kMostDroppedBytes && dropped_.size() < kMostInMessage) return;
   }
-  Sweep();
+  if (session_.is_held()) Sweep(kErrandLimit);
 }
 
-void Connection::Sweep() {
-  const std::scoped_lock sweeping(sweep_mutex_);
-  v1::FreeRequest request;
-  {
-    const std::scoped_lock lock(dropped_mutex_);
-    for (std::string& handle : dropped_) request.add_dropped(std::move(handle));
-    dropped_.clear();
-    dropped_bytes_ = 0;
+void Connection::Sweep(absl::Duration limit) {
+  const absl::Time deadline = absl::Now() + limit;
+  const std::unique_lock sweeping(sweep_mutex_, absl::ToChronoTime(deadline));
+  for (bool has_more = sweeping.owns_lock(); has_more;) {
+    v1::FreeRequest request;
+    {
+      const std::scoped_lock lock(debts_mutex_);
+      const auto handles = std::span(dropped_).first(std::min(dropped_.size(), kMostInMessage));
+      const auto numbers = std::span(abandoned_).first(std::min(abandoned_.size(), kMostInMessage));
+      if (handles.empty() && numbers.empty()) return;
+      request.mutable_dropped()->Assign(handles.begin(), handles.end());
+      request.mutable_abandoned()->Assign(numbers.begin(), numbers.end());
+      has_more = handles.size() < dropped_.size() || numbers.size() < abandoned_.size();
+      dropped_bytes_ = 0;
+    }
+    request.set_session(session_.name());
+    if (!channel_.Free(request, deadline).ok()) return;
+    const std::scoped_lock lock(debts_mutex_);
+    dropped_.erase(dropped_.begin(), dropped_.begin() + request.dropped_size());
+    abandoned_.erase(abandoned_.begin(), abandoned_.begin() + request.abandoned_size());
   }
-  if (request.dropped().empty()) return;
-  // If the server is out of reach then the session ends, and that frees them.
-  if (!absl::IsResourceExhausted(channel_.Free(request, absl::Now() + kFreeLimit))) return;
-  const std::scoped_lock lock(dropped_mutex_);
-  dropped_.insert(dropped_.end(), request.dropped().begin(), request.dropped().end());
 }
 
-void Connection::SweepUntil(const std::stop_token& stop) {
+void Connection::TendUntil(const std::stop_token& stop) {
   std::mutex mutex;
   std::unique_lock lock(mutex);
   std::condition_variable_any timer;
   while (!timer.wait_for(lock, stop, kSweepInterval, [&] { return stop.stop_requested(); })) {
-    Sweep();
+    session_.Tend(stop);
+    if (session_.is_held()) Sweep(kErrandLimit);
   }
+}
+
+RequestNumber::~RequestNumber() {
+  if (is_owned_) return;
+  const std::scoped_lock lock(connection_.debts_mutex_);
+  connection_.abandoned_.push_back(value_);
 }
 
 }  // namespace tilepool::client::internal

@@ -3,6 +3,7 @@
 #ifndef CLIENT_CPP_INTERNAL_CONNECTION_H_
 #define CLIENT_CPP_INTERNAL_CONNECTION_H_
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -12,8 +13,10 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/time/time.h"
 #include "client/cpp/internal/channel.h"
 #include "client/cpp/internal/private_server.h"
+#include "client/cpp/internal/session.h"
 
 namespace tilepool::client::internal {
 
@@ -27,32 +30,52 @@ class Connection {
 
   [[nodiscard]] const Channel& channel() const { return channel_; }
 
-  // The session to name in a request that may make tensors. A session ends with its server, so the
-  // first request after a restart opens another.
-  absl::StatusOr<std::string> SessionName();
+  // Call this before a request that may make tensors. Returns the session to name in it.
+  absl::StatusOr<std::string> Prepare();
 
   // Has a tensor freed: now if much memory is waiting, and otherwise soon, along with others.
   void Drop(std::string handle, int64_t bytes);
 
-  // Frees every tensor that was dropped before now.
-  void Sweep();
+  // Frees what was dropped or abandoned before now, or else leaves it for the next sweep.
+  void Sweep(absl::Duration limit);
 
  private:
-  void SweepUntil(const std::stop_token& stop);
+  friend class RequestNumber;
+
+  void TendUntil(const std::stop_token& stop);
 
   // Each member is used by those below it, and so is destroyed after them.
   std::unique_ptr<PrivateServer> server_;
   Channel channel_;
+  Session session_;
+  std::atomic<uint64_t> last_request_number_ = 0;
 
-  std::mutex session_mutex_;
-  std::unique_ptr<Session> session_;
-
-  std::mutex sweep_mutex_;    // Held while a batch is being freed. Taken before the next.
-  std::mutex dropped_mutex_;  // Guards the two below.
+  std::timed_mutex sweep_mutex_;  // Held while a batch is being freed. Taken before the next.
+  std::mutex debts_mutex_;        // Guards the three below. An entry goes once it is confirmed.
   std::vector<std::string> dropped_;
   int64_t dropped_bytes_ = 0;
+  std::vector<uint64_t> abandoned_;
 
-  std::jthread sweeper_;
+  std::jthread tender_;
+};
+
+// The number of a request that may make handles. Unless they all get owners, the server is told to
+// drop whatever it made for that number, which covers a response that never arrived.
+class RequestNumber {
+ public:
+  explicit RequestNumber(Connection& connection)
+      : connection_(connection), value_(++connection.last_request_number_) {}
+  RequestNumber(const RequestNumber&) = delete;
+  RequestNumber& operator=(const RequestNumber&) = delete;
+  ~RequestNumber();
+
+  [[nodiscard]] uint64_t value() const { return value_; }
+  void MarkOwned() { is_owned_ = true; }
+
+ private:
+  Connection& connection_;
+  const uint64_t value_;
+  bool is_owned_ = false;
 };
 
 }  // namespace tilepool::client::internal

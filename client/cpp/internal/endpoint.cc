@@ -16,9 +16,26 @@
 namespace tilepool::client::internal {
 namespace {
 
-std::string_view Variable(const char* name) {
+std::optional<std::string_view> Variable(const char* name) {
   const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing here sets one.
-  return value != nullptr ? value : "";
+  return value != nullptr ? std::optional<std::string_view>(value) : std::nullopt;
+}
+
+// For an endpoint with no TLS.
+absl::Status CheckPlaintext(const Endpoint& endpoint, std::optional<bool> is_allowed) {
+  if (endpoint.token.empty() || IsLoopback(endpoint.address)) return absl::OkStatus();
+  if (!is_allowed) {
+    const std::string word = absl::AsciiStrToLower(Variable("TILEPOOL_PLAINTEXT_TOKEN").value_or(""));
+    is_allowed = word == "1" || word == "true";
+    if (!*is_allowed && !word.empty() && word != "0" && word != "false") {
+      return absl::InvalidArgumentError(
+          absl::StrCat("TILEPOOL_PLAINTEXT_TOKEN must be 1, true, 0 or false, not ", word));
+    }
+  }
+  if (*is_allowed) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat(
+      "the token would go to ", endpoint.address, " in clear: use tls://", endpoint.address,
+      " or, on a network that you trust, plaintext_token or TILEPOOL_PLAINTEXT_TOKEN=1"));
 }
 
 absl::Status ReadPem(const std::string& path, std::string& pem) {
@@ -40,21 +57,32 @@ absl::Status ReadPem(const std::string& path, std::string& pem) {
 }  // namespace
 
 absl::StatusOr<Endpoint> FindEndpoint(std::string_view address, const ConnectOptions& options) {
-  if (address.empty()) address = Variable("TILEPOOL_ADDRESS");
+  const bool is_given = !address.empty();
+  const std::optional<std::string_view> stated = is_given ? address : Variable("TILEPOOL_ADDRESS");
   const bool has_files = !options.ca.empty() || !options.cert.empty() || !options.key.empty();
-  if (address.empty()) {
+  if (!stated) {
     if (!has_files && options.token.value_or("").empty()) return Endpoint();
     return absl::InvalidArgumentError(
         "a token or a certificate needs an address, or TILEPOOL_ADDRESS");
   }
+  address = absl::StripAsciiWhitespace(*stated);
   const bool has_scheme = absl::ConsumePrefix(&address, "tls://");
+  if (address.empty()) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(is_given ? "the address" : "TILEPOOL_ADDRESS",
+                     " is empty: name a server, or leave it out for a private one"));
+  }
   Endpoint endpoint{.address = std::string(address),
-                    .token = options.token.value_or(std::string(Variable("TILEPOOL_TOKEN")))};
+                    .token = options.token.value_or(std::string(Variable("TILEPOOL_TOKEN").value_or("")))};
   absl::StripAsciiWhitespace(&endpoint.token);
   if (!std::ranges::all_of(endpoint.token, absl::ascii_isgraph)) {
     return absl::InvalidArgumentError("a token is a string of ASCII characters, with no spaces");
   }
-  if (!has_scheme && !has_files) return endpoint;
+  if (!has_scheme && !has_files) {
+    const absl::Status status = CheckPlaintext(endpoint, options.plaintext_token);
+    if (!status.ok()) return status;
+    return endpoint;
+  }
   if (options.cert.empty() != options.key.empty()) {
     return absl::InvalidArgumentError("cert and key go together");
   }

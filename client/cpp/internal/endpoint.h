@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "client/cpp/internal/loopback.h"
 #include "client/cpp/request.h"
 
 namespace tilepool::client::internal {
@@ -23,6 +24,9 @@ struct Endpoint {
   std::string address;  // Empty for a private server.
   std::string token;
   std::optional<Tls> tls;
+
+  // A proxy could read a plaintext connection, and its loopback is not ours.
+  [[nodiscard]] bool MayUseProxy() const { return tls && !IsLoopback(address); }
 };
 
 // Completes Connect's arguments from the environment, and reads their files.

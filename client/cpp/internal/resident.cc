@@ -8,6 +8,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "client/cpp/internal/bytes.h"
+#include "client/cpp/internal/indexing.h"
 #include "client/cpp/internal/messages.h"
 
 namespace tilepool::client::internal {
@@ -22,9 +23,23 @@ Resident::Resident(std::shared_ptr<Connection> connection, const v1::Tensor& mes
       shape_(message.shape().begin(), message.shape().end()),
       dtype_(static_cast<Dtype>(message.dtype())),
       device_(message.device()),
-      held_bytes_(WireBytes(dtype_, shape_).value_or(0)) {}
+      name_(message.name()),
+      strides_(message.strides().begin(), message.strides().end()),
+      is_tiled_(message.tiled()),
+      held_bytes_(byte_count()) {}
 
 Resident::~Resident() { connection_->Drop(std::move(handle_), held_bytes_); }
+
+int64_t Resident::byte_count() const { return WireBytes(dtype_, shape_).value_or(0); }
+
+absl::StatusOr<std::vector<int64_t>> Resident::Strides() const {
+  if (is_tiled_) {
+    return absl::InvalidArgumentError(
+        "a tiled tensor has no strides to index or transpose by: use a formula, or the row-major "
+        "copy that Put makes");
+  }
+  return strides_.empty() ? RowMajorStrides(shape_) : strides_;
+}
 
 absl::StatusOr<Array> Resident::Download(absl::Time deadline) const {
   absl::StatusOr<Assembly> assembly = Assembly::Start(dtype_, shape_);
@@ -39,7 +54,7 @@ absl::StatusOr<Array> Resident::Download(absl::Time deadline) const {
 }
 
 absl::StatusOr<Tensor> Resident::View(const Shape& shape, const ViewOptions& options) const {
-  absl::StatusOr<std::string> session = connection_->SessionName();
+  absl::StatusOr<std::string> session = connection_->Prepare();
   if (!session.ok()) return session.status();
   v1::ViewRequest request;
   request.set_handle(handle_);
@@ -49,9 +64,12 @@ absl::StatusOr<Tensor> Resident::View(const Shape& shape, const ViewOptions& opt
   request.set_offset(options.offset);
   *request.mutable_tiles() = ToMessage(options.tiles);
   request.set_session(*std::move(session));
+  RequestNumber number(*connection_);
+  request.set_request_number(number.value());
 
   const absl::StatusOr<v1::ViewResponse> response = connection_->channel().View(request);
   if (!response.ok()) return response.status();
+  number.MarkOwned();
   auto view = std::make_shared<Resident>(connection_, response->tensor());
   view->held_bytes_ = held_bytes_;
   return Tensor(std::move(view));

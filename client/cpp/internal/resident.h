@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -31,6 +32,10 @@ class Resident {
   [[nodiscard]] const Shape& shape() const { return shape_; }
   [[nodiscard]] Dtype dtype() const { return dtype_; }
   [[nodiscard]] const std::string& device() const { return device_; }
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] int64_t byte_count() const;
+  // Fails for a tiled tensor.
+  [[nodiscard]] absl::StatusOr<std::vector<int64_t>> Strides() const;
 
   [[nodiscard]] absl::StatusOr<Array> Download(absl::Time deadline) const;
   [[nodiscard]] absl::StatusOr<Tensor> View(const Shape& shape, const ViewOptions& options) const;
@@ -42,6 +47,9 @@ class Resident {
   Shape shape_;
   Dtype dtype_;
   std::string device_;
+  std::string name_;
+  std::vector<int64_t> strides_;  // Empty if it is row-major.
+  bool is_tiled_;
   int64_t held_bytes_;  // For a view, those of the tensor that it keeps alive.
 };
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _dlpack
+from . import _dlpack, _pytorch
 from ._dtypes import BY_CODE, Dtype
 from ._errors import ArgumentError, Error
 from ._proto import tilepool_pb2 as pb
@@ -19,12 +19,32 @@ CHUNK_BYTES = 1 << 20
 def as_array(value: Any, what: str) -> NDArray[Any]:
     """`value` as a plain ndarray, without a copy if it already is a tensor of some library."""
     try:
-        if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack__"):
+        if _pytorch.is_tensor(value):
+            value = _pytorch.exportable(value)
+        elif hasattr(value, "__dask_graph__"):
+            value = value.compute()  # Its __array__ would drop a mask.
+        if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):
+            return _dlpack.to_array(value)
+        if not isinstance(value, list | tuple):
+            value = np.asanyarray(value)  # What a netCDF variable gives is masked, say.
+        if not _has_masked(value):
             return np.asarray(value)
-        # PyTorch will not export a parameter.
-        return _dlpack.to_array(value.detach() if getattr(value, "requires_grad", False) else value)
     except (BufferError, RuntimeError, TypeError, ValueError) as error:
         raise ArgumentError(f"{what} cannot be read as an array on the CPU: {error}") from error
+    raise ArgumentError(
+        f"{what} has masked elements, and a tensor has no mask: fill them with .filled(value), "
+        "and pass np.ma.getmaskarray() of it as another input if a formula should leave them out"
+    )
+
+
+def _has_masked(value: Any) -> bool:
+    """Whether the array, or one in these nested lists, has an element that its mask hides."""
+    if isinstance(value, np.ndarray):
+        mask = getattr(value, "mask", None)
+        return mask is not None and value.dtype.names is None and bool(np.any(mask))
+    if not isinstance(value, list | tuple) or set(map(type, value)) <= {bool, int, float}:
+        return False
+    return any(map(_has_masked, value))
 
 
 def chunks(array: NDArray[Any], dtype: Dtype) -> Iterator[memoryview]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import time
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from ._arrays import Assembly
 from ._connection import Connection
 from ._progress import progress_bar
 from ._proto import tilepool_pb2 as pb
-from ._request import Request
+from ._request import Deferred, Request
 from ._tensor import Tensor
 
 Results = dict[str, Any]  # Arrays and tensors, by name.
@@ -33,28 +34,39 @@ class Block:
 
 def run_whole(connection: Connection, request: Request, timeout: float | None) -> Results:
     """Serves a request that has no deferred array."""
+    return connection.numbered(lambda number: _run_whole(connection, request, number, timeout))
+
+
+def run_in_chunks(
+    connection: Connection, request: Request, timeout: float | None, progress: bool
+) -> Results:
+    return connection.numbered(
+        lambda number: _run_in_chunks(connection, request, number, timeout, progress)
+    )
+
+
+def _run_whole(
+    connection: Connection, request: Request, number: int, timeout: float | None
+) -> Results:
     deadline = None if timeout is None else time.monotonic() + timeout
-    response = connection.run(request.serialize(), timeout, request.only_reads)
+    response = connection.run(request.serialize(number), timeout)
     results: Results = {}
-    oversized = []
     for result in pb.RunResponse.FromString(response).results[:]:
         kind = result.WhichOneof("value")
         if kind == "array":
             results[result.name] = _arrays.from_message(result.array)
         elif kind == "tensor":
             results[result.name] = _tensor(connection, request, result.tensor)
-        else:  # Owned before any download starts, so that it is freed even if one fails.
-            results[result.name] = Tensor(connection, result.oversized)
-            oversized.append(result.name)
-    for name in oversized:
-        tensor = results[name]
-        results[name] = tensor._download(None if deadline is None else deadline - time.monotonic())
-        tensor.free()
+        else:
+            oversized = Tensor(connection, result.oversized)
+            time_left = None if deadline is None else deadline - time.monotonic()
+            results[result.name] = oversized._download(time_left)
+            oversized.free()
     return results
 
 
-def run_in_chunks(
-    connection: Connection, request: Request, timeout: float | None, progress: bool
+def _run_in_chunks(
+    connection: Connection, request: Request, number: int, timeout: float | None, progress: bool
 ) -> Results:
     results: Results = {}
 
@@ -66,7 +78,7 @@ def run_in_chunks(
             results[name].add(data)
         return bool(data)
 
-    responses = _converse(connection, request, timeout, progress, False, take_chunk)
+    responses = _converse(connection, request, number, timeout, progress, False, take_chunk)
     with contextlib.closing(responses):
         for response in responses:
             if response.HasField("chunk"):
@@ -87,7 +99,8 @@ def run_in_chunks(
 def run_in_blocks(
     connection: Connection, request: Request, timeout: float | None, progress: bool
 ) -> Generator[Block, None, None]:
-    with contextlib.closing(_converse(connection, request, timeout, progress, True)) as responses:
+    responses = _converse(connection, request, 0, timeout, progress, True)  # It makes no handle.
+    with contextlib.closing(responses):
         for response in responses:
             if response.HasField("block"):
                 block = response.block
@@ -107,12 +120,9 @@ def explain(connection: Connection, request: Request, timeout: float | None) -> 
 def tune(
     connection: Connection, request: Request, seconds: float, timeout: float | None, progress: bool
 ) -> _plan.Plan:
-    def requests() -> Iterator[bytes]:
-        start = pb.TuneStart(seconds=seconds, progress=progress)
-        start.MergeFromString(request.serialize())
-        yield pb.TuneRequest(start=start).SerializeToString()
-        yield from _deferred_chunks(request, pb.TuneRequest())
-
+    start = pb.TuneStart(seconds=seconds, progress=progress)
+    start.MergeFromString(request.serialize())
+    requests = functools.partial(_with_chunks, pb.TuneRequest(start=start), request.deferred)
     response = pb.TuneResponse()
     responses = connection.channel.stream("Tune", requests, timeout)
     with progress_bar(progress, "tune") as report, contextlib.closing(responses):
@@ -122,23 +132,59 @@ def tune(
     return _plan.from_message(response.plan)
 
 
-def put(
-    connection: Connection, start: pb.PutStart, array: NDArray[Any] | None, progress: bool
+def copy(connection: Connection, start: pb.PutStart) -> Tensor:
+    """`start` names the tensor to copy."""
+    return _put(
+        connection,
+        start,
+        lambda: connection.channel.call("Put", pb.PutRequest(start=start).SerializeToString()),
+    )
+
+
+def upload(
+    connection: Connection, start: pb.PutStart, array: NDArray[Any], progress: bool
 ) -> Tensor:
-    """`array` has the data of `start.array`, or is None where `start` names a tensor to copy."""
+    """`array` has the data of `start.array`."""
+    dtype = _dtypes.BY_CODE[start.array.dtype]
+    size = dtype.wire_bytes(array.shape)
+
+    def in_parts() -> Iterator[bytes]:
+        yield pb.PutRequest(start=start).SerializeToString()
+        sent = 0
+        for data in _arrays.chunks(array, dtype):
+            yield _framing.head(len(data), (pb.PutRequest(), "data")) + data
+            sent += len(data)
+            report(sent / size)
+
+    def send() -> bytes:
+        if size > _arrays.CHUNK_BYTES:
+            (response,) = connection.channel.stream("Put", in_parts)
+            return response
+        path = (pb.PutRequest(), "start"), (start, "array"), (pb.Array(), "data")
+        whole = b"".join([_framing.head(size, *path), *_arrays.chunks(array, dtype)])
+        return connection.channel.call("Put", whole)
+
     with progress_bar(progress, "put") as report:
+        return _put(connection, start, send)
 
-        def requests() -> Iterator[bytes]:
-            yield pb.PutRequest(start=start).SerializeToString()
-            if array is not None:
-                dtype, sent = _dtypes.BY_CODE[start.array.dtype], 0
-                for data in _arrays.chunks(array, dtype):
-                    yield _framing.head(len(data), (pb.PutRequest(), "data")) + data
-                    sent += len(data)
-                    report(sent / dtype.wire_bytes(array.shape))
 
-        response = connection.channel.upload("Put", requests)
-    return Tensor(connection, pb.PutResponse.FromString(response).tensor)
+def _put(connection: Connection, start: pb.PutStart, send: Callable[[], bytes]) -> Tensor:
+    def put(number: int) -> Tensor:
+        start.request_number = number
+        return Tensor(connection, pb.PutResponse.FromString(send()).tensor)
+
+    return connection.numbered(put)
+
+
+def get(connection: Connection, name: str) -> Tensor:
+    session = connection.session()
+
+    def send(number: int) -> Tensor:
+        request = pb.GetTensorRequest(name=name, session=session, request_number=number)
+        response = connection.channel.call("GetTensor", request.SerializeToString())
+        return Tensor(connection, pb.GetTensorResponse.FromString(response).tensor)
+
+    return connection.numbered(send)
 
 
 def list_tensors(connection: Connection) -> list[pb.Tensor]:
@@ -154,13 +200,15 @@ def list_tensors(connection: Connection) -> list[pb.Tensor]:
 
 def _tensor(connection: Connection, request: Request, message: pb.Tensor) -> Tensor:
     """A handle has one owner, so a result that is a resident input is that same object."""
-    return request.resident(message.handle) or Tensor(connection, message)
+    resident = request.resident(message.handle)
+    return Tensor(connection, message) if resident is None else resident
 
 
-def _deferred_chunks(
-    request: Request, envelope: pb.RunStreamRequest | pb.TuneRequest
-) -> Iterator[bytes]:
-    for name, array, dtype in request.deferred:
+def _with_chunks(first: pb.RunStreamRequest | pb.TuneRequest, deferred: Deferred) -> Iterator[bytes]:
+    """gRPC's thread holds this until after the call, so it must refer to no Tensor."""
+    yield first.SerializeToString()
+    envelope = type(first)()
+    for name, array, dtype in deferred:
         path = (envelope, "chunk"), (pb.Chunk(name=name), "data")
         for data in _arrays.chunks(array, dtype):
             yield _framing.head(len(data), *path) + data
@@ -169,6 +217,7 @@ def _deferred_chunks(
 def _converse(
     connection: Connection,
     request: Request,
+    number: int,
     timeout: float | None,
     progress: bool,
     blocks: bool,
@@ -178,14 +227,10 @@ def _converse(
 
     Closing the generator cancels the call.
     """
-
-    def requests() -> Iterator[bytes]:
-        start = pb.RunStreamStart(blocks=blocks, progress=progress)
-        start.MergeFromString(request.serialize())
-        yield pb.RunStreamRequest(start=start).SerializeToString()
-        yield from _deferred_chunks(request, pb.RunStreamRequest())
-
-    responses = connection.channel.stream("RunStream", requests, timeout, request.only_reads)
+    start = pb.RunStreamStart(blocks=blocks, progress=progress)
+    start.MergeFromString(request.serialize(number))
+    requests = functools.partial(_with_chunks, pb.RunStreamRequest(start=start), request.deferred)
+    responses = connection.channel.stream("RunStream", requests, timeout)
     with progress_bar(progress, "run") as report, contextlib.closing(responses):
         for response in map(pb.RunStreamResponse.FromString, filterfalse(takes, responses)):
             if response.HasField("progress"):

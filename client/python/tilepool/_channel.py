@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
 import grpc
 
-from . import _fork
+from . import _fork, _interrupts
 from ._credentials import Endpoint
-from ._errors import Error
-from ._retry import Backoff, OverloadError
+from ._retry import Failure, Retries
+from ._streams import CLOSED, Outcomes, Streams
 
 Requests = Callable[[], Iterator[bytes]]  # Called for each attempt.
-MayRetry = Callable[[], bool]
 
 _OPTIONS = [
     ("grpc.enable_retries", 0),  # A request may write.
@@ -38,137 +38,130 @@ _OPTIONS = [
     # A download's chunks then reach the calling thread without passing through another.
     ("SingleThreadedUnaryStream", 1),
 ]
+# gRPC finds a proxy by the server's name in https_proxy and the like, or else by its address.
+_NO_PROXY = [("grpc.enable_http_proxy", 0), ("grpc.address_http_proxy_enabled_addresses", "")]
 _LONGEST_TIMEOUT = 1e8  # Seconds. gRPC takes a far longer one for a deadline in the past.
+_SHORT_DOWNLOAD_BYTES = 1 << 20  # Well within the flow-control window.
 
-
-def _always() -> bool:
-    return True
+# A Put that is one message is a unary call on the wire.
+_UNARY = [
+    *("CloseSession", "Explain", "Free", "GetStatus", "GetTensor"),
+    *("ListTensors", "Put", "Run", "View"),
+]
+_TWO_WAY = ["OpenSession", "Put", "RunStream", "Tune"]
 
 
 class Channel:
     """Sends and returns serialized messages, and raises Error. Thread-safe.
 
-    A call that is refused for overload is tried again, if `may_retry` says so. An exception in the
-    calling thread, such as KeyboardInterrupt, cancels the call.
+    A call that is refused for overload is tried again. An exception in the calling thread, such as
+    KeyboardInterrupt, cancels the call.
     """
 
     def __init__(self, endpoint: Endpoint) -> None:
         self.address = endpoint.address
         self.closed = False
         self._metadata = (("authorization", f"Bearer {endpoint.token}"),) if endpoint.token else ()
+        options = _OPTIONS if endpoint.may_use_proxy else [*_OPTIONS, *_NO_PROXY]
         if tls := endpoint.tls:
             credentials = grpc.ssl_channel_credentials(tls.ca, tls.key, tls.cert)
-            self._channel = channel = grpc.secure_channel(self.address, credentials, _OPTIONS)
+            self._channel = channel = grpc.secure_channel(self.address, credentials, options)
         else:
-            self._channel = channel = grpc.insecure_channel(self.address, _OPTIONS)
+            self._channel = channel = grpc.insecure_channel(self.address, options)
         _fork.guard(channel)
-        kinds = {
-            "Run": channel.unary_unary,
-            "RunStream": channel.stream_stream,
-            "Explain": channel.unary_unary,
-            "Tune": channel.stream_stream,
-            "Put": channel.stream_unary,
-            "Download": channel.unary_stream,
-            "View": channel.unary_unary,
-            "GetTensor": channel.unary_unary,
-            "ListTensors": channel.unary_unary,
-            "Free": channel.unary_unary,
-            "OpenSession": channel.stream_stream,  # So that another thread sees it end.
-            "GetStatus": channel.unary_unary,
-        }
-        self._methods = {
-            name: kind(f"/tilepool.v1.TilepoolService/{name}", _registered_method=True)
-            for name, kind in kinds.items()
-        }
+        self._unary = {name: _method(channel.unary_unary, name) for name in _UNARY}
+        self._two_way = {name: _method(channel.stream_stream, name) for name in _TWO_WAY}
+        self._download = _method(channel.unary_stream, "Download")
+        self._streams = Streams(self._explain)
 
-    def call(
-        self,
-        method: str,
-        request: bytes,
-        timeout: float | None = None,
-        may_retry: MayRetry = _always,
-    ) -> bytes:
+    def call(self, method: str, request: bytes, timeout: float | None = None) -> bytes:
         _fork.check()
-        start, backoff = time.monotonic(), None
+        start, retries = time.monotonic(), None
         while True:
             try:
-                response: bytes = self._methods[method](request, _bounded(timeout), self._metadata)
+                response: bytes = self._unary[method](request, _bounded(timeout), self._metadata)
                 return response
-            except (grpc.RpcError, ValueError) as failure:
-                error = self._translate(failure)
-            if not may_retry():
-                raise error
-            backoff = backoff or Backoff(start, timeout)
-            timeout = backoff.pause(error)
+            except BaseException as error:
+                if not (failure := self._explain(error)):
+                    _interrupts.release_locks(error)
+                    raise
+            retries = retries or Retries(method, start, timeout)
+            timeout = retries.pause(failure)
 
-    def upload(self, method: str, requests: Requests) -> bytes:
-        """Another thread draws from the requests."""
-        _fork.check()
-        backoff = None
-        while True:
-            try:
-                call = self._methods[method].future(requests(), None, self._metadata)
-                _fork.guard(call)
-                try:
-                    response: bytes = call.result()
-                    return response
-                finally:
-                    call.cancel()
-            except (grpc.RpcError, grpc.FutureCancelledError, ValueError) as failure:
-                error = self._translate(failure)
-            backoff = backoff or Backoff(0, None)
-            backoff.pause(error)
+    def download(
+        self, request: bytes, size: int, timeout: float | None
+    ) -> Generator[bytes, None, None]:
+        """`size` is the tensor's, in bytes. Closing the generator cancels the call."""
+        make = self._streams.short if size <= _SHORT_DOWNLOAD_BYTES else self._streams.long
+
+        def attempt(timeout: float | None) -> Outcomes:
+            return make(lambda: self._download(request, _bounded(timeout), self._metadata))
+
+        return _responses("Download", attempt, timeout)
 
     def stream(
         self,
         method: str,
-        requests: bytes | Requests,
+        requests: Requests,
         timeout: float | None = None,
-        may_retry: MayRetry = _always,
         on_end: Callable[[], None] | None = None,
     ) -> Generator[bytes, None, None]:
-        """Closing the generator cancels the call. Another thread calls `on_end` when it is over."""
-        _fork.check()
-        start, backoff, has_answered = time.monotonic(), None, False
-        while True:
-            try:
-                sent = requests if isinstance(requests, bytes) else requests()
-                call = self._methods[method](sent, _bounded(timeout), self._metadata)
-                _fork.guard(call)
-                try:
-                    for response in call:
-                        if on_end and not has_answered:
-                            call.add_done_callback(lambda _: on_end())
-                        has_answered = True
-                        yield response
-                        _fork.check()
-                    return
-                finally:
-                    if not _fork.is_child:
-                        call.cancel()
-            except (grpc.RpcError, ValueError) as failure:
-                error = self._translate(failure)
-            if has_answered or not may_retry():
-                raise error
-            backoff = backoff or Backoff(start, timeout)
-            timeout = backoff.pause(error)
+        """Closing the generator cancels the call.
+
+        Other threads draw from the requests, and call `on_end` when a call that answered is over.
+        """
+
+        def attempt(timeout: float | None) -> Outcomes:
+            return self._streams.two_way(
+                lambda: self._two_way[method](requests(), _bounded(timeout), self._metadata), on_end
+            )
+
+        return _responses(method, attempt, timeout)
 
     def close(self) -> None:
         """Cancels the calls under way."""
         self.closed = True
+        self._streams.close()
         self._channel.close()
 
-    def _translate(self, failure: Any) -> BaseException:
+    def _explain(self, error: Any) -> Failure | None:
+        """None for an exception that is not gRPC's own."""
+        if not isinstance(error, grpc.RpcError):
+            return CLOSED if self.closed and isinstance(error, ValueError) else None
+        error.__traceback__ = None  # A streaming call raises itself, which makes a cycle.
         if self.closed:
-            return Error("CANCELLED", "the connection is closed")
-        if not isinstance(failure, grpc.RpcError):
-            return Error("INTERNAL", str(failure))
-        code, details = failure.code().name, failure.details()
+            return CLOSED
+        code, details = error.code().name, error.details()
         if code == "UNAVAILABLE":
-            details = f"the server at {self.address} is unavailable: {details}"
-        elif any(key == "tilepool-overloaded" for key, _ in failure.trailing_metadata() or ()):
-            return OverloadError(details)
-        return Error(code, details or code)
+            return Failure(code, f"the server at {self.address} is unavailable: {details}")
+        is_overload = any(key == "tilepool-overloaded" for key, _ in error.trailing_metadata() or ())
+        return Failure(code, details or code, is_overload)
+
+
+def _method(kind: Callable[..., Any], name: str) -> Any:
+    return kind(f"/tilepool.v1.TilepoolService/{name}", _registered_method=True)
+
+
+def _responses(
+    method: str, attempt: Callable[[float | None], Outcomes], timeout: float | None
+) -> Generator[bytes, None, None]:
+    """Only an attempt that has not answered can be followed by another."""
+    _fork.check()
+    start, retries, has_answered = time.monotonic(), None, False
+    while True:
+        with contextlib.closing(attempt(timeout)) as outcomes:
+            for outcome in outcomes:
+                if isinstance(outcome, Failure):
+                    break
+                has_answered = True
+                yield outcome
+                _fork.check()
+            else:
+                return
+        if has_answered:
+            raise outcome.error()
+        retries = retries or Retries(method, start, timeout)
+        timeout = retries.pause(outcome)
 
 
 def _bounded(timeout: float | None) -> float | None:

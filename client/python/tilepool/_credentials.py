@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ._errors import ArgumentError, text
+from ._loopback import is_loopback
 
 File = str | os.PathLike[str]
 
@@ -29,22 +30,53 @@ class Endpoint:
     token: str = field(default="", repr=False)
     tls: Tls | None = None
 
+    @property
+    def may_use_proxy(self) -> bool:
+        """A proxy could read a plaintext connection, and its loopback is not ours."""
+        return self.tls is not None and not is_loopback(self.address)
+
 
 def endpoint(
-    address: str | None, token: str | None, ca: File | None, cert: File | None, key: File | None
+    address: str | None,
+    token: str | None,
+    ca: File | None,
+    cert: File | None,
+    key: File | None,
+    plaintext_token: bool | None,
 ) -> Endpoint | None:
     """Completes `connect`'s arguments from the environment. None if there is no address."""
-    address = text(address or os.environ.get("TILEPOOL_ADDRESS", ""), "the address")
+    source = "TILEPOOL_ADDRESS" if address is None else "the address"
+    address = os.environ.get("TILEPOOL_ADDRESS") if address is None else address
     has_files = (ca, cert, key) != (None, None, None)
-    if not address:
+    if address is None:
         if has_files or token:
             raise ArgumentError("a token or a certificate needs an address, or TILEPOOL_ADDRESS")
         return None
+    address = text(address, source).strip()
+    if not (target := address.removeprefix(_TLS_SCHEME)):
+        raise ArgumentError(f"{source} is empty: name a server, or leave it out for a private one")
     token = os.environ.get("TILEPOOL_TOKEN", "") if token is None else token
     if not isinstance(token, str) or not all("!" <= letter <= "~" for letter in token.strip()):
         raise ArgumentError("a token is a string of ASCII characters, with no spaces")
-    tls = _read_tls(ca, cert, key) if has_files or address.startswith(_TLS_SCHEME) else None
-    return Endpoint(address.removeprefix(_TLS_SCHEME), token.strip(), tls)
+    token = token.strip()
+    tls = _read_tls(ca, cert, key) if has_files or target != address else None
+    if token and not tls and not is_loopback(target) and not _allows(plaintext_token):
+        raise ArgumentError(
+            f"the token would go to {target} in clear: use tls://{target} or, on a network that "
+            "you trust, plaintext_token=True or TILEPOOL_PLAINTEXT_TOKEN=1"
+        )
+    return Endpoint(target, token, tls)
+
+
+def _allows(plaintext_token: bool | None) -> bool:
+    if plaintext_token is None:
+        word = os.environ.get("TILEPOOL_PLAINTEXT_TOKEN", "")
+        if word.lower() not in ("", "0", "false", "1", "true"):
+            raise ArgumentError(f"TILEPOOL_PLAINTEXT_TOKEN must be 1, true, 0 or false, not {word!r}")
+        return word.lower() in ("1", "true")
+    if not isinstance(plaintext_token, bool):  # The string "false" would be true.
+        raise ArgumentError(f"plaintext_token must be True or False, not {plaintext_token!r}")
+    return plaintext_token
 
 
 def _read_tls(ca: File | None, cert: File | None, key: File | None) -> Tls:

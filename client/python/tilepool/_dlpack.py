@@ -22,8 +22,9 @@ _CODES = {
 }
 _DTYPES = {(code, 8 * dtype.itemsize): dtype for dtype, code in _CODES.items()}
 
-# Where the DLDataType lies in each kind of capsule. It starts with a code and a count of bits.
-_TYPE_OFFSETS = {b"dltensor": 20, b"dltensor_versioned": 52}
+# Where the DLTensor lies in each kind of capsule. It starts with the pointer to its data.
+_TENSOR_OFFSETS = {b"dltensor": 0, b"dltensor_versioned": 32}
+_TYPE_OFFSET = 20  # Of its DLDataType, which starts with a code and a count of bits.
 
 _capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
     ("PyCapsule_GetName", ctypes.pythonapi)
@@ -33,10 +34,16 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
 )
 
 
-def _type_of(capsule: Any) -> ctypes.Array[ctypes.c_uint8]:
-    """The capsule's type code and bits, in place. Valid while the capsule is unconsumed."""
+def _tensor_in(capsule: Any) -> int:
+    """The DLTensor's address. Valid while the capsule is unconsumed."""
     name = _capsule_name(capsule)
-    return (ctypes.c_uint8 * 2).from_address(_capsule_pointer(capsule, name) + _TYPE_OFFSETS[name])
+    address: int = _capsule_pointer(capsule, name)
+    return address + _TENSOR_OFFSETS[name]
+
+
+def _type_of(capsule: Any) -> ctypes.Array[ctypes.c_uint8]:
+    """The capsule's type code and bits, in place."""
+    return (ctypes.c_uint8 * 2).from_address(_tensor_in(capsule) + _TYPE_OFFSET)
 
 
 class _AsUnsigned:
@@ -45,12 +52,14 @@ class _AsUnsigned:
     def __init__(self, producer: Any) -> None:
         self._producer = producer
         self.dtype: np.dtype[Any] | None = None  # The true type, once it has been replaced.
+        self.has_data = True
 
     def __dlpack_device__(self) -> Any:
         return self._producer.__dlpack_device__()
 
     def __dlpack__(self, **options: Any) -> Any:
         capsule = self._producer.__dlpack__(**options)
+        self.has_data = bool(ctypes.c_void_p.from_address(_tensor_in(capsule)))
         fields = _type_of(capsule)
         self.dtype = _DTYPES.get((fields[0], fields[1]))
         if self.dtype is not None:
@@ -62,6 +71,8 @@ def to_array(producer: Any) -> NDArray[Any]:
     """An array that shares the memory of a CPU tensor."""
     source = _AsUnsigned(producer)
     array = np.from_dlpack(source)
+    if array.size and not source.has_data:  # NumPy has then allocated memory, and left it as it was.
+        raise BufferError(f"the {type(producer).__name__} has no storage of its own")
     return array if source.dtype is None else array.view(source.dtype)
 
 

@@ -27,6 +27,14 @@ class ArgumentError(Error, ValueError):
         super().__init__("INVALID_ARGUMENT", message)
 
 
+class OperandError(ArgumentError, TypeError):
+    """An operation that Python would refuse with a TypeError."""
+
+
+class SubscriptError(ArgumentError, IndexError):
+    """An index that NumPy would refuse with an IndexError."""
+
+
 def integer(value: Any, what: str) -> int:
     """`value` as an int that fits 64 bits. `what` names it in the error."""
     try:

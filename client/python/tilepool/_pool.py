@@ -13,7 +13,7 @@ from ._calls import Block
 from ._connection import Connection
 from ._credentials import File, endpoint
 from ._errors import ArgumentError, names, text
-from ._formulas import attention, conv, einsum, recipes, softmax
+from ._formulas import attention, conv, einsum, recipes, softmax, uniform
 from ._formulas.formula import Formula
 from ._plan import Plan
 from ._proto import tilepool_pb2 as pb
@@ -31,14 +31,18 @@ def connect(
     ca: File | None = None,
     cert: File | None = None,
     key: File | None = None,
+    plaintext_token: bool | None = None,
 ) -> Pool:
     """Connects to the server at "host:port", "tls://host:port" or "unix:PATH".
 
     `address` and `token` default to TILEPOOL_ADDRESS and TILEPOOL_TOKEN. `ca`, `cert` and `key` are
     PEM files, and turn TLS on. With no address at all, this starts a private `tilepool-server`,
     which ends with the pool or with this process.
+
+    A token goes beyond loopback only over TLS, unless `plaintext_token` is true. That defaults to
+    TILEPOOL_PLAINTEXT_TOKEN.
     """
-    return Pool(Connection(endpoint(address, token, ca, cert, key)))
+    return Pool(Connection(endpoint(address, token, ca, cert, key, plaintext_token)))
 
 
 class Pool:
@@ -171,17 +175,15 @@ class Pool:
         )
         if isinstance(array, Tensor):
             start.handle = array._handle
-            return _calls.put(self._connection, start, None, progress)
+            return _calls.copy(self._connection, start)
         array = _arrays.as_array(array, "the array")
         start.array.dtype = _dtypes.lookup(array.dtype, "the array").code
         start.array.shape.extend(array.shape)
-        return _calls.put(self._connection, start, array, progress)
+        return _calls.upload(self._connection, start, array, progress)
 
     def get(self, name: str) -> Tensor:
         """The team's tensor of that name."""
-        request = pb.GetTensorRequest(name=_tensor_name(name), session=self._connection.session())
-        response = self._connection.channel.call("GetTensor", request.SerializeToString())
-        return Tensor(self._connection, pb.GetTensorResponse.FromString(response).tensor)
+        return _calls.get(self._connection, _tensor_name(name))
 
     def names(self) -> list[str]:
         """The names of the team's tensors, in order."""
@@ -207,8 +209,8 @@ class Pool:
         *,
         device: str | None = None,
     ) -> Tensor:
-        """Random values from [low, high), rounded to `dtype`, and the same on every device."""
-        return self._make(recipes.uniform(shape, seed, low, high, dtype), device)
+        """Random values of `dtype` from [low, high), which are the same on every device."""
+        return self._make(uniform.uniform(shape, seed, low, high, dtype), device)
 
     def matmul(
         self,
@@ -224,13 +226,16 @@ class Pool:
 
     def einsum(
         self,
-        spec: str,
+        spec: Any,
         *operands: Any,
         keep: bool = False,
         device: str | None = None,
         timeout: float | None = None,
     ) -> Any:
-        """A sum of products, as `numpy.einsum`."""
+        """A sum of products, as `numpy.einsum`.
+
+        `spec` is the subscripts or, with sublists, the first operand: `einsum(a, [0, 1], b, [1])`.
+        """
         return self._evaluate(einsum.einsum(spec, operands), keep, device, timeout)
 
     def softmax(

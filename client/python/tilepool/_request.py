@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _arrays, _dtypes, _framing, _partitioning, _retry
+from . import _arrays, _dtypes, _framing, _partitioning
 from ._dtypes import Dtype
 from ._errors import ArgumentError, names, text
 from ._partitioning import Partitioning
@@ -24,6 +24,7 @@ from ._tensor import Tensor
 
 Inputs = Mapping[str, Any]
 SpaceLike = Space | Mapping[str, int]
+Deferred = list[tuple[str, NDArray[Any], Dtype]]
 Partitionings = Partitioning | Mapping[str, Partitioning]
 
 _MOST_FORMULA_BYTES = 1 << 20
@@ -36,17 +37,16 @@ class Request:
     Arrays travel inside the message until they would pass `room` bytes. The rest are `deferred`.
     """
 
-    __slots__ = ("_by_handle", "_formula", "_inputs", "_pieces", "_residents", "deferred")
+    __slots__ = ("_by_handle", "_pieces", "_residents", "deferred")
 
     def __init__(
         self, session: str, formula: str, inputs: Inputs | None, room: int = _arrays.CHUNK_BYTES
     ) -> None:
-        self.deferred: list[tuple[str, NDArray[Any], Dtype]] = []
+        self.deferred: Deferred = []
         self._residents: list[Tensor] = []  # Held, so that none is freed meanwhile.
         self._by_handle: dict[str, Tensor] = {}
         if not isinstance(formula, str):
             raise ArgumentError(f"the formula must be a string, not {type(formula).__name__}")
-        self._formula, self._inputs = formula, inputs
         self._pieces = pieces = [_formula_piece(session, formula)]
         if inputs is None:
             return
@@ -91,19 +91,14 @@ class Request:
         if tf32:
             self._pieces.append(_piece(tf32=True))
 
-    def serialize(self) -> bytes:
+    def serialize(self, number: int = 0) -> bytes:
         """As a RunRequest. The other calls' first messages begin with the same field."""
-        return b"".join(self._pieces)
+        return b"".join([*self._pieces, _NUMBER_HEAD, number.to_bytes(8, "little")])
 
     def resident(self, handle: str) -> Tensor | None:
         """The input that has that handle, if any."""
         self._by_handle = self._by_handle or {each._handle: each for each in self._residents}
         return self._by_handle.get(handle)
-
-    def only_reads(self) -> bool:
-        """Whether it surely writes no resident tensor."""
-        names = [name for name, value in (self._inputs or {}).items() if isinstance(value, Tensor)]
-        return not _retry.may_write(self._formula, names)
 
     def _add_array(self, name: str, array: NDArray[Any], room: int) -> int:
         """Returns how much of the room the array took."""
@@ -122,6 +117,7 @@ def _piece(**fields: Any) -> bytes:
 
 
 _KEEP_ALL = _piece(keep_all=True)
+_NUMBER_HEAD = _piece(request_number=1)[:-8]  # A fixed64 is its 8 bytes.
 
 
 def _keep_piece(keep: Any) -> bytes:
@@ -181,8 +177,10 @@ def _number_piece(name: str, number: Any) -> bytes:
         and _dtypes.lookup(number.dtype, f"input {name}").is_float
     ):
         message.real = float(number)
-    elif -(2**63) <= (whole := int(number)) < 2**64:
-        message.integer = whole - 2**64 if whole >= 2**63 else whole
+    elif -(2**63) <= (whole := int(number)) < 2**63:
+        message.integer = whole
+    elif 0 < whole < 2**64:
+        message.large_integer = whole
     else:
         raise ArgumentError(f"input {name} is an integer that does not fit 64 bits")
     return request.SerializeToString()

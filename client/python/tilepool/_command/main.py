@@ -30,6 +30,12 @@ def _add_server_flags(parser: argparse.ArgumentParser) -> None:
     flags.add_argument("--ca", metavar="FILE", help="use TLS, and trust this authority")
     flags.add_argument("--cert", metavar="FILE", help="this client's certificate, for mutual TLS")
     flags.add_argument("--key", metavar="FILE", help="its private key")
+    flags.add_argument(
+        "--plaintext_token",
+        action="store_const",
+        const=True,
+        help="let the token go beyond loopback without TLS (TILEPOOL_PLAINTEXT_TOKEN=1)",
+    )
 
 
 def _add_request(parser: argparse.ArgumentParser) -> None:

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from .._errors import ArgumentError, text
+from .._errors import ArgumentError
 from .formula import Formula, Operand, annotation, element, numbered, operand
-
-_TERM = re.compile(r"([a-zA-Z]*)(\.\.\.)?([a-zA-Z]*)")
+from .subscripts import Labels, Term, in_order, read_subscripts
 
 
 def matmul(a: Any, b: Any) -> Formula:
@@ -33,26 +31,23 @@ def matmul(a: Any, b: Any) -> Formula:
     return Formula(f"{result} = sum({left} * {right}, k)", {"a": a, "b": b})
 
 
-def einsum(spec: str, values: Sequence[Any]) -> Formula:
-    sources, arrow, target = text(spec, "einsum's subscripts").replace(" ", "").partition("->")
-    terms = sources.split(",")
-    if len(terms) != len(values):
-        raise ArgumentError(f"einsum {spec!r} takes {len(terms)} operands, not {len(values)}")
+def einsum(first: Any, rest: Sequence[Any]) -> Formula:
+    spec, terms, target, values, labels = read_subscripts(first, rest)
     operands = {f"x{i}": operand(value, f"operand {i}") for i, value in enumerate(values)}
 
     hidden = [_ellipsis_rank(*pair) for pair in zip(terms, operands.values(), strict=True)]
     batch = numbered("b", max(hidden))
     indices = [
-        _axes(term, batch[len(batch) - rank :]) for term, rank in zip(terms, hidden, strict=True)
+        term.axes(batch[len(batch) - rank :]) for term, rank in zip(terms, hidden, strict=True)
     ]
-    _check_extents(spec, indices, list(operands.values()))
+    _check_extents(spec, indices, list(operands.values()), labels)
 
     used = [axis for axes in indices for axis in axes]
-    if arrow:
-        kept = _axes(target, batch)
-        _check_output(spec, kept, used, batch)
+    if target:
+        kept = target.axes(batch)
+        _check_output(spec, kept, used, batch, labels)
     else:
-        kept = batch + sorted(axis for axis in used if used.count(axis) == 1 and axis not in batch)
+        kept = batch + in_order([axis for axis in labels if used.count(axis) == 1], labels)
 
     value = " * ".join(map(element, operands, indices))
     if summed := [axis for axis in dict.fromkeys(used) if axis not in kept]:
@@ -60,27 +55,16 @@ def einsum(spec: str, values: Sequence[Any]) -> Formula:
     return Formula(f"{element('out', kept)}{annotation(operands.values())} = {value}", operands)
 
 
-def _parse(term: str) -> tuple[str, bool, str]:
-    """The letters before the ellipsis, whether there is one, and the letters after it."""
-    if not (match := _TERM.fullmatch(term)):
-        raise ArgumentError(f"einsum's term {term!r} must be letters and at most one '...'")
-    return match[1], bool(match[2]), match[3]
-
-
-def _axes(term: str, batch: list[str]) -> list[str]:
-    before, ellipsis, after = _parse(term)
-    return [*before, *(batch if ellipsis else []), *after]
-
-
-def _ellipsis_rank(term: str, value: Operand) -> int:
-    before, ellipsis, after = _parse(term)
-    rank = len(value.shape) - len(before + after)
-    if rank < 0 or (rank > 0 and not ellipsis):
-        raise ArgumentError(f"einsum's term {term!r} does not fit the shape {value.shape}")
+def _ellipsis_rank(term: Term, value: Operand) -> int:
+    rank = len(value.shape) - len(term.before + term.after)
+    if rank < 0 or (rank > 0 and not term.has_ellipsis):
+        raise ArgumentError(f"einsum's term {term.text} does not fit the shape {value.shape}")
     return rank
 
 
-def _check_extents(spec: str, indices: list[list[str]], operands: list[Operand]) -> None:
+def _check_extents(
+    spec: str, indices: list[list[str]], operands: list[Operand], labels: Labels
+) -> None:
     """An extent of 1 broadcasts between operands, but not along one operand's diagonal."""
     shared: dict[str, int] = {}
     for axes, value in zip(indices, operands, strict=True):
@@ -90,15 +74,17 @@ def _check_extents(spec: str, indices: list[list[str]], operands: list[Operand])
             if known == extent and extent != 1:
                 known = shared.setdefault(axis, extent)
             if known != extent:
-                label = axis if len(axis) == 1 else "a dimension of '...'"
-                raise ArgumentError(f"einsum {spec!r}: {label} is both {known} and {extent}")
+                label = labels.get(axis, "a dimension of '...'")
+                raise ArgumentError(f"einsum {spec}: {label} is both {known} and {extent}")
 
 
-def _check_output(spec: str, kept: list[str], used: list[str], batch: list[str]) -> None:
+def _check_output(
+    spec: str, kept: list[str], used: list[str], batch: list[str], labels: Labels
+) -> None:
     for axis in kept:
         if kept.count(axis) > 1:
-            raise ArgumentError(f"einsum {spec!r}: the output repeats {axis}")
+            raise ArgumentError(f"einsum {spec}: the output repeats {labels[axis]}")
         if axis not in used:
-            raise ArgumentError(f"einsum {spec!r}: the output's {axis} is in no operand")
+            raise ArgumentError(f"einsum {spec}: the output's {labels[axis]} is in no operand")
     if batch and batch[0] not in kept:
-        raise ArgumentError(f"einsum {spec!r}: the output needs '...' for the extra dimensions")
+        raise ArgumentError(f"einsum {spec}: the output needs '...' for the extra dimensions")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import numbers
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,23 +12,14 @@ from .formula import Formula, element, numbered
 
 
 def zeros(shape: int | Sequence[int], dtype: Any) -> Formula:
-    return _recipe(shape, dtype, "0", {})
+    return recipe(shape, dtype, "0", {})
 
 
 def arange(shape: int | Sequence[int], dtype: Any) -> Formula:
-    return _recipe(shape, dtype, "{position}", {})
+    return recipe(shape, dtype, "{position}", {})
 
 
-def uniform(shape: int | Sequence[int], seed: int, low: float, high: float, dtype: Any) -> Formula:
-    if not isinstance(seed, numbers.Integral):
-        raise ArgumentError(f"the seed must be an integer, not {seed!r}")
-    value = "low + (high - low) * random(seed, {position})"
-    if not _dtypes.lookup(dtype).is_float:
-        value = f"floor({value})"  # A cast alone would truncate, and so favour 0.
-    return _recipe(shape, dtype, value, {"seed": seed, "low": float(low), "high": float(high)})
-
-
-def _recipe(shape: int | Sequence[int], dtype: Any, value: str, inputs: dict[str, Any]) -> Formula:
+def recipe(shape: int | Sequence[int], dtype: Any, value: str, inputs: dict[str, Any]) -> Formula:
     """In `value`, {position} stands for an element's number in row-major order."""
     extents = integers(shape, "an extent")
     if any(extent < 0 for extent in extents):

@@ -98,18 +98,22 @@ class Array(_message.Message):
     def __init__(self, dtype: _Optional[_Union[Dtype, str]] = ..., shape: _Optional[_Iterable[int]] = ..., data: _Optional[bytes] = ...) -> None: ...
 
 class Tensor(_message.Message):
-    __slots__ = ("handle", "dtype", "shape", "device", "name")
+    __slots__ = ("handle", "dtype", "shape", "device", "name", "strides", "tiled")
     HANDLE_FIELD_NUMBER: _ClassVar[int]
     DTYPE_FIELD_NUMBER: _ClassVar[int]
     SHAPE_FIELD_NUMBER: _ClassVar[int]
     DEVICE_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
+    STRIDES_FIELD_NUMBER: _ClassVar[int]
+    TILED_FIELD_NUMBER: _ClassVar[int]
     handle: str
     dtype: Dtype
     shape: _containers.RepeatedScalarFieldContainer[int]
     device: str
     name: str
-    def __init__(self, handle: _Optional[str] = ..., dtype: _Optional[_Union[Dtype, str]] = ..., shape: _Optional[_Iterable[int]] = ..., device: _Optional[str] = ..., name: _Optional[str] = ...) -> None: ...
+    strides: _containers.RepeatedScalarFieldContainer[int]
+    tiled: bool
+    def __init__(self, handle: _Optional[str] = ..., dtype: _Optional[_Union[Dtype, str]] = ..., shape: _Optional[_Iterable[int]] = ..., device: _Optional[str] = ..., name: _Optional[str] = ..., strides: _Optional[_Iterable[int]] = ..., tiled: _Optional[bool] = ...) -> None: ...
 
 class Tile(_message.Message):
     __slots__ = ("edges",)
@@ -190,23 +194,25 @@ class Partitioning(_message.Message):
     def __init__(self, levels: _Optional[_Iterable[_Union[Level, _Mapping]]] = ..., grid: _Optional[int] = ..., leaf: _Optional[_Union[Leaf, str]] = ...) -> None: ...
 
 class Input(_message.Message):
-    __slots__ = ("name", "array", "handle", "real", "integer", "condition")
+    __slots__ = ("name", "array", "handle", "real", "integer", "condition", "large_integer")
     NAME_FIELD_NUMBER: _ClassVar[int]
     ARRAY_FIELD_NUMBER: _ClassVar[int]
     HANDLE_FIELD_NUMBER: _ClassVar[int]
     REAL_FIELD_NUMBER: _ClassVar[int]
     INTEGER_FIELD_NUMBER: _ClassVar[int]
     CONDITION_FIELD_NUMBER: _ClassVar[int]
+    LARGE_INTEGER_FIELD_NUMBER: _ClassVar[int]
     name: str
     array: Array
     handle: str
     real: float
     integer: int
     condition: bool
-    def __init__(self, name: _Optional[str] = ..., array: _Optional[_Union[Array, _Mapping]] = ..., handle: _Optional[str] = ..., real: _Optional[float] = ..., integer: _Optional[int] = ..., condition: _Optional[bool] = ...) -> None: ...
+    large_integer: int
+    def __init__(self, name: _Optional[str] = ..., array: _Optional[_Union[Array, _Mapping]] = ..., handle: _Optional[str] = ..., real: _Optional[float] = ..., integer: _Optional[int] = ..., condition: _Optional[bool] = ..., large_integer: _Optional[int] = ...) -> None: ...
 
 class Computation(_message.Message):
-    __slots__ = ("formula", "inputs", "space", "partitioning", "partitionings", "outputs", "keep_all", "keep", "device", "tf32", "session")
+    __slots__ = ("formula", "inputs", "space", "partitioning", "partitionings", "outputs", "keep_all", "keep", "device", "tf32", "session", "request_number")
     class PartitioningsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -225,6 +231,7 @@ class Computation(_message.Message):
     DEVICE_FIELD_NUMBER: _ClassVar[int]
     TF32_FIELD_NUMBER: _ClassVar[int]
     SESSION_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_NUMBER_FIELD_NUMBER: _ClassVar[int]
     formula: str
     inputs: _containers.RepeatedCompositeFieldContainer[Input]
     space: Space
@@ -236,7 +243,8 @@ class Computation(_message.Message):
     device: str
     tf32: bool
     session: str
-    def __init__(self, formula: _Optional[str] = ..., inputs: _Optional[_Iterable[_Union[Input, _Mapping]]] = ..., space: _Optional[_Union[Space, _Mapping]] = ..., partitioning: _Optional[_Union[Partitioning, _Mapping]] = ..., partitionings: _Optional[_Mapping[str, Partitioning]] = ..., outputs: _Optional[_Iterable[str]] = ..., keep_all: _Optional[bool] = ..., keep: _Optional[_Iterable[str]] = ..., device: _Optional[str] = ..., tf32: _Optional[bool] = ..., session: _Optional[str] = ...) -> None: ...
+    request_number: int
+    def __init__(self, formula: _Optional[str] = ..., inputs: _Optional[_Iterable[_Union[Input, _Mapping]]] = ..., space: _Optional[_Union[Space, _Mapping]] = ..., partitioning: _Optional[_Union[Partitioning, _Mapping]] = ..., partitionings: _Optional[_Mapping[str, Partitioning]] = ..., outputs: _Optional[_Iterable[str]] = ..., keep_all: _Optional[bool] = ..., keep: _Optional[_Iterable[str]] = ..., device: _Optional[str] = ..., tf32: _Optional[bool] = ..., session: _Optional[str] = ..., request_number: _Optional[int] = ...) -> None: ...
 
 class Result(_message.Message):
     __slots__ = ("name", "array", "tensor", "oversized")
@@ -251,12 +259,14 @@ class Result(_message.Message):
     def __init__(self, name: _Optional[str] = ..., array: _Optional[_Union[Array, _Mapping]] = ..., tensor: _Optional[_Union[Tensor, _Mapping]] = ..., oversized: _Optional[_Union[Tensor, _Mapping]] = ...) -> None: ...
 
 class RunRequest(_message.Message):
-    __slots__ = ("computation", "free")
+    __slots__ = ("computation", "free", "abandoned")
     COMPUTATION_FIELD_NUMBER: _ClassVar[int]
     FREE_FIELD_NUMBER: _ClassVar[int]
+    ABANDONED_FIELD_NUMBER: _ClassVar[int]
     computation: Computation
     free: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, computation: _Optional[_Union[Computation, _Mapping]] = ..., free: _Optional[_Iterable[str]] = ...) -> None: ...
+    abandoned: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, computation: _Optional[_Union[Computation, _Mapping]] = ..., free: _Optional[_Iterable[str]] = ..., abandoned: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class RunResponse(_message.Message):
     __slots__ = ("results",)
@@ -363,20 +373,22 @@ class TuneResponse(_message.Message):
     def __init__(self, plan: _Optional[_Union[Plan, _Mapping]] = ..., progress: _Optional[float] = ...) -> None: ...
 
 class PutStart(_message.Message):
-    __slots__ = ("array", "handle", "tiles", "device", "session", "name")
+    __slots__ = ("array", "handle", "tiles", "device", "session", "name", "request_number")
     ARRAY_FIELD_NUMBER: _ClassVar[int]
     HANDLE_FIELD_NUMBER: _ClassVar[int]
     TILES_FIELD_NUMBER: _ClassVar[int]
     DEVICE_FIELD_NUMBER: _ClassVar[int]
     SESSION_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_NUMBER_FIELD_NUMBER: _ClassVar[int]
     array: Array
     handle: str
     tiles: _containers.RepeatedCompositeFieldContainer[Tile]
     device: str
     session: str
     name: str
-    def __init__(self, array: _Optional[_Union[Array, _Mapping]] = ..., handle: _Optional[str] = ..., tiles: _Optional[_Iterable[_Union[Tile, _Mapping]]] = ..., device: _Optional[str] = ..., session: _Optional[str] = ..., name: _Optional[str] = ...) -> None: ...
+    request_number: int
+    def __init__(self, array: _Optional[_Union[Array, _Mapping]] = ..., handle: _Optional[str] = ..., tiles: _Optional[_Iterable[_Union[Tile, _Mapping]]] = ..., device: _Optional[str] = ..., session: _Optional[str] = ..., name: _Optional[str] = ..., request_number: _Optional[int] = ...) -> None: ...
 
 class PutRequest(_message.Message):
     __slots__ = ("start", "data")
@@ -405,7 +417,7 @@ class DownloadResponse(_message.Message):
     def __init__(self, data: _Optional[bytes] = ...) -> None: ...
 
 class ViewRequest(_message.Message):
-    __slots__ = ("handle", "shape", "dtype", "strides", "offset", "tiles", "session")
+    __slots__ = ("handle", "shape", "dtype", "strides", "offset", "tiles", "session", "request_number")
     HANDLE_FIELD_NUMBER: _ClassVar[int]
     SHAPE_FIELD_NUMBER: _ClassVar[int]
     DTYPE_FIELD_NUMBER: _ClassVar[int]
@@ -413,6 +425,7 @@ class ViewRequest(_message.Message):
     OFFSET_FIELD_NUMBER: _ClassVar[int]
     TILES_FIELD_NUMBER: _ClassVar[int]
     SESSION_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_NUMBER_FIELD_NUMBER: _ClassVar[int]
     handle: str
     shape: _containers.RepeatedScalarFieldContainer[int]
     dtype: Dtype
@@ -420,7 +433,8 @@ class ViewRequest(_message.Message):
     offset: int
     tiles: _containers.RepeatedCompositeFieldContainer[Tile]
     session: str
-    def __init__(self, handle: _Optional[str] = ..., shape: _Optional[_Iterable[int]] = ..., dtype: _Optional[_Union[Dtype, str]] = ..., strides: _Optional[_Iterable[int]] = ..., offset: _Optional[int] = ..., tiles: _Optional[_Iterable[_Union[Tile, _Mapping]]] = ..., session: _Optional[str] = ...) -> None: ...
+    request_number: int
+    def __init__(self, handle: _Optional[str] = ..., shape: _Optional[_Iterable[int]] = ..., dtype: _Optional[_Union[Dtype, str]] = ..., strides: _Optional[_Iterable[int]] = ..., offset: _Optional[int] = ..., tiles: _Optional[_Iterable[_Union[Tile, _Mapping]]] = ..., session: _Optional[str] = ..., request_number: _Optional[int] = ...) -> None: ...
 
 class ViewResponse(_message.Message):
     __slots__ = ("tensor",)
@@ -429,12 +443,14 @@ class ViewResponse(_message.Message):
     def __init__(self, tensor: _Optional[_Union[Tensor, _Mapping]] = ...) -> None: ...
 
 class GetTensorRequest(_message.Message):
-    __slots__ = ("name", "session")
+    __slots__ = ("name", "session", "request_number")
     NAME_FIELD_NUMBER: _ClassVar[int]
     SESSION_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_NUMBER_FIELD_NUMBER: _ClassVar[int]
     name: str
     session: str
-    def __init__(self, name: _Optional[str] = ..., session: _Optional[str] = ...) -> None: ...
+    request_number: int
+    def __init__(self, name: _Optional[str] = ..., session: _Optional[str] = ..., request_number: _Optional[int] = ...) -> None: ...
 
 class GetTensorResponse(_message.Message):
     __slots__ = ("tensor",)
@@ -457,26 +473,44 @@ class ListTensorsResponse(_message.Message):
     def __init__(self, tensors: _Optional[_Iterable[_Union[Tensor, _Mapping]]] = ..., has_more: _Optional[bool] = ...) -> None: ...
 
 class FreeRequest(_message.Message):
-    __slots__ = ("handles", "dropped")
+    __slots__ = ("handles", "dropped", "abandoned", "session")
     HANDLES_FIELD_NUMBER: _ClassVar[int]
     DROPPED_FIELD_NUMBER: _ClassVar[int]
+    ABANDONED_FIELD_NUMBER: _ClassVar[int]
+    SESSION_FIELD_NUMBER: _ClassVar[int]
     handles: _containers.RepeatedScalarFieldContainer[str]
     dropped: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, handles: _Optional[_Iterable[str]] = ..., dropped: _Optional[_Iterable[str]] = ...) -> None: ...
+    abandoned: _containers.RepeatedScalarFieldContainer[int]
+    session: str
+    def __init__(self, handles: _Optional[_Iterable[str]] = ..., dropped: _Optional[_Iterable[str]] = ..., abandoned: _Optional[_Iterable[int]] = ..., session: _Optional[str] = ...) -> None: ...
 
 class FreeResponse(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 
 class OpenSessionRequest(_message.Message):
-    __slots__ = ()
-    def __init__(self) -> None: ...
+    __slots__ = ("leased", "session")
+    LEASED_FIELD_NUMBER: _ClassVar[int]
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    leased: bool
+    session: str
+    def __init__(self, leased: _Optional[bool] = ..., session: _Optional[str] = ...) -> None: ...
 
 class OpenSessionResponse(_message.Message):
     __slots__ = ("session",)
     SESSION_FIELD_NUMBER: _ClassVar[int]
     session: str
     def __init__(self, session: _Optional[str] = ...) -> None: ...
+
+class CloseSessionRequest(_message.Message):
+    __slots__ = ("session",)
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    session: str
+    def __init__(self, session: _Optional[str] = ...) -> None: ...
+
+class CloseSessionResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
 
 class Device(_message.Message):
     __slots__ = ("name", "description", "memory_limit", "memory_used", "disabled_leaves")

@@ -11,6 +11,7 @@ import dask.array as da
 import numpy as np
 from numpy.typing import NDArray
 
+from .._arrays import as_array
 from .._dtypes import Dtype
 from .._space import Space
 from ._grid import Along, Grid
@@ -38,11 +39,14 @@ class _Task:
     added_dimensions: int
 
     def __call__(self, *arguments: Any) -> NDArray[Any]:
-        arrays = [_unwrap(argument) for argument in arguments]
+        chunks = [_unwrap(argument) for argument in arguments]
         place = dict.fromkeys(self.edges, 0)
-        place |= {axis: int(array[0]) for axis, array in zip(self.numbered, arrays, strict=False)}
+        place |= {axis: int(chunk[0]) for axis, chunk in zip(self.numbered, chunks, strict=False)}
         extents = {axis: self.edges[axis][i + 1] - self.edges[axis][i] for axis, i in place.items()}
-        inputs = dict(zip(self.operands, arrays[len(self.numbered) :], strict=True))
+        inputs = {
+            name: as_array(chunk, f"a chunk of input {name}")
+            for name, chunk in zip(self.operands, chunks[len(self.numbered) :], strict=True)
+        }
         inputs |= self.numbers
         starts = {name: self.edges[axis][place[axis]] for axis, name in self.origins.items()}
         block = self.servers.run(
@@ -51,9 +55,9 @@ class _Task:
         return block.reshape(block.shape + (1,) * self.added_dimensions)
 
 
-def _unwrap(argument: Any) -> NDArray[Any]:
+def _unwrap(argument: Any) -> Any:
     """Dask puts a block in a list for each of its dimensions that the result lacks."""
-    return _unwrap(argument[0]) if isinstance(argument, list) else np.asarray(argument)
+    return _unwrap(argument[0]) if isinstance(argument, list) else argument
 
 
 class Blocks:

@@ -33,6 +33,7 @@ def run(
     ca: File | None = None,
     cert: File | None = None,
     key: File | None = None,
+    plaintext_token: bool | None = None,
 ) -> Any:
     """The formula's result as a lazy Dask array or, given `outputs`, a dict of them.
 
@@ -45,7 +46,7 @@ def run(
     values = {name: _input(name, value) for name, value in (inputs or {}).items()}
     space = space if isinstance(space, Space) else Space(space)
     wanted = None if outputs is None else names(outputs, "outputs")
-    cluster = Servers(names(servers, "servers"), token, ca, cert, key)
+    cluster = Servers(names(servers, "servers"), token, ca, cert, key, plaintext_token)
 
     # A server judges the formula as a whole, so all that follows may take it to be valid.
     results = cluster.describe(formula, values, space, wanted)

@@ -16,11 +16,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _dtypes
-from .._credentials import File
+from .._credentials import File, endpoint
 from .._errors import ArgumentError, Error
 from .._pool import Pool, connect
 from .._proto import tilepool_pb2 as pb
 from .._request import Request
+from .._retry import Failure
 from .._space import Space
 
 _T = TypeVar("_T")
@@ -52,10 +53,13 @@ class Servers:
     ca: File | None
     cert: File | None
     key: File | None
+    plaintext_token: bool | None
 
     def __post_init__(self) -> None:
         if not self.addresses or "" in self.addresses:
             raise ArgumentError("servers must be a list of one or more addresses")
+        for address in self.addresses:  # A mistake shows now, and not once a block goes there.
+            endpoint(address, self.token, self.ca, self.cert, self.key, self.plaintext_token)
 
     def describe(
         self,
@@ -103,7 +107,7 @@ class Servers:
         """Tries each server, and goes round again while one is only full for now."""
         pause, gives_up = _FIRST_PAUSE_SECONDS, time.monotonic() + _PATIENCE_SECONDS
         while True:
-            failures: dict[str, Error] = {}
+            failures: dict[str, Failure] = {}
             while address := self._take(failures):
                 try:
                     return work(_connect(self, address))
@@ -112,19 +116,19 @@ class Servers:
                         _shunned_until[address] = time.monotonic() + _SHUN_SECONDS
                     elif error.code != "RESOURCE_EXHAUSTED":
                         raise
-                    failures[address] = error
+                    failures[address] = Failure(error.code, str(error))
                 finally:
                     with _lock:
                         _under_way[address] -= 1
-            full = [address for address, error in failures.items() if error.code not in _LOST]
+            full = [address for address, each in failures.items() if each.code not in _LOST]
             if time.monotonic() > gives_up or not self._any(could_fit, full):
-                causes = "".join(f"\n  {address}: {error}" for address, error in failures.items())
+                causes = "".join(f"\n  {name}: {each.message}" for name, each in failures.items())
                 code = "RESOURCE_EXHAUSTED" if full else "UNAVAILABLE"
                 raise Error(code, f"no server could take the request:{causes}")
             time.sleep(pause * _random.uniform(0.5, 1))
             pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
 
-    def _take(self, tried: Mapping[str, Error]) -> str | None:
+    def _take(self, tried: Mapping[str, Failure]) -> str | None:
         """Of the others, one that this process is using least."""
         now = time.monotonic()
         with _lock:
@@ -146,4 +150,11 @@ class Servers:
 
 @functools.lru_cache(256)
 def _connect(servers: Servers, address: str) -> Pool:
-    return connect(address, token=servers.token, ca=servers.ca, cert=servers.cert, key=servers.key)
+    return connect(
+        address,
+        token=servers.token,
+        ca=servers.ca,
+        cert=servers.cert,
+        key=servers.key,
+        plaintext_token=servers.plaintext_token,
+    )
