@@ -15,7 +15,7 @@ from .servers import PATIENCE_SECONDS, wait_until
 from .support import ENDLESS_SUM, MIB
 
 NEGATE = "y[i] = -x[i]"
-# Each is given a pool, and a tensor of 8 MiB that has the name "x".
+# Each is given a pool, and a tensor of 6 MiB, past the flow-control window, that has the name "x".
 CALLS = {
     "run": lambda pool, x: pool.run("y[i:4] = x[i]", dict(x=x), keep=True),
     "streamed run": lambda pool, x: pool.run(NEGATE, dict(x=np.ones(MIB // 4)), keep=True),
@@ -33,13 +33,13 @@ def interrupted(call, moment):
     """The KeyboardInterrupt that comes out of `call`, or None if it is over before that moment.
 
     The moments are those at which Python runs signal handlers: as a function starts, and as a call
-    into C returns. Finalizers are left out, because they swallow the exception.
+    into C returns. One that is raised inside a finalizer is swallowed there.
     """
     moments = itertools.count()
 
     def profile(frame, event, _):
-        is_moment = event in ("call", "c_return") and not is_finalizing(frame)
-        if is_moment and frame.f_code is not interrupted.__code__ and next(moments) == moment:
+        is_moment = event in ("call", "c_return") and frame.f_code is not interrupted.__code__
+        if is_moment and next(moments) == moment:
             raise KeyboardInterrupt
 
     try:
@@ -50,10 +50,6 @@ def interrupted(call, moment):
     finally:
         sys.setprofile(None)
     return KeyboardInterrupt() if next(moments) > moment else None
-
-
-def is_finalizing(frame):
-    return frame is not None and (frame.f_code.co_name == "__del__" or is_finalizing(frame.f_back))
 
 
 def assert_another_thread_can_write(pool, x):
@@ -81,11 +77,11 @@ def assert_handles(server, pool, count):
     wait_until(lambda: server.metrics()[sample] == count, f"only {count} handles are left")
 
 
-@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 @pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
-def test_ctrl_c_at_every_moment_of_a_call(own_pool, call):
+def test_ctrl_c_at_every_moment_of_a_call(own_pool, call, monkeypatch):
+    monkeypatch.setattr(sys, "unraisablehook", lambda _: None)  # Pytest's keeps the tracebacks.
     server, pool = own_pool
-    x = pool.put(np.ones(MIB), name="x")
+    x = pool.put(np.ones(6 * MIB // 8), name="x")
     call(pool, x)
     for moment in itertools.count():
         if not (interruption := interrupted(lambda: call(pool, x), moment)):

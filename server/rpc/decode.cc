@@ -49,7 +49,8 @@ absl::Status AddInput(const v1::Input& message, Computation& computation) {
   } else if (message.has_integer()) {
     input.value = Scalar(message.integer());
   } else if (message.has_large_integer()) {
-    input.value = Scalar(static_cast<int64_t>(message.large_integer()));
+    const uint64_t number = message.large_integer();
+    input.value = std::in_range<int64_t>(number) ? Scalar(static_cast<int64_t>(number)) : number;
   } else if (message.has_condition()) {
     input.value = Scalar(message.condition());
   } else {

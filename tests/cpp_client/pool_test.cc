@@ -36,6 +36,12 @@ TEST_F(PoolTest, RunsOnArraysAndNumbers) {
   EXPECT_THAT(Elements(result), ElementsAre(2, 2.5, 3));
 }
 
+TEST_F(PoolTest, ALargeNumberWrapsOnlyAsAnInteger) {
+  const Inputs inputs = {{"n", uint64_t{1} << 63}, {"small", 1U}};
+  EXPECT_THAT(Elements(pool().Run("y = n * 1.0 * small", inputs)), ElementsAre(0x1p63F));
+  EXPECT_THAT(Elements<int64_t>(pool().Run("y = n - small", inputs)), ElementsAre(INT64_MAX));
+}
+
 TEST_F(PoolTest, KeepsOnlyTheNamedOutputs) {
   const Results results = pool()
                               .RunAll("a[i] = x[i] + 1; b[i] = x[i] * 2", {{"x", Counting({2})}},
