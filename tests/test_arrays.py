@@ -1,6 +1,8 @@
 """Inputs as people have them give the same results as clean ones."""
 
 import ctypes
+import subprocess
+from pathlib import Path
 
 import dask.array as da
 import ml_dtypes
@@ -196,6 +198,13 @@ def test_a_tensor_with_no_storage_is_not_read_from_other_memory(pool):
     with invalid("input x", "Hollow", "no storage"):
         pool.run(COPY, dict(x=Hollow(normal(2, 2))))
     assert pool.put(Hollow(normal(0, 2))).shape == (0, 2)
+
+
+@pytest.mark.long
+def test_pytorch_tensors():
+    tests = Path(__file__).resolve().parent
+    command = [tests.parent / "dev", "python", "--peers", tests / "pytorch_inputs.py"]
+    subprocess.run(command, check=True)
 
 
 def test_tensors_convert_by_downloading(pool):

@@ -118,6 +118,11 @@ STAY_CUT = {
     "rank 0": ("t[()] = sum(v[k], k); y[k] = v[k] * t + u", dict(v=V, u=np.array(2, np.int8))),
     "names that Python would change": ("y[µ] = sum(x[µ, ℓ] + ℓ, ℓ=64)", dict(x=X)),
     "names like those it makes": ("sum_1[k_1] = sum(x[k_1, k] + k, k) * 2", dict(x=X)),
+    "a mean that would wrap": ("y = mean(t[i], i)", dict(t=np.full(8, 2**62))),
+    "f64 from wide integers": (
+        "y[i] = t[i] - mean(t[i], i)",
+        dict(t=np.int32([1, 2, 4, 9]) + 2_000_000_000),
+    ),
     "f64 from another part": (
         "y[k] = w[k] * sum(v[j] > 0.1, j)",
         dict(v=np.full(4, 0.1, np.float32), w=np.ones(2)),

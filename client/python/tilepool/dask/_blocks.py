@@ -15,6 +15,7 @@ from .._arrays import as_array
 from .._dtypes import Dtype
 from .._space import Space
 from ._grid import Along, Grid
+from ._precision import states_f64
 from ._program import Statement
 from ._scope import Scope
 from ._servers import Servers
@@ -78,7 +79,7 @@ class Blocks:
         else:
             self._result = tuple(Along(name_of(index), 1) for index in indices_of(left))
         right = self._localise(statement.right)
-        if statement.in_f64 and not scope.has_f64(statement.left, statement.right):
+        if statement.in_f64 and not states_f64(scope, statement.left, statement.right):
             right = _in_f64(right)
         self._left, self._right = ast.unparse(left), ast.unparse(right)
         nodes = list(walk(statement.left, statement.right))

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from .._dtypes import BY_NAME, Dtype
 from ._blocks import Blocks
 from ._grid import Grid
+from ._precision import is_float
 from ._program import Statement
 from ._scope import Scope
 from ._syntax import ALONG_AXES, axes_of, call, function_of, indices_of, name_of, read, rebuilt
@@ -75,7 +76,10 @@ class _Reductions:
 
         points = float(math.prod(self._statement.extents[axis] for axis in axes_of(node)))
         count = total(ast.Constant(1)) if node.keywords else ast.Constant(points)
-        return ast.BinOp(total(node.args[0]), ast.Div(), count)
+        term = node.args[0]
+        if not is_float(self._scope, term):  # A sum of integers would wrap.
+            term = ast.BinOp(term, ast.Mult(), ast.Constant(1.0))
+        return ast.BinOp(total(term), ast.Div(), count)
 
     def _reduce(self, node: ast.Call, cut: list[str]) -> ast.expr:
         scope, function = self._scope, function_of(node)

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from .._errors import ArgumentError
+from ._precision import computes_in_f64
 from ._scope import Scope
 from ._syntax import ALONG_AXES, call, function_of, indices_of, name_of, parse, read, rebuilt, walk
 
@@ -110,7 +111,7 @@ class Program:
 
         left, right = settle(line.left), settle(line.right)
         assert isinstance(left, ast.Subscript)
-        in_f64 = line.dtype == "f64" or scope.has_f64(left, right)
+        in_f64 = line.dtype == "f64" or computes_in_f64(scope, left, right)
         return Statement(left, line.sign, right, is_write, extents, in_f64)
 
 

@@ -10,9 +10,9 @@ from typing import Any
 import dask.array as da
 
 from ._servers import Servers
-from ._syntax import REDUCTIONS, axes_of, function_of, name_of, operands_of, walk
+from ._syntax import REDUCTIONS, axes_of, function_of, name_of, operands_of
 
-_CONSTANTS = {"inf", "nan", "pi"}
+CONSTANTS = {"inf", "nan", "pi"}
 
 
 class Scope:
@@ -49,7 +49,7 @@ class Scope:
     def axis(self, node: ast.expr) -> str:
         """The axis that the node names, if it names one."""
         name = name_of(node)
-        return "" if name in _CONSTANTS or self.is_scalar(name) else name
+        return "" if name in CONSTANTS or self.is_scalar(name) else name
 
     def free_axes(self, node: ast.expr) -> list[str]:
         """Those that the value varies along, in their order in the text."""
@@ -58,16 +58,3 @@ class Scope:
         axes = [axis for operand in operands_of(node) for axis in self.free_axes(operand)]
         reduced = axes_of(node) if function_of(node) in REDUCTIONS else []
         return [axis for axis in dict.fromkeys(axes) if axis not in reduced]
-
-    def has_f64(self, *nodes: ast.expr) -> bool:
-        """Whether these read or cast to `f64`, which makes their whole statement compute in it."""
-        for node in walk(*nodes):
-            is_read = isinstance(node, ast.Subscript)
-            name = name_of(node.value if isinstance(node, ast.Subscript) else node)
-            if function_of(node) == "f64" or (
-                name in self.arrays
-                and (is_read or self.is_scalar(name))
-                and self.arrays[name].dtype.name == "float64"
-            ):
-                return True
-        return False
