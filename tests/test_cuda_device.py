@@ -315,7 +315,7 @@ def test_for_benchmarks_the_gpu_spins_once_before_each_slice(start_server, tmp_p
     launches = tmp_path / "launches"
     env = gpus(counts=launches) | {"TILEPOOL_INTERNAL_SPIN_CYCLES": "50000"}
     x = normal(9)
-    got = start_server(env=env).connect().run("y[i] = x[i] + 1; z[i] = y[8 - i]", dict(x=x))
+    got = start_server(env=env).connect().run("y[i] = x[i] + 1; z[i:9] = y[8 - i]", dict(x=x))
     assert_same(got, x[::-1] + 1)
     spin, *kernels = map(json.loads, launches.read_text().splitlines())
     assert spin["entry"] == "tilepool_spin"
