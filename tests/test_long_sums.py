@@ -11,11 +11,13 @@ import pytest
 
 import tilepool as tp
 
+from .conformance import reference
+from .conformance.compare import assert_close, assert_same
 from .support import MATMUL, normal
 
 TENTH = float(np.float32(0.1))
 SUM = 1e-6  # NumPy's pairwise sum of such terms is off by up to 3e-7.
-PRODUCT = 1e-5  # A matrix product adds up to 1,024 terms in a run.
+PRODUCT = 1e-5  # A matrix product adds up to 512 terms in a run.
 
 UNCUT = tp.Partitioning()
 
@@ -129,3 +131,19 @@ def test_attention(each_pool, length, rows, cut):
     weights = np.exp(k.sum(1, dtype="f8"))
     want = weights @ v[:, 0].astype("f8") / weights.sum()
     np.testing.assert_allclose(each_pool.run(formula, inputs, partitioning=cut), want, rtol=PRODUCT)
+
+
+@pytest.mark.parametrize(
+    ("architecture", "dtype", "depth"),
+    [("sm_80", "f32", 5000), ("sm_80", "bf16", 70_000), ("sm_90", "bf16", 70_000)],
+)
+def test_a_gpu_gives_the_same_bits_wherever_its_slices_end(gpu, architecture, dtype, depth):
+    inputs = dict(a=normal(20, depth, dtype=dtype), b=normal(depth, 40, dtype=dtype))
+    formula = "c[m, n]: f32 = sum(a[m, k] * b[k, n], k, where=k < 99 + size(k) - 2000 * (n // 32))"
+    cut = tp.Partitioning(tp.cubes(n=32))
+    results = [
+        gpu(architecture, **settings).run(formula, inputs, partitioning=cut)
+        for settings in ({}, dict(clock_khz=1000))
+    ]
+    assert_close(results[0], reference.run(formula, inputs), 1e-5)
+    assert_same(*results)

@@ -8,7 +8,7 @@ bool IsFloatSum(const Reduction& reduction) {
   return reduction.monoid == Monoid::kSum && KindOf(reduction.type) == Kind::kFloat;
 }
 
-int LongestRun(const Kernel& kernel) { return kernel.contraction || kernel.nest.decoding ? 512 : 64; }
+int LongestRun(const Kernel& kernel) { return kernel.contraction || kernel.nest.decoding ? 256 : 64; }
 
 void BankLongRuns(Kernel& kernel, double adds) {
   const int longest = LongestRun(kernel);

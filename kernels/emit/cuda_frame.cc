@@ -40,6 +40,8 @@ void AddGeometry(const Kernel& kernel, const GpuNest& nest, PlanWriter& plan) {
   plan.AddConstant("kOneTurn", pass.turns == 1);
   plan.AddConstant("kOneBlock", pass.blocks == 1);
   plan.AddConstant("kCarries", launch.carry_bytes > 0);
+  plan.AddConstant("kStretch", nest.staging ? nest.staging->stretch : 0);
+  if (nest.staging) plan.AddConstant("kMergesInGroups", nest.staging->merges_in_groups);
 }
 
 void AddWrite(const Kernel& kernel, const GpuNest& nest, int axis, PlanWriter& plan) {

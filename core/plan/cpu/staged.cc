@@ -11,6 +11,7 @@
 #include "core/arithmetic.h"
 #include "core/plan/bounds.h"
 #include "core/plan/cpu/staging.h"
+#include "core/plan/summation.h"
 
 // A worker keeps a step's columns staged in its own cache while the rows go by, a few register
 // blocks at a time:
@@ -34,6 +35,7 @@ constexpr double kMostStageBytes = 512 << 10;
 // In words.
 constexpr double kUsualDepth = 256;
 constexpr double kShallowDepth = 32;
+constexpr double kLongDepth = 16384;
 constexpr double kRowRoom = 10240;  // For a step's rows.
 
 // In multiply-adds of words. A smaller step would not hide its call.
@@ -130,6 +132,11 @@ class EdgeChooser {
       depth = staging_.columns_by_depth ? 2 * kUsualDepth : std::max(kShallowDepth, rows);
     } else if (staging_.rows_by_depth) {
       depth = std::clamp<double>(cache / 4 / columns, depth, kMostDepthWords);
+    }
+    // A step's depth is one run of adds, whose error a very long sum should not have many times.
+    if (staging_.column_type == kernel_.reduction->type && IsFloatSum(*kernel_.reduction) &&
+        VolumeOf(extents_, reduced) > kLongDepth) {
+      depth = std::min<double>(depth, LongestRun(kernel_));
     }
     Grow(step, extents_, reduced, depth * PerWord(kernel_));
     const bool is_only_step = VolumeOf(step, reduced) == VolumeOf(extents_, reduced);

@@ -12,6 +12,8 @@
 namespace tilepool {
 namespace {
 
+constexpr int64_t kStretchAdds = 64;  // To a slab.
+
 // How many terms a total in a register may take in one step. This shapes the kernel's source, so
 // where any extent is dynamic it does not look at the step, whose edges follow that extent.
 double AddsInStep(const Kernel& kernel, const Edges& step, int lanes) {
@@ -46,7 +48,7 @@ void LimitRunsOnCpu(Kernel& kernel, const Edges& step, const Target& target) {
   if (!nest.staging && !kernel.attention) BankLongRuns(kernel, AddsInStep(kernel, step, target.lanes));
   if (!kernel.reduction || !IsFloatSum(*kernel.reduction)) return;
 
-  int64_t stretch = LongestRun(kernel);
+  int64_t stretch = kStretchAdds;
   if (kernel.attention) {
     // Its steps add to the slab after each few keys.
     const AttentionBlocks blocks = AttentionBlocks::Of(kernel, target);

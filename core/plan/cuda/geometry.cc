@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <ranges>
 
 #include "absl/strings/str_format.h"
@@ -167,6 +168,8 @@ absl::Status CountWork(Kernel& kernel, GpuNest& nest, const Target& target, cons
       .cubes = launcher.sharers() > 0 ? launcher.sharers() : std::min(launcher.grid(), shares),
       .blocks = BlocksIn(share, nest, nest.results),
       .steps = BlocksIn(share, nest, nest.reduced)};
+  const int64_t stretch = nest.staging ? nest.staging->stretch : 0;
+  pass.one_wave = stretch > 0;
   pass.turns = std::max<int64_t>(CeilDivide(shares, std::max<int64_t>(pass.cubes, 1)), 1);
   if (launcher.shared_axis() >= 0) ++pass.turns;  // A run may start and end within a tile.
 
@@ -209,8 +212,12 @@ absl::Status CountWork(Kernel& kernel, GpuNest& nest, const Target& target, cons
   // A block that may take a millisecond can be cut short.
   const double block_seconds =
       pass.step_cycles * static_cast<double>(pass.steps) / static_cast<double>(gpu.clock_hertz);
-  if (pass.steps > 1 && block_seconds > 1e-3)
-    launch.carry_bytes = std::min(pass.cubes, launch.wave) * RecordBytes(kernel, nest, false);
+  if (stretch > 0 || (pass.steps > 1 && block_seconds > 1e-3)) {
+    const int64_t waiting =
+        stretch > 0 ? std::bit_width(static_cast<uint64_t>((pass.steps - 1) / stretch)) : 0;
+    launch.carry_bytes =
+        (1 + waiting) * std::min(pass.cubes, launch.wave) * RecordBytes(kernel, nest, false);
+  }
   kernel.nest.cost = 1 + (1e9 * block_seconds * static_cast<double>(pass.blocks) *
                           static_cast<double>(CeilDivide(shares, launch.wave)));
   WriteGeometry(kernel, pass, nest, launch);

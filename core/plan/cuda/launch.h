@@ -32,6 +32,7 @@ struct GpuPass {
   int64_t turns = 1;
   int64_t blocks = 1;
   int64_t steps = 1;
+  bool one_wave = false;  // Whether a launch may have no more cubes than the carry has room for.
   double step_cycles = 1;  // About how long a wave of cubes takes for one step each.
 };
 
@@ -41,7 +42,8 @@ struct GpuLaunch {
   int64_t wave = 1;             // About how many cubes the device runs at once.
 
   // The kernel's scratch has the partial sums, then the carry of up to `wave` cubes. Without a
-  // carry, which short blocks do without, a slice must have all the steps.
+  // carry, which short blocks do without, a slice must have all the steps. The finished stretches
+  // of a long sum wait there too.
   int64_t partials_bytes = 0;
   int64_t carry_bytes = 0;
 

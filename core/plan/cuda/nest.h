@@ -60,6 +60,8 @@ struct GpuStaging {
   int fillers = 0;          // Warps that only load.
   int result_map = -1;      // If TMA stores the result.
   int barriers_offset = 0;
+  int64_t stretch = 0;  // Of a long sum: after how many steps its totals are put aside. Else 0.
+  bool merges_in_groups = false;  // Whether a split has too many partial sums for one run.
   RegisterSplit registers;
 
   // Of attention. kernels/tile/cuda/ has their meaning, in weighted_sums.h and scores.h.

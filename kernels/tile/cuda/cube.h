@@ -17,9 +17,9 @@ struct Block {
   Box<Plan> box;
   Point<Plan> run;  // On each reduced axis, which of the runs of `across` the share is.
 
-  Span steps;  // Those of its walk that this slice does.
-  bool first;  // Whether they start the walk,
-  bool last;   // and end it.
+  Span steps;  // Those of its walk that this slice does, within one stretch.
+  bool first;  // Whether they start the walk or a stretch,
+  bool last;   // and whether they end the walk.
 
   // Under a split: where its sums are kept or, in the merge, the first of them and their number.
   // Those of one block lie `partial_stride` apart.
@@ -143,9 +143,21 @@ class Cube {
       block.steps = {.begin = slice_.steps.begin, .end = Least(slice_.steps.end, steps)};
       if (block.steps.size() <= 0) return;
     }
-    block.first = block.steps.begin == 0;
-    block.last = block.steps.end == steps;
-    visit(block);
+    if constexpr (Plan::kStretch > 0 && !kMerges) {
+#pragma unroll 1
+      for (const i64 end = block.steps.end; block.steps.begin < end;
+           block.steps.begin = block.steps.end) {
+        const i64 done = block.steps.begin % Plan::kStretch;
+        block.steps.end = Least(end, block.steps.begin - done + Plan::kStretch);
+        block.first = done == 0;
+        block.last = block.steps.end == steps;
+        visit(block);
+      }
+    } else {
+      block.first = block.steps.begin == 0;
+      block.last = block.steps.end == steps;
+      visit(block);
+    }
   }
 
   TILE_INLINE bool FindShare(Index turn, Block<Plan>& share) const {

@@ -11,6 +11,7 @@
 //   kShared, kSharedAxis      whether cubes share tiles by stream-K, and along what; or -1
 //   kSplits                   whether a merge follows
 //   kOneTurn, kOneBlock, kCarries   which of a slice's ranges can matter
+//   kStretch                  0, or after how many steps a block's sums are put aside
 //   Write                     evaluates a line of results, and returns what stores it
 //
 // and whatever its family's header asks for.

@@ -27,6 +27,7 @@ Slicer::Slicer(const GpuPass& pass, int64_t wave, bool carries)
       blocks_(std::max<int64_t>(pass.blocks, 1)),
       steps_(std::max<int64_t>(pass.steps, 1)),
       wave_(std::clamp<int64_t>(wave, 1, kMostGrid)),
+      most_waves_(pass.one_wave ? 1 : kMostGrid / wave_),
       carries_(carries) {}
 
 double Slicer::progress() const { return done() ? 1 : std::min(beats_done_ / beats(), 1.0); }
@@ -54,7 +55,7 @@ Slicer::Part Slicer::Choose(double beats) const {
   if (part.blocks.size() < blocks_) return part;
   part.turns = Take(turn_, turns_, beats / BeatsOfTurn());
   if (part.turns.size() < turns_) return part;
-  const int64_t waves = Take(0, kMostGrid / wave_, beats / BeatsOfTurn() / Real(turns_)).size();
+  const int64_t waves = Take(0, most_waves_, beats / BeatsOfTurn() / Real(turns_)).size();
   part.cubes.end = cube_ + std::min(waves * wave_, cubes_ - cube_);
   return part;
 }

@@ -49,6 +49,7 @@ class Slicer {
   int64_t blocks_;
   int64_t steps_;
   int64_t wave_;
+  int64_t most_waves_;  // In one launch.
   bool carries_;
 
   // Where the next part begins.
