@@ -19,6 +19,8 @@ NEGATE = "y[i] = -x[i]"
 CALLS = {
     "run": lambda pool, x: pool.run("y[i:4] = x[i]", dict(x=x), keep=True),
     "streamed run": lambda pool, x: pool.run(NEGATE, dict(x=np.ones(MIB // 4)), keep=True),
+    "progress": lambda pool, x: pool.put(np.ones(MIB // 4), progress=True),
+    "blocks": lambda pool, x: list(pool.stream("y[i:4] = x[i]", dict(x=x))),
     "put": lambda pool, x: pool.put([1, 2]),
     "streamed put": lambda pool, x: pool.put(np.ones(MIB // 4)),
     "get": lambda pool, x: pool.get("x"),
@@ -90,6 +92,17 @@ def test_ctrl_c_at_every_moment_of_a_call(own_pool, call, monkeypatch):
         del interruption
     assert moment > 30
     assert_handles(server, pool, 1)
+
+
+def test_ctrl_c_at_every_moment_of_opening_a_session(own_pool):
+    server, observer = own_pool
+    for moment in itertools.count():
+        with tp.connect(server.address) as pool:
+            if not interrupted(lambda: pool.put([1]), moment):
+                break
+            assert_another_thread_can_write(pool, pool.put([2]))
+    assert moment > 30
+    assert_handles(server, observer, 0)
 
 
 @pytest.mark.parametrize(

@@ -37,7 +37,7 @@ void SetOptions(const RunOptions& options, v1::Computation& message) {
 
 absl::StatusOr<Computation> Compose(Connection& connection, std::string_view formula,
                                     const Inputs& inputs, const RunOptions& options, size_t room) {
-  absl::StatusOr<std::string> session = connection.Prepare();
+  absl::StatusOr<std::string> session = connection.Prepare(options.timeout);
   if (!session.ok()) return session.status();
   Computation computation;
   computation.message.set_formula(formula);

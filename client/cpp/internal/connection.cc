@@ -54,13 +54,14 @@ Connection::Connection(const Endpoint& endpoint, std::unique_ptr<PrivateServer> 
       session_(channel_),
       tender_([this](const std::stop_token& stop) { TendUntil(stop); }) {}
 
-absl::StatusOr<std::string> Connection::Prepare() {
+absl::StatusOr<std::string> Connection::Prepare(absl::Duration timeout) {
   absl::StatusOr<std::string> session = session_.Held();
   {
     const std::scoped_lock lock(debts_mutex_);
     if (!session.ok() || abandoned_.empty()) return session;
   }
-  Sweep(kErrandLimit);  // The request may need the memory of those that were abandoned.
+  // The request may need the memory of those that were abandoned.
+  Sweep(std::min(timeout, kErrandLimit));
   return session;
 }
 
@@ -102,8 +103,7 @@ void Connection::TendUntil(const std::stop_token& stop) {
   std::unique_lock lock(mutex);
   std::condition_variable_any timer;
   while (!timer.wait_for(lock, stop, kSweepInterval, [&] { return stop.stop_requested(); })) {
-    session_.Tend(stop);
-    if (session_.is_held()) Sweep(kErrandLimit);
+    session_.Tend(stop, [&] { Sweep(kErrandLimit); });
   }
 }
 

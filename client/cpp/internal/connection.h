@@ -31,7 +31,7 @@ class Connection {
   [[nodiscard]] const Channel& channel() const { return channel_; }
 
   // Call this before a request that may make tensors. Returns the session to name in it.
-  absl::StatusOr<std::string> Prepare();
+  absl::StatusOr<std::string> Prepare(absl::Duration timeout = kErrandLimit);
 
   // Has a tensor freed: now if much memory is waiting, and otherwise soon, along with others.
   void Drop(std::string handle, int64_t bytes);

@@ -67,15 +67,18 @@ bool Session::is_held() const {
   return call_ != nullptr && !call_->is_over();
 }
 
-void Session::Tend(const std::stop_token& stop) {
+void Session::Tend(const std::stop_token& stop, absl::FunctionRef<void()> errand) {
   WakeIfPaused();
-  tended_nanos_ = absl::GetCurrentTimeNanos();
+  is_tending_ = true;
   if (is_held()) {
     next_attempt_ = absl::InfinitePast();
+    errand();
   } else if (!name().empty() && absl::Now() >= next_attempt_) {
     const bool is_revoked = absl::IsUnauthenticated(Resume(stop));
     next_attempt_ = is_revoked ? absl::InfiniteFuture() : absl::Now() + kResumeInterval;
   }
+  tended_nanos_ = absl::GetCurrentTimeNanos();
+  is_tending_ = false;
 }
 
 void Session::Close() const {
@@ -88,7 +91,7 @@ void Session::Close() const {
 // The server may have closed the connection meanwhile, and gRPC not know it yet. A call that can be
 // repeated finds that out, in place of one that may write.
 void Session::WakeIfPaused() {
-  if (absl::Now() < absl::FromUnixNanos(tended_nanos_) + kSuspectPause) return;
+  if (is_tending_ || absl::Now() < absl::FromUnixNanos(tended_nanos_) + kSuspectPause) return;
   channel_.GetStatus(absl::Now() + kErrandLimit).IgnoreError();
   tended_nanos_ = absl::GetCurrentTimeNanos();
 }

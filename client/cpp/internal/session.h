@@ -10,6 +10,7 @@
 #include <stop_token>
 #include <string>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
@@ -37,8 +38,9 @@ class Session {
   [[nodiscard]] std::string name() const;
   [[nodiscard]] bool is_held() const;
 
-  // One thread must call this several times a second. It resumes a session that is lost.
-  void Tend(const std::stop_token& stop);
+  // One thread must call this several times a second. It resumes a session that is lost, and runs
+  // `errand` if it is held.
+  void Tend(const std::stop_token& stop, absl::FunctionRef<void()> errand);
 
   // If the server is out of reach, the lease frees the tensors instead.
   void Close() const;
@@ -50,6 +52,7 @@ class Session {
   const Channel& channel_;
   // By the wall clock, because the steady one stops while the machine sleeps.
   std::atomic<int64_t> tended_nanos_;
+  std::atomic<bool> is_tending_ = false;  // To wait for a slow server is no pause.
   absl::Time next_attempt_ = absl::InfinitePast();  // Only Tend uses it.
 
   std::mutex resume_mutex_;  // Held during a call. Taken before the next.

@@ -40,11 +40,11 @@ class Connection:
         self._session = self._resources.session
         start_thread(_tend, weakref.ref(self), self._resources)
 
-    def prepare(self) -> str:
+    def prepare(self, timeout: float | None = None) -> str:
         """Call this before a request that may allocate. Returns the session to name in it."""
         session = self.session()
         if self.ledger.is_pressing():
-            self.sweep(ERRAND_SECONDS)
+            self.sweep(ERRAND_SECONDS if timeout is None else min(timeout, ERRAND_SECONDS))
         return session
 
     def session(self) -> str:
@@ -65,21 +65,21 @@ class Connection:
     def sweep(self, timeout: float | None = None) -> None:
         """Frees what was dropped or abandoned before now, or else leaves it for the next sweep."""
         with contextlib.suppress(Error):
-            for debts in self.ledger.debts():
-                request = pb.FreeRequest(
-                    dropped=debts.handles, abandoned=debts.requests, session=self._session.name
-                )
-                self.channel.call("Free", request.SerializeToString(), timeout)
-                self.ledger.settle(debts)
+            for _ in range(self.ledger.message_count()):
+                claims, requests = self.ledger.debts()
+                handles = [claim.handle for claim in claims]
+                free = pb.FreeRequest(dropped=handles, abandoned=requests, session=self._session.name)
+                self.channel.call("Free", free.SerializeToString(), timeout)
+                self.ledger.settle(claims, requests)
 
     def run(self, request: bytes, timeout: float | None) -> bytes:
         """Calls Run. What there is to free goes along, which saves a call."""
-        debts = next(self.ledger.debts(), None) if self.ledger.has_debts() else None
-        if debts is None:
+        if not self.ledger.has_debts():
             return self.channel.call("Run", request, timeout)
-        request += pb.RunRequest(free=debts.handles, abandoned=debts.requests).SerializeToString()
-        response = self.channel.call("Run", request, timeout)
-        self.ledger.settle(debts)
+        claims, requests = self.ledger.debts()
+        free = pb.RunRequest(free=[claim.handle for claim in claims], abandoned=requests or None)
+        response = self.channel.call("Run", request + free.SerializeToString(), timeout)
+        self.ledger.settle(claims, requests)
         return response
 
     def close(self) -> None:
@@ -124,8 +124,7 @@ def _check_reachable(channel: Channel) -> None:
 def _tend(reference: weakref.ref[Connection], resources: _Resources) -> None:
     """Resumes the session, and does the work that is not safe in a finalizer."""
     while not resources.channel.closed and (connection := reference()):
-        if resources.session.tend():
-            connection.sweep()
+        resources.session.tend(connection.sweep)
         del connection
         time.sleep(_SWEEP_SECONDS)
     resources.close()

@@ -7,10 +7,10 @@ has confirmed it. To send one twice does no harm, so there is no lock either.
 
 from __future__ import annotations
 
+import math
 import operator
 import weakref
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 _MOST_DROPPED_BYTES = 1 << 20  # With more than this waiting, a request frees it first.
 _MOST_IN_MESSAGE = 10_000
@@ -26,15 +26,8 @@ class Claim(weakref.ref[Any]):
     size = 0  # The bytes that the handle keeps alive.
 
 
-class Debts(NamedTuple):
-    """As much as one message frees."""
-
-    claims: list[Claim]
-    requests: list[int]  # Those that were abandoned, by number.
-
-    @property
-    def handles(self) -> list[str]:
-        return [claim.handle for claim in self.claims]
+# As many dropped claims and numbers of abandoned requests as one message frees.
+Debts = tuple[list[Claim], list[int]]
 
 
 class Ledger:
@@ -64,14 +57,15 @@ class Ledger:
         sizes = map(operator.attrgetter("size"), self._dropped.copy())
         return bool(self._abandoned) or sum(sizes) > _MOST_DROPPED_BYTES
 
-    def debts(self) -> Iterator[Debts]:
-        """Those of this moment."""
-        claims, requests = list(self._dropped.copy()), sorted(self._abandoned.copy())
-        for start in range(0, max(len(claims), len(requests)), _MOST_IN_MESSAGE):
-            part = slice(start, start + _MOST_IN_MESSAGE)
-            yield Debts(claims[part], requests[part])
+    def message_count(self) -> int:
+        """How many messages the debts of this moment take."""
+        return math.ceil(max(len(self._dropped), len(self._abandoned)) / _MOST_IN_MESSAGE)
 
-    def settle(self, debts: Debts) -> None:
-        self._claims.difference_update(debts.claims)
-        self._dropped.difference_update(debts.claims)
-        self._abandoned.difference_update(debts.requests)
+    def debts(self) -> Debts:
+        claims, requests = list(self._dropped.copy()), list(self._abandoned.copy())
+        return claims[:_MOST_IN_MESSAGE], requests[:_MOST_IN_MESSAGE]
+
+    def settle(self, claims: list[Claim], requests: list[int]) -> None:
+        self._claims.difference_update(claims)
+        self._dropped.difference_update(claims)
+        self._abandoned.difference_update(requests)

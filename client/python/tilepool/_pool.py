@@ -75,7 +75,7 @@ class Pool:
         request = Request(connection.session(), formula, inputs)
         request.set_options(space, partitioning, wanted, keep, device, tf32)
         if request.deferred or progress:
-            connection.prepare()
+            connection.prepare(timeout)
             results = _calls.run_in_chunks(connection, request, timeout, progress)
         else:
             results = _calls.run_whole(connection, request, timeout)
@@ -100,7 +100,7 @@ class Pool:
         Closing or dropping the iterator cancels the request.
         """
         wanted = None if outputs is None else names(outputs, "outputs")
-        request = Request(self._connection.prepare(), formula, inputs)
+        request = Request(self._connection.prepare(timeout), formula, inputs)
         request.set_options(space, partitioning, wanted, False, device, tf32)
         return _calls.run_in_blocks(self._connection, request, timeout, progress)
 
@@ -119,7 +119,7 @@ class Pool:
     ) -> Plan:
         """The plan that `run` would follow. Nothing is uploaded, compiled or run."""
         wanted = None if outputs is None else names(outputs, "outputs")
-        request = Request(self._connection.prepare(), formula, inputs, room=0)
+        request = Request(self._connection.prepare(timeout), formula, inputs, room=0)
         request.set_options(space, partitioning, wanted, keep, device, tf32)
         return _calls.explain(self._connection, request, timeout)
 
@@ -146,7 +146,7 @@ class Pool:
         if not isinstance(seconds, numbers.Real):
             raise ArgumentError(f"seconds must be a number, not {type(seconds).__name__}")
         wanted = None if outputs is None else names(outputs, "outputs")
-        request = Request(self._connection.prepare(), formula, inputs)
+        request = Request(self._connection.prepare(timeout), formula, inputs)
         request.set_options(space, partitioning, wanted, keep, device, tf32)
         return _calls.tune(self._connection, request, float(seconds), timeout, progress)
 

@@ -6,6 +6,7 @@ import contextlib
 import math
 import threading
 import time
+from collections.abc import Callable
 
 from . import _fork
 from ._channel import Channel
@@ -38,18 +39,20 @@ class Session:
             self._resume()
         return self.name
 
-    def tend(self) -> bool:
-        """Call this several times a second. Resumes a lost session, and says whether it is held."""
+    def tend(self, errand: Callable[[], None]) -> None:
+        """Call this several times a second. Resumes a lost session, and runs `errand` if it is held."""
         if time.time() > self._awake_until:
             self._wake()
-        self._awake_until = time.time() + _PAUSE_SECONDS
+        self._awake_until = math.inf  # To wait for a slow server is no pause.
         if self._call and self._call.is_over and time.monotonic() >= self._next_attempt:
             try:
                 self._resume()
             except Error as error:
                 wait = math.inf if error.code == "UNAUTHENTICATED" else _RETRY_SECONDS
                 self._next_attempt = time.monotonic() + wait
-        return self._call is not None and not self._call.is_over
+        if self._call and not self._call.is_over:
+            errand()
+        self._awake_until = time.time() + _PAUSE_SECONDS
 
     def close(self) -> None:
         """If the server is out of reach, the lease frees the tensors instead."""
@@ -65,7 +68,7 @@ class Session:
         """
         with contextlib.suppress(Error):
             self._channel.call("GetStatus", b"", ERRAND_SECONDS)
-        self._awake_until = time.time() + _PAUSE_SECONDS
+        self._awake_until = max(self._awake_until, time.time() + _PAUSE_SECONDS)
 
     def _resume(self) -> None:
         with self._lock:

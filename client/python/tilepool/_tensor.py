@@ -58,7 +58,7 @@ class Tensor:
         self._dtype = _dtypes.BY_CODE[message.dtype]
         self._shape = tuple(message.shape[:])
         self._device, self._name = message.device, message.name
-        self._strides = None if message.tiled else tuple(message.strides[:])  # Empty if row-major.
+        self._strides = None if message.tiled else message.strides[:]  # Empty if row-major.
         self._as_input = "", b""  # The name that it last had in a request, and that part of it.
         self._claim: Claim | None = connection.ledger.claim(
             self, self._handle, held_bytes or self.nbytes
@@ -146,7 +146,7 @@ class Tensor:
 
         return self._connection.numbered(send)
 
-    def _element_strides(self) -> tuple[int, ...]:
+    def _element_strides(self) -> Sequence[int]:
         if self._strides is None:
             raise ArgumentError(
                 "a tiled tensor has no strides to index or transpose by: "
