@@ -119,7 +119,9 @@ def test_a_proxy_from_the_environment_is_not_used(start_server, tmp_path, tls):
     cert, key = certify(tmp_path / "server", tmp_path / "authority")
     flags = [f"--tls_cert={cert}", f"--tls_key={key}"] * tls
     server = start_server("--listen=127.0.0.1:0", *flags)
-    program = f"import tilepool; tilepool.connect({server.address!r}, ca={str(ca) if tls else None!r})"
+    program = (
+        f"import tilepool; tilepool.connect({server.address!r}, ca={str(ca) if tls else None!r})"
+    )
     with unused_proxy() as variables:
         subprocess.run([sys.executable, "-c", program], env=os.environ | variables, check=True)
 

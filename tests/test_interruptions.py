@@ -119,7 +119,18 @@ def test_ctrl_c_at_every_moment_of_opening_a_session(own_pool):
         lambda pool, x: ((view := x.view(MIB, strides=[0])).free(), view.numpy()),
         lambda pool, x: pool.run(NEGATE, dict(x=x, z=[[1], []])),
     ],
-    ids="run streamed deadline blocks tune put view download long-download argument".split(),
+    ids=[
+        "run",
+        "streamed",
+        "deadline",
+        "blocks",
+        "tune",
+        "put",
+        "view",
+        "download",
+        "long-download",
+        "argument",
+    ],
 )
 def test_an_error_holds_no_tensor(own_pool, call):
     server, pool = own_pool

@@ -41,7 +41,8 @@ absl::StatusOr<Tensor> Tensor::Index(const std::vector<Subscript>& subscripts) c
 absl::StatusOr<Tensor> Tensor::Transposed() const {
   const absl::StatusOr<std::vector<int64_t>> strides = resident_->Strides();
   if (!strides.ok()) return strides.status();
-  return View({shape().rbegin(), shape().rend()}, {.strides = {strides->rbegin(), strides->rend()}});
+  return View({shape().rbegin(), shape().rend()},
+              {.strides = {strides->rbegin(), strides->rend()}});
 }
 
 absl::Status Tensor::Free() const { return resident_->Free(); }

@@ -86,7 +86,8 @@ std::jthread WatchLeases(const Pool& pool, std::chrono::duration<double> lease) 
     std::mutex mutex;
     std::unique_lock lock(mutex);
     std::condition_variable_any timer;
-    while (!timer.wait_for(lock, stop, kLeaseCheckInterval, [&] { return stop.stop_requested(); })) {
+    while (
+        !timer.wait_for(lock, stop, kLeaseCheckInterval, [&] { return stop.stop_requested(); })) {
       for (Team* team : pool.teams()) EndLeases(*team, lease, Session::Clock::now());
     }
   });

@@ -41,7 +41,8 @@ class LeasesTest : public testing::Test {
 
 TEST_F(LeasesTest, ASessionThatWasJustLostKeepsItsMemory) {
   const std::string handle = Lose(free_, 900);
-  EXPECT_FALSE(ReclaimMemory(pool_.teams(), On(free_), 200, free_.tensors().LostSessions()[0].since));
+  EXPECT_FALSE(
+      ReclaimMemory(pool_.teams(), On(free_), 200, free_.tensors().LostSessions()[0].since));
   EXPECT_OK(free_.tensors().Find(handle));
 }
 

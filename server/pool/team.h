@@ -34,10 +34,10 @@ class Team {
 
   // What it has under way, apart from its shares of the devices.
   struct Load {
-    Budget work{kMostCalls};     // Calls that compute or move tensors.
-    Budget errands{kMostCalls};  // The others, so that a busy team can still free its memory.
+    Budget work{kMostCalls};         // Calls that compute or move tensors.
+    Budget errands{kMostCalls};      // The others, so that a busy team can still free its memory.
     Budget sessions{kMostSessions};  // The calls that hold them.
-    Budget fields{kMostFields};  // Of the large messages that its calls hold.
+    Budget fields{kMostFields};      // Of the large messages that its calls hold.
   };
 
   // There must be at least one device.

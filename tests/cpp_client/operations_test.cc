@@ -52,7 +52,8 @@ TEST_F(OperationsTest, UniformFloatsStayInRangeOnceRounded) {
 
 TEST_F(OperationsTest, UniformGivesEveryIntegerOfAWideType) {
   const auto distinct = [&](long double low, long double high) {
-    const auto values = Elements<int64_t>(Uniform(pool(), {500}, 1, low, high, Dtype::kI64).value());
+    const auto values =
+        Elements<int64_t>(Uniform(pool(), {500}, 1, low, high, Dtype::kI64).value());
     return std::set(values.begin(), values.end());
   };
   constexpr int64_t kLargest = std::numeric_limits<int64_t>::max();

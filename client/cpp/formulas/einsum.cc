@@ -64,7 +64,7 @@ absl::StatusOr<Indices> FindIndices(const std::vector<Term>& terms,
 
 // An extent of 1 broadcasts between operands, but not along one operand's diagonal.
 absl::Status CheckExtents(const internal::Subscripts& subscripts, const Indices& indices,
- const std::vector<Value>& values) {
+                          const std::vector<Value>& values) {
   std::map<std::string, int64_t> shared;
   for (size_t i = 0; i < values.size(); ++i) {
     std::map<std::string, int64_t> own;
@@ -74,8 +74,7 @@ absl::Status CheckExtents(const internal::Subscripts& subscripts, const Indices&
       int64_t known = own.emplace(axis, shape[j]).first->second;
       if (known == shape[j] && known != 1) known = shared.emplace(axis, known).first->second;
       if (known != shape[j]) {
-        return Refuse(subscripts.LabelOf(axis), " is both ", known, " and ",
-                      shape[j]);
+        return Refuse(subscripts.LabelOf(axis), " is both ", known, " and ", shape[j]);
       }
     }
   }

@@ -24,14 +24,14 @@ std::string Position(size_t rank) {
 }
 
 absl::StatusOr<Tensor> MakeFromRecipe(const Pool& pool, const Shape& shape, Dtype dtype,
-                            std::string_view device, std::string_view value,
-                            const Inputs& inputs) {
+                                      std::string_view device, std::string_view value,
+                                      const Inputs& inputs) {
   const Names axes = Numbered("i", shape.size());
   Space space = {.dynamic = axes};  // So that one kernel serves all shapes of a rank.
   for (size_t i = 0; i < axes.size(); ++i) space.extents.emplace_back(axes[i], shape[i]);
-  absl::StatusOr<Value> result = Evaluate(
-      pool, absl::StrCat(Element("y", axes), ": ", Name(dtype), " = ", value), inputs,
-      {.keep = true, .device = std::string(device)}, std::move(space));
+  absl::StatusOr<Value> result =
+      Evaluate(pool, absl::StrCat(Element("y", axes), ": ", Name(dtype), " = ", value), inputs,
+               {.keep = true, .device = std::string(device)}, std::move(space));
   if (!result.ok()) return result.status();
   return std::get<Tensor>(*std::move(result));
 }

@@ -22,8 +22,8 @@ static_assert(std::numeric_limits<long double>::digits >= 64, "a bound must hold
 
 // Within this of 0, f32 and one draw of 24 bits give each integer about the same chance.
 constexpr long double kSmallInteger = 0x1p20L;
-// Other integers take several draws, as the digits of one fraction in base 2^24. The first is at the
-// element's own position, and the others are far from any element's.
+// Other integers take several draws, as the digits of one fraction in base 2^24. The first is at
+// the element's own position, and the others are far from any element's.
 constexpr int64_t kDigits = 4;
 constexpr int64_t kDigitSpacing = (int64_t{1} << 61) - 1;
 

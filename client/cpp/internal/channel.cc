@@ -236,9 +236,10 @@ absl::StatusOr<std::unique_ptr<HoldingCall>> Channel::OpenSession(
   request.set_leased(true);
   request.set_session(resumed);
   auto call = std::make_unique<OpenCall>();
-  absl::Status status = stub_->Call(
-      absl::InfiniteFuture(), Twice::kIsHarmless,
-      [&](Service& service, Context& context) { return call->Start(service, context, request, stop); });
+  absl::Status status = stub_->Call(absl::InfiniteFuture(), Twice::kIsHarmless,
+                                    [&](Service& service, Context& context) {
+                                      return call->Start(service, context, request, stop);
+                                    });
   if (!status.ok()) return status;
   return call;
 }

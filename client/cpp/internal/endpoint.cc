@@ -25,7 +25,8 @@ std::optional<std::string_view> Variable(const char* name) {
 absl::Status CheckPlaintext(const Endpoint& endpoint, std::optional<bool> is_allowed) {
   if (endpoint.token.empty() || IsLoopback(endpoint.address)) return absl::OkStatus();
   if (!is_allowed) {
-    const std::string word = absl::AsciiStrToLower(Variable("TILEPOOL_PLAINTEXT_TOKEN").value_or(""));
+    const std::string word =
+        absl::AsciiStrToLower(Variable("TILEPOOL_PLAINTEXT_TOKEN").value_or(""));
     is_allowed = word == "1" || word == "true";
     if (!*is_allowed && !word.empty() && word != "0" && word != "false") {
       return absl::InvalidArgumentError(
@@ -72,8 +73,9 @@ absl::StatusOr<Endpoint> FindEndpoint(std::string_view address, const ConnectOpt
         absl::StrCat(is_given ? "the address" : "TILEPOOL_ADDRESS",
                      " is empty: name a server, or leave it out for a private one"));
   }
-  Endpoint endpoint{.address = std::string(address),
-                    .token = options.token.value_or(std::string(Variable("TILEPOOL_TOKEN").value_or("")))};
+  Endpoint endpoint{
+      .address = std::string(address),
+      .token = options.token.value_or(std::string(Variable("TILEPOOL_TOKEN").value_or("")))};
   absl::StripAsciiWhitespace(&endpoint.token);
   if (!std::ranges::all_of(endpoint.token, absl::ascii_isgraph)) {
     return absl::InvalidArgumentError("a token is a string of ASCII characters, with no spaces");

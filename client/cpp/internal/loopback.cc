@@ -41,7 +41,8 @@ bool IsOwnHost(std::string_view address) {
 bool IsLoopback(std::string_view address) {
   if (address.starts_with("unix:") || address.starts_with("unix-abstract:")) return true;
   if (absl::ConsumePrefix(&address, "ipv4:") || absl::ConsumePrefix(&address, "ipv6:")) {
-    const std::vector<std::string_view> all = absl::StrSplit(absl::StripPrefix(address, "///"), ',');
+    const std::vector<std::string_view> all =
+        absl::StrSplit(absl::StripPrefix(address, "///"), ',');
     return std::ranges::all_of(all, IsOwnHost);
   }
   if (absl::ConsumePrefix(&address, "dns:")) absl::ConsumePrefix(&address, "///");

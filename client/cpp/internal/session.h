@@ -52,7 +52,7 @@ class Session {
   const Channel& channel_;
   // By the wall clock, because the steady one stops while the machine sleeps.
   std::atomic<int64_t> tended_nanos_;
-  std::atomic<bool> is_tending_ = false;  // To wait for a slow server is no pause.
+  std::atomic<bool> is_tending_ = false;            // To wait for a slow server is no pause.
   absl::Time next_attempt_ = absl::InfinitePast();  // Only Tend uses it.
 
   std::mutex resume_mutex_;  // Held during a call. Taken before the next.

@@ -204,7 +204,9 @@ def _tensor(connection: Connection, request: Request, message: pb.Tensor) -> Ten
     return Tensor(connection, message) if resident is None else resident
 
 
-def _with_chunks(first: pb.RunStreamRequest | pb.TuneRequest, deferred: Deferred) -> Iterator[bytes]:
+def _with_chunks(
+    first: pb.RunStreamRequest | pb.TuneRequest, deferred: Deferred
+) -> Iterator[bytes]:
     """gRPC's thread holds this until after the call, so it must refer to no Tensor."""
     yield first.SerializeToString()
     envelope = type(first)()

@@ -129,12 +129,14 @@ class Channel:
         if not isinstance(error, grpc.RpcError):
             return CLOSED if self.closed and isinstance(error, ValueError) else None
         error.__traceback__ = None  # A streaming call raises itself, which makes a cycle.
-        if self.closed:
-            return CLOSED
         code, details = error.code().name, error.details()
+        if self.closed and code in ("CANCELLED", "NOT_FOUND"):  # The session goes first.
+            return CLOSED
         if code == "UNAVAILABLE":
             return Failure(code, f"the server at {self.address} is unavailable: {details}")
-        is_overload = any(key == "tilepool-overloaded" for key, _ in error.trailing_metadata() or ())
+        is_overload = any(
+            key == "tilepool-overloaded" for key, _ in error.trailing_metadata() or ()
+        )
         return Failure(code, details or code, is_overload)
 
 

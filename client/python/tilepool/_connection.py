@@ -68,7 +68,9 @@ class Connection:
             for _ in range(self.ledger.message_count()):
                 claims, requests = self.ledger.debts()
                 handles = [claim.handle for claim in claims]
-                free = pb.FreeRequest(dropped=handles, abandoned=requests, session=self._session.name)
+                free = pb.FreeRequest(
+                    dropped=handles, abandoned=requests, session=self._session.name
+                )
                 self.channel.call("Free", free.SerializeToString(), timeout)
                 self.ledger.settle(claims, requests)
 

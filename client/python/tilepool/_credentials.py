@@ -72,7 +72,9 @@ def _allows(plaintext_token: bool | None) -> bool:
     if plaintext_token is None:
         word = os.environ.get("TILEPOOL_PLAINTEXT_TOKEN", "")
         if word.lower() not in ("", "0", "false", "1", "true"):
-            raise ArgumentError(f"TILEPOOL_PLAINTEXT_TOKEN must be 1, true, 0 or false, not {word!r}")
+            raise ArgumentError(
+                f"TILEPOOL_PLAINTEXT_TOKEN must be 1, true, 0 or false, not {word!r}"
+            )
         return word.lower() in ("1", "true")
     if not isinstance(plaintext_token, bool):  # The string "false" would be true.
         raise ArgumentError(f"plaintext_token must be True or False, not {plaintext_token!r}")

@@ -71,7 +71,9 @@ def to_array(producer: Any) -> NDArray[Any]:
     """An array that shares the memory of a CPU tensor."""
     source = _AsUnsigned(producer)
     array = np.from_dlpack(source)
-    if array.size and not source.has_data:  # NumPy has then allocated memory, and left it as it was.
+    if (
+        array.size and not source.has_data
+    ):  # NumPy has then allocated memory, and left it as it was.
         raise BufferError(f"the {type(producer).__name__} has no storage of its own")
     return array if source.dtype is None else array.view(source.dtype)
 

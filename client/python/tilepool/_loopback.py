@@ -10,7 +10,7 @@ _HOST_AND_PORT = re.compile(r"\[(.*)\](?::\w*)?|([^:]*)(?::\w*)?")
 
 
 def is_loopback(address: str) -> bool:
-    """`address` has one of gRPC's forms. Of names only localhost counts, as DNS may change others."""
+    """`address` has one of gRPC's forms. No name but localhost counts: DNS may change it."""
     scheme, _, rest = address.partition(":")
     if scheme in ("unix", "unix-abstract"):
         return True

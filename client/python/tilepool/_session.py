@@ -40,7 +40,7 @@ class Session:
         return self.name
 
     def tend(self, errand: Callable[[], None]) -> None:
-        """Call this several times a second. Resumes a lost session, and runs `errand` if it is held."""
+        """Call this often. It resumes a lost session, and runs `errand` if that is held."""
         if time.time() > self._awake_until:
             self._wake()
         self._awake_until = math.inf  # To wait for a slow server is no pause.
@@ -83,7 +83,9 @@ class _HoldingCall:
     def __init__(self, channel: Channel, resumed: str) -> None:
         request = pb.OpenSessionRequest(leased=True, session=resumed).SerializeToString()
         self._ended = threading.Event()
-        self._responses = channel.stream("OpenSession", lambda: iter([request]), None, self._ended.set)
+        self._responses = channel.stream(
+            "OpenSession", lambda: iter([request]), None, self._ended.set
+        )
         self.session = pb.OpenSessionResponse.FromString(next(self._responses, b"")).session
 
     @property

@@ -59,7 +59,9 @@ def in_order(axes: list[str], labels: Labels) -> list[str]:
     try:
         return sorted(axes, key=labels.__getitem__)
     except TypeError:
-        raise ArgumentError("einsum's labels have no order, so the output needs a sublist") from None
+        raise ArgumentError(
+            "einsum's labels have no order, so the output needs a sublist"
+        ) from None
 
 
 def _letters(term: str) -> list[Any]:

@@ -51,7 +51,7 @@ def _floats(low: float, high: float, dtype: Dtype) -> Value:
     low, high = float(low), float(high)
     if low == high:
         return "low", {"low": low}
-    info: Any = ml_dtypes.finfo(dtype.numpy)
+    info = ml_dtypes.finfo(dtype.numpy)  # type: ignore[no-untyped-call]
 
     def round_down(number: float) -> float:
         step = 2.0 ** (max(math.frexp(number)[1] - 1, int(info.minexp)) - int(info.nmant))
