@@ -107,6 +107,9 @@ def test_dask_and_the_command_keep_to_that_rule(server, monkeypatch, capsys):
     with invalid("in clear"):
         tp.dask.run("y = 1", servers=[server.address])
     assert tp.dask.run("y = 1", servers=[server.address], plaintext_token=True).compute() == 1
+    # The command sets both for its whole process.
+    monkeypatch.setattr("tilepool._progress.delay_seconds", 0.0)
+    monkeypatch.setenv("GRPC_VERBOSITY", "NONE")
     for flags, status in ([], 1), (["--plaintext_token"], 0):
         monkeypatch.setattr(sys, "argv", ["tilepool", "ls", "--address", server.address, *flags])
         assert main() == status
