@@ -1,8 +1,11 @@
 """The `tilepool` command."""
 
+import json
+import os
 import re
 import subprocess
 import sys
+import tracemalloc
 from xml.etree import ElementTree
 
 import ml_dtypes
@@ -11,8 +14,9 @@ import pytest
 import safetensors.numpy
 
 import tilepool as tp
+from tilepool._command import arguments, files
 
-from .support import ENDLESS_SUM, MATMUL, integers
+from .support import ENDLESS_SUM, MATMUL, MIB, integers
 from .teams import hash_of
 
 A, B = integers(1, "f32", 5, 7), integers(2, "f32", 7, 3)
@@ -77,6 +81,8 @@ def test_run_saves_several_results_of_any_type(command, tmp_path):
         ([MATMUL, "a=cut.npy", "b.npy"], "cut.npy is not a .npy file"),
         ([MATMUL, "a=pickled.npy", "b.npy"], "pickled.npy is not a .npy file"),
         ([MATMUL, "b=model.safetensors"], "layer.0.w"),
+        (["y[i] = x[i]", "x=float8_e4m3fn.npy"], "safetensors.numpy.save_file"),
+        (["y[i] = x[i]", "x=float8_e5m2.npy"], "safetensors.numpy.save_file"),
         ([MATMUL, "a=a.csv"], "a.csv"),
         ([MATMUL, "a.npy", "both.npz"], "given twice"),
         ([MATMUL, "a.npy", "b=a.npy"], "axis k is 7 in a"),
@@ -89,9 +95,80 @@ def test_run_saves_several_results_of_any_type(command, tmp_path):
 def test_a_mistake_is_named_and_the_output_is_left_alone(command, tmp_path, words, cause):
     (tmp_path / "cut.npy").write_bytes((tmp_path / "a.npy").read_bytes()[:-9])
     np.save("pickled.npy", np.array([{}]))
+    for name in ("float8_e4m3fn", "float8_e5m2"):
+        np.save(name, np.ones(3, getattr(ml_dtypes, name)))
     (tmp_path / "empty.txt").touch()
     assert cause in command("run", "-o", "b.npy", *words, status=1)
     assert np.array_equal(np.load("b.npy"), B)
+
+
+def test_paths_may_have_equals_signs(command, tmp_path):
+    (folder := tmp_path / "k=7").mkdir()
+    (folder / "m=5.txt").write_text(MATMUL)
+    np.save(folder / "a.npy", A)
+    np.savez(tmp_path / "b=final.npz", b=B)
+    command("run", "k=7/m=5.txt", "k=7/a.npy", "b=final.npz", "-o", "k=7/n=3.npy")
+    assert np.array_equal(np.load(folder / "n=3.npy"), A @ B)
+    command("run", MATMUL, "a=k=7/a.npy", "b=b=final.npz:b")
+    assert arguments.read_inputs(["k=7"], "y = k") == dict(k=7)
+    assert "cannot read k=7/gone.npy" in command("run", MATMUL, "k=7/gone.npy", status=1)
+
+    np.savez(tmp_path / "final.npz", b=-B)  # Now the word is also an input and its file.
+    for word, expected in [("b=final.npz", -B), ("./b=final.npz", B)]:
+        assert np.array_equal(arguments.read_inputs([word], MATMUL)["b"], expected)
+
+
+def test_bfloat16_is_read_as_numpy_saves_it(command):
+    np.save("a.npy", np.asfortranarray(A.astype(ml_dtypes.bfloat16)))
+    np.savez("b.npz", b=B.astype(ml_dtypes.bfloat16))
+    assert command("run", MATMUL, "a.npy", "b.npz", "-o", "c.npy") == "c: bf16[5, 3]\n"
+    assert np.array_equal(np.load("c.npy"), A @ B)
+
+
+@pytest.mark.parametrize(
+    ("code", "data", "values"),
+    [
+        ("BF16", b"\xc0\x3f\x00\xc0", [1.5, -2]),
+        ("F8_E4M3", b"\x3c\xc0", [1.5, -2]),
+        ("F8_E5M2", b"\x3e\xc0", [1.5, -2]),
+        ("F8_E8M0", b"\x7f\x81", [1, 4]),
+        ("F4", b"\xc3", [1.5, -2]),
+        ("I16", b"\x01\x01\xff\xff", [257, -1]),
+        ("BOOL", b"\x01\x00", [1, 0]),
+    ],
+)
+def test_one_tensor_of_a_checkpoint_costs_only_its_own_bytes(tmp_path, code, data, values):
+    others = 64 * MIB
+    header = json.dumps(
+        dict(
+            others=dict(dtype="U8", shape=[others], data_offsets=[0, others]),
+            w=dict(dtype=code, shape=[1, 2], data_offsets=[others, others + len(data)]),
+        )
+    ).encode()
+    with (path := tmp_path / "model.safetensors").open("wb") as file:
+        file.write(len(header).to_bytes(8, "little") + header)
+        file.seek(others, os.SEEK_CUR)
+        file.write(data)
+    tracemalloc.start()
+    try:
+        (w,) = arguments.read_inputs([f"w={path}"], "").values()
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert w.astype("f4").tolist() == [values]
+    assert peak < MIB
+
+
+@pytest.mark.parametrize("name", ["c.npy", "c.npz", "c.safetensors"])
+def test_saved_files_follow_the_umask(tmp_path, name):
+    usual = os.umask(0o026)
+    try:
+        files.save(tmp_path / name, dict(c=A))
+    finally:
+        os.umask(usual)
+    assert [(path.name, path.stat().st_mode & 0o777) for path in tmp_path.iterdir()] == [
+        (name, 0o640)
+    ]
 
 
 def test_long_work_shows_a_bar(command):

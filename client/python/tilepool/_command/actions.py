@@ -18,8 +18,9 @@ _USUAL_ADDRESS = "127.0.0.1:50051"
 
 
 def _connect(options: Namespace, may_be_private: bool = False) -> Pool:
-    address = options.address or os.environ.get("TILEPOOL_ADDRESS")
-    address = address or (None if may_be_private else _USUAL_ADDRESS)
+    address = options.address
+    if address is None and "TILEPOOL_ADDRESS" not in os.environ and not may_be_private:
+        address = _USUAL_ADDRESS
     pems = dict(ca=options.ca, cert=options.cert, key=options.key)
     return connect(address, plaintext_token=options.plaintext_token, **pems)
 

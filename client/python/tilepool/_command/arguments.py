@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import io
+import os
 import re
 import sys
 from collections.abc import Iterable
@@ -26,8 +27,8 @@ class Named:
 
 
 def read_formula(word: str) -> str:
-    """Every formula has an equals sign, so a word without one is a file."""
-    if "=" in word:
+    """Every formula has an equals sign, so a word is a file if it has none, or if it names one."""
+    if "=" in word and not os.path.isfile(word):
         return word
     try:
         data = sys.stdin.buffer.read() if word == "-" else Path(word).read_bytes()
@@ -48,7 +49,7 @@ def read_inputs(words: Iterable[str], formula: str) -> dict[str, Any]:
     inputs: dict[str, Any] = {}
     for word in words:
         name, equals, value = word.partition("=")
-        if equals and name.isidentifier():
+        if equals and name.isidentifier() and not _is_path(word, name in mentioned):
             found = {name: _read_value(name, value)}
         else:
             found = _read_mentioned(Path(word).expanduser(), mentioned)
@@ -70,6 +71,22 @@ def read_space(text: str) -> dict[str, int]:
         raise ArgumentError(f"--space takes extents such as m=64,n=32, not {text!r}") from None
 
 
+def _is_path(word: str, names_an_input: bool) -> bool:
+    """Whether `lr=0.1/x.npy` is a file's path, and not the input `lr` and its file.
+
+    If both files exist, the input wins where the formula has one of that name.
+    """
+    path, _ = _file_and_key(word.partition("=")[2])
+    if Path(word).suffix.lower() not in files.SUFFIXES or (names_an_input and os.path.exists(path)):
+        return False
+    return os.path.exists(word.partition("/")[0])
+
+
+def _file_and_key(value: str) -> tuple[Path, str | None]:
+    match = _FILE_AND_KEY.fullmatch(value)
+    return Path(match[1] if match else value).expanduser(), match[2] if match else None
+
+
 def _read_value(name: str, value: str) -> Any:
     if value.startswith("@"):
         return Named(value[1:])
@@ -78,16 +95,15 @@ def _read_value(name: str, value: str) -> Any:
     for kind in (int, float):
         with contextlib.suppress(ValueError):
             return kind(value)
-    match = _FILE_AND_KEY.fullmatch(value)
-    path = Path(match[1] if match else value).expanduser()
+    path, key = _file_and_key(value)
     if path.suffix.lower() not in files.SUFFIXES:
         raise ArgumentError(
             f"input {name} must be a number, an @name, or a .npy, .npz or .safetensors file, "
             f"not {value!r}"
         )
     with files.arrays_in(path) as arrays:
-        only = next(iter(arrays)) if len(arrays) == 1 else name
-        key = match[2] if match else only
+        if key is None:
+            key = next(iter(arrays)) if len(arrays) == 1 else name
         if key not in arrays:
             raise ArgumentError(f"{path} has no array {key}: {_choices(arrays, path)}")
         return arrays[key]()

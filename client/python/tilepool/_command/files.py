@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import io
+import json
 import os
 import sys
 import tokenize
@@ -25,9 +27,12 @@ SUFFIXES = (".npy", ".npz", ".safetensors")
 Loaders = Mapping[str, Callable[[], NDArray[Any]]]
 
 _DAMAGE = (EOFError, ValueError, tokenize.TokenError, zipfile.BadZipFile, zlib.error)
-_SAFETENSORS_FLOAT8 = {"F8_E4M3": "f8e4m3", "F8_E5M2": "f8e5m2", "F8_E8M0": "f8e8m0"}
 _NUMPY_TYPES = {"f64", "f32", "f16", "i64", "i32", "i16", "i8", "u32", "u16", "u8", "bool"}
 _SAFETENSORS_TYPES = _NUMPY_TYPES | {"bf16", "f8e4m3", "f8e5m2"}
+_BY_SAFETENSORS_CODE = {
+    **{name.upper(): name for name in (*_NUMPY_TYPES, "bf16")},
+    **{"F8_E4M3": "f8e4m3", "F8_E5M2": "f8e5m2", "F8_E8M0": "f8e8m0", "F4": "f4e2m1"},
+}
 
 
 def suffix_of(path: Path) -> str:
@@ -44,14 +49,17 @@ def arrays_in(path: Path) -> Iterator[Loaders]:
         with path.open("rb") as file:
             if suffix == ".npy":
                 np.lib.format.read_magic(file)
-                yield {path.stem: lambda: np.load(path, mmap_mode="r")}
+                yield {path.stem: lambda: _typed(path, lambda: np.load(path, mmap_mode="r"))}
             elif suffix == ".npz":
                 archive = np.lib.npyio.NpzFile(file)
-                yield {key: functools.partial(archive.__getitem__, key) for key in archive.files}
+                yield {
+                    key: functools.partial(
+                        _typed, path, functools.partial(archive.__getitem__, key)
+                    )
+                    for key in archive.files
+                }
             else:
-                with safetensors.safe_open(path, "np") as opened:
-                    keys = opened.keys()
-                    yield {key: functools.partial(_read_tensor, path, opened, key) for key in keys}
+                yield _tensors_in(path, file)
     except ArgumentError:
         raise
     except OSError as error:
@@ -60,17 +68,46 @@ def arrays_in(path: Path) -> Iterator[Loaders]:
         raise ArgumentError(f"{path} is not a {suffix} file of numbers: {error}") from None
 
 
-def _read_tensor(path: Path, opened: Any, key: str) -> NDArray[Any]:
-    code = opened.get_slice(key).get_dtype()
-    if not code.startswith(("F8", "F6", "F4")):
-        array: NDArray[Any] = opened.get_tensor(key)
-        return array
-    if code not in _SAFETENSORS_FLOAT8:
-        raise ArgumentError(f"{key} in {path} has the unsupported dtype {code}")
-    # The library looks for these types in NumPy, which has none.
-    raw = dict(safetensors.deserialize(path.read_bytes()))[key]  # type: ignore[no-untyped-call]
-    dtype = _dtypes.BY_NAME[_SAFETENSORS_FLOAT8[code]].numpy
-    return np.frombuffer(raw["data"], dtype).reshape(raw["shape"])
+def _typed(path: Path, load: Callable[[], NDArray[Any]]) -> NDArray[Any]:
+    """NumPy saves the types of ml_dtypes as plain bytes. Only bfloat16 has two of them."""
+    try:
+        array = load()
+    except ValueError as error:
+        if "'<f1'" not in str(error):  # What NumPy writes for float8_e5m2, and then cannot read.
+            raise
+    else:
+        if array.dtype == "V2":
+            return array.view(_dtypes.BY_NAME["bf16"].numpy)
+        if array.dtype != "V1":
+            return array
+    raise ArgumentError(
+        f"{path} has elements of one byte and does not say of which type, as when NumPy saves "
+        "float8 or int4: save the array with safetensors.numpy.save_file, or convert it first "
+        "with .astype(numpy.float32)"
+    )
+
+
+def _tensors_in(path: Path, file: io.BufferedReader) -> Loaders:
+    """The library checks the file. But for a type that NumPy lacks, it would read every tensor."""
+    with safetensors.safe_open(path, "np") as checked:
+        keys = checked.keys()
+    header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
+    start = file.tell()
+
+    def read(key: str) -> NDArray[Any]:
+        code, (begin, end) = header[key]["dtype"], header[key]["data_offsets"]
+        if code not in _BY_SAFETENSORS_CODE:
+            raise ArgumentError(f"{key} in {path} has the unsupported dtype {code}")
+        dtype = _dtypes.BY_NAME[_BY_SAFETENSORS_CODE[code]]
+        data = np.empty(end - begin, np.uint8)
+        file.seek(start + begin)
+        if file.readinto(data) != data.size:
+            raise EOFError("it has been cut short")
+        if dtype.bits == 4:  # The first of two elements is in a byte's low bits.
+            data = np.stack([data & 15, data >> 4], axis=-1)
+        return data.view(dtype.numpy).reshape(header[key]["shape"])
+
+    return {key: functools.partial(read, key) for key in keys}
 
 
 def check_destination(path: Path, results: int) -> None:
@@ -98,7 +135,11 @@ def save(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
                     with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                         np.save(member, array)
         else:
+            # The library would make the file for its owner alone, whatever the umask.
+            aside.touch()
+            mode = aside.stat().st_mode
             safetensors.numpy.save_file(arrays, aside)
+            aside.chmod(mode)
         aside.replace(path)
     except (OSError, safetensors.SafetensorError) as error:
         raise ArgumentError(f"cannot write {path}: {error}") from None
