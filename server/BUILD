@@ -10,6 +10,8 @@ cc_library(
             "options.cc",
             "process.cc",
             "teams_file.cc",
+            "yaml_hints.cc",
+            "yaml_hints.h",
         ],
     ),
     hdrs = [

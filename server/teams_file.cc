@@ -8,11 +8,14 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "core/status.h"
 #include "server/pool/byte_size.h"
 #include "server/rpc/text_file.h"
+#include "server/yaml_hints.h"
 #include "yaml-cpp/yaml.h"
 
 namespace tilepool {
@@ -173,10 +176,14 @@ class Reader {
   std::map<TokenHash, std::string> owners_;
 };
 
-}  // namespace
+// To YAML a lone carriage return ends a line, but not to the library. UTF-16 is left as it is.
+std::string WithLineFeeds(const std::string& text) {
+  if (absl::StrContains(text, '\0')) return text;
+  return absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}});
+}
 
-absl::StatusOr<std::vector<TeamSettings>> ParseTeams(const std::string& text,
-                                                     std::string_view name) {
+absl::StatusOr<std::vector<TeamSettings>> ParseYaml(const std::string& text,
+                                                    std::string_view name) {
   Reader reader(name);
   try {
     return reader.Read(YAML::LoadAll(text));
@@ -185,6 +192,17 @@ absl::StatusOr<std::vector<TeamSettings>> ParseTeams(const std::string& text,
     return reader.Error(error.mark,
                         "this is not YAML: " + error.msg.substr(0, error.msg.find(':')));
   }
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<TeamSettings>> ParseTeams(const std::string& text,
+                                                     std::string_view name) {
+  const std::string yaml = WithLineFeeds(text);
+  absl::StatusOr<std::vector<TeamSettings>> teams = ParseYaml(yaml, name);
+  if (teams.ok()) return teams;
+  const std::optional<std::string> hint = HintFor(yaml);
+  return hint ? Invalid("%s. %s", teams.status().message(), *hint) : teams.status();
 }
 
 absl::StatusOr<std::vector<TeamSettings>> ReadTeams(const std::filesystem::path& path) {

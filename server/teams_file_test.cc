@@ -33,7 +33,8 @@ TEST(TeamsFileTest, ReadsAFileAsPeopleSaveIt) {
   - {name: 2024, token_sha256: []}
 )";
   for (const std::string& text :
-       {plain, "\xEF\xBB\xBF" + absl::StrReplaceAll(plain, {{"\n", "\r\n"}}), "---\n" + plain}) {
+       {plain, "\xEF\xBB\xBF" + absl::StrReplaceAll(plain, {{"\n", "\r\n"}}), "---\n" + plain,
+        absl::StrReplaceAll(plain, {{"\n", "\r"}})}) {
     const std::vector<TeamSettings> teams = Parse(text).value();
     ASSERT_EQ(teams.size(), 2);
     EXPECT_EQ(teams[0].name, "vision");
@@ -73,6 +74,27 @@ TEST(TeamsFileTest, AnErrorHasItsLineAndCause) {
   };
   for (const auto& [text, error] : cases)
     EXPECT_THAT(Parse(text).status().message(), HasSubstr(error));
+}
+
+TEST(TeamsFileTest, AFaultThatCannotBeSeenIsNamed) {
+  const std::string start = "teams:  # A\u00A0comment.\n- name:\ta\n  token_sha256: [$1]\n";
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"\tweight: 2", "Line 4 is indented with a tab"},
+      {"  \tweight: 2", "Line 4 is indented with a tab"},
+      {"-\tname: b\n  token_sha256: $2", "Line 4 is indented with a tab"},
+      {"  weight: 2\r\n\t\r\n  admin: no", "Line 5 is indented with a tab"},
+      {"  weight:\u00A0 2", "Line 4 has a no-break space"},
+      {"\u00A0\u00A0weight: 2", "Line 4 has a no-break space"},
+      {"  memory: 20\u202FGB", "Line 4 has a no-break space"},
+      {"  memory: 20\xA0GB", "Line 4 has a no-break space"},
+      {"  weight\u200B: 2", "Line 4 has a Unicode space"},
+      {"```", "Line 4 is a Markdown code fence"},
+  };
+  for (const auto& [end, hint] : cases)
+    EXPECT_THAT(Parse(start + end).status().message(), HasSubstr(hint));
+  EXPECT_TRUE(Parse(start).ok());
+  EXPECT_THAT(Parse(start + "  voilà: 2").status().message(),
+              testing::AllOf(HasSubstr("unknown key"), Not(HasSubstr("Line"))));
 }
 
 TEST(TeamsFileTest, NoErrorQuotesAToken) {
