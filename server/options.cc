@@ -110,7 +110,7 @@ struct Flag {
 // NOLINTBEGIN(modernize-use-designated-initializers): a table reads better without.
 constexpr auto kFlags = std::to_array<Flag>({
     {"listen", "ADDRESS", "HOST:PORT or unix:PATH (default 127.0.0.1:50051)", SetListen},
-    {"insecure", "", "allow --listen beyond loopback without both --teams and TLS",
+    {"insecure", "", "let anyone in without --teams, and listen beyond loopback without TLS",
      SetSwitch<&Options::insecure>},
     {"devices", "DEVICES", "such as cuda:0,cuda:1 or cpu (default auto: every GPU, else the CPU)",
      SetDevices},

@@ -1,5 +1,7 @@
 #include "server/serving.h"
 
+#include <unistd.h>
+
 #include <chrono>
 #include <cstdlib>
 #include <filesystem>
@@ -48,12 +50,14 @@ class Serving {
     ASSIGN_OR_RETURN(Devices devices, OpenDevices(options_));
     pool_ = std::make_unique<Pool>(std::move(devices), teams);
     if (teams) LogTeams();
+    if (OnlyOwnUser()) spdlog::info("with no --teams, only user {} is admitted", geteuid());
     if (options_.metrics_listen) {
       ASSIGN_OR_RETURN(metrics_, Metrics::Serve(*pool_, *options_.metrics_listen));
       spdlog::info("metrics are at http://{}/metrics", metrics_->address().ToString());
     }
     ServerOptions server{.address = options_.listen,
                          .health_address = options_.health_listen,
+                         .only_own_user = OnlyOwnUser(),
                          .tls = tls_.get(),
                          .metrics = metrics_.get(),
                          .longest_silence = options_.longest_silence,
@@ -87,6 +91,11 @@ class Serving {
   }
 
  private:
+  // A private server's socket is in a folder that no other user can enter.
+  [[nodiscard]] bool OnlyOwnUser() const {
+    return options_.teams.empty() && !options_.insecure && !options_.lifeline;
+  }
+
   void LogTeams() {
     const std::vector<Team*> teams = pool_->teams();
     const auto append_name = [](std::string* text, Team* team) { *text += team->name(); };

@@ -125,8 +125,9 @@ class Server:
         return self.accepts()
 
     def accepts(self) -> bool:
-        if ports := re.findall(r"listening on [\d.]+:(\d+)", self.log()):
-            self.address = f"localhost:{ports[-1]}"  # The flags have overridden the socket.
+        if bound := re.findall(r"listening on ([\d.]+|\[::1]):(\d+)", self.log()):
+            host, port = bound[-1]  # The flags have overridden the socket.
+            self.address = f"{host if host == '[::1]' else 'localhost'}:{port}"
             return self.process.poll() is None
         with socket.socket(socket.AF_UNIX) as probe:
             return probe.connect_ex(str(self._socket)) == 0

@@ -16,13 +16,14 @@ STRANGER = 54321
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another user")
 
-# It imports all that it needs first, because the stranger may not be able to read Python's files.
+# It makes the channel first, because the stranger may not be able to read the modules that this
+# imports. A channel has no socket until its first call.
 _CALLER = """
 import json, os, sys, grpc
 address, authority, user, *paths = sys.argv[1:]
 trust = grpc.ssl_channel_credentials(open(authority, "rb").read()) if authority else None
-os.setuid(int(user))
 channel = grpc.secure_channel(address, trust) if trust else grpc.insecure_channel(address)
+os.setuid(int(user))
 def answer(path):
     try:
         next(channel.stream_stream(path)(iter([b""])))

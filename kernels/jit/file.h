@@ -29,6 +29,9 @@ class File {
 
   [[nodiscard]] int descriptor() const { return descriptor_; }
 
+  // Gives up the descriptor, which the caller must then close.
+  [[nodiscard]] int Release() { return std::exchange(descriptor_, -1); }
+
   // Opens the file again, in this process or in a child that was given the descriptor.
   [[nodiscard]] std::string path() const;
 

@@ -38,6 +38,7 @@ Gate::Pass::~Pass() {
 }
 
 Gate::Entry Gate::Admit(std::string_view authorization, Lane lane, Cancel cancel) {
+  if (refusal_) return {.pass = absl::UnauthenticatedError(*refusal_)};
   Team* team = pool_.open_team();
   const std::optional<TokenHash> token = team == nullptr ? TokenIn(authorization) : std::nullopt;
   // The token is looked up under the lock, so that a Recheck cannot miss this call.

@@ -63,6 +63,9 @@ class Gate {
 
   explicit Gate(Pool& pool) : pool_(pool) {}
 
+  // A gate for callers who belong to no team, whatever their token. It refuses them with `refusal`.
+  Gate(Pool& pool, std::string refusal) : pool_(pool), refusal_(std::move(refusal)) {}
+
   // `authorization` is the header's value, or empty. No error quotes it.
   Entry Admit(std::string_view authorization, Lane lane, Cancel cancel);
 
@@ -80,6 +83,7 @@ class Gate {
 
  private:
   Pool& pool_;
+  const std::optional<std::string> refusal_;
 
   mutable Mutex mutex_;
   std::list<Pass*> passes_ ABSL_GUARDED_BY(mutex_);

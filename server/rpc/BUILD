@@ -62,6 +62,29 @@ cc_library(
 )
 
 cc_library(
+    name = "sockets",
+    srcs = joined(
+        "sockets",
+        [
+            "listener.cc",
+            "page_server.cc",
+            "peer_user.cc",
+        ],
+    ),
+    hdrs = [
+        "listener.h",
+        "page_server.h",
+        "peer_user.h",
+    ],
+    deps = [
+        ":address",
+        "//core:status",
+        "//kernels/jit",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
     name = "server",
     srcs = joined(
         "server",
@@ -73,6 +96,9 @@ cc_library(
             "service.cc",
             "service.h",
             "tls.cc",
+            "tls_files.cc",
+            "user_filter.cc",
+            "user_filter.h",
             "visit.cc",
             "visit.h",
             "wire.cc",
@@ -84,11 +110,14 @@ cc_library(
         "metrics.h",
         "server.h",
         "tls.h",
+        "tls_files.h",
     ],
+    linkopts = ["-lssl"],
     visibility = ["//server:__pkg__"],
     deps = [
         ":address",
         ":handlers",
+        ":sockets",
         ":text_file",
         "//core:status",
         "//proto:tilepool_cc",
@@ -114,6 +143,7 @@ cc_test(
     deps = [
         ":address",
         ":handlers",
+        ":sockets",
         "//server/pool:test_pool",
         "@conda//:gtest_main",
     ],

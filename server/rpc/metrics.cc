@@ -1,17 +1,18 @@
 #include "server/rpc/metrics.h"
 
 #include <algorithm>
-#include <exception>
+#include <iterator>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/str_format.h"
 #include "prometheus/counter.h"
-#include "prometheus/exposer.h"
 #include "prometheus/gauge.h"
 #include "prometheus/histogram.h"
 #include "prometheus/registry.h"
+#include "prometheus/text_serializer.h"
+#include "server/rpc/page_server.h"
 
 namespace tilepool {
 namespace {
@@ -83,32 +84,17 @@ class Snapshot {
   std::vector<prometheus::MetricFamily> families_;
 };
 
-class PoolCollector final : public prometheus::Collectable {
- public:
-  explicit PoolCollector(const Pool& pool) : pool_(pool) {}
-
-  [[nodiscard]] std::vector<prometheus::MetricFamily> Collect() const override {
-    return Snapshot(pool_).Take();
-  }
-
- private:
-  const Pool& pool_;
-};
-
 class ExposedMetrics final : public Metrics {
  public:
-  // Throws if it cannot listen.
-  ExposedMetrics(const Pool& pool, Address address)
-      : address_(std::move(address)),
-        collector_(std::make_shared<PoolCollector>(pool)),
-        exposer_(address_.ToString()) {
-    address_.port = exposer_.GetListeningPorts().at(0);
+  ExposedMetrics(const Pool& pool, std::unique_ptr<Listener> listener)
+      : pool_(pool),
+        server_(std::move(listener), {.path = "/metrics",
+                                      .content_type = "text/plain; version=0.0.4; charset=utf-8",
+                                      .render = [this] { return Render(); }}) {
     reloaded_.Set(1);
-    exposer_.RegisterCollectable(registry_);
-    exposer_.RegisterCollectable(collector_);
   }
 
-  [[nodiscard]] const Address& address() const override { return address_; }
+  [[nodiscard]] const Address& address() const override { return server_.address(); }
 
   void Add(const CallRecord& record) override {
     const std::string team(record.team);
@@ -125,16 +111,22 @@ class ExposedMetrics final : public Metrics {
   void SetReloaded(bool has_succeeded) override { reloaded_.Set(has_succeeded ? 1 : 0); }
 
  private:
+  [[nodiscard]] std::string Render() const {
+    std::vector<prometheus::MetricFamily> families = registry_.Collect();
+    std::ranges::move(Snapshot(pool_).Take(), std::back_inserter(families));
+    return prometheus::TextSerializer().Serialize(families);
+  }
+
   template <typename Metric>
   prometheus::Family<Metric>& Register(prometheus::detail::Builder<Metric> builder,
                                        const char* name, const char* help) {
-    return builder.Name(name).Help(help).Register(*registry_);
+    return builder.Name(name).Help(help).Register(registry_);
   }
 
-  Address address_;
+  const Pool& pool_;
   const prometheus::Histogram::BucketBoundaries buckets_ = {
       1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60};
-  const std::shared_ptr<prometheus::Registry> registry_ = std::make_shared<prometheus::Registry>();
+  prometheus::Registry registry_;
   prometheus::Family<prometheus::Counter>& requests_ =
       Register(prometheus::BuildCounter(), "tilepool_requests_total", "Calls that have ended.");
   prometheus::Family<prometheus::Histogram>& latencies_ =
@@ -148,21 +140,15 @@ class ExposedMetrics final : public Metrics {
       Register(prometheus::BuildGauge(), "tilepool_last_reload_succeeded",
                "0 if the last SIGHUP met a bad file.")
           .Add({});
-  const std::shared_ptr<PoolCollector> collector_;
-  prometheus::Exposer exposer_;  // Last, so that its threads stop first.
+  PageServer server_;  // Last, so that its thread stops first.
 };
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Metrics>> Metrics::Serve(const Pool& pool, Address address) {
-  const std::string name = address.ToString();
-  try {
-    return std::make_unique<ExposedMetrics>(pool, std::move(address));
-  } catch (const std::exception&) {
-    return absl::UnavailableError(absl::StrFormat(
-        "cannot serve metrics on %s: it is in use, or not an address that this process can bind",
-        name));
-  }
+  absl::StatusOr<std::unique_ptr<Listener>> listener = Listener::Open(std::move(address));
+  if (listener.ok()) return std::make_unique<ExposedMetrics>(pool, *std::move(listener));
+  return absl::UnavailableError(absl::StrFormat("for metrics, %s", listener.status().message()));
 }
 
 }  // namespace tilepool

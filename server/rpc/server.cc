@@ -14,6 +14,7 @@
 #include "server/pool/leases.h"
 #include "server/rpc/encode.h"
 #include "server/rpc/service.h"
+#include "server/rpc/user_filter.h"
 
 namespace tilepool {
 namespace {
@@ -32,6 +33,14 @@ constexpr int kLeastPingIntervalMs = 10'000;
 
 // For the last statuses to leave.
 constexpr std::chrono::milliseconds kTimeToClose(100);
+
+constexpr const char* kRefusalOfOtherUsers =
+    "this server has no teams, so it admits only the user who runs it. To share it, start it with "
+    "--teams, or with --insecure to let in all who can connect";
+
+std::shared_ptr<grpc::ServerCredentials> CredentialsOf(Tls* tls) {
+  return tls != nullptr ? tls->MakeCredentials() : grpc::InsecureServerCredentials();
+}
 
 void SetLimits(grpc::ServerBuilder& builder) {
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
@@ -64,11 +73,16 @@ void CloseSilentConnections(grpc::ServerBuilder& builder, std::chrono::milliseco
 class GrpcServer final : public Server {
  public:
   GrpcServer(Pool& pool, ServerOptions options)
-      : options_(std::move(options)), gate_(pool), service_(MakeService(pool, desk())) {
+      : options_(std::move(options)),
+        gate_(pool),
+        others_gate_(pool, kRefusalOfOtherUsers),
+        service_(MakeService(pool, DeskAt(gate_))),
+        others_service_(MakeService(pool, DeskAt(others_gate_))) {
     if (options_.lease) lease_watcher_ = WatchLeases(pool, *options_.lease);
   }
 
   ~GrpcServer() override {
+    filter_.reset();
     gate_.Close(absl::UnavailableError("the server has stopped"));
     for (const auto& port : ports_) port->Shutdown(std::chrono::system_clock::now() + kTimeToClose);
   }
@@ -85,14 +99,15 @@ class GrpcServer final : public Server {
   }
 
   absl::Status Listen() {
-    RETURN_IF_ERROR(Open(options_.address, options_.tls, service_.get()));
+    RETURN_IF_ERROR(options_.only_own_user ? OpenToOwnUser()
+                                           : Open(options_.address, options_.tls, service_.get()));
     if (options_.health_address) RETURN_IF_ERROR(Open(*options_.health_address, nullptr, nullptr));
     SetHealthy(true);
     return absl::OkStatus();
   }
 
  private:
-  Desk desk() { return {.gate = gate_, .log = log_, .metrics = options_.metrics}; }
+  Desk DeskAt(Gate& gate) { return {.gate = gate, .log = log_, .metrics = options_.metrics}; }
 
   // Sets the address's port to the one that was bound.
   absl::Status Open(Address& address, Tls* tls, grpc::Service* service) {
@@ -102,31 +117,53 @@ class GrpcServer final : public Server {
       return absl::UnavailableError(absl::StrFormat("cannot listen on %s: it is in use", name));
     }
     grpc::ServerBuilder builder;
+    builder.AddListeningPort(name, CredentialsOf(tls), &address.port);
+    if (StartPort(builder, gate_, service)) return absl::OkStatus();
+    return absl::UnavailableError(absl::StrFormat(
+        "cannot listen on %s: it is in use, or not an address that this process can bind", name));
+  }
+
+  absl::Status OpenToOwnUser() {
+    ASSIGN_OR_RETURN(std::unique_ptr<Listener> listener, Listener::Open(options_.address));
+    options_.address = listener->address();
+    ASSIGN_OR_RETURN(UserFilter::Inlet own_user, OpenInlet(gate_, *service_));
+    ASSIGN_OR_RETURN(UserFilter::Inlet others, OpenInlet(others_gate_, *others_service_));
+    filter_.emplace(std::move(listener), std::move(own_user), std::move(others));
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<UserFilter::Inlet> OpenInlet(Gate& gate, grpc::Service& service) {
+    grpc::ServerBuilder builder;
+    UserFilter::Inlet inlet;
+    builder.experimental().AddPassiveListener(CredentialsOf(options_.tls), inlet);
+    if (StartPort(builder, gate, &service)) return inlet;
+    return absl::InternalError("gRPC cannot start a server");
+  }
+
+  // Returns whether it has started.
+  bool StartPort(grpc::ServerBuilder& builder, Gate& gate, grpc::Service* service) {
     SetLimits(builder);
     if (options_.longest_silence) CloseSilentConnections(builder, *options_.longest_silence);
     if (service != nullptr) builder.RegisterService(service);
-    std::vector<decltype(MakeReflectionGuard(desk()))> guards;
-    guards.push_back(MakeReflectionGuard(desk()));
+    std::vector<decltype(MakeReflectionGuard(DeskAt(gate)))> guards;
+    guards.push_back(MakeReflectionGuard(DeskAt(gate)));
     builder.experimental().SetInterceptorCreators(std::move(guards));
-    builder.AddListeningPort(
-        name, tls != nullptr ? tls->MakeCredentials() : grpc::InsecureServerCredentials(),
-        &address.port);
     std::unique_ptr<grpc::Server> port = builder.BuildAndStart();
-    if (!port) {
-      return absl::UnavailableError(absl::StrFormat(
-          "cannot listen on %s: it is in use, or not an address that this process can bind", name));
-    }
+    if (!port) return false;
     port->GetHealthCheckService()->SetServingStatus(
         std::string(v1::RunRequest::descriptor()->file()->service(0)->full_name()), true);
     ports_.push_back(std::move(port));
-    return absl::OkStatus();
+    return true;
   }
 
   ServerOptions options_;
   Gate gate_;
+  Gate others_gate_;
   CallLog log_;
   const std::unique_ptr<grpc::Service> service_;
+  const std::unique_ptr<grpc::Service> others_service_;
   std::vector<std::unique_ptr<grpc::Server>> ports_;
+  std::optional<UserFilter> filter_;
   std::jthread lease_watcher_;
 };
 

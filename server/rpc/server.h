@@ -21,6 +21,8 @@ struct ServerOptions {
   Address address;
   // For probes that cannot use TLS. It has no TilepoolService.
   std::optional<Address> health_address;
+  // Refuses the calls of other users, except health's. `address` must then be local.
+  bool only_own_user = false;
   Tls* tls = nullptr;
   Metrics* metrics = nullptr;
   // A connection that is silent for this long is closed, which ends its calls. With none, it stays.

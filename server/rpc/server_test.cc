@@ -34,24 +34,29 @@ class ServerTest : public PoolTest {
   }
 
   std::unique_ptr<Server> server_ =
-      Server::Start(pool_, {.address = {.host = "127.0.0.1"}}).value();
+      Server::Start(pool_, {.address = {.host = "127.0.0.1"}, .only_own_user = true}).value();
   const std::unique_ptr<v1::TilepoolService::Stub> stub_ = v1::TilepoolService::NewStub(
       grpc::CreateChannel(server_->address().ToString(), grpc::InsecureChannelCredentials()));
 };
 
 TEST_F(ServerTest, APortInUseIsAnError) {
-  EXPECT_THAT(Server::Start(pool_, {.address = server_->address()}),
-              Fails(absl::StatusCode::kUnavailable, "in use"));
+  for (const bool only_own_user : {false, true}) {
+    EXPECT_THAT(
+        Server::Start(pool_, {.address = server_->address(), .only_own_user = only_own_user}),
+        Fails(absl::StatusCode::kUnavailable, "in use"));
+  }
 }
 
 TEST_F(ServerTest, ASocketIsNotTakenFromAnotherServerAndGoesWithItsOwn) {
-  const Address address{.path = "server_test.socket"};
-  std::unique_ptr<Server> first = Server::Start(pool_, {.address = address}).value();
-  EXPECT_THAT(Server::Start(pool_, {.address = address}),
-              Fails(absl::StatusCode::kUnavailable, "in use"));
-  EXPECT_TRUE(std::filesystem::exists(address.path));
-  first.reset();
-  EXPECT_FALSE(std::filesystem::exists(address.path));
+  for (const bool only_own_user : {false, true}) {
+    const ServerOptions options{.address = {.path = "server_test.socket"},
+                                .only_own_user = only_own_user};
+    std::unique_ptr<Server> first = Server::Start(pool_, options).value();
+    EXPECT_THAT(Server::Start(pool_, options), Fails(absl::StatusCode::kUnavailable, "in use"));
+    EXPECT_TRUE(std::filesystem::exists(options.address.path));
+    first.reset();
+    EXPECT_FALSE(std::filesystem::exists(options.address.path));
+  }
 }
 
 TEST_F(ServerTest, ASessionsTensorsGoWithItsCall) {

@@ -3,25 +3,19 @@
 #ifndef SERVER_RPC_TLS_H_
 #define SERVER_RPC_TLS_H_
 
-#include <filesystem>
+#include <list>
 #include <memory>
-#include <optional>
-#include <string>
+#include <utility>
 
 #include "absl/status/status.h"
 #include "server/pool/mutex.h"
+#include "server/rpc/tls_files.h"
 
 namespace grpc {
 class ServerCredentials;
 }  // namespace grpc
 
 namespace tilepool {
-
-struct TlsFiles {
-  std::filesystem::path certificate;
-  std::filesystem::path key;
-  std::filesystem::path client_authority;  // Empty unless clients must have certificates.
-};
 
 // Thread-safe. It must outlive the server that has its credentials.
 class Tls {
@@ -31,19 +25,20 @@ class Tls {
   // Reads and checks the files, for the connections to come. On failure the old ones stay.
   absl::Status Load();
 
-  // Load must have succeeded.
+  // For one port. Load must have succeeded.
   std::shared_ptr<grpc::ServerCredentials> MakeCredentials();
 
  private:
-  struct Pem {
-    std::string certificate;
-    std::string key;
-    std::string client_authority;
+  // What the credentials of one port have fetched.
+  struct Subscriber {
+    Tls& tls;
+    std::shared_ptr<const TlsPem> pem;
   };
 
   const TlsFiles files_;
   Mutex mutex_;
-  std::optional<Pem> unused_ ABSL_GUARDED_BY(mutex_);  // Until gRPC fetches it.
+  std::shared_ptr<const TlsPem> pem_ ABSL_GUARDED_BY(mutex_);
+  std::list<Subscriber> subscribers_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace tilepool

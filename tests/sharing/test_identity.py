@@ -1,4 +1,4 @@
-"""Tokens, the teams file and TLS."""
+"""Tokens and the teams file."""
 
 import grpc
 import numpy as np
@@ -8,11 +8,9 @@ import tilepool as tp
 
 from ..certificates import certify
 from ..servers import wait_until
-from ..support import MIB, assert_serves, fails, invalid
+from ..support import MIB, assert_serves, fails
 from ..teams import hash_of, teams_text, token_of
 from .work import start_endless
-
-TCP = "--listen=127.0.0.1:0"
 
 
 def test_a_token_chooses_the_team(share, monkeypatch):
@@ -46,8 +44,14 @@ def test_every_method_but_health_needs_a_token(start_shared, bare):
     assert client.is_serving()
 
 
-def test_with_no_teams_file_everyone_is_one_team(server):
+def test_with_no_teams_file_there_is_one_team(server):
     assert server.connect(token="anything").status().team == "default"
+
+
+@pytest.mark.parametrize("name", ["TILEPOOL_TEAMS", "TILEPOOL_TLS_CLIENT_CA"])
+def test_an_empty_variable_turns_no_check_off(start_server, name):
+    with pytest.raises(RuntimeError, match=f"exited with 2:\n.*{name}"):
+        start_server(env={name: ""})
 
 
 def test_only_an_admin_sees_other_teams(start_shared):
@@ -119,51 +123,3 @@ def test_beyond_loopback_it_takes_teams_and_tls(start_server, start_shared, tmp_
     ):
         with pytest.raises(RuntimeError, match="--insecure"):
             start("--listen=0.0.0.0:0")
-
-
-@pytest.fixture
-def authority(tmp_path):
-    certify(tmp_path / "authority")
-    return tmp_path / "authority"
-
-
-@pytest.fixture
-def tls_flags(authority, tmp_path):
-    certificate, key = certify(tmp_path / "server", authority)
-    return TCP, f"--tls_cert={certificate}", f"--tls_key={key}"
-
-
-def test_tls(start_shared, authority, tls_flags, tmp_path):
-    server, token = start_shared(None, *tls_flags), token_of("red")
-    assert_serves(server.connect(token=token, ca=f"{authority}.crt"))
-    stranger, _ = certify(tmp_path / "stranger")
-    for way in ({}, dict(ca=stranger), dict(address=f"tls://{server.address}")):
-        with fails("UNAVAILABLE"):
-            server.connect(token=token, **way)
-
-
-def test_mutual_tls(start_shared, authority, tls_flags, tmp_path):
-    server = start_shared(None, *tls_flags, f"--tls_client_ca={authority}.crt")
-    usual = dict(token=token_of("red"), ca=f"{authority}.crt")
-    cert, key = certify(tmp_path / "client", authority)
-    assert_serves(server.connect(**usual, cert=cert, key=key))
-    strange_cert, strange_key = certify(tmp_path / "stranger")
-    for identity in ({}, dict(cert=strange_cert, key=strange_key)):
-        with fails("UNAVAILABLE"):
-            server.connect(**usual, **identity)
-    with invalid("not a certificate and its"):
-        server.connect(**usual, cert=cert, key=strange_key)
-
-
-def test_certificates_are_reloaded(start_shared, authority, tls_flags, tmp_path):
-    server, token = start_shared(None, *tls_flags), token_of("red")
-    before = server.connect(token=token, ca=f"{authority}.crt")
-    (tmp_path / "server.key").write_text("half written")
-    assert "the certificates stay as they were" in server.reload()
-    assert_serves(server.connect(token=token, ca=f"{authority}.crt"))
-
-    successor, _ = certify(tmp_path / "successor")
-    certify(tmp_path / "server", tmp_path / "successor")
-    server.reload()
-    assert_serves(server.connect(token=token, ca=successor))
-    assert_serves(before)

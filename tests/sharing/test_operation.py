@@ -1,8 +1,12 @@
 """Metrics, logs, health and draining."""
 
+import contextlib
 import json
 import re
 import signal
+import socket
+import subprocess
+from pathlib import Path
 
 import grpc
 import numpy as np
@@ -41,6 +45,45 @@ def test_metrics_follow_each_team_and_device(share):
     assert server.figure("team_weight", "red") == 3
     assert server.figure("device_seconds_total", "blue") == 0
     assert "user_text" not in str(metrics)
+
+
+def metrics_port_of(server):
+    return "127.0.0.1", int(re.search(r":(\d+)/metrics", server.log())[1])
+
+
+def test_idle_connections_hold_up_neither_metrics_nor_the_images_health_check(start_shared):
+    server = start_shared()
+    host, port = metrics_port_of(server)
+    with contextlib.ExitStack() as stack:
+        idle = [stack.enter_context(socket.create_connection((host, port))) for _ in range(600)]
+        for connection in idle[-200:]:
+            connection.sendall(b"GET /metrics HTTP/1.1\r\n")
+        assert server.metrics()["tilepool_healthy"] == 1
+        script = Path(__file__).parents[2] / "deploy/healthcheck"
+        environment = dict(TILEPOOL_METRICS_LISTEN=f"{host}:{port}")
+        subprocess.run(["bash", script], env=environment, check=True, timeout=PATIENCE_SECONDS)
+
+        # Neither had to wait for these to time out. Only the oldest are gone, to bound their number.
+        idle[-1].sendall(b"\r\n")
+        assert idle[-1].recv(15) == b"HTTP/1.1 200 OK"
+        assert idle[0].recv(1) == b""
+
+
+def test_the_metrics_port_answers_any_request(start_shared):
+    address = metrics_port_of(start_shared())
+    for request, status, has_body in [
+        (b"GET /metrics?name=x HTTP/1.1\r\nHost: pool\r\n\r\n", 200, True),
+        (b"GET /metrics HTTP/1.0\n\n", 200, True),
+        (b"HEAD /metrics HTTP/1.1\r\n\r\n", 200, False),
+        (b"GET / HTTP/1.1\r\n\r\n", 404, False),
+        (b"DELETE /metrics HTTP/1.1\r\n\r\n", 405, False),
+        (b"\xff\x00\r\n\r\n", 400, False),
+        (b"x" * (16 * 1024 + 1), 431, False),
+    ]:
+        with socket.create_connection(address) as connection, connection.makefile("rb") as response:
+            connection.sendall(request)
+            head, _, body = response.read().partition(b"\r\n\r\n")
+        assert (int(head.split()[1]), b"tilepool_healthy 1\n" in body) == (status, has_body)
 
 
 def test_an_error_quotes_the_id_of_its_log_line(start_shared):
