@@ -55,8 +55,8 @@ absl::StatusOr<bool> Agree(const Tensor& expected, const Tensor& actual, double 
   ASSIGN_OR_RETURN(Planned planned,
                    programs.Find(formula, request, ProgramCache::Purpose::kRun, still_wanted));
   ASSIGN_OR_RETURN(const auto program, programs.Compile(std::move(planned), still_wanted));
-  ASSIGN_OR_RETURN(Rehearsal comparison,
-                   Rehearsal::Make(allotment, program->plan(), request.inputs, {expected, actual}));
+  ASSIGN_OR_RETURN(Rehearsal comparison, Rehearsal::Make(allotment, program->plan(), request.inputs,
+                                                         {expected, actual}, still_wanted));
   RETURN_IF_ERROR(comparison.Run(*program, still_wanted).status());
   int64_t wrong = 0;
   RETURN_IF_ERROR(comparison.results()[0].storage->memory->Read(

@@ -23,7 +23,7 @@ absl::StatusOr<Job> Job::Admit(Team& team, Computation computation, StillWanted 
   }
   const std::vector<bool> kept = std::move(resolution.kept);
   Job job(team, std::move(computation), std::move(resolution));
-  RETURN_IF_ERROR(job.Allocate());
+  RETURN_IF_ERROR(job.Allocate(still_wanted));
   job.ListResults(kept);
   return job;
 }
@@ -36,7 +36,7 @@ Job::Job(Team& team, Computation computation, Resolution resolution)
       planned_(std::move(resolution.planned)),
       inputs_(std::move(resolution.inputs)) {}
 
-absl::Status Job::Allocate() {
+absl::Status Job::Allocate(StillWanted still_wanted) {
   const Plan& plan = planned_.plan();
   const auto is_new = [&](const PlannedTensor& tensor) {
     return tensor.input ? !inputs_[*tensor.input].storage : !tensor.workspace_offset;
@@ -51,7 +51,7 @@ absl::Status Job::Allocate() {
   for (const PlannedTensor& planned : plan.tensors) {
     Tensor& tensor = tensors_.emplace_back();
     if (is_new(planned)) {
-      ASSIGN_OR_RETURN(tensor, MakeTensor(allotment_, planned.type, reservation));
+      ASSIGN_OR_RETURN(tensor, MakeTensor(allotment_, planned.type, reservation, still_wanted));
       if (planned.input) inputs_[*planned.input] = tensor;
     } else if (planned.input) {
       tensor = inputs_[*planned.input];
@@ -59,9 +59,9 @@ absl::Status Job::Allocate() {
   }
   if (plan.workspace_bytes > 0) {
     ASSIGN_OR_RETURN(Layout layout, Layout::Dense({plan.workspace_bytes}));
-    ASSIGN_OR_RETURN(
-        workspace_,
-        MakeTensor(allotment_, {.dtype = Dtype::kU8, .layout = std::move(layout)}, reservation));
+    ASSIGN_OR_RETURN(workspace_,
+                     MakeTensor(allotment_, {.dtype = Dtype::kU8, .layout = std::move(layout)},
+                                reservation, still_wanted));
   }
   return absl::OkStatus();
 }

@@ -66,7 +66,7 @@ class Job {
  private:
   Job(Team& team, Computation computation, Resolution resolution);
 
-  absl::Status Allocate();
+  absl::Status Allocate(StillWanted still_wanted);
   absl::Status RunToEnd(Launch& launch, const Listener* listener, StillWanted still_wanted);
   void ListResults(const std::vector<bool>& kept);
   [[nodiscard]] std::optional<std::string_view> HandleOf(const PlannedTensor& tensor) const;

@@ -38,7 +38,7 @@ TEST_F(JobTest, AfterItsRunAJobHoldsOnlyItsResults) {
   computation.request.inputs.push_back(
       {.name = "u", .value = TensorType{.layout = Layout::Dense({4}).value()}});
   Job job = Admit(std::move(computation));
-  ASSERT_OK(TensorWriter(job.input(1), "u").Append(Floats({4, 2, 0, 2})));
+  ASSERT_OK(TensorWriter(job.input(1), "u").Append(Floats({4, 2, 0, 2}), Wanted));
   ASSERT_OK(job.Run(Wanted));
   ASSERT_EQ(job.results().size(), 1);
   EXPECT_EQ(job.results()[0].fate, Job::Fate::kSent);

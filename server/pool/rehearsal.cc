@@ -11,7 +11,8 @@ namespace tilepool {
 
 absl::StatusOr<Rehearsal> Rehearsal::Make(Allotment& allotment, const Plan& plan,
                                           absl::Span<const Input> inputs,
-                                          absl::Span<const Tensor> tensors) {
+                                          absl::Span<const Tensor> tensors,
+                                          StillWanted still_wanted) {
   Rehearsal rehearsal(allotment, inputs);
   absl::flat_hash_map<const Storage*, std::shared_ptr<Storage>> copies;
   for (const PlannedTensor& planned : plan.tensors) {
@@ -20,7 +21,7 @@ absl::StatusOr<Rehearsal> Rehearsal::Make(Allotment& allotment, const Plan& plan
     if (copies.contains(original.get())) continue;
     ASSIGN_OR_RETURN(const Tensor copy, MakeBytes(allotment, original->memory->size()));
     copies.emplace(original.get(), copy.storage);
-    rehearsal.copies_.push_back({.original = original, .copy = copy.storage});
+    rehearsal.copies_.push_back({.original = original, .copy = copy});
   }
 
   for (const PlannedTensor& planned : plan.tensors) {
@@ -30,7 +31,7 @@ absl::StatusOr<Rehearsal> Rehearsal::Make(Allotment& allotment, const Plan& plan
       if (const auto copy = copies.find(tensor.storage.get()); copy != copies.end())
         tensor.storage = copy->second;
     } else if (!planned.workspace_offset) {
-      ASSIGN_OR_RETURN(tensor, MakeTensor(allotment, planned.type));
+      ASSIGN_OR_RETURN(tensor, MakeTensor(allotment, planned.type, still_wanted));
     }
     if (planned.input ? planned.written : !planned.workspace_offset)
       rehearsal.results_.push_back(tensor);
@@ -57,24 +58,15 @@ absl::StatusOr<double> Rehearsal::Run(const Program& program, StillWanted still_
   return launch->device_seconds().value_or(elapsed.count() - turn.waited_seconds());
 }
 
-absl::Status Rehearsal::Spoil() {
-  for (const Tensor& result : results_) {
-    Memory& memory = *result.storage->memory;
-    RETURN_IF_ERROR(memory.Zero(0, memory.size()));
-  }
+absl::Status Rehearsal::Spoil(StillWanted still_wanted) {
+  for (const Tensor& result : results_) RETURN_IF_ERROR(ZeroAll(*result.storage, still_wanted));
   return absl::OkStatus();
 }
 
 absl::Status Rehearsal::Restore(StillWanted still_wanted) {
-  std::vector<std::byte> chunk;
   for (const auto& [original, copy] : copies_) {
-    const int64_t size = original->memory->size();
-    for (int64_t offset = 0; offset < size; offset += kChunkBytes) {
-      RETURN_IF_ERROR(still_wanted());
-      chunk.resize(std::min(kChunkBytes, size - offset));
-      RETURN_IF_ERROR(original->memory->Read(offset, absl::MakeSpan(chunk)));
-      RETURN_IF_ERROR(copy->memory->Write(offset, chunk));
-    }
+    const Tensor whole{.storage = original, .type = copy.type};
+    RETURN_IF_ERROR(CopyElements(whole, copy, still_wanted));
   }
   return absl::OkStatus();
 }

@@ -24,13 +24,13 @@ class Rehearsal {
   // plan of the request that `plan` is for, and keeps a reference to `inputs`.
   static absl::StatusOr<Rehearsal> Make(Allotment& allotment, const Plan& plan,
                                         absl::Span<const Input> inputs,
-                                        absl::Span<const Tensor> tensors);
+                                        absl::Span<const Tensor> tensors, StillWanted still_wanted);
 
   // Takes its turns at the device like any run. Returns the seconds that its slices took.
   absl::StatusOr<double> Run(const Program& program, StillWanted still_wanted);
 
   // Wipes the results.
-  absl::Status Spoil();
+  absl::Status Spoil(StillWanted still_wanted);
 
   // The outputs, and the inputs that are written, as the last run left them.
   [[nodiscard]] const std::vector<Tensor>& results() const { return results_; }
@@ -38,7 +38,7 @@ class Rehearsal {
  private:
   struct Copy {
     std::shared_ptr<Storage> original;
-    std::shared_ptr<Storage> copy;
+    Tensor copy;  // Of all its bytes.
   };
 
   Rehearsal(Allotment& allotment, absl::Span<const Input> inputs)

@@ -6,9 +6,11 @@
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
+#include <cstdint>
 #include <list>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "server/device/device.h"
 #include "server/pool/mutex.h"
@@ -18,10 +20,12 @@ namespace tilepool {
 
 // Thread-safe. Start-time fair queueing: each account has a virtual time, which its slices advance
 // by what they took, over its weight. The next slice goes to the waiting account whose time is
-// least, and within an account launches take turns.
+// least, and within an account launches take turns. Transfers, which are the device's work on its
+// memory outside kernels, advance the same time.
 class Scheduler {
  public:
   using Clock = std::chrono::steady_clock;
+  using Step = absl::FunctionRef<absl::Status(int64_t begin, int64_t end)>;
 
   static constexpr std::chrono::milliseconds kSlice{5};
   // Slices are this short while an account that is owed time is between two requests.
@@ -39,15 +43,29 @@ class Scheduler {
 
     void set_weight(double weight) { weight_ = weight; }
 
-    // The time spent in its slices, by the device's clock if it has one.
+    // Runs a transfer in slices on the calling thread, as `step(begin, end)` for ranges of
+    // `step_size` that cover [0, size). A step should be short beside a slice, and must not wait.
+    absl::Status TransferInTurns(int64_t size, int64_t step_size, Step step,
+                                 StillWanted still_wanted);
+
+    // Runs a short transfer that need not have the device to itself. It starts at once, beside any
+    // slice, unless another account that is at work is owed time. Then it waits for a turn.
+    absl::Status TransferBeside(absl::FunctionRef<absl::Status()> transfer,
+                                StillWanted still_wanted);
+
+    // The time spent in its launches' slices, by the device's clock if it has one.
     [[nodiscard]] double busy_seconds() const { return busy_seconds_; }
+    [[nodiscard]] double transfer_seconds() const { return transfer_seconds_; }
 
    private:
     friend class Scheduler;
 
+    void ChargeTransfer(Clock::time_point start);
+
     Scheduler& scheduler_;
     std::atomic<double> weight_ = 1;
     std::atomic<double> busy_seconds_ = 0;
+    std::atomic<double> transfer_seconds_ = 0;
 
     // The scheduler's mutex guards the rest.
     double time_ = 0;
@@ -64,9 +82,14 @@ class Scheduler {
  private:
   // These take the mutex.
   absl::Status Await(Turn& turn, StillWanted still_wanted);
+  bool LetRunBeside(Account& account);
   void Charge(Account& account, double seconds, Clock::time_point now);
   void Leave(Turn& turn);
 
+  void LimitCredit(Account& account) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Whether an account that is at work has had less time for its weight than `account`.
+  [[nodiscard]] bool IsAhead(const Account& account, Clock::time_point now) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void PassOn() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   std::chrono::milliseconds slice_ = kSlice;
@@ -77,7 +100,7 @@ class Scheduler {
   Clock::time_point held_since_ ABSL_GUARDED_BY(mutex_);
 };
 
-// One launch's place at the device. Used by one thread.
+// One launch's or transfer's place at the device. Used by one thread.
 class Scheduler::Turn {
  public:
   explicit Turn(Account& account) : account_(account), scheduler_(account.scheduler_) {}

@@ -64,20 +64,22 @@ Allotment& Team::HomeOf(std::string_view session) {
 absl::Status Team::Read(const Tensor& tensor, ChunkSink sink, StillWanted still_wanted) {
   LockTable::Ticket ticket(storage_locks_, {{.lock = &tensor.storage->lock, .exclusive = false}});
   RETURN_IF_ERROR(ticket.Wait(still_wanted));
-  return ReadChunks(tensor, [&](const absl::Cord& bytes) {
+  const auto send = [&](const absl::Cord& bytes) {
     RETURN_IF_ERROR(still_wanted());
     return sink(bytes);
-  });
+  };
+  return ReadChunks(tensor, send, still_wanted);
 }
 
 absl::StatusOr<Tensor> Team::Copy(const Tensor& source, Allotment& allotment,
                                   std::vector<Sizes> tiles, StillWanted still_wanted) {
   ASSIGN_OR_RETURN(Layout layout, Layout::Tiled(source.type.layout.shape(), std::move(tiles)));
-  ASSIGN_OR_RETURN(Tensor copy, MakeTensor(allotment, {.dtype = source.type.dtype,
-                                                       .layout = std::move(layout)}));
-  TensorWriter writer(copy, "the copy");
-  RETURN_IF_ERROR(
-      Read(source, [&](const absl::Cord& bytes) { return writer.Append(bytes); }, still_wanted));
+  ASSIGN_OR_RETURN(Tensor copy,
+                   MakeTensor(allotment, {.dtype = source.type.dtype, .layout = std::move(layout)},
+                              still_wanted));
+  LockTable::Ticket ticket(storage_locks_, {{.lock = &source.storage->lock, .exclusive = false}});
+  RETURN_IF_ERROR(ticket.Wait(still_wanted));
+  RETURN_IF_ERROR(CopyElements(source, copy, still_wanted));
   return copy;
 }
 

@@ -8,6 +8,8 @@
 namespace tilepool {
 namespace {
 
+constexpr int64_t kBytesZeroedAtOnce = int64_t{1} << 20;
+
 absl::StatusOr<Layout> LayoutOf(const ViewDescription& view, int64_t offset) {
   if (!view.strides.empty() && !view.tiles.empty()) {
     return Invalid("a view may have strides or tiles, but not both");
@@ -26,27 +28,35 @@ int64_t StorageBytesOf(const TensorType& type) {
   return BytesOf(type.dtype, type.layout.span().end);
 }
 
-absl::StatusOr<Tensor> MakeTensor(Allotment& allotment, TensorType type, Reservation& reservation) {
+absl::StatusOr<Tensor> MakeTensor(Allotment& allotment, TensorType type, Reservation& reservation,
+                                  StillWanted still_wanted) {
   const int64_t bytes = StorageBytesOf(type);
   ASSIGN_OR_RETURN(std::unique_ptr<Memory> memory, allotment.device().Allocate(bytes));
+  auto storage = std::make_shared<Storage>(allotment, reservation.Split(bytes), std::move(memory));
   if (type.layout.span().end > type.layout.ElementCount()) {
-    RETURN_IF_ERROR(memory->Zero(0, bytes));
+    RETURN_IF_ERROR(ZeroAll(*storage, still_wanted));
   } else if (BitsOf(type.dtype) < 8 && bytes > 0) {
-    RETURN_IF_ERROR(memory->Zero(bytes - 1, 1));
+    RETURN_IF_ERROR(storage->memory->Zero(bytes - 1, 1));
   }
-  return Tensor{
-      .storage = std::make_shared<Storage>(allotment, reservation.Split(bytes), std::move(memory)),
-      .type = std::move(type)};
+  return Tensor{.storage = std::move(storage), .type = std::move(type)};
 }
 
-absl::StatusOr<Tensor> MakeTensor(Allotment& allotment, TensorType type) {
+absl::StatusOr<Tensor> MakeTensor(Allotment& allotment, TensorType type, StillWanted still_wanted) {
   ASSIGN_OR_RETURN(Reservation reservation, allotment.Reserve(StorageBytesOf(type), "the tensor"));
-  return MakeTensor(allotment, std::move(type), reservation);
+  return MakeTensor(allotment, std::move(type), reservation, still_wanted);
+}
+
+absl::Status ZeroAll(Storage& storage, StillWanted still_wanted) {
+  Memory& memory = *storage.memory;
+  const auto zero = [&](int64_t begin, int64_t end) { return memory.Zero(begin, end - begin); };
+  return storage.allotment.account().TransferInTurns(memory.size(), kBytesZeroedAtOnce, zero,
+                                                     still_wanted);
 }
 
 absl::StatusOr<Tensor> MakeBytes(Allotment& allotment, int64_t count) {
   ASSIGN_OR_RETURN(Layout layout, Layout::Dense({count}));
-  return MakeTensor(allotment, {.dtype = Dtype::kU8, .layout = std::move(layout)});
+  // With no padding to zero, it waits for nothing.
+  return MakeTensor(allotment, {.dtype = Dtype::kU8, .layout = std::move(layout)}, absl::OkStatus);
 }
 
 uintptr_t AddressOf(const Tensor& tensor) {

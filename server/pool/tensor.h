@@ -16,6 +16,7 @@
 #include "server/pool/allotment.h"
 #include "server/pool/budget.h"
 #include "server/pool/lock_table.h"
+#include "server/pool/still_wanted.h"
 
 namespace tilepool {
 
@@ -39,10 +40,14 @@ int64_t StorageBytesOf(const TensorType& type);
 // `type` must be dense or tiled, from position 0. The elements have no values yet, but all the bits
 // between and after them are zero, because a view could read those. Takes its bytes out of
 // `reservation`, which must hold them.
-absl::StatusOr<Tensor> MakeTensor(Allotment& allotment, TensorType type, Reservation& reservation);
+absl::StatusOr<Tensor> MakeTensor(Allotment& allotment, TensorType type, Reservation& reservation,
+                                  StillWanted still_wanted);
 
 // The same, with a reservation of its own.
-absl::StatusOr<Tensor> MakeTensor(Allotment& allotment, TensorType type);
+absl::StatusOr<Tensor> MakeTensor(Allotment& allotment, TensorType type, StillWanted still_wanted);
+
+// Takes turns at the device, like all work there.
+absl::Status ZeroAll(Storage& storage, StillWanted still_wanted);
 
 // A vector of bytes that have no values yet.
 absl::StatusOr<Tensor> MakeBytes(Allotment& allotment, int64_t count);

@@ -58,14 +58,14 @@ class PoolTest : public testing::Test {
 
   Tensor Make(Dtype dtype, const Sizes& shape, std::vector<Sizes> tiles = {}) {
     const Layout layout = Layout::Tiled(shape, std::move(tiles)).value();
-    return MakeTensor(allotment(), {.dtype = dtype, .layout = layout}).value();
+    return MakeTensor(allotment(), {.dtype = dtype, .layout = layout}, Wanted).value();
   }
 
   Tensor Put(Dtype dtype, const Sizes& shape, std::string_view bytes,
              std::vector<Sizes> tiles = {}) {
     Tensor tensor = Make(dtype, shape, std::move(tiles));
     TensorWriter writer(tensor, "test data");
-    EXPECT_OK(writer.Append(bytes));
+    EXPECT_OK(writer.Append(bytes, Wanted));
     EXPECT_OK(writer.Finish());
     return tensor;
   }

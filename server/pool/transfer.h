@@ -1,4 +1,7 @@
 // Between a tensor of any layout and its elements as they travel: row-major, packed bytes.
+//
+// This is work on the tensor's device, and counts towards its team's share of that. So the caller
+// must not hold a turn there.
 
 #ifndef SERVER_POOL_TRANSFER_H_
 #define SERVER_POOL_TRANSFER_H_
@@ -11,6 +14,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/cord.h"
 #include "server/pool/runs.h"
+#include "server/pool/still_wanted.h"
 #include "server/pool/tensor.h"
 
 namespace tilepool {
@@ -25,9 +29,12 @@ using ChunkSink = absl::FunctionRef<absl::Status(const absl::Cord& bytes)>;
 // The elements that fill a chunk.
 int64_t ChunkElementsOf(Dtype dtype);
 
-// These two take no lock: the caller keeps writers away.
-absl::Status ReadBox(const Tensor& tensor, const Box& box, std::string& bytes);
-absl::Status ReadChunks(const Tensor& tensor, ChunkSink sink);
+// These three take no lock: the caller keeps writers away.
+absl::Status ReadBox(const Tensor& tensor, const Box& box, std::string& bytes,
+                     StillWanted still_wanted);
+absl::Status ReadChunks(const Tensor& tensor, ChunkSink sink, StillWanted still_wanted);
+// `target` is new, has the dtype and shape of `source`, and may be on another device.
+absl::Status CopyElements(const Tensor& source, const Tensor& target, StillWanted still_wanted);
 
 // Fills a new tensor from bytes that may be cut anywhere.
 class TensorWriter {
@@ -36,15 +43,16 @@ class TensorWriter {
   TensorWriter(const Tensor& tensor, std::string_view name);
 
   // Fails if the tensor has no room for all of `bytes`.
-  absl::Status Append(std::string_view bytes);
-  absl::Status Append(const absl::Cord& bytes);
+  absl::Status Append(std::string_view bytes, StillWanted still_wanted);
+  absl::Status Append(const absl::Cord& bytes, StillWanted still_wanted);
 
   // Fails unless the tensor is full.
   [[nodiscard]] absl::Status Finish() const;
 
  private:
-  // Writes the whole elements in `bytes`.
-  absl::Status WriteElements(std::string_view bytes);
+  // These two do not ask the scheduler. The second writes only the whole elements in `bytes`.
+  absl::Status Write(std::string_view bytes);
+  absl::Status WriteWhole(std::string_view bytes);
   [[nodiscard]] absl::Status WrongSize(std::string_view bound) const;
 
   const Tensor& tensor_;

@@ -111,9 +111,9 @@ class TransferTest : public PoolTest {
       box.shape[d] -= box.origin[d] + Between(0, box.shape[d] / 3);
     }
     std::string bytes = "left from an earlier read";
-    EXPECT_OK(ReadBox(tensor, box, bytes));
+    EXPECT_OK(ReadBox(tensor, box, bytes, Wanted));
     EXPECT_EQ(bytes, Gather(storage, tensor.type, box));
-    EXPECT_OK(ReadBox(Remote(tensor), box, bytes));
+    EXPECT_OK(ReadBox(Remote(tensor), box, bytes, Wanted));
     EXPECT_EQ(bytes, Gather(storage, tensor.type, box));
   }
 
@@ -135,7 +135,7 @@ TEST_F(TransferTest, RemoteMemoryTakesFewTrips) {
   const std::string data = Elements(Dtype::kU4, int64_t{301} * 303);
   const Tensor tiled = Make(Dtype::kU4, {301, 303}, {{32, 32}, {4, 2}});
   const Tensor remote = Remote(tiled);
-  ASSERT_OK(TensorWriter(remote, "x").Append(data));
+  ASSERT_OK(TensorWriter(remote, "x").Append(data, Wanted));
   EXPECT_EQ(trips_, 2);
   EXPECT_TRUE(Read(tiled) == data);
 }
@@ -150,7 +150,7 @@ TEST_F(TransferTest, TiledTensorsSurviveUploadsCutAnywhere) {
     TensorWriter writer(target, "x");
     for (size_t done = 0; done < data.size();) {
       const std::string piece = data.substr(done, Between(0, 20));
-      ASSERT_OK(writer.Append(piece));
+      ASSERT_OK(writer.Append(piece, Wanted));
       done += piece.size();
     }
     ASSERT_OK(writer.Finish());
@@ -185,12 +185,33 @@ TEST_F(TransferTest, ACopyOfManyChunksKeepsEveryBit) {
   EXPECT_THAT(team_.Copy(source, allotment(), {}, Unwanted), Fails(absl::StatusCode::kCancelled));
 }
 
+TEST_F(TransferTest, AllButPlainBytesWaitForTheDevice) {
+  const std::string data = Elements(Dtype::kU8, 1 << 17);
+  const Tensor plain = Put(Dtype::kU8, {256, 512}, data);
+  const Tensor tiled = Make(Dtype::kU8, {256, 512}, {{8, 8}});
+  const Tensor strided = MakeView(plain, {.shape = {4}, .strides = {2}}).value();
+  const TensorType padded{.dtype = Dtype::kU8, .layout = Layout::Tiled({3}, {{8}}).value()};
+  std::string bytes;
+  int checks = 0;
+  const auto until_it_waits = [&] { return ++checks % 2 == 1 ? Wanted() : Unwanted(); };
+  const auto while_holding = [&](int64_t, int64_t) {
+    EXPECT_EQ(CopyElements(plain, Make(Dtype::kU8, {256, 512}), until_it_waits), Unwanted());
+    EXPECT_EQ(ReadBox(strided, Box::Whole(strided.type.layout), bytes, until_it_waits), Unwanted());
+    EXPECT_EQ(TensorWriter(tiled, "x").Append(data, until_it_waits), Unwanted());
+    EXPECT_EQ(MakeTensor(allotment(), padded, until_it_waits).status(), Unwanted());
+    EXPECT_OK(TensorWriter(plain, "x").Append(data, Unwanted));
+    return ReadBox(plain, Box::Whole(plain.type.layout), bytes, Unwanted);
+  };
+  EXPECT_OK(allotment().account().TransferInTurns(1, 1, while_holding, Wanted));
+  EXPECT_TRUE(bytes == data);
+}
+
 TEST_F(TransferTest, DataOfTheWrongSizeIsRefused) {
   const Tensor tensor = Make(Dtype::kF32, {2});
   TensorWriter writer(tensor, "x");
-  ASSERT_OK(writer.Append("1234567"));
+  ASSERT_OK(writer.Append("1234567", Wanted));
   EXPECT_THAT(writer.Finish(), IsInvalid("x is f32 of shape [2], which takes 8 bytes"));
-  EXPECT_THAT(writer.Append("89"), IsInvalid("at least 9"));
+  EXPECT_THAT(writer.Append("89", Wanted), IsInvalid("at least 9"));
 }
 
 TEST(SplitBoxTest, PartsAreSmallDisjointAndCoverTheBox) {

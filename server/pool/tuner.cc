@@ -30,7 +30,7 @@ absl::StatusOr<Tuner> Tuner::Admit(Team& team, Computation computation, double s
   ASSIGN_OR_RETURN(Resolution resolution,
                    Resolve(team, computation, ProgramCache::Purpose::kRun, still_wanted));
   Tuner tuner(team, std::move(computation), std::move(resolution), seconds);
-  RETURN_IF_ERROR(tuner.Allocate());
+  RETURN_IF_ERROR(tuner.Allocate(still_wanted));
   return tuner;
 }
 
@@ -40,17 +40,18 @@ Tuner::Tuner(Team& team, Computation computation, Resolution resolution, double 
       resolution_(std::move(resolution)),
       seconds_(seconds) {}
 
-absl::Status Tuner::Allocate() {
+absl::Status Tuner::Allocate(StillWanted still_wanted) {
   Allotment& allotment = *resolution_.allotment;
   const Plan& plan = resolution_.planned.plan();
   for (const PlannedTensor& planned : plan.tensors) {
     if (!planned.input || resolution_.inputs[*planned.input].storage) continue;
-    ASSIGN_OR_RETURN(resolution_.inputs[*planned.input], MakeTensor(allotment, planned.type));
+    ASSIGN_OR_RETURN(resolution_.inputs[*planned.input],
+                     MakeTensor(allotment, planned.type, still_wanted));
   }
   while (rehearsals_.size() < 2) {
-    ASSIGN_OR_RETURN(
-        Rehearsal rehearsal,
-        Rehearsal::Make(allotment, plan, computation_.request.inputs, resolution_.inputs));
+    ASSIGN_OR_RETURN(Rehearsal rehearsal,
+                     Rehearsal::Make(allotment, plan, computation_.request.inputs,
+                                     resolution_.inputs, still_wanted));
     rehearsals_.push_back(std::move(rehearsal));
   }
   return absl::OkStatus();
@@ -125,7 +126,7 @@ absl::StatusOr<bool> Tuner::Beats(const Program& challenger, StillWanted in_time
   }
   if (ratios[ratios.size() * 3 / 4] >= 1) return false;
   // Otherwise an element that the challenger failed to write would still hold the right value.
-  RETURN_IF_ERROR(rehearsal.Spoil());
+  RETURN_IF_ERROR(rehearsal.Spoil(in_time));
   RETURN_IF_ERROR(rehearsal.Run(challenger, in_time).status());
   return IsRight(in_time);
 }

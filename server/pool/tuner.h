@@ -36,7 +36,7 @@ class Tuner {
  private:
   Tuner(Team& team, Computation computation, Resolution resolution, double seconds);
 
-  absl::Status Allocate();
+  absl::Status Allocate(StillWanted still_wanted);
   // These take `in_time`, which also fails once the time is up.
   absl::Status Search(StillWanted in_time, absl::FunctionRef<absl::Status()> report);
   absl::StatusOr<bool> Beats(const Program& challenger, StillWanted in_time);

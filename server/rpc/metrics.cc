@@ -55,6 +55,8 @@ class Snapshot {
     };
     const Requester& kernels = allotment.programs().kernels();
     Add("device_seconds_total", "Time in kernels.", labels, allotment.account().busy_seconds());
+    Add("transfer_seconds_total", "Time in copies, uploads and downloads.", labels,
+        allotment.account().transfer_seconds());
     Add("memory_used_bytes", "Held by tensors and requests.", labels, allotment.memory().used());
     Add("memory_quota_bytes", "The most that a team may hold.", labels, allotment.memory().limit());
     Add("compile_seconds_total", "Time in compilers.", labels, kernels.compile_seconds.load());

@@ -37,7 +37,7 @@ absl::StatusOr<int64_t> RoomForElements(absl::Span<const Job::Result> results) {
 }
 
 absl::Status EncodeResults(absl::Span<const Job::Result> results, int64_t room, NewHandles& handles,
-                           v1::RunResponse& response) {
+                           v1::RunResponse& response, StillWanted still_wanted) {
   for (const Job::Result& result : results) {
     const TensorType& type = result.tensor.type;
     v1::Result& message = *response.add_results();
@@ -50,7 +50,8 @@ absl::Status EncodeResults(absl::Span<const Job::Result> results, int64_t room, 
       room -= StorageBytesOf(type);
       v1::Array& array = *message.mutable_array();
       EncodeType(type.dtype, type.layout.shape(), array);
-      RETURN_IF_ERROR(ReadBox(result.tensor, Box::Whole(type.layout), *array.mutable_data()));
+      RETURN_IF_ERROR(
+          ReadBox(result.tensor, Box::Whole(type.layout), *array.mutable_data(), still_wanted));
     }
   }
   return absl::OkStatus();
@@ -102,10 +103,11 @@ absl::Status ResultStream::SendArrayHeader(const Job::Result& result) {
 absl::Status ResultStream::SendChunks(const Job::Result& result) {
   v1::Chunk& chunk = *response_.mutable_chunk();
   chunk.set_name(result.name);
-  return ReadChunks(result.tensor, [&](const absl::Cord& bytes) {
+  const auto send = [&](const absl::Cord& bytes) {
     chunk.set_data(bytes);
     return send_(response_);
-  });
+  };
+  return ReadChunks(result.tensor, send, still_wanted_);
 }
 
 absl::Status ResultStream::SendBlocks(const Job::Result& result, const Box& box) {
@@ -115,7 +117,8 @@ absl::Status ResultStream::SendBlocks(const Job::Result& result, const Box& box)
   return SplitBox(box, ChunkElementsOf(dtype), [&](const Box& part) {
     block.mutable_origin()->Assign(part.origin.begin(), part.origin.end());
     EncodeType(dtype, part.shape, *block.mutable_array());
-    RETURN_IF_ERROR(ReadBox(result.tensor, part, *block.mutable_array()->mutable_data()));
+    RETURN_IF_ERROR(
+        ReadBox(result.tensor, part, *block.mutable_array()->mutable_data(), still_wanted_));
     return send_(response_);
   });
 }

@@ -22,15 +22,19 @@ absl::StatusOr<int64_t> RoomForElements(absl::Span<const Job::Result> results);
 
 // An array that does not fit what remains of `room` is returned as oversized.
 absl::Status EncodeResults(absl::Span<const Job::Result> results, int64_t room, NewHandles& handles,
-                           v1::RunResponse& response);
+                           v1::RunResponse& response, StillWanted still_wanted);
 
 // Sends the messages of a RunStream, in the order that the .proto file promises.
 class ResultStream {
  public:
-  // The results and the target of `send` must outlive it.
+  // The results and the targets of `send` and `still_wanted` must outlive it.
   ResultStream(absl::Span<const Job::Result> results, const v1::RunStreamStart& start,
-               Send<v1::RunStreamResponse> send)
-      : results_(results), blocks_(start.blocks()), progress_(start.progress()), send_(send) {}
+               Send<v1::RunStreamResponse> send, StillWanted still_wanted)
+      : results_(results),
+        blocks_(start.blocks()),
+        progress_(start.progress()),
+        send_(send),
+        still_wanted_(still_wanted) {}
 
   absl::Status SendBeforeRun();
   absl::Status SendAfterSlice(absl::Span<const FinishedTile> tiles, double progress);
@@ -46,6 +50,7 @@ class ResultStream {
   bool blocks_;
   bool progress_;
   Send<v1::RunStreamResponse> send_;
+  StillWanted still_wanted_;
   v1::RunStreamResponse response_;  // Reused, along with the buffer of its data.
 };
 

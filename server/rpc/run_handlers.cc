@@ -20,12 +20,12 @@ absl::StatusOr<Job> Admit(Call call, const v1::Computation& message) {
   return Job::Admit(call.team, std::move(computation), call.still_wanted);
 }
 
-absl::Status UploadWhole(const v1::Computation& computation, const Job& job) {
+absl::Status UploadWhole(Call call, const v1::Computation& computation, const Job& job) {
   for (int position = 0; position < computation.inputs_size(); ++position) {
     const v1::Input& input = computation.inputs(position);
     if (!input.has_array()) continue;
     TensorWriter writer(job.input(position), input.name());
-    RETURN_IF_ERROR(writer.Append(input.array().data()));
+    RETURN_IF_ERROR(writer.Append(input.array().data(), call.still_wanted));
     RETURN_IF_ERROR(writer.Finish());
   }
   return absl::OkStatus();
@@ -40,7 +40,7 @@ absl::Status UploadChunks(Call call, const v1::Computation& computation, const a
     const v1::Input& input = computation.inputs(position);
     if (!input.has_array()) continue;
     const auto writer = writers.try_emplace(input.name(), job.input(position), input.name()).first;
-    RETURN_IF_ERROR(writer->second.Append(input.array().data()));
+    RETURN_IF_ERROR(writer->second.Append(input.array().data(), call.still_wanted));
   }
   for (Request request; receive(request);) {
     if (!request.has_chunk()) return Invalid("after its start, a stream may have only chunks");
@@ -49,7 +49,7 @@ absl::Status UploadChunks(Call call, const v1::Computation& computation, const a
       return Invalid("a chunk is for \"%s\", which is no array among the inputs",
                      request.chunk().name());
     }
-    RETURN_IF_ERROR(writer->second.Append(request.chunk().data()));
+    RETURN_IF_ERROR(writer->second.Append(request.chunk().data(), call.still_wanted));
   }
   RETURN_IF_ERROR(call.still_wanted());
   for (const v1::Input& input : computation.inputs()) {
@@ -70,9 +70,9 @@ absl::Status RunWhole(Call call, const v1::Computation& computation, NewHandles&
                       v1::RunResponse& response) {
   ASSIGN_OR_RETURN(Job job, Admit(call, computation));
   ASSIGN_OR_RETURN(const int64_t room, RoomForElements(job.results()));
-  RETURN_IF_ERROR(UploadWhole(computation, job));
+  RETURN_IF_ERROR(UploadWhole(call, computation, job));
   RETURN_IF_ERROR(RunJob(call, job));
-  RETURN_IF_ERROR(EncodeResults(job.results(), room, handles, response));
+  RETURN_IF_ERROR(EncodeResults(job.results(), room, handles, response, call.still_wanted));
   for (int i = 0; i < response.results_size(); ++i) {
     if (response.results(i).has_array()) call.notes.unsent.push_back(job.results()[i].tensor);
     call.notes.expects_download |= response.results(i).has_oversized();
@@ -85,7 +85,7 @@ absl::Status RunStreamed(Call call, const v1::RunStreamStart& start, NewHandles&
   ASSIGN_OR_RETURN(Job job, Admit(call, start.computation()));
   RETURN_IF_ERROR(UploadChunks(call, start.computation(), job, receive));
 
-  ResultStream stream(job.results(), start, send);
+  ResultStream stream(job.results(), start, send, call.still_wanted);
   const auto hear = [&](absl::Span<const FinishedTile> tiles, double progress) {
     return stream.SendAfterSlice(tiles, progress);
   };

@@ -20,12 +20,12 @@ absl::StatusOr<Tensor> Upload(Call call, const v1::PutStart& start,
   ASSIGN_OR_RETURN(Allotment * allotment, start.device().empty()
                                               ? &call.team.HomeOf(start.session())
                                               : call.team.Find(start.device()));
-  ASSIGN_OR_RETURN(Tensor tensor, MakeTensor(*allotment, std::move(type)));
+  ASSIGN_OR_RETURN(Tensor tensor, MakeTensor(*allotment, std::move(type), call.still_wanted));
   TensorWriter writer(tensor, "the array");
-  RETURN_IF_ERROR(writer.Append(start.array().data()));
+  RETURN_IF_ERROR(writer.Append(start.array().data(), call.still_wanted));
   for (v1::PutRequest request; receive(request);) {
     if (!request.has_data()) return Invalid("after its start, a Put may have only data");
-    RETURN_IF_ERROR(writer.Append(request.data()));
+    RETURN_IF_ERROR(writer.Append(request.data(), call.still_wanted));
   }
   RETURN_IF_ERROR(call.still_wanted());
   RETURN_IF_ERROR(writer.Finish());

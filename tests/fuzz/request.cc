@@ -79,7 +79,9 @@ class Script {
     for (const Dtype dtype : {Dtype::kF32, Dtype::kI4}) {
       const TensorType type{.dtype = dtype, .layout = Layout::Dense({12, 20}).value()};
       handles_.push_back(
-          team.tensors().Add(MakeTensor(*team.allotments()[0], type).value(), "", "w").value());
+          team.tensors()
+              .Add(MakeTensor(*team.allotments()[0], type, absl::OkStatus).value(), "", "w")
+              .value());
     }
   }
 

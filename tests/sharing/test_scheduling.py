@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -38,6 +39,54 @@ def test_device_time_goes_by_weight_and_not_by_requests(share, bare):
     wait_until(lambda: (used() - start).sum() > 2, "both have run for a while")
     of_red, of_blue = used() - start
     assert 2 < of_red / of_blue < 8
+
+
+def copy_whole(pool, x):
+    pool.put(x).free()
+
+
+def download_transposed(pool, x):
+    x.view((512, 512), strides=(1, 512)).numpy()
+
+
+def upload_in_tiles(pool, x):
+    pool.put(np.ones((512, 512), "i2"), tiles=[(8, 2)], device=x.device).free()
+
+
+def upload_plainly(pool, x):
+    pool.put(np.ones((512, 512), "i2"), device=x.device).free()
+
+
+@pytest.mark.parametrize(
+    "transfer", [copy_whole, download_transposed, upload_in_tiles, upload_plainly]
+)
+def test_transfers_count_towards_their_teams_share(share, bare, threads, transfer):
+    server = share(dict(red=dict(weight=1000), blue=dict(weight=0.001)))
+    blue = server.pool_of("blue")
+    x = blue.put(np.ones((512, 512), "i2"))
+    endless = start_endless(server, bare(server, "red"), "red", device=x.device)
+    before = server.figure("transfer_seconds_total", "blue")
+    over, done = threading.Event(), []
+
+    def keep_transferring():
+        while not over.is_set():
+            done.append(transfer(blue, x))
+
+    # Once blue has spent its credit, each microsecond of its transfers earns red a second.
+    red_seconds_at = {}
+
+    def blue_stands_still():
+        red_seconds = server.figure("device_seconds_total", "red")
+        return red_seconds - red_seconds_at.setdefault(len(done), red_seconds) > 0.2
+
+    transfers = threads.submit(keep_transferring)
+    try:
+        wait_until(lambda: server.figure("transfer_seconds_total", "blue") > before, "it counts")
+        wait_until(blue_stands_still, "blue waits while red runs")
+    finally:
+        over.set()
+    endless.cancel()
+    transfers.result()
 
 
 def test_a_light_team_is_served_beside_endless_work(share, bare):
