@@ -63,6 +63,12 @@ def test_run_prints_a_result_and_needs_no_server(command, monkeypatch):
     assert command("run", *words, text="y[i] = i32(i * gain)") == "y: i32[3]\n[0 2 4]\n"
 
 
+def test_an_empty_address_is_an_error(command, monkeypatch):
+    assert "empty" in command("status", "--address=", status=1)
+    monkeypatch.setenv("TILEPOOL_ADDRESS", "")
+    assert "TILEPOOL_ADDRESS" in command("run", "y = 1", status=1)
+
+
 def test_run_saves_several_results_of_any_type(command, tmp_path):
     formula = "file[m, k] = bf16(a[m, k])  # é\rq[m, k] = i4(a[m, k])\r\n"
     (tmp_path / "formula.txt").write_bytes(formula.encode("utf-8-sig"))

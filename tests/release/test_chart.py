@@ -145,6 +145,7 @@ def test_a_server_with_the_pods_flags_answers_its_probes_and_clients(
     mounts = {mount["name"]: mount["mountPath"] for mount in container["volumeMounts"]}
     for name in mounts:
         (tmp_path / name).mkdir()
+    (tmp_path / "cache").chmod(0o2777)  # As the kubelet leaves an emptyDir under an fsGroup.
     ca = shutil.copy(certify(tmp_path / "authority")[0], tmp_path / "tls/ca.crt")
     cert, key = certify(tmp_path / "tls/tls", tmp_path / "authority")
     (tmp_path / "teams/teams.yaml").write_text(teams_text(dict(red={})))
@@ -165,3 +166,5 @@ def test_a_server_with_the_pods_flags_answers_its_probes_and_clients(
     credentials = dict(token=token_of("red"), ca=ca, cert=cert, key=key)
     with tp.connect(f"localhost:{ports[50051]}", **credentials) as pool:
         assert_serves(pool)
+    assert list((tmp_path / "cache").rglob("*.kernel"))
+    assert spec["template"]["spec"]["securityContext"]["fsGroupChangePolicy"] == "OnRootMismatch"
