@@ -61,10 +61,11 @@ def upload_plainly(pool, x):
     "transfer", [copy_whole, download_transposed, upload_in_tiles, upload_plainly]
 )
 def test_transfers_count_towards_their_teams_share(share, bare, threads, transfer):
-    server = share(dict(red=dict(weight=1000), blue=dict(weight=0.001)))
+    server = share(dict(red=dict(weight=1000), blue=dict(weight=1000)))
     blue = server.pool_of("blue")
     x = blue.put(np.ones((512, 512), "i2"))
     endless = start_endless(server, bare(server, "red"), "red", device=x.device)
+    server.set_teams(dict(red=dict(weight=1000), blue=dict(weight=0.001)))
     before = server.figure("transfer_seconds_total", "blue")
     over, done = threading.Event(), []
 
