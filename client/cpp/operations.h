@@ -16,16 +16,18 @@
 
 namespace tilepool::client {
 
+// Holds any double and any int64_t exactly.
+using Bound = long double;  // NOLINT(google-runtime-float)
+
 // Recipes: tensors that are made on the device.
 absl::StatusOr<Tensor> Zeros(const Pool& pool, const Shape& shape, Dtype dtype = Dtype::kF32,
                              std::string_view device = {});
 // 0, 1, 2 and so on, in row-major order.
 absl::StatusOr<Tensor> Arange(const Pool& pool, const Shape& shape, Dtype dtype = Dtype::kF32,
                               std::string_view device = {});
-// Random values of `dtype` from [low, high), which are the same on every device. The bounds are
-// long doubles so that they hold any int64_t.
+// Random values of `dtype` from [low, high), which are the same on every device.
 absl::StatusOr<Tensor> Uniform(const Pool& pool, const Shape& shape, int64_t seed = 0,
-                               long double low = 0, long double high = 1, Dtype dtype = Dtype::kF32,
+                               Bound low = 0, Bound high = 1, Dtype dtype = Dtype::kF32,
                                std::string_view device = {});
 
 // As in RunOptions.

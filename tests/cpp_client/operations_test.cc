@@ -51,15 +51,15 @@ TEST_F(OperationsTest, UniformFloatsStayInRangeOnceRounded) {
 }
 
 TEST_F(OperationsTest, UniformGivesEveryIntegerOfAWideType) {
-  const auto distinct = [&](long double low, long double high) {
+  const auto distinct = [&](Bound low, Bound high) {
     const auto values =
         Elements<int64_t>(Uniform(pool(), {500}, 1, low, high, Dtype::kI64).value());
     return std::set(values.begin(), values.end());
   };
   constexpr int64_t kLargest = std::numeric_limits<int64_t>::max();
-  EXPECT_THAT(distinct(kLargest - 2, 0x1p63L), ElementsAre(kLargest - 2, kLargest - 1, kLargest));
+  EXPECT_THAT(distinct(kLargest - 2, 0x1p63), ElementsAre(kLargest - 2, kLargest - 1, kLargest));
   EXPECT_THAT(distinct(-1.5, 1.5), ElementsAre(-1, 0, 1));
-  const std::set<int64_t> any = distinct(-0x1p63L, 0x1p63L);
+  const std::set<int64_t> any = distinct(-0x1p63, 0x1p63);
   EXPECT_LT(*any.begin(), -kLargest / 2);
   EXPECT_GT(*any.rbegin(), kLargest / 2);
   EXPECT_NEAR(std::ranges::count_if(any, [](int64_t value) { return value % 2 != 0; }), 250, 50);

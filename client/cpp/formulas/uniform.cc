@@ -18,10 +18,10 @@
 namespace tilepool::client {
 namespace {
 
-static_assert(std::numeric_limits<long double>::digits >= 64, "a bound must hold any int64_t");
+static_assert(std::numeric_limits<Bound>::digits >= 64, "a bound must hold any int64_t");
 
 // Within this of 0, f32 and one draw of 24 bits give each integer about the same chance.
-constexpr long double kSmallInteger = 0x1p20L;
+constexpr Bound kSmallInteger = 0x1p20;
 // Other integers take several draws, as the digits of one fraction in base 2^24. The first is at
 // the element's own position, and the others are far from any element's.
 constexpr int64_t kDigits = 4;
@@ -69,9 +69,7 @@ double RoundDown(double number, const FloatFormat& format) {
   return std::floor(number / step) * step;
 }
 
-std::string Interval(long double low, long double high) {
-  return absl::StrFormat("[%.19g, %.19g)", low, high);
-}
+std::string Interval(Bound low, Bound high) { return absl::StrFormat("[%.19g, %.19g)", low, high); }
 
 std::string Scaled(std::string_view position) {
   return absl::StrCat("low + (high - low) * random(seed, ", position, ")");
@@ -109,13 +107,13 @@ std::string FractionOfCount(std::string_view position) {
   return carry;
 }
 
-absl::StatusOr<Expression> UniformIntegers(long double low, long double high, Dtype dtype,
+absl::StatusOr<Expression> UniformIntegers(Bound low, Bound high, Dtype dtype,
                                            std::string_view position) {
-  const long double first = std::ceil(low);
-  const long double end = low == high && low == first ? first + 1 : std::ceil(high);
+  const Bound first = std::ceil(low);
+  const Bound end = low == high && low == first ? first + 1 : std::ceil(high);
   if (first == end) return internal::Refuse("there is no integer in ", Interval(low, high));
-  const long double values = std::ldexp(1.0L, dtype == Dtype::kBool ? 1 : Bits(dtype));
-  const long double least = Name(dtype).starts_with('i') ? -values / 2 : 0;
+  const Bound values = std::ldexp(1.0, dtype == Dtype::kBool ? 1 : Bits(dtype));
+  const Bound least = Name(dtype).starts_with('i') ? -values / 2 : 0;
   if (first < least || end > least + values) {
     return internal::Refuse(Name(dtype), " holds the integers in ", Interval(least, least + values),
                             ", and not all of those in ", Interval(low, high));
@@ -125,18 +123,18 @@ absl::StatusOr<Expression> UniformIntegers(long double low, long double high, Dt
         .text = absl::StrCat("minimum(floor(", Scaled(position), "), high - 1)"),
         .inputs = {{"low", static_cast<double>(first)}, {"high", static_cast<double>(end)}}};
   }
-  const long double count = end - first;
+  const Bound count = end - first;
   return Expression{.text = absl::StrCat("first + ", FractionOfCount(position)),
                     .inputs = {{"first", static_cast<int64_t>(first)},
-                               {"upper", static_cast<int64_t>(count / 0x1p24L)},
-                               {"lower", static_cast<int64_t>(std::fmod(count, 0x1p24L))}}};
+                               {"upper", static_cast<int64_t>(count / 0x1p24)},
+                               {"lower", static_cast<int64_t>(std::fmod(count, 0x1p24))}}};
 }
 
 }  // namespace
 
-absl::StatusOr<Tensor> Uniform(const Pool& pool, const Shape& shape, int64_t seed, long double low,
-                               long double high, Dtype dtype, std::string_view device) {
-  constexpr long double kLargest = std::numeric_limits<double>::max();
+absl::StatusOr<Tensor> Uniform(const Pool& pool, const Shape& shape, int64_t seed, Bound low,
+                               Bound high, Dtype dtype, std::string_view device) {
+  constexpr Bound kLargest = std::numeric_limits<double>::max();
   if (const bool is_sound = -kLargest <= low && low <= high && high <= kLargest; !is_sound) {
     return internal::Refuse("low and high must be finite and in order, not ", Interval(low, high));
   }

@@ -81,7 +81,7 @@ absl::StatusOr<Endpoint> FindEndpoint(std::string_view address, const ConnectOpt
     return absl::InvalidArgumentError("a token is a string of ASCII characters, with no spaces");
   }
   if (!has_scheme && !has_files) {
-    const absl::Status status = CheckPlaintext(endpoint, options.plaintext_token);
+    absl::Status status = CheckPlaintext(endpoint, options.plaintext_token);
     if (!status.ok()) return status;
     return endpoint;
   }

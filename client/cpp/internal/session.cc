@@ -5,7 +5,6 @@
 #include <set>
 #include <utility>
 
-#include "absl/base/no_destructor.h"
 #include "absl/time/clock.h"
 
 namespace tilepool::client::internal {
@@ -22,7 +21,7 @@ struct LiveSessions {
 };
 
 LiveSessions& TheLiveSessions() {
-  static absl::NoDestructor<LiveSessions> live;
+  static auto* const live = new LiveSessions;  // It must outlast the static destructors.
   return *live;
 }
 
