@@ -63,7 +63,7 @@ def test_idle_connections_hold_up_neither_metrics_nor_the_images_health_check(st
         environment = dict(TILEPOOL_METRICS_LISTEN=f"{host}:{port}")
         subprocess.run(["bash", script], env=environment, check=True, timeout=PATIENCE_SECONDS)
 
-        # Neither had to wait for these to time out. Only the oldest are gone, to bound their number.
+        # Neither waited for these to time out. Only the oldest are gone, to bound their number.
         idle[-1].sendall(b"\r\n")
         assert idle[-1].recv(15) == b"HTTP/1.1 200 OK"
         assert idle[0].recv(1) == b""

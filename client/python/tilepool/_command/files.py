@@ -31,7 +31,10 @@ _NUMPY_TYPES = {"f64", "f32", "f16", "i64", "i32", "i16", "i8", "u32", "u16", "u
 _SAFETENSORS_TYPES = _NUMPY_TYPES | {"bf16", "f8e4m3", "f8e5m2"}
 _BY_SAFETENSORS_CODE = {
     **{name.upper(): name for name in (*_NUMPY_TYPES, "bf16")},
-    **{"F8_E4M3": "f8e4m3", "F8_E5M2": "f8e5m2", "F8_E8M0": "f8e8m0", "F4": "f4e2m1"},
+    "F8_E4M3": "f8e4m3",
+    "F8_E5M2": "f8e5m2",
+    "F8_E8M0": "f8e8m0",
+    "F4": "f4e2m1",
 }
 
 
