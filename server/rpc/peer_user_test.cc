@@ -4,7 +4,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <optional>
 #include <string>
+#include <string_view>
 
 #include "gtest/gtest.h"
 #include "server/rpc/listener.h"
@@ -36,7 +38,7 @@ TEST_P(PeerUserTest, BothSourcesKnowAPeerUntilItCloses) {
   }
   const auto listener = Listener::Open({.host = GetParam().listens}).value();
   std::optional<File> client = Dial(GetParam().dials, listener->address().port);
-  const File connection = listener->Accept({}).value();
+  const File connection = listener->Accept({}).value_or(File(-1));
   EXPECT_EQ(PeerUserByNetlink(connection), geteuid());
   EXPECT_EQ(PeerUserByProcfs(connection), geteuid());
 
