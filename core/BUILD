@@ -5,6 +5,7 @@ package_group(
         "//kernels/...",
         "//server/...",
         "//tests/fuzz",
+        "//tests/plans",
     ],
 )
 

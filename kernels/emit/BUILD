@@ -21,6 +21,7 @@ cc_library(
     visibility = [
         "//server/device:__subpackages__",
         "//tests/fuzz:__pkg__",
+        "//tests/plans:__pkg__",
     ],
     deps = ["//core/plan"],
 )

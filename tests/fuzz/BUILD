@@ -19,6 +19,7 @@ cc_library(
         "//server/device/host:host_allocator",
         "//server/pool",
         "//server/rpc:handlers",
+        "//tests/plans:requests",
     ],
 )
 

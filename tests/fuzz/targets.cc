@@ -1,31 +1,12 @@
 #include "tests/fuzz/targets.h"
 
-#include <array>
+#include "tests/plans/targets.h"
 
 namespace tilepool {
 
 Target TargetNumber(uint8_t number) {
-  const auto gpu = [](int architecture, int shared_kibibytes, std::vector<Leaf> leaves) {
-    return Target{.name = "cuda:0",
-                  .gpu = Gpu{.architecture = architecture,
-                             .multiprocessors = 108,
-                             .clock_hertz = 1'500'000'000,
-                             .memory_bytes_per_second = 2'000'000'000'000,
-                             .cache_bytes = 40 << 20,
-                             .threads_per_cube = 1024,
-                             .threads_per_multiprocessor = 2048,
-                             .registers_per_multiprocessor = 65536,
-                             .shared_bytes_per_cube = shared_kibibytes << 10,
-                             .shared_bytes_per_multiprocessor = (shared_kibibytes + 1) << 10,
-                             .leaves = std::move(leaves)}};
-  };
-  const std::array targets = {
-      Target{.workers = 8, .lanes = 16, .registers = 32, .dots_bf16 = true, .dots_int8 = true},
-      gpu(90, 227, {Leaf::kFma, Leaf::kMma, Leaf::kWgmma}),
-      gpu(80, 163, {Leaf::kFma, Leaf::kMma}),
-      Target{.workers = 2, .lanes = 8},
-  };
-  return targets[number % targets.size()];
+  // The corpus numbers the first four.
+  return SampleTargets()[number % 4];
 }
 
 }  // namespace tilepool

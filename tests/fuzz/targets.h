@@ -13,12 +13,8 @@ namespace tilepool {
 // One of a few CPUs and GPUs.
 Target TargetNumber(uint8_t number);
 
-// Parses, plans and emits. The first line describes the request, and the rest is its formula:
-//
-//   1 a=bf16:64,32 alpha=0.5 n=3 @k=32 ~m cubes:m=32,n=32/k=2 walk:k=16 leaf:2 grid:5 >c
-//
-// has a target's number, a tensor, numbers, an extent, a dynamic axis, levels (with a split), a
-// leaf, a grid and an output. Returns whether there was a plan.
+// Parses, plans and emits. The first byte is a target's number, the rest of the first line is a
+// request as RequestIn reads it, and then comes the formula. Returns whether there was a plan.
 bool FuzzFormula(std::string_view data);
 
 // Serves one call, on a device whose kernels do nothing. The first byte chooses the method and the

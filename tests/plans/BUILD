@@ -1,0 +1,26 @@
+cc_library(
+    name = "requests",
+    testonly = True,
+    srcs = [
+        "request_text.cc",
+        "targets.cc",
+    ],
+    hdrs = [
+        "request_text.h",
+        "targets.h",
+    ],
+    visibility = ["//tests/fuzz:__pkg__"],
+    deps = ["//core/plan"],
+)
+
+cc_binary(
+    name = "print_plans",
+    testonly = True,
+    srcs = ["print_plans.cc"],
+    deps = [
+        ":requests",
+        "//core:status",
+        "//core/plan",
+        "//kernels/emit",
+    ],
+)

@@ -1,0 +1,64 @@
+// Prints the plans and the source of requests, for every sample target. It compiles no kernel.
+//
+// On standard input each request is a title, a line for RequestIn, its formula, and a NUL.
+
+#include <iostream>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
+#include "core/plan/planner.h"
+#include "core/status.h"
+#include "kernels/emit/emit.h"
+#include "tests/plans/request_text.h"
+#include "tests/plans/targets.h"
+
+namespace tilepool {
+namespace {
+
+// The numbers that a launch needs, and that the source does not hold.
+void PrintLaunch(const Kernel& kernel) {
+  if (!kernel.gpu_nest) {
+    const Nest& nest = kernel.nest;
+    for (const Loop& loop : nest.loops) absl::PrintF("loop %d by %d; ", loop.axis, loop.edge);
+    absl::PrintF("%d sums of %d bytes; %d bytes of stages; stretch %d\n", nest.slabs,
+                 nest.slab_bytes, nest.stage_bytes, nest.stretch);
+    return;
+  }
+  const GpuLaunch& launch = kernel.gpu_launch;
+  for (const GpuPass& pass : launch.passes)
+    absl::PrintF("%d cubes of %d threads, %d steps; ", pass.cubes, pass.threads, pass.steps);
+  absl::PrintF("%d bytes shared; %d of partial sums; %d carried\n", launch.shared_bytes,
+               launch.partials_bytes, launch.carry_bytes);
+}
+
+absl::Status Print(std::string_view request, std::string_view text, const Target& target) {
+  ASSIGN_OR_RETURN(const Formula formula, Formula::Parse(std::string(text)));
+  History history;
+  ASSIGN_OR_RETURN(const Plan plan, MakePlan(formula, RequestIn(request), target, history));
+  absl::PrintF("%d bytes of workspace\n", plan.workspace_bytes);
+  for (const Kernel& kernel : plan.kernels) {
+    absl::PrintF("-- %s: %s, %s, cost %.4g\n", plan.tensors[kernel.tensor].name,
+                 NameOf(kernel.family), kernel.launcher.partitioning().ToString(), kernel.nest.cost);
+    PrintLaunch(kernel);
+    if (kernel.launcher.tiles() > 0) std::cout << Emit(kernel, target);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+}  // namespace tilepool
+
+int main() {
+  for (std::string record; std::getline(std::cin, record, '\0');) {
+    std::vector<std::string_view> parts = absl::StrSplit(record, absl::MaxSplits('\n', 2));
+    parts.resize(3);
+    for (const tilepool::Target& target : tilepool::SampleTargets()) {
+      absl::PrintF("==== %s, on %s\n", parts[0], target.name);
+      if (const absl::Status status = tilepool::Print(parts[1], parts[2], target); !status.ok())
+        absl::PrintF("%s\n", status.ToString());
+    }
+  }
+}
