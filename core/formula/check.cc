@@ -6,10 +6,10 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "core/formula/extents.h"
-#include "core/formula/limits.h"
 #include "core/formula/scope.h"
 #include "core/formula/staleness.h"
 #include "core/formula/translator.h"
+#include "core/ir/limits.h"
 #include "core/status.h"
 
 namespace tilepool {
@@ -247,18 +247,6 @@ class Checker {
 };
 
 }  // namespace
-
-absl::StatusOr<PlannedTensor> TensorOver(const Graph& graph, absl::Span<const int> axes,
-                                         std::string name, Dtype dtype) {
-  PlannedTensor tensor{.name = std::move(name), .type = {.dtype = dtype}, .written = true};
-  Sizes shape;
-  for (const int axis : axes) {
-    shape.push_back(graph.axes()[axis].extent);
-    tensor.variations.push_back(graph.axes()[axis].variation);
-  }
-  ASSIGN_OR_RETURN(tensor.type.layout, Layout::Dense(shape));
-  return tensor;
-}
 
 absl::StatusOr<CheckedFormula> Check(const Formula& formula, absl::Span<const Input> inputs,
                                      const StatedSpace& space,

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "core/formula/scalar.h"
+#include "core/ir/scalar.h"
 
 namespace tilepool {
 namespace {
@@ -34,8 +34,9 @@ NodeId RelateToNumber(Graph& graph, NodeId integer, Relation relation, NodeId nu
     exists = read(Kind::kBool);
     limit = read(Kind::kInteger);
   }
-  const NodeId within = graph.Make(
-      Op::kLessEqual, relation <= Relation::kAtMost ? Operands{integer, limit} : Operands{limit, integer});
+  const NodeId within =
+      graph.Make(Op::kLessEqual, relation <= Relation::kAtMost ? Operands{integer, limit}
+                                                               : Operands{limit, integer});
   return graph.Make(Op::kAnd, {exists, within});
 }
 

@@ -3,7 +3,7 @@
 #ifndef CORE_FORMULA_COMPARISON_H_
 #define CORE_FORMULA_COMPARISON_H_
 
-#include "core/formula/graph.h"
+#include "core/ir/graph.h"
 
 namespace tilepool {
 

@@ -4,9 +4,9 @@
 #include <string>
 
 #include "absl/container/flat_hash_set.h"
-#include "core/formula/evaluate.h"
-#include "core/formula/limits.h"
 #include "core/formula/translator.h"
+#include "core/ir/evaluate.h"
+#include "core/ir/limits.h"
 #include "core/status.h"
 
 namespace tilepool {

@@ -8,8 +8,8 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "core/formula/graph.h"
 #include "core/formula/scope.h"
+#include "core/ir/graph.h"
 
 namespace tilepool {
 

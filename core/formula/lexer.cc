@@ -7,8 +7,8 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
-#include "core/formula/limits.h"
 #include "core/formula/text.h"
+#include "core/ir/limits.h"
 #include "core/status.h"
 
 namespace tilepool {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "core/formula/inputs.h"
+#include "core/ir/inputs.h"
 
 namespace tilepool {
 

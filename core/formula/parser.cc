@@ -7,8 +7,8 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_map.h"
 #include "core/formula/lexer.h"
-#include "core/formula/limits.h"
 #include "core/formula/syntax.h"
+#include "core/ir/limits.h"
 #include "core/status.h"
 
 namespace tilepool {

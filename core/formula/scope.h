@@ -11,10 +11,10 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "core/formula/history.h"
-#include "core/formula/inputs.h"
 #include "core/formula/syntax.h"
-#include "core/formula/tensor.h"
+#include "core/ir/history.h"
+#include "core/ir/inputs.h"
+#include "core/ir/tensor.h"
 
 namespace tilepool {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/formula/limits.h"
 #include "core/formula/text.h"
+#include "core/ir/limits.h"
 #include "core/status.h"
 
 namespace tilepool {

@@ -14,7 +14,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "core/formula/inputs.h"
+#include "core/ir/inputs.h"
 
 namespace tilepool {
 

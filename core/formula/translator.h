@@ -9,20 +9,20 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "core/formula/graph.h"
 #include "core/formula/scope.h"
+#include "core/ir/graph.h"
 
 namespace tilepool {
 
 // A phrase's node, and what the language's rules need to know of how it was written.
 struct Meaning {
   NodeId node = 0;
-  AxisSet free = 0;            // As written: the node may have lost some by simplification.
-  uint32_t floats = 0;         // The stored float types that flowed in, a bit for each Dtype.
-  std::optional<Dtype> exact;  // Set by a plain read or a cast, which keep their type.
-  std::optional<NodeId> kept;  // The `where` of the softmaxes among its factors.
+  AxisSet free = 0;             // As written: the node may have lost some by simplification.
+  uint32_t floats = 0;          // The stored float types that flowed in, a bit for each Dtype.
+  std::optional<Dtype> exact;   // Set by a plain read or a cast, which keep their type.
+  std::optional<NodeId> kept;   // The `where` of the softmaxes among its factors.
   std::optional<NodeId> large;  // Of a number of 2^63 or more, which `node` wraps: it as a float.
-  bool is_wide = false;        // Whether it is an integer that an i32, u32 or i64 tensor flows into.
+  bool is_wide = false;  // Whether it is an integer that an i32, u32 or i64 tensor flows into.
 };
 
 // Whether f32 lacks the digits for the integer type `dtype`.

@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "core/formula/tensor.h"
-#include "core/plan/kernel.h"
+#include "core/ir/tensor.h"
+#include "core/plan/scheduled_kernel.h"
 #include "core/plan/tuning.h"
 
 namespace tilepool {
@@ -29,8 +29,8 @@ struct Plan {
   // Each lies in one of three places: in an input's storage; in the workspace; or, if it is a new
   // tensor that is an output, in dense storage of its own.
   std::vector<PlannedTensor> tensors;
-  std::vector<Kernel> kernels;  // In the order in which they run.
-  std::vector<Output> outputs;  // In the order asked.
+  std::vector<ScheduledKernel> kernels;  // In the order in which they run.
+  std::vector<Output> outputs;           // In the order asked.
   // For temporaries and the kernels' scratch. It needs no initial value. May be kTooMany.
   int64_t workspace_bytes = 0;
 

@@ -2,15 +2,14 @@
 
 #include <algorithm>
 #include <iterator>
+#include <memory>
 #include <utility>
 
 #include "core/formula/check.h"
-#include "core/plan/cut.h"
-#include "core/plan/lower.h"
-#include "core/plan/match.h"
-#include "core/plan/rewrite/rewrite.h"
-#include "core/plan/scatter_add.h"
-#include "core/plan/split.h"
+#include "core/passes/lower.h"
+#include "core/passes/rewrite/rewrite.h"
+#include "core/passes/scatter_add.h"
+#include "core/passes/split.h"
 #include "core/plan/workspace.h"
 #include "core/status.h"
 
@@ -41,7 +40,7 @@ absl::StatusOr<std::vector<const Cuts*>> StatedCuts(const Request& request,
 
 // Whether `stated` can be meant for `kernel`.
 bool Suits(const Cuts& stated, const Labels& labels, const Kernel& kernel) {
-  const bool multiplies = kernel.contraction || kernel.attention;
+  const bool multiplies = kernel.Is<Contract>() || kernel.Is<Attention>();
   return labels.AreAllIn(kernel.graph) &&
          (multiplies || stated.leaf == Leaf::kAuto || stated.leaf == Leaf::kFma);
 }
@@ -71,7 +70,7 @@ class StatementPlanner {
   // Fuses as far as the target will have it.
   absl::StatusOr<bool> Add(const Rewritten& rewritten) {
     const size_t tensors = plan_.tensors.size();
-    absl::StatusOr<std::vector<Kernel>> kernels = KernelsOf(rewritten, /*fuses=*/true);
+    absl::StatusOr<std::vector<ScheduledKernel>> kernels = KernelsOf(rewritten, /*fuses=*/true);
     if (kernels.status().code() == Declined().code()) {
       plan_.tensors.resize(tensors);
       kernels = KernelsOf(rewritten, /*fuses=*/false);
@@ -81,7 +80,7 @@ class StatementPlanner {
     return rewritten.assignments.back().creates;
   }
 
-  absl::StatusOr<std::vector<Kernel>> KernelsOf(const Rewritten& rewritten, bool fuses) {
+  absl::StatusOr<std::vector<ScheduledKernel>> KernelsOf(const Rewritten& rewritten, bool fuses) {
     std::vector<Kernel> kernels;
     for (const Assignment& assignment : rewritten.assignments) {
       ASSIGN_OR_RETURN(
@@ -99,24 +98,25 @@ class StatementPlanner {
         if (Suits(*stated_, labels_, kernels[i])) main_ = i;
       }
     }
+    const Setting setting{.target = target_, .tensors = plan_.tensors, .tf32 = tf32_};
+    std::vector<ScheduledKernel> scheduled;
     for (size_t i = 0; i < kernels.size(); ++i) {
-      RETURN_IF_ERROR(Cut(kernels[i], i == main_ ? stated_ : nullptr,
-                          {.target = target_, .tensors = plan_.tensors, .tf32 = tf32_}));
+      ASSIGN_OR_RETURN(ScheduledKernel one,
+                       ScheduledKernel::Make(std::make_shared<const Kernel>(std::move(kernels[i])),
+                                             i == main_ ? stated_ : nullptr, setting));
+      scheduled.push_back(std::move(one));
     }
-    return kernels;
+    return scheduled;
   }
 
   // Returns the position of the one that computes the statement's value.
-  absl::StatusOr<size_t> AddKernels(Statement& statement, bool fuses, std::vector<Kernel>& kernels) {
+  absl::StatusOr<size_t> AddKernels(Statement& statement, bool fuses,
+                                    std::vector<Kernel>& kernels) {
     ASSIGN_OR_RETURN(const Parts parts,
                      Split(statement, plan_.tensors, labels_.Among(statement.graph), fuses));
     const size_t main = kernels.size() + parts.main;
-    for (const Assignment& part : parts.assignments) {
-      Kernel& kernel = kernels.emplace_back(Lower(statement.graph, part, plan_.tensors));
-      if (kernel.attention) continue;
-      kernel.contraction = MatchContraction(kernel);
-      if (kernel.contraction) kernel.family = Family::kContract;
-    }
+    for (const Assignment& part : parts.assignments)
+      kernels.push_back(Lower(statement.graph, part, plan_.tensors));
     return main;
   }
 

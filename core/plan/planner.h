@@ -5,11 +5,11 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "core/formula/history.h"
 #include "core/formula/syntax.h"
+#include "core/ir/history.h"
 #include "core/plan/plan.h"
 #include "core/plan/request.h"
-#include "core/plan/target.h"
+#include "core/schedule/target.h"
 
 namespace tilepool {
 

@@ -34,20 +34,21 @@ Plan Planned(const std::string& text, std::vector<Input> inputs) {
 }
 
 std::string Families(const Plan& plan) {
-  return absl::StrJoin(plan.kernels, " ", [](std::string* text, const Kernel& kernel) {
-    absl::StrAppend(text, NameOf(kernel.family));
+  return absl::StrJoin(plan.kernels, " ", [](std::string* text, const ScheduledKernel& kernel) {
+    absl::StrAppend(text, NameOf(kernel.kernel().family));
   });
 }
 
 std::string Levels(const Plan& plan) {
-  return absl::StrJoin(plan.kernels.back().launcher.partitioning().cuts().levels, " ",
+  return absl::StrJoin(plan.kernels.back().launcher().partitioning().cuts().levels, " ",
                        [](std::string* text, const Level& level) { *text += level.ToString(); });
 }
 
 int Checks(const Plan& plan) {
-  const Kernel& kernel = plan.kernels.back();
-  return static_cast<int>(std::ranges::count(kernel.graph.Reach(kernel.Roots()), Op::kCheckedLoad,
-                                             [&](NodeId id) { return kernel.graph[id].op; }));
+  const ScheduledKernel& kernel = plan.kernels.back();
+  return static_cast<int>(
+      std::ranges::count(kernel.schedule().graph.Reach(kernel.schedule().Roots()), Op::kCheckedLoad,
+                         [&](NodeId id) { return kernel.schedule().graph[id].op; }));
 }
 
 TEST(Planner, FusesOperandsAndEpilogues) {
@@ -93,7 +94,8 @@ TEST(Planner, UsesDotsOnlyWherePrecisionAllows) {
   const auto leaf = [](Dtype a, Dtype b, int64_t depth = 64) {
     return Planned(kMatmul, {Array("a", {64, depth}, a), Array("b", {depth, 64}, b)})
         .kernels[0]
-        .launcher.partitioning()
+        .launcher()
+        .partitioning()
         .cuts()
         .leaf;
   };
@@ -107,8 +109,8 @@ TEST(Planner, UsesDotsOnlyWherePrecisionAllows) {
 
 TEST(Planner, SplitsALongSumAmongTheWorkers) {
   const Plan plan = Planned("y = sum(x[i], i)", {Array("x", {1 << 24})});
-  EXPECT_GE(plan.kernels[0].launcher.splits(), 4);
-  EXPECT_EQ(Planned("y = sum(x[i], i)", {Array("x", {100})}).kernels[0].launcher.grid(), 1);
+  EXPECT_GE(plan.kernels[0].launcher().splits(), 4);
+  EXPECT_EQ(Planned("y = sum(x[i], i)", {Array("x", {100})}).kernels[0].launcher().grid(), 1);
 }
 
 TEST(Planner, KeepsStatedEdgesAndFillsInTheRest) {
@@ -122,7 +124,7 @@ TEST(Planner, KeepsStatedEdgesAndFillsInTheRest) {
                                         .edges = {{.axis = Axis("n"), .size = 7}}}}})),
               testing::AllOf(StartsWith("cubes("), HasSubstr("planes(n=7)")));
   EXPECT_EQ(Levels(*plan({})), "");
-  EXPECT_EQ(plan({})->kernels[0].launcher.grid(), 1);
+  EXPECT_EQ(plan({})->kernels[0].launcher().grid(), 1);
   EXPECT_TRUE(absl::IsFailedPrecondition(plan({.leaf = Leaf::kMma}).status()));
   EXPECT_TRUE(absl::IsInvalidArgument(
       plan({.levels = std::vector<Level>(17, {.takers = Takers::kWalk})}).status()));

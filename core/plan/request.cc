@@ -3,7 +3,7 @@
 #include <bit>
 #include <utility>
 
-#include "core/plan/signer.h"
+#include "core/plan/serialiser.h"
 
 namespace tilepool {
 namespace {
@@ -16,47 +16,47 @@ int ClassOf(int64_t extent) {
 }  // namespace
 
 std::string SignatureOf(const Request& request, const Formula& formula) {
-  Signer sign;
-  sign(request.inputs.size());
+  Serialiser serialise;
+  serialise(request.inputs.size());
   for (const Input& input : request.inputs) {
-    sign(input.name, input.value.index());
+    serialise(input.name, input.value.index());
     if (const auto* type = std::get_if<TensorType>(&input.value)) {
       const Layout& layout = type->layout;
-      sign(type->dtype, layout.shape(), layout.strides(), layout.tiles(), layout.offset(),
-           input.shares_storage_with, input.read_only);
+      serialise(type->dtype, layout.shape(), layout.strides(), layout.tiles(), layout.offset(),
+                input.shares_storage_with, input.read_only);
     } else {
       const auto& scalar = std::get<Scalar>(input.value);
-      sign(scalar.index());
-      if (formula.ShapesAnExtent(input.name)) std::visit(sign, scalar);
+      serialise(scalar.index());
+      if (formula.ShapesAnExtent(input.name)) std::visit(serialise, scalar);
     }
   }
-  sign(request.space.extents, request.space.dynamic, request.cuts, request.cuts_by_result,
-       request.outputs, request.tf32);
-  return std::move(sign).Take();
+  serialise(request.space.extents, request.space.dynamic, request.cuts, request.cuts_by_result,
+            request.outputs, request.tf32);
+  return std::move(serialise).Take();
 }
 
 std::string ShapeClassOf(const Request& request, const Formula& formula) {
-  Signer sign;
+  Serialiser serialise;
   std::map<std::string, const Input*> inputs;
   for (const Input& input : request.inputs) inputs.emplace(input.name, &input);
   for (const auto& [name, input] : inputs) {
     if (const auto* type = std::get_if<TensorType>(&input->value)) {
       const Layout& layout = type->layout;
-      sign(name, type->dtype, layout.tiles(), layout.rank(), layout.IsDense());
-      for (const int64_t extent : layout.shape()) sign(ClassOf(extent));
+      serialise(name, type->dtype, layout.tiles(), layout.rank(), layout.IsDense());
+      for (const int64_t extent : layout.shape()) serialise(ClassOf(extent));
       if (layout.IsDense()) continue;
-      for (const int64_t stride : layout.strides()) sign(stride == 1);
+      for (const int64_t stride : layout.strides()) serialise(stride == 1);
     } else if (const auto* number = std::get_if<int64_t>(&std::get<Scalar>(input->value));
                number != nullptr && formula.ShapesAnExtent(name)) {
-      sign(name, ClassOf(*number));
+      serialise(name, ClassOf(*number));
     }
   }
   std::map<std::string, int> extents;
   for (const auto& [axis, size] : request.space.extents)
     extents.emplace(axis.name(), ClassOf(size));
-  for (const auto& [name, size_class] : extents) sign(name, size_class);
-  sign(request.tf32);
-  return std::move(sign).Take();
+  for (const auto& [name, size_class] : extents) serialise(name, size_class);
+  serialise(request.tf32);
+  return std::move(serialise).Take();
 }
 
 }  // namespace tilepool

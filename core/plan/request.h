@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "core/formula/inputs.h"
 #include "core/formula/syntax.h"
+#include "core/ir/inputs.h"
 #include "core/space/level.h"
 
 namespace tilepool {

@@ -4,12 +4,12 @@
 #include <utility>
 #include <vector>
 
-#include "core/plan/signer.h"
+#include "core/plan/serialiser.h"
 
 namespace tilepool {
 namespace {
 
-// Takes back what a Signer appended.
+// Takes back what a Serialiser appended.
 class Reader {
  public:
   explicit Reader(std::string_view bytes) : bytes_(bytes) {}
@@ -91,9 +91,9 @@ class Reader {
 }  // namespace
 
 std::string Serialize(const Tuning& tuning) {
-  Signer sign;
-  sign(tuning);
-  return std::move(sign).Take();
+  Serialiser serialise;
+  serialise(tuning);
+  return std::move(serialise).Take();
 }
 
 std::optional<Tuning> ParseTuning(std::string_view bytes) {

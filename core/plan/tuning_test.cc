@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "core/plan/neighbours.h"
 #include "core/plan/planner.h"
+#include "core/schedule/neighbours.h"
 
 namespace tilepool {
 namespace {
@@ -31,7 +31,7 @@ Plan TunedPlan(const Request& request, const Tuning& tuning) {
 }
 
 const Level& CubesOf(const Plan& plan, int statement) {
-  return plan.kernels[statement].launcher.partitioning().cubes();
+  return plan.kernels[statement].launcher().partitioning().cubes();
 }
 
 TEST(Tuning, ComesBackWholeOrNotAtAll) {
@@ -79,7 +79,7 @@ TEST(Neighbours, AreFewAndCanBeStated) {
   EXPECT_GE(neighbours.size(), 6);
   EXPECT_LE(neighbours.size(), 20);
   for (const Cuts& cuts : neighbours) {
-    EXPECT_NE(cuts, plan.kernels[0].launcher.partitioning().cuts());
+    EXPECT_NE(cuts, plan.kernels[0].launcher().partitioning().cuts());
     EXPECT_EQ(CubesOf(TunedPlan(ProductsOf(500), {{0, cuts}}), 0), cuts.levels[0]);
   }
 }

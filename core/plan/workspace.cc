@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <map>
+#include <variant>
 #include <vector>
 
+#include "absl/functional/overload.h"
 #include "core/arithmetic.h"
 
 namespace tilepool {
@@ -49,24 +51,26 @@ class Arena {
 void LayOutWorkspace(Plan& plan, int workers) {
   std::vector<size_t> last_use(plan.tensors.size());
   for (size_t k = 0; k < plan.kernels.size(); ++k) {
-    for (const int tensor : plan.kernels[k].slots) last_use[tensor] = k;
+    for (const int tensor : plan.kernels[k].kernel().slots) last_use[tensor] = k;
   }
   std::vector<bool> is_output(plan.tensors.size());
   for (const Output& output : plan.outputs) is_output[output.tensor] = true;
 
+  const auto scratch_bytes = absl::Overload(
+      [&](const CpuSchedule& schedule) { return Scratch::Of(schedule, workers).total_bytes; },
+      [](const GpuSchedule& schedule) {
+        return SaturatingAdd(schedule.launch.partials_bytes, schedule.launch.carry_bytes);
+      });
   Arena arena;
   for (size_t k = 0; k < plan.kernels.size(); ++k) {
-    Kernel& kernel = plan.kernels[k];
+    ScheduledKernel& scheduled = plan.kernels[k];
+    const Kernel& kernel = scheduled.kernel();
     PlannedTensor& tensor = plan.tensors[kernel.tensor];
     if (!tensor.input && !is_output[kernel.tensor] && !tensor.workspace_offset) {
       const int64_t bytes = BytesOf(tensor.type.dtype, tensor.type.layout.ElementCount());
       tensor.workspace_offset = arena.Place(bytes, last_use[kernel.tensor]);
     }
-    const GpuLaunch& launch = kernel.gpu_launch;
-    kernel.scratch_offset =
-        arena.Place(kernel.gpu_nest ? SaturatingAdd(launch.partials_bytes, launch.carry_bytes)
-                                    : Scratch::Of(kernel, workers).total_bytes,
-                    k);
+    scheduled.scratch_offset = arena.Place(std::visit(scratch_bytes, scheduled.on_target), k);
     arena.Finish(k);
   }
   plan.workspace_bytes = arena.size();

@@ -1,27 +1,14 @@
-load("//tools:join.bzl", "joined")
+load("//tools:layer.bzl", "layer")
 
-cc_library(
+layer(
     name = "emit",
-    srcs = joined(
-        "emit",
-        glob(
-            [
-                "*.cc",
-                "*.h",
-            ],
-            exclude = ["emit.h"],
-        ),
-        apart = [
-            "cpu_attention.cc",
-            "cuda_staged.cc",
-            "rowwise.cc",
-        ],
-    ),
-    hdrs = ["emit.h"],
-    visibility = [
-        "//server/device:__subpackages__",
-        "//tests/fuzz:__pkg__",
-        "//tests/plans:__pkg__",
+    used_by = [
+        "//server/device/...",
+        "//tests/...",
     ],
-    deps = ["//core/plan"],
+    deps = [
+        "//core/plan",
+        "//kernels/emit/cpu",
+        "//kernels/emit/cuda",
+    ],
 )

@@ -1,16 +1,18 @@
 #include "kernels/emit/emit.h"
 
-#include "kernels/emit/cpu.h"
-#include "kernels/emit/cpu_attention.h"
-#include "kernels/emit/cuda.h"
-#include "kernels/emit/rowwise.h"
+#include <variant>
+
+#include "absl/functional/overload.h"
+#include "kernels/emit/cpu/source.h"
+#include "kernels/emit/cuda/source.h"
 
 namespace tilepool {
 
-std::string Emit(const Kernel& kernel, const Target& target) {
-  if (kernel.rowwise) return EmitRowwise(kernel, *kernel.rowwise, target);
-  if (kernel.attention && !kernel.gpu_nest) return EmitAttentionForCpu(kernel, target);
-  return kernel.gpu_nest ? EmitForGpu(kernel, *kernel.gpu_nest) : EmitForCpu(kernel, target.lanes);
+std::string Emit(const ScheduledKernel& scheduled, const Target& target) {
+  return std::visit(
+      absl::Overload([&](const CpuSchedule& schedule) { return EmitForCpu(schedule, target); },
+                     [](const GpuSchedule& schedule) { return EmitForGpu(schedule); }),
+      scheduled.on_target);
 }
 
 }  // namespace tilepool

@@ -5,8 +5,8 @@
 
 #include <string>
 
-#include "core/plan/kernel.h"
-#include "core/plan/target.h"
+#include "core/plan/scheduled_kernel.h"
+#include "core/schedule/target.h"
 
 namespace tilepool {
 
@@ -14,7 +14,7 @@ namespace tilepool {
 //
 // It holds no text of the user's: tensors, axes and values go by number. Nor does it hold a
 // dynamic size, so one compiled kernel serves many launches.
-std::string Emit(const Kernel& kernel, const Target& target);
+std::string Emit(const ScheduledKernel& scheduled, const Target& target);
 
 }  // namespace tilepool
 

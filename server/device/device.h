@@ -16,9 +16,9 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "core/formula/inputs.h"
+#include "core/ir/inputs.h"
 #include "core/plan/plan.h"
-#include "core/plan/target.h"
+#include "core/schedule/target.h"
 #include "core/tensor/layout.h"
 #include "kernels/jit/requester.h"
 
@@ -130,7 +130,8 @@ class Device {
   virtual absl::StatusOr<std::unique_ptr<Memory>> Allocate(int64_t bytes) = 0;
 
   // The text that `kernel` is compiled from.
-  [[nodiscard]] virtual std::string SourceOf(const Plan& plan, const Kernel& kernel) const = 0;
+  [[nodiscard]] virtual std::string SourceOf(const Plan& plan,
+                                             const ScheduledKernel& kernel) const = 0;
 
   // Compiles those of the plan's kernels that are not cached. Calls `still_wanted` now and then,
   // and stops with its error.

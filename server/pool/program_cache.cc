@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "core/formula/history.h"
 #include "core/formula/syntax.h"
+#include "core/ir/history.h"
 #include "core/plan/planner.h"
 #include "core/status.h"
 #include "server/pool/overload.h"
@@ -20,7 +20,8 @@ int64_t KibibytesOf(std::string_view text) { return 1 + (std::ssize(text) / 1024
 
 int64_t WeightOf(const Plan& plan, std::string_view key) {
   int64_t weight = KibibytesOf(key);
-  for (const Kernel& kernel : plan.kernels) weight += 1 + (kernel.graph.size() / 128);
+  for (const ScheduledKernel& kernel : plan.kernels)
+    weight += 1 + (kernel.schedule().graph.size() / 128);
   return weight;
 }
 

@@ -25,7 +25,7 @@ class ProgramCacheTest : public PoolTest {
 };
 
 bool IsDynamic(const Plan& plan) {
-  return plan.kernels[0].launcher.partitioning().space().shape()[0].extent.is_dynamic();
+  return plan.kernels[0].launcher().partitioning().space().shape()[0].extent.is_dynamic();
 }
 
 TEST_F(ProgramCacheTest, TheSameRequestGetsTheSameProgram) {

@@ -8,7 +8,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
-#include "core/plan/neighbours.h"
+#include "core/schedule/neighbours.h"
 #include "core/status.h"
 
 namespace tilepool {
@@ -27,17 +27,17 @@ std::vector<Twins> FindTwins(const Device& device, const Plan& plan) {
   std::vector<Twins> groups;
   absl::flat_hash_map<std::string, size_t> positions;
   for (const auto& [statement, number] : plan.free_kernels) {
-    const Kernel& kernel = plan.kernels[number];
-    if (kernel.launcher.tiles() == 0) continue;
+    const ScheduledKernel& kernel = plan.kernels[number];
+    if (kernel.launcher().tiles() == 0) continue;
     const auto [position, is_new] = positions.try_emplace(
-        absl::StrCat(kernel.launcher.partitioning().ToString(), device.SourceOf(plan, kernel)),
+        absl::StrCat(kernel.launcher().partitioning().ToString(), device.SourceOf(plan, kernel)),
         groups.size());
     if (is_new) groups.emplace_back();
     groups[position->second].statements.push_back(statement);
-    groups[position->second].cost += kernel.nest.cost;
+    groups[position->second].cost += kernel.schedule().cost;
   }
   double whole = 0;
-  for (const Kernel& kernel : plan.kernels) whole += kernel.nest.cost;
+  for (const ScheduledKernel& kernel : plan.kernels) whole += kernel.schedule().cost;
   std::erase_if(groups, [&](const Twins& twins) { return twins.cost < kLeastShareToTune * whole; });
   std::ranges::stable_sort(groups, std::greater(), &Twins::cost);
   return groups;
@@ -47,8 +47,8 @@ std::vector<Twins> FindTwins(const Device& device, const Plan& plan) {
 absl::StatusOr<bool> Move(const Device& device, const Candidate& best, Twins& twins,
                           Challenge challenge) {
   const Plan& plan = best.program->plan();
-  const Kernel& kernel = plan.kernels[plan.free_kernels.at(twins.statements[0])];
-  twins.tried.push_back(kernel.launcher.partitioning().cuts());
+  const ScheduledKernel& kernel = plan.kernels[plan.free_kernels.at(twins.statements[0])];
+  twins.tried.push_back(kernel.launcher().partitioning().cuts());
   for (const Cuts& cuts : NeighboursOf(kernel, device.target())) {
     if (std::ranges::count(twins.tried, cuts) > 0) continue;
     twins.tried.push_back(cuts);

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "core/formula/inputs.h"
+#include "core/ir/inputs.h"
 #include "core/tensor/dtype.h"
 #include "core/tensor/layout.h"
 #include "server/device/device.h"

@@ -28,7 +28,7 @@ class TuningTest : public PoolTest {
   static int64_t EdgeIn(ProgramCache& cache, int64_t rows) {
     const Planned planned =
         cache.Find(kTwoSums, SumsOf(rows), ProgramCache::Purpose::kRun, Wanted).value();
-    return planned.plan().kernels[0].launcher.Edge(0);
+    return planned.plan().kernels[0].launcher().Edge(0);
   }
 
   const std::filesystem::path directory_ = std::filesystem::path(testing::TempDir()) / "tuning";
@@ -65,12 +65,12 @@ TEST_F(TuningTest, TheSearchClimbsWithTwinsTogether) {
   ProgramCache& cache = allotment().programs();
   Candidate best{.program = cache.Try(kTwoSums, SumsOf(4096), {}, Wanted).value()};
   const auto tiles = [&](int kernel) {
-    return best.program->plan().kernels[kernel].launcher.tiles();
+    return best.program->plan().kernels[kernel].launcher().tiles();
   };
   ASSERT_GT(tiles(0), 4);
   const auto fewer_tiles_win = [&](Tuning tuning) -> absl::StatusOr<bool> {
     const int64_t edge = Find(tuning.at(0).levels[0].edges, Axis("i")).value_or(4096);
-    if (edge <= best.program->plan().kernels[0].launcher.Edge(0)) return false;
+    if (edge <= best.program->plan().kernels[0].launcher().Edge(0)) return false;
     best.program = cache.Try(kTwoSums, SumsOf(4096), tuning, Wanted).value();
     best.tuning = std::move(tuning);
     return true;

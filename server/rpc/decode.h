@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "core/formula/inputs.h"
+#include "core/ir/inputs.h"
 #include "core/space/level.h"
 #include "core/tensor/layout.h"
 #include "server/pool/computation.h"

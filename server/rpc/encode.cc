@@ -37,13 +37,13 @@ void EncodeSpace(const Space& space, v1::Space& message) {
   }
 }
 
-void EncodeKernel(const Plan& plan, const Kernel& kernel, v1::Kernel& message) {
-  const Partitioning& partitioning = kernel.launcher.partitioning();
-  message.set_result(plan.tensors[kernel.tensor].name);
-  message.set_family(NameOf(kernel.family));
+void EncodeKernel(const Plan& plan, const ScheduledKernel& kernel, v1::Kernel& message) {
+  const Partitioning& partitioning = kernel.launcher().partitioning();
+  message.set_result(plan.tensors[kernel.kernel().tensor].name);
+  message.set_family(NameOf(kernel.kernel().family));
   EncodeSpace(partitioning.space(), *message.mutable_space());
   EncodeCuts(partitioning.cuts(), *message.mutable_partitioning());
-  message.set_grid(kernel.launcher.grid());
+  message.set_grid(kernel.launcher().grid());
   message.set_leaf(message.partitioning().leaf());
 }
 
@@ -75,7 +75,8 @@ void EncodeCuts(const Cuts& cuts, v1::Partitioning& message) {
 void EncodePlan(const Plan& plan, const Device& device, v1::Plan& message) {
   message.set_device(device.target().name);
   message.set_workspace_bytes(plan.workspace_bytes);
-  for (const Kernel& kernel : plan.kernels) EncodeKernel(plan, kernel, *message.add_kernels());
+  for (const ScheduledKernel& kernel : plan.kernels)
+    EncodeKernel(plan, kernel, *message.add_kernels());
   for (const Output& output : plan.outputs) {
     v1::Result& result = *message.add_results();
     const TensorType& type = plan.tensors[output.tensor].type;

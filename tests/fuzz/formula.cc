@@ -14,7 +14,8 @@ namespace tilepool {
 bool FuzzFormula(std::string_view data) {
   if (data.empty()) return false;
   const Target target = TargetNumber(data[0]);
-  const auto [line, text] = std::pair<std::string_view, std::string_view>(absl::StrSplit(data.substr(1), absl::MaxSplits('\n', 1)));
+  const auto [line, text] = std::pair<std::string_view, std::string_view>(
+      absl::StrSplit(data.substr(1), absl::MaxSplits('\n', 1)));
   const absl::StatusOr<Formula> formula = Formula::Parse(std::string(text));
   if (!formula.ok()) return false;
   History history;
@@ -26,8 +27,8 @@ bool FuzzFormula(std::string_view data) {
         << status;
     return false;
   }
-  for (const Kernel& kernel : plan->kernels) {
-    if (kernel.launcher.tiles() == 0) continue;
+  for (const ScheduledKernel& kernel : plan->kernels) {
+    if (kernel.launcher().tiles() == 0) continue;
     // The seeds have names that start so, and no name may reach the compiler.
     CHECK(!absl::StrContains(Emit(kernel, target), "zq"));
   }

@@ -52,7 +52,7 @@ class IdleDevice final : public Device {
 
   [[nodiscard]] const Target& target() const override { return target_; }
   [[nodiscard]] std::string description() const override { return ""; }
-  [[nodiscard]] std::string SourceOf(const Plan&, const Kernel& kernel) const override {
+  [[nodiscard]] std::string SourceOf(const Plan&, const ScheduledKernel& kernel) const override {
     return Emit(kernel, target_);
   }
 

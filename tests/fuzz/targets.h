@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "core/plan/target.h"
+#include "core/schedule/target.h"
 
 namespace tilepool {
 

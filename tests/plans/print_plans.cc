@@ -19,15 +19,14 @@ namespace tilepool {
 namespace {
 
 // The numbers that a launch needs, and that the source does not hold.
-void PrintLaunch(const Kernel& kernel) {
-  if (!kernel.gpu_nest) {
-    const Nest& nest = kernel.nest;
-    for (const Loop& loop : nest.loops) absl::PrintF("loop %d by %d; ", loop.axis, loop.edge);
-    absl::PrintF("%d sums of %d bytes; %d bytes of stages; stretch %d\n", nest.slabs,
-                 nest.slab_bytes, nest.stage_bytes, nest.stretch);
-    return;
-  }
-  const GpuLaunch& launch = kernel.gpu_launch;
+void PrintLaunch(const CpuSchedule& schedule) {
+  for (const Loop& loop : schedule.loops) absl::PrintF("loop %d by %d; ", loop.axis, loop.edge);
+  absl::PrintF("%d sums of %d bytes; %d bytes of stages; stretch %d\n", schedule.slabs,
+               schedule.slab_bytes, schedule.stage_bytes, schedule.stretch);
+}
+
+void PrintLaunch(const GpuSchedule& schedule) {
+  const GpuLaunch& launch = schedule.launch;
   for (const GpuPass& pass : launch.passes)
     absl::PrintF("%d cubes of %d threads, %d steps; ", pass.cubes, pass.threads, pass.steps);
   absl::PrintF("%d bytes shared; %d of partial sums; %d carried\n", launch.shared_bytes,
@@ -39,11 +38,13 @@ absl::Status Print(std::string_view request, std::string_view text, const Target
   History history;
   ASSIGN_OR_RETURN(const Plan plan, MakePlan(formula, RequestIn(request), target, history));
   absl::PrintF("%d bytes of workspace\n", plan.workspace_bytes);
-  for (const Kernel& kernel : plan.kernels) {
+  for (const ScheduledKernel& scheduled : plan.kernels) {
+    const Kernel& kernel = scheduled.kernel();
     absl::PrintF("-- %s: %s, %s, cost %.4g\n", plan.tensors[kernel.tensor].name,
-                 NameOf(kernel.family), kernel.launcher.partitioning().ToString(), kernel.nest.cost);
-    PrintLaunch(kernel);
-    if (kernel.launcher.tiles() > 0) std::cout << Emit(kernel, target);
+                 NameOf(kernel.family), scheduled.launcher().partitioning().ToString(),
+                 scheduled.schedule().cost);
+    std::visit([](const auto& schedule) { PrintLaunch(schedule); }, scheduled.on_target);
+    if (scheduled.launcher().tiles() > 0) std::cout << Emit(scheduled, target);
   }
   return absl::OkStatus();
 }

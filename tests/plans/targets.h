@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "core/plan/target.h"
+#include "core/schedule/target.h"
 
 namespace tilepool {
 

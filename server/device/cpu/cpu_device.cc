@@ -29,7 +29,7 @@ class CpuDevice : public Device {
     return allocator_.Allocate(bytes);
   }
 
-  [[nodiscard]] std::string SourceOf(const Plan&, const Kernel& kernel) const override {
+  [[nodiscard]] std::string SourceOf(const Plan&, const ScheduledKernel& kernel) const override {
     return Emit(kernel, host_.target);
   }
 
@@ -37,8 +37,8 @@ class CpuDevice : public Device {
       Plan plan, const std::shared_ptr<Requester>& requester,
       absl::FunctionRef<absl::Status()> still_wanted) override {
     std::vector<std::string> sources;
-    for (const Kernel& kernel : plan.kernels) {
-      if (kernel.launcher.tiles() > 0) sources.push_back(Emit(kernel, host_.target));
+    for (const ScheduledKernel& kernel : plan.kernels) {
+      if (kernel.launcher().tiles() > 0) sources.push_back(Emit(kernel, host_.target));
     }
     ASSIGN_OR_RETURN(auto modules, cache_.Get(sources, requester, still_wanted));
     return MakeCpuProgram(std::move(plan), std::move(modules), host_.target, workers_);

@@ -22,19 +22,21 @@ class CpuProgram : public Program {
              Workers& workers)
       : plan_(std::move(plan)), modules_(std::move(modules)), workers_(workers) {
     auto module = modules_.begin();
-    for (const Kernel& kernel : plan_.kernels) {
-      if (kernel.launcher.tiles() == 0) continue;
+    for (const ScheduledKernel& planned : plan_.kernels) {
+      const auto& schedule = std::get<CpuSchedule>(planned.on_target);
+      if (schedule.launcher.tiles() == 0) continue;
       const Module& code = **module++;
       CompiledKernel compiled{
-          .kernel = kernel,
+          .planned = planned,
+          .schedule = schedule,
           .entry = reinterpret_cast<tile::Entry*>(code.Symbol(tile::kEntryName)),
           .bounds = reinterpret_cast<tile::BoundsEntry*>(code.Symbol(tile::kBoundsEntryName)),
-          .sources = Sources(plan_, kernel),
-          .scratch = Scratch::Of(kernel, target.workers)};
-      compiled.passes.emplace_back(kernel, false);
-      if (kernel.launcher.partials() > 0) compiled.passes.emplace_back(kernel, true);
+          .sources = Sources(plan_, schedule),
+          .scratch = Scratch::Of(schedule, target.workers)};
+      compiled.passes.emplace_back(schedule, false);
+      if (schedule.launcher.partials() > 0) compiled.passes.emplace_back(schedule, true);
       kernels_.push_back(std::move(compiled));
-      cost_ += kernel.nest.cost;
+      cost_ += schedule.cost;
     }
   }
 
@@ -65,18 +67,18 @@ class CpuLaunch : public Launch {
       const CompiledKernel& compiled = program_.kernels()[kernel_];
       Pass& pass = pass_ ? *pass_ : StartPass(compiled);
       const std::optional<int> output =
-          finished != nullptr ? StreamedOutputOf(plan_, compiled.kernel) : std::nullopt;
+          finished != nullptr ? StreamedOutputOf(plan_, compiled.planned) : std::nullopt;
       std::vector<Region> tiles;
       pass.Run(program_.workers(), deadline, output ? &tiles : nullptr);
-      if (pass.fault() != 0) return ExplainFault(plan_, compiled.kernel, pass.fault());
-      if (output) ReportTiles(compiled.kernel, *output, tiles, *finished);
+      if (pass.fault() != 0) return ExplainFault(plan_, *compiled.schedule.kernel, pass.fault());
+      if (output) ReportTiles(*compiled.schedule.kernel, *output, tiles, *finished);
       if (!pass.done()) break;
 
       pass_.reset();
       if (++pass_number_ == compiled.passes.size()) {
         pass_number_ = 0;
         ++kernel_;
-        cost_done_ += compiled.kernel.nest.cost;
+        cost_done_ += compiled.schedule.cost;
       }
       if (Pass::Clock::now() >= deadline) break;
     }
@@ -89,19 +91,19 @@ class CpuLaunch : public Launch {
   [[nodiscard]] double progress() const override {
     if (done()) return 1;
     const double part = pass_ ? pass_->progress() : static_cast<double>(pass_number_);
-    return (cost_done_ + (part * program_.kernels()[kernel_].kernel.nest.cost)) / program_.cost();
+    return (cost_done_ + (part * program_.kernels()[kernel_].schedule.cost)) / program_.cost();
   }
 
  private:
   Pass& StartPass(const CompiledKernel& compiled) {
-    const Kernel& kernel = compiled.kernel;
     arguments_ = compiled.sources.In(bindings_);
     if (kernel_ + 2 < program_.kernels().size()) {
-      PrefetchWhole(program_.kernels()[kernel_ + 1].kernel);
+      PrefetchWhole(program_.kernels()[kernel_ + 1].schedule);
       PrefetchWhole(program_.kernels()[kernel_ + 2]);
     }
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    auto* scratch = reinterpret_cast<std::byte*>(bindings_.workspace + kernel.scratch_offset);
+    auto* scratch =
+        reinterpret_cast<std::byte*>(bindings_.workspace + compiled.planned.scratch_offset);
     return pass_.emplace(compiled, compiled.passes[pass_number_], arguments_.data(), scratch);
   }
 

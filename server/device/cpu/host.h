@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/plan/target.h"
+#include "core/schedule/target.h"
 
 namespace tilepool {
 

@@ -7,18 +7,18 @@
 namespace tilepool {
 namespace {
 
-// In the nanoseconds of Nest::cost. Less work is over before another thread could wake.
+// In the nanoseconds of Schedule::cost. Less work is over before another thread could wake.
 constexpr double kLeastSharedCost = 20e3;
 constexpr double kMostBounds = 1024;  // That are looked at to trim one share.
 constexpr int64_t kMergedAtOnce = 32;
 
 // Where the box covers an axis of the chain, lets its lines run on into the next.
-void JoinChain(const Kernel& kernel, Region& box) {
-  const std::vector<int>& chain = kernel.nest.chain;
+void JoinChain(const CpuSchedule& schedule, Region& box) {
+  const std::vector<int>& chain = schedule.chain;
   int64_t length = 1;
   for (size_t i = 1; i < chain.size(); ++i) {
     tile::Span& line = box[chain[0]];
-    length *= kernel.launcher.size(chain[i - 1]);
+    length *= schedule.launcher.size(chain[i - 1]);
     if (line.size() != length) return;
     tile::Span& outer = box[chain[i]];
     line.end = length * outer.size();
@@ -42,31 +42,32 @@ bool AreEqualOn(AxisSet axes, const Region& a, const Region& b) {
 
 }  // namespace
 
-Pass::Pass(const CompiledKernel& compiled, const SteppedSchedule& schedule,
+Pass::Pass(const CompiledKernel& compiled, const SteppedShares& shares,
            const tile::Argument* arguments, std::byte* scratch)
-    : seats_(std::min<int64_t>(compiled.scratch.workers, schedule.cubes())),
+    : seats_(std::min<int64_t>(compiled.scratch.workers, shares.cubes())),
       compiled_(compiled),
-      kernel_(compiled.kernel),
-      schedule_(schedule),
+      schedule_(compiled.schedule),
+      kernel_(*schedule_.kernel),
+      shares_(shares),
       arguments_(arguments),
       partials_(scratch + (compiled.scratch.workers * compiled.scratch.worker_bytes)) {
   int64_t cube = 0;
   int64_t seats_left = std::ssize(seats_);
   for (Seat& seat : seats_) {
     seat.next_cube = cube;
-    seat.end_cube = cube += (schedule.cubes() - cube) / seats_left--;
+    seat.end_cube = cube += (shares.cubes() - cube) / seats_left--;
     seat.scratch = scratch;
     scratch += compiled.scratch.worker_bytes;
   }
 }
 
 void Pass::Run(Workers& workers, Clock::time_point deadline, std::vector<Region>* finished) {
-  const bool reports = finished != nullptr && schedule_.finishes_tiles();
+  const bool reports = finished != nullptr && shares_.finishes_tiles();
   const auto count = static_cast<int>(seats_.size());
   // An estimate can be wrong, so a pass that needs a second slice is shared whatever its cost.
   const bool shared = std::exchange(has_run_, true) ||
-                      (kernel_.nest.cost >= kLeastSharedCost && !schedule_.merges()) ||
-                      (schedule_.merges() && schedule_.cubes() > 1);
+                      (schedule_.cost >= kLeastSharedCost && !shares_.merges()) ||
+                      (shares_.merges() && shares_.cubes() > 1);
   workers.Run(shared ? count : 1, [&](int worker) {
     // Its own seat first, whose scratch is in its cache. Then those of workers that did not come.
     for (int i = 0; i < count; ++i) {
@@ -91,11 +92,11 @@ bool Pass::Work(Seat& seat, Clock::time_point deadline, bool reports) {
     const bool goes_on = walk.Next();
     NoteStages(seat, box, goes_on ? &walk.box() : nullptr, step);
     seat.points += PointsIn(box);
-    JoinChain(kernel_, box);
+    JoinChain(schedule_, box);
     step.box = box.data();
     if (step.merges) {
       MergeInGroups(step);
-    } else if (kernel_.nest.stretch > 0) {
+    } else if (schedule_.stretch > 0) {
       AddToStretch(seat, place, step);
     } else {
       Call(step);
@@ -132,15 +133,15 @@ void Pass::MergeInGroups(tile::Step step) {
 // Finished stretches wait on a stack of slabs, and are merged as a binary counter carries: the
 // stack has a slab for each 1 in their number. The step's own slab is its bottom.
 void Pass::AddToStretch(const Seat& seat, const Place& place, tile::Step step) {
-  const Nest& nest = kernel_.nest;
   const auto slab_at = [&, bottom = static_cast<std::byte*>(step.slab)](int height) {
-    const int64_t spare = ((height - 1) * nest.slabs) + place.slab;
-    return height == 0 ? bottom : seat.scratch + nest.stage_bytes + (spare * nest.slab_bytes);
+    const int64_t spare = ((height - 1) * schedule_.slabs) + place.slab;
+    return height == 0 ? bottom
+                       : seat.scratch + schedule_.stage_bytes + (spare * schedule_.slab_bytes);
   };
-  const auto finished = static_cast<uint64_t>(place.steps_before / nest.stretch);
-  const int64_t within = place.steps_before % nest.stretch;
+  const auto finished = static_cast<uint64_t>(place.steps_before / schedule_.stretch);
+  const int64_t within = place.steps_before % schedule_.stretch;
   int height = std::popcount(finished);
-  int merges = within + 1 == nest.stretch ? std::countr_one(finished) : 0;
+  int merges = within + 1 == schedule_.stretch ? std::countr_one(finished) : 0;
   if (place.is_last) merges = height;
 
   const bool drains = step.last;
@@ -173,26 +174,26 @@ bool Pass::TakeShare(Seat& seat, bool new_cube) {
   seat.walk.reset();
   if (new_cube && !TakeCube(seat)) return false;
   seat.turn = new_cube ? 0 : seat.turn + 1;
-  std::optional<Share> share = schedule_.ShareOf(seat.cube, seat.turn);
+  std::optional<Share> share = shares_.ShareOf(seat.cube, seat.turn);
   if (!share) return false;
   seat.share = *std::move(share);
-  if (kernel_.reduction && kernel_.reduction->bounds) {
+  if (schedule_.bounds) {
     seat.points += PointsIn(seat.share.box);
-    Trim(seat.share.box, *kernel_.reduction->bounds);
+    Trim(seat.share.box, *schedule_.bounds);
     seat.points -= PointsIn(seat.share.box);
   }
-  seat.walk.emplace(schedule_.loops, seat.share.box, kernel_.result_rank);
+  seat.walk.emplace(shares_.loops, seat.share.box, kernel_.result_rank);
   return true;
 }
 
 void Pass::Trim(Region& box, const WalkBounds& bounds) const {
   tile::Span& span = box[bounds.axis];
-  const auto* loop = std::ranges::find(schedule_.loops, bounds.axis, &Loop::axis);
-  if (loop == schedule_.loops.end() || span.size() <= loop->edge) return;
+  const auto* loop = std::ranges::find(shares_.loops, bounds.axis, &Loop::axis);
+  if (loop == shares_.loops.end() || span.size() <= loop->edge) return;
   std::vector<Loop> points;
   double count = 1;
   for (const int axis :
-       Members(kernel_.graph[bounds.begin].axes | kernel_.graph[bounds.end].axes)) {
+       Members(schedule_.graph[bounds.begin].axes | schedule_.graph[bounds.end].axes)) {
     points.push_back({.axis = axis, .edge = 1});
     count *= static_cast<double>(box[axis].size());
   }
@@ -223,34 +224,34 @@ Pass::Place Pass::PlaceOf(const Walk& walk) const {
 }
 
 tile::Step Pass::StepAt(const Seat& seat, const Place& place) const {
-  const Nest& nest = kernel_.nest;
   const int64_t partial_bytes = compiled_.scratch.partial_bytes;
-  const int64_t spare_bytes = nest.spare_slabs * nest.slabs * nest.slab_bytes;
+  const int64_t spare_bytes = schedule_.spare_slabs * schedule_.slabs * schedule_.slab_bytes;
   std::byte* slabs = partial_bytes > 0 ? partials_ + (seat.share.partial * partial_bytes)
-                                       : seat.scratch + nest.stage_bytes + spare_bytes;
-  return {.streams = nest.streams,
-          .slab = slabs + (place.slab * nest.slab_bytes),
-          .slab_elements = nest.slab_elements,
+                                       : seat.scratch + schedule_.stage_bytes + spare_bytes;
+  return {.streams = schedule_.streams,
+          .slab = slabs + (place.slab * schedule_.slab_bytes),
+          .slab_elements = schedule_.slab_elements,
           .first = place.steps_before == 0,
-          .last = place.is_last && schedule_.finishes_tiles(),
-          .merges = schedule_.merges(),
+          .last = place.is_last && shares_.finishes_tiles(),
+          .merges = shares_.merges(),
           .partials = seat.share.more_partials,
           .partial_bytes = partial_bytes,
           .scratch = seat.scratch};
 }
 
 void Pass::NoteStages(Seat& seat, const Region& box, const Region* next, tile::Step& step) const {
-  if (!kernel_.contraction || !kernel_.nest.staging) return;
+  const auto* staging = std::get_if<Staging>(&schedule_.main_loop);
+  if (staging == nullptr) return;
   // A stage can be kept if the box has not moved on any axis that its operand has.
-  const Contraction& contraction = *kernel_.contraction;
+  const Contraction& contraction = staging->product;
   AxisSet depth = kernel_.reduced_axes();
-  if (const std::optional<Reduction>& sum = kernel_.reduction; sum && sum->bounds)
-    depth |= kernel_.graph[sum->bounds->begin].axes | kernel_.graph[sum->bounds->end].axes;
-  const AxisSet rows = kernel_.graph[contraction.rows].axes | depth;
-  const AxisSet columns = kernel_.graph[contraction.columns].axes | depth;
+  if (const std::optional<WalkBounds>& bounds = schedule_.bounds)
+    depth |= schedule_.graph[bounds->begin].axes | schedule_.graph[bounds->end].axes;
+  const AxisSet rows = schedule_.graph[contraction.rows].axes | depth;
+  const AxisSet columns = schedule_.graph[contraction.columns].axes | depth;
   step.rows = seat.scratch;
-  step.columns = seat.scratch + kernel_.nest.staging->columns_offset;
-  step.strip = seat.scratch + kernel_.nest.staging->strip_offset;
+  step.columns = seat.scratch + staging->columns_offset;
+  step.strip = seat.scratch + staging->strip_offset;
   step.rows_are_staged = AreEqualOn(rows | contraction.row_axes, box, seat.staged);
   step.columns_are_staged = AreEqualOn(columns | contraction.column_axes, box, seat.staged);
   if (next != nullptr && !AreEqualOn(rows, box, *next)) step.next_rows = next->data();
@@ -267,10 +268,10 @@ bool Pass::done() const {
 double Pass::progress() const {
   double all = 1;
   for (int axis = 0; axis < kernel_.rank(); ++axis)
-    all *= static_cast<double>(kernel_.launcher.size(axis));
+    all *= static_cast<double>(schedule_.launcher.size(axis));
   double points = 0;
   for (const Seat& seat : seats_) points += seat.points;
-  return schedule_.merges() || all == 0 ? 1 : std::min(points / all, 1.0);
+  return shares_.merges() || all == 0 ? 1 : std::min(points / all, 1.0);
 }
 
 }  // namespace tilepool

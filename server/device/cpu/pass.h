@@ -11,7 +11,7 @@
 
 #include "absl/container/fixed_array.h"
 #include "absl/container/inlined_vector.h"
-#include "core/plan/kernel.h"
+#include "core/plan/scheduled_kernel.h"
 #include "kernels/tile/step.h"
 #include "server/device/cpu/walk.h"
 #include "server/device/cpu/workers.h"
@@ -21,12 +21,13 @@ namespace tilepool {
 
 // A kernel, with what all its launches share.
 struct CompiledKernel {
-  const Kernel& kernel;
+  const ScheduledKernel& planned;
+  const CpuSchedule& schedule;
   tile::Entry* entry;
   tile::BoundsEntry* bounds;  // Null if its walk has none.
   Sources sources;
   Scratch scratch;
-  absl::InlinedVector<SteppedSchedule, 1> passes;
+  absl::InlinedVector<SteppedShares, 1> passes;
 };
 
 // Workers can stop after any step: all that a cube under way needs is in a **seat**, where any
@@ -37,8 +38,8 @@ class Pass {
   using Clock = std::chrono::steady_clock;
 
   // Keeps references to all of these.
-  Pass(const CompiledKernel& compiled, const SteppedSchedule& schedule,
-       const tile::Argument* arguments, std::byte* scratch);
+  Pass(const CompiledKernel& compiled, const SteppedShares& shares, const tile::Argument* arguments,
+       std::byte* scratch);
 
   // Returns after the first steps that end past `deadline`, or when done, or at a fault. If
   // `finished` is not null, it gains the tiles that were finished.
@@ -89,8 +90,9 @@ class Pass {
 
   absl::FixedArray<Seat, 4> seats_;
   const CompiledKernel& compiled_;
+  const CpuSchedule& schedule_;
   const Kernel& kernel_;
-  const SteppedSchedule& schedule_;
+  const SteppedShares& shares_;
   const tile::Argument* arguments_;
   std::byte* partials_;
   bool has_run_ = false;

@@ -5,14 +5,19 @@
 
 namespace tilepool {
 
-SteppedSchedule::SteppedSchedule(const Kernel& kernel, bool merges) : Schedule(kernel, merges) {
-  for (const Loop& loop : kernel.nest.loops) {
-    if (!merges || loop.axis < kernel.result_rank) loops.push_back(loop);
+SteppedShares::SteppedShares(const CpuSchedule& schedule, bool merges)
+    : Shares(schedule.launcher, merges) {
+  for (const Loop& loop : schedule.loops) {
+    if (!merges || loop.axis < schedule.kernel->result_rank) loops.push_back(loop);
   }
 }
 
 Walk::Walk(absl::Span<const Loop> loops, Region share, int result_rank)
-    : loops_(loops), share_(std::move(share)), box_(share_), wheels_(loops.size()), result_rank_(result_rank) {
+    : loops_(loops),
+      share_(std::move(share)),
+      box_(share_),
+      wheels_(loops.size()),
+      result_rank_(result_rank) {
   Descend(0);
 }
 

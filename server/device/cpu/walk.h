@@ -7,14 +7,14 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/types/span.h"
-#include "core/plan/kernel.h"
-#include "server/device/launch/schedule.h"
+#include "core/schedule/cpu/schedule.h"
+#include "server/device/launch/shares.h"
 
 namespace tilepool {
 
 // One pass of a kernel: its shares, and the loops that cut each into steps.
-struct SteppedSchedule : Schedule {
-  SteppedSchedule(const Kernel& kernel, bool merges);
+struct SteppedShares : Shares {
+  SteppedShares(const CpuSchedule& schedule, bool merges);
 
   absl::InlinedVector<Loop, 3> loops;
 };

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "core/plan/target.h"
+#include "core/schedule/target.h"
 #include "server/device/cuda/driver.h"
 
 namespace tilepool {

@@ -43,15 +43,15 @@ class CudaDevice : public Device {
     return allocator_->Allocate(bytes);
   }
 
-  [[nodiscard]] std::string SourceOf(const Plan&, const Kernel& kernel) const override {
+  [[nodiscard]] std::string SourceOf(const Plan&, const ScheduledKernel& kernel) const override {
     return Emit(kernel, target_);
   }
 
   absl::StatusOr<std::shared_ptr<const Program>> Compile(
       Plan plan, const std::shared_ptr<Requester>& requester, StillWanted still_wanted) override {
     std::vector<std::string> sources;
-    for (const Kernel& kernel : plan.kernels) {
-      if (kernel.launcher.tiles() > 0) sources.push_back(Emit(kernel, target_));
+    for (const ScheduledKernel& kernel : plan.kernels) {
+      if (kernel.launcher().tiles() > 0) sources.push_back(Emit(kernel, target_));
     }
     ASSIGN_OR_RETURN(auto modules, cache_->Get(sources, requester, still_wanted));
     return MakeCudaProgram(std::move(plan), std::move(modules), gpu(), *queue_);

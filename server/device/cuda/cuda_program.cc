@@ -26,22 +26,24 @@ constexpr int64_t kMostReportedShares = int64_t{1} << 14;
 
 // One pass of one kernel, with what all its launches share.
 struct CompiledPass {
-  CompiledPass(const Plan& plan, const Kernel& kernel, size_t number, CUfunction function,
+  CompiledPass(const Plan& plan, const ScheduledKernel& planned, size_t number, CUfunction function,
                const Gpu& gpu)
-      : kernel(kernel),
-        shape(kernel.gpu_launch.passes[number]),
+      : planned(planned),
+        launch(std::get<GpuSchedule>(planned.on_target).launch),
+        shape(launch.passes[number]),
         function(function),
-        sources(plan, kernel),
-        schedule(kernel, number > 0),
-        whole(shape, kernel.gpu_launch.wave, kernel.gpu_launch.carry_bytes > 0),
+        sources(plan, planned.schedule()),
+        shares(planned.launcher(), number > 0),
+        whole(shape, launch.wave, launch.carry_bytes > 0),
         pace(shape.step_cycles / static_cast<double>(gpu.clock_hertz)),
         cost(kLaunchSeconds + (whole.beats() * pace.seconds())) {}
 
-  const Kernel& kernel;
+  const ScheduledKernel& planned;
+  const GpuLaunch& launch;
   const GpuPass& shape;
   CUfunction function;
   const Sources sources;
-  const Schedule schedule;
+  const Shares shares;
   const Slicer whole;
   mutable Pace pace;
   const double cost;  // Its weight in a launch's progress.
@@ -54,10 +56,10 @@ class CudaProgram : public Program {
 
   absl::Status Load(const Gpu& gpu) {
     auto next_module = modules_.begin();
-    for (const Kernel& kernel : plan_.kernels) {
-      if (kernel.launcher.tiles() == 0) continue;
+    for (const ScheduledKernel& kernel : plan_.kernels) {
+      if (kernel.launcher().tiles() == 0) continue;
       const CudaModule& module = **next_module++;
-      const GpuLaunch& launch = kernel.gpu_launch;
+      const GpuLaunch& launch = std::get<GpuSchedule>(kernel.on_target).launch;
       if (launch.passes.empty()) return absl::InternalError("a kernel has no pass for a GPU");
       for (size_t number = 0; number < launch.passes.size(); ++number) {
         if (launch.passes[number].cubes == 0) continue;
@@ -111,7 +113,8 @@ class CudaLaunch : public Launch {
     seconds_ += outcome.seconds;
     for (size_t i = 0; i < pieces.size(); ++i) {
       const CompiledPass& pass = pieces[i].pass;
-      if (outcome.faults[i] != 0) return ExplainFault(plan_, pass.kernel, outcome.faults[i]);
+      if (outcome.faults[i] != 0)
+        return ExplainFault(plan_, pass.planned.kernel(), outcome.faults[i]);
       pass.pace.Correct(outcome.seconds / foretold);
       if (finished != nullptr) Report(pieces[i], *finished);
     }
@@ -174,9 +177,8 @@ class CudaLaunch : public Launch {
   }
 
   absl::Status Describe(const Piece& piece, KernelCall& call) const {
-    const Kernel& kernel = piece.pass.kernel;
-    const GpuLaunch& launch = kernel.gpu_launch;
-    const uint64_t scratch = bindings_.workspace + kernel.scratch_offset;
+    const GpuLaunch& launch = piece.pass.launch;
+    const uint64_t scratch = bindings_.workspace + piece.pass.planned.scratch_offset;
     call = {.function = piece.pass.function,
             .grid = static_cast<unsigned>(piece.part.cubes.size()),
             .threads = static_cast<unsigned>(piece.pass.shape.threads),
@@ -197,7 +199,7 @@ class CudaLaunch : public Launch {
   }
 
   [[nodiscard]] std::optional<int> OutputOf(const CompiledPass& pass) const {
-    return pass.schedule.finishes_tiles() ? StreamedOutputOf(plan_, pass.kernel) : std::nullopt;
+    return pass.shares.finishes_tiles() ? StreamedOutputOf(plan_, pass.planned) : std::nullopt;
   }
 
   void Report(const Piece& piece, std::vector<FinishedTile>& finished) const {
@@ -207,13 +209,13 @@ class CudaLaunch : public Launch {
     std::vector<Region> boxes;
     if (is_whole) {
       Region& all = boxes.emplace_back();
-      for (int axis = 0; axis < pass.kernel.rank(); ++axis) {
-        all.push_back({.end = pass.kernel.launcher.size(axis)});
+      for (int axis = 0; axis < pass.planned.launcher().rank(); ++axis) {
+        all.push_back({.end = pass.planned.launcher().size(axis)});
       }
     } else {
-      boxes = TilesOf(pass.schedule, part.cubes, part.turns);
+      boxes = TilesOf(pass.shares, part.cubes, part.turns);
     }
-    ReportTiles(pass.kernel, *output, boxes, finished);
+    ReportTiles(pass.planned.kernel(), *output, boxes, finished);
   }
 
   const CudaProgram& program_;

@@ -6,7 +6,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include "core/plan/cuda/launch.h"
+#include "core/schedule/cuda/launch.h"
 #include "kernels/tile/step.h"
 
 namespace tilepool {

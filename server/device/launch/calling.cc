@@ -4,20 +4,19 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "core/plan/lower.h"
 
 namespace tilepool {
 
-Sources::Sources(const Plan& plan, const Kernel& kernel) {
-  for (const int id : kernel.slots) {
+Sources::Sources(const Plan& plan, const Schedule& schedule) {
+  for (const int id : schedule.kernel->slots) {
     const PlannedTensor& tensor = plan.tensors[id];
     sources_.push_back(
         tensor.workspace_offset
             ? Source{.base = Base::kWorkspace, .offset = *tensor.workspace_offset}
             : Source{.base = Base::kTensor, .index = id, .offset = FirstByteOf(tensor.type)});
   }
-  for (const NodeId id : kernel.Parameters()) {
-    const Node& node = kernel.graph[id];
+  for (const NodeId id : schedule.Parameters()) {
+    const Node& node = schedule.graph[id];
     sources_.push_back({.base = node.op == Op::kSize ? Base::kNothing : Base::kScalar,
                         .kind = node.kind,
                         .index = node.index,

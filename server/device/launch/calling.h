@@ -16,7 +16,7 @@ using Arguments = absl::InlinedVector<tile::Argument, 16>;
 // all that a launch needs of the plan, which a model's weights will have pushed out of the caches.
 class Sources {
  public:
-  Sources(const Plan& plan, const Kernel& kernel);
+  Sources(const Plan& plan, const Schedule& schedule);
 
   [[nodiscard]] Arguments In(const Bindings& bindings) const;
 
@@ -25,8 +25,8 @@ class Sources {
   struct Source {
     Base base;
     Kind kind = Kind::kInteger;  // That a scalar is passed as.
-    int index = 0;  // Of the tensor or the input.
-    int64_t offset = 0;  // Of a scalar, its use.
+    int index = 0;               // Of the tensor or the input.
+    int64_t offset = 0;          // Of a scalar, its use.
   };
 
   absl::InlinedVector<Source, 6> sources_;

@@ -18,18 +18,18 @@ bool Absorb(Region& box, const Region& other) {
 
 }  // namespace
 
-std::optional<int> StreamedOutputOf(const Plan& plan, const Kernel& kernel) {
+std::optional<int> StreamedOutputOf(const Plan& plan, const ScheduledKernel& kernel) {
   const std::optional number = static_cast<int>(&kernel - plan.kernels.data());
   const auto output = std::ranges::find(plan.outputs, number, &Output::streamed_by);
   if (output == plan.outputs.end()) return std::nullopt;
   return static_cast<int>(output - plan.outputs.begin());
 }
 
-std::vector<Region> TilesOf(const Schedule& schedule, tile::Span cubes, tile::Span turns) {
+std::vector<Region> TilesOf(const Shares& shares, tile::Span cubes, tile::Span turns) {
   std::vector<Region> boxes;
   for (int64_t turn = turns.begin; turn < turns.end; ++turn) {
-    for (int64_t cube = cubes.begin; cube < std::min(cubes.end, schedule.cubes()); ++cube) {
-      std::optional<Share> share = schedule.ShareOf(cube, turn);
+    for (int64_t cube = cubes.begin; cube < std::min(cubes.end, shares.cubes()); ++cube) {
+      std::optional<Share> share = shares.ShareOf(cube, turn);
       if (!share) continue;
       while (!boxes.empty() && Absorb(share->box, boxes.back())) boxes.pop_back();
       boxes.push_back(std::move(share->box));
@@ -42,7 +42,7 @@ void ReportTiles(const Kernel& kernel, int output, absl::Span<const Region> boxe
                  std::vector<FinishedTile>& finished) {
   AxisOrder left(kernel.result_rank);
   std::iota(left.begin(), left.end(), 0);
-  if (kernel.rowwise) left = kernel.rowwise->left;
+  if (const auto* rowwise = kernel.As<Rowwise>()) left = rowwise->left;
   for (const Region& box : boxes) {
     FinishedTile& tile = finished.emplace_back(FinishedTile{.output = output});
     for (const int axis : left) {

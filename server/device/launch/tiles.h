@@ -8,16 +8,16 @@
 
 #include "absl/types/span.h"
 #include "server/device/device.h"
-#include "server/device/launch/schedule.h"
+#include "server/device/launch/shares.h"
 
 namespace tilepool {
 
 // The output that the tiles of `kernel`, which is one of the plan's own, are boxes of.
-std::optional<int> StreamedOutputOf(const Plan& plan, const Kernel& kernel);
+std::optional<int> StreamedOutputOf(const Plan& plan, const ScheduledKernel& kernel);
 
 // The shares that `cubes` have in `turns`. Those that follow each other and make a box are joined,
 // which leaves only a few boxes, even of tiles that are reversed or swizzled.
-std::vector<Region> TilesOf(const Schedule& schedule, tile::Span cubes, tile::Span turns);
+std::vector<Region> TilesOf(const Shares& shares, tile::Span cubes, tile::Span turns);
 
 void ReportTiles(const Kernel& kernel, int output, absl::Span<const Region> boxes,
                  std::vector<FinishedTile>& finished);

@@ -1,0 +1,19 @@
+load("//tools:layer.bzl", "layer")
+
+layer(
+    name = "ir",
+    used_by = [
+        "//core/formula",
+        "//core/ir/analysis",
+        "//core/kernel",
+        "//core/passes/...",
+        "//core/plan",
+        "//core/schedule/...",
+    ],
+    deps = [
+        "//core:arithmetic",
+        "//core:status",
+        "//core/space",
+        "//core/tensor",
+    ],
+)

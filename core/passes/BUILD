@@ -1,0 +1,13 @@
+load("//tools:layer.bzl", "layer")
+
+layer(
+    name = "passes",
+    used_by = ["//core/plan"],
+    deps = [
+        "//core:arithmetic",
+        "//core:status",
+        "//core/ir",
+        "//core/ir/analysis",
+        "//core/kernel",
+    ],
+)

@@ -1,0 +1,119 @@
+#include "core/passes/attention.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "core/ir/analysis/factors.h"
+#include "core/ir/rename.h"
+
+namespace tilepool {
+namespace {
+
+// A sum of no terms is 0 whatever its factors, so none may move out of it.
+bool IsFloatSumOfSomething(const Graph& graph, const Node& node) {
+  return node.op == Op::kReduce && node.monoid() == Monoid::kSum && node.kind == Kind::kFloat &&
+         std::ranges::none_of(Members(node.over),
+                              [&](int axis) { return graph.axes()[axis].extent == 0; });
+}
+
+// The product of `first` and `others`.
+NodeId Times(Graph& graph, NodeId first, std::vector<Factor> others) {
+  others.insert(others.begin(), {.node = first});
+  return ProductOf(graph, others, Kind::kFloat);
+}
+
+NodeId SumAs(Graph& graph, Role role, NodeId a, NodeId b, NodeId kept, AxisSet over) {
+  return graph.Make({.op = Op::kReduce,
+                     .kind = Kind::kFloat,
+                     .index = static_cast<int>(Monoid::kSum),
+                     .over = over,
+                     .role = role,
+                     .operands = {graph.Make(Op::kMultiply, {a, b}), kept}});
+}
+
+// `sum` as queries times keys, where the keys are what reads `key_axes`.
+std::optional<NodeId> MatchDot(Graph& graph, const Node& sum, AxisSet key_axes, AxisSet taken) {
+  if (!IsFloatSumOfSomething(graph, sum) || sum.role != Role::kAlone ||
+      !graph.IsTrue(sum.operands[1]))
+    return std::nullopt;
+  std::vector<Factor> outside = FactorsOf(graph, sum.operands[0]);
+  std::vector<Factor> queries = TakeReaders(graph, outside, sum.over);
+  const std::vector<Factor> keys = TakeReaders(graph, queries, key_axes);
+  if (queries.empty() || keys.empty()) return std::nullopt;
+
+  NodeId dot = SumAs(graph, Role::kDot, ProductOf(graph, queries, Kind::kFloat),
+                     ProductOf(graph, keys, Kind::kFloat), sum.operands[1], sum.over);
+  for (const int axis : Members(sum.over & taken)) {
+    GraphAxis twin = graph.axes()[axis];
+    while (std::ranges::count(graph.axes(), twin.label, &GraphAxis::label) > 0)
+      twin.label = Axis(absl::StrCat(twin.label, "'"));
+    const std::optional<int> added = graph.AddAxis(std::move(twin));
+    if (!added) return std::nullopt;
+    dot = RenameAxis(graph, dot, axis, *added);
+  }
+  return Times(graph, dot, outside);
+}
+
+// `score`, with its largest dot product given its role. Any other is left to a kernel of its own.
+std::optional<NodeId> MatchScore(Graph& graph, NodeId score, AxisSet key_axes, AxisSet taken) {
+  const auto reduces = [&](NodeId id) { return graph[id].over != 0; };
+  std::vector<NodeId> sums = graph.Reach({score}, reduces);
+  std::erase_if(sums, [&](NodeId id) { return !reduces(id) || (graph[id].axes & key_axes) == 0; });
+  std::ranges::stable_sort(sums, std::greater(), [&](NodeId id) {
+    return graph.TypicalVolume(graph[id].axes | graph[id].over);
+  });
+  for (const NodeId sum : sums) {
+    const std::optional<NodeId> dot = MatchDot(graph, Node(graph[sum]), key_axes, taken);
+    if (!dot) continue;
+    // Other reductions keep the sum as it was.
+    return Graph::Rewrite(graph, {score}, [&](NodeId id, Node node) {
+      if (id == sum) return *dot;
+      return node.over != 0 ? id : graph.Make(std::move(node));
+    })[0];
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<NodeId> MatchAttention(Graph& graph, const Node& sum, AxisSet results) {
+  if (!IsFloatSumOfSomething(graph, sum)) return std::nullopt;
+  std::vector<Factor> inside = FactorsOf(graph, sum.operands[0]);
+  const auto found = std::ranges::find_if(inside, [&](const Factor& factor) {
+    const Node& node = graph[factor.node];
+    return node.op == Op::kSoftmax && node.over == sum.over && !factor.divides;
+  });
+  if (found == inside.end()) return std::nullopt;
+  Node weights = graph[found->node];
+  inside.erase(found);
+  // Under a condition there may be no term, and then no factor counts, infinite or not.
+  std::vector<Factor> outside;
+  if (graph.IsTrue(sum.operands[1])) {
+    outside = std::move(inside);
+    inside = TakeReaders(graph, outside, sum.over);
+  }
+  const NodeId values = ProductOf(graph, inside, Kind::kFloat);
+  if ((graph[values].axes & ~weights.axes) == 0) return std::nullopt;
+
+  // The kernel has one condition, so the softmax and the sum must agree on it.
+  const NodeId kept = weights.operands[1];
+  const std::vector<NodeId> masks = graph.Flatten(kept, Op::kAnd);
+  const std::vector<NodeId> tests = graph.Flatten(sum.operands[1], Op::kAnd);
+  const auto is_among = [&](const std::vector<NodeId>& all) {
+    return [&](NodeId test) { return graph.IsTrue(test) || std::ranges::count(all, test) > 0; };
+  };
+  if (!std::ranges::all_of(masks, is_among(tests)) || !std::ranges::all_of(tests, is_among(masks)))
+    return std::nullopt;
+
+  const std::optional<NodeId> score =
+      MatchScore(graph, weights.operands[0], sum.over, results | weights.axes | graph[values].axes);
+  if (!score) return std::nullopt;
+  weights.operands[0] = *score;
+  weights.role = Role::kWeights;
+  const NodeId softmax = graph.Make(std::move(weights));
+  return Times(graph, SumAs(graph, Role::kAttention, softmax, values, kept, sum.over), outside);
+}
+
+}  // namespace tilepool

@@ -1,0 +1,12 @@
+load("//tools:layer.bzl", "layer")
+
+layer(
+    name = "rewrite",
+    used_by = ["//core/plan"],
+    deps = [
+        "//core:arithmetic",
+        "//core:status",
+        "//core/ir",
+        "//core/ir/analysis",
+    ],
+)

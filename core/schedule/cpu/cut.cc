@@ -1,0 +1,278 @@
+#include "core/schedule/cpu/cut.h"
+
+#include <algorithm>
+#include <numeric>
+#include <ranges>
+#include <utility>
+#include <variant>
+
+#include "absl/functional/overload.h"
+#include "core/arithmetic.h"
+#include "core/schedule/cost.h"
+#include "core/schedule/cpu/attention.h"
+#include "core/schedule/cpu/in_place.h"
+#include "core/schedule/cpu/preference.h"
+#include "core/schedule/cpu/rowwise.h"
+#include "core/schedule/cpu/staged.h"
+#include "core/schedule/cpu/summation.h"
+#include "core/schedule/cpu/transposing.h"
+#include "core/schedule/setting.h"
+#include "core/status.h"
+
+namespace tilepool {
+namespace {
+
+Constraints ConstraintsOf(const Partitioning& stated) {
+  const Space& space = stated.space();
+  Constraints constraints{
+      .innermost = Edges(space.rank()), .units = Edges(space.rank()), .leaf = stated.cuts().leaf};
+  for (const Level& level : stated.cuts().levels) {
+    Edges& edges = level.takers == Takers::kUnits ? constraints.units : constraints.innermost;
+    for (int i = 0; i < space.rank(); ++i)
+      edges[i] = Find(level.edges, space.axis(i)).value_or(edges[i]);
+  }
+  return constraints;
+}
+
+// Joins the stated levels and the preferred ones into the levels that a plan reports, and the
+// loops that run. They differ where a step must be cut by an edge that the rules of a
+// partitioning do not allow, such as one below a prime: that cut is a loop, but no level.
+class Joiner {
+ public:
+  Joiner(const Partitioning& stated, const Constraints& constraints, const Preference& preferred,
+         Edges extents)
+      : stated_(stated),
+        constraints_(constraints),
+        preferred_(preferred),
+        extents_(std::move(extents)),
+        box_(extents_),
+        above_(extents_.size()) {}
+
+  // With `reports` false, the partitioning is uncut, and stays so.
+  Cuts Run(bool reports) {
+    const std::vector<Level>& levels = stated_.cuts().levels;
+    if (reports && (levels.empty() || levels.front().takers != Takers::kCubes)) Add(Cubes());
+    for (Level level : levels) {
+      // A CPU's worker fills its one stage itself.
+      level.stages = level.fillers = std::nullopt;
+      level.delivery = level.delivery == Delivery::kAuto ? Delivery::kAuto : Delivery::kSync;
+      if (level.takers != Takers::kUnits) Add(std::move(level));
+    }
+    for (const Edges& walk : preferred_.walks) AddWalk(walk, reports);
+    if (!levels.empty() && levels.back().takers == Takers::kUnits) {
+      levels_.push_back(levels.back());
+    } else if (reports) {
+      AddUnits();
+    }
+    if (levels.empty() && reports) AddSplit();
+    return {.levels = std::move(levels_), .grid = stated_.cuts().grid, .leaf = preferred_.leaf};
+  }
+
+  [[nodiscard]] const std::vector<Loop>& loops() const { return loops_; }
+
+ private:
+  [[nodiscard]] int rank() const { return stated_.space().rank(); }
+  [[nodiscard]] const Axis& axis(int position) const { return stated_.space().axis(position); }
+
+  [[nodiscard]] Level Cubes() const {
+    Level cubes;
+    for (int i = 0; i < stated_.result_rank(); ++i) {
+      const int64_t edge = RoundUp(preferred_.cube[i], stated_.OutermostEdge(i).value_or(1));
+      if (edge < extents_[i]) cubes.edges.push_back({.axis = axis(i), .size = edge});
+    }
+    return cubes;
+  }
+
+  void Add(Level level) {
+    for (int i = 0; i < rank(); ++i) {
+      const std::optional<int64_t> edge = Find(level.edges, axis(i));
+      if (!edge) continue;
+      if (level.takers != Takers::kCubes && *edge < box_[i])
+        loops_.push_back({.axis = i, .edge = *edge});
+      box_[i] = std::min(box_[i], *edge);
+      above_[i] = *edge;
+    }
+    levels_.push_back(std::move(level));
+  }
+
+  void AddWalk(const Edges& edges, bool reports) {
+    Level walk{.takers = Takers::kWalk};
+    for (int i = 0; i < rank(); ++i) {
+      int64_t edge = edges[i];
+      // A split needs steps to share out.
+      const int64_t runs = std::max(Find(stated_.cubes().across, axis(i)).value_or(1), int64_t{1});
+      if (runs > 1 && above_[i] == 0)
+        edge = std::min(edge, RoundUp(CeilDivide(extents_[i], runs), preferred_.granule[i]));
+      if (edge >= box_[i]) continue;
+      if (const std::optional<int64_t> legal = LegalEdge(i, edge); legal && reports) {
+        edge = above_[i] = *legal;
+        walk.edges.push_back({.axis = axis(i), .size = edge});
+      }
+      loops_.push_back({.axis = i, .edge = edge});
+      box_[i] = edge;
+    }
+    if (!walk.edges.empty()) levels_.push_back(std::move(walk));
+  }
+
+  // An edge that is at most `edge`, and not far below it, that fits between its neighbours.
+  [[nodiscard]] std::optional<int64_t> LegalEdge(int i, int64_t edge) const {
+    if (constraints_.units[i] > edge) return std::nullopt;
+    const int64_t granule = std::max<int64_t>(
+        std::lcm(preferred_.granule[i], std::max<int64_t>(constraints_.units[i], 1)), 1);
+    for (int64_t legal = edge / granule * granule; legal > 0 && 2 * legal >= edge;
+         legal -= granule) {
+      if (above_[i] % legal == 0) return legal;
+    }
+    return std::nullopt;
+  }
+
+  void AddUnits() {
+    Level units{.takers = Takers::kUnits};
+    for (int i = 0; i < rank(); ++i) {
+      const int64_t edge = preferred_.units[i];
+      if (edge == 0) continue;
+      if (above_[i] % edge != 0) return;
+      units.edges.push_back({.axis = axis(i), .size = edge});
+    }
+    if (!units.edges.empty()) levels_.push_back(std::move(units));
+  }
+
+  // Splits the reduced axis that has the most steps.
+  void AddSplit() {
+    std::optional<AxisSize> best;
+    for (int i = stated_.result_rank(); i < rank(); ++i) {
+      const int64_t runs =
+          above_[i] == 0 ? 1 : std::min(preferred_.splits, CeilDivide(extents_[i], above_[i]));
+      if (runs > (best ? best->size : 1)) best = {.axis = axis(i), .size = runs};
+    }
+    if (best) levels_.front().across.push_back(*best);
+  }
+
+  const Partitioning& stated_;
+  const Constraints& constraints_;
+  const Preference& preferred_;
+  Edges extents_;
+  Edges box_;    // The largest box that the loops so far leave.
+  Edges above_;  // The last edge among the levels so far, or 0.
+  std::vector<Level> levels_;
+  std::vector<Loop> loops_;
+};
+
+// Gives each box of results whose sums are under way at the same time a slab of its own.
+void CountSlabs(CpuSchedule& schedule) {
+  const Kernel& kernel = *schedule.kernel;
+  std::vector<Loop>& loops = schedule.loops;
+  Edges box = ExtentsOf(kernel);
+  for (int i = 0; i < kernel.result_rank; ++i) box[i] = schedule.launcher.Edge(i);
+  bool in_walk = schedule.launcher.partials() > 0;
+  schedule.slabs = 1;
+  for (Loop& loop : loops) {
+    const int64_t count = CeilDivide(std::exchange(box[loop.axis], loop.edge), loop.edge);
+    in_walk |= loop.axis >= kernel.result_rank;
+    if (!in_walk || loop.axis >= kernel.result_rank) continue;
+    loop.slab_stride = schedule.slabs;
+    schedule.slabs = SaturatingMultiply(schedule.slabs, count);
+  }
+}
+
+// Finds what the kernel's source may assume of every step.
+void FindAlignment(CpuSchedule& schedule, const Preference& preferred, int lanes) {
+  const Kernel& kernel = *schedule.kernel;
+  const Edges extents = ExtentsOf(kernel);
+  const bool all_static = std::ranges::none_of(schedule.graph.axes(), &GraphAxis::is_dynamic);
+  for (int i = 0; i < kernel.rank(); ++i) {
+    const Launcher& launcher = schedule.launcher;
+    int64_t common = launcher.IsCut(i) ? launcher.Edge(i) : 0;
+    for (const Loop& loop : schedule.loops)
+      common = loop.axis == i ? std::gcd(common, loop.edge) : common;
+    // Edges follow dynamic extents and the source must not, so beside those only granules count.
+    const bool is_static = !schedule.graph.axes()[i].is_dynamic();
+    const bool granular = is_static && preferred.granule[i] >= extents[i];
+    if (common % lanes == 0 && (all_static || granular || preferred.granule[i] % lanes == 0))
+      schedule.aligned |= Only(i);
+    const bool chained = schedule.chain.size() > 1 && std::ranges::count(schedule.chain, i) > 0;
+    if (common == 0 && !chained && (all_static || granular)) schedule.whole |= Only(i);
+  }
+}
+
+// Whether the result will have left the caches before it is read.
+bool Streams(const CpuSchedule& schedule, const Target& target) {
+  const Kernel& kernel = *schedule.kernel;
+  const Graph& graph = schedule.graph;
+  const auto reads_result = [&](NodeId id) {
+    return graph[id].IsLoad() && graph[id].index == kernel.store.slot;
+  };
+  const double elements =
+      VolumeOf(ExtentsOf(kernel), OrderWith(graph[kernel.store.position].axes, -1));
+  return elements * BitsOf(kernel.store.dtype) / 8 >
+             static_cast<double>(target.shared_cache_bytes) &&
+         std::ranges::none_of(graph.Reach(schedule.Roots()), reads_result);
+}
+
+// Chooses the main loop, and returns the edges that it prefers. Returns nothing if a fused kernel
+// had better be split.
+std::optional<Preference> Prefer(CpuSchedule& schedule, const Constraints& constraints,
+                                 const Target& target) {
+  const auto or_in_place = [&](std::optional<Preference> better) {
+    return better ? std::move(better) : PreferInPlace(schedule, constraints, target);
+  };
+  return std::visit(
+      absl::Overload([&](const Map&) { return or_in_place(PreferTransposing(schedule, target)); },
+                     [&](const Reduce&) { return or_in_place(std::nullopt); },
+                     [&](const Contract& contract) {
+                       return or_in_place(PreferStaged(schedule, contract, constraints, target));
+                     },
+                     [&](const Rowwise& rowwise) {
+                       return constraints.leaf == Leaf::kMma
+                                  ? std::nullopt
+                                  : PreferRowwise(schedule, rowwise, target);
+                     },
+                     [&](const Attention& attention) {
+                       return PreferAttention(schedule, attention, constraints, target);
+                     }),
+      schedule.kernel->family);
+}
+
+}  // namespace
+
+absl::Status CutForCpu(CpuSchedule& schedule, const Partitioning& given, bool uncut,
+                       const Target& target) {
+  const Kernel& kernel = *schedule.kernel;
+  const Space& space = given.space();
+  const Constraints constraints = ConstraintsOf(given);
+
+  const std::optional<Preference> preferred = Prefer(schedule, constraints, target);
+  if (!preferred) return Declined();
+
+  Joiner joiner(given, constraints, *preferred, ExtentsOf(kernel));
+  Cuts cuts = joiner.Run(!uncut);
+  if (constraints.leaf != Leaf::kAuto) cuts.leaf = constraints.leaf;
+  ASSIGN_OR_RETURN(Partitioning partitioning,
+                   Partitioning::Make(space, kernel.result_rank, std::move(cuts)));
+  ASSIGN_OR_RETURN(schedule.launcher,
+                   Launcher::Make(std::move(partitioning), space.sizes(), target.limits()));
+  if (constraints.leaf == Leaf::kMma && preferred->leaf != Leaf::kMma) {
+    return absl::FailedPreconditionError(absl::StrFormat(
+        "on %s the mma leaf is for sums of products of %s, and this %s kernel is not one",
+        target.name, target.dots_bf16 ? "bf16 values or of 8-bit integers" : "8-bit integers",
+        NameOf(kernel.family)));
+  }
+
+  schedule.loops = joiner.loops();
+  CountSlabs(schedule);
+  FindAlignment(schedule, *preferred, target.lanes);
+  Edges step = ExtentsOf(kernel);
+  for (int i = 0; i < kernel.result_rank; ++i) step[i] = schedule.launcher.Edge(i);
+  for (const Loop& loop : schedule.loops) step[loop.axis] = loop.edge;
+  std::visit(
+      absl::Overload([&](InPlace&) { SizeInPlace(schedule, step); },
+                     [&](Staging& staging) { SizeStaged(schedule, staging, step, target); },
+                     [&](Attending& blocks) { SizeAttention(schedule, blocks, step, target); },
+                     [](auto&) {}),  // The others' sizes do not follow the step.
+      schedule.main_loop);
+  LimitRunsOnCpu(schedule, step, target);
+  schedule.streams = Streams(schedule, target);
+  return absl::OkStatus();
+}
+
+}  // namespace tilepool

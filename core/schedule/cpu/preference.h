@@ -1,0 +1,44 @@
+// The cuts that suit a kernel on a target, before they meet those that a request states.
+
+#ifndef CORE_SCHEDULE_CPU_PREFERENCE_H_
+#define CORE_SCHEDULE_CPU_PREFERENCE_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "core/schedule/cpu/schedule.h"
+
+namespace tilepool {
+
+// One for each of a kernel's axes. An edge that is not below the extent cuts nothing.
+using Edges = std::vector<int64_t>;
+
+// What the stated levels leave for the choice of a register block. 0 stands for nothing stated.
+struct Constraints {
+  Edges innermost;  // Above the units.
+  Edges units;
+  Leaf leaf = Leaf::kAuto;
+};
+
+struct Preference {
+  Edges cube;
+  std::vector<Edges> walks;  // Outermost first. No step may be larger than the last.
+  Edges units;               // 0 where the register block cannot be told as an edge.
+  Edges granule;             // Edges had best be multiples of these.
+  int64_t splits = 1;        // How many cubes should share each tile's walk.
+  Leaf leaf = Leaf::kFma;
+};
+
+// The kernel's extents, with 0 as 1.
+Edges ExtentsOf(const Kernel& kernel);
+
+// The number of points in a box, on the axes `order`.
+double VolumeOf(const Edges& edges, const AxisOrder& order);
+
+// Grows `edges` on the axes of `order`, innermost first and each to a multiple of itself, until
+// they span about `budget` points, and no more unless they did already. An axis is cut evenly.
+void Grow(Edges& edges, const Edges& extents, const AxisOrder& order, double budget);
+
+}  // namespace tilepool
+
+#endif  // CORE_SCHEDULE_CPU_PREFERENCE_H_

@@ -1,0 +1,142 @@
+// How a CPU's worker goes through a cube.
+
+#ifndef CORE_SCHEDULE_CPU_SCHEDULE_H_
+#define CORE_SCHEDULE_CPU_SCHEDULE_H_
+
+#include <cstdint>
+#include <variant>
+#include <vector>
+
+#include "core/schedule/schedule.h"
+
+namespace tilepool {
+
+// One cut of one axis, below the cube.
+struct Loop {
+  int axis;
+  int64_t edge;
+  int64_t slab_stride = 0;  // How many slabs on the next tile's sums are.
+};
+
+// ---- One type for each main loop in kernels/families/cpu. All of it shapes the source. ----
+
+// Operands are evaluated where they lie: map.h, and reduce.h.
+struct InPlace {
+  NodeId term = 0;         // The reduction's, with its factors regrouped for decoding.
+  std::vector<int> block;  // The register block: points, or lines, by axis.
+  int spread_axis = -1;  // On which that block's points lie far apart, each in a stream of its own.
+  AxisSet unrolled = 0;  // Short reduced axes, whose loops are unrolled if they are whole.
+  std::vector<NodeId> prefetched;  // The loads that come from memory, in order,
+  int prefetch_bytes = 0;          // and how far ahead they ask.
+  // 0, or for a skinny product that decodes its weights, and whose term is then activations times
+  // weights: how many register blocks' lines a run along the line axis has.
+  int repeats = 0;
+};
+
+// How a map stages a load that lies across the result's lines: transpose.h.
+struct Transposing {
+  NodeId load;
+  AxisOrder width;  // Along which the result lies in runs,
+  AxisOrder depth;  // and along which the load does.
+  int64_t pitch;    // In words, of a staged run of either kind.
+};
+
+// How a contraction's operands are staged and multiplied: contract.h.
+struct Staging {
+  Contraction product;  // The kernel's, perhaps with its sides swapped, or rounded for the leaf.
+  // The leaf's operand types. Where they are narrower than the sums, it is a dot instruction.
+  Dtype row_type = Dtype::kF32;
+  Dtype column_type = Dtype::kF32;
+  int per_word = 1;      // How many of them make a word, which is as wide as a sum.
+  bool squares = false;  // Whether it is the matrix unit's, which takes 16 lines of each at once.
+  // Whether the rows are moved by 128 to give the int8 instruction one operand of each sign.
+  bool biased = false;
+  // Whether each operand is evaluated in lines along the depth, or else along its own axes.
+  bool rows_by_depth = true;
+  bool columns_by_depth = false;
+  // Whether they are read where they lie. For each point on its other axes, the depth is then a
+  // **segment** that is contiguous along `row_run`. Padding varies along one of those axes at most.
+  bool rows_in_place = false;
+  AxisOrder row_run;
+  // If the result is written along the rows, the order in which it is, once its sums are
+  // transposed.
+  AxisOrder turned;
+  AxisSet covered = 0;    // Axes, dynamic ones too, that the source may take steps to cover.
+  int block_rows = 1;     // The register block: this many rows,
+  int block_lines = 1;    // of this many lines.
+  int64_t row_pitch = 0;  // Of rows staged by depth, in words.
+  // A worker's stage memory starts with the rows. These follow, at so many bytes.
+  int64_t columns_offset = 0;
+  int64_t strip_offset = 0;
+};
+
+// How rows are swept: rowwise.h.
+struct Sweeping {
+  int lines = 1;             // Of totals, that a sweep keeps.
+  std::vector<NodeId> held;  // Values that one sweep keeps for later ones, or for the store.
+};
+
+// How attention takes its rows and keys: attention.h, and attention_decode.h.
+struct Attending {
+  AxisOrder rows, columns, keys, depth;
+  bool decodes = false;
+  int row_unit = 1;  // Rows that share a line of scores.
+  int group = 1;     // Rows that are taken at a time,
+  int run = 1;       // and keys.
+  int block_rows = 1;
+  int block_lines = 1;
+  int64_t pitch = 0;     // Of staged keys.
+  bool dots = false;     // Whether both products use bf16 dot instructions,
+  bool squares = false;  // and whether those are AMX's.
+};
+
+using MainLoop = std::variant<InPlace, Transposing, Staging, Sweeping, Attending>;
+
+// The loops cut a cube into **steps**: boxes that a kernel does in one call, in well under a
+// millisecond. Steps over the same results keep their running sums in one **slab**.
+struct CpuSchedule : Schedule {
+  using Schedule::Schedule;
+
+  std::vector<Loop> loops;  // Outermost first.
+
+  // What shapes the kernel's source.
+  MainLoop main_loop;
+  AxisOrder results;  // The order of a slab, and of writing the result.
+  AxisOrder reduced;
+  int line_axis = -1;   // That the terms of a reduction in place run along; else the result's.
+  AxisSet aligned = 0;  // Axes on which every step starts at a multiple of the lanes.
+  AxisSet whole = 0;    // Static axes that every step covers.
+  bool peels = true;    // Whether full lines get code of their own, without masks.
+
+  // The line axis, then axes that continue it in every tensor, innermost first. A step that covers
+  // one of them may run its lines on into the next.
+  std::vector<int> chain;
+
+  bool streams = false;  // Whether the result is too large to be worth keeping in the caches.
+  int64_t slab_elements = 0;
+  int64_t slab_bytes = 0;
+  int64_t slabs = 0;  // That one cube needs at a time.
+  // For a long sum: after how many steps a slab is put aside, or else 0; and how many more slabs
+  // that takes for each of `slabs`.
+  int64_t stretch = 0;
+  int spare_slabs = 0;
+  int64_t stage_bytes = 0;  // For each worker.
+
+  // Null unless the main loop is that of a product that decodes its weights.
+  [[nodiscard]] const InPlace* decoder() const;
+};
+
+// How a kernel's scratch is laid out: for each worker its stages, its spare slabs and its slabs;
+// then all partial sums.
+struct Scratch {
+  static Scratch Of(const CpuSchedule& schedule, int workers);
+
+  int workers;  // That the launch can keep busy.
+  int64_t worker_bytes;
+  int64_t partial_bytes;  // Of one share, under a split.
+  int64_t total_bytes;
+};
+
+}  // namespace tilepool
+
+#endif  // CORE_SCHEDULE_CPU_SCHEDULE_H_

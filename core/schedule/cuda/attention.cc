@@ -1,0 +1,269 @@
+#include "core/schedule/cuda/attention.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_format.h"
+#include "core/arithmetic.h"
+#include "core/schedule/cuda/operands.h"
+#include "core/schedule/cuda/scores.h"
+#include "core/schedule/cuda/staged.h"
+#include "core/schedule/setting.h"
+
+namespace tilepool {
+namespace {
+
+constexpr int64_t kMostDepth = 1024;
+constexpr int64_t kLeastColumns = 32;
+constexpr int64_t kMostStages = 3;
+constexpr int64_t kLeastSplitSteps = 4;
+constexpr size_t kMostScoreNodes = 256;  // They are unrolled for each of a thread's scores.
+constexpr size_t kLightScoreNodes = 8;
+
+// The queries, each stage of keys and values, and what follows those in shared memory.
+int64_t SharedBytesOf(const Kernel& kernel, const GpuNest& nest, const GpuStaging& staging,
+                      int64_t stages) {
+  const int64_t step = BytesOf(nest, staging.operands[1]) + BytesOf(nest, staging.columns());
+  const int64_t bytes =
+      SaturatingAdd(BytesOf(nest, staging.rows()), SaturatingMultiply(stages, step));
+  const int64_t drains = DrainBytesOf(kernel, nest, staging);
+  // Each stage has two barriers of 8 bytes.
+  if (staging.leaf == Leaf::kWgmma)
+    return SaturatingAdd(bytes, drains + (16 * ((2 * std::min<int64_t>(stages, 1024)) + 1)));
+  GpuOperand weights = staging.rows();
+  weights.depth = nest.reduced;
+  return std::max(SaturatingAdd(bytes, staging.leaf == Leaf::kFma ? BytesOf(nest, weights) : 0),
+                  drains);
+}
+
+// Two planes and their fillers share a multiprocessor's 64 Ki registers, which is 168 for each
+// thread. One plane already has all that a thread can.
+RegisterSplit SplitRegisters(const GpuStaging& staging) {
+  if (staging.planes != 2) return {};
+  constexpr int kAtLaunch = 168;
+  const auto any_is = [&](Delivery delivery) {
+    return std::ranges::count(staging.operands, delivery, &GpuOperand::delivery) > 0;
+  };
+  int filler = any_is(Delivery::kAsync) ? 72 : 40;
+  if (any_is(Delivery::kSync)) filler = 120;
+  return {.at_launch = kAtLaunch, .filler = filler, .plane = ((3 * kAtLaunch) - filler) / 2};
+}
+
+// A plane has all of its block's columns, and all of the depth. Planes share out the rows, and
+// where those are too few, the keys. Stated edges hold as far as registers and shared memory go.
+class Sizer {
+ public:
+  Sizer(const Kernel& kernel, GpuNest& nest, GpuStaging& staging, const Stated& stated)
+      : kernel_(kernel),
+        nest_(nest),
+        staging_(staging),
+        stated_(stated),
+        rows_(staging.rows().axes),
+        columns_(staging.columns().axes),
+        extents_(NominalExtents(kernel)),
+        wgmma_(staging.leaf == Leaf::kWgmma),
+        fma_(staging.leaf == Leaf::kFma),
+        least_rows_(wgmma_ ? 64 : 16),
+        least_keys_(wgmma_ || (fma_ && !staging.operands[1].by_depth) ? 32 : 16),
+        planes_(wgmma_ ? 2 : 4) {
+    for (int axis = 0; axis < kernel.rank(); ++axis) {
+      if (stated.box[axis] > 0) extents_[axis] = std::min(extents_[axis], stated.box[axis]);
+    }
+    staging.operands.front().least_width = static_cast<int>(least_rows_);
+    staging.operands.back().least_width = kLeastColumns;
+  }
+
+  // Returns whether a block fits in `room` bytes of shared memory. With `light`, neither the
+  // scores nor the stages' lines need many registers.
+  bool Run(bool light, int64_t room) {
+    const int64_t most_planes = wgmma_ ? 2 : 8;
+    Limits limits = {.columns = fma_ ? 32 * nest_.lanes : 256};
+    Fill(limits);
+    // A thread has at most 128 sums, and at most half as many scores.
+    const int64_t columns = WidthOf(nest_, staging_.columns());
+    const bool tall = !wgmma_ && !fma_ && columns <= 128;
+    limits.plane_rows = StatedEdge(rows_, stated_.planes,
+                                   tall && light && ProductOn(extents_, rows_) >= 128 ? 32 : 16);
+    limits.plane_rows =
+        std::clamp<int64_t>(limits.plane_rows, least_rows_, tall ? 32 : least_rows_);
+    limits.rows = std::min(StatedEdge(rows_, stated_.box, limits.plane_rows * planes_),
+                           limits.plane_rows * most_planes);
+    const int64_t sums = columns * limits.plane_rows / least_rows_;
+    if (limits.plane_rows > least_rows_) {
+      limits.plane_keys = sums > 128 ? 32 : 64;
+    } else {
+      limits.plane_keys = !fma_ && sums <= 128 ? 128 : 64;
+    }
+    limits.keys = StatedEdge(nest_.reduced, stated_.box, wgmma_ && light ? 128 : 64);
+    limits.sharers = most_planes;
+
+    const int64_t stages = wgmma_ && !stated_.stages ? 2 : 1;
+    for (Fill(limits); SharedBytesOf(kernel_, nest_, staging_, stages) > room; Fill(limits)) {
+      if (!Shrink(limits)) return SharedBytesOf(kernel_, nest_, staging_, 1) <= room;
+    }
+    return true;
+  }
+
+  Choice Finish(const Gpu& gpu) {
+    // Two cubes of four warps have all the registers that their threads can.
+    const bool pairs =
+        !wgmma_ && staging_.planes <= 4 &&
+        SharedBytesOf(kernel_, nest_, staging_, stated_.stages.value_or(1)) <= SharedRoomOf(gpu, 2);
+    nest_.resident = pairs ? 2 : 1;
+    Choice choice{.outer = nest_.block,
+                  .planes = OptionalEdges(kernel_.rank()),
+                  .units = OptionalEdges(kernel_.rank())};
+    for (const int axis : staging_.rows().depth) choice.outer[axis] = 0;
+    TakePart(nest_.block, rows_, staging_.plane_rows, choice.planes);
+    TakePart(nest_.block, nest_.reduced, Keys() / staging_.sharers, choice.planes);
+    choice.splits = std::min(int64_t{gpu.multiprocessors} * nest_.resident /
+                                 BlocksOn(kernel_, nest_.block, nest_.results),
+                             BlocksOn(kernel_, nest_.block, nest_.reduced) / kLeastSplitSteps);
+    choice.nest = nest_;
+    return choice;
+  }
+
+ private:
+  // The most that there may be of each. All are powers of two.
+  struct Limits {
+    int64_t columns = 1;
+    int64_t rows = 1;
+    int64_t keys = 1;
+    int64_t plane_rows = 64;
+    int64_t plane_keys = 64;
+    int64_t sharers = 1;
+  };
+
+  [[nodiscard]] int64_t Keys() const { return ProductOn(nest_.block, nest_.reduced); }
+
+  // The points that `edges` give `axes`, or `otherwise` if they cut none of them.
+  [[nodiscard]] int64_t StatedEdge(const AxisOrder& axes, const OptionalEdges& edges,
+                                   int64_t otherwise) const {
+    if (std::ranges::none_of(axes, [&](int axis) { return edges[axis] > 0; })) return otherwise;
+    int64_t points = 1;
+    for (const int axis : axes)
+      points = SaturatingMultiply(points,
+                                  PowerOfTwoFrom(edges[axis] > 0 ? edges[axis] : extents_[axis]));
+    return PowerOfTwoFrom(points);
+  }
+
+  // Padding goes on the outermost axis, where a leaf can leave it out.
+  void Cover(const AxisOrder& axes, int64_t least, int64_t most) {
+    Grow(nest_.block, extents_, axes, 1, most);
+    while (!axes.empty() && ProductOn(nest_.block, axes) < least) nest_.block[axes.front()] *= 2;
+  }
+
+  // Makes the largest block and planes that `limits` allow.
+  void Fill(const Limits& limits) {
+    nest_.block.assign(kernel_.rank(), 1);
+    const AxisOrder& depth = staging_.rows().depth;
+    for (const int axis : depth)
+      nest_.block[axis] = PowerOfTwoFrom(kernel_.graph.axes()[axis].extent);
+    for (const GpuOperand& operand : staging_.operands) {
+      int64_t& edge = nest_.block[LineAxisOf(operand)];
+      edge = std::max<int64_t>(edge, nest_.lanes);
+    }
+    if (!columns_.empty()) nest_.block[columns_.back()] = nest_.lanes;
+    Cover(depth, int64_t{2} * nest_.lanes, 0);
+    Cover(columns_, kLeastColumns, limits.columns);
+    Cover(rows_, least_rows_, limits.rows);
+
+    const int64_t rows = WidthOf(nest_, staging_.rows());
+    const int64_t tiles = CeilDivide(rows, limits.plane_rows);
+    Cover(nest_.reduced, least_keys_, 0);
+    const int64_t plane_keys = std::max(StatedEdge(nest_.reduced, stated_.planes, 0), least_keys_);
+    const int64_t most_sharers =
+        std::max<int64_t>((stated_.has_planes ? limits.sharers : planes_) / tiles, 1);
+    const bool shares = !stated_.has_planes || StatedEdge(nest_.reduced, stated_.planes, 0) > 0;
+    Cover(nest_.reduced, least_keys_,
+          std::min(limits.keys, limits.plane_keys * (shares ? most_sharers : 1)));
+    const int64_t sharers = std::clamp<int64_t>(Keys() / std::min(plane_keys, limits.plane_keys), 1,
+                                                shares ? most_sharers : 1);
+
+    staging_.plane_rows = static_cast<int>(rows / tiles);
+    staging_.plane_columns = static_cast<int>(WidthOf(nest_, staging_.columns()));
+    staging_.sharers = static_cast<int>(sharers);
+    staging_.planes = static_cast<int>(tiles * sharers);
+    nest_.threads = staging_.planes * (wgmma_ ? 4 : 1) * kPlaneThreads;
+  }
+
+  // Halves what is missed least. Returns false if nothing can be.
+  bool Shrink(Limits& limits) const {
+    const int64_t rows = WidthOf(nest_, staging_.rows());
+    if (Keys() > 32 || (Keys() > least_keys_ && rows == least_rows_)) {
+      limits.keys = Keys() / 2;
+    } else if (rows > least_rows_) {
+      limits.rows = rows / 2;
+    } else if (staging_.plane_columns > kLeastColumns) {
+      limits.columns = staging_.plane_columns / 2;
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  const Kernel& kernel_;
+  GpuNest& nest_;
+  GpuStaging& staging_;
+  const Stated& stated_;
+  const AxisOrder& rows_;
+  const AxisOrder& columns_;
+  std::vector<int64_t> extents_;  // Of a cube's box.
+  const bool wgmma_;
+  const bool fma_;
+  const int64_t least_rows_;  // Of a plane,
+  const int64_t least_keys_;
+  const int64_t planes_;  // That a cube should have.
+};
+
+}  // namespace
+
+absl::StatusOr<Choice> ChooseAttention(GpuSchedule& schedule, const Attention& attention,
+                                       GpuNest nest, const Stated& stated, const Target& target,
+                                       const Gpu& gpu) {
+  const Kernel& kernel = *schedule.kernel;
+  const Graph& graph = schedule.graph;
+  int64_t depth = 1;
+  for (const int axis : Members(attention.depth_axes))
+    depth = SaturatingMultiply(depth, PowerOfTwoFrom(graph.axes()[axis].extent));
+  if (stated.uncut || depth > kMostDepth ||
+      std::ranges::count(graph.axes(), 0, &GraphAxis::extent) > 0 ||
+      graph.Reach({attention.score, attention.reduction.kept}).size() > kMostScoreNodes)
+    return Declined();
+  if (!ChooseAttentionOperands(schedule, attention, stated, gpu, nest) || !nest.staging) {
+    return absl::FailedPreconditionError(
+        absl::StrFormat("on %s the %s leaf is for attention whose operands are 16-bit floats",
+                        target.name, NameOf(stated.leaf)));
+  }
+
+  GpuStaging& staging = *nest.staging;
+  BoundWalk(schedule, nest, staging);
+  PrepareScores(schedule, attention, staging);
+  const bool light =
+      (staging.scores_in_bits || graph.Reach({staging.score}).size() <= kLightScoreNodes) &&
+      stated.delivery != Delivery::kSync && staging.operands[1].plain && staging.columns().plain;
+  Sizer sizer(kernel, nest, staging, stated);
+  if (sizer.Run(light, gpu.shared_bytes_per_cube)) return sizer.Finish(gpu);
+  if (!stated.NeedsTensorCores()) return Declined();
+  return TooMuchSharedMemory(SharedBytesOf(kernel, nest, staging, 1), target, gpu);
+}
+
+int64_t ChooseAttentionStages(const Kernel& kernel, const Stated& stated, const Gpu& gpu,
+                              const GpuNest& nest, GpuStaging& staging) {
+  int64_t stages = stated.stages.value_or(kMostStages);
+  while (!stated.stages && stages > 1 &&
+         SharedBytesOf(kernel, nest, staging, stages) > SharedRoomOf(gpu, nest.resident))
+    --stages;
+  const int64_t bytes = SharedBytesOf(kernel, nest, staging, stages);
+  if (bytes > gpu.shared_bytes_per_cube) return bytes;
+  staging.stages = static_cast<int>(stages);
+  if (staging.leaf == Leaf::kWgmma) {
+    staging.fillers = 4;  // Registers change hands between whole planes.
+    staging.registers = SplitRegisters(staging);
+    staging.barriers_offset = static_cast<int>(bytes - (16 * ((2 * stages) + 1)));
+  }
+  return bytes;
+}
+
+}  // namespace tilepool

@@ -1,0 +1,99 @@
+#include "core/schedule/cuda/cut.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/schedule/cuda/attention.h"
+#include "core/schedule/cuda/delivery.h"
+#include "core/schedule/cuda/geometry.h"
+#include "core/schedule/cuda/in_place.h"
+#include "core/schedule/cuda/levels.h"
+#include "core/schedule/cuda/rowwise.h"
+#include "core/schedule/cuda/staged.h"
+#include "core/schedule/cuda/summation.h"
+#include "core/status.h"
+
+namespace tilepool {
+namespace {
+
+absl::Status SetLauncher(GpuSchedule& schedule, const Space& space, const Cuts& cuts,
+                         const Target& target) {
+  ASSIGN_OR_RETURN(Partitioning partitioning,
+                   Partitioning::Make(space, schedule.kernel->result_rank, cuts));
+  ASSIGN_OR_RETURN(schedule.launcher,
+                   Launcher::Make(std::move(partitioning), space.sizes(), target.limits()));
+  return absl::OkStatus();
+}
+
+// Warps that share a result's terms fold their totals through shared memory.
+int64_t FoldBytes(const GpuSchedule& schedule, const GpuNest& nest) {
+  const Kernel& kernel = *schedule.kernel;
+  const auto is_reduced = [&](int axis) { return axis >= kernel.result_rank; };
+  if (!kernel.reduction() || nest.thread_bits.size() <= 5 ||
+      std::none_of(nest.thread_bits.begin() + 5, nest.thread_bits.end(), is_reduced))
+    return 0;
+  return int64_t{nest.threads} * (is_reduced(nest.line_axis) ? 1 : nest.lanes) *
+         schedule.BitsOfTotal(*kernel.reduction()) / 8;
+}
+
+absl::Status CutRowwise(GpuSchedule& schedule, const Rowwise& rowwise, const GpuNest& blank,
+                        const Partitioning& given, const Stated& stated, const Target& target) {
+  const Gpu gpu = target.gpu.value_or(Gpu());
+  std::optional<Choice> choice = ChooseRowwise(schedule, rowwise, blank, given, stated, gpu);
+  if (!choice) return Declined();
+  Cuts cuts = JoinLevels(schedule, given, stated, *choice, gpu);
+  ReportDelivery(choice->nest, cuts);
+  RETURN_IF_ERROR(SetLauncher(schedule, given.space(), cuts, target));
+  GpuNest& nest = schedule.nest = std::move(choice->nest);
+  FindEvenAxes(schedule, nest);
+  LimitRunsOnGpu(schedule, nest);
+  schedule.launch.shared_bytes = static_cast<int>(SharedBytesOf(schedule, rowwise, nest));
+  return CountWork(schedule, nest, target, gpu);
+}
+
+}  // namespace
+
+absl::Status CutForGpu(GpuSchedule& schedule, const Partitioning& given, bool uncut,
+                       const Setting& setting) {
+  const Kernel& kernel = *schedule.kernel;
+  const Target& target = setting.target;
+  const Gpu gpu = target.gpu.value_or(Gpu());
+  const Stated stated = Stated::From(given, uncut);
+  // A leaf that the device lacks is the first thing to say.
+  RETURN_IF_ERROR(
+      Launcher::Make(Partitioning(given), given.space().sizes(), target.limits()).status());
+
+  GpuNest blank;
+  for (const int tensor : kernel.slots)
+    blank.first_bytes.push_back(FirstByteOf(setting.tensors[tensor].type) % 128);
+  if (const auto* rowwise = kernel.As<Rowwise>())
+    return CutRowwise(schedule, *rowwise, blank, given, stated, target);
+  std::optional<Choice> staged;
+  if (const auto* attention = kernel.As<Attention>()) {
+    ASSIGN_OR_RETURN(staged, ChooseAttention(schedule, *attention, blank, stated, target, gpu));
+  } else {
+    ASSIGN_OR_RETURN(staged, ChooseStaged(schedule, blank, stated, setting, gpu));
+  }
+  Choice choice = staged ? *std::move(staged) : ChooseInPlace(schedule, blank, given, stated, gpu);
+  Cuts cuts = JoinLevels(schedule, given, stated, choice, gpu);
+  RETURN_IF_ERROR(SetLauncher(schedule, given.space(), cuts, target));
+
+  GpuNest& nest = schedule.nest = std::move(choice.nest);
+  FindEvenAxes(schedule, nest);
+  LimitRunsOnGpu(schedule, nest);
+  int64_t shared_bytes = FoldBytes(schedule, nest);
+  if (nest.staging) {
+    ChooseDeliveries(schedule, stated, gpu, nest, *nest.staging, schedule.launch);
+    shared_bytes = kernel.Is<Attention>()
+                       ? ChooseAttentionStages(kernel, stated, gpu, nest, *nest.staging)
+                       : ChooseStages(schedule, stated, gpu, nest, *nest.staging, schedule.launch);
+  }
+  if (shared_bytes > gpu.shared_bytes_per_cube)
+    return TooMuchSharedMemory(shared_bytes, target, gpu);
+  schedule.launch.shared_bytes = static_cast<int>(shared_bytes);
+  ReportDelivery(nest, cuts);
+  RETURN_IF_ERROR(SetLauncher(schedule, given.space(), cuts, target));
+  return CountWork(schedule, nest, target, gpu);
+}
+
+}  // namespace tilepool

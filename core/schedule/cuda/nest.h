@@ -1,0 +1,105 @@
+// How a GPU's cube goes through its share: all that shapes the kernel's source.
+
+#ifndef CORE_SCHEDULE_CUDA_NEST_H_
+#define CORE_SCHEDULE_CUDA_NEST_H_
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "core/ir/node.h"
+#include "core/space/level.h"
+
+namespace tilepool {
+
+inline constexpr int kPlaneThreads = 32;
+
+// An operand that is nothing but a load in the type of its stage, or 0 where a condition fails.
+struct PlainLoad {
+  NodeId load;
+  std::vector<NodeId> conditions;  // The load's own `inside` among them.
+};
+
+struct GpuOperand {
+  NodeId node = 0;
+  AxisOrder axes;             // Its own, which make its width,
+  AxisOrder depth;            // and those that it is multiplied along.
+  int least_width = 1;        // That it is repeated to, if it has no axis of its own.
+  Dtype dtype = Dtype::kF32;  // In its stage.
+  bool by_depth = true;       // Whether its lines run along the depth, or else along `axes`.
+  bool width_first = false;   // Whether they do although it lies along `axes`.
+  std::optional<PlainLoad> plain;
+  Delivery delivery = Delivery::kSync;
+  int alignment = 0;    // In bytes, under kAsync.
+  bool linear = false;  // Under kAsync: whether it has no condition, and a stride for each axis.
+  int map = -1;         // Under kTma, in GpuLaunch::maps.
+
+  std::optional<NodeId> scale;    // A factor that is the same throughout each group,
+  bool scale_is_uniform = false;  // and perhaps throughout a plane's width.
+};
+
+// How many registers each thread has, where fillers hand theirs to the planes with setmaxnreg.
+// All are 0 elsewhere.
+struct RegisterSplit {
+  int at_launch = 0;
+  int filler = 0;
+  int plane = 0;
+};
+
+struct GpuStaging {
+  Leaf leaf = Leaf::kFma;
+  // The rows, then the columns. Attention has the queries, the keys, then the values.
+  std::vector<GpuOperand> operands;
+  int plane_rows = 0;
+  int plane_columns = 0;
+  int planes = 1;
+  int sharers = 1;  // Planes that have the same results, and each a part of every step.
+  int group = 0;    // The depth whose sums start afresh, and are then scaled and added; or 0.
+  int stages = 1;
+  int64_t most_stages = 1;  // That would fit at the stated depth, which a step may be a part of.
+  int fillers = 0;          // Warps that only load.
+  int result_map = -1;      // If TMA stores the result.
+  int barriers_offset = 0;
+  int64_t stretch = 0;  // Of a long sum: after how many steps its totals are put aside. Else 0.
+  bool merges_in_groups = false;  // Whether a split has too many partial sums for one run.
+  RegisterSplit registers;
+
+  // Of attention. kernels/tile/cuda/ has their meaning, in weighted_sums.h and scores.h.
+  NodeId score = 0;  // The kernel's, in the form that costs least.
+  bool scores_in_bits = false;
+  bool keeps_spans = false;
+
+  [[nodiscard]] const GpuOperand& rows() const { return operands.front(); }
+  [[nodiscard]] const GpuOperand& columns() const { return operands.back(); }
+};
+
+// A cube covers a **block** of results, and one **step** of their terms, at a time.
+struct GpuNest {
+  int lanes = 1;
+  AxisOrder results;
+  AxisOrder reduced;           // Those that are walked, which attention's depth is not.
+  std::vector<int64_t> block;  // By axis. On a reduced one it is the step's edge.
+  int threads = 1;             // That hold results.
+  int resident = 1;            // How many cubes should fit a multiprocessor at once.
+
+  // For a kernel that evaluates its operands where they lie.
+  int line_axis = -1;
+  std::vector<int> thread_bits;  // The axis that each bit of a thread's number moves along.
+  std::vector<int> repeats;      // By axis: a thread's lines or points in one step.
+  std::vector<int> chain;        // The line axis, then those that it runs on into.
+  std::vector<NodeId> held;      // Of a rowwise kernel: what a sweep keeps for later.
+
+  std::optional<GpuStaging> staging;
+
+  // What the source may assume.
+  AxisSet aligned = 0;               // Axes on which every line starts at a multiple of the lanes,
+  AxisSet whole_lines = 0;           // on which none overhangs its share,
+  AxisSet even = 0;                  // and on which no step does.
+  bool narrow = false;               // Whether coordinates and counts stay within 2 to the 30.
+  std::vector<int64_t> first_bytes;  // By slot: how far its address is from an aligned one.
+  std::vector<int64_t> geometry;     // The launch's, with -1 for what the source must not hold.
+};
+
+}  // namespace tilepool
+
+#endif  // CORE_SCHEDULE_CUDA_NEST_H_

@@ -1,0 +1,258 @@
+#include "core/schedule/cuda/operands.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "core/arithmetic.h"
+#include "core/ir/analysis/precision.h"
+#include "core/schedule/cost.h"
+#include "core/schedule/cuda/scales.h"
+
+namespace tilepool {
+namespace {
+
+constexpr int kFirstWithFp8 = 89;
+
+using Types = std::array<Dtype, 2>;
+
+using Pair = std::array<NodeId, 2>;
+
+std::optional<Types> EachOf(Pair nodes, Types choices, auto fits) {
+  Types types{};
+  for (int i = 0; i < 2; ++i) {
+    const auto type = std::ranges::find_if(choices, [&](Dtype one) { return fits(nodes[i], one); });
+    if (type == choices.end()) return std::nullopt;
+    types[i] = *type;
+  }
+  return types;
+}
+
+// The first 16-bit type that `fits`, for both operands.
+std::optional<Types> BothOf(auto fits) {
+  for (const Dtype type : {Dtype::kBf16, Dtype::kF16}) {
+    if (fits(type)) return Types{type, type};
+  }
+  return std::nullopt;
+}
+
+std::optional<Types> EightBitTypes(const Graph& graph, Pair nodes, const Gpu& gpu) {
+  if (graph[nodes[0]].kind == Kind::kInteger) {
+    return EachOf(nodes, {Dtype::kI8, Dtype::kU8}, [&](NodeId node, Dtype type) {
+      return graph[node].range.Within(Range::Of(type));
+    });
+  }
+  if (gpu.architecture < kFirstWithFp8) return std::nullopt;
+  return EachOf(nodes, {Dtype::kF8e4m3, Dtype::kF8e5m2},
+                [&](NodeId node, Dtype type) { return IsExactIn(graph, node, type); });
+}
+
+std::optional<Types> SixteenBitTypes(const Graph& graph, Pair nodes) {
+  const auto may_take = [&](int i, Dtype type) {
+    return MayTake(graph, nodes[i], nodes[1 - i], type) ||
+           (type == Dtype::kBf16 && IsShortProduct(graph, nodes[i]));
+  };
+  return BothOf([&](Dtype type) { return may_take(0, type) && may_take(1, type); });
+}
+
+// The narrowest types in which tensor cores may take the operands. f32 stands for TF32. Where that
+// needs their scales taken out, it does so, and narrows `depth` to the axis that groups lie along.
+std::optional<Types> TensorCoreTypes(GpuSchedule& schedule, const Stated& stated,
+                                     const Setting& setting, const Gpu& gpu, GpuStaging& staging,
+                                     AxisSet& depth) {
+  const Kernel& kernel = *schedule.kernel;
+  Graph& graph = schedule.graph;
+  const Pair whole = {staging.rows().node, staging.columns().node};
+  if (!kernel.reduction() || kernel.reduction()->monoid != Monoid::kSum) return std::nullopt;
+  if (kernel.reduction()->type == Dtype::kI32) return EightBitTypes(graph, whole, gpu);
+  if (kernel.reduction()->type != Dtype::kF32) return std::nullopt;
+  if (const auto types = EightBitTypes(graph, whole, gpu)) {
+    staging.group = kMostGroup;
+    return types;
+  }
+
+  const std::optional<Types> rounded = SixteenBitTypes(graph, whole);
+  if (const std::optional<BlockScales> split = FindBlockScales(schedule, whole, stated)) {
+    const Pair codes = split->integers.value_or(split->codes);
+    const std::optional<Types> narrow = EightBitTypes(graph, codes, gpu);
+    const std::optional<Types> wide = rounded ? std::nullopt : SixteenBitTypes(graph, split->codes);
+    if (narrow || wide) {
+      for (int i = 0; i < 2; ++i) {
+        staging.operands[i].node = (narrow ? codes : split->codes)[i];
+        staging.operands[i].scale = split->scales[i];
+      }
+      staging.group = split->group;
+      depth = Only(split->axis);
+      return narrow ? narrow : wide;
+    }
+  }
+  if (rounded || !setting.tf32) return rounded;
+  return Types{Dtype::kF32, Dtype::kF32};
+}
+
+Leaf BestLeaf(const Graph& graph, AxisSet row_axes, const Stated& stated, const Gpu& gpu) {
+  double rows = 1;  // That a plane could have.
+  for (const int axis : Members(row_axes)) {
+    int64_t edge = graph.axes()[axis].typical();
+    for (const int64_t limit : {stated.box[axis], stated.planes[axis]})
+      edge = limit > 0 ? std::min(edge, limit) : edge;
+    rows *= static_cast<double>(edge);
+  }
+  const auto has = [&](Leaf leaf) { return std::ranges::count(gpu.leaves, leaf) > 0; };
+  // Stated levels keep the leaf whose planes and units they fit.
+  if (stated.has_units && !stated.has_planes) return Leaf::kFma;
+  if (has(Leaf::kWgmma) && (rows > 32 || !has(Leaf::kMma))) return Leaf::kWgmma;
+  return has(Leaf::kMma) ? Leaf::kMma : Leaf::kFma;
+}
+
+std::optional<PlainLoad> PlainLoadOf(const Graph& graph, const GpuOperand& operand) {
+  PlainLoad plain{.load = operand.node};
+  for (; graph[plain.load].op == Op::kSelect; plain.load = graph[plain.load].operands[1]) {
+    const Node& otherwise = graph[graph[plain.load].operands[2]];
+    if (otherwise.op != Op::kConstant || otherwise.bits != 0) return std::nullopt;
+    plain.conditions.push_back(graph[plain.load].operands[0]);
+  }
+  const Node& load = graph[plain.load];
+  if (!load.IsLoad() || load.dtype != operand.dtype) return std::nullopt;
+  if (!graph.IsTrue(load.operands[1])) plain.conditions.push_back(load.operands[1]);
+  return plain;
+}
+
+// `axes`, with the one last along which `node` is cheapest.
+AxisOrder OrderFor(const GpuSchedule& schedule, NodeId node, AxisSet axes, int lanes) {
+  return axes == 0 ? AxisOrder()
+                   : OrderWith(axes, FindCheapestLine(schedule, {node}, axes, lanes).axis);
+}
+
+// Orders the axes `depth` of a product, with one of `choices` last, and says along what each
+// operand's lines run. Those that `transposes` is false of run along the depth.
+void ChooseDirections(const GpuSchedule& schedule, absl::Span<GpuOperand> operands, AxisSet depth,
+                      AxisSet choices, int lanes, auto transposes) {
+  const auto cost = [&](const GpuOperand& operand, int axis) {
+    return FindCheapestLine(schedule, {operand.node}, Only(axis), lanes).cost;
+  };
+  const auto cost_by_width = [&](const GpuOperand& operand) {
+    return operand.axes.empty() ? HUGE_VAL : cost(operand, operand.axes.back());
+  };
+  int depth_axis = 0;
+  double least = HUGE_VAL;
+  for (const int axis : Members(choices)) {
+    double total = 0;
+    for (const GpuOperand& operand : operands)
+      total +=
+          std::min(cost(operand, axis), transposes(operand) ? cost_by_width(operand) : HUGE_VAL);
+    if (total <= least) std::tie(least, depth_axis) = std::pair(total, axis);
+  }
+  for (GpuOperand& operand : operands) {
+    const bool lies_along_width = cost_by_width(operand) < cost(operand, depth_axis);
+    operand.depth = OrderWith(depth, depth_axis);
+    operand.by_depth = !lies_along_width || !transposes(operand);
+    operand.width_first = lies_along_width && !transposes(operand);
+    operand.plain = PlainLoadOf(schedule.graph, operand);
+  }
+}
+
+}  // namespace
+
+bool ChooseOperands(GpuSchedule& schedule, const Stated& stated, const Setting& setting,
+                    GpuNest& nest) {
+  const Kernel& kernel = *schedule.kernel;
+  const auto* contract = kernel.As<Contract>();
+  if (contract == nullptr || !setting.target.gpu) return false;
+  const Gpu& gpu = *setting.target.gpu;
+  const Contraction& contraction = contract->product;
+  GpuStaging staging{.leaf = stated.leaf,
+                     .operands = {{.node = contraction.rows}, {.node = contraction.columns}}};
+  GpuOperand& rows = staging.operands.front();
+  GpuOperand& columns = staging.operands.back();
+  std::array<AxisSet, 2> own = {contraction.row_axes, contraction.column_axes};
+
+  // Results leave in lines along the columns.
+  const int store_axis = FindCheapestLine(schedule, {}, own[0] | own[1], 8).axis;
+  if (store_axis >= 0 && Has(own[0], store_axis)) {
+    std::swap(rows.node, columns.node);
+    std::swap(own[0], own[1]);
+  }
+
+  if (staging.leaf == Leaf::kAuto) staging.leaf = BestLeaf(schedule.graph, own[0], stated, gpu);
+  AxisSet depth_choices = kernel.reduced_axes();
+  std::optional<Types> types;
+  if (staging.leaf != Leaf::kFma)
+    types = TensorCoreTypes(schedule, stated, setting, gpu, staging, depth_choices);
+  if (!types) {
+    if (stated.NeedsTensorCores()) return false;
+    staging.leaf = Leaf::kFma;
+    types = {contract->reduction.type, contract->reduction.type};
+  }
+  rows.dtype = (*types)[0];
+  columns.dtype = (*types)[1];
+  nest.lanes = 128 / BitsOf(rows.dtype);
+
+  rows.axes = OrderFor(schedule, rows.node, own[0], nest.lanes);
+  columns.axes = OrderWith(own[1], store_axis);
+  // Tensor cores can transpose only 16-bit types.
+  const bool transposes = staging.leaf == Leaf::kFma || BitsOf(rows.dtype) == 16;
+  ChooseDirections(schedule, absl::MakeSpan(staging.operands), kernel.reduced_axes(), depth_choices,
+                   nest.lanes, [&](const GpuOperand&) { return transposes; });
+  nest.results = OrderWith(kernel.result_axes(), -1);
+  nest.reduced = rows.depth;
+  nest.staging = std::move(staging);
+  return true;
+}
+
+bool ChooseAttentionOperands(const GpuSchedule& schedule, const Attention& attention,
+                             const Stated& stated, const Gpu& gpu, GpuNest& nest) {
+  const Kernel& kernel = *schedule.kernel;
+  const Graph& graph = schedule.graph;
+  GpuStaging staging{.leaf = stated.leaf,
+                     .operands = {{.node = attention.queries},
+                                  {.node = attention.keys},
+                                  {.node = attention.reduction.term}}};
+  GpuOperand& queries = staging.operands[0];
+  GpuOperand& keys = staging.operands[1];
+  GpuOperand& values = staging.operands[2];
+
+  const std::optional<Types> first = SixteenBitTypes(graph, {queries.node, keys.node});
+  const std::optional<Types> second =
+      BothOf([&](Dtype type) { return HasType(graph, values.node, type); });
+  const bool narrow = first && second && graph.real() == Dtype::kF32;
+  if (!narrow && stated.NeedsTensorCores()) return false;
+  if (staging.leaf == Leaf::kAuto)
+    staging.leaf = narrow ? BestLeaf(graph, attention.row_axes, stated, gpu) : Leaf::kFma;
+  queries.dtype = keys.dtype = values.dtype = graph.real();
+  if (first && second && staging.leaf != Leaf::kFma) {
+    queries.dtype = keys.dtype = first->front();
+    values.dtype = second->front();
+  }
+  nest.lanes = 128 / BitsOf(values.dtype);
+
+  queries.axes = OrderFor(schedule, queries.node, attention.row_axes, nest.lanes);
+  values.axes = OrderFor(schedule, values.node, attention.column_axes, nest.lanes);
+  // Both products must give a thread the same rows, and the weights' lines run along the depth.
+  const auto transposes = [&](const GpuOperand& operand) { return &operand != &queries; };
+  ChooseDirections(schedule, {&values, 1}, attention.key_axes, attention.key_axes, nest.lanes,
+                   transposes);
+  keys.axes = values.depth;
+  ChooseDirections(schedule, {&queries, 2}, attention.depth_axes, attention.depth_axes, nest.lanes,
+                   transposes);
+  nest.results = OrderWith(kernel.result_axes(), -1);
+  nest.reduced = values.depth;
+  nest.staging = std::move(staging);
+  return true;
+}
+
+int LineAxisOf(const GpuOperand& operand) {
+  return (operand.by_depth ? operand.depth : operand.axes).back();
+}
+
+int64_t WidthOf(const GpuNest& nest, const GpuOperand& operand) {
+  return operand.axes.empty() ? operand.least_width : ProductOn(nest.block, operand.axes);
+}
+
+int64_t BytesOf(const GpuNest& nest, const GpuOperand& operand) {
+  const int64_t points =
+      SaturatingMultiply(WidthOf(nest, operand), ProductOn(nest.block, operand.depth));
+  return RoundUp(SaturatingMultiply(points, BitsOf(operand.dtype) / 8), 1024);
+}
+
+}  // namespace tilepool

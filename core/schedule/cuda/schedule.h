@@ -1,0 +1,21 @@
+// How a GPU goes about a kernel.
+
+#ifndef CORE_SCHEDULE_CUDA_SCHEDULE_H_
+#define CORE_SCHEDULE_CUDA_SCHEDULE_H_
+
+#include "core/schedule/cuda/launch.h"
+#include "core/schedule/cuda/nest.h"
+#include "core/schedule/schedule.h"
+
+namespace tilepool {
+
+struct GpuSchedule : Schedule {
+  using Schedule::Schedule;
+
+  GpuNest nest;
+  GpuLaunch launch;
+};
+
+}  // namespace tilepool
+
+#endif  // CORE_SCHEDULE_CUDA_SCHEDULE_H_

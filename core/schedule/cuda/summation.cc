@@ -1,0 +1,53 @@
+#include "core/schedule/cuda/summation.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/arithmetic.h"
+#include "core/schedule/cuda/choice.h"
+#include "core/schedule/summation.h"
+
+namespace tilepool {
+namespace {
+
+// A staged kernel's totals leave their registers at the end of each stretch, which empties its
+// pipeline. So only a sum of more adds than the first has stretches, of as many as the second.
+constexpr double kLongProduct = 4096;
+constexpr int64_t kStretchAdds = 512;
+
+void LimitStagedRuns(const GpuNest& nest, double steps, double partials, GpuStaging& staging) {
+  // One instruction of a tensor core takes 32 bytes of depth, and a line has 16.
+  const int64_t depth_of_add = staging.leaf == Leaf::kFma ? 1 : 2 * nest.lanes;
+  const int64_t adds_in_step = CeilDivide(ProductOn(nest.block, nest.reduced), depth_of_add);
+  const int64_t stretch = std::max<int64_t>(kStretchAdds / adds_in_step, 1);
+  if (steps * partials * static_cast<double>(adds_in_step) <= kLongProduct) return;
+  if (steps > static_cast<double>(stretch)) staging.stretch = stretch;
+  staging.merges_in_groups = partials > kStretchAdds;
+}
+
+}  // namespace
+
+void LimitRunsOnGpu(GpuSchedule& schedule, GpuNest& nest) {
+  const Kernel& kernel = *schedule.kernel;
+  const Launcher& launcher = schedule.launcher;
+  // Of one cube's walk, and the partial sums of one tile that a merge then adds.
+  double steps = 1;
+  for (const int axis : nest.reduced)
+    steps *= static_cast<double>(CeilDivide(launcher.size(axis), nest.block[axis]));
+  steps = std::ceil(steps / static_cast<double>(launcher.splits()));
+  const auto partials = static_cast<double>(std::max(
+      launcher.splits(), CeilDivide(launcher.sharers(), std::max<int64_t>(launcher.tiles(), 1))));
+
+  if (nest.staging) {
+    if (kernel.reduction() && kernel.reduction()->IsFloatSum())
+      LimitStagedRuns(nest, steps, partials, *nest.staging);
+    return;
+  }
+  double repeats = 1;
+  for (const int axis : nest.reduced) repeats *= nest.repeats[axis];
+  const auto is_reduced = [&](int axis) { return axis >= kernel.result_rank; };
+  const double threads = std::exp2(std::ranges::count_if(nest.thread_bits, is_reduced));
+  BankLongRuns(schedule, std::max(steps * repeats, partials / threads), kernel.Is<Contract>());
+}
+
+}  // namespace tilepool

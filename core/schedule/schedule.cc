@@ -1,0 +1,28 @@
+#include "core/schedule/schedule.h"
+
+#include <utility>
+
+namespace tilepool {
+
+Schedule::Schedule(std::shared_ptr<const Kernel> scheduled)
+    : kernel(std::move(scheduled)), graph(kernel->graph) {}
+
+int Schedule::BitsOfTotal(const Reduction& reduction) const {
+  if (reduction.position_type) return BitsOf(reduction.type) + BitsOf(*reduction.position_type);
+  return (run > 0 && reduction.IsFloatSum() ? 2 : 1) * BitsOf(reduction.type);
+}
+
+std::vector<NodeId> Schedule::Roots() const {
+  std::vector<NodeId> roots = kernel->Roots();
+  if (bounds) roots.insert(roots.end(), {bounds->begin, bounds->end});
+  return roots;
+}
+
+std::vector<NodeId> Schedule::Parameters() const {
+  std::vector<NodeId> nodes = graph.Reach(Roots());
+  std::erase_if(
+      nodes, [&](NodeId id) { return graph[id].op != Op::kScalar && graph[id].op != Op::kSize; });
+  return nodes;
+}
+
+}  // namespace tilepool

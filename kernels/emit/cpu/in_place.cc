@@ -1,0 +1,76 @@
+#include "kernels/emit/cpu/in_place.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_format.h"
+#include "core/schedule/chain.h"
+#include "kernels/emit/cpu/frame.h"
+
+namespace tilepool {
+namespace {
+
+void AddTerm(const CpuSchedule& schedule, const InPlace& loop, const Reduction& reduction,
+             int lanes, PlanWriter& plan) {
+  LineWriter term(schedule, schedule.line_axis, lanes);
+  const Operands& factors = schedule.graph[loop.term].operands;
+  if (loop.repeats > 0 && term.PrefersInterleaved(factors[1])) {
+    term.Define({reduction.kept});
+    const std::string activations = term.DefineInterleaved(factors[0]);
+    const std::string weights = term.DefineInterleaved(factors[1]);
+    term.AddStatement(absl::StrFormat("return Keep(Times(%s, %s), Interleave(%s));", activations,
+                                      weights, term.Lanes("lanes", reduction.kept)));
+  } else {
+    term.Define({loop.term, reduction.kept}, reduction.monoid == Monoid::kSum ? loop.term : -1);
+    term.AddStatement(absl::StrFormat("return Keep(%s, %s);", term.Line(loop.term, reduction.type),
+                                      term.Lanes("lanes", reduction.kept)));
+  }
+  plan.AddFunction("auto Term(const auto& at, auto lanes)", term);
+}
+
+// Apart from the loads, since a prefetch among them would keep equal ones from merging.
+void AddFetch(const CpuSchedule& schedule, const InPlace& loop, int lanes, PlanWriter& plan) {
+  AxisOrder loops = schedule.results;
+  loops.insert(loops.end(), schedule.reduced.begin(), schedule.reduced.end());
+  const bool has_one_stream =
+      std::ranges::all_of(schedule.results, [&](int axis) { return loop.block[axis] == 1; }) &&
+      loop.repeats == 0 && !loops.empty() && loops.back() == schedule.line_axis;
+  LineWriter writer(schedule, -1, lanes);
+  AxisSet fetched = 0;
+  for (const NodeId id : loop.prefetched) {
+    const Node& load = schedule.graph[id];
+    fetched |= load.axes;
+    writer.Define({load.operands[0]});
+    const auto [tensor, first] = writer.PlaceOf(load);
+    const bool in_sequence = has_one_stream && IsSequential(schedule, id, loops);
+    writer.AddStatement(absl::StrFormat("Prefetch%s(%s.AddressOf(%s) + %d);",
+                                        in_sequence ? "InSequence" : "", tensor, first,
+                                        loop.prefetch_bytes));
+  }
+  if (!schedule.kernel->Is<Map>()) plan.AddList("kFetched", Members(fetched));
+  plan.AddFunction("void Fetch(const auto& at, AllLanes lanes = {})", writer);
+}
+
+}  // namespace
+
+std::string EmitInPlace(const CpuSchedule& schedule, const InPlace& loop, int lanes) {
+  PlanWriter plan;
+  AddNest(schedule, plan);
+  const Reduction* reduction = schedule.kernel->reduction();
+  if (reduction != nullptr) {
+    plan.AddList("kReduced", schedule.reduced);
+    plan.AddType("Monoid", MonoidName(schedule, *reduction));
+    plan.AddConstant("kLineAxis", schedule.line_axis);
+    plan.AddList("kBlock", loop.block);
+    plan.AddConstant("kSpreadAxis", loop.spread_axis);
+    plan.AddList("kUnrolled", Members(loop.unrolled & schedule.whole));
+    plan.AddConstant("kRepeats", loop.repeats);
+    plan.AddBounds(schedule.bounds, LineWriter(schedule, -1, lanes));
+    AddTerm(schedule, loop, *reduction, lanes, plan);
+  }
+  AddFetch(schedule, loop, lanes, plan);
+  AddWrite(schedule, schedule.results, lanes, plan);
+  return reduction != nullptr ? FrameSource(schedule, lanes, plan, "reduce", "Reduce")
+                              : FrameSource(schedule, lanes, plan, "map", "Map");
+}
+
+}  // namespace tilepool

@@ -1,0 +1,25 @@
+#include "kernels/emit/cpu/source.h"
+
+#include <variant>
+
+#include "absl/functional/overload.h"
+#include "kernels/emit/cpu/attention.h"
+#include "kernels/emit/cpu/in_place.h"
+#include "kernels/emit/cpu/rowwise.h"
+#include "kernels/emit/cpu/staged.h"
+#include "kernels/emit/cpu/transposed.h"
+
+namespace tilepool {
+
+std::string EmitForCpu(const CpuSchedule& schedule, const Target& target) {
+  return std::visit(
+      absl::Overload(
+          [&](const InPlace& loop) { return EmitInPlace(schedule, loop, target.lanes); },
+          [&](const Transposing& loop) { return EmitTransposed(schedule, loop, target.lanes); },
+          [&](const Staging& loop) { return EmitStaged(schedule, loop, target.lanes); },
+          [&](const Sweeping& loop) { return EmitRowwise(schedule, loop, target); },
+          [&](const Attending& loop) { return EmitAttention(schedule, loop, target); }),
+      schedule.main_loop);
+}
+
+}  // namespace tilepool

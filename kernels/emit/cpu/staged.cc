@@ -1,0 +1,142 @@
+#include "kernels/emit/cpu/staged.h"
+
+#include <vector>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "core/schedule/chain.h"
+#include "core/schedule/cpu/runs.h"
+#include "core/schedule/cpu/staging.h"
+#include "kernels/emit/cpu/frame.h"
+
+namespace tilepool {
+namespace {
+
+std::string FunctionOfPoint(const LineWriter& writer) {
+  return absl::StrFormat("[&](const auto& at) TILE_LAMBDA {\n  %s  }",
+                         absl::StrReplaceAll(writer.body(), {{"\n", "\n  "}}));
+}
+
+class StagedEmitter {
+ public:
+  StagedEmitter(const CpuSchedule& schedule, const Staging& staging, int lanes)
+      : schedule_(schedule), lanes_(lanes), covered_(staging.covered) {}
+
+  std::string Run(const Staging& staging) && {
+    const Reduction& reduction = std::get<Contract>(kernel_.family).reduction;
+    AddNest(schedule_, plan_);
+    plan_.AddList("kReduced", schedule_.reduced);
+    plan_.AddType("Monoid", MonoidName(schedule_, reduction));
+    AddStaged(staging.product, staging, reduction.type);
+    AddWrite(schedule_, staging.turned.empty() ? schedule_.results : staging.turned, lanes_, plan_);
+    return FrameSource(schedule_, lanes_, plan_, "contract", "Contract");
+  }
+
+ private:
+  void AddStaged(const Contraction& contraction, const Staging& staging, Dtype type) {
+    std::string leaf = "FmaLeaf<Monoid>";
+    if (staging.column_type == Dtype::kBf16) {
+      leaf = staging.squares ? "Bf16MatrixLeaf" : "Bf16Leaf";
+    } else if (staging.column_type == Dtype::kI16) {
+      leaf = "Int16Leaf";
+    } else if (staging.squares) {
+      leaf = absl::StrFormat("Int8MatrixLeaf<%v, %v>", staging.row_type == Dtype::kI8,
+                             staging.column_type == Dtype::kI8);
+    } else if (staging.column_type != type) {
+      leaf = absl::StrFormat("Int8Leaf<%v, %v>", staging.column_type == Dtype::kI8, staging.biased);
+    }
+    plan_.AddType("Leaf", leaf);
+    plan_.AddConstant("kBlockRows", staging.block_rows);
+    plan_.AddConstant("kBlockLines", staging.block_lines);
+    plan_.AddConstant("kRowsInPlace", staging.rows_in_place);
+    plan_.AddConstant("kPitch", staging.row_pitch);
+    plan_.AddBounds(schedule_.bounds, LineWriter(schedule_, -1, lanes_));
+    if (staging.rows_in_place) AddSegments(contraction.rows, staging.row_run);
+    const Groups groups = GroupsOf(schedule_, staging);
+    const bool turns = !staging.turned.empty();
+    plan_.AddList("kTurned", staging.turned);
+    plan_.AddList("kWriteRun",
+                  FindRun(schedule_, {}, turns ? groups.rows : groups.columns, covered_));
+    AddNotes("Write", kernel_.StoreRoots(), turns ? contraction.column_axes : contraction.row_axes);
+    AddOperand("Rows", contraction.rows, contraction.row_axes, staging.rows_by_depth, type);
+    AddOperand("Columns", contraction.columns, contraction.column_axes, staging.columns_by_depth,
+               type);
+  }
+
+  void AddSegments(NodeId load, const AxisOrder& run) {
+    plan_.AddList("kSegments",
+                  AxisOrder(schedule_.reduced.begin(), schedule_.reduced.end() - std::ssize(run)));
+    plan_.AddList("kSegment", run);
+    LineWriter address(schedule_, -1, lanes_);
+    address.AddStatement(
+        absl::StrFormat("return %s;", DefineAddress(schedule_.graph[load], address)));
+    plan_.AddFunction("u64 RowAddress(const auto& at, AllLanes lanes = {})", address);
+
+    const NodeId inside = schedule_.graph[load].operands[1];
+    AxisOrder padded = run;
+    std::erase_if(padded, [&](int axis) { return !Has(schedule_.graph[inside].axes, axis); });
+    plan_.AddList("kPadded", padded);
+    LineWriter test(schedule_, LineOf(padded), lanes_);
+    test.Define({inside});
+    test.AddStatement(absl::StrFormat("return Any(Both(lanes, Not(%s)));", test.Value(inside)));
+    plan_.AddFunction("bool IsPadding(const auto& at, auto lanes)", test);
+  }
+
+  void AddOperand(std::string_view name, NodeId operand, AxisSet own, bool by_depth, Dtype type) {
+    AxisOrder width = schedule_.results;
+    std::erase_if(width, [&](int axis) { return !Has(own, axis); });
+    plan_.AddList(absl::StrCat("k", name), width);
+    plan_.AddConstant(absl::StrCat("k", name, "ByDepth"), by_depth);
+    const AxisOrder& order = by_depth ? schedule_.reduced : width;
+    plan_.AddList(absl::StrCat("k", name, "Run"), FindRun(schedule_, {operand}, order, covered_));
+    AddNotes(name, {operand}, by_depth ? own : kernel_.reduced_axes());
+    LineWriter writer(schedule_, LineOf(order), lanes_);
+    writer.Define({operand});
+    writer.AddStatement(absl::StrFormat("return %s;", writer.Line(operand, type)));
+    plan_.AddFunction(absl::StrFormat("Line<%v> %s(const auto& at, auto lanes)", type, name),
+                      writer);
+  }
+
+  // The accesses of `roots` that are worth fetching ahead: those that come in runs, and move on
+  // along one of `others`. Their positions must not take a read to find.
+  void AddNotes(std::string_view name, const std::vector<NodeId>& roots, AxisSet others) {
+    const Graph& graph = schedule_.graph;
+    LineWriter writer(schedule_, -1, lanes_);
+    const auto note = [&](Dtype dtype, int slot, NodeId position) {
+      if (graph[position].reads || (graph[position].axes & others) == 0) return;
+      const AxisSet run = DenseAxes(graph, position, dtype, covered_);
+      if (run == 0) return;
+      LineWriter inner(schedule_, -1, lanes_);
+      inner.Define({position});
+      inner.AddStatement(absl::StrFormat("return %s;", inner.Value(position)));
+      writer.AddStatement(absl::StrFormat("runs.Add<Plan, List{%s}>(box, tensor<%s>(%d), %s);",
+                                          absl::StrJoin(Members(graph[position].axes & ~run), ", "),
+                                          FormatName(dtype), slot, FunctionOfPoint(inner)));
+    };
+    for (const NodeId id : graph.Reach(roots)) {
+      if (graph[id].IsLoad()) note(graph[id].dtype, graph[id].index, graph[id].operands[0]);
+    }
+    if (roots == kernel_.StoreRoots()) {
+      writer.AddStatement("if (streams) return;");
+      note(kernel_.store.dtype, kernel_.store.slot, kernel_.store.position);
+    }
+    plan_.AddFunction(
+        absl::StrFormat("void Note%s(const auto& box, Runs& runs, bool streams = false)", name),
+        writer);
+  }
+
+  const CpuSchedule& schedule_;
+  const Kernel& kernel_ = *schedule_.kernel;
+  int lanes_;
+  AxisSet covered_;
+  PlanWriter plan_;
+};
+
+}  // namespace
+
+std::string EmitStaged(const CpuSchedule& schedule, const Staging& staging, int lanes) {
+  return StagedEmitter(schedule, staging, lanes).Run(staging);
+}
+
+}  // namespace tilepool

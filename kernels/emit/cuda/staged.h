@@ -1,0 +1,17 @@
+// Writes the plan of a CUDA kernel whose operands go through stages: a contraction or attention.
+
+#ifndef kernelS_EMIT_CUDA_STAGED_H_
+#define kernelS_EMIT_CUDA_STAGED_H_
+
+#include <string>
+
+#include "core/schedule/cuda/schedule.h"
+
+namespace tilepool {
+
+std::string EmitStaged(const GpuSchedule& schedule, const Reduction& reduction, const GpuNest& nest,
+                       const GpuStaging& staging);
+
+}  // namespace tilepool
+
+#endif  // kernelS_EMIT_CUDA_STAGED_H_

@@ -1,0 +1,50 @@
+#include "kernels/emit/writers/plan_writer.h"
+
+#include <array>
+
+#include "absl/strings/str_replace.h"
+
+namespace tilepool {
+
+void PlanWriter::AddType(std::string_view name, std::string_view type) {
+  absl::StrAppendFormat(&members_, "  using %s = %s;\n", name, type);
+}
+
+void PlanWriter::AddStruct(std::string_view name, const PlanWriter& inner) {
+  absl::StrAppendFormat(&members_, "  struct %s {\n  %s};\n", name,
+                        absl::StrReplaceAll(inner.members_, {{"\n", "\n  "}}));
+}
+
+void PlanWriter::AddFunction(std::string_view signature, const LineWriter& writer) {
+  absl::StrAppendFormat(&functions_, "\n  TILE_INLINE %s {\n%s  }\n", signature, writer.body());
+}
+
+std::string MonoidName(const Schedule& schedule, const Reduction& reduction) {
+  if (schedule.run > 0 && reduction.IsFloatSum())
+    return absl::StrFormat("LongSum<%v, %d>", reduction.type, schedule.run);
+  static constexpr auto kNames =
+      std::to_array<std::string_view>({"Sum", "Product", "Max", "Min", "ArgMax", "ArgMin"});
+  return absl::StrFormat(
+      "%s<%v%s>", kNames[static_cast<size_t>(reduction.monoid)], reduction.type,
+      reduction.position_type ? absl::StrCat(", ", *reduction.position_type) : "");
+}
+
+void PlanWriter::AddBounds(const std::optional<WalkBounds>& bounds, LineWriter writer) {
+  AddConstant("kBoundedAxis", bounds ? bounds->axis : -1);
+  if (!bounds) return;
+  writer.Define({bounds->begin, bounds->end});
+  writer.AddStatement(
+      absl::StrFormat("return {%s, %s};", writer.Value(bounds->begin), writer.Value(bounds->end)));
+  AddFunction("Span Bounds(const auto& at, AllLanes lanes = {})", writer);
+}
+
+std::string PlanWriter::Definition(const Schedule& schedule) const {
+  return absl::StrFormat(
+      "namespace {\n\n"
+      "struct Plan : PlanBase<%d> {\n"
+      "  using PlanBase::PlanBase;\n%s%s};\n\n"
+      "}  // namespace\n\n",
+      schedule.kernel->slots.size() + schedule.Parameters().size(), members_, functions_);
+}
+
+}  // namespace tilepool
