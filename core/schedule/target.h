@@ -41,7 +41,7 @@ struct Target {
   bool dots_bf16 = false;
   bool dots_int8 = false;
   bool dots_int16 = false;  // In place of dots_int8: wider values, at half the pace.
-  bool matrices = false;    // Whether it has a matrix unit for bf16 and int8.
+  bool has_amx = false;     // AMX multiplies tiles of bf16 and int8.
 
   [[nodiscard]] DeviceLimits limits() const {
     if (gpu) return {.name = name, .leaves = gpu->leaves};

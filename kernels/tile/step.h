@@ -25,13 +25,13 @@ struct Step {
 
   bool streams = false;  // The result is too large to be worth keeping in the caches.
 
-  void* slab = nullptr;
-  i64 slab_elements = 0;  // That a slab has room for: whole lines.
-  bool first = true;      // The slab holds no sums yet.
-  bool last = true;       // The sums will be complete, so write the results.
+  void* accumulator = nullptr;
+  i64 accumulator_elements = 0;  // That an accumulator has room for: whole lines.
+  bool first = true;             // The accumulator holds no sums yet.
+  bool last = true;              // The sums will be complete, so write the results.
 
   // A step that merges, as after a split or a stretch of a long sum, has no terms. The sums to add
-  // are in this many slabs, which lie at intervals of `partial_bytes` from `slab`.
+  // are in this many accumulators, which lie at intervals of `partial_bytes` from `accumulator`.
   bool merges = false;
   i64 partials = 0;
   i64 partial_bytes = 0;

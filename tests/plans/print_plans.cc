@@ -21,8 +21,8 @@ namespace {
 // The numbers that a launch needs, and that the source does not hold.
 void PrintLaunch(const CpuSchedule& schedule) {
   for (const Loop& loop : schedule.loops) absl::PrintF("loop %d by %d; ", loop.axis, loop.edge);
-  absl::PrintF("%d sums of %d bytes; %d bytes of stages; stretch %d\n", schedule.slabs,
-               schedule.slab_bytes, schedule.stage_bytes, schedule.stretch);
+  absl::PrintF("%d sums of %d bytes; %d bytes of stages; stretch %d\n", schedule.accumulators,
+               schedule.accumulator_bytes, schedule.stage_bytes, schedule.stretch);
 }
 
 void PrintLaunch(const GpuSchedule& schedule) {

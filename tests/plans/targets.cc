@@ -29,7 +29,7 @@ std::vector<Target> SampleTargets() {
                       .dots_int8 = true};
   Target amx = avx512;
   amx.name = "amx";
-  amx.matrices = true;
+  amx.has_amx = true;
   return {avx512,
           gpu(90, 227, {Leaf::kFma, Leaf::kMma, Leaf::kWgmma}),
           gpu(80, 163, {Leaf::kFma, Leaf::kMma}),

@@ -120,8 +120,8 @@ Attending ChooseBlocks(const CpuSchedule& schedule, const Attention& attention, 
   blocks.group = (graph.TypicalVolume(attention.row_axes) > target.lanes ? 2 : 1) * target.lanes;
   blocks.block_rows = std::min(totals / 2, target.lanes);
   blocks.dots = may_dot && CanDot(graph, attention, target);
-  blocks.squares = blocks.dots && target.matrices;
-  if (blocks.squares) blocks.block_rows = 2 * target.lanes;
+  blocks.uses_amx = blocks.dots && target.has_amx;
+  if (blocks.uses_amx) blocks.block_rows = 2 * target.lanes;
   blocks.block_lines = lines > 1 ? 2 : 1;
   blocks.run = kStagedRun;
   const bool dynamic =
@@ -198,7 +198,7 @@ void SizeAttention(CpuSchedule& schedule, const Attending& blocks, const Edges& 
     return RoundUp(numbers * BitsOf(schedule.graph.real()) / 8, 128);
   };
   // The tops and the weights, the sums, and the queries.
-  schedule.slab_bytes = bytes((2 * RoundUp(rows, lanes)) + (rows * (columns + depth)));
+  schedule.accumulator_bytes = bytes((2 * RoundUp(rows, lanes)) + (rows * (columns + depth)));
   // The scores and, where they are staged, the keys and the values.
   const int64_t room = blocks.run + blocks.block_rows;
   schedule.stage_bytes =

@@ -158,20 +158,20 @@ class Joiner {
   std::vector<Loop> loops_;
 };
 
-// Gives each box of results whose sums are under way at the same time a slab of its own.
-void CountSlabs(CpuSchedule& schedule) {
+// Gives each box of results whose sums are under way at the same time an accumulator of its own.
+void CountAccumulators(CpuSchedule& schedule) {
   const Kernel& kernel = *schedule.kernel;
   std::vector<Loop>& loops = schedule.loops;
   Edges box = ExtentsOf(kernel);
   for (int i = 0; i < kernel.result_rank; ++i) box[i] = schedule.launcher.Edge(i);
   bool in_walk = schedule.launcher.partials() > 0;
-  schedule.slabs = 1;
+  schedule.accumulators = 1;
   for (Loop& loop : loops) {
     const int64_t count = CeilDivide(std::exchange(box[loop.axis], loop.edge), loop.edge);
     in_walk |= loop.axis >= kernel.result_rank;
     if (!in_walk || loop.axis >= kernel.result_rank) continue;
-    loop.slab_stride = schedule.slabs;
-    schedule.slabs = SaturatingMultiply(schedule.slabs, count);
+    loop.accumulator_stride = schedule.accumulators;
+    schedule.accumulators = SaturatingMultiply(schedule.accumulators, count);
   }
 }
 
@@ -259,7 +259,7 @@ absl::Status CutForCpu(CpuSchedule& schedule, const Partitioning& given, bool un
   }
 
   schedule.loops = joiner.loops();
-  CountSlabs(schedule);
+  CountAccumulators(schedule);
   FindAlignment(schedule, *preferred, target.lanes);
   Edges step = ExtentsOf(kernel);
   for (int i = 0; i < kernel.result_rank; ++i) step[i] = schedule.launcher.Edge(i);

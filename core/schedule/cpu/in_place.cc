@@ -378,8 +378,9 @@ void SizeInPlace(CpuSchedule& schedule, const Edges& step) {
   const Kernel& kernel = *schedule.kernel;
   const Reduction* reduction = schedule.kernel->reduction();
   if (reduction == nullptr) return;
-  schedule.slab_elements = RoundUp(static_cast<int64_t>(VolumeOf(step, schedule.results)), 32);
-  schedule.slab_bytes = schedule.slab_elements * schedule.BitsOfTotal(*reduction) / 8;
+  schedule.accumulator_elements =
+      RoundUp(static_cast<int64_t>(VolumeOf(step, schedule.results)), 32);
+  schedule.accumulator_bytes = schedule.accumulator_elements * schedule.BitsOfTotal(*reduction) / 8;
 }
 
 }  // namespace tilepool

@@ -15,9 +15,9 @@ Scratch Scratch::Of(const CpuSchedule& schedule, int workers) {
   const Launcher& launcher = schedule.launcher;
   const int64_t cubes =
       std::min(launcher.grid(), std::max(launcher.sharers(), launcher.tiles() * launcher.splits()));
-  const int64_t sums = SaturatingMultiply(schedule.slabs, schedule.slab_bytes);
+  const int64_t sums = SaturatingMultiply(schedule.accumulators, schedule.accumulator_bytes);
   const bool split = launcher.partials() > 0;
-  const int64_t own = SaturatingMultiply(sums, schedule.spare_slabs + (split ? 0 : 1));
+  const int64_t own = SaturatingMultiply(sums, schedule.spare_accumulators + (split ? 0 : 1));
   Scratch scratch{.workers = static_cast<int>(std::min<int64_t>(workers, cubes)),
                   .worker_bytes = SaturatingAdd(schedule.stage_bytes, own),
                   .partial_bytes = split ? sums : 0};

@@ -15,7 +15,7 @@ namespace tilepool {
 struct Loop {
   int axis;
   int64_t edge;
-  int64_t slab_stride = 0;  // How many slabs on the next tile's sums are.
+  int64_t accumulator_stride = 0;  // How many accumulators on the next tile's sums are.
 };
 
 // ---- One type for each main loop in kernels/families/cpu. All of it shapes the source. ----
@@ -47,8 +47,8 @@ struct Staging {
   // The leaf's operand types. Where they are narrower than the sums, it is a dot instruction.
   Dtype row_type = Dtype::kF32;
   Dtype column_type = Dtype::kF32;
-  int per_word = 1;      // How many of them make a word, which is as wide as a sum.
-  bool squares = false;  // Whether it is the matrix unit's, which takes 16 lines of each at once.
+  int per_word = 1;       // How many of them make a word, which is as wide as a sum.
+  bool uses_amx = false;  // AMX multiplies tiles of 16 rows.
   // Whether the rows are moved by 128 to give the int8 instruction one operand of each sign.
   bool biased = false;
   // Whether each operand is evaluated in lines along the depth, or else along its own axes.
@@ -60,7 +60,7 @@ struct Staging {
   AxisOrder row_run;
   // If the result is written along the rows, the order in which it is, once its sums are
   // transposed.
-  AxisOrder turned;
+  AxisOrder transposed;
   AxisSet covered = 0;    // Axes, dynamic ones too, that the source may take steps to cover.
   int block_rows = 1;     // The register block: this many rows,
   int block_lines = 1;    // of this many lines.
@@ -85,15 +85,15 @@ struct Attending {
   int run = 1;       // and keys.
   int block_rows = 1;
   int block_lines = 1;
-  int64_t pitch = 0;     // Of staged keys.
-  bool dots = false;     // Whether both products use bf16 dot instructions,
-  bool squares = false;  // and whether those are AMX's.
+  int64_t pitch = 0;      // Of staged keys.
+  bool dots = false;      // Whether both products use bf16 dot instructions,
+  bool uses_amx = false;  // and whether those are AMX's.
 };
 
 using MainLoop = std::variant<InPlace, Transposing, Staging, Sweeping, Attending>;
 
 // The loops cut a cube into **steps**: boxes that a kernel does in one call, in well under a
-// millisecond. Steps over the same results keep their running sums in one **slab**.
+// millisecond. Steps over the same results keep their running sums in one **accumulator**.
 struct CpuSchedule : Schedule {
   using Schedule::Schedule;
 
@@ -101,7 +101,7 @@ struct CpuSchedule : Schedule {
 
   // What shapes the kernel's source.
   MainLoop main_loop;
-  AxisOrder results;  // The order of a slab, and of writing the result.
+  AxisOrder results;  // The order of an accumulator, and of writing the result.
   AxisOrder reduced;
   int line_axis = -1;   // That the terms of a reduction in place run along; else the result's.
   AxisSet aligned = 0;  // Axes on which every step starts at a multiple of the lanes.
@@ -113,21 +113,21 @@ struct CpuSchedule : Schedule {
   std::vector<int> chain;
 
   bool streams = false;  // Whether the result is too large to be worth keeping in the caches.
-  int64_t slab_elements = 0;
-  int64_t slab_bytes = 0;
-  int64_t slabs = 0;  // That one cube needs at a time.
-  // For a long sum: after how many steps a slab is put aside, or else 0; and how many more slabs
-  // that takes for each of `slabs`.
+  int64_t accumulator_elements = 0;
+  int64_t accumulator_bytes = 0;
+  int64_t accumulators = 0;  // That one cube needs at a time.
+  // For a long sum: after how many steps an accumulator is put aside, or else 0; and how many more
+  // accumulators that takes for each of `accumulators`.
   int64_t stretch = 0;
-  int spare_slabs = 0;
+  int spare_accumulators = 0;
   int64_t stage_bytes = 0;  // For each worker.
 
   // Null unless the main loop is that of a product that decodes its weights.
   [[nodiscard]] const InPlace* decoder() const;
 };
 
-// How a kernel's scratch is laid out: for each worker its stages, its spare slabs and its slabs;
-// then all partial sums.
+// How a kernel's scratch is laid out: for each worker its stages, its spare accumulators and its
+// accumulators; then all partial sums.
 struct Scratch {
   static Scratch Of(const CpuSchedule& schedule, int workers);
 

@@ -66,7 +66,7 @@ class EdgeChooser {
     SetGranule(preferred.granule, groups_.columns, int64_t{staging_.block_lines} * target_.lanes,
                kUsualDepth);
     SetGranule(preferred.granule, reduced,
-               int64_t{target_.lanes} * (staging_.squares ? per_word : 1), kMostWindow);
+               int64_t{target_.lanes} * (staging_.uses_amx ? per_word : 1), kMostWindow);
     if (groups_.rows.size() == 1 && groups_.columns.size() == 1) {
       for (const int axis : {groups_.rows[0], groups_.columns[0]})
         preferred.units[axis] = preferred.granule[axis];
@@ -95,7 +95,7 @@ class EdgeChooser {
 
  private:
   // How many times as fast the leaf multiplies words as vector registers do, in practice.
-  [[nodiscard]] double Pace() const { return staging_.squares ? 4 : 1; }
+  [[nodiscard]] double Pace() const { return staging_.uses_amx ? 4 : 1; }
 
   // Takes the inner axes of `order` whole, as far as they span at most `most` points, so that they
   // can run together. The next one makes the points a multiple of `multiple`, if few more will do.
@@ -127,7 +127,7 @@ class EdgeChooser {
 
     // Whichever operand streams from memory should come in long runs.
     double depth = kUsualDepth;
-    if (staging_.squares && !few_rows) {
+    if (staging_.uses_amx && !few_rows) {
       depth = kMostDepthWords;
     } else if (few_rows) {
       depth = staging_.columns_by_depth ? 2 * kUsualDepth : std::max(kShallowDepth, rows);
@@ -269,9 +269,9 @@ void SizeStaged(CpuSchedule& schedule, Staging& staging, const Edges& step, cons
     return RoundUp(offset + (words * word_bytes), 128);
   };
 
-  const bool turns = !staging.turned.empty();
-  schedule.slab_elements = RoundUp(RoundUp(rows, turns ? lanes : 1) * columns, 32);
-  schedule.slab_bytes = schedule.slab_elements * word_bytes;
+  const bool transposes_sums = !staging.transposed.empty();
+  schedule.accumulator_elements = RoundUp(RoundUp(rows, transposes_sums ? lanes : 1) * columns, 32);
+  schedule.accumulator_bytes = schedule.accumulator_elements * word_bytes;
   staging.columns_offset = after(0, rows * std::max(panel_words, staging.row_pitch));
   staging.strip_offset = after(staging.columns_offset, columns * panel_words);
   // A strip holds a line's worth of columns by depth, or a word's worth of depth by width, or the
@@ -279,7 +279,7 @@ void SizeStaged(CpuSchedule& schedule, Staging& staging, const Edges& step, cons
   schedule.stage_bytes =
       after(staging.strip_offset,
             std::max({lanes * staging.row_pitch, std::max(rows, columns) + (4 * lanes),
-                      turns ? schedule.slab_elements : 0}));
+                      transposes_sums ? schedule.accumulator_elements : 0}));
 }
 
 }  // namespace tilepool

@@ -20,8 +20,8 @@ constexpr int kMostBlockRows = 16;
 constexpr int kMostRowsInPlace =
     8;  // Rows of a tensor may all fall in one set of the nearest cache.
 constexpr double kLeastSegmentWords = 16;
-constexpr double kTurningCost = 10;     // Of a line of sums.
-constexpr double kTransposingCost = 3;  // Of a line, as LineCost counts.
+constexpr double kTransposedSumsCost = 10;  // Of a line of sums.
+constexpr double kTransposingCost = 3;      // Of a line, as LineCost counts.
 
 // An order of some axes, and the cost of a point with lines along its end.
 struct Lines {
@@ -42,14 +42,14 @@ class StagingChooser {
 
   Staging& Run() {
     schedule_.permutes = true;
-    staging_.squares = target_.matrices && Dots();
+    staging_.uses_amx = target_.has_amx && Dots();
     Orient();
     ChooseTypes();
     ChooseOrders();
     groups_ = GroupsOf(schedule_, staging_);
     staging_.rows_in_place = !FindRowRun(schedule_, staging_, Coverable()).empty();
-    if (staging_.squares) {
-      ChooseSquares();
+    if (staging_.uses_amx) {
+      ChooseAmxBlock();
     } else {
       ChooseBlock();
       staging_.rows_in_place &= staging_.block_rows <= kMostRowsInPlace;
@@ -99,9 +99,9 @@ class StagingChooser {
   }
 
   // Of the store along `rows`, which takes a transpose of the sums.
-  [[nodiscard]] Lines Turned(AxisSet rows) const {
+  [[nodiscard]] Lines Transposed(AxisSet rows) const {
     Lines lines = Cheapest({}, rows);
-    lines.cost += kTurningCost / target_.lanes;
+    lines.cost += kTransposedSumsCost / target_.lanes;
     return lines;
   }
 
@@ -115,9 +115,9 @@ class StagingChooser {
           transposes ? kTransposingCost * depth / target_.lanes / Reach(rows) : 0;
       const double count = Reach(columns);
       const double lines = std::ceil(count / target_.lanes);
-      const double multiplying = staging_.squares ? 1.0 / 32 : 0.5;
+      const double multiplying = staging_.uses_amx ? 1.0 / 32 : 0.5;
       return staging + (multiplying * depth * lines / count) +
-             std::min(Cheapest({}, columns).cost, Turned(rows).cost);
+             std::min(Cheapest({}, columns).cost, Transposed(rows).cost);
     };
     if (cost(contraction_.rows, contraction_.row_axes, contraction_.column_axes) <
         cost(contraction_.columns, contraction_.column_axes, contraction_.row_axes)) {
@@ -150,7 +150,7 @@ class StagingChooser {
         if (!IsExactIn(graph_, *operand, Dtype::kBf16))
           *operand = graph_.Cast(*operand, Dtype::kBf16);
       }
-    } else if (*rows == *columns && *rows != Dtype::kI16 && !staging_.squares) {
+    } else if (*rows == *columns && *rows != Dtype::kI16 && !staging_.uses_amx) {
       staging_.biased = true;
       staging_.row_type = *rows == Dtype::kI8 ? Dtype::kU8 : Dtype::kI8;
     }
@@ -160,13 +160,14 @@ class StagingChooser {
     const double rows = Reach(contraction_.row_axes);
     const double columns = Reach(contraction_.column_axes);
     const Lines written = Cheapest({}, contraction_.column_axes);
-    const Lines turned = Turned(contraction_.row_axes);
-    const bool turns = turned.cost < written.cost;
+    const Lines transposed = Transposed(contraction_.row_axes);
+    const bool transposes_sums = transposed.cost < written.cost;
     const int column_axis =
-        (turns ? Cheapest({contraction_.columns}, contraction_.column_axes) : written).order.back();
+        (transposes_sums ? Cheapest({contraction_.columns}, contraction_.column_axes) : written)
+            .order.back();
     const Lines by_row =
-        turns ? Along({contraction_.rows}, contraction_.row_axes, turned.order.back())
-              : Cheapest({contraction_.rows}, contraction_.row_axes);
+        transposes_sums ? Along({contraction_.rows}, contraction_.row_axes, transposed.order.back())
+                        : Cheapest({contraction_.rows}, contraction_.row_axes);
     const Lines by_column = Along({contraction_.columns}, contraction_.column_axes, column_axis);
 
     // Both operands must take the depth in one order.
@@ -191,20 +192,21 @@ class StagingChooser {
       order.insert(order.end(), first.begin(), first.end());
       order.insert(order.end(), second.begin(), second.end());
     };
-    const AxisOrder row_order = OrderWith(
-        contraction_.row_axes, staging_.rows_by_depth && !turns ? -1 : by_row.order.back());
+    const AxisOrder row_order =
+        OrderWith(contraction_.row_axes,
+                  staging_.rows_by_depth && !transposes_sums ? -1 : by_row.order.back());
     const AxisOrder column_order = OrderWith(contraction_.column_axes, column_axis);
-    if (turns) append(staging_.turned = results, column_order, row_order);
+    if (transposes_sums) append(staging_.transposed = results, column_order, row_order);
     append(results, row_order, column_order);
     schedule_.line_axis = column_axis;
   }
 
-  void ChooseSquares() {
+  void ChooseAmxBlock() {
     const int side = target_.lanes;
     staging_.block_rows = Reach(contraction_.row_axes) > side ? 2 * side : side;
     staging_.block_lines = Reach(contraction_.column_axes) > side ? 2 : 1;
     if (!staging_.rows_in_place) return;
-    // A square's lines lie evenly apart, and each had best be one line of the cache.
+    // An AMX tile's lines lie evenly apart, and each had best be one line of the cache.
     const Node& load = graph_[contraction_.rows];
     const Flow flow = FlowsAlong(graph_, groups_.rows.back())[load.operands[0]];
     staging_.rows_in_place = groups_.rows.size() == 1 && flow.form == Flow::Form::kRamp &&
@@ -302,7 +304,7 @@ AxisOrder FindRowRun(const CpuSchedule& schedule, const Staging& staging, AxisSe
   const AxisOrder& depth = schedule.reduced;
   AxisOrder run = FindRunAt(schedule, load.operands[0], depth, whole);
   if (run == depth && graph.IsTrue(load.operands[1])) return run;
-  if (staging.squares || run.empty()) return {};
+  if (staging.uses_amx || run.empty()) return {};
 
   const AxisSet padded = graph[load.operands[1]].axes;
   AxisSet axes = 0;

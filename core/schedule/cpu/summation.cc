@@ -26,8 +26,8 @@ double AddsInStep(const CpuSchedule& schedule, const Edges& step, int64_t line_p
   return adds;
 }
 
-// How many steps add to one slab, at most.
-int64_t StepsPerSlab(const CpuSchedule& schedule) {
+// How many steps add to one accumulator, at most.
+int64_t StepsPerAccumulator(const CpuSchedule& schedule) {
   Edges box = ExtentsOf(*schedule.kernel);
   int64_t steps = 1;
   for (const Loop& loop : schedule.loops) {
@@ -53,15 +53,15 @@ void LimitRunsOnCpu(CpuSchedule& schedule, const Edges& step, const Target& targ
 
   int64_t stretch = kLongestRun;
   if (const auto* blocks = std::get_if<Attending>(&schedule.main_loop)) {
-    // Its steps add to the slab after each few keys.
+    // Its steps add to the accumulator after each few keys.
     const auto keys = static_cast<int64_t>(VolumeOf(step, blocks->keys));
     const int64_t at_once = std::min<int64_t>(blocks->run, step[blocks->keys.back()]);
     stretch = CeilDivide(stretch, CeilDivide(keys, at_once));
   }
-  const int64_t stretches = CeilDivide(StepsPerSlab(schedule), stretch);
+  const int64_t stretches = CeilDivide(StepsPerAccumulator(schedule), stretch);
   if (stretches == 1) return;
   schedule.stretch = stretch;
-  schedule.spare_slabs = std::bit_width(static_cast<uint64_t>(stretches)) - 1;
+  schedule.spare_accumulators = std::bit_width(static_cast<uint64_t>(stretches)) - 1;
 }
 
 }  // namespace tilepool

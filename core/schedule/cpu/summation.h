@@ -8,7 +8,8 @@
 
 namespace tilepool {
 
-// `step` is the largest box of a step. Call it last: slabs hold plain totals, whatever it decides.
+// `step` is the largest box of a step. Call it last: accumulators hold plain totals, whatever it
+// decides.
 void LimitRunsOnCpu(CpuSchedule& schedule, const Edges& step, const Target& target);
 
 }  // namespace tilepool

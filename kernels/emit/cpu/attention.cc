@@ -14,7 +14,7 @@ class AttentionEmitter {
   std::string Run(const Attention& attention) && {
     AddNest(schedule_, plan_);
     plan_.AddType("Number", NameOf(graph_.real()));
-    const char* dot_leaf = blocks_.squares ? "Bf16MatrixLeaf" : "Bf16Leaf";
+    const char* dot_leaf = blocks_.uses_amx ? "Bf16MatrixLeaf" : "Bf16Leaf";
     plan_.AddType("Leaf", blocks_.dots ? dot_leaf : "FmaLeaf<Sum<Number>>");
     plan_.AddList("kRows", blocks_.rows);
     plan_.AddList("kColumns", blocks_.columns);

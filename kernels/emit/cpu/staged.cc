@@ -29,7 +29,8 @@ class StagedEmitter {
     plan_.AddList("kReduced", schedule_.reduced);
     plan_.AddType("Monoid", MonoidName(schedule_, reduction));
     AddStaged(staging.product, staging, reduction.type);
-    AddWrite(schedule_, staging.turned.empty() ? schedule_.results : staging.turned, lanes_, plan_);
+    AddWrite(schedule_, staging.transposed.empty() ? schedule_.results : staging.transposed, lanes_,
+             plan_);
     return FrameSource(schedule_, lanes_, plan_, "contract", "Contract");
   }
 
@@ -37,10 +38,10 @@ class StagedEmitter {
   void AddStaged(const Contraction& contraction, const Staging& staging, Dtype type) {
     std::string leaf = "FmaLeaf<Monoid>";
     if (staging.column_type == Dtype::kBf16) {
-      leaf = staging.squares ? "Bf16MatrixLeaf" : "Bf16Leaf";
+      leaf = staging.uses_amx ? "Bf16MatrixLeaf" : "Bf16Leaf";
     } else if (staging.column_type == Dtype::kI16) {
       leaf = "Int16Leaf";
-    } else if (staging.squares) {
+    } else if (staging.uses_amx) {
       leaf = absl::StrFormat("Int8MatrixLeaf<%v, %v>", staging.row_type == Dtype::kI8,
                              staging.column_type == Dtype::kI8);
     } else if (staging.column_type != type) {
@@ -54,11 +55,12 @@ class StagedEmitter {
     plan_.AddBounds(schedule_.bounds, LineWriter(schedule_, -1, lanes_));
     if (staging.rows_in_place) AddSegments(contraction.rows, staging.row_run);
     const Groups groups = GroupsOf(schedule_, staging);
-    const bool turns = !staging.turned.empty();
-    plan_.AddList("kTurned", staging.turned);
+    const bool transposes_sums = !staging.transposed.empty();
+    plan_.AddList("kTransposed", staging.transposed);
     plan_.AddList("kWriteRun",
-                  FindRun(schedule_, {}, turns ? groups.rows : groups.columns, covered_));
-    AddNotes("Write", kernel_.StoreRoots(), turns ? contraction.column_axes : contraction.row_axes);
+                  FindRun(schedule_, {}, transposes_sums ? groups.rows : groups.columns, covered_));
+    AddNotes("Write", kernel_.StoreRoots(),
+             transposes_sums ? contraction.column_axes : contraction.row_axes);
     AddOperand("Rows", contraction.rows, contraction.row_axes, staging.rows_by_depth, type);
     AddOperand("Columns", contraction.columns, contraction.column_axes, staging.columns_by_depth,
                type);

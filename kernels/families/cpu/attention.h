@@ -15,8 +15,8 @@
 #ifndef KERNELS_FAMILIES_CPU_ATTENTION_H_
 #define KERNELS_FAMILIES_CPU_ATTENTION_H_
 
+#include "kernels/tile/cpu/amx.h"
 #include "kernels/tile/cpu/entry.h"
-#include "kernels/tile/cpu/matrices.h"
 #include "kernels/tile/cpu/stage.h"
 #include "kernels/tile/cpu/weighted_sums.h"
 
@@ -74,7 +74,7 @@ class ManyRows {
   static constexpr int kKeyAxis = Plan::kKeys.Last();
   static constexpr int kPerWord = Leaf::kPerWord;
   static constexpr int kKeysAtOnce = kPerWord * Leaf::kWordsAtOnce;
-  static constexpr bool kTakesSquares = Leaf::kWordsAtOnce > 1;
+  static constexpr bool kUsesAmx = Leaf::kWordsAtOnce > 1;
   static constexpr int kGroup = Plan::kGroup;
   static constexpr int kLines = kGroup / kLanes;
   static constexpr int kBlockKeys = Plan::kBlockRows;
@@ -97,9 +97,9 @@ class ManyRows {
     return scores_ + (key * kGroup) + (line * kLanes);
   }
 
-  // To whole squares of depth.
+  // To whole AMX tiles of depth.
   TILE_INLINE void PadKey(i64 key) const {
-    if constexpr (kTakesSquares) WriteLine(keys_ + (key * Plan::kPitch) + depth_, Line<Number>{});
+    if constexpr (kUsesAmx) WriteLine(keys_ + (key * Plan::kPitch) + depth_, Line<Number>{});
   }
 
   TILE_INLINE void Stage(const Point<Plan>& first, i64 count) const {
@@ -123,7 +123,7 @@ class ManyRows {
         WriteLine(ValuesOf(i / kPerWord, line), Leaf::Pack(values));
       }
     }
-    if constexpr (kTakesSquares) {
+    if constexpr (kUsesAmx) {
       for (i64 word = Pieces(count, kPerWord); word % kLanes != 0; ++word) {
         for (i64 line = 0; line < sums_.lines(); ++line)
           WriteLine(ValuesOf(word, line), Line<Number>{});
@@ -134,12 +134,12 @@ class ManyRows {
   }
 
   TILE_INLINE void Dot(i64 row, const Number* keys, i64 count) const
-    requires kTakesSquares
+    requires kUsesAmx
   {
     for (i64 key = 0; key < count; key += kBlockKeys, keys += kBlockKeys * Plan::kPitch) {
-      MultiplySquares<Leaf, kBlockKeys / kLanes, kLines, Number>(
-          SquaresOf(keys, Plan::kPitch), SquaresOf<const Number, kGroup>(QueriesOf(row)),
-          Pieces(depth_, kLanes), SquaresOf<Number, kGroup>(ScoresOf(key)), true, [] {});
+      MultiplyAmxTiles<Leaf, kBlockKeys / kLanes, kLines, Number>(
+          AmxTilesOf(keys, Plan::kPitch), AmxTilesOf<const Number, kGroup>(QueriesOf(row)),
+          Pieces(depth_, kLanes), AmxTilesOf<Number, kGroup>(ScoresOf(key)), true, [] {});
     }
   }
 
@@ -204,7 +204,7 @@ class ManyRows {
   }
 
   TILE_INLINE void Add(i64 row, const Number* values, i64 words, const Number* scales) const
-    requires kTakesSquares
+    requires kUsesAmx
   {
     const i64 depth = Pieces(words, kLanes);
     Clear(ScoresOf(words), ((depth * kLanes) - words) * kGroup);
@@ -216,9 +216,9 @@ class ManyRows {
     constexpr int kWidth = Plan::kBlockLines * kLanes;
     const i64 pitch = sums_.lines() * kLanes;
     for (i64 column = 0; column < pitch; column += kWidth, values += Plan::kRun * kWidth) {
-      MultiplySquares<Leaf, kLines, Plan::kBlockLines, Number>(
-          SquaresOf<const Number, kGroup>(scores_), SquaresOf<const Number, kWidth>(values), depth,
-          SumsOf(sums_.sums(row) + column, pitch), false, [] {});
+      MultiplyAmxTiles<Leaf, kLines, Plan::kBlockLines, Number>(
+          AmxTilesOf<const Number, kGroup>(scores_), AmxTilesOf<const Number, kWidth>(values),
+          depth, SumsOf(sums_.sums(row) + column, pitch), false, [] {});
     }
   }
 

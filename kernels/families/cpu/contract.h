@@ -15,7 +15,7 @@
 //     kPadded, IsPadding      the one of those inner axes, if any, along which padding may begin
 //   kPitch                    in words, of rows that are staged by depth
 //   Rows, Columns             a line of each operand
-//   kTurned                   empty, or the order of writing, if that is along the rows
+//   kTransposed                   empty, or the order of writing, if that is along the rows
 //   kRowsRun, kColumnsRun, kWriteRun  the axes that the lines of those two and of Write run through
 //   NoteRows, NoteColumns, NoteWrite  add what the three touch in a box to some Runs
 //   kBoundedAxis              -1, or an axis on which no term outside Bounds(at) is kept
@@ -23,9 +23,9 @@
 #ifndef KERNELS_FAMILIES_CPU_CONTRACT_H_
 #define KERNELS_FAMILIES_CPU_CONTRACT_H_
 
+#include "kernels/tile/cpu/accumulator.h"
+#include "kernels/tile/cpu/amx_mma.h"
 #include "kernels/tile/cpu/entry.h"
-#include "kernels/tile/cpu/matrix_mma.h"
-#include "kernels/tile/cpu/slab.h"
 #include "kernels/tile/cpu/stage.h"
 
 namespace tilepool::tile {
@@ -43,11 +43,11 @@ class Contraction {
         columns_{.base = static_cast<Word*>(step.columns), .words = rows_.words},
         panels_(Pieces(VolumeOf<Plan::kColumns>(box), kBlockColumns)) {}
 
-  // Only segments of whole words or squares do without a stage, which would pad them.
+  // Only segments of whole words or AMX tiles do without a stage, which would pad them.
   [[nodiscard]] TILE_INLINE bool ReadsRowsInPlace() const {
     if constexpr (Plan::kRowsInPlace) {
       return VolumeOf<Plan::kSegment>(box_) % (Leaf::kPerWord * Leaf::kWordsAtOnce) == 0 &&
-             (!kTakesSquares || VolumeOf<Plan::kRows>(box_) % Plan::kBlockRows == 0);
+             (!kUsesAmx || VolumeOf<Plan::kRows>(box_) % Plan::kBlockRows == 0);
     }
     return false;
   }
@@ -63,7 +63,7 @@ class Contraction {
       StageByWidth<Leaf, Plan::kRows, Plan::kReduced, Plan::kPeels>(
           operand, box, CornerOf<Plan>(box), strip_, rows_);
     }
-    if constexpr (kTakesSquares) SquareRows();
+    if constexpr (kUsesAmx) PadRowsForAmx();
   }
 
   TILE_INLINE void StageColumns(Plan& plan) const {
@@ -83,19 +83,20 @@ class Contraction {
           operand, box, CornerOf<Plan>(box), strip_, columns_);
     }
     if constexpr (Leaf::kBias != 0) Block::NoteBias(columns_, panels_);
-    if constexpr (kTakesSquares) PadDepth(columns_, panels_);
+    if constexpr (kUsesAmx) PadDepth(columns_, panels_);
   }
 
-  TILE_INLINE void Multiply(Plan& plan, void* slab, bool first, const Runs& ahead) const {
+  TILE_INLINE void Multiply(Plan& plan, void* accumulator, bool first, const Runs& ahead) const {
     const i64 blocks = Pieces(VolumeOf<Plan::kRows>(box_), Plan::kBlockRows);
     Prefetcher prefetcher =
         ahead.Spread(blocks * panels_ * (columns_.words / Block::kWordsPerTurn));
     const i64 lines = Pieces(VolumeOf<Plan::kColumns>(box_), kLanes);
     Point<Plan> row = CornerOf<Plan>(box_);
-    typename InPlace::Starts starts[Plan::kRowsInPlace && !kTakesSquares ? Plan::kPitch : 1];
+    typename InPlace::Starts starts[Plan::kRowsInPlace && !kUsesAmx ? Plan::kPitch : 1];
     const Block mma = {};
     for (i64 block = 0; block < blocks; ++block) {
-      Word* sums = static_cast<Word*>(slab) + (block * Plan::kBlockRows * panels_ * kBlockColumns);
+      Word* sums =
+          static_cast<Word*>(accumulator) + (block * Plan::kBlockRows * panels_ * kBlockColumns);
       mma.Multiply(RowsOf(plan, block, row, starts), columns_, lines, sums, first, prefetcher);
     }
   }
@@ -105,10 +106,10 @@ class Contraction {
   using Word = Plan::Monoid::Number;
   using Block = Mma<Leaf, Plan::kBlockRows, Plan::kBlockLines>;
   using InPlace = RowsInPlace<Word, Plan::kBlockRows>;
-  static constexpr bool kTakesSquares = Leaf::kWordsAtOnce > 1;
+  static constexpr bool kUsesAmx = Leaf::kWordsAtOnce > 1;
 
-  // Makes the staged rows whole squares, in each of which a line is a row.
-  TILE_INLINE void SquareRows() const {
+  // Makes the staged rows whole AMX tiles, in each of which a line is a row.
+  TILE_INLINE void PadRowsForAmx() const {
     const i64 blocks = Pieces(VolumeOf<Plan::kRows>(box_), Plan::kBlockRows);
     if constexpr (Plan::kRowsByDepth) {
       for (i64 row = 0; row < blocks * Plan::kBlockRows; ++row)
@@ -123,13 +124,13 @@ class Contraction {
   // `at` is the block's first row, and becomes the next block's.
   TILE_INLINE auto RowsOf(Plan& plan, i64 block, Point<Plan>& at, InPlace::Starts* starts) const {
     const Word* staged = rows_.base + (block * Plan::kBlockRows * Plan::kPitch);
-    if constexpr (kTakesSquares && !Plan::kRowsByDepth) {
-      return SquaresOf<const Word, Plan::kBlockRows>(rows_[block]);
-    } else if constexpr (kTakesSquares) {
+    if constexpr (kUsesAmx && !Plan::kRowsByDepth) {
+      return AmxTilesOf<const Word, Plan::kBlockRows>(rows_[block]);
+    } else if constexpr (kUsesAmx) {
       if constexpr (Plan::kRowsInPlace) {
-        if (ReadsRowsInPlace()) return SquaresInPlace(plan, at);
+        if (ReadsRowsInPlace()) return AmxTilesInPlace(plan, at);
       }
-      return SquaresOf(staged, Plan::kPitch);
+      return AmxTilesOf(staged, Plan::kPitch);
     } else if constexpr (Plan::kRowsInPlace) {
       if (ReadsRowsInPlace()) return FindSegments(plan, at, starts);
       for (i64 row = 0; row < Plan::kBlockRows; ++row)
@@ -167,13 +168,13 @@ class Contraction {
   }
 
   // The planner has seen that rows are a whole number of words apart.
-  TILE_INLINE static Squares<const Word> SquaresInPlace(Plan& plan, Point<Plan>& at) {
+  TILE_INLINE static AmxTiles<const Word> AmxTilesInPlace(Plan& plan, Point<Plan>& at) {
     const auto address = [&](i64 rows_on) TILE_LAMBDA {
       at[Plan::kRows.Last()] += rows_on;
       return static_cast<const Word*>(PointerTo(plan.RowAddress(at)));
     };
     const Word* first = address(0);
-    return SquaresOf(first, (address(Plan::kBlockRows) - first) / Plan::kBlockRows);
+    return AmxTilesOf(first, (address(Plan::kBlockRows) - first) / Plan::kBlockRows);
   }
 
   // To the next row. After the last comes the first again, whose sums are dropped.
@@ -220,33 +221,34 @@ TILE_INLINE void DrainAlongRows(Plan& plan, Step step, const Box<Plan>& box) {
   const i64 pitch = Pieces(columns, kBlockColumns) * kBlockColumns;
   const i64 rows = Pieces(VolumeOf<Plan::kRows>(box), kLanes) * kLanes;
   for (i64 row = 0; row < rows; row += kLanes) {
-    TransposeStrip(static_cast<Word*>(step.slab) + (row * pitch), pitch, columns,
+    TransposeStrip(static_cast<Word*>(step.accumulator) + (row * pitch), pitch, columns,
                    static_cast<Word*>(step.strip) + row, rows);
   }
-  step.slab = step.strip;
-  Slab<Plan, Plan::kRows.size, kLanes, Plan::kTurned>(step, box).template Drain<Plan::kWriteRun>(
-      plan);
+  step.accumulator = step.strip;
+  Accumulator<Plan, Plan::kRows.size, kLanes, Plan::kTransposed>(step, box)
+      .template Drain<Plan::kWriteRun>(plan);
 }
 
 template <typename Plan>
 TILE_INLINE void Contract(Plan& plan, const Step& step) {
   const Box<Plan> box = BoxOf<Plan>(step.box);
-  const Slab<Plan, Plan::kColumns.size, Contraction<Plan>::kBlockColumns> slab(step, box);
+  const Accumulator<Plan, Plan::kColumns.size, Contraction<Plan>::kBlockColumns> accumulator(step,
+                                                                                             box);
   if (step.merges) {
-    slab.Merge();
+    accumulator.Merge();
   } else if (const Box<Plan> walk = WalkOf(plan, box); VolumeOf<Plan::kReduced>(walk) > 0) {
     const Contraction<Plan> contraction(step, walk);
     if (!step.columns_are_staged) contraction.StageColumns(plan);
     if (!step.rows_are_staged && !contraction.ReadsRowsInPlace()) contraction.StageRows(plan);
     Runs ahead;
     NoteWhatComesNext(plan, step, ahead);
-    contraction.Multiply(plan, step.slab, step.first, ahead);
+    contraction.Multiply(plan, step.accumulator, step.first, ahead);
   } else if (step.first) {
-    slab.Clear();
+    accumulator.Clear();
   }
   if (!step.last) return;
-  if constexpr (Plan::kTurned.size == 0) {
-    slab.template Drain<Plan::kWriteRun>(plan);
+  if constexpr (Plan::kTransposed.size == 0) {
+    accumulator.template Drain<Plan::kWriteRun>(plan);
   } else {
     DrainAlongRows(plan, step, box);
   }

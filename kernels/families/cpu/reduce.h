@@ -21,8 +21,8 @@
 #ifndef KERNELS_FAMILIES_CPU_REDUCE_H_
 #define KERNELS_FAMILIES_CPU_REDUCE_H_
 
+#include "kernels/tile/cpu/accumulator.h"
 #include "kernels/tile/cpu/entry.h"
-#include "kernels/tile/cpu/slab.h"
 
 namespace tilepool::tile {
 
@@ -84,16 +84,17 @@ class RegisterBlock {
   }
 
   // Where each lane is a result.
-  TILE_INLINE void AddLinesTo(const Slab<Plan>& slab, auto lanes) const {
+  TILE_INLINE void AddLinesTo(const Accumulator<Plan>& accumulator, auto lanes) const {
     TILE_UNROLL
     for (int i = 0; i < kPoints * kLines; ++i) {
       if (IsInBox(i / kLines))
-        slab.Add(Move(corner_, i / kLines, i % kLines), Collapse(totals_[i / kLines][i % kLines]), lanes);
+        accumulator.Add(Move(corner_, i / kLines, i % kLines),
+                        Collapse(totals_[i / kLines][i % kLines]), lanes);
     }
   }
 
   // Where all lanes and lines are parts of one result.
-  TILE_INLINE void FoldInto(const Slab<Plan>& slab) const {
+  TILE_INLINE void FoldInto(const Accumulator<Plan>& accumulator) const {
     TILE_UNROLL
     for (int point = 0; point < kPoints; ++point) {
       auto total = totals_[point][0];
@@ -101,7 +102,8 @@ class RegisterBlock {
       for (int line = 1; line < kLines; ++line)
         total = Monoid::Combine(total, totals_[point][line]);
       if (IsInBox(point)) {
-        slab.Add(Move(corner_, point, 0), Fold<typename Slab<Plan>::Monoid>(Collapse(total)), FirstLane());
+        accumulator.Add(Move(corner_, point, 0),
+                        Fold<typename Accumulator<Plan>::Monoid>(Collapse(total)), FirstLane());
       }
     }
   }
@@ -191,7 +193,8 @@ TILE_INLINE void ForEachTap(const Box<Plan>& box, Point<Plan> at, auto visit) {
 
 // With lines along a reduced axis, as for the sum of each row.
 template <typename Plan>
-TILE_INLINE void ReduceAlongLines(Plan& plan, const Box<Plan>& box, const Slab<Plan>& slab) {
+TILE_INLINE void ReduceAlongLines(Plan& plan, const Box<Plan>& box,
+                                  const Accumulator<Plan>& accumulator) {
   constexpr int kLines = Plan::kBlock[Plan::kLineAxis];
   constexpr List kStrides = Plan::kBlock.With(Plan::kSpreadAxis, 1);
   Box<Plan> corners = box;
@@ -213,13 +216,14 @@ TILE_INLINE void ReduceAlongLines(Plan& plan, const Box<Plan>& box, const Slab<P
             });
       }
     });
-    block.FoldInto(slab);
+    block.FoldInto(accumulator);
   });
 }
 
 // With lines along a result axis, as for the sum of each column.
 template <typename Plan>
-TILE_INLINE void ReduceAcrossLines(Plan& plan, const Box<Plan>& box, const Slab<Plan>& slab) {
+TILE_INLINE void ReduceAcrossLines(Plan& plan, const Box<Plan>& box,
+                                   const Accumulator<Plan>& accumulator) {
   constexpr int kLines = Plan::kPeels ? Plan::kBlock[Plan::kLineAxis] : 0;
   ForEachPoint<Plan::kResults.Outer(), Plan::kBlock>(box, Point<Plan>(), [&](auto row) TILE_LAMBDA {
     ForEachRun<Plan::kLineAxis, kLines>(
@@ -228,7 +232,7 @@ TILE_INLINE void ReduceAcrossLines(Plan& plan, const Box<Plan>& box, const Slab<
           ForEachTap<Plan, Plan::kReduced>(block.Walk(plan), corner, [&](auto at) TILE_LAMBDA {
             block.template Add<lines.kValue>(plan, at, lanes);
           });
-          block.AddLinesTo(slab, lanes);
+          block.AddLinesTo(accumulator, lanes);
         });
   });
 }
@@ -236,15 +240,15 @@ TILE_INLINE void ReduceAcrossLines(Plan& plan, const Box<Plan>& box, const Slab<
 template <typename Plan>
 TILE_INLINE void Reduce(Plan& plan, const Step& step) {
   const Box<Plan> box = BoxOf<Plan>(step.box);
-  const Slab<Plan> slab(step, box);
+  const Accumulator<Plan> accumulator(step, box);
   if (step.merges) {
-    slab.Merge();
+    accumulator.Merge();
   } else if constexpr (Plan::kLineAxis == Plan::kReduced.Last()) {
-    ReduceAlongLines(plan, box, slab);
+    ReduceAlongLines(plan, box, accumulator);
   } else {
-    ReduceAcrossLines(plan, box, slab);
+    ReduceAcrossLines(plan, box, accumulator);
   }
-  if (step.last) slab.Drain(plan);
+  if (step.last) accumulator.Drain(plan);
 }
 
 }  // namespace tilepool::tile

@@ -1,4 +1,5 @@
-// The slab of an attention kernel: sums of values under a softmax whose keys are still coming.
+// The accumulator of an attention kernel: sums of values under a softmax whose keys are still
+// coming.
 //
 // Each row has the greatest score so far, its **top**. Its weights are exponentials of scores less
 // that, so when the top rises, the row's sums are scaled down to match. The plan has:
@@ -71,21 +72,23 @@ class WeightedSums {
  public:
   using Number = Plan::Number;
 
-  TILE_INLINE WeightedSums(void* slab, const Box<Plan>& box)
+  TILE_INLINE WeightedSums(void* accumulator, const Box<Plan>& box)
       : rows(box),
         columns(box),
         corner_(CornerOf<Plan>(box)),
         height_(Pieces(rows.count() * Plan::kRowUnit, Plan::kGroup) * Plan::kGroup),
         lines_(Pieces(columns.count(), Plan::kBlockLines) * Plan::kBlockLines),
-        slab_(static_cast<Number*>(slab)) {}
+        accumulator_(static_cast<Number*>(accumulator)) {}
 
   [[nodiscard]] TILE_INLINE i64 height() const { return height_; }
   [[nodiscard]] TILE_INLINE i64 lines() const { return lines_; }
 
-  [[nodiscard]] TILE_INLINE Number* tops() const { return slab_; }
-  [[nodiscard]] TILE_INLINE Number* weights() const { return slab_ + Padded(); }  // Their sums.
+  [[nodiscard]] TILE_INLINE Number* tops() const { return accumulator_; }
+  [[nodiscard]] TILE_INLINE Number* weights() const {
+    return accumulator_ + Padded();
+  }  // Their sums.
   [[nodiscard]] TILE_INLINE Number* sums(i64 row) const {
-    return slab_ + (2 * Padded()) + (row * lines_ * kLanes);
+    return accumulator_ + (2 * Padded()) + (row * lines_ * kLanes);
   }
   // What follows the sums is the main loop's.
   [[nodiscard]] TILE_INLINE Number* queries() const { return sums(height_); }
@@ -174,16 +177,16 @@ class WeightedSums {
   Point<Plan> corner_;
   i64 height_;
   i64 lines_;
-  Number* slab_;
+  Number* accumulator_;
 };
 
-// One step of either main loop. `Loop` stages the queries once for each slab, and adds runs of
-// keys.
+// One step of either main loop. `Loop` stages the queries once for each accumulator, and adds runs
+// of keys.
 template <typename Loop, typename Plan>
 TILE_INLINE void AttendWith(Plan& plan, const Step& step) {
   constexpr int kAxis = Plan::kKeys.Last();
   const Box<Plan> box = BoxOf<Plan>(step.box);
-  const WeightedSums<Plan> sums(step.slab, box);
+  const WeightedSums<Plan> sums(step.accumulator, box);
   if (step.merges) {
     sums.Merge(step);
   } else {

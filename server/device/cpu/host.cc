@@ -71,8 +71,8 @@ std::string TakeInstructionSet([[maybe_unused]] Host& host) {
     target.dots_int8 = __builtin_cpu_supports("avx512vnni");
     if (target.dots_bf16) flags.emplace_back("-mavx512bf16");
     if (target.dots_int8) flags.emplace_back("-mavx512vnni");
-    target.matrices = widest.empty() && target.dots_bf16 && target.dots_int8 && ObtainMatrixUnit();
-    if (!target.matrices) return "AVX-512";
+    target.has_amx = widest.empty() && target.dots_bf16 && target.dots_int8 && ObtainMatrixUnit();
+    if (!target.has_amx) return "AVX-512";
     flags.insert(flags.end(), {"-mamx-tile", "-mamx-bf16", "-mamx-int8"});
     return "AVX-512 and AMX";
   }

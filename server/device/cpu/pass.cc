@@ -114,13 +114,14 @@ void Pass::Call(const tile::Step& step) {
   if (const int fault = compiled_.entry(arguments_, &step); fault != 0) fault_ = fault;
 }
 
-// The first slab of each group takes the others, and then those first slabs are merged likewise.
+// The first accumulator of each group takes the others, and then those first accumulators are
+// merged likewise.
 void Pass::MergeInGroups(tile::Step step) {
   while (step.partials >= kMergedAtOnce) {
     tile::Step group = step;
     group.last = false;
     for (int64_t first = 0; first < step.partials; first += kMergedAtOnce) {
-      group.slab = static_cast<std::byte*>(step.slab) + (first * step.partial_bytes);
+      group.accumulator = static_cast<std::byte*>(step.accumulator) + (first * step.partial_bytes);
       group.partials = std::min(kMergedAtOnce - 1, step.partials - first);
       Call(group);
     }
@@ -130,13 +131,15 @@ void Pass::MergeInGroups(tile::Step step) {
   Call(step);
 }
 
-// Finished stretches wait on a stack of slabs, and are merged as a binary counter carries: the
-// stack has a slab for each 1 in their number. The step's own slab is its bottom.
+// Finished stretches wait on a stack of accumulators, and are merged as a binary counter carries:
+// the stack has an accumulator for each 1 in their number. The step's own accumulator is its
+// bottom.
 void Pass::AddToStretch(const Seat& seat, const Place& place, tile::Step step) {
-  const auto slab_at = [&, bottom = static_cast<std::byte*>(step.slab)](int height) {
-    const int64_t spare = ((height - 1) * schedule_.slabs) + place.slab;
-    return height == 0 ? bottom
-                       : seat.scratch + schedule_.stage_bytes + (spare * schedule_.slab_bytes);
+  const auto accumulator_at = [&, bottom = static_cast<std::byte*>(step.accumulator)](int height) {
+    const int64_t spare = ((height - 1) * schedule_.accumulators) + place.accumulator;
+    return height == 0
+               ? bottom
+               : seat.scratch + schedule_.stage_bytes + (spare * schedule_.accumulator_bytes);
   };
   const auto finished = static_cast<uint64_t>(place.steps_before / schedule_.stretch);
   const int64_t within = place.steps_before % schedule_.stretch;
@@ -145,7 +148,7 @@ void Pass::AddToStretch(const Seat& seat, const Place& place, tile::Step step) {
   if (place.is_last) merges = height;
 
   const bool drains = step.last;
-  step.slab = slab_at(height);
+  step.accumulator = accumulator_at(height);
   step.first = within == 0;
   step.last = drains && merges == 0;
   Call(step);
@@ -153,8 +156,8 @@ void Pass::AddToStretch(const Seat& seat, const Place& place, tile::Step step) {
   step.merges = true;
   step.partials = 1;
   for (; merges > 0; --merges, --height) {
-    step.slab = slab_at(height - 1);
-    step.partial_bytes = slab_at(height) - slab_at(height - 1);
+    step.accumulator = accumulator_at(height - 1);
+    step.partial_bytes = accumulator_at(height) - accumulator_at(height - 1);
     step.last = drains && merges == 1;
     Call(step);
   }
@@ -217,7 +220,8 @@ void Pass::Trim(Region& box, const WalkBounds& bounds) const {
 }
 
 Pass::Place Pass::PlaceOf(const Walk& walk) const {
-  Place place{.slab = walk.slab(), .steps_before = walk.steps_before(), .is_last = true};
+  Place place{
+      .accumulator = walk.accumulator(), .steps_before = walk.steps_before(), .is_last = true};
   for (int axis = kernel_.result_rank; axis < kernel_.rank(); ++axis)
     place.is_last &= walk.box()[axis].end == walk.share()[axis].end;
   return place;
@@ -225,12 +229,13 @@ Pass::Place Pass::PlaceOf(const Walk& walk) const {
 
 tile::Step Pass::StepAt(const Seat& seat, const Place& place) const {
   const int64_t partial_bytes = compiled_.scratch.partial_bytes;
-  const int64_t spare_bytes = schedule_.spare_slabs * schedule_.slabs * schedule_.slab_bytes;
-  std::byte* slabs = partial_bytes > 0 ? partials_ + (seat.share.partial * partial_bytes)
-                                       : seat.scratch + schedule_.stage_bytes + spare_bytes;
+  const int64_t spare_bytes =
+      schedule_.spare_accumulators * schedule_.accumulators * schedule_.accumulator_bytes;
+  std::byte* accumulators = partial_bytes > 0 ? partials_ + (seat.share.partial * partial_bytes)
+                                              : seat.scratch + schedule_.stage_bytes + spare_bytes;
   return {.streams = schedule_.streams,
-          .slab = slabs + (place.slab * schedule_.slab_bytes),
-          .slab_elements = schedule_.slab_elements,
+          .accumulator = accumulators + (place.accumulator * schedule_.accumulator_bytes),
+          .accumulator_elements = schedule_.accumulator_elements,
           .first = place.steps_before == 0,
           .last = place.is_last && shares_.finishes_tiles(),
           .merges = shares_.merges(),

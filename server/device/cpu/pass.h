@@ -67,8 +67,8 @@ class Pass {
 
   // Where a step is in its share's walk.
   struct Place {
-    int64_t slab;
-    int64_t steps_before;  // That had the same slab.
+    int64_t accumulator;
+    int64_t steps_before;  // That had the same accumulator.
     bool is_last;          // Whether no later one has.
   };
 
@@ -83,7 +83,8 @@ class Pass {
   [[nodiscard]] tile::Step StepAt(const Seat& seat, const Place& place) const;
   void NoteStages(Seat& seat, const Region& box, const Region* next, tile::Step& step) const;
 
-  // Each does `step` in several calls of the kernel, so that no slab takes a long run of adds.
+  // Each does `step` in several calls of the kernel, so that no accumulator takes a long run of
+  // adds.
   void MergeInGroups(tile::Step step);
   void AddToStretch(const Seat& seat, const Place& place, tile::Step step);
   void Call(const tile::Step& step);

@@ -37,13 +37,13 @@ bool Walk::Next() {
     if (span.end < wheel.whole.end) {
       span = {.begin = span.end, .end = span.end + std::min(loop.edge, wheel.whole.end - span.end)};
       ++wheel.turns;
-      slab_ += loop.slab_stride;
+      accumulator_ += loop.accumulator_stride;
       steps_before_ = loop.axis < result_rank_ ? wheel.steps_before : steps_before_ + 1;
       Descend(i + 1);
       return true;
     }
     span = wheel.whole;
-    slab_ -= wheel.turns * loop.slab_stride;
+    accumulator_ -= wheel.turns * loop.accumulator_stride;
   }
   return false;
 }

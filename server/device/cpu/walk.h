@@ -28,8 +28,8 @@ class Walk {
 
   [[nodiscard]] const Region& box() const { return box_; }
   [[nodiscard]] const Region& share() const { return share_; }
-  [[nodiscard]] int64_t slab() const { return slab_; }
-  // How many earlier steps had the same slab.
+  [[nodiscard]] int64_t accumulator() const { return accumulator_; }
+  // How many earlier steps had the same accumulator.
   [[nodiscard]] int64_t steps_before() const { return steps_before_; }
 
   // Moves on, and says whether there was another step.
@@ -50,7 +50,7 @@ class Walk {
   Region box_;
   absl::InlinedVector<Wheel, 8> wheels_;
   int result_rank_;
-  int64_t slab_ = 0;
+  int64_t accumulator_ = 0;
   int64_t steps_before_ = 0;
 };
 

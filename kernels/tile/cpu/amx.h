@@ -1,37 +1,37 @@
-// Intel's matrix unit, AMX. Its eight registers each hold a **square**: 16 lines of words. One
-// instruction multiplies a square of rows, by depth, with a square of columns, by width.
+// Intel's matrix unit, AMX. Its eight registers each hold an **AMX tile**: 16 lines of words. One
+// instruction multiplies a tile of rows, by depth, with a tile of columns, by width.
 
-#ifndef KERNELS_TILE_CPU_MATRICES_H_
-#define KERNELS_TILE_CPU_MATRICES_H_
+#ifndef KERNELS_TILE_CPU_AMX_H_
+#define KERNELS_TILE_CPU_AMX_H_
 
 #include "kernels/tile/cpu/leaves.h"
 
 namespace tilepool::tile {
 
-// Squares in memory. The distances are in words.
+// AMX tiles in memory. The distances are in words.
 template <typename Word>
-struct Squares {
+struct AmxTiles {
   Word* first;
   i64 pitch;   // From line to line.
-  i64 beside;  // To the square of the next 16 rows or columns.
+  i64 beside;  // To the tile of the next 16 rows or columns.
   i64 deeper;  // To that of the next 16 words of depth, or for sums, of the next 16 rows.
 };
 
 // Of rows that lie `pitch` words apart, each along its depth.
 template <typename Word>
-TILE_INLINE Squares<Word> SquaresOf(Word* first, i64 pitch) {
+TILE_INLINE AmxTiles<Word> AmxTilesOf(Word* first, i64 pitch) {
   return {.first = first, .pitch = pitch, .beside = kLanes * pitch, .deeper = kLanes};
 }
 
 // Of a panel that has `kWidth` words for each word of depth.
 template <typename Word, i64 kWidth>
-TILE_INLINE Squares<Word> SquaresOf(Word* panel) {
+TILE_INLINE AmxTiles<Word> AmxTilesOf(Word* panel) {
   return {.first = panel, .pitch = kWidth, .beside = kLanes, .deeper = kLanes * kWidth};
 }
 
 // Of rows of sums that lie `pitch` words apart.
 template <typename Word>
-TILE_INLINE Squares<Word> SumsOf(Word* first, i64 pitch) {
+TILE_INLINE AmxTiles<Word> SumsOf(Word* first, i64 pitch) {
   return {.first = first, .pitch = pitch, .beside = kLanes, .deeper = kLanes * pitch};
 }
 
@@ -83,11 +83,11 @@ class UnitOf<Leaf> {
 };
 #endif
 
-// Adds up to 2 squares of rows times up to 2 of columns to `sums`, or with `first` sets them. It
-// goes `depth` squares deep, and calls `between()` after each.
+// Adds up to 2 tiles of rows times up to 2 of columns to `sums`, or with `first` sets them. It
+// goes `depth` tiles deep, and calls `between()` after each.
 template <typename Leaf, int kRows, int kColumns, typename Word>
-TILE_INLINE void MultiplySquares(Squares<const Word> rows, Squares<const Word> columns, i64 depth,
-                                 Squares<Word> sums, bool first, auto between) {
+TILE_INLINE void MultiplyAmxTiles(AmxTiles<const Word> rows, AmxTiles<const Word> columns,
+                                  i64 depth, AmxTiles<Word> sums, bool first, auto between) {
   // Registers 0 to 3 have the sums, 4 and 5 the rows, and 6 and 7 the columns.
   const auto each_sum = [&](auto visit) TILE_LAMBDA {
     [&]<int... kSum>(Sequence<int, kSum...>) TILE_LAMBDA {
@@ -124,4 +124,4 @@ TILE_INLINE void MultiplySquares(Squares<const Word> rows, Squares<const Word> c
 
 }  // namespace tilepool::tile
 
-#endif  // KERNELS_TILE_CPU_MATRICES_H_
+#endif  // KERNELS_TILE_CPU_AMX_H_

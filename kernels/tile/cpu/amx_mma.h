@@ -1,10 +1,10 @@
 // The mma verb on a CPU's matrix unit. It stands in for Mma, on stages whose depth is padded with
-// zeros to whole squares.
+// zeros to whole AMX tiles.
 
-#ifndef KERNELS_TILE_CPU_MATRIX_MMA_H_
-#define KERNELS_TILE_CPU_MATRIX_MMA_H_
+#ifndef KERNELS_TILE_CPU_AMX_MMA_H_
+#define KERNELS_TILE_CPU_AMX_MMA_H_
 
-#include "kernels/tile/cpu/matrices.h"
+#include "kernels/tile/cpu/amx.h"
 #include "kernels/tile/cpu/mma.h"
 
 namespace tilepool::tile {
@@ -16,15 +16,15 @@ struct Mma<Leaf, kRows, kLines> : UnitOf<Leaf> {
   static constexpr int kColumns = kLines * kLanes;
   static constexpr int kWordsPerTurn = kLanes;
 
-  [[gnu::noinline]] static void Multiply(Squares<const Word> rows, Panels<Word, kColumns> columns,
+  [[gnu::noinline]] static void Multiply(AmxTiles<const Word> rows, Panels<Word, kColumns> columns,
                                          i64 lines, Word* sums, bool first,
                                          Prefetcher& prefetcher) {
     Prefetcher ahead = prefetcher;
     const i64 panels = Pieces(lines, kLines);
     const i64 pitch = panels * kColumns;
     for (i64 panel = 0; panel < panels; ++panel, sums += kColumns) {
-      MultiplySquares<Leaf, kRows / kLanes, kLines, Word>(
-          rows, SquaresOf<const Word, kColumns>(columns[panel]), Pieces(columns.words, kLanes),
+      MultiplyAmxTiles<Leaf, kRows / kLanes, kLines, Word>(
+          rows, AmxTilesOf<const Word, kColumns>(columns[panel]), Pieces(columns.words, kLanes),
           SumsOf(sums, pitch), first, [&]() TILE_LAMBDA { ahead.Advance(); });
     }
     prefetcher = ahead;
@@ -33,4 +33,4 @@ struct Mma<Leaf, kRows, kLines> : UnitOf<Leaf> {
 
 }  // namespace tilepool::tile
 
-#endif  // KERNELS_TILE_CPU_MATRIX_MMA_H_
+#endif  // KERNELS_TILE_CPU_AMX_MMA_H_

@@ -1,7 +1,7 @@
 // Where the sums of a step's results wait between steps, and how they leave.
 
-#ifndef KERNELS_TILE_CPU_SLAB_H_
-#define KERNELS_TILE_CPU_SLAB_H_
+#ifndef KERNELS_TILE_CPU_ACCUMULATOR_H_
+#define KERNELS_TILE_CPU_ACCUMULATOR_H_
 
 #include "kernels/tile/cpu/box.h"
 #include "kernels/tile/cpu/loops.h"
@@ -14,13 +14,13 @@ namespace tilepool::tile {
 // Row-major over the box, with the results in `kOrder`. The innermost `kRowAxes` of them
 // make a row, which is padded to a multiple of `kRowMultiple`.
 template <typename Plan, int kRowAxes = 0, int kRowMultiple = 1, List kOrder = Plan::kResults>
-class Slab {
+class Accumulator {
  public:
   using Monoid = Collapsed<typename Plan::Monoid>::Type;
   using Number = Monoid::Number;
   using Total = Monoid::Total;
 
-  TILE_INLINE Slab(const Step& step, const Box<Plan>& box) : step_(step), box_(box) {
+  TILE_INLINE Accumulator(const Step& step, const Box<Plan>& box) : step_(step), box_(box) {
     i64 stride = 1;
     TILE_UNROLL
     for (int i = kOrder.size - 1; i >= 0; --i) {
@@ -33,23 +33,24 @@ class Slab {
   // Adds `totals` to the sums of the line of results at `at`.
   TILE_INLINE void Add(const Point<Plan>& at, Total totals, auto lanes) const {
     const i64 index = IndexOf(at);
-    if (!step_.first) totals = Monoid::Combine(Read(step_.slab, index, lanes), totals);
+    if (!step_.first) totals = Monoid::Combine(Read(step_.accumulator, index, lanes), totals);
     Write(index, totals, lanes);
   }
 
   // Makes them the sums of no terms.
   TILE_INLINE void Clear() const {
-    for (i64 index = 0; index < step_.slab_elements; index += kLanes)
+    for (i64 index = 0; index < step_.accumulator_elements; index += kLanes)
       Write(index, Monoid::Identity(), AllLanes());
   }
 
   // Adds the partial sums of a split, always in the same order.
   TILE_INLINE void Merge() const {
     for (i64 partial = 1; partial <= step_.partials; ++partial) {
-      const void* other = static_cast<const u8*>(step_.slab) + (partial * step_.partial_bytes);
-      for (i64 index = 0; index < step_.slab_elements; index += kLanes) {
-        const Total totals =
-            Monoid::Combine(Read(step_.slab, index, AllLanes()), Read(other, index, AllLanes()));
+      const void* other =
+          static_cast<const u8*>(step_.accumulator) + (partial * step_.partial_bytes);
+      for (i64 index = 0; index < step_.accumulator_elements; index += kLanes) {
+        const Total totals = Monoid::Combine(Read(step_.accumulator, index, AllLanes()),
+                                             Read(other, index, AllLanes()));
         Write(index, totals, AllLanes());
       }
     }
@@ -61,7 +62,7 @@ class Slab {
     ForEachLine<kOrder, Plan::kPeels>(
         RunTogether<kRun>(box_), Point<Plan>(), [&](auto at, auto lanes) TILE_LAMBDA {
           plan.Write(at, lanes, step_.streams,
-                     Monoid::Result(Read(step_.slab, IndexOf(at), lanes)));
+                     Monoid::Result(Read(step_.accumulator, IndexOf(at), lanes)));
         });
     if (step_.streams) FinishStreaming();
   }
@@ -80,11 +81,11 @@ class Slab {
   }
 
   // Positions, where a total has them, follow all the values.
-  TILE_INLINE Total Read(const void* slab, i64 index, auto lanes) const {
-    const auto* values = static_cast<const Number*>(slab);
+  TILE_INLINE Total Read(const void* accumulator, i64 index, auto lanes) const {
+    const auto* values = static_cast<const Number*>(accumulator);
     if constexpr (kHasPositions) {
       const auto* positions =
-          reinterpret_cast<const Monoid::Position*>(values + step_.slab_elements);
+          reinterpret_cast<const Monoid::Position*>(values + step_.accumulator_elements);
       return {.value = ReadLine(values + index, lanes),
               .position = ReadLine(positions + index, lanes)};
     } else {
@@ -93,10 +94,10 @@ class Slab {
   }
 
   TILE_INLINE void Write(i64 index, Total totals, auto lanes) const {
-    auto* values = static_cast<Number*>(step_.slab);
+    auto* values = static_cast<Number*>(step_.accumulator);
     if constexpr (kHasPositions) {
       WriteLine(values + index, totals.value, lanes);
-      WriteLine(reinterpret_cast<Monoid::Position*>(values + step_.slab_elements) + index,
+      WriteLine(reinterpret_cast<Monoid::Position*>(values + step_.accumulator_elements) + index,
                 totals.position, lanes);
     } else {
       WriteLine(values + index, totals, lanes);
@@ -110,4 +111,4 @@ class Slab {
 
 }  // namespace tilepool::tile
 
-#endif  // KERNELS_TILE_CPU_SLAB_H_
+#endif  // KERNELS_TILE_CPU_ACCUMULATOR_H_
