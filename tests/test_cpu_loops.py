@@ -89,7 +89,7 @@ def test_padding_of_the_depth_hides_what_an_earlier_step_left(pool):
 def test_few_rows_times_weights_are_written_along_the_weights(pool, cut):
     inputs = dict(x=integers(0, "f32", 15, 700), w=integers(1, "f32", 203, 700))
     formula = "y[m, n] = sum(x[m, k] * w[n, k], k) + w[n, 0]"
-    check(pool, formula, inputs, "kTurned = {0, 1}", "RowAddress", partitioning=cut)
+    check(pool, formula, inputs, "kTransposed = {0, 1}", "RowAddress", partitioning=cut)
 
 
 @pytest.mark.parametrize(

@@ -15,13 +15,13 @@ using Form = Phrase::Form;
 
 constexpr uint32_t Bit(Dtype dtype) { return uint32_t{1} << static_cast<int>(dtype); }
 
-struct Symbol {
+struct OperatorSymbol {
   std::string_view text;
   Op op;
   bool swapped = false;
 };
 
-constexpr auto kSymbols = std::to_array<Symbol>({
+constexpr auto kOperators = std::to_array<OperatorSymbol>({
     {"+", Op::kAdd},
     {"-", Op::kSubtract},
     {"*", Op::kMultiply},
@@ -145,7 +145,7 @@ absl::StatusOr<Meaning> Translator::Subscript(const Phrase& phrase) {
 }
 
 absl::StatusOr<Meaning> Translator::Operator(const Phrase& phrase) {
-  const Symbol& symbol = *std::ranges::find(kSymbols, phrase.word, &Symbol::text);
+  const OperatorSymbol& symbol = *std::ranges::find(kOperators, phrase.word, &OperatorSymbol::text);
   const Op op = phrase.word == "-" && phrase.parts.size() == 1 ? Op::kNegate : symbol.op;
   if (op == Op::kPower) return Power(phrase);
   if (op == Op::kNot || (op >= Op::kAnd && op <= Op::kShiftRight)) return Logical(phrase, op);

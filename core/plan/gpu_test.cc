@@ -14,7 +14,7 @@ namespace {
 using ::testing::HasSubstr;
 using ::testing::Not;
 
-constexpr const char* kMatmul = "c[m, n] = sum(a[m, k] * b[k, n], k)";
+constexpr const char* kProduct = "c[m, n] = sum(a[m, k] * b[k, n], k)";
 
 Gpu Hopper() {
   return {.architecture = 90,
@@ -29,9 +29,9 @@ Gpu Hopper() {
           .leaves = {Leaf::kFma, Leaf::kMma, Leaf::kWgmma}};
 }
 
-Input Array(std::string name, const Sizes& shape, Dtype dtype = Dtype::kBf16) {
+Input Bf16Array(std::string name, const Sizes& shape) {
   return {.name = std::move(name),
-          .value = TensorType{.dtype = dtype, .layout = *Layout::Dense(shape)}};
+          .value = TensorType{.dtype = Dtype::kBf16, .layout = *Layout::Dense(shape)}};
 }
 
 absl::StatusOr<Plan> Planned(const Gpu& gpu, const std::string& text, std::vector<Input> inputs) {
@@ -41,7 +41,7 @@ absl::StatusOr<Plan> Planned(const Gpu& gpu, const std::string& text, std::vecto
 }
 
 ScheduledKernel Matmul(const Gpu& gpu, int64_t m, int64_t n, int64_t k) {
-  return Planned(gpu, kMatmul, {Array("a", {m, k}), Array("b", {k, n})})->kernels.back();
+  return Planned(gpu, kProduct, {Bf16Array("a", {m, k}), Bf16Array("b", {k, n})})->kernels.back();
 }
 
 std::string Levels(const ScheduledKernel& kernel) {
@@ -61,7 +61,7 @@ TEST(GpuCutTest, TakesTheBestLeafThatTheDeviceHas) {
 
 TEST(GpuCutTest, FollowsTheDevicesProperties) {
   Gpu gpu = Hopper();
-  EXPECT_EQ(Matmul(gpu, 4096, 4096, 4096).launcher.grid(), 132);
+  EXPECT_EQ(Matmul(gpu, 4096, 4096, 4096).launcher().grid(), 132);
   gpu.multiprocessors = 114;
   gpu.shared_bytes_per_cube = 140 << 10;
   const ScheduledKernel kernel = Matmul(gpu, 4096, 4096, 4096);
@@ -79,7 +79,7 @@ TEST(GpuCutTest, AttentionSplitsItsKeysWhereRowsAreTooFew) {
   const auto attention = [](int64_t rows) {
     const Plan plan =
         *Planned(Hopper(), "o[i, e] = sum(softmax(sum(q[i, d] * k[j, d], d), j) * k[j, e], j)",
-                 {Array("q", {rows, 128}), Array("k", {1 << 14, 128})});
+                 {Bf16Array("q", {rows, 128}), Bf16Array("k", {1 << 14, 128})});
     EXPECT_EQ(plan.kernels.size(), 1);
     EXPECT_LT(plan.workspace_bytes, 8 << 20);
     return plan.kernels.back();
@@ -91,13 +91,16 @@ TEST(GpuCutTest, AttentionSplitsItsKeysWhereRowsAreTooFew) {
 }
 
 TEST(GpuCutTest, OnlyALongBlockCarries) {
-  EXPECT_EQ(Matmul(Hopper(), 4096, 4096, 4096).gpu_launch.carry_bytes, 0);
-  EXPECT_GT(Matmul(Hopper(), 4096, 4096, 1 << 20).gpu_launch.carry_bytes, 0);
+  const auto carry_bytes = [](int64_t depth) {
+    return std::get<GpuSchedule>(Matmul(Hopper(), 4096, 4096, depth).on_target).launch.carry_bytes;
+  };
+  EXPECT_EQ(carry_bytes(4096), 0);
+  EXPECT_GT(carry_bytes(1 << 20), 0);
 }
 
 TEST(GpuCutTest, CoordinatesWidenWhenTheyMust) {
   const auto is_narrow = [](const Sizes& shape) {
-    const Plan plan = *Planned(Hopper(), "y[i, j] = x[i, j]", {Array("x", shape)});
+    const Plan plan = *Planned(Hopper(), "y[i, j] = x[i, j]", {Bf16Array("x", shape)});
     return std::get<GpuSchedule>(plan.kernels[0].on_target).nest.narrow;
   };
   EXPECT_TRUE(is_narrow({1 << 20, 1 << 20}));  // Only its positions are wide.

@@ -20,7 +20,7 @@ using ::testing::Not;
 using ::testing::SizeIs;
 using ::testing::StartsWith;
 
-Input Array(std::string name, const Sizes& shape, Dtype dtype = Dtype::kF32) {
+Input TensorInput(std::string name, const Sizes& shape, Dtype dtype = Dtype::kF32) {
   return {.name = std::move(name),
           .value = TensorType{.dtype = dtype, .layout = *Layout::Dense(shape)}};
 }
@@ -72,8 +72,8 @@ TEST(Affine, DivisionsKeepTheirValues) {
 }
 
 TEST(NormaliseAxes, SplitsOnlyForReuse) {
-  const std::vector<Input> inputs = {Array("a", {256, 256}), Array("s", {2, 2}),
-                                     Array("w", {64, 256, 8})};
+  const std::vector<Input> inputs = {TensorInput("a", {256, 256}), TensorInput("s", {2, 2}),
+                                     TensorInput("w", {64, 256, 8})};
   EXPECT_THAT(Axes("y[m, n] = sum(a[m, k] * w[m // 4, k, n], k)", inputs),
               ElementsAre("m // 4, m % 4, n, k"));
   EXPECT_THAT(Axes("y[m, n] = sum(a[m, k] * w[m * 8 // 32, k, n], k)", inputs),
@@ -87,7 +87,7 @@ TEST(NormaliseAxes, PadsNoSingleRowToATile) {
   const Formula formula = *Formula::Parse("y[m, n] = sum(a[m, k] * w[m // 16, k, n], k)");
   History history;
   const auto rank = [&](int64_t rows) {
-    const Request request{.inputs = {Array("a", {rows, 256}), Array("w", {8, 256, 256})}};
+    const Request request{.inputs = {TensorInput("a", {rows, 256}), TensorInput("w", {8, 256, 256})}};
     return MakePlan(formula, request, Target(), history).value().kernels.back().kernel().rank();
   };
   EXPECT_EQ(rank(100), 4);
@@ -95,7 +95,7 @@ TEST(NormaliseAxes, PadsNoSingleRowToATile) {
 }
 
 TEST(NormaliseAxes, FollowsAStatedPartitioning) {
-  const std::vector<Input> inputs = {Array("a", {256, 256}), Array("w", {64, 256, 8})};
+  const std::vector<Input> inputs = {TensorInput("a", {256, 256}), TensorInput("w", {64, 256, 8})};
   const std::string grouped = "y[m, n] = sum(a[m, k] * w[m // 4, k, n], k)";
   EXPECT_THAT(Axes(grouped, inputs, "m"), ElementsAre("m, n, k"));
   EXPECT_THAT(Axes(grouped, inputs, "n"), ElementsAre("m // 4, m % 4, n, k"));
@@ -107,7 +107,7 @@ TEST(GroupRoutedRows, LeavesFewRowsInPlace) {
   const auto axes = [](int64_t rows, const std::string& cut = "") {
     return Axes(
         "y[t, n] = sum(x[t, k] * w[e[t], n, k], k)",
-        {Array("x", {rows, 512}), Array("w", {8, 512, 512}), Array("e", {rows}, Dtype::kI32)}, cut);
+        {TensorInput("x", {rows, 512}), TensorInput("w", {8, 512, 512}), TensorInput("e", {rows}, Dtype::kI32)}, cut);
   };
   EXPECT_EQ(axes(256).back(), "tile of t, row of t, n, k");
   EXPECT_THAT(axes(8), ElementsAre("t, n, k"));
@@ -116,16 +116,16 @@ TEST(GroupRoutedRows, LeavesFewRowsInPlace) {
 }
 
 TEST(GroupRoutedRows, LeavesOtherGathersAlone) {
-  const std::vector<Input> inputs = {Array("x", {512, 512}), Array("w", {8, 512, 512}),
-                                     Array("e", {512}, Dtype::kI32)};
+  const std::vector<Input> inputs = {TensorInput("x", {512, 512}), TensorInput("w", {8, 512, 512}),
+                                     TensorInput("e", {512}, Dtype::kI32)};
   EXPECT_THAT(Axes("y[t, n] = sum(x[e[t], k] * x[n, k], k)", inputs), SizeIs(1));
   EXPECT_THAT(Axes("y[t, m, n] = sum(x[m, k] * x[t, k] * w[e[t], n, k], k)", inputs), SizeIs(1));
 }
 
 TEST(GroupRoutedRows, LeavesAttentionAndIndicesAlone) {
   const std::vector<Input> inputs = {
-      Array("x", {512, 64}), Array("w", {8, 512, 64}), Array("q", {512, 64}, Dtype::kI8),
-      Array("c", {8, 512, 64}, Dtype::kI8), Array("e", {512}, Dtype::kI32)};
+      TensorInput("x", {512, 64}), TensorInput("w", {8, 512, 64}), TensorInput("q", {512, 64}, Dtype::kI8),
+      TensorInput("c", {8, 512, 64}, Dtype::kI8), TensorInput("e", {512}, Dtype::kI32)};
   const auto is_grouped = Contains(StartsWith("tile of t"));
   EXPECT_THAT(Axes("y[t, j] = softmax(sum(x[t, d] * w[e[t], j, d], d), j)", inputs), is_grouped);
   EXPECT_THAT(
@@ -135,7 +135,7 @@ TEST(GroupRoutedRows, LeavesAttentionAndIndicesAlone) {
 }
 
 TEST(SeparateFilters, TakesTheCheaperOrder) {
-  const std::vector<Input> inputs = {Array("x", {400, 400}), Array("a", {9}), Array("w", {9, 9})};
+  const std::vector<Input> inputs = {TensorInput("x", {400, 400}), TensorInput("a", {9}), TensorInput("w", {9, 9})};
   EXPECT_THAT(Axes("y[p:98, q:98] = sum(a[r] * a[s] * x[4 * p + r, 4 * q + s], r, s)", inputs),
               ElementsAre("p, dimension 1 of x, r", "p, q, s"));
   EXPECT_THAT(
@@ -148,11 +148,11 @@ TEST(SeparateFilters, TakesTheCheaperOrder) {
 TEST(Tabulate, NeedsAClearGain) {
   const auto rotary = [](int64_t tokens) {
     return Axes("y[t, h, d] = x[t, h, d] * cos(t * 10000 ** (-d / 64))",
-                {Array("x", {tokens, 16, 64})});
+                {TensorInput("x", {tokens, 16, 64})});
   };
   EXPECT_THAT(rotary(512), ElementsAre("t, d", "t, h, d"));
   EXPECT_THAT(rotary(1), SizeIs(1));
-  const std::vector<Input> inputs = {Array("x", {2048, 2048})};
+  const std::vector<Input> inputs = {TensorInput("x", {2048, 2048})};
   EXPECT_THAT(Axes("y[i, j] = x[i, j] * cos(j)", inputs), SizeIs(1));
   EXPECT_THAT(Axes("y[i, f:2048] = sum(x[i, t] * cos(f * t), t)", inputs), SizeIs(1));
 }

@@ -75,7 +75,7 @@ TEST(Tuning, AClassOfShapesIsAPowerOfTwoWide) {
 
 TEST(Neighbours, AreFewAndCanBeStated) {
   const Plan plan = TunedPlan(ProductsOf(500), {});
-  const std::vector<Cuts> neighbours = NeighboursOf(plan.kernels[0], FourCores());
+  const std::vector<Cuts> neighbours = NeighboursOf(plan.kernels[0].schedule(), FourCores());
   EXPECT_GE(neighbours.size(), 6);
   EXPECT_LE(neighbours.size(), 20);
   for (const Cuts& cuts : neighbours) {

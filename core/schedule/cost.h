@@ -12,9 +12,6 @@
 
 namespace tilepool {
 
-// About how long a unit of cost takes.
-inline constexpr double kNanosecondsPerCost = 0.3;
-
 // Prices lines along one axis of a kernel, or along none for -1. It knows only the nodes that the
 // graph has when it is made.
 class LineCost {

@@ -49,7 +49,7 @@ absl::StatusOr<bool> Move(const Device& device, const Candidate& best, Twins& tw
   const Plan& plan = best.program->plan();
   const ScheduledKernel& kernel = plan.kernels[plan.free_kernels.at(twins.statements[0])];
   twins.tried.push_back(kernel.launcher().partitioning().cuts());
-  for (const Cuts& cuts : NeighboursOf(kernel, device.target())) {
+  for (const Cuts& cuts : NeighboursOf(kernel.schedule(), device.target())) {
     if (std::ranges::count(twins.tried, cuts) > 0) continue;
     twins.tried.push_back(cuts);
     Tuning tuning = best.tuning;

@@ -15,7 +15,7 @@
 namespace tilepool::rewrite {
 namespace {
 
-constexpr size_t kMostCandidates = 4;
+constexpr size_t kMostRoutedCandidates = 4;
 
 // Below these, sorting and padding cost more than reading the weights again for each row.
 constexpr double kLeastRowsPerExpert = 4;
@@ -106,7 +106,7 @@ std::optional<Index> ExpertOf(Draft& draft, NodeId id) {
     for (const Index& index : IndicesOf(draft, graph[read])) {
       const AxisSet rows = graph[index.node].axes;
       if (graph[index.node].reads && rows != 0 && (graph[read].axes & sum.over & ~rows) != 0 &&
-          candidates.size() < kMostCandidates && std::ranges::count(candidates, index) == 0) {
+          candidates.size() < kMostRoutedCandidates && std::ranges::count(candidates, index) == 0) {
         candidates.push_back(index);
       }
     }

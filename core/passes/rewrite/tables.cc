@@ -16,7 +16,7 @@ constexpr double kPolynomialCost = 16;
 constexpr double kLibraryCost = 640;  // A call for each lane.
 
 // A table is a kernel. It must save about ten launches, and be read many times over.
-constexpr double kLeastSaving = 1 << 21;
+constexpr double kLeastTableSaving = 1 << 21;
 constexpr double kLeastRepeats = 8;
 constexpr double kMostElements = 1 << 22;
 constexpr size_t kMostTables = 8;
@@ -106,7 +106,7 @@ class Tabulator {
       const AxisSet axes = graph_[id].axes;
       if (axes != 0 && (context.line & ~axes) == 0) cost += CostOf(graph_, graph_[id]);
     }
-    return cost >= context.least_cost && cost * draft_.Volume(context.axes) >= kLeastSaving;
+    return cost >= context.least_cost && cost * draft_.Volume(context.axes) >= kLeastTableSaving;
   }
 
   // The last is the one along which lines are likely to run.

@@ -7,6 +7,7 @@
 #include "core/ir/analysis/precision.h"
 #include "core/schedule/bounds.h"
 #include "core/schedule/cost.h"
+#include "core/schedule/cpu/machine.h"
 
 // A cube has one point of the batches, and keeps its rows' sums while the keys go by:
 //
@@ -22,14 +23,12 @@ constexpr double kMostDecodedRows = 16;
 constexpr int kMostGroup = 4;  // When decoding.
 constexpr int kStagedRun = 128;
 constexpr int kDecodedRun = 64;
-constexpr size_t kMostPeeledNodes = 256;
 
 // In nanoseconds.
-constexpr double kStepTime = 300e3;
-constexpr double kLeastCubeTime = 8e3;
+constexpr double kAttentionStepTime = 300e3;
 constexpr double kLineTime = 0.2;      // Of a line of multiply-adds,
 constexpr double kLineFromMemory = 4;  // and of reading one.
-constexpr int kCubesPerWorker = 4;
+constexpr int kAttentionCubesPerWorker = 4;
 
 AxisOrder Among(const AxisOrder& order, AxisSet axes) {
   AxisOrder some = order;
@@ -164,7 +163,7 @@ std::optional<Preference> PreferAttention(CpuSchedule& schedule, const Attention
   Grow(step, extents, blocks.columns, kMostColumns);
   const double rows = VolumeOf(extents, blocks.rows);
   const double others = VolumeOf(extents, schedule.results) / rows / VolumeOf(step, blocks.columns);
-  const double share = rows * others / (kCubesPerWorker * target.workers);
+  const double share = rows * others / (kAttentionCubesPerWorker * target.workers);
   Grow(step, extents, blocks.rows,
        blocks.decodes ? kMostDecodedRows : std::clamp(share, kMostRows / 4, kMostRows));
 
@@ -173,10 +172,10 @@ std::optional<Preference> PreferAttention(CpuSchedule& schedule, const Attention
   const double tile_time = key_time * VolumeOf(extents, blocks.keys);
   const double tiles = others * std::ceil(rows / VolumeOf(step, blocks.rows));
   schedule.cost = tile_time * tiles;
-  double keys = kStepTime / key_time;
+  double keys = kAttentionStepTime / key_time;
   if (target.workers > 1 && tiles < 2 * target.workers) {
     const double cubes =
-        std::min<double>(schedule.cost / (2 * kLeastCubeTime), kCubesPerWorker * target.workers);
+        std::min<double>(schedule.cost / (2 * kLeastCubeTime), kAttentionCubesPerWorker * target.workers);
     preferred.splits = std::max<int64_t>(static_cast<int64_t>(cubes / tiles), 1);
     keys = std::min(keys, VolumeOf(extents, blocks.keys) / static_cast<double>(preferred.splits));
   }

@@ -17,7 +17,7 @@
 namespace tilepool {
 namespace {
 
-constexpr int kBlockEdge = 4;
+constexpr int kDecodedBlockEdge = 4;
 constexpr int kLeastSums = 4;  // Under way at once, to hide an add's latency.
 constexpr int kMostRunLines = 8;
 constexpr int kMostTerms = 32;        // In one turn of the innermost loop,
@@ -89,7 +89,7 @@ class DecodingPlanner {
     int room = target_.registers / 2;
     const auto take = [&](int axis) {
       loop_.block[axis] =
-          static_cast<int>(std::clamp<int64_t>(Typical(axis), 1, std::min(kBlockEdge, room)));
+          static_cast<int>(std::clamp<int64_t>(Typical(axis), 1, std::min(kDecodedBlockEdge, room)));
       room /= loop_.block[axis];
       points_ *= loop_.block[axis];
     };
@@ -113,7 +113,7 @@ class DecodingPlanner {
     // Short axes, as for the halves of a byte, are unrolled just outside it.
     int64_t terms = run * points_;
     for (const int axis : Members(kernel_.reduced_axes() & ~Only(schedule_.line_axis))) {
-      if (graph_.axes()[axis].is_dynamic() || Typical(axis) < 1 || Typical(axis) > kBlockEdge ||
+      if (graph_.axes()[axis].is_dynamic() || Typical(axis) < 1 || Typical(axis) > kDecodedBlockEdge ||
           terms * Typical(axis) > kMostTerms) {
         continue;
       }

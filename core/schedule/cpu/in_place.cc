@@ -10,21 +10,18 @@
 #include "core/schedule/chain.h"
 #include "core/schedule/cost.h"
 #include "core/schedule/cpu/decoding.h"
+#include "core/schedule/cpu/machine.h"
 
 namespace tilepool {
 namespace {
 
-// In nanoseconds. A step is long enough to hide its call, and a cube to be worth handing out.
+// In nanoseconds. A step is long enough to hide its call.
 constexpr double kStepTime = 16e3;
-constexpr double kLeastCubeTime = 8e3;
 constexpr double kMostCubeTime = 500e3;
-constexpr int kCubesPerWorker = 8;
 
-constexpr double kFoldCost = 12;        // Of adding up a line's lanes.
 constexpr int kMostUnrolledCost = 256;  // Of a register block's terms, which bounds compile time.
 constexpr int kMostWindowCost = 768;    // The same, for all of an unrolled window's.
 constexpr double kLeastPointsToUnroll = 1e5;
-constexpr int kMostPeeledNodes = 256;
 constexpr int kBlockEdge = 4;
 constexpr int64_t kWindowPoints = 64;  // A reduction this small is always done in one step.
 constexpr int64_t kMostTaps = 7;       // On an axis that is unrolled.

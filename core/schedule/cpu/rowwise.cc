@@ -8,22 +8,20 @@
 #include "core/schedule/chain.h"
 #include "core/schedule/cost.h"
 #include "core/schedule/held.h"
+#include "core/schedule/cpu/machine.h"
 
 namespace tilepool {
 namespace {
 
 // In nanoseconds.
-constexpr double kLeastCubeTime = 8e3;
-constexpr double kMostCubeTime = 200e3;
+constexpr double kMostRowCubeTime = 200e3;
 constexpr double kMostStepTime = 1e6;
 constexpr double kMostLonelyTime = 200e3;  // Of a step that leaves workers idle.
-constexpr int kCubesPerWorker = 8;
 
-constexpr double kFoldCost = 12;
 constexpr double kLeastHeldCost = 12;
 constexpr size_t kMostHeld = 2;
 constexpr int kMostLines = 4;
-constexpr size_t kMostPeeledNodes = 128;
+constexpr size_t kMostPeeledRowNodes = 128;
 
 class RowwisePlanner {
  public:
@@ -38,7 +36,7 @@ class RowwisePlanner {
     ChooseLine();
     schedule_.results = OrderWith(kernel_.result_axes(), schedule_.line_axis);
     schedule_.reduced = OrderWith(kernel_.reduced_axes(), schedule_.line_axis);
-    schedule_.peels = graph_.Reach(schedule_.Roots()).size() <= kMostPeeledNodes;
+    schedule_.peels = graph_.Reach(schedule_.Roots()).size() <= kMostPeeledRowNodes;
     std::optional<Preference> preferred = ChooseEdges();
     if (!preferred) return std::nullopt;
     ChooseHeld();
@@ -88,7 +86,7 @@ class RowwisePlanner {
 
     schedule_.cost = row_time * rows;
     const double cube_time = std::clamp(schedule_.cost / (kCubesPerWorker * target_.workers),
-                                        kLeastCubeTime, kMostCubeTime);
+                                        kLeastCubeTime, kMostRowCubeTime);
     preferred.cube = preferred.granule;
     Grow(preferred.cube, extents_, schedule_.results, cube_time / row_time);
     preferred.walks = {preferred.cube};

@@ -12,6 +12,7 @@
 #include "core/schedule/bounds.h"
 #include "core/schedule/cpu/staging.h"
 #include "core/schedule/summation.h"
+#include "core/schedule/cpu/machine.h"
 
 // A worker keeps a step's columns staged in its own cache while the rows go by, a few register
 // blocks at a time:
@@ -42,7 +43,6 @@ constexpr double kLeastStepWork = 1e6;
 
 // Staging an element takes about as long as this many multiply-adds.
 constexpr double kStagingCost = 16;
-constexpr double kLeastCubeTime = 8e3;  // In nanoseconds.
 constexpr double kMostDealtTiles = 64;  // With more, one that is smaller hardly matters.
 
 class EdgeChooser {

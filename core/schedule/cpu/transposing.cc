@@ -6,6 +6,7 @@
 #include "core/arithmetic.h"
 #include "core/schedule/chain.h"
 #include "core/schedule/cost.h"
+#include "core/schedule/cpu/machine.h"
 
 namespace tilepool {
 namespace {
@@ -13,7 +14,6 @@ namespace {
 constexpr int64_t kMostSide = 512;  // Of a step, in points.
 constexpr int64_t kMostWidth = 256;
 constexpr double kTransposedPointTime = 0.5;  // In nanoseconds.
-constexpr double kLeastTransposingTime = 8e3;
 
 // The innermost long axis along which `position` is contiguous, or -1.
 int ContiguousAxis(const Graph& graph, NodeId position, int lanes) {
@@ -88,7 +88,7 @@ std::optional<Preference> PreferTransposing(CpuSchedule& schedule, const Target&
   Grow(step, extents, depth,
        static_cast<double>(std::min(kMostSide, target.stage_cache_bytes / 2 / (4 * kMostWidth))));
   Grow(step, extents, others,
-       kLeastTransposingTime / kTransposedPointTime / VolumeOf(step, schedule.results));
+       kLeastCubeTime / kTransposedPointTime / VolumeOf(step, schedule.results));
   preferred.cube = step;
   preferred.walks = {step};
   schedule.cost = kTransposedPointTime * VolumeOf(extents, schedule.results);

@@ -15,7 +15,6 @@ namespace tilepool {
 namespace {
 
 constexpr int64_t kMostDepth = 1024;
-constexpr int64_t kLeastColumns = 32;
 constexpr int64_t kMostStages = 3;
 constexpr int64_t kLeastSplitSteps = 4;
 constexpr size_t kMostScoreNodes = 256;  // They are unrolled for each of a thread's scores.
@@ -52,9 +51,9 @@ RegisterSplit SplitRegisters(const GpuStaging& staging) {
 
 // A plane has all of its block's columns, and all of the depth. Planes share out the rows, and
 // where those are too few, the keys. Stated edges hold as far as registers and shared memory go.
-class Sizer {
+class AttentionSizer {
  public:
-  Sizer(const Kernel& kernel, GpuNest& nest, GpuStaging& staging, const Stated& stated)
+  AttentionSizer(const Kernel& kernel, GpuNest& nest, GpuStaging& staging, const Stated& stated)
       : kernel_(kernel),
         nest_(nest),
         staging_(staging),
@@ -243,7 +242,7 @@ absl::StatusOr<Choice> ChooseAttention(GpuSchedule& schedule, const Attention& a
   const bool light =
       (staging.scores_in_bits || graph.Reach({staging.score}).size() <= kLightScoreNodes) &&
       stated.delivery != Delivery::kSync && staging.operands[1].plain && staging.columns().plain;
-  Sizer sizer(kernel, nest, staging, stated);
+  AttentionSizer sizer(kernel, nest, staging, stated);
   if (sizer.Run(light, gpu.shared_bytes_per_cube)) return sizer.Finish(gpu);
   if (!stated.NeedsTensorCores()) return Declined();
   return TooMuchSharedMemory(SharedBytesOf(kernel, nest, staging, 1), target, gpu);

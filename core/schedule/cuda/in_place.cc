@@ -16,7 +16,6 @@ namespace tilepool {
 namespace {
 
 constexpr int kThreads = 256;
-constexpr int kMostLanes = 16;
 constexpr int kSectorBits = 256;
 constexpr int64_t kLongRow = 4096;      // That needs no chain to fill a block.
 constexpr int64_t kMostUnrolled = 768;  // Nodes times lanes times repeats.
@@ -27,9 +26,9 @@ int64_t EvenPiece(int64_t count, int64_t most) {
   return CeilDivide(count, CeilDivide(count, std::max<int64_t>(most, 1)));
 }
 
-class Chooser {
+class InPlaceChooser {
  public:
-  Chooser(GpuSchedule& schedule, GpuNest nest, const Stated& stated, const Gpu& gpu)
+  InPlaceChooser(GpuSchedule& schedule, GpuNest nest, const Stated& stated, const Gpu& gpu)
       : schedule_(schedule),
         graph_(schedule.graph),
         stated_(stated),
@@ -301,7 +300,7 @@ class Chooser {
 
 Choice ChooseInPlace(GpuSchedule& schedule, GpuNest nest, const Partitioning& given,
                      const Stated& stated, const Gpu& gpu) {
-  return Chooser(schedule, std::move(nest), stated, gpu).Run(given);
+  return InPlaceChooser(schedule, std::move(nest), stated, gpu).Run(given);
 }
 
 }  // namespace tilepool

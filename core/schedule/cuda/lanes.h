@@ -10,6 +10,7 @@
 namespace tilepool {
 
 inline constexpr int kLineBits = 128;
+inline constexpr int kMostLanes = 16;
 
 // Gives `nest`, which has its line axis, at most `most` lanes: as many as divide `edge`, if that is
 // not 0, and keep the access `largest` aligned. Where it is not, narrower lines coalesce better.

@@ -12,22 +12,21 @@
 namespace tilepool {
 namespace {
 
-constexpr int kMostLanes = 16;
 constexpr int kUsualThreads = 128;
 constexpr int kMostThreads = 512;
 constexpr int kUsualRepeats = 4;
 constexpr int kThreadsAcross = 8;  // Whose lines make a cache line.
 constexpr size_t kMostHeld = 4;
 constexpr int64_t kMostHeldRegisters = 64;
-constexpr int64_t kMostUnrolled = 2048;  // Nodes times lanes times repeats.
+constexpr int64_t kMostUnrolledRow = 2048;  // Nodes times lanes times repeats.
 
 // In points. One cube would take too long over more, since it cannot be cut short.
 constexpr int64_t kLongestRow = int64_t{1} << 20;
 constexpr int64_t kLongestLonelyRow = int64_t{1} << 16;
 
-class Chooser {
+class RowwiseChooser {
  public:
-  Chooser(const GpuSchedule& schedule, const Rowwise& rowwise, GpuNest nest)
+  RowwiseChooser(const GpuSchedule& schedule, const Rowwise& rowwise, GpuNest nest)
       : schedule_(schedule),
         graph_(schedule.graph),
         rowwise_(rowwise),
@@ -91,7 +90,7 @@ class Chooser {
     const Node& largest = graph_[std::ranges::max(
         loads, {}, [&](NodeId id) { return graph_.TypicalVolume(graph_[id].axes); })];
     const int64_t most = std::min({int64_t{kMostLanes} / 2, PowerOfTwoFrom(extents_[line]),
-                                   kMostUnrolled / std::ssize(nodes_)});
+                                   kMostUnrolledRow / std::ssize(nodes_)});
     FitLanes(schedule_,
              {.slot = largest.index, .dtype = largest.dtype, .position = largest.operands[0]}, most,
              given.OutermostEdge(line).value_or(0), nest_);
@@ -124,7 +123,7 @@ class Chooser {
     // A value is mostly dead by the time that the next sweep's is made.
     const int64_t registers = CeilDivide(std::ssize(nest_.held), 2) * BitsOf(graph_.real()) / 32;
     const int64_t most = std::min(kMostHeldRegisters / std::max<int64_t>(registers, 1),
-                                  kMostUnrolled / std::ssize(nodes_)) /
+                                  kMostUnrolledRow / std::ssize(nodes_)) /
                          nest_.lanes;
     const bool fits = LeftOfRow() <= std::max<int64_t>(most, 1);
     if (!fits) nest_.held.clear();
@@ -157,7 +156,7 @@ std::optional<Choice> ChooseRowwise(const GpuSchedule& schedule, const Rowwise& 
                           [&](int axis) { return schedule.graph.axes()[axis].extent == 0; });
   if (is_empty || stated.uncut || stated.has_planes || stated.has_units || stated.leaf > Leaf::kFma)
     return std::nullopt;
-  return Chooser(schedule, rowwise, std::move(nest)).Run(given, gpu);
+  return RowwiseChooser(schedule, rowwise, std::move(nest)).Run(given, gpu);
 }
 
 int64_t SharedBytesOf(const GpuSchedule& schedule, const Rowwise& rowwise, const GpuNest& nest) {

@@ -15,7 +15,6 @@
 namespace tilepool {
 namespace {
 
-constexpr int kLeastColumns = 32;
 constexpr int kMostWgmmaColumns = 256;
 constexpr int kMostSharers = 8;
 constexpr int kSpareRegisters = 40;  // That a thread needs besides its sums.
@@ -29,9 +28,9 @@ bool IsSkinny(const Kernel& kernel, const Contraction& contraction) {
          kernel.graph.TypicalVolume(kernel.reduced_axes()) < 4;
 }
 
-class Sizer {
+class ProductSizer {
  public:
-  Sizer(const GpuSchedule& schedule, GpuNest& nest, GpuStaging& staging, const Stated& stated,
+  ProductSizer(const GpuSchedule& schedule, GpuNest& nest, GpuStaging& staging, const Stated& stated,
         const Gpu& gpu)
       : schedule_(schedule),
         nest_(nest),
@@ -322,7 +321,7 @@ absl::StatusOr<std::optional<Choice>> ChooseStaged(GpuSchedule& schedule, GpuNes
                         device, NameOf(stated.leaf), NameOf(kernel.family)));
   }
 
-  Sizer sizer(schedule, nest, *nest.staging, stated, gpu);
+  ProductSizer sizer(schedule, nest, *nest.staging, stated, gpu);
   sizer.ChooseBlock();
   const int64_t bytes =
       SaturatingMultiply(StepBytesOf(nest, *nest.staging), stated.stages.value_or(1));

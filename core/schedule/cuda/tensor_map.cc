@@ -8,7 +8,7 @@ namespace tilepool {
 namespace {
 
 // The limits of cuTensorMapEncodeTiled, and of the instruction's signed coordinates.
-constexpr size_t kMostDimensions = 5;
+constexpr size_t kMostMapDimensions = 5;
 constexpr int kMostBoxEdge = 256;
 constexpr int kAlignment = 16;
 constexpr int64_t kLargestStride = int64_t{1} << 40;
@@ -77,7 +77,7 @@ std::optional<TensorMap> MakeTensorMap(const GpuSchedule& schedule, TensorAccess
                               .stride_bytes = static_cast<int64_t>(stride),
                               .box = static_cast<int>(box[axis])});
   }
-  if (map.dimensions.size() < 2 || map.dimensions.size() > kMostDimensions ||
+  if (map.dimensions.size() < 2 || map.dimensions.size() > kMostMapDimensions ||
       map.swizzle_bytes < 32)
     return std::nullopt;
   return map;
