@@ -24,9 +24,9 @@ cc_library(
     deps = [
         "//core:arithmetic",
         "//core:status",
-        "//server/pool",
-        "//server/rpc:address",
+        "//server/net",
         "//server/rpc:text_file",
+        "//server/teams",
         "@conda//:absl",
         "@conda//:spdlog",
         "@conda//:yaml",
@@ -52,8 +52,8 @@ cc_binary(
         "//kernels/jit",
         "//server/device/cpu",
         "//server/device/cuda",
-        "//server/pool",
         "//server/rpc:server",
+        "//server/teams",
         "@conda//:spdlog",
     ],
 )

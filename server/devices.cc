@@ -11,8 +11,8 @@
 #include "server/device/cpu/cpu_device.h"
 #include "server/device/cuda/cuda_device.h"
 #include "server/machine_memory.h"
-#include "server/pool/byte_size.h"
 #include "server/process.h"
+#include "server/resources/byte_size.h"
 #include "spdlog/spdlog.h"
 
 namespace tilepool {

@@ -8,7 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "server/options.h"
-#include "server/pool/pooled_device.h"
+#include "server/resources/pooled_device.h"
 
 namespace tilepool {
 

@@ -10,7 +10,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "core/status.h"
-#include "server/pool/byte_size.h"
+#include "server/resources/byte_size.h"
 
 namespace tilepool {
 namespace {

@@ -15,7 +15,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "server/logging.h"
-#include "server/rpc/address.h"
+#include "server/net/address.h"
 
 namespace tilepool {
 

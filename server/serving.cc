@@ -15,9 +15,9 @@
 #include "absl/strings/str_join.h"
 #include "core/status.h"
 #include "server/devices.h"
-#include "server/pool/pool.h"
 #include "server/process.h"
 #include "server/rpc/server.h"
+#include "server/teams/pool.h"
 #include "server/teams_file.h"
 #include "spdlog/spdlog.h"
 

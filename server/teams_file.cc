@@ -13,7 +13,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "core/status.h"
-#include "server/pool/byte_size.h"
+#include "server/resources/byte_size.h"
 #include "server/rpc/text_file.h"
 #include "server/yaml_hints.h"
 #include "yaml-cpp/yaml.h"

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "server/pool/team_settings.h"
+#include "server/teams/team_settings.h"
 
 namespace tilepool {
 

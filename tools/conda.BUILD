@@ -54,11 +54,14 @@ cc_library(
 )
 
 cc_library(
+    name = "ssl",
+    linkopts = ["-lssl"],
+    deps = [":crypto"],
+)
+
+cc_library(
     name = "prometheus",
-    linkopts = [
-        "-lprometheus-cpp-pull",
-        "-lprometheus-cpp-core",
-    ],
+    linkopts = ["-lprometheus-cpp-core"],
 )
 
 cc_library(

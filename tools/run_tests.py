@@ -18,7 +18,8 @@ from tools.precompile import bazel_flag
 
 ROOT = Path(__file__).resolve().parent.parent
 TESTS = ".*_test.*"  # Their files and their labels.
-THREADED = ("//kernels/jit:jit_test", "//server/device/host:host_test", "//server/pool:pool_test")
+SHARED_STATE = ("resources", "programs", "tensors", "teams", "execution", "tuning", "device/host")
+THREADED = ("//kernels/jit:jit_test", *(f"//server/{layer}:all" for layer in SHARED_STATE))
 
 
 @dataclass(frozen=True)

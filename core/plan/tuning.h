@@ -4,9 +4,6 @@
 #define CORE_PLAN_TUNING_H_
 
 #include <map>
-#include <optional>
-#include <string>
-#include <string_view>
 
 #include "core/space/level.h"
 
@@ -14,10 +11,6 @@ namespace tilepool {
 
 // By the statement's number. Each is taken as if it were stated, unless another is.
 using Tuning = std::map<int, Cuts>;
-
-// These two are inverses. Bytes that are no tuning give nothing.
-std::string Serialize(const Tuning& tuning);
-std::optional<Tuning> ParseTuning(std::string_view bytes);
 
 }  // namespace tilepool
 

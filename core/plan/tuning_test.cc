@@ -34,24 +34,6 @@ const Level& CubesOf(const Plan& plan, int statement) {
   return plan.kernels[statement].launcher().partitioning().cubes();
 }
 
-TEST(Tuning, ComesBackWholeOrNotAtAll) {
-  const Level cubes{.edges = {{.axis = Axis("h // 3"), .size = 8}},
-                    .across = {{.axis = Axis("k"), .size = 2}},
-                    .swizzle = 4,
-                    .reversed = {Axis("m")}};
-  const Level walk{.takers = Takers::kWalk, .stages = 3, .delivery = Delivery::kTma, .fillers = 1};
-  const Tuning tuning = {{0, {}}, {7, {.levels = {cubes, walk}, .grid = 5, .leaf = Leaf::kWgmma}}};
-  const std::string bytes = Serialize(tuning);
-  EXPECT_EQ(ParseTuning(bytes), tuning);
-  EXPECT_EQ(ParseTuning(bytes + '\0'), std::nullopt);
-  for (size_t i = 0; i < bytes.size(); ++i) {
-    EXPECT_EQ(ParseTuning(bytes.substr(0, i)), std::nullopt);
-    std::string damaged = bytes;
-    damaged[i] = '\xFF';
-    EXPECT_NE(ParseTuning(damaged), tuning);
-  }
-}
-
 TEST(Tuning, YieldsToWhatIsStated) {
   const auto rows = [](int64_t edge) {
     return Cuts{.levels = {{.edges = {{.axis = Axis("m"), .size = edge}}}}};

@@ -8,7 +8,6 @@ cc_library(
         [
             "decode.cc",
             "encode.cc",
-            "error_text.cc",
             "fields.cc",
             "results.cc",
             "run_handlers.cc",
@@ -20,8 +19,6 @@ cc_library(
         "call.h",
         "decode.h",
         "encode.h",
-        "enums.h",
-        "error_text.h",
         "fields.h",
         "results.h",
         "run_handlers.h",
@@ -33,22 +30,12 @@ cc_library(
         "//core:status",
         "//core/formula",
         "//core/plan",
-        "//core/space",
-        "//core/tensor",
         "//proto:tilepool_messages_cc",
         "//server/device",
-        "//server/pool",
-        "@conda//:absl",
-    ],
-)
-
-cc_library(
-    name = "address",
-    srcs = ["address.cc"],
-    hdrs = ["address.h"],
-    visibility = ["//server:__pkg__"],
-    deps = [
-        "//core:status",
+        "//server/execution",
+        "//server/messages",
+        "//server/teams",
+        "//server/tuning",
         "@conda//:absl",
     ],
 )
@@ -62,36 +49,10 @@ cc_library(
 )
 
 cc_library(
-    name = "sockets",
-    srcs = joined(
-        "sockets",
-        [
-            "listener.cc",
-            "page_server.cc",
-            "peer_user.cc",
-        ],
-    ),
-    hdrs = [
-        "listener.h",
-        "page_server.h",
-        "peer_user.h",
-    ],
-    deps = [
-        ":address",
-        "//core:status",
-        "//kernels/jit",
-        "@conda//:absl",
-    ],
-)
-
-cc_library(
     name = "server",
     srcs = joined(
         "server",
         [
-            "call_log.cc",
-            "call_log.h",
-            "metrics.cc",
             "server.cc",
             "service.cc",
             "service.h",
@@ -106,26 +67,22 @@ cc_library(
         ],
     ),
     hdrs = [
-        "call_record.h",
-        "metrics.h",
         "server.h",
         "tls.h",
         "tls_files.h",
     ],
-    linkopts = ["-lssl"],
     visibility = ["//server:__pkg__"],
     deps = [
-        ":address",
         ":handlers",
-        ":sockets",
         ":text_file",
         "//core:status",
         "//proto:tilepool_cc",
-        "//server/pool",
-        "@conda//:crypto",
+        "//server/net",
+        "//server/teams",
+        "//server/telemetry",
         "@conda//:grpc++_reflection",
-        "@conda//:prometheus",
         "@conda//:spdlog",
+        "@conda//:ssl",
     ],
 )
 
@@ -141,10 +98,8 @@ cc_test(
     ),
     tags = ["no-tsan"],
     deps = [
-        ":address",
         ":handlers",
-        ":sockets",
-        "//server/pool:test_pool",
+        "//server/testing",
         "@conda//:gtest_main",
     ],
 )
@@ -157,7 +112,7 @@ cc_test(
     deps = [
         ":server",
         "//proto:tilepool_cc",
-        "//server/pool:test_pool",
+        "//server/testing",
         "@conda//:gtest_main",
     ],
 )

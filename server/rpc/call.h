@@ -9,10 +9,10 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "core/status.h"
-#include "server/pool/new_handles.h"
-#include "server/pool/still_wanted.h"
-#include "server/pool/team.h"
-#include "server/pool/tensor.h"
+#include "server/resources/still_wanted.h"
+#include "server/teams/team.h"
+#include "server/tensors/new_handles.h"
+#include "server/tensors/tensor.h"
 
 namespace tilepool {
 

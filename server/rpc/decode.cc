@@ -5,37 +5,13 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/status.h"
-#include "server/rpc/enums.h"
+#include "server/messages/enums.h"
+#include "server/messages/partitioning.h"
 
 namespace tilepool {
 namespace {
 
 using ::google::protobuf::RepeatedPtrField;
-
-std::vector<AxisSize> DecodeSizes(const RepeatedPtrField<v1::AxisSize>& messages) {
-  std::vector<AxisSize> sizes;
-  for (const v1::AxisSize& message : messages) {
-    sizes.push_back({.axis = Axis(message.axis()), .size = message.size()});
-  }
-  return sizes;
-}
-
-std::vector<Axis> DecodeAxes(const RepeatedPtrField<std::string>& names) {
-  return {names.begin(), names.end()};
-}
-
-absl::StatusOr<Level> DecodeLevel(const v1::Level& message) {
-  Level level{.edges = DecodeSizes(message.edges()),
-              .across = DecodeSizes(message.across()),
-              .reversed = DecodeAxes(message.reversed())};
-  ASSIGN_OR_RETURN(level.takers, kTakers.Decode(message.takers()));
-  ASSIGN_OR_RETURN(level.delivery, kDeliveries.Decode(message.delivery()));
-  if (message.has_shared_by()) level.shared_by = message.shared_by();
-  if (message.has_swizzle()) level.swizzle = message.swizzle();
-  if (message.has_stages()) level.stages = message.stages();
-  if (message.has_fillers()) level.fillers = message.fillers();
-  return level;
-}
 
 absl::Status AddInput(const v1::Input& message, Computation& computation) {
   const auto position = static_cast<int>(computation.request.inputs.size());
@@ -82,16 +58,6 @@ absl::StatusOr<ViewDescription> DecodeView(const v1::ViewRequest& request) {
     ASSIGN_OR_RETURN(view.dtype, kDtypes.Decode(request.dtype()));
   }
   return view;
-}
-
-absl::StatusOr<Cuts> DecodeCuts(const v1::Partitioning& partitioning) {
-  Cuts cuts;
-  for (const v1::Level& level : partitioning.levels()) {
-    ASSIGN_OR_RETURN(cuts.levels.emplace_back(), DecodeLevel(level));
-  }
-  if (partitioning.has_grid()) cuts.grid = partitioning.grid();
-  ASSIGN_OR_RETURN(cuts.leaf, kLeaves.Decode(partitioning.leaf()));
-  return cuts;
 }
 
 absl::StatusOr<Computation> DecodeComputation(const v1::Computation& message) {

@@ -9,8 +9,8 @@
 #include "core/ir/inputs.h"
 #include "core/space/level.h"
 #include "core/tensor/layout.h"
-#include "server/pool/computation.h"
-#include "server/pool/tensor.h"
+#include "server/execution/computation.h"
+#include "server/tensors/tensor.h"
 #include "tilepool/v1/tilepool.pb.h"
 
 namespace tilepool {
@@ -23,7 +23,6 @@ std::vector<Sizes> DecodeTiles(const google::protobuf::RepeatedPtrField<v1::Tile
 absl::StatusOr<TensorType> DecodeType(const v1::Array& array, std::vector<Sizes> tiles = {});
 
 absl::StatusOr<ViewDescription> DecodeView(const v1::ViewRequest& request);
-absl::StatusOr<Cuts> DecodeCuts(const v1::Partitioning& partitioning);
 
 // The result points into `message`.
 absl::StatusOr<Computation> DecodeComputation(const v1::Computation& message);

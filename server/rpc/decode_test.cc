@@ -1,6 +1,7 @@
 #include "server/rpc/decode.h"
 
-#include "server/rpc/enums.h"
+#include "server/messages/enums.h"
+#include "server/messages/partitioning.h"
 #include "server/rpc/test_call.h"
 
 namespace tilepool {

@@ -3,30 +3,14 @@
 #include <string>
 #include <utility>
 
-#include "server/rpc/enums.h"
+#include "server/messages/enums.h"
+#include "server/messages/partitioning.h"
 
 namespace tilepool {
 namespace {
 
 // More than the tags and lengths that a field adds to itself and to the messages around it.
 constexpr int64_t kFramingBytes = 16;
-
-void EncodeSize(const Axis& axis, int64_t size, v1::AxisSize& message) {
-  message.set_axis(axis.name());
-  message.set_size(size);
-}
-
-void EncodeLevel(const Level& level, v1::Level& message) {
-  message.set_takers(kTakers.Encode(level.takers));
-  for (const auto& [axis, edge] : level.edges) EncodeSize(axis, edge, *message.add_edges());
-  for (const auto& [axis, count] : level.across) EncodeSize(axis, count, *message.add_across());
-  if (level.shared_by) message.set_shared_by(*level.shared_by);
-  if (level.swizzle) message.set_swizzle(*level.swizzle);
-  for (const Axis& axis : level.reversed) message.add_reversed(axis.name());
-  if (level.stages) message.set_stages(*level.stages);
-  message.set_delivery(kDeliveries.Encode(level.delivery));
-  if (level.fillers) message.set_fillers(*level.fillers);
-}
 
 void EncodeSpace(const Space& space, v1::Space& message) {
   v1::Axes& dynamic = *message.mutable_dynamic();
@@ -64,12 +48,6 @@ void EncodeTensor(const Tensor& tensor, std::string_view handle, v1::Tensor& mes
   if (!message.tiled() && !layout.IsDense()) {
     message.mutable_strides()->Assign(layout.strides().begin(), layout.strides().end());
   }
-}
-
-void EncodeCuts(const Cuts& cuts, v1::Partitioning& message) {
-  for (const Level& level : cuts.levels) EncodeLevel(level, *message.add_levels());
-  if (cuts.grid) message.set_grid(*cuts.grid);
-  message.set_leaf(kLeaves.Encode(cuts.leaf));
 }
 
 void EncodePlan(const Plan& plan, const Device& device, v1::Plan& message) {

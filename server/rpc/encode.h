@@ -11,7 +11,7 @@
 #include "core/tensor/dtype.h"
 #include "core/tensor/layout.h"
 #include "server/device/device.h"
-#include "server/pool/tensor.h"
+#include "server/tensors/tensor.h"
 #include "tilepool/v1/tilepool.pb.h"
 
 namespace tilepool {
@@ -23,7 +23,6 @@ inline constexpr int64_t kMostMessageBytes = int64_t{4} << 20;
 void EncodeType(Dtype dtype, const Sizes& shape, v1::Array& array);
 
 void EncodeTensor(const Tensor& tensor, std::string_view handle, v1::Tensor& message);
-void EncodeCuts(const Cuts& cuts, v1::Partitioning& message);
 
 // Has the source of each kernel, in order, for as long as one message has room.
 void EncodePlan(const Plan& plan, const Device& device, v1::Plan& message);

@@ -6,7 +6,7 @@
 #include "core/status.h"
 #include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/wire_format_lite.h"
-#include "server/pool/overload.h"
+#include "server/resources/overload.h"
 
 namespace tilepool {
 namespace {

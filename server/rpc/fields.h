@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "google/protobuf/descriptor.h"
 #include "google/protobuf/io/zero_copy_stream.h"
-#include "server/pool/budget.h"
+#include "server/resources/budget.h"
 
 namespace tilepool {
 

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
-#include "server/pool/overload.h"
+#include "server/resources/overload.h"
 #include "server/rpc/test_call.h"
 #include "tilepool/v1/tilepool.pb.h"
 

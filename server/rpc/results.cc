@@ -3,8 +3,8 @@
 #include <string>
 
 #include "core/status.h"
-#include "server/pool/transfer.h"
 #include "server/rpc/encode.h"
+#include "server/tensors/transfer.h"
 
 namespace tilepool {
 namespace {

@@ -9,10 +9,10 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "server/device/device.h"
-#include "server/pool/job.h"
-#include "server/pool/new_handles.h"
-#include "server/pool/runs.h"
+#include "server/execution/job.h"
 #include "server/rpc/call.h"
+#include "server/tensors/new_handles.h"
+#include "server/tensors/runs.h"
 #include "tilepool/v1/tilepool.pb.h"
 
 namespace tilepool {

@@ -5,12 +5,12 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "core/status.h"
-#include "server/pool/job.h"
-#include "server/pool/transfer.h"
-#include "server/pool/tuner.h"
+#include "server/execution/job.h"
 #include "server/rpc/decode.h"
 #include "server/rpc/encode.h"
 #include "server/rpc/results.h"
+#include "server/tensors/transfer.h"
+#include "server/tuning/tuner.h"
 
 namespace tilepool {
 namespace {

@@ -11,10 +11,10 @@
 #include "grpcpp/security/server_credentials.h"
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
-#include "server/pool/leases.h"
 #include "server/rpc/encode.h"
 #include "server/rpc/service.h"
 #include "server/rpc/user_filter.h"
+#include "server/teams/leases.h"
 
 namespace tilepool {
 namespace {

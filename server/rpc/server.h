@@ -8,11 +8,11 @@
 #include <optional>
 
 #include "absl/status/statusor.h"
-#include "server/pool/gate.h"
-#include "server/pool/pool.h"
-#include "server/rpc/address.h"
-#include "server/rpc/metrics.h"
+#include "server/net/address.h"
 #include "server/rpc/tls.h"
+#include "server/teams/gate.h"
+#include "server/teams/pool.h"
+#include "server/telemetry/metrics.h"
 
 namespace tilepool {
 

@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "grpcpp/create_channel.h"
-#include "server/pool/test_pool.h"
+#include "server/testing/test_pool.h"
 #include "tilepool/v1/tilepool.grpc.pb.h"
 
 namespace tilepool {

@@ -7,8 +7,8 @@
 
 #include "grpcpp/impl/service_type.h"
 #include "grpcpp/support/server_interceptor.h"
-#include "server/pool/pool.h"
 #include "server/rpc/visit.h"
+#include "server/teams/pool.h"
 
 namespace tilepool {
 

@@ -3,7 +3,7 @@
 #ifndef SERVER_RPC_STATUS_HANDLER_H_
 #define SERVER_RPC_STATUS_HANDLER_H_
 
-#include "server/pool/pool.h"
+#include "server/teams/pool.h"
 #include "tilepool/v1/tilepool.pb.h"
 
 namespace tilepool {

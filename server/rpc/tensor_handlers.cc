@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "core/status.h"
-#include "server/pool/transfer.h"
 #include "server/rpc/decode.h"
 #include "server/rpc/encode.h"
+#include "server/tensors/transfer.h"
 
 namespace tilepool {
 namespace {

@@ -8,9 +8,9 @@
 
 #include "absl/log/check.h"
 #include "google/protobuf/text_format.h"
-#include "server/pool/test_pool.h"
 #include "server/rpc/call.h"
 #include "server/rpc/encode.h"
+#include "server/testing/test_pool.h"
 
 namespace tilepool {
 

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "absl/status/status.h"
-#include "server/pool/mutex.h"
+#include "server/resources/mutex.h"
 #include "server/rpc/tls_files.h"
 
 namespace grpc {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <utility>
 
-#include "server/rpc/peer_user.h"
+#include "server/net/peer_user.h"
 #include "spdlog/spdlog.h"
 
 namespace tilepool {

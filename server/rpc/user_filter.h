@@ -8,7 +8,7 @@
 #include <thread>
 
 #include "grpcpp/passive_listener.h"
-#include "server/rpc/listener.h"
+#include "server/net/listener.h"
 
 namespace tilepool {
 

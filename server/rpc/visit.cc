@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "grpc/grpc.h"
-#include "server/pool/overload.h"
+#include "server/resources/overload.h"
 
 namespace tilepool {
 namespace {

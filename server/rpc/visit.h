@@ -10,10 +10,10 @@
 
 #include "absl/status/status.h"
 #include "grpcpp/server_context.h"
-#include "server/pool/gate.h"
 #include "server/rpc/call.h"
-#include "server/rpc/call_log.h"
-#include "server/rpc/metrics.h"
+#include "server/teams/gate.h"
+#include "server/telemetry/call_log.h"
+#include "server/telemetry/metrics.h"
 
 namespace tilepool {
 

@@ -10,7 +10,7 @@
 #include "grpcpp/server_context.h"
 #include "grpcpp/support/byte_buffer.h"
 #include "grpcpp/support/sync_stream.h"
-#include "server/pool/budget.h"
+#include "server/resources/budget.h"
 
 namespace tilepool {
 

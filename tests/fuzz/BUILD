@@ -17,8 +17,8 @@ cc_library(
         "//core/plan",
         "//kernels/emit",
         "//server/device/host:host_allocator",
-        "//server/pool",
         "//server/rpc:handlers",
+        "//server/teams",
         "//tests/plans:requests",
     ],
 )

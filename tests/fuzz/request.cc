@@ -9,11 +9,11 @@
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 #include "kernels/emit/emit.h"
 #include "server/device/host/host_allocator.h"
-#include "server/pool/pool.h"
 #include "server/rpc/encode.h"
 #include "server/rpc/fields.h"
 #include "server/rpc/run_handlers.h"
 #include "server/rpc/tensor_handlers.h"
+#include "server/teams/pool.h"
 #include "tests/fuzz/targets.h"
 
 namespace tilepool {

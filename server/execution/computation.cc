@@ -1,0 +1,93 @@
+#include "server/execution/computation.h"
+
+#include <string>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "core/status.h"
+
+namespace tilepool {
+namespace {
+
+absl::StatusOr<std::vector<Tensor>> FindResidents(const TensorStore& store,
+                                                  Computation& computation) {
+  std::vector<Tensor> tensors(computation.request.inputs.size());
+  absl::flat_hash_map<const Storage*, int> first_users;
+  for (const auto& [position, handle] : computation.residents) {
+    Input& input = computation.request.inputs[position];
+    absl::StatusOr<Tensor> tensor = store.Find(handle);
+    if (!tensor.ok()) {
+      return absl::Status(tensor.status().code(),
+                          absl::StrCat("input ", input.name, ": ", tensor.status().message()));
+    }
+    input.value = tensor->type;
+    input.read_only = tensor->read_only;
+    const auto [first, is_first] = first_users.try_emplace(tensor->storage.get(), position);
+    if (!is_first) input.shares_storage_with = first->second;
+    tensors[position] = *std::move(tensor);
+  }
+  return tensors;
+}
+
+absl::StatusOr<Allotment*> Place(Team& team, const Computation& computation,
+                                 const std::vector<Tensor>& inputs) {
+  const std::vector<Computation::Resident>& residents = computation.residents;
+  const auto name_of = [&](int input) { return computation.request.inputs[input].name; };
+  if (residents.empty()) {
+    if (!computation.device.empty()) return team.Find(computation.device);
+    const bool keeps = computation.keep_all || !computation.keep.empty();
+    return keeps ? &team.HomeOf(computation.session) : &team.LeastBusy();
+  }
+  const int first = residents[0].input;
+  Allotment& home = inputs[first].storage->allotment;
+  for (const Computation::Resident& resident : residents) {
+    if (const Allotment& other = inputs[resident.input].storage->allotment; &other != &home) {
+      return Invalid("input %s is on %s, but input %s is on %s: put a copy of one beside the other",
+                     name_of(first), home.name(), name_of(resident.input), other.name());
+    }
+  }
+  if (computation.device.empty() || computation.device == home.name()) return &home;
+  RETURN_IF_ERROR(team.Find(computation.device).status());
+  return Invalid("input %s is on %s, but the request runs on %s: put a copy of it there",
+                 name_of(first), home.name(), computation.device);
+}
+
+absl::StatusOr<std::vector<bool>> FindKept(const Computation& computation,
+                                           const std::vector<Output>& outputs) {
+  std::vector<bool> kept(outputs.size(), computation.keep_all);
+  if (computation.keep.empty()) return kept;
+  absl::flat_hash_map<std::string_view, size_t> positions;
+  for (size_t i = 0; i < outputs.size(); ++i) positions.emplace(outputs[i].name, i);
+  for (const std::string_view name : computation.keep) {
+    const auto found = positions.find(name);
+    if (found == positions.end()) {
+      const auto append_name = [](std::string* text, const Output& output) {
+        *text += output.name;
+      };
+      return Invalid("cannot keep %s, which is not among the outputs: %s", name,
+                     absl::StrJoin(outputs, ", ", append_name));
+    }
+    kept[found->second] = true;
+  }
+  return kept;
+}
+
+}  // namespace
+
+absl::StatusOr<Resolution> Resolve(Team& team, Computation& computation,
+                                   ProgramCache::Purpose purpose, StillWanted still_wanted) {
+  Resolution resolution;
+  ASSIGN_OR_RETURN(resolution.inputs, FindResidents(team.tensors(), computation));
+  ASSIGN_OR_RETURN(resolution.allotment, Place(team, computation, resolution.inputs));
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): this budget has no limit.
+  resolution.visit.emplace(resolution.allotment->pooled().requests().Reserve(1).value());
+  ASSIGN_OR_RETURN(resolution.planned,
+                   resolution.allotment->programs().Find(computation.formula, computation.request,
+                                                         purpose, still_wanted));
+  ASSIGN_OR_RETURN(resolution.kept, FindKept(computation, resolution.planned.plan().outputs));
+  return resolution;
+}
+
+}  // namespace tilepool

@@ -1,0 +1,141 @@
+#include "server/execution/job.h"
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include "absl/container/inlined_vector.h"
+#include "core/arithmetic.h"
+#include "core/status.h"
+
+namespace tilepool {
+namespace {
+
+constexpr std::chrono::milliseconds kProgressInterval(50);
+
+}  // namespace
+
+absl::StatusOr<Job> Job::Admit(Team& team, Computation computation, StillWanted still_wanted) {
+  ASSIGN_OR_RETURN(Resolution resolution,
+                   Resolve(team, computation, ProgramCache::Purpose::kRun, still_wanted));
+  if (computation.keep_all || !computation.keep.empty()) {
+    RETURN_IF_ERROR(team.tensors().CheckSession(computation.session));
+  }
+  const std::vector<bool> kept = std::move(resolution.kept);
+  Job job(team, std::move(computation), std::move(resolution));
+  RETURN_IF_ERROR(job.Allocate(still_wanted));
+  job.ListResults(kept);
+  return job;
+}
+
+Job::Job(Team& team, Computation computation, Resolution resolution)
+    : team_(team),
+      allotment_(*resolution.allotment),
+      visit_(std::move(resolution.visit)),
+      computation_(std::move(computation)),
+      planned_(std::move(resolution.planned)),
+      inputs_(std::move(resolution.inputs)) {}
+
+absl::Status Job::Allocate(StillWanted still_wanted) {
+  const Plan& plan = planned_.plan();
+  const auto is_new = [&](const PlannedTensor& tensor) {
+    return tensor.input ? !inputs_[*tensor.input].storage : !tensor.workspace_offset;
+  };
+  int64_t bytes = plan.workspace_bytes;
+  for (const PlannedTensor& tensor : plan.tensors) {
+    if (is_new(tensor)) bytes = SaturatingAdd(bytes, StorageBytesOf(tensor.type));
+  }
+  ASSIGN_OR_RETURN(Reservation reservation, allotment_.Reserve(bytes, "the request"));
+
+  tensors_.reserve(plan.tensors.size());
+  for (const PlannedTensor& planned : plan.tensors) {
+    Tensor& tensor = tensors_.emplace_back();
+    if (is_new(planned)) {
+      ASSIGN_OR_RETURN(tensor, MakeTensor(allotment_, planned.type, reservation, still_wanted));
+      if (planned.input) inputs_[*planned.input] = tensor;
+    } else if (planned.input) {
+      tensor = inputs_[*planned.input];
+    }
+  }
+  if (plan.workspace_bytes > 0) {
+    ASSIGN_OR_RETURN(Layout layout, Layout::Dense({plan.workspace_bytes}));
+    ASSIGN_OR_RETURN(workspace_,
+                     MakeTensor(allotment_, {.dtype = Dtype::kU8, .layout = std::move(layout)},
+                                reservation, still_wanted));
+  }
+  return absl::OkStatus();
+}
+
+void Job::ListResults(const std::vector<bool>& kept) {
+  const Plan& plan = planned_.plan();
+  results_.reserve(plan.outputs.size());
+  for (const Output& output : plan.outputs) {
+    const std::optional<std::string_view> handle = HandleOf(plan.tensors[output.tensor]);
+    const Fate fate_if_new = kept[results_.size()] ? Fate::kKept : Fate::kSent;
+    results_.push_back({.name = output.name,
+                        .tensor = tensors_[output.tensor],
+                        .fate = handle ? Fate::kResident : fate_if_new,
+                        .handle = handle.value_or(""),
+                        .is_streamed = output.streamed_by.has_value()});
+  }
+}
+
+std::optional<std::string_view> Job::HandleOf(const PlannedTensor& tensor) const {
+  if (!tensor.input) return std::nullopt;
+  const std::vector<Computation::Resident>& residents = computation_.residents;
+  const auto found =
+      std::ranges::lower_bound(residents, *tensor.input, {}, &Computation::Resident::input);
+  if (found == residents.end() || found->input != *tensor.input) return std::nullopt;
+  return found->handle;
+}
+
+absl::Status Job::Run(StillWanted still_wanted, const Listener* listener) {
+  // As locals, these are released on every way out, and after the ticket.
+  const std::vector<Tensor> tensors = std::move(tensors_);
+  const Tensor workspace = std::move(workspace_);
+  const std::optional<Reservation> visit = std::move(visit_);
+  inputs_.clear();
+
+  absl::InlinedVector<uintptr_t, 8> addresses;
+  absl::InlinedVector<LockTable::Claim, 4> claims;
+  for (const PlannedTensor& planned : planned_.plan().tensors) {
+    const Tensor& tensor = tensors[addresses.size()];
+    addresses.push_back(AddressOf(tensor));
+    if (HandleOf(planned))
+      claims.push_back({.lock = &tensor.storage->lock, .exclusive = planned.written});
+  }
+  // It queues before it compiles, so that a later request cannot overtake it by being warm.
+  LockTable::Ticket ticket(team_.storage_locks(), claims);
+  ASSIGN_OR_RETURN(const std::shared_ptr<const Program> program,
+                   allotment_.programs().Compile(std::move(planned_), still_wanted));
+  RETURN_IF_ERROR(ticket.Wait(still_wanted));
+
+  const Bindings bindings{.tensors = addresses,
+                          .workspace = AddressOf(workspace),
+                          .inputs = computation_.request.inputs};
+  return RunToEnd(*program->Start(bindings), listener, still_wanted);
+}
+
+absl::Status Job::RunToEnd(Launch& launch, const Listener* listener, StillWanted still_wanted) {
+  const bool wants_tiles = listener != nullptr && listener->wants_tiles;
+  const bool wants_progress = listener != nullptr && listener->wants_progress;
+  Scheduler::Clock::time_point next_progress;
+  std::vector<FinishedTile> tiles;
+  Scheduler::Turn turn(allotment_.account());
+  while (!launch.done()) {
+    tiles.clear();
+    const absl::Status status = turn.RunSlice(launch, wants_tiles ? &tiles : nullptr, still_wanted);
+    waited_seconds_ = turn.waited_seconds();
+    RETURN_IF_ERROR(status);
+    if (!tiles.empty() || (wants_progress && Scheduler::Clock::now() >= next_progress)) {
+      turn.Release();
+      RETURN_IF_ERROR(listener->hear(tiles, launch.progress()));
+      next_progress = Scheduler::Clock::now() + kProgressInterval;
+    }
+    if (launch.done()) break;
+    RETURN_IF_ERROR(still_wanted());
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace tilepool

@@ -1,0 +1,28 @@
+// The error for a queue that is full.
+
+#ifndef SERVER_RESOURCES_OVERLOAD_H_
+#define SERVER_RESOURCES_OVERLOAD_H_
+
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "absl/strings/cord.h"
+
+namespace tilepool {
+
+inline constexpr std::string_view kOverloadMark = "tilepool/overload";
+
+// RESOURCE_EXHAUSTED, marked to say that the request has done nothing and may succeed later.
+inline absl::Status Overloaded(std::string_view message) {
+  absl::Status status = absl::ResourceExhaustedError(message);
+  status.SetPayload(kOverloadMark, absl::Cord());
+  return status;
+}
+
+inline bool IsOverloaded(const absl::Status& status) {
+  return status.GetPayload(kOverloadMark).has_value();
+}
+
+}  // namespace tilepool
+
+#endif  // SERVER_RESOURCES_OVERLOAD_H_
