@@ -14,7 +14,7 @@ import torch
 from torch.nn.functional import scaled_dot_product_attention
 
 import tilepool as tp
-from tests.servers import Server
+from tests.support.servers import Server
 
 from .contest import Contest
 from .rows import attention, matmul, rowwise

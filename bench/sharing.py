@@ -15,8 +15,8 @@ from pathlib import Path
 import numpy as np
 
 import tilepool as tp
-from tests.servers import wait_until
-from tests.teams import BareClient, SharedServer, token_of
+from tests.support.servers import wait_until
+from tests.support.teams import BareClient, SharedServer, token_of
 from tilepool._proto import tilepool_pb2 as pb
 
 from .service import processor_seconds_of, seconds_of

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.servers import Server
+from tests.support.servers import Server
 
 from .peers import flight
 from .timing import race

@@ -1,12 +1,11 @@
 import contextlib
 import functools
 import os
-import tempfile
-from pathlib import Path
 
 import pytest
 
-from .servers import Server, trusting
+import tilepool as tp
+from tests.support.servers import running_server, trusting
 
 
 def pytest_addoption(parser):
@@ -37,17 +36,6 @@ def environment(tmp_path_factory):
         patch.setenv("TILEPOOL_CACHE_DIR", cache)
         patch.setenv("TILEPOOL_DEVICES", "cpu")
         yield
-
-
-@contextlib.contextmanager
-def running_server(flags=(), env=None):
-    # Not pytest's directories, whose names are too long for a socket.
-    with tempfile.TemporaryDirectory(prefix="tilepool-test-") as directory:
-        server = Server(Path(directory), flags, env)
-        try:
-            yield server
-        finally:
-            server.stop()
 
 
 @pytest.fixture(scope="session")
@@ -126,9 +114,10 @@ def gpu(gpu_servers):
     def connect(architecture, **settings):
         server = gpu_servers(architecture, **settings)
         used.setdefault(server, len(server.log()))
-        return server.connect()
+        return pools.enter_context(tp.connect(server.address))
 
-    yield connect
+    with contextlib.ExitStack() as pools:
+        yield connect
     for server, start in used.items():
         log = server.log()[start:]
         if "gpusim:" in log or not server.accepts():

@@ -16,8 +16,8 @@ from bench.arrays import Description
 from bench.rows import GROUPS
 from tests.conformance.cases import CASES, Case
 from tests.conformance.reference import DTYPE_NAMES
-from tests.random_formulas import Formulas, random_partitioning
-from tests.random_operations import Operations
+from tests.support.random_formulas import Formulas, random_partitioning
+from tests.support.random_operations import Operations
 
 PRINTER = "bazel-bin/tests/plans/print_plans"
 SEEDS = 500

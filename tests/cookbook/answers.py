@@ -5,8 +5,9 @@ import itertools
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..conformance.cases import i32
-from ..support import integers
+from tests.conformance.cases import i32
+from tests.support.basics import integers
+
 from . import operations as op
 
 _seeds = itertools.count()

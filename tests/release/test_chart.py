@@ -7,11 +7,11 @@ import subprocess
 import pytest
 
 import tilepool as tp
+from tests.support.basics import assert_serves
+from tests.support.certificates import certify
+from tests.support.servers import wait_until
+from tests.support.teams import BareClient, teams_text, token_of
 
-from ..certificates import certify
-from ..servers import wait_until
-from ..support import assert_serves
-from ..teams import BareClient, teams_text, token_of
 from .shell import ROOT, free_ports, output, running, succeeds
 
 pytestmark = pytest.mark.long

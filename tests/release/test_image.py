@@ -15,13 +15,13 @@ from pathlib import Path
 import pytest
 
 import tilepool as tp
+from tests.conformance.cases import CASES
+from tests.conformance.compare import fault
+from tests.support.basics import assert_serves, fails
+from tests.support.certificates import certify
+from tests.support.servers import PATIENCE_SECONDS, wait_until
+from tests.support.teams import teams_text, token_of
 
-from ..certificates import certify
-from ..conformance.cases import CASES
-from ..conformance.compare import fault
-from ..servers import PATIENCE_SECONDS, wait_until
-from ..support import assert_serves, fails
-from ..teams import teams_text, token_of
 from .shell import ROOT, free_ports, output, running, succeeds
 
 pytestmark = pytest.mark.long

@@ -8,8 +8,9 @@ import sys
 import pytest
 import tomllib
 
-from ..manual import block
-from ..servers import SIMULATOR, simulated
+from tests.support.manual import block
+from tests.support.servers import SIMULATOR, simulated
+
 from .shell import ROOT, output
 
 pytestmark = pytest.mark.long

@@ -5,10 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from ..servers import trusting
-from ..teams import BareClient, SharedServer
+from tests.support.teams import BareClient, SharedServer
 
-TWO_GPUS = trusting("sm_80,sm_90", clock_khz=1000)
+from .work import TWO_GPUS
 
 
 @pytest.fixture

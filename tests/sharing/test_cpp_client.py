@@ -7,10 +7,11 @@ import subprocess
 import numpy as np
 import pytest
 
-from ..certificates import certify
-from ..network import Relay, unused_proxy
-from ..servers import SIMULATOR, wait_until
-from ..teams import token_of
+from tests.support.certificates import certify
+from tests.support.network import Relay, unused_proxy
+from tests.support.servers import SIMULATOR, wait_until
+from tests.support.teams import token_of
+
 from .work import CALLS_AT_ONCE, refusals, stalled_puts, wait_for_requests
 
 READ, WRITE = "y[i] = x[i] + 1", "x[i] += 1"

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 import tilepool as tp
+from tests.support.basics import MIB, assert_serves, fails
+from tests.support.certificates import certify
+from tests.support.servers import wait_until
+from tests.support.teams import hash_of, teams_text, token_of
 
-from ..certificates import certify
-from ..servers import wait_until
-from ..support import MIB, assert_serves, fails
-from ..teams import hash_of, teams_text, token_of
 from .work import start_endless
 
 

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
+from tests.support.basics import MIB, assert_serves, fails
+from tests.support.servers import wait_until
+from tests.support.teams import hash_of, token_of
 from tilepool._proto import tilepool_pb2 as pb
 
-from ..servers import wait_until
-from ..support import MIB, assert_serves, fails
-from ..teams import hash_of, token_of
 from .work import run_request, stalled_puts
 
 QUOTAS = dict(red=dict(memory="8MiB"), blue={})

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import tilepool as tp
+from tests.support.basics import ENDLESS_SUM, MIB, fails, invalid
+from tests.support.servers import wait_until
 
-from ..servers import wait_until
-from ..support import ENDLESS_SUM, MIB, fails, invalid
 from .work import run_request, stalled_puts, start_endless, wait_for_requests
 
 READS_FOR_EVER = f"{ENDLESS_SUM} + x[0]"

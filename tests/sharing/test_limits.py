@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
+from tests.support.basics import MIB, assert_serves, fails
+from tests.support.servers import wait_until
 from tilepool._proto import tilepool_pb2 as pb
 
-from ..servers import wait_until
-from ..support import MIB, assert_serves, fails
 from .work import CALLS_AT_ONCE, refusals, run_request, stalled_puts, wait_for_requests
 
 

@@ -12,12 +12,12 @@ import grpc
 import numpy as np
 import pytest
 
+from tests.support.basics import ENDLESS_SUM, MIB, assert_serves, fails, invalid
+from tests.support.certificates import certify
+from tests.support.servers import PATIENCE_SECONDS, simulated, wait_until
+from tests.support.teams import BareClient, token_of
 from tilepool._proto import tilepool_pb2 as pb
 
-from ..certificates import certify
-from ..servers import PATIENCE_SECONDS, simulated, wait_until
-from ..support import ENDLESS_SUM, MIB, assert_serves, fails, invalid
-from ..teams import BareClient, token_of
 from .work import start_endless
 
 

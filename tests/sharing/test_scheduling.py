@@ -10,12 +10,12 @@ import numpy as np
 import pytest
 
 import tilepool as tp
+from tests.support.basics import ENDLESS_SUM, assert_serves, fails
+from tests.support.servers import wait_until
 
-from ..servers import wait_until
-from ..support import ENDLESS_SUM, assert_serves, fails
-from .conftest import TWO_GPUS
 from .work import (
     CALLS_AT_ONCE,
+    TWO_GPUS,
     refusals,
     run_request,
     stalled_puts,

@@ -10,12 +10,12 @@ import numpy as np
 import pytest
 
 import tilepool as tp
+from tests.support.basics import ENDLESS_SUM, MIB, fails
+from tests.support.network import Relay
+from tests.support.servers import answers, wait_until
+from tests.support.teams import token_of
 from tilepool._proto import tilepool_pb2 as pb
 
-from ..network import Relay
-from ..servers import answers, wait_until
-from ..support import ENDLESS_SUM, MIB, fails
-from ..teams import token_of
 from .work import run_request, wait_for_requests
 
 SHORT_SILENCE = {"TILEPOOL_INTERNAL_SILENCE_MS": "3000"}

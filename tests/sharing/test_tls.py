@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from ..certificates import certify
-from ..support import assert_serves, fails, invalid
-from ..teams import token_of
+from tests.support.basics import assert_serves, fails, invalid
+from tests.support.certificates import certify
+from tests.support.teams import token_of
 
 TCP = "--listen=127.0.0.1:0"
 INTERMEDIATE = "basicConstraints=CA:true"

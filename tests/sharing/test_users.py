@@ -7,11 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.basics import assert_serves
+from tests.support.certificates import certify
+from tests.support.users import STRANGER, call_as, needs_root
 from tilepool._proto import tilepool_pb2 as pb
-
-from ..certificates import certify
-from ..support import assert_serves
-from ..users import STRANGER, call_as, needs_root
 
 pytestmark = needs_root
 

@@ -3,10 +3,9 @@
 import contextlib
 import threading
 
+from tests.support.basics import ENDLESS_SUM
+from tests.support.servers import trusting, wait_until
 from tilepool._proto import tilepool_pb2 as pb
-
-from ..servers import wait_until
-from ..support import ENDLESS_SUM
 
 CALLS_AT_ONCE = 256
 
@@ -50,3 +49,6 @@ def stalled_puts(client, count=1, shape=(1,), **fields):
         for call in calls:
             call.cancel()
         over.set()
+
+
+TWO_GPUS = trusting("sm_80,sm_90", clock_khz=1000)

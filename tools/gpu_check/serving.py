@@ -12,7 +12,7 @@ from typing import Any
 import grpc._channel
 
 import tilepool as tp
-from tests.servers import Server
+from tests.support.servers import Server
 
 
 def server_environment() -> dict[str, str]:

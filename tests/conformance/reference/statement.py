@@ -202,7 +202,7 @@ class Statement:
         return data if fill is None else np.where(inside, data, self.store(fill, widen(data).dtype))
 
     def store(self, node: ast.expr, dtype: str) -> np.ndarray:
-        """`node` as a `dtype`. What is only moved there from a tensor of that type keeps its bits."""
+        """`node` as a `dtype`. What is only moved from a tensor of that type keeps its bits."""
         match node:
             case ast.Subscript() if self.type_read(node) == dtype:
                 return self.read(node)

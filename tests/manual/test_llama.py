@@ -1,0 +1,115 @@
+"""The decoder of examples/llama.py, on small random weights, beside one in NumPy with no cache."""
+
+import itertools
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from examples.llama import GROUP, PAGE, Llama
+from tests.conformance.compare import assert_close
+from tests.support.basics import normal
+
+CONFIG = SimpleNamespace(
+    num_hidden_layers=2,
+    num_attention_heads=4,
+    num_key_value_heads=2,
+    head_dim=16,
+    rms_norm_eps=1e-5,
+    rope_parameters=dict(rope_theta=100.0),
+)
+WIDTH, WORDS, PAGES = 64, 50, 5
+SHAPES = {
+    "input_layernorm": (WIDTH,),
+    "post_attention_layernorm": (WIDTH,),
+    **dict.fromkeys(["k_proj", "v_proj"], (32, WIDTH)),
+    **dict.fromkeys(["q_proj", "o_proj", "gate_proj", "up_proj", "down_proj"], (WIDTH, WIDTH)),
+}
+PROMPT = [word * 7 % WORDS for word in range(PAGE - 2)]
+
+
+def random_weights():
+    shapes = {f"layers.{n}.{name}": shape for n in range(2) for name, shape in SHAPES.items()}
+    shapes |= dict(embed_tokens=(WORDS, WIDTH), lm_head=(WORDS, WIDTH), norm=(WIDTH,))
+    return {
+        f"{name}.weight": normal(*shape, seed=seed) / 8 + (len(shape) == 1)
+        for seed, (name, shape) in enumerate(shapes.items())
+    }
+
+
+def logits_of(weights, tokens):
+    """Those of the token after the last."""
+    w = {name.removesuffix(".weight"): value.astype(float) for name, value in weights.items()}
+    turns = np.exp(1j * np.outer(np.arange(len(tokens)), 100.0 ** -np.linspace(0, 1, 8, False)))
+
+    def norm(x, name):
+        return x / np.sqrt(np.mean(x * x, -1, keepdims=True) + CONFIG.rms_norm_eps) * w[name]
+
+    def heads(x, name):
+        x = (x @ w[name].T).reshape(len(tokens), -1, 16).swapaxes(0, 1)
+        return x.repeat(4 // len(x), 0)
+
+    def rotated(x):
+        return (x[..., :8] + 1j * x[..., 8:]) * turns
+
+    x = w["embed_tokens"][tokens]
+    for layer in ("layers.0.", "layers.1."):
+        a = norm(x, layer + "input_layernorm")
+        q, k, v = (heads(a, f"{layer}{name}_proj") for name in "qkv")
+        p = np.tril(np.exp((rotated(q) @ rotated(k).conj().mT).real / 4))
+        x = x + np.hstack(p / p.sum(-1, keepdims=True) @ v) @ w[layer + "o_proj"].T
+        b = norm(x, layer + "post_attention_layernorm")
+        gate, up = b @ w[layer + "gate_proj"].T, b @ w[layer + "up_proj"].T
+        x = x + (gate / (1 + np.exp(-gate)) * up) @ w[layer + "down_proj"].T
+    return (w["lm_head"] @ norm(x[-1], "norm")).astype(np.float32)
+
+
+def greedy(weights, prompt, count):
+    tokens = list(prompt)
+    for _ in range(count):
+        tokens.append(int(logits_of(weights, tokens).argmax()))
+    return tokens[len(prompt) :]
+
+
+def in_four_bits(weight):
+    groups = weight.reshape(-1, GROUP)
+    scales = np.take_along_axis(groups, abs(groups).argmax(1, keepdims=True), 1) / -8
+    scales = scales.astype("bfloat16").astype(np.float32)
+    return (np.round(groups / scales).clip(-8, 7) * scales).reshape(weight.shape)
+
+
+@pytest.mark.parametrize(
+    ("precision", "bound"),
+    [
+        ("f32", 1e-4),
+        pytest.param("bf16", 5e-2, marks=pytest.mark.long),
+        pytest.param("int4", 5e-2, marks=pytest.mark.long),
+    ],
+)
+def test_logits_of_a_prompt_and_of_tokens_that_cross_a_page(pool, precision, bound):
+    weights = random_weights()
+    llama = Llama(pool, CONFIG, weights.items(), precision, PAGES)
+    if precision == "int4":
+        weights = {name: in_four_bits(w) if w.ndim == 2 else w for name, w in weights.items()}
+    table, seen = np.int32([3, 1, -1, -1, -1]), []
+    for tokens in (PROMPT, [4], [9], [2], [30]):
+        got = llama.step(tokens, len(seen), table, outputs=["logits"])["logits"]
+        seen += tokens
+        assert_close(got, logits_of(weights, seen), bound)
+
+
+def test_sequences_share_the_cache_and_compile_nothing_after_two_tokens(pool):
+    weights = random_weights()
+    llama = Llama(pool, CONFIG, weights.items(), pages=PAGES)
+    first, second = llama.generate(PROMPT), llama.generate(PROMPT[::-1])
+    opening = [next(first), next(first)]
+    compilations = pool.status().compilations
+
+    mine, other = zip(*itertools.islice(zip(first, second, strict=True), 8), strict=True)
+    assert [*opening, *mine] == greedy(weights, PROMPT, 10)
+    assert list(other) == greedy(weights, PROMPT[::-1], 8)
+
+    # The first stops when the cache is full, after it has taken over the second's pages.
+    second.close()
+    assert [*opening, *mine, *first] == greedy(weights, PROMPT, PAGES * PAGE - len(PROMPT) + 1)
+    assert pool.status().compilations == compilations
