@@ -26,7 +26,7 @@ with tp.connect() as pool:
     assert (pool.matmul(a, a.T) == a @ a.T).all()
     print(pool.status().devices[0].name)
 """
-CLIENT_TESTS = ["arrays", "command", "dask", "requests", "spreading", "streaming", "tensors"]
+CLIENT_TESTS = ["arrays", "command", "dask", "requests", "streaming", "tensors"]
 
 
 def install(python, folder, env, *requirements):
@@ -45,7 +45,8 @@ def test_the_wheel(versions, dist, tools, tmp_path, outside, elsewhere):
     assert output(python.with_name("tilepool"), "run", "y = 6 * 7", **elsewhere).split()[-1] == "42"
 
     shutil.copytree(ROOT / "tests", tmp_path / "tests")
-    files = [f"tests/test_{name}.py" for name in CLIENT_TESTS]
+    files = [f"tests/clients/test_{name}.py" for name in CLIENT_TESTS]
+    files.append("tests/cuda/test_spreading.py")
     print(output(python, "-m", "pip", "freeze", env=outside))
     output(python, "-m", "pytest", "-q", *files, **elsewhere)
 

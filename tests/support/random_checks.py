@@ -1,4 +1,4 @@
-"""Runs random formulas, layouts and partitionings against the reference. Each check takes a seed."""
+"""Checks of random formulas, layouts and partitionings against the reference. Each takes a seed."""
 
 import numpy as np
 
