@@ -20,6 +20,9 @@ constexpr int64_t kLeastSplitSteps = 4;
 constexpr size_t kMostScoreNodes = 256;  // They are unrolled for each of a thread's scores.
 constexpr size_t kLightScoreNodes = 8;
 
+// A pair for the queries, and in each stage one for the keys and one for the values.
+int64_t BarrierBytesOf(int64_t stages) { return kBarrierPairBytes * ((2 * stages) + 1); }
+
 // The queries, each stage of keys and values, and what follows those in shared memory.
 int64_t SharedBytesOf(const Kernel& kernel, const GpuNest& nest, const GpuStaging& staging,
                       int64_t stages) {
@@ -27,12 +30,12 @@ int64_t SharedBytesOf(const Kernel& kernel, const GpuNest& nest, const GpuStagin
   const int64_t bytes =
       SaturatingAdd(BytesOf(nest, staging.rows()), SaturatingMultiply(stages, step));
   const int64_t drains = DrainBytesOf(kernel, nest, staging);
-  // Each stage has two barriers of 8 bytes.
-  if (staging.leaf == Leaf::kWgmma)
-    return SaturatingAdd(bytes, drains + (16 * ((2 * std::min<int64_t>(stages, 1024)) + 1)));
+  const GpuLeaf& leaf = staging.about_leaf();
+  if (leaf.has_fillers)
+    return SaturatingAdd(bytes, drains + BarrierBytesOf(std::min<int64_t>(stages, 1024)));
   GpuOperand weights = staging.rows();
   weights.depth = nest.reduced;
-  return std::max(SaturatingAdd(bytes, staging.leaf == Leaf::kFma ? BytesOf(nest, weights) : 0),
+  return std::max(SaturatingAdd(bytes, leaf.on_tensor_cores ? 0 : BytesOf(nest, weights)),
                   drains);
 }
 
@@ -61,43 +64,39 @@ class AttentionSizer {
         rows_(staging.rows().axes),
         columns_(staging.columns().axes),
         extents_(NominalExtents(kernel)),
-        wgmma_(staging.leaf == Leaf::kWgmma),
-        fma_(staging.leaf == Leaf::kFma),
-        least_rows_(wgmma_ ? 64 : 16),
-        least_keys_(wgmma_ || (fma_ && !staging.operands[1].by_depth) ? 32 : 16),
-        planes_(wgmma_ ? 2 : 4) {
+        leaf_(staging.about_leaf()),
+        least_keys_(leaf_.has_fillers || (!leaf_.on_tensor_cores && !staging.operands[1].by_depth) ? 32 : 16) {
     for (int axis = 0; axis < kernel.rank(); ++axis) {
       if (stated.box[axis] > 0) extents_[axis] = std::min(extents_[axis], stated.box[axis]);
     }
     staging.operands.front().least_width = static_cast<int>(least_rows_);
-    staging.operands.back().least_width = kLeastColumns;
+    staging.operands.back().least_width = kChunkColumns;
   }
 
   // Returns whether a block fits in `room` bytes of shared memory. With `light`, neither the
   // scores nor the stages' lines need many registers.
   bool Run(bool light, int64_t room) {
-    const int64_t most_planes = wgmma_ ? 2 : 8;
-    Limits limits = {.columns = fma_ ? 32 * nest_.lanes : 256};
+    Limits limits = {.columns = leaf_.on_tensor_cores ? 256 : 32 * nest_.lanes};
     Fill(limits);
     // A thread has at most 128 sums, and at most half as many scores.
     const int64_t columns = WidthOf(nest_, staging_.columns());
-    const bool tall = !wgmma_ && !fma_ && columns <= 128;
+    const bool tall = leaf_.on_tensor_cores && !leaf_.has_fillers && columns <= 128;
     limits.plane_rows = StatedEdge(rows_, stated_.planes,
                                    tall && light && ProductOn(extents_, rows_) >= 128 ? 32 : 16);
     limits.plane_rows =
         std::clamp<int64_t>(limits.plane_rows, least_rows_, tall ? 32 : least_rows_);
-    limits.rows = std::min(StatedEdge(rows_, stated_.box, limits.plane_rows * planes_),
-                           limits.plane_rows * most_planes);
+    limits.rows = std::min(StatedEdge(rows_, stated_.box, limits.plane_rows * leaf_.usual_planes),
+                           limits.plane_rows * leaf_.most_planes);
     const int64_t sums = columns * limits.plane_rows / least_rows_;
     if (limits.plane_rows > least_rows_) {
       limits.plane_keys = sums > 128 ? 32 : 64;
     } else {
-      limits.plane_keys = !fma_ && sums <= 128 ? 128 : 64;
+      limits.plane_keys = leaf_.on_tensor_cores && sums <= 128 ? 128 : 64;
     }
-    limits.keys = StatedEdge(nest_.reduced, stated_.box, wgmma_ && light ? 128 : 64);
-    limits.sharers = most_planes;
+    limits.keys = StatedEdge(nest_.reduced, stated_.box, leaf_.has_fillers && light ? 128 : 64);
+    limits.sharers = leaf_.most_planes;
 
-    const int64_t stages = wgmma_ && !stated_.stages ? 2 : 1;
+    const int64_t stages = leaf_.has_fillers && !stated_.stages ? 2 : 1;
     for (Fill(limits); SharedBytesOf(kernel_, nest_, staging_, stages) > room; Fill(limits)) {
       if (!Shrink(limits)) return SharedBytesOf(kernel_, nest_, staging_, 1) <= room;
     }
@@ -107,7 +106,7 @@ class AttentionSizer {
   Choice Finish(const Gpu& gpu) {
     // Two cubes of four warps have all the registers that their threads can.
     const bool pairs =
-        !wgmma_ && staging_.planes <= 4 &&
+        !leaf_.has_fillers && staging_.planes <= 4 &&
         SharedBytesOf(kernel_, nest_, staging_, stated_.stages.value_or(1)) <= SharedRoomOf(gpu, 2);
     nest_.resident = pairs ? 2 : 1;
     Choice choice{.outer = nest_.block,
@@ -165,7 +164,7 @@ class AttentionSizer {
     }
     if (!columns_.empty()) nest_.block[columns_.back()] = nest_.lanes;
     Cover(depth, int64_t{2} * nest_.lanes, 0);
-    Cover(columns_, kLeastColumns, limits.columns);
+    Cover(columns_, kChunkColumns, limits.columns);
     Cover(rows_, least_rows_, limits.rows);
 
     const int64_t rows = WidthOf(nest_, staging_.rows());
@@ -173,7 +172,7 @@ class AttentionSizer {
     Cover(nest_.reduced, least_keys_, 0);
     const int64_t plane_keys = std::max(StatedEdge(nest_.reduced, stated_.planes, 0), least_keys_);
     const int64_t most_sharers =
-        std::max<int64_t>((stated_.has_planes ? limits.sharers : planes_) / tiles, 1);
+        std::max<int64_t>((stated_.has_planes ? limits.sharers : leaf_.usual_planes) / tiles, 1);
     const bool shares = !stated_.has_planes || StatedEdge(nest_.reduced, stated_.planes, 0) > 0;
     Cover(nest_.reduced, least_keys_,
           std::min(limits.keys, limits.plane_keys * (shares ? most_sharers : 1)));
@@ -184,7 +183,7 @@ class AttentionSizer {
     staging_.plane_columns = static_cast<int>(WidthOf(nest_, staging_.columns()));
     staging_.sharers = static_cast<int>(sharers);
     staging_.planes = static_cast<int>(tiles * sharers);
-    nest_.threads = staging_.planes * (wgmma_ ? 4 : 1) * kPlaneThreads;
+    nest_.threads = staging_.planes * leaf_.threads();
   }
 
   // Halves what is missed least. Returns false if nothing can be.
@@ -194,7 +193,7 @@ class AttentionSizer {
       limits.keys = Keys() / 2;
     } else if (rows > least_rows_) {
       limits.rows = rows / 2;
-    } else if (staging_.plane_columns > kLeastColumns) {
+    } else if (staging_.plane_columns > kChunkColumns) {
       limits.columns = staging_.plane_columns / 2;
     } else {
       return false;
@@ -209,11 +208,9 @@ class AttentionSizer {
   const AxisOrder& rows_;
   const AxisOrder& columns_;
   std::vector<int64_t> extents_;  // Of a cube's box.
-  const bool wgmma_;
-  const bool fma_;
-  const int64_t least_rows_;  // Of a plane,
-  const int64_t least_keys_;
-  const int64_t planes_;  // That a cube should have.
+  const GpuLeaf& leaf_;
+  const int64_t least_rows_ = leaf_.least_rows;
+  const int64_t least_keys_;  // Of a plane.
 };
 
 }  // namespace
@@ -257,10 +254,10 @@ int64_t ChooseAttentionStages(const Kernel& kernel, const Stated& stated, const 
   const int64_t bytes = SharedBytesOf(kernel, nest, staging, stages);
   if (bytes > gpu.shared_bytes_per_cube) return bytes;
   staging.stages = static_cast<int>(stages);
-  if (staging.leaf == Leaf::kWgmma) {
-    staging.fillers = 4;  // Registers change hands between whole planes.
+  if (staging.about_leaf().has_fillers) {
+    staging.fillers = staging.about_leaf().warps;  // Registers change hands between whole planes.
     staging.registers = SplitRegisters(staging);
-    staging.barriers_offset = static_cast<int>(bytes - (16 * ((2 * stages) + 1)));
+    staging.barriers_offset = static_cast<int>(bytes - BarrierBytesOf(stages));
   }
   return bytes;
 }

@@ -13,7 +13,6 @@
 namespace tilepool {
 namespace {
 
-constexpr int kFirstWithAsyncCopies = 80;
 constexpr int64_t kMostFillers = 4;
 constexpr int kPanelBytes = 128;
 constexpr size_t kMostFinishNodes = 12;
@@ -97,7 +96,7 @@ std::optional<TensorMap> ResultMap(const GpuSchedule& schedule, const GpuNest& n
           nest.results, [&](int axis) { return EndsOnlyAtExtent(schedule, nest, axis); }))
     return std::nullopt;
   std::vector<int64_t> edges(schedule.kernel->rank(), 1);
-  edges[rows.back()] = 16;
+  edges[rows.back()] = kChunkRows;
   edges[columns.back()] = staging.plane_columns;
   return MapOf(schedule, nest,
                {.slot = store.slot, .dtype = store.dtype, .position = store.position}, edges,
@@ -105,7 +104,7 @@ std::optional<TensorMap> ResultMap(const GpuSchedule& schedule, const GpuNest& n
 }
 
 bool UsesTma(const Stated& stated, const GpuStaging& staging) {
-  return staging.leaf == Leaf::kWgmma &&
+  return staging.about_leaf().has_fillers &&
          (stated.delivery == Delivery::kAuto || stated.delivery == Delivery::kTma);
 }
 
@@ -139,7 +138,7 @@ int64_t ChooseStages(const GpuSchedule& schedule, const Stated& stated, const Gp
 
   const int64_t step_bytes = StepBytesOf(nest, staging);
   const int64_t chunks = DrainBytesOf(*schedule.kernel, nest, staging);
-  if (staging.leaf != Leaf::kWgmma) {
+  if (!staging.about_leaf().has_fillers) {
     const int64_t room = SharedRoomOf(gpu, nest.resident);
     const int64_t least = 2 * step_bytes <= gpu.shared_bytes_per_cube ? 2 : 1;
     staging.stages = static_cast<int>(stated.stages.value_or(
@@ -154,7 +153,7 @@ int64_t ChooseStages(const GpuSchedule& schedule, const Stated& stated, const Gp
     fillers = kMostFillers;
   staging.fillers = static_cast<int>(PowerOfTwoFrom(std::min(fillers, kMostFillers)));
   constexpr int64_t kMostStages = 6;
-  const int64_t room = gpu.shared_bytes_per_cube - (16 * stated.stages.value_or(kMostStages));
+  const int64_t room = gpu.shared_bytes_per_cube - (kBarrierPairBytes * stated.stages.value_or(kMostStages));
   // Stores by TMA need twice the room of chunks, and give way to stated stages.
   if (UsesTma(stated, staging) && (stated.stages.value_or(1) * step_bytes) + (2 * chunks) <= room)
     staging.result_map = AddMap(ResultMap(schedule, nest, staging), launch);
@@ -163,7 +162,7 @@ int64_t ChooseStages(const GpuSchedule& schedule, const Stated& stated, const Gp
       stated.stages.value_or(std::clamp<int64_t>((room - drains) / step_bytes, 1, kMostStages)));
   staging.stages = static_cast<int>(std::min<int64_t>(staging.stages, staging.most_stages));
   staging.barriers_offset = static_cast<int>((staging.stages * step_bytes) + drains);
-  return staging.barriers_offset + (16 * staging.stages);
+  return staging.barriers_offset + (kBarrierPairBytes * staging.stages);
 }
 
 }  // namespace tilepool

@@ -103,10 +103,10 @@ double StepCycles(const GpuSchedule& schedule, const GpuNest& nest, const Gpu& g
     int64_t points = 0;
     for (const GpuOperand& operand : nest.staging->operands | std::views::drop(1))
       points += WidthOf(nest, operand) * ProductOn(nest.block, operand.depth);
-    const std::array<double, 4> products_per_cycle = {0, 64, 128.0 * nest.lanes,
-                                                      256.0 * nest.lanes};  // By Leaf.
+    const GpuLeaf& leaf = nest.staging->about_leaf();
+    const int products_per_cycle = leaf.speed * (leaf.on_tensor_cores ? nest.lanes : 1);
     return static_cast<double>(points * WidthOf(nest, nest.staging->rows())) /
-           (nest.lanes == 2 ? 2 : products_per_cycle[static_cast<size_t>(nest.staging->leaf)]);
+           (nest.lanes == 2 ? 2 : products_per_cycle);
   }
   double points = 1;
   for (const int64_t edge : nest.block) points *= static_cast<double>(edge);
@@ -167,7 +167,7 @@ absl::Status CountWork(GpuSchedule& schedule, GpuNest& nest, const Target& targe
   const std::vector<int64_t> share = Flattened(LargestShare(launcher), nest);
   const int64_t shares = launcher.tiles() * launcher.splits();
   GpuPass pass{
-      .threads = nest.threads + (nest.staging ? nest.staging->fillers * kPlaneThreads : 0),
+      .threads = nest.threads + (nest.staging ? nest.staging->fillers * kWarpThreads : 0),
       .registers = nest.staging ? nest.staging->registers.at_launch : 0,
       .cubes = launcher.sharers() > 0 ? launcher.sharers() : std::min(launcher.grid(), shares),
       .blocks = BlocksIn(share, nest, nest.results),

@@ -166,7 +166,7 @@ class InPlaceChooser {
     const int64_t count = std::min(CeilDivide(CountOn(axis), unit), most_on_axis);
     while (nest_.threads < most && threads_[axis] < count) {
       const int64_t idle = RoundUp(count, 2 * threads_[axis]) - count;
-      if (threads_[axis] >= kPlaneThreads && idle > count / 8) return;
+      if (threads_[axis] >= kWarpThreads && idle > count / 8) return;
       threads_[axis] *= 2;
       nest_.threads *= 2;
       nest_.thread_bits.push_back(axis);
@@ -192,7 +192,7 @@ class InPlaceChooser {
 
   // Threads share a result's terms to coalesce their loads, or if results are too few.
   void TakeTerms() {
-    Take(nest_.line_axis, kPlaneThreads);
+    Take(nest_.line_axis, kWarpThreads);
     const int64_t wanted =
         std::min(BusyThreads() / LeftOn(nest_.results) / nest_.threads, LeftOn(nest_.reduced) / 4);
     Take(nest_.reduced, SaturatingMultiply(nest_.threads, wanted));
@@ -207,7 +207,7 @@ class InPlaceChooser {
         if (along.empty() || (graph_[access.position].axes & line) == 0 || extents_[axis] == 1)
           continue;
         Take(nest_.line_axis, kSectorBits / (nest_.lanes * BitsOf(along.front().dtype)));
-        Take(axis, kPlaneThreads);
+        Take(axis, kWarpThreads);
         Take(nest_.line_axis, kThreads / 2);
         Take(axis, kThreads);
         return;
@@ -221,7 +221,7 @@ class InPlaceChooser {
     axes.insert(axes.end(), inner.begin(), inner.end());
     for (const int axis : std::views::reverse(axes)) {
       const int64_t unit = std::max<int64_t>(stated_.units[axis], LanesOn(axis));
-      Take(axis, kPlaneThreads,
+      Take(axis, kWarpThreads,
            stated_.planes[axis] > 0 ? CeilDivide(stated_.planes[axis], unit) : kTooMany);
     }
     for (const int axis : std::views::reverse(axes)) {
@@ -258,7 +258,7 @@ class InPlaceChooser {
       for (int bit = 0; std::cmp_less(bit, nest_.thread_bits.size()); ++bit) {
         const int axis = nest_.thread_bits[bit];
         int64_t& plane = choice.planes[axis];
-        if ((1 << bit) >= kPlaneThreads) plane = (plane > 0 ? plane : nest_.block[axis]) / 2;
+        if ((1 << bit) >= kWarpThreads) plane = (plane > 0 ? plane : nest_.block[axis]) / 2;
         choice.units[axis] = nest_.block[axis] / threads_[axis];
       }
     } else {
@@ -279,7 +279,7 @@ class InPlaceChooser {
     choice.splits =
         std::min(BusyThreads() / nest_.threads / BlocksOn(kernel_, edges, nest_.results),
                  BlocksOn(kernel_, edges, nest_.reduced) / 4);
-    nest_.resident = nest_.threads < 2 * kPlaneThreads ? 1 : 2 * kThreads / nest_.threads;
+    nest_.resident = nest_.threads < 2 * kWarpThreads ? 1 : 2 * kThreads / nest_.threads;
     choice.nest = std::move(nest_);
     return choice;
   }

@@ -80,15 +80,15 @@ Cuts JoinLevels(const GpuSchedule& schedule, const Partitioning& given, const St
   if (stated.anything) return cuts;
 
   AddSplits(kernel, walk, choice.splits, levels.front());
-  // Where tiles take several waves, those of a wave should share their operands. wgmma's cubes
-  // stay, so that one tile's drain overlaps the next one's loads.
+  // Where tiles take several waves, those of a wave should share their operands. Cubes with
+  // fillers stay, so that one tile's drain overlaps the next one's loads.
   const int64_t wave = int64_t{gpu.multiprocessors} * nest.resident;
   if (!nest.staging || BlocksOn(kernel, nest.block, nest.results) <= wave) return cuts;
   if (!kernel.Is<Attention>()) levels.front().swizzle = kStripWidth;
   // Bounded walks differ in length, which the device evens out if each tile has a cube. The last
   // rows tend to have the longest, so they go first.
   const std::optional<WalkBounds> bounds = schedule.bounds;
-  if (!bounds && cuts.leaf == Leaf::kWgmma) cuts.grid = wave;
+  if (!bounds && nest.staging->about_leaf().has_fillers) cuts.grid = wave;
   for (const int axis : nest.staging->rows().axes) {
     if (bounds && Has(schedule.graph[bounds->end].axes, axis))
       levels.front().reversed.push_back(schedule.graph.axes()[axis].label);

@@ -8,11 +8,10 @@
 #include <vector>
 
 #include "core/ir/node.h"
+#include "core/schedule/cuda/leaves.h"
 #include "core/space/level.h"
 
 namespace tilepool {
-
-inline constexpr int kPlaneThreads = 32;
 
 // An operand that is nothing but a load in the type of its stage, or 0 where a condition fails.
 struct PlainLoad {
@@ -69,6 +68,7 @@ struct GpuStaging {
   bool scores_in_bits = false;
   bool keeps_spans = false;
 
+  [[nodiscard]] const GpuLeaf& about_leaf() const { return GpuLeafOf(leaf); }
   [[nodiscard]] const GpuOperand& rows() const { return operands.front(); }
   [[nodiscard]] const GpuOperand& columns() const { return operands.back(); }
 };

@@ -12,7 +12,6 @@
 namespace tilepool {
 namespace {
 
-constexpr int kFirstWithFp8 = 89;
 
 using Types = std::array<Dtype, 2>;
 

@@ -108,7 +108,7 @@ class RowwiseChooser {
   // Enough threads share a row to coalesce their loads, and to leave each only a few lines.
   void ChooseThreads() {
     const bool along = nest_.line_axis >= kernel_.result_rank;
-    Take(nest_.line_axis, [&] { return nest_.threads < (along ? kPlaneThreads : kThreadsAcross); });
+    Take(nest_.line_axis, [&] { return nest_.threads < (along ? kWarpThreads : kThreadsAcross); });
     for (const int axis : std::views::reverse(nest_.reduced))
       Take(axis, [&] { return nest_.threads < kMostThreads && LeftOfRow() > kUsualRepeats; });
     for (const int axis : std::views::reverse(nest_.results))

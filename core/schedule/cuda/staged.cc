@@ -15,10 +15,8 @@
 namespace tilepool {
 namespace {
 
-constexpr int kMostWgmmaColumns = 256;
 constexpr int kMostSharers = 8;
 constexpr int kSpareRegisters = 40;  // That a thread needs besides its sums.
-constexpr int kMostRegisters = 255;
 
 // A side this short gets more from streaming the other than from staging it.
 bool IsSkinny(const Kernel& kernel, const Contraction& contraction) {
@@ -40,10 +38,9 @@ class ProductSizer {
         rows_(staging.rows().axes),
         columns_(staging.columns().axes),
         extents_(NominalExtents(kernel_)),
-        element_bytes_(16 / nest.lanes),
-        wgmma_(staging.leaf == Leaf::kWgmma),
-        least_rows_(wgmma_ ? 64 : 16),
-        least_depth_((staging.leaf == Leaf::kFma ? 16 : 32) / element_bytes_),
+        element_bytes_(kLineBytes / nest.lanes),
+        leaf_(staging.about_leaf()),
+        least_depth_(leaf_.least_depth_bytes / element_bytes_),
         sum_registers_(staging.group > 0 || element_bytes_ == 8 ? 2 : 1),
         sum_room_(sum_registers_ * (staging.columns().scale && !SharesScale(128) ? 2 : 1)) {}
 
@@ -71,9 +68,9 @@ class ProductSizer {
     ChooseSharers();
     const auto [rows, columns] = PreferredTile();
     Grow(nest_.block, extents_, rows_, least_rows_, rows);
-    Grow(nest_.block, extents_, columns_, kLeastColumns, columns);
+    Grow(nest_.block, extents_, columns_, kChunkColumns, columns);
     const bool deep =
-        wgmma_ || (staging_.leaf == Leaf::kMma && rows * columns < int64_t{128} * 128);
+        leaf_.has_fillers || (leaf_.on_tensor_cores && rows * columns < int64_t{128} * 128);
     int64_t depth = (deep ? 128 : 64) / element_bytes_;
     // The assembler loads all of a step's scales at once.
     if (IsScaled()) depth = std::min(depth, int64_t{2} * staging_.group);
@@ -82,7 +79,7 @@ class ProductSizer {
 
   // A plane's part of a step is unrolled, so a deep step is taken in parts.
   void LimitDepth() {
-    const int64_t most = std::min((staging_.leaf == Leaf::kFma ? 128 : 256) / element_bytes_,
+    const int64_t most = std::min(leaf_.most_depth_bytes / element_bytes_,
                                   staging_.group > 0 ? kMostGroup : 256);
     for (const int axis : nest_.reduced) {
       while (PlaneDepth() > most && nest_.block[axis] > 1) nest_.block[axis] /= 2;
@@ -92,21 +89,19 @@ class ProductSizer {
   void ChoosePlanes() {
     int64_t rows = PlaneEdge(rows_, least_rows_, 4);
     int64_t columns =
-        PlaneEdge(columns_, std::min<int64_t>(Volume(columns_), wgmma_ ? 64 : kLeastColumns), 8);
-    const int warps = wgmma_ ? 4 : 1;
+        PlaneEdge(columns_, std::min<int64_t>(Volume(columns_), leaf_.least_columns), 8);
     const auto planes = [&] {
       return SaturatingMultiply(Volume(rows_) / rows * staging_.sharers,
                                 Volume(columns_) / columns);
     };
     if (PlanesAreOpen()) {
       const int64_t most_sums =
-          int64_t{warps} * kPlaneThreads * (staging_.leaf == Leaf::kFma ? 64 : 128) / sum_room_;
-      while (rows > most_sums / columns || planes() < (wgmma_ ? 2 : 4) ||
-             (wgmma_ && columns > kMostWgmmaColumns)) {
-        // wgmma reads its columns once for each 64 rows, so it likes them wide.
-        if (rows > least_rows_ && (wgmma_ || rows >= columns)) {
+          int64_t{leaf_.threads()} * leaf_.most_sums / sum_room_;
+      while (rows > most_sums / columns || planes() < leaf_.usual_planes || columns > leaf_.most_columns) {
+        // From a stage, columns are read anew for each instruction's rows, so wide planes pay.
+        if (rows > least_rows_ && (leaf_.has_fillers || rows >= columns)) {
           rows /= 2;
-        } else if (columns > (wgmma_ ? 128 : kLeastColumns)) {
+        } else if (columns > leaf_.usual_columns) {
           columns /= 2;
         } else {
           break;
@@ -117,15 +112,15 @@ class ProductSizer {
     staging_.plane_rows = static_cast<int>(std::min(rows, kAbsurd));
     staging_.plane_columns = static_cast<int>(std::min(columns, kAbsurd));
     staging_.planes = static_cast<int>(std::min(planes(), kAbsurd));
-    nest_.threads = staging_.planes * warps * kPlaneThreads;
+    nest_.threads = staging_.planes * leaf_.threads();
   }
 
   // Why the device cannot run such planes, or nothing.
   [[nodiscard]] std::string FaultInPlanes(const std::string& device) const {
-    if (wgmma_ && staging_.plane_columns > kMostWgmmaColumns)
-      return absl::StrFormat("%d columns in a plane, wgmma has %d", staging_.plane_columns,
-                             kMostWgmmaColumns);
-    const int threads = nest_.threads + (wgmma_ ? 4 * kPlaneThreads : 0);
+    if (staging_.plane_columns > leaf_.most_columns)
+      return absl::StrFormat("%d columns in a plane, %s has %d", staging_.plane_columns,
+                             NameOf(leaf_.leaf), leaf_.most_columns);
+    const int threads = nest_.threads + (leaf_.has_fillers ? leaf_.threads() : 0);
     if (threads > gpu_.threads_per_cube)
       return absl::StrFormat("%d threads in a cube, %s has %d", threads, device,
                              gpu_.threads_per_cube);
@@ -134,7 +129,7 @@ class ProductSizer {
       return absl::StrFormat("%d registers in each of %d threads, %s has %d", Registers(), threads,
                              device, room);
     const int64_t bytes =
-        DrainBytesOf(kernel_, nest_, staging_) + (wgmma_ ? StepBytesOf(nest_, staging_) + 1024 : 0);
+        DrainBytesOf(kernel_, nest_, staging_) + (leaf_.has_fillers ? StepBytesOf(nest_, staging_) + 1024 : 0);
     if (staging_.sharers > 1 && bytes > gpu_.shared_bytes_per_cube)
       return absl::StrFormat("%d KiB to sum across planes", CeilDivide(bytes, 1024));
     return "";
@@ -142,7 +137,7 @@ class ProductSizer {
 
   Choice Finish() {
     const int64_t fit = gpu_.registers_per_multiprocessor / (nest_.threads * (Registers() + 24));
-    nest_.resident = wgmma_ ? 1 : static_cast<int>(std::clamp<int64_t>(fit, 1, 2));
+    nest_.resident = leaf_.has_fillers ? 1 : static_cast<int>(std::clamp<int64_t>(fit, 1, 2));
     Choice choice{.outer = nest_.block,
                   .planes = OptionalEdges(kernel_.rank()),
                   .units = OptionalEdges(kernel_.rank())};
@@ -168,7 +163,7 @@ class ProductSizer {
 
   // Whether their tile is the planner's to choose, as it is if they only share out the depth.
   [[nodiscard]] bool PlanesAreOpen() const {
-    if (!stated_.has_planes) return !stated_.has_units || staging_.leaf != Leaf::kFma;
+    if (!stated_.has_planes) return !stated_.has_units || leaf_.on_tensor_cores;
     return shares_ &&
            std::ranges::none_of(nest_.results, [&](int axis) { return stated_.planes[axis] > 0; });
   }
@@ -214,13 +209,15 @@ class ProductSizer {
         std::clamp(static_cast<double>(ProductOn(extents_, nest_.reduced)) / 2048, 1.0, 4.0);
 
     const int64_t most_area = std::max<int64_t>(
-        (wgmma_ ? 128 * 256 : 128 * 128) / (element_bytes_ == 8 ? 4 : sum_room_) / staging_.sharers,
-        least_rows_ * kLeastColumns);
+        128 * leaf_.widest_block / (element_bytes_ == 8 ? 4 : sum_room_) / staging_.sharers,
+        least_rows_ * kChunkColumns);
+    // Such a plane is as wide as its block.
+    const int most_columns = leaf_.widest_block / (leaf_.has_fillers ? sum_room_ : 1);
     std::pair<int64_t, int64_t> best;
     double least = HUGE_VAL;
     for (int64_t rows = least_rows_; rows <= 128; rows *= 2) {
-      for (int64_t columns = kLeastColumns;
-           columns <= (wgmma_ ? 256 / sum_room_ : 128) && rows * columns <= most_area;
+      for (int64_t columns = kChunkColumns;
+           columns <= most_columns && rows * columns <= most_area;
            columns *= 2) {
         const double tiles = batches * static_cast<double>(CeilDivide(all_rows, rows)) *
                              static_cast<double>(CeilDivide(all_columns, columns));
@@ -235,7 +232,7 @@ class ProductSizer {
 
   // The stated plane's, or that of `units` stated units, or else the block's.
   [[nodiscard]] int64_t PlaneEdge(const AxisOrder& axes, int64_t least, int units) const {
-    const bool by_units = !stated_.has_planes && stated_.has_units && staging_.leaf == Leaf::kFma;
+    const bool by_units = !stated_.has_planes && stated_.has_units && !leaf_.on_tensor_cores;
     int64_t edge = by_units ? units : 1;
     for (const int axis : axes) {
       const int64_t stated = (by_units ? stated_.units : stated_.planes)[axis];
@@ -256,8 +253,8 @@ class ProductSizer {
   const AxisOrder& columns_;
   std::vector<int64_t> extents_;  // Of a cube's box.
   const int element_bytes_;
-  const bool wgmma_;
-  const int64_t least_rows_;
+  const GpuLeaf& leaf_;
+  const int64_t least_rows_ = leaf_.least_rows;
   const int64_t least_depth_;  // Of a plane's part of a step.
   const int sum_registers_;    // For each sum.
   const int sum_room_;         // The same, with those of the scales that each column may have.
@@ -273,19 +270,18 @@ int64_t StepBytesOf(const GpuNest& nest, const GpuStaging& staging) {
 int64_t SumsBytesOf(const Kernel& kernel, const GpuNest& nest, const GpuStaging& staging) {
   int64_t per_row = WidthOf(nest, staging.columns());
   // Each of a row's threads also has its greatest score and a sum of weights.
-  if (kernel.Is<Attention>()) per_row += staging.leaf == Leaf::kFma ? 2 * 8 : 2 * 4;
+  if (kernel.Is<Attention>()) per_row += int64_t{2} * staging.about_leaf().threads_in_row;
   return WidthOf(nest, staging.rows()) * per_row * (nest.lanes == 2 ? 8 : 4);
 }
 
 int64_t DrainBytesOf(const Kernel& kernel, const GpuNest& nest, const GpuStaging& staging) {
-  const int64_t chunks = int64_t{nest.threads} * 16 * (nest.lanes == 2 ? 8 : 4);
+  const int64_t chunks = int64_t{nest.threads} / kWarpThreads * kChunkRows * kChunkColumns * (nest.lanes == 2 ? 8 : 4);
   return std::max(chunks, staging.sharers > 1 ? SumsBytesOf(kernel, nest, staging) : 0);
 }
 
 int64_t SharedRoomOf(const Gpu& gpu, int resident) {
-  // The driver keeps 1 KiB for each cube.
-  return std::min(gpu.shared_bytes_per_cube,
-                  (gpu.shared_bytes_per_multiprocessor / resident) - 1024);
+  return std::min<int64_t>(gpu.shared_bytes_per_cube,
+                  (gpu.shared_bytes_per_multiprocessor / resident) - kDriverBytes);
 }
 
 void BoundWalk(GpuSchedule& schedule, const GpuNest& nest, const GpuStaging& staging) {

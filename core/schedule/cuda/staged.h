@@ -11,9 +11,6 @@
 
 namespace tilepool {
 
-// That a plane has: those of a chunk, through which its sums drain.
-inline constexpr int kLeastColumns = 32;
-
 // Nothing if the kernel is better done in place, or if only that way can follow the stated levels.
 // FAILED_PRECONDITION if those need more than the device has, or a leaf that cannot do the kernel.
 absl::StatusOr<std::optional<Choice>> ChooseStaged(GpuSchedule& schedule, GpuNest nest,

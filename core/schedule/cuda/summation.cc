@@ -16,8 +16,8 @@ constexpr double kLongProduct = 4096;
 constexpr int64_t kStretchAdds = 512;
 
 void LimitStagedRuns(const GpuNest& nest, double steps, double partials, GpuStaging& staging) {
-  // One instruction of a tensor core takes 32 bytes of depth, and a line has 16.
-  const int64_t depth_of_add = staging.leaf == Leaf::kFma ? 1 : 2 * nest.lanes;
+  const GpuLeaf& leaf = staging.about_leaf();
+  const int depth_of_add = leaf.on_tensor_cores ? leaf.least_depth_bytes / kLineBytes * nest.lanes : 1;
   const int64_t adds_in_step = CeilDivide(ProductOn(nest.block, nest.reduced), depth_of_add);
   const int64_t stretch = std::max<int64_t>(kStretchAdds / adds_in_step, 1);
   if (steps * partials * static_cast<double>(adds_in_step) <= kLongProduct) return;

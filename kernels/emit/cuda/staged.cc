@@ -1,7 +1,6 @@
 #include "kernels/emit/cuda/staged.h"
 
 #include <algorithm>
-#include <array>
 #include <vector>
 
 #include "core/schedule/cuda/choice.h"
@@ -19,7 +18,6 @@ class Emitter {
       : schedule_(schedule), reduction_(reduction), nest_(nest), staging_(staging) {}
 
   std::string Run() && {
-    const bool wgmma = staging_.leaf == Leaf::kWgmma;
     AddGeometry(schedule_, nest_, plan_);
     plan_.AddType("Monoid", MonoidName(schedule_, reduction_));
     plan_.AddConstant("kPlaneRows", staging_.plane_rows);
@@ -27,7 +25,7 @@ class Emitter {
     plan_.AddConstant("kPlaneDepth", ProductOn(nest_.block, nest_.reduced) / staging_.sharers);
     plan_.AddConstant("kGroup", staging_.group);
     plan_.AddConstant("kStages", staging_.stages);
-    if (wgmma) plan_.AddConstant("kBarriersOffset", staging_.barriers_offset);
+    if (leaf_.has_fillers) plan_.AddConstant("kBarriersOffset", staging_.barriers_offset);
     plan_.AddType("Leaf", LeafFor("Plan"));
     AddBounds();
     if (kernel_.Is<Attention>()) {
@@ -38,14 +36,13 @@ class Emitter {
     const AxisOrder& columns = staging_.columns().axes;
     AddWrite(schedule_, nest_, columns.empty() ? -1 : columns.back(), plan_);
     return FrameSource(schedule_, nest_, plan_,
-                       absl::StrCat(NameOf(kernel_.family), wgmma ? "_sm90" : ""),
+                       absl::StrCat(NameOf(kernel_.family), leaf_.has_fillers ? "_sm90" : ""),
                        kernel_.Is<Attention>() ? "Attention" : "Contract");
   }
 
  private:
   [[nodiscard]] std::string LeafFor(std::string_view plan) const {
-    static constexpr auto kLeaves = std::to_array<std::string_view>({"", "Fma", "Mma", "Wgmma"});
-    return absl::StrFormat("%sLeaf<%s>", kLeaves[static_cast<size_t>(staging_.leaf)], plan);
+    return absl::StrFormat("%s<%s>", leaf_.type, plan);
   }
 
   void AddBounds() {
@@ -63,7 +60,7 @@ class Emitter {
     AddOperand("Rows", staging_.rows(),
                reduction_.monoid == Monoid::kSum ? "0" : "Monoid::kIdentity");
     AddOperand("Columns", staging_.columns(), "0");
-    if (staging_.leaf != Leaf::kWgmma) return;
+    if (!leaf_.has_fillers) return;
 
     plan_.AddConstant("kStoresByTma", staging_.result_map >= 0);
     if (staging_.result_map < 0) return;
@@ -94,7 +91,7 @@ class Emitter {
     AddNumber(absl::StrFormat("%v Score(const auto& at, %v dot", reduction_.type, reduction_.type),
               staging_.score);
     AddNumber("bool Keeps(const auto& at", reduction_.kept);
-    if (staging_.leaf != Leaf::kWgmma) return;
+    if (!leaf_.has_fillers) return;
     plan_.AddConstant("kFillerRegisters", staging_.registers.filler);
     plan_.AddConstant("kPlaneRegisters", staging_.registers.plane);
   }
@@ -112,7 +109,7 @@ class Emitter {
 
   // What kernels/tile/cuda/stage.h needs to lay it out.
   [[nodiscard]] PlanWriter LayoutOf(const GpuOperand& operand) const {
-    const bool tf32 = staging_.leaf != Leaf::kFma && operand.dtype == Dtype::kF32;
+    const bool tf32 = leaf_.on_tensor_cores && operand.dtype == Dtype::kF32;
     PlanWriter about;
     about.AddType("Format", tf32 ? "Tf32" : FormatName(operand.dtype));
     about.AddList("kAxes", operand.axes);
@@ -189,6 +186,7 @@ class Emitter {
   const Reduction& reduction_;
   const GpuNest& nest_;
   const GpuStaging& staging_;
+  const GpuLeaf& leaf_ = staging_.about_leaf();
   PlanWriter plan_;
 };
 
