@@ -19,7 +19,7 @@
 
 extern const struct Coordinates {
   unsigned x;
-} threadIdx, blockIdx;
+} threadIdx, blockIdx, gridDim;
 
 void __syncthreads();
 void __syncwarp();

@@ -114,7 +114,8 @@ absl::StatusOr<Meaning> Translator::Special(const Phrase& call) {
     Node read = graph_[MeaningOf(parts[0]).node];
     const Dtype dtype = read.dtype;
     // A constant 0 stands for bits of 0, which is what 0 converts to in every type.
-    const NodeId fill = parts.size() == 2 ? Cast(parts[1], dtype).node : graph_.Make({.kind = read.kind});
+    const NodeId fill =
+        parts.size() == 2 ? Cast(parts[1], dtype).node : graph_.Make({.kind = read.kind});
     read.op = Op::kPad;
     read.operands.push_back(fill);
     const NodeId padded = graph_.Make(std::move(read));

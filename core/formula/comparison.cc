@@ -53,8 +53,8 @@ NodeId RelateToComputed(Graph& graph, NodeId integer, Relation relation, NodeId 
   const NodeId apart =
       graph.Make(Op::kLess, is_upper ? Operands{rounded, real} : Operands{real, rounded});
   const bool is_strict = relation == Relation::kBelow || relation == Relation::kAbove;
-  const NodeId on_tie =
-      is_strict ? (is_upper ? rose : fell) : graph.Make(Op::kNot, {is_upper ? fell : rose});
+  const NodeId decides = is_upper == is_strict ? rose : fell;
+  const NodeId on_tie = is_strict ? decides : graph.Make(Op::kNot, {decides});
   const NodeId tie = graph.Make(Op::kEqual, {rounded, real});
   return graph.Make(Op::kOr, {apart, graph.Make(Op::kAnd, {tie, on_tie})});
 }

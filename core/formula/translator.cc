@@ -193,8 +193,8 @@ Meaning Translator::Power(const Phrase& phrase) {
 NodeId Translator::Compare(Op op, PhraseId left, PhraseId right) {
   const auto is_float = [&](NodeId node) { return graph_[node].kind == Kind::kFloat; };
   // Only a test for equality takes a large number as 64 bits, which a hash may have.
-  const bool wraps = (op == Op::kEqual || op == Op::kNotEqual) &&
-                     !is_float(MeaningOf(left).node) && !is_float(MeaningOf(right).node);
+  const bool wraps = (op == Op::kEqual || op == Op::kNotEqual) && !is_float(MeaningOf(left).node) &&
+                     !is_float(MeaningOf(right).node);
   const auto side = [&](PhraseId id) {
     return graph_.Promote(ToConvert(id, wraps ? Kind::kInteger : Kind::kFloat), Kind::kInteger);
   };
@@ -268,7 +268,7 @@ Meaning Translator::Stored(NodeId node, Dtype dtype, AxisSet free) {
           .free = free,
           .floats = KindOf(dtype) == Kind::kFloat ? Bit(dtype) : 0,
           .exact = dtype,
- .is_wide = IsWideInteger(dtype)};
+          .is_wide = IsWideInteger(dtype)};
 }
 
 }  // namespace tilepool

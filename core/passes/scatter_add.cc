@@ -62,10 +62,9 @@ class ScatterAdd {
 
  private:
   absl::Status SumByElement() {
-    std::vector<Length> lengths;
-    for (int d = 0; d < target_.type.layout.rank(); ++d)
-      lengths.push_back(
-          {.size = target_.type.layout.shape()[d], .variation = target_.variations[d]});
+    std::vector<Length> lengths(target_.type.layout.rank());
+    for (size_t d = 0; d < lengths.size(); ++d)
+      lengths[d] = {.size = target_.type.layout.shape()[d], .variation = target_.variations[d]};
     RETURN_IF_ERROR(StartSums(lengths));
     Operands places = write_.indices;
     if (has_pairs_) {

@@ -87,7 +87,8 @@ TEST(NormaliseAxes, PadsNoSingleRowToATile) {
   const Formula formula = *Formula::Parse("y[m, n] = sum(a[m, k] * w[m // 16, k, n], k)");
   History history;
   const auto rank = [&](int64_t rows) {
-    const Request request{.inputs = {TensorInput("a", {rows, 256}), TensorInput("w", {8, 256, 256})}};
+    const Request request{
+        .inputs = {TensorInput("a", {rows, 256}), TensorInput("w", {8, 256, 256})}};
     return MakePlan(formula, request, Target(), history).value().kernels.back().kernel().rank();
   };
   EXPECT_EQ(rank(100), 4);
@@ -105,9 +106,10 @@ TEST(NormaliseAxes, FollowsAStatedPartitioning) {
 
 TEST(GroupRoutedRows, LeavesFewRowsInPlace) {
   const auto axes = [](int64_t rows, const std::string& cut = "") {
-    return Axes(
-        "y[t, n] = sum(x[t, k] * w[e[t], n, k], k)",
-        {TensorInput("x", {rows, 512}), TensorInput("w", {8, 512, 512}), TensorInput("e", {rows}, Dtype::kI32)}, cut);
+    return Axes("y[t, n] = sum(x[t, k] * w[e[t], n, k], k)",
+                {TensorInput("x", {rows, 512}), TensorInput("w", {8, 512, 512}),
+                 TensorInput("e", {rows}, Dtype::kI32)},
+                cut);
   };
   EXPECT_EQ(axes(256).back(), "tile of t, row of t, n, k");
   EXPECT_THAT(axes(8), ElementsAre("t, n, k"));
@@ -123,9 +125,10 @@ TEST(GroupRoutedRows, LeavesOtherGathersAlone) {
 }
 
 TEST(GroupRoutedRows, LeavesAttentionAndIndicesAlone) {
-  const std::vector<Input> inputs = {
-      TensorInput("x", {512, 64}), TensorInput("w", {8, 512, 64}), TensorInput("q", {512, 64}, Dtype::kI8),
-      TensorInput("c", {8, 512, 64}, Dtype::kI8), TensorInput("e", {512}, Dtype::kI32)};
+  const std::vector<Input> inputs = {TensorInput("x", {512, 64}), TensorInput("w", {8, 512, 64}),
+                                     TensorInput("q", {512, 64}, Dtype::kI8),
+                                     TensorInput("c", {8, 512, 64}, Dtype::kI8),
+                                     TensorInput("e", {512}, Dtype::kI32)};
   const auto is_grouped = Contains(StartsWith("tile of t"));
   EXPECT_THAT(Axes("y[t, j] = softmax(sum(x[t, d] * w[e[t], j, d], d), j)", inputs), is_grouped);
   EXPECT_THAT(
@@ -135,7 +138,8 @@ TEST(GroupRoutedRows, LeavesAttentionAndIndicesAlone) {
 }
 
 TEST(SeparateFilters, TakesTheCheaperOrder) {
-  const std::vector<Input> inputs = {TensorInput("x", {400, 400}), TensorInput("a", {9}), TensorInput("w", {9, 9})};
+  const std::vector<Input> inputs = {TensorInput("x", {400, 400}), TensorInput("a", {9}),
+                                     TensorInput("w", {9, 9})};
   EXPECT_THAT(Axes("y[p:98, q:98] = sum(a[r] * a[s] * x[4 * p + r, 4 * q + s], r, s)", inputs),
               ElementsAre("p, dimension 1 of x, r", "p, q, s"));
   EXPECT_THAT(

@@ -24,7 +24,7 @@ struct ScheduledKernel {
   int64_t scratch_offset = 0;  // In the workspace.
 
   [[nodiscard]] const Schedule& schedule() const {
-    return std::visit([](const Schedule& common) -> const Schedule& { return common; }, on_target);
+    return *std::visit([](const Schedule& common) { return &common; }, on_target);
   }
   [[nodiscard]] const Kernel& kernel() const { return *schedule().kernel; }
   [[nodiscard]] const Launcher& launcher() const { return schedule().launcher; }

@@ -83,7 +83,8 @@ class RunCounter<LongSum<T, kRun>, kAdds> {
 
   // Counts one turn.
   TILE_INLINE bool EndsRun() {
-    if (__builtin_expect(--left_ != 0, 1)) return false;
+    if (--left_ != 0) [[likely]]
+      return false;
     left_ = kTurns;
     return true;
   }

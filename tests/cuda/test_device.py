@@ -33,6 +33,11 @@ def gpus(devices="sm_80", **settings):
     return trusting(devices, multiprocessors=2, **settings)
 
 
+def unnamed(devices="sm_80", **settings):
+    """The same GPUs, for the server to find."""
+    return gpus(devices, **settings) | {"TILEPOOL_DEVICES": "auto"}
+
+
 def run_server(*flags, env):
     """For a server that is meant to exit by itself."""
     return subprocess.run(
@@ -79,10 +84,10 @@ def slow_gpu(environment, slow_launches):
 @pytest.mark.parametrize(
     ("env", "reason"),
     [
-        (gpus(""), "no CUDA-capable device|NO_DEVICE|shows no GPU"),
-        (gpus(driver_version=12080), "supports CUDA 12.8, and tilepool needs 13.0"),
-        (gpus("sm_70"), "is sm_70, and tilepool needs sm_75"),
-        (gpus() | {"TILEPOOL_INTERNAL_NVRTC": "/nowhere/libnvrtc.so.13"}, "need NVRTC 13"),
+        (unnamed(""), "no CUDA-capable device|NO_DEVICE|shows no GPU"),
+        (unnamed(driver_version=12080), "supports CUDA 12.8, and tilepool needs 13.0"),
+        (unnamed("sm_70"), "is sm_70, and tilepool needs sm_75"),
+        (unnamed() | {"TILEPOOL_INTERNAL_NVRTC": "/nowhere/libnvrtc.so.13"}, "need NVRTC 13"),
     ],
     ids=["no GPU", "old driver", "old GPU", "no NVRTC"],
 )
@@ -97,13 +102,13 @@ def test_without_cuda_auto_takes_the_cpu_and_a_named_gpu_is_an_error(start_serve
 
 def test_a_driver_that_cannot_be_loaded_is_one_line(start_server, tmp_path):
     (tmp_path / "libcuda.so.1").write_text("not a library")
-    server = start_server(env=gpus() | {"LD_LIBRARY_PATH": str(tmp_path)})
+    server = start_server(env=unnamed() | {"LD_LIBRARY_PATH": str(tmp_path)})
     assert "using the CPU, because there is no CUDA driver" in server.log()
     assert_serves(server.connect())
 
 
 def test_auto_takes_every_gpu_that_will_do(start_server):
-    env = gpus("sm_75,sm_70,sm_90", memory=1024 * MIB)
+    env = unnamed("sm_75,sm_70,sm_90", memory=1024 * MIB)
     devices = start_server("--memory=2GiB", env=env).connect().status().devices
     assert devices == ["cuda:0", "cuda:2"]
     assert "sm_75" in devices[0].description

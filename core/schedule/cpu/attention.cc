@@ -174,8 +174,8 @@ std::optional<Preference> PreferAttention(CpuSchedule& schedule, const Attention
   schedule.cost = tile_time * tiles;
   double keys = kAttentionStepTime / key_time;
   if (target.workers > 1 && tiles < 2 * target.workers) {
-    const double cubes =
-        std::min<double>(schedule.cost / (2 * kLeastCubeTime), kAttentionCubesPerWorker * target.workers);
+    const double cubes = std::min<double>(schedule.cost / (2 * kLeastCubeTime),
+                                          kAttentionCubesPerWorker * target.workers);
     preferred.splits = std::max<int64_t>(static_cast<int64_t>(cubes / tiles), 1);
     keys = std::min(keys, VolumeOf(extents, blocks.keys) / static_cast<double>(preferred.splits));
   }

@@ -88,8 +88,8 @@ class DecodingPlanner {
   void ChooseBlock() {
     int room = target_.registers / 2;
     const auto take = [&](int axis) {
-      loop_.block[axis] =
-          static_cast<int>(std::clamp<int64_t>(Typical(axis), 1, std::min(kDecodedBlockEdge, room)));
+      loop_.block[axis] = static_cast<int>(
+          std::clamp<int64_t>(Typical(axis), 1, std::min(kDecodedBlockEdge, room)));
       room /= loop_.block[axis];
       points_ *= loop_.block[axis];
     };
@@ -113,8 +113,8 @@ class DecodingPlanner {
     // Short axes, as for the halves of a byte, are unrolled just outside it.
     int64_t terms = run * points_;
     for (const int axis : Members(kernel_.reduced_axes() & ~Only(schedule_.line_axis))) {
-      if (graph_.axes()[axis].is_dynamic() || Typical(axis) < 1 || Typical(axis) > kDecodedBlockEdge ||
-          terms * Typical(axis) > kMostTerms) {
+      if (graph_.axes()[axis].is_dynamic() || Typical(axis) < 1 ||
+          Typical(axis) > kDecodedBlockEdge || terms * Typical(axis) > kMostTerms) {
         continue;
       }
       terms *= Typical(axis);

@@ -1,4 +1,5 @@
-// What the CPU's main loops all assume of a processor. What differs between processors is in Target.
+// What the CPU's main loops all assume of a processor. What differs between processors is in
+// Target.
 
 #ifndef CORE_SCHEDULE_CPU_MACHINE_H_
 #define CORE_SCHEDULE_CPU_MACHINE_H_

@@ -7,8 +7,8 @@
 #include "core/arithmetic.h"
 #include "core/schedule/chain.h"
 #include "core/schedule/cost.h"
-#include "core/schedule/held.h"
 #include "core/schedule/cpu/machine.h"
+#include "core/schedule/held.h"
 
 namespace tilepool {
 namespace {

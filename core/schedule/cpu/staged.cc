@@ -10,9 +10,9 @@
 
 #include "core/arithmetic.h"
 #include "core/schedule/bounds.h"
+#include "core/schedule/cpu/machine.h"
 #include "core/schedule/cpu/staging.h"
 #include "core/schedule/summation.h"
-#include "core/schedule/cpu/machine.h"
 
 // A worker keeps a step's columns staged in its own cache while the rows go by, a few register
 // blocks at a time:

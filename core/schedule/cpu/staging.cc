@@ -140,19 +140,19 @@ class StagingChooser {
   void ChooseTypes() {
     const auto [rows, columns] = DotTypes();
     const bool dots = Dots();
-    staging_.row_type = dots ? *rows : reduction_.type;
-    staging_.column_type = dots ? *columns : reduction_.type;
+    staging_.row_type = dots && rows ? *rows : reduction_.type;
+    staging_.column_type = dots && columns ? *columns : reduction_.type;
     staging_.per_word = BitsOf(reduction_.type) / BitsOf(staging_.row_type);
     staging_.row_pitch = kMostDepthWords + target_.lanes;
     if (!dots) return;
-    if (*rows == Dtype::kBf16) {
+    if (rows == Dtype::kBf16) {
       for (NodeId* operand : {&contraction_.rows, &contraction_.columns}) {
         if (!IsExactIn(graph_, *operand, Dtype::kBf16))
           *operand = graph_.Cast(*operand, Dtype::kBf16);
       }
-    } else if (*rows == *columns && *rows != Dtype::kI16 && !staging_.uses_amx) {
+    } else if (rows == columns && rows != Dtype::kI16 && !staging_.uses_amx) {
       staging_.biased = true;
-      staging_.row_type = *rows == Dtype::kI8 ? Dtype::kU8 : Dtype::kI8;
+      staging_.row_type = rows == Dtype::kI8 ? Dtype::kU8 : Dtype::kI8;
     }
   }
 

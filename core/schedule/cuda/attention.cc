@@ -35,8 +35,7 @@ int64_t SharedBytesOf(const Kernel& kernel, const GpuNest& nest, const GpuStagin
     return SaturatingAdd(bytes, drains + BarrierBytesOf(std::min<int64_t>(stages, 1024)));
   GpuOperand weights = staging.rows();
   weights.depth = nest.reduced;
-  return std::max(SaturatingAdd(bytes, leaf.on_tensor_cores ? 0 : BytesOf(nest, weights)),
-                  drains);
+  return std::max(SaturatingAdd(bytes, leaf.on_tensor_cores ? 0 : BytesOf(nest, weights)), drains);
 }
 
 // Two planes and their fillers share a multiprocessor's 64 Ki registers, which is 168 for each
@@ -65,7 +64,9 @@ class AttentionSizer {
         columns_(staging.columns().axes),
         extents_(NominalExtents(kernel)),
         leaf_(staging.about_leaf()),
-        least_keys_(leaf_.has_fillers || (!leaf_.on_tensor_cores && !staging.operands[1].by_depth) ? 32 : 16) {
+        least_keys_(leaf_.has_fillers || (!leaf_.on_tensor_cores && !staging.operands[1].by_depth)
+                        ? 32
+                        : 16) {
     for (int axis = 0; axis < kernel.rank(); ++axis) {
       if (stated.box[axis] > 0) extents_[axis] = std::min(extents_[axis], stated.box[axis]);
     }

@@ -29,7 +29,7 @@ absl::Status SetLauncher(GpuSchedule& schedule, const Space& space, const Cuts& 
 int64_t FoldBytes(const GpuSchedule& schedule, const GpuNest& nest) {
   const Kernel& kernel = *schedule.kernel;
   const auto is_reduced = [&](int axis) { return axis >= kernel.result_rank; };
-  if (!kernel.reduction() || nest.thread_bits.size() <= 5 ||
+  if (kernel.reduction() == nullptr || nest.thread_bits.size() <= 5 ||
       std::none_of(nest.thread_bits.begin() + 5, nest.thread_bits.end(), is_reduced))
     return 0;
   return int64_t{nest.threads} * (is_reduced(nest.line_axis) ? 1 : nest.lanes) *

@@ -20,7 +20,7 @@ constexpr size_t kMostFinishNodes = 12;
 // The bytes that cp.async can take at a time, or 0.
 int AsyncAlignment(const GpuSchedule& schedule, const GpuNest& nest, const GpuOperand& operand) {
   const Kernel& kernel = *schedule.kernel;
-  if (!operand.plain || !kernel.reduction()) return 0;
+  if (!operand.plain || kernel.reduction() == nullptr) return 0;
   // It pads with zeros, which only a sum can take.
   const bool pads = (kernel.reduced_axes() & ~nest.even) != 0;
   if (pads && kernel.reduction()->monoid != Monoid::kSum) return 0;
@@ -153,7 +153,8 @@ int64_t ChooseStages(const GpuSchedule& schedule, const Stated& stated, const Gp
     fillers = kMostFillers;
   staging.fillers = static_cast<int>(PowerOfTwoFrom(std::min(fillers, kMostFillers)));
   constexpr int64_t kMostStages = 6;
-  const int64_t room = gpu.shared_bytes_per_cube - (kBarrierPairBytes * stated.stages.value_or(kMostStages));
+  const int64_t room =
+      gpu.shared_bytes_per_cube - (kBarrierPairBytes * stated.stages.value_or(kMostStages));
   // Stores by TMA need twice the room of chunks, and give way to stated stages.
   if (UsesTma(stated, staging) && (stated.stages.value_or(1) * step_bytes) + (2 * chunks) <= room)
     staging.result_map = AddMap(ResultMap(schedule, nest, staging), launch);

@@ -114,14 +114,14 @@ double StepCycles(const GpuSchedule& schedule, const GpuNest& nest, const Gpu& g
   const double bytes_per_cycle = static_cast<double>(gpu.memory_bytes_per_second) /
                                  static_cast<double>(gpu.clock_hertz) / gpu.multiprocessors;
   const double instructions =
-      cost.Of(schedule.kernel->TermRoots()) + (schedule.kernel->reduction() ? 0 : cost.OfStore());
+      cost.Of(schedule.kernel->TermRoots()) + (schedule.kernel->reduction() != nullptr ? 0 : cost.OfStore());
   return points * std::max(instructions / 64, 8 / std::max(bytes_per_cycle, 1.0));
 }
 
 // The sums that a cube puts aside for one block: after its threads have folded them, or before.
 int64_t RecordBytes(const GpuSchedule& schedule, const GpuNest& nest, bool folded) {
   const Kernel& kernel = *schedule.kernel;
-  if (!kernel.reduction()) return 0;
+  if (kernel.reduction() == nullptr) return 0;
   if (nest.staging)
     return SumsBytesOf(kernel, nest, *nest.staging) * (folded ? 1 : nest.staging->sharers);
   int64_t totals = ProductOn(nest.block, nest.results);

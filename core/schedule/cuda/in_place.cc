@@ -33,7 +33,7 @@ class InPlaceChooser {
         graph_(schedule.graph),
         stated_(stated),
         gpu_(gpu),
-        roots_(kernel_.reduction() ? kernel_.TermRoots() : kernel_.StoreRoots()),
+        roots_(kernel_.reduction() != nullptr ? kernel_.TermRoots() : kernel_.StoreRoots()),
         nodes_(std::ssize(graph_.Reach(roots_))),
         nest_(std::move(nest)),
         extents_(NominalExtents(kernel_)),
@@ -45,7 +45,7 @@ class InPlaceChooser {
     for (int axis = 0; axis < kernel_.rank(); ++axis) {
       if (stated_.box[axis] > 0) extents_[axis] = std::min(extents_[axis], stated_.box[axis]);
     }
-    if (kernel_.reduction()) {
+    if (kernel_.reduction() != nullptr) {
       const AxisSet varied = nest_.lanes > 1 ? Only(nest_.line_axis) : 0;
       schedule_.bounds = FindBounds(graph_, kernel_.reduction()->kept, kernel_.reduced_axes(),
                                     kernel_.result_axes() & ~varied);
@@ -131,7 +131,7 @@ class InPlaceChooser {
 
   [[nodiscard]] int64_t TotalRegisters() const {
     const int64_t points = ProductOn({nest_.repeats.begin(), nest_.repeats.end()}, nest_.results);
-    return kernel_.reduction()
+    return kernel_.reduction() != nullptr
                ? points * nest_.lanes * schedule_.BitsOfTotal(*kernel_.reduction()) / 32
                : 1;
   }
@@ -182,7 +182,7 @@ class InPlaceChooser {
       TakeStatedPlanes();
       return;
     }
-    if (kernel_.reduction()) {
+    if (kernel_.reduction() != nullptr) {
       TakeTerms();
     } else {
       TakeTransposed();
@@ -243,7 +243,7 @@ class InPlaceChooser {
     };
     for (const int axis : std::views::reverse(nest_.reduced)) repeat(axis, kTooMany);
     for (const int axis : std::views::reverse(nest_.results)) {
-      if (kernel_.reduction() && axis == nest_.line_axis) continue;
+      if (kernel_.reduction() != nullptr && axis == nest_.line_axis) continue;
       const int64_t spare = LeftOn(nest_.results) / CeilDivide(BusyThreads(), nest_.threads);
       repeat(axis, std::min(stated_.anything ? kTooMany : spare, kMostTotals / TotalRegisters()));
     }

@@ -28,8 +28,8 @@ bool IsSkinny(const Kernel& kernel, const Contraction& contraction) {
 
 class ProductSizer {
  public:
-  ProductSizer(const GpuSchedule& schedule, GpuNest& nest, GpuStaging& staging, const Stated& stated,
-        const Gpu& gpu)
+  ProductSizer(const GpuSchedule& schedule, GpuNest& nest, GpuStaging& staging,
+               const Stated& stated, const Gpu& gpu)
       : schedule_(schedule),
         nest_(nest),
         staging_(staging),
@@ -79,8 +79,8 @@ class ProductSizer {
 
   // A plane's part of a step is unrolled, so a deep step is taken in parts.
   void LimitDepth() {
-    const int64_t most = std::min(leaf_.most_depth_bytes / element_bytes_,
-                                  staging_.group > 0 ? kMostGroup : 256);
+    const int64_t most =
+        std::min(leaf_.most_depth_bytes / element_bytes_, staging_.group > 0 ? kMostGroup : 256);
     for (const int axis : nest_.reduced) {
       while (PlaneDepth() > most && nest_.block[axis] > 1) nest_.block[axis] /= 2;
     }
@@ -95,9 +95,9 @@ class ProductSizer {
                                 Volume(columns_) / columns);
     };
     if (PlanesAreOpen()) {
-      const int64_t most_sums =
-          int64_t{leaf_.threads()} * leaf_.most_sums / sum_room_;
-      while (rows > most_sums / columns || planes() < leaf_.usual_planes || columns > leaf_.most_columns) {
+      const int64_t most_sums = int64_t{leaf_.threads()} * leaf_.most_sums / sum_room_;
+      while (rows > most_sums / columns || planes() < leaf_.usual_planes ||
+             columns > leaf_.most_columns) {
         // From a stage, columns are read anew for each instruction's rows, so wide planes pay.
         if (rows > least_rows_ && (leaf_.has_fillers || rows >= columns)) {
           rows /= 2;
@@ -128,8 +128,8 @@ class ProductSizer {
     if (Registers() > room)
       return absl::StrFormat("%d registers in each of %d threads, %s has %d", Registers(), threads,
                              device, room);
-    const int64_t bytes =
-        DrainBytesOf(kernel_, nest_, staging_) + (leaf_.has_fillers ? StepBytesOf(nest_, staging_) + 1024 : 0);
+    const int64_t bytes = DrainBytesOf(kernel_, nest_, staging_) +
+                          (leaf_.has_fillers ? StepBytesOf(nest_, staging_) + 1024 : 0);
     if (staging_.sharers > 1 && bytes > gpu_.shared_bytes_per_cube)
       return absl::StrFormat("%d KiB to sum across planes", CeilDivide(bytes, 1024));
     return "";
@@ -216,8 +216,7 @@ class ProductSizer {
     std::pair<int64_t, int64_t> best;
     double least = HUGE_VAL;
     for (int64_t rows = least_rows_; rows <= 128; rows *= 2) {
-      for (int64_t columns = kChunkColumns;
-           columns <= most_columns && rows * columns <= most_area;
+      for (int64_t columns = kChunkColumns; columns <= most_columns && rows * columns <= most_area;
            columns *= 2) {
         const double tiles = batches * static_cast<double>(CeilDivide(all_rows, rows)) *
                              static_cast<double>(CeilDivide(all_columns, columns));
@@ -275,18 +274,19 @@ int64_t SumsBytesOf(const Kernel& kernel, const GpuNest& nest, const GpuStaging&
 }
 
 int64_t DrainBytesOf(const Kernel& kernel, const GpuNest& nest, const GpuStaging& staging) {
-  const int64_t chunks = int64_t{nest.threads} / kWarpThreads * kChunkRows * kChunkColumns * (nest.lanes == 2 ? 8 : 4);
+  const int64_t chunks =
+      int64_t{nest.threads} / kWarpThreads * kChunkRows * kChunkColumns * (nest.lanes == 2 ? 8 : 4);
   return std::max(chunks, staging.sharers > 1 ? SumsBytesOf(kernel, nest, staging) : 0);
 }
 
 int64_t SharedRoomOf(const Gpu& gpu, int resident) {
   return std::min<int64_t>(gpu.shared_bytes_per_cube,
-                  (gpu.shared_bytes_per_multiprocessor / resident) - kDriverBytes);
+                           (gpu.shared_bytes_per_multiprocessor / resident) - kDriverBytes);
 }
 
 void BoundWalk(GpuSchedule& schedule, const GpuNest& nest, const GpuStaging& staging) {
   const Kernel& kernel = *schedule.kernel;
-  if (!kernel.reduction()) return;
+  if (kernel.reduction() == nullptr) return;
   AxisSet walked = 0;
   AxisSet known = kernel.result_axes();
   for (const int axis : nest.reduced) walked |= Only(axis);

@@ -17,7 +17,8 @@ constexpr int64_t kStretchAdds = 512;
 
 void LimitStagedRuns(const GpuNest& nest, double steps, double partials, GpuStaging& staging) {
   const GpuLeaf& leaf = staging.about_leaf();
-  const int depth_of_add = leaf.on_tensor_cores ? leaf.least_depth_bytes / kLineBytes * nest.lanes : 1;
+  const int depth_of_add =
+      leaf.on_tensor_cores ? leaf.least_depth_bytes / kLineBytes * nest.lanes : 1;
   const int64_t adds_in_step = CeilDivide(ProductOn(nest.block, nest.reduced), depth_of_add);
   const int64_t stretch = std::max<int64_t>(kStretchAdds / adds_in_step, 1);
   if (steps * partials * static_cast<double>(adds_in_step) <= kLongProduct) return;
@@ -39,7 +40,7 @@ void LimitRunsOnGpu(GpuSchedule& schedule, GpuNest& nest) {
       launcher.splits(), CeilDivide(launcher.sharers(), std::max<int64_t>(launcher.tiles(), 1))));
 
   if (nest.staging) {
-    if (kernel.reduction() && kernel.reduction()->IsFloatSum())
+    if (kernel.reduction() != nullptr && kernel.reduction()->IsFloatSum())
       LimitStagedRuns(nest, steps, partials, *nest.staging);
     return;
   }

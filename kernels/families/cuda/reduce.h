@@ -189,9 +189,13 @@ class Totals {
   }
 
   template <typename T>
-  TILE_INLINE static Line<T>& RecentOf(Line<T>& total) { return total; }
+  TILE_INLINE static Line<T>& RecentOf(Line<T>& total) {
+    return total;
+  }
   template <typename T>
-  TILE_INLINE static Line<T>& RecentOf(Balance<T>& total) { return total.recent; }
+  TILE_INLINE static Line<T>& RecentOf(Balance<T>& total) {
+    return total.recent;
+  }
 
   TILE_INLINE static Total Merged(Total total, Total partial) {
     if constexpr (kSame<Total, Balance<typename Monoid::Number>>) {

@@ -53,8 +53,8 @@ TILE_INLINE void Resume(const Block<Plan>& block, const Slice& slice, Sums& sums
   if (!block.first) sums.Add(carry);
 }
 
-// Adds finished stretches in pairs, as a binary counter carries, and at the end of the walk all that
-// are left. Returns the level of the carry that the sums then belong on.
+// Adds finished stretches in pairs, as a binary counter carries, and at the end of the walk all
+// that are left. Returns the level of the carry that the sums then belong on.
 template <typename Plan, typename Sums>
 TILE_INLINE i64 AddStretches(const Block<Plan>& block, const Slice& slice, Sums& sums) {
   if constexpr (Plan::kStretch == 0) {

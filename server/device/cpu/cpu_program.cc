@@ -101,9 +101,8 @@ class CpuLaunch : public Launch {
       PrefetchWhole(program_.kernels()[kernel_ + 1].schedule);
       PrefetchWhole(program_.kernels()[kernel_ + 2]);
     }
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    auto* scratch =
-        reinterpret_cast<std::byte*>(bindings_.workspace + compiled.planned.scratch_offset);
+    const auto address = bindings_.workspace + compiled.planned.scratch_offset;
+    auto* scratch = reinterpret_cast<std::byte*>(address);  // NOLINT(performance-no-int-to-ptr)
     return pass_.emplace(compiled, compiled.passes[pass_number_], arguments_.data(), scratch);
   }
 

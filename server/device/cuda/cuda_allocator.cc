@@ -3,12 +3,12 @@
 #include <algorithm>
 
 #include "core/arithmetic.h"
+#include "core/schedule/cuda/machine.h"
 #include "core/status.h"
 
 namespace tilepool {
 namespace {
 
-constexpr int64_t kLineBytes = 16;
 constexpr int64_t kMostMarginBytes = int64_t{1} << 30;
 
 }  // namespace
