@@ -33,7 +33,7 @@ def attempt(name: str) -> tuple[bool, str]:
 
 
 def run(task: Task) -> None:
-    names = kernels_for(Device().architecture)  # type: ignore[no-untyped-call]
+    names = kernels_for(Device().architecture)
     names = names[::5] if task.quick else names
     task.expect(len(names))
     with ThreadPoolExecutor(min(4, len(os.sched_getaffinity(0)))) as executor:

@@ -113,8 +113,8 @@ double StepCycles(const GpuSchedule& schedule, const GpuNest& nest, const Gpu& g
   const LineCost cost(schedule, nest.line_axis, nest.lanes);
   const double bytes_per_cycle = static_cast<double>(gpu.memory_bytes_per_second) /
                                  static_cast<double>(gpu.clock_hertz) / gpu.multiprocessors;
-  const double instructions =
-      cost.Of(schedule.kernel->TermRoots()) + (schedule.kernel->reduction() != nullptr ? 0 : cost.OfStore());
+  const double instructions = cost.Of(schedule.kernel->TermRoots()) +
+                              (schedule.kernel->reduction() != nullptr ? 0 : cost.OfStore());
   return points * std::max(instructions / 64, 8 / std::max(bytes_per_cycle, 1.0));
 }
 

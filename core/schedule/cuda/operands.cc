@@ -61,7 +61,8 @@ std::optional<Types> TensorCoreTypes(GpuSchedule& schedule, const Stated& stated
   const Kernel& kernel = *schedule.kernel;
   Graph& graph = schedule.graph;
   const Pair whole = {staging.rows().node, staging.columns().node};
-  if (kernel.reduction() == nullptr || kernel.reduction()->monoid != Monoid::kSum) return std::nullopt;
+  if (kernel.reduction() == nullptr || kernel.reduction()->monoid != Monoid::kSum)
+    return std::nullopt;
   if (kernel.reduction()->type == Dtype::kI32) return EightBitTypes(graph, whole, gpu);
   if (kernel.reduction()->type != Dtype::kF32) return std::nullopt;
   if (const auto types = EightBitTypes(graph, whole, gpu)) {
