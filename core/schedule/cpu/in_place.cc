@@ -372,7 +372,6 @@ Preference PreferInPlace(CpuSchedule& schedule, const Constraints& constraints,
 }
 
 void SizeInPlace(CpuSchedule& schedule, const Edges& step) {
-  const Kernel& kernel = *schedule.kernel;
   const Reduction* reduction = schedule.kernel->reduction();
   if (reduction == nullptr) return;
   schedule.accumulator_elements =
