@@ -93,6 +93,23 @@ def test_ctrl_c_at_every_moment_of_a_call(own_pool, call, monkeypatch):
     assert_handles(server, pool, 1)
 
 
+def test_ctrl_c_leaves_other_threads_their_progress_bars(own_pool, monkeypatch):
+    monkeypatch.setattr(sys, "unraisablehook", lambda _: None)
+    _, pool = own_pool
+
+    def put():
+        pool.put(np.ones(MIB // 4), progress=True)
+
+    put()
+    for moment in itertools.count():
+        if not interrupted(put, moment):
+            break
+    other = threading.Thread(target=put, daemon=True)
+    other.start()
+    other.join(PATIENCE_SECONDS)
+    assert not other.is_alive(), "tqdm's lock is still held"
+
+
 def test_ctrl_c_at_every_moment_of_opening_a_session(own_pool):
     server, observer = own_pool
     for moment in itertools.count():
