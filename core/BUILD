@@ -21,3 +21,9 @@ cc_library(
     name = "arithmetic",
     hdrs = ["arithmetic.h"],
 )
+
+cc_library(
+    name = "serialiser",
+    hdrs = ["serialiser.h"],
+    deps = ["//core/space"],
+)

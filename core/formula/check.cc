@@ -21,10 +21,14 @@ class Checker {
  public:
   explicit Checker(Scope& scope) : scope_(scope), formula_(scope.formula()), staleness_(formula_) {}
 
-  absl::StatusOr<CheckedFormula> Run(absl::Span<const std::string> outputs) {
+  absl::StatusOr<ProgramIr> Run(absl::Span<const std::string> outputs,
+                                absl::FunctionRef<absl::Status()> still_wanted) {
     RETURN_IF_ERROR(scope_.DeclareInputs());
     RETURN_IF_ERROR(CheckStatedExtents());
-    for (const Line& line : formula_.lines()) RETURN_IF_ERROR(CheckLine(line));
+    for (const Line& line : formula_.lines()) {
+      RETURN_IF_ERROR(still_wanted());
+      RETURN_IF_ERROR(CheckLine(line));
+    }
 
     absl::flat_hash_set<std::string_view> asked;
     for (const std::string& name : outputs) {
@@ -95,9 +99,10 @@ class Checker {
     roots.insert(roots.end(), target.parts.begin(), target.parts.end());
     ASSIGN_OR_RETURN(const std::vector<PhraseId> phrases, formula_.Reach(roots));
     phrase_count_ += phrases.size();
-    if (phrase_count_ > kMostOperationsInAll) {
-      return scope_.Error(target, "the statements up to here have more than %d operations in all",
-                          kMostOperationsInAll);
+    if (std::cmp_greater(phrase_count_, formula_.size() + kMostRepeatedOperations)) {
+      return scope_.Error(target,
+                          "up to here, putting definitions in place adds more than %d operations",
+                          kMostRepeatedOperations);
     }
 
     // A tensor that is written gives extents too, and comes first in errors about them.
@@ -112,7 +117,9 @@ class Checker {
     const std::optional<Dtype> stored = writes ? TypeRead(target) : line.dtype;
     const bool in_f64 = stored == Dtype::kF64 || NeedsF64(phrases, space);
     Statement statement{.graph = Graph(std::move(space.axes), in_f64 ? Dtype::kF64 : Dtype::kF32),
-                        .line = number};
+                        .position = number,
+                        .origin = {.lines = formula_.LineNumbersOf(phrases)}};
+    statement.origin.Absorb({.lines = {line.number}});
     Translator translator(scope_, statement.graph, space.inline_axes);
     RETURN_IF_ERROR(translator.Translate(phrases));
 
@@ -243,16 +250,16 @@ class Checker {
   absl::flat_hash_map<std::string_view, const Line*> definitions_;
   absl::flat_hash_set<std::string> axis_names_;
   size_t phrase_count_ = 0;
-  CheckedFormula checked_;
+  ProgramIr checked_;
 };
 
 }  // namespace
 
-absl::StatusOr<CheckedFormula> Check(const Formula& formula, absl::Span<const Input> inputs,
-                                     const StatedSpace& space,
-                                     absl::Span<const std::string> outputs, History& history) {
+absl::StatusOr<ProgramIr> Check(const Formula& formula, absl::Span<const Input> inputs,
+                                const StatedSpace& space, absl::Span<const std::string> outputs,
+                                History& history, absl::FunctionRef<absl::Status()> still_wanted) {
   Scope scope(formula, inputs, space, history);
-  return Checker(scope).Run(outputs);
+  return Checker(scope).Run(outputs, still_wanted);
 }
 
 }  // namespace tilepool

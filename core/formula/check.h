@@ -5,6 +5,7 @@
 
 #include <string>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "core/formula/syntax.h"
@@ -15,9 +16,12 @@
 namespace tilepool {
 
 // With no `outputs`, the output is the last line's result. INVALID_ARGUMENT points at the mistake.
-absl::StatusOr<CheckedFormula> Check(const Formula& formula, absl::Span<const Input> inputs,
-                                     const StatedSpace& space,
-                                     absl::Span<const std::string> outputs, History& history);
+// The statements are those of the text that are not definitions, then one for each definition that
+// is an output.
+absl::StatusOr<ProgramIr> Check(const Formula& formula, absl::Span<const Input> inputs,
+                                const StatedSpace& space, absl::Span<const std::string> outputs,
+                                History& history,
+                                absl::FunctionRef<absl::Status()> still_wanted = absl::OkStatus);
 
 }  // namespace tilepool
 

@@ -18,7 +18,7 @@ Input Array(std::string name, Dtype dtype, const Sizes& shape) {
           .value = TensorType{.dtype = dtype, .layout = *Layout::Dense(shape)}};
 }
 
-absl::StatusOr<CheckedFormula> Checked(std::string text) {
+absl::StatusOr<ProgramIr> Checked(std::string text) {
   const std::vector<Input> inputs = {
       Array("a", Dtype::kF32, {3, 64}), Array("b", Dtype::kF32, {65, 2}),
       Array("h", Dtype::kBf16, {4}),    Array("q", Dtype::kI4, {4}),
@@ -33,7 +33,7 @@ std::string Error(std::string text) {
 }
 
 TensorType Result(std::string text) {
-  const absl::StatusOr<CheckedFormula> checked = Checked(std::move(text));
+  const absl::StatusOr<ProgramIr> checked = Checked(std::move(text));
   EXPECT_TRUE(checked.ok()) << checked.status();
   return checked.ok() ? checked->tensors[checked->outputs[0]].type : TensorType();
 }
@@ -132,8 +132,8 @@ TEST(Limits, HoldExactly) {
   EXPECT_TRUE(Checked("y = count" + Repeat("+1", 4096)).ok());
   EXPECT_THAT(Error("y = count" + Repeat("+1", 4097)), HasSubstr("4096 distinct"));
   EXPECT_TRUE(Checked(Repeat("x[i] = 1\n", 4096)).ok());
-  EXPECT_THAT(Error(Repeat("x[i] = 1\n", 4097)), HasSubstr("4096 statements"));
-  EXPECT_THAT(Error("y = 1" + Repeat(" ", 1 << 20)), HasSubstr("1 MiB"));
+  EXPECT_THAT(Error(Repeat("x[i] = 1\n", 100001)), HasSubstr("100000 statements"));
+  EXPECT_THAT(Error("y = 1" + Repeat(" ", 12 << 20)), HasSubstr("12 MiB"));
 
   std::string axes;
   for (int i = 0; i < 32; ++i) absl::StrAppend(&axes, ", i", i, "=1");

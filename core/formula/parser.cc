@@ -8,6 +8,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "core/formula/lexer.h"
 #include "core/formula/syntax.h"
+#include "core/formula/text.h"
 #include "core/ir/limits.h"
 #include "core/status.h"
 
@@ -77,6 +78,9 @@ class Parser {
     Line line{};
     const Token& name = Take();
     if (name.type != Token::Type::kName) return Error(name, "a statement starts with a name");
+    line_number_ += CountLineEnds(*formula_.text_, counted_, PlaceOf(name));
+    counted_ = PlaceOf(name);
+    line.number = line_number_;
     if (definitions_.contains(name.text)) {
       return Error(name, absl::StrFormat("%s is already a definition, and cannot be assigned to",
                                          name.text));
@@ -310,6 +314,8 @@ class Parser {
   std::vector<Token> tokens_;
   size_t next_ = 0;
   int depth_ = 0;
+  int line_number_ = 1;  // At the byte `counted_`.
+  size_t counted_ = 0;
   absl::flat_hash_map<std::string_view, PhraseId> definitions_;
   absl::flat_hash_map<std::tuple<Form, std::string_view, Scalar, Parts>, PhraseId> firsts_;
   std::vector<Mention> mentions_;  // In the statement so far.
@@ -317,7 +323,8 @@ class Parser {
 
 absl::StatusOr<Formula> Formula::Parse(std::string text) {
   if (text.size() > kMostTextBytes) {
-    return Invalid("the formula has %d bytes, and the limit is 1 MiB", text.size());
+    return Invalid("the formula has %d bytes, and the limit is %d MiB", text.size(),
+                   kMostTextBytes >> 20);
   }
   Formula formula;
   formula.text_ = std::make_unique<const std::string>(std::move(text));

@@ -32,6 +32,14 @@ absl::StatusOr<std::vector<PhraseId>> Formula::Reach(absl::Span<const PhraseId> 
   return reached;
 }
 
+std::vector<int> Formula::LineNumbersOf(absl::Span<const PhraseId> phrases) const {
+  std::vector<int> numbers;
+  for (const PhraseId id : phrases)
+    numbers.push_back(std::ranges::upper_bound(lines_, id, {}, &Line::end)->number);
+  std::ranges::sort(numbers);
+  return {numbers.begin(), std::ranges::unique(numbers).begin()};
+}
+
 void Formula::FindNamesInExtents() {
   std::vector<bool> in_extent(phrases_.size());
   for (PhraseId id = size(); id-- > 0;) {

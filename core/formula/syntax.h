@@ -65,6 +65,7 @@ struct Line {
   bool adds = false;
   std::vector<Mention> mentions;
   PhraseId end = 0;  // Phrases from here on belong to later lines.
+  int number = 0;    // Of the line of text on which it starts, from 1.
 };
 
 // Immutable.
@@ -80,6 +81,9 @@ class Formula {
   // One of each distinct phrase that `roots` reach, parts first, leaving out inline extents. Fails
   // past the limit on operations.
   [[nodiscard]] absl::StatusOr<std::vector<PhraseId>> Reach(absl::Span<const PhraseId> roots) const;
+
+  // The numbers of the lines that `phrases` are written in, ascending.
+  [[nodiscard]] std::vector<int> LineNumbersOf(absl::Span<const PhraseId> phrases) const;
 
   // Whether an extent that is written inline uses the name.
   [[nodiscard]] bool ShapesAnExtent(std::string_view name) const {

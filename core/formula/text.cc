@@ -32,6 +32,10 @@ constexpr auto kNotLetters = std::to_array<Codes>({
     {0x1F000, 0x1FAFF},
 });
 
+bool EndsLine(std::string_view text, size_t place) {
+  return text[place] == '\n' || (text[place] == '\r' && text.substr(place + 1, 1) != "\n");
+}
+
 }  // namespace
 
 Character FirstCharacter(std::string_view text) {
@@ -60,11 +64,17 @@ bool IsLetter(char32_t code) {
       kNotLetters, [&](Codes codes) { return codes.first <= code && code <= codes.last; });
 }
 
+int CountLineEnds(std::string_view text, size_t begin, size_t end) {
+  int count = 0;
+  for (size_t i = begin; i < end; ++i) count += EndsLine(text, i) ? 1 : 0;
+  return count;
+}
+
 absl::Status ErrorAt(std::string_view text, size_t place, std::string_view cause) {
   int line = 1;
   size_t begin = 0;
   for (size_t i = 0; i < place; ++i) {
-    if (text[i] == '\n' || (text[i] == '\r' && text.substr(i + 1, 1) != "\n")) {
+    if (EndsLine(text, i)) {
       ++line;
       begin = i + 1;
     }

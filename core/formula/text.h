@@ -23,6 +23,9 @@ Character FirstCharacter(std::string_view text);
 bool IsSpace(char32_t code);  // Line ends are not.
 bool IsLetter(char32_t code);
 
+// Among the bytes from `begin` up to `end`.
+int CountLineEnds(std::string_view text, size_t begin, size_t end);
+
 // INVALID_ARGUMENT with the line and column of the byte `place`, the cause, and then that line with
 // a caret under the place.
 absl::Status ErrorAt(std::string_view text, size_t place, std::string_view cause);

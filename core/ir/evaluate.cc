@@ -142,7 +142,7 @@ double Random(uint64_t seed, uint64_t position) {
   return static_cast<double>(z >> 40) * 0x1p-24;
 }
 
-Value Leaf(const Node& node, absl::Span<const Input> inputs) {
+Value ValueOfLeaf(const Node& node, absl::Span<const Input> inputs) {
   const int64_t bits =
       node.op == Op::kScalar
           ? ArgumentOf(std::get<Scalar>(inputs[node.index].value), node.kind, node.bits)
@@ -184,7 +184,7 @@ int64_t EvaluateInteger(const Graph& graph, NodeId root, absl::Span<const Input>
   std::vector<Value> values(graph.size());
   for (const NodeId id : graph.Reach({root})) {
     const Node& node = graph[id];
-    values[id] = node.operands.empty() ? Leaf(node, inputs) : Operate(graph, node, values);
+    values[id] = node.operands.empty() ? ValueOfLeaf(node, inputs) : Operate(graph, node, values);
   }
   return values[root].integer;
 }

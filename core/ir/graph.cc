@@ -28,6 +28,25 @@ double Graph::TypicalVolume(AxisSet axes) const {
   return volume;
 }
 
+double Graph::Volume(AxisSet axes) const {
+  double volume = 1;
+  for (const int axis : Members(axes)) volume *= static_cast<double>(axes_[axis].extent);
+  return volume;
+}
+
+AxisSet Graph::Varying(AxisSet axes) const {
+  for (const int axis : Members(axes)) {
+    if (!axes_[axis].is_dynamic() && axes_[axis].extent == 1) axes &= ~Only(axis);
+  }
+  return axes;
+}
+
+std::optional<int> Graph::AddAxisLike(GraphAxis axis) {
+  while (std::ranges::count(axes_, axis.label, &GraphAxis::label) > 0)
+    axis.label = Axis(axis.label.name() + "'");
+  return AddAxis(std::move(axis));
+}
+
 std::optional<int> Graph::AddAxis(GraphAxis axis) {
   if (std::cmp_greater_equal(axes_.size(), kMostAxes)) return std::nullopt;
   axes_.push_back(std::move(axis));
@@ -54,7 +73,7 @@ NodeId Graph::Make(Op op, Operands operands) {
 
 void Graph::Analyse(Node& node) const {
   node.axes = 0;
-  node.dynamic = node.op == Op::kSize;
+  node.dynamic = node.op == Op::kSize || node.op == Op::kBlockStart;
   node.reads = node.IsRead() || node.IsLoad() || node.op == Op::kSubtotal;
   node.reduces = node.over != 0;
   for (const NodeId id : node.operands) {
@@ -148,6 +167,15 @@ NodeId Graph::Function(std::string_view name, NodeId operand) {
   return Make({.op = Op::kFunction, .kind = Kind::kFloat, .index = index, .operands = {operand}});
 }
 
+NodeId Graph::Read(int tensor, Dtype dtype, Operands indices, std::optional<NodeId> fill) {
+  if (fill) indices.push_back(*fill);
+  return Make({.op = fill ? Op::kPad : Op::kRead,
+               .kind = KindOf(dtype),
+               .dtype = dtype,
+               .index = tensor,
+               .operands = std::move(indices)});
+}
+
 NodeId Graph::Reduce(Monoid monoid, NodeId term, NodeId condition, AxisSet over) {
   return Make({.op = Op::kReduce,
                .kind = monoid >= Monoid::kArgMax ? Kind::kInteger : nodes_[term].kind,
@@ -220,15 +248,14 @@ std::vector<NodeId> Graph::Flatten(NodeId root, Op op) const {
 
 std::vector<NodeId> Graph::Rewrite(const Graph& from, absl::Span<const NodeId> roots,
                                    absl::FunctionRef<NodeId(NodeId, Node)> make) {
-  absl::flat_hash_map<NodeId, NodeId> made;
+  std::vector<NodeId> made(from.size());
   for (const NodeId id : from.Reach(roots)) {
     Node node = from[id];
-    for (NodeId& operand : node.operands) operand = made.at(operand);
-    const NodeId replacement = make(id, std::move(node));
-    made[id] = replacement;
+    for (NodeId& operand : node.operands) operand = made[operand];
+    made[id] = make(id, std::move(node));
   }
   std::vector<NodeId> results;
-  for (const NodeId root : roots) results.push_back(made.at(root));
+  for (const NodeId root : roots) results.push_back(made[root]);
   return results;
 }
 

@@ -24,6 +24,11 @@ struct GraphAxis {
 
   [[nodiscard]] bool is_dynamic() const { return variation != Variation::kStatic; }
 
+  // Whether a kernel could walk this axis and `other` as one.
+  [[nodiscard]] bool IsLike(const GraphAxis& other) const {
+    return extent == other.extent && is_dynamic() == other.is_dynamic();
+  }
+
   // What stands for the extent in any choice that shapes a kernel's source, so that few kernels
   // serve all the values of a dynamic one.
   [[nodiscard]] int64_t typical() const;
@@ -49,8 +54,16 @@ class Graph {
   // The product of the typical extents of `axes`.
   [[nodiscard]] double TypicalVolume(AxisSet axes) const;
 
+  // The product of their extents in this plan.
+  [[nodiscard]] double Volume(AxisSet axes) const;
+
+  // Those of `axes` that may have another extent than 1.
+  [[nodiscard]] AxisSet Varying(AxisSet axes) const;
+
   // Returns its position, or nothing if the graph has all the axes that it can.
   std::optional<int> AddAxis(GraphAxis axis);
+  // The same, but a label that is taken gains a prime.
+  std::optional<int> AddAxisLike(GraphAxis axis);
 
   NodeId Make(Node node);
   // For the operations whose kind follows from their operands.
@@ -64,6 +77,8 @@ class Graph {
   // A size of a tensor's, as a constant or else as an argument.
   NodeId Size(History::Fact fact, int tensor, int dimension, int64_t value, bool dynamic);
   NodeId Function(std::string_view name, NodeId operand);
+  // With a `fill`, the read is padded.
+  NodeId Read(int tensor, Dtype dtype, Operands indices, std::optional<NodeId> fill = std::nullopt);
   NodeId Reduce(Monoid monoid, NodeId term, NodeId condition, AxisSet over);
 
   // `id` as a `kind` that is at least as wide: condition, then integer, then float.

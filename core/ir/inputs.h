@@ -35,6 +35,7 @@ struct Input {
   std::optional<int> shares_storage_with;
   // A formula may not write this tensor, because it or the tensor that it views overlaps itself.
   bool read_only = false;
+  bool is_resident = false;  // It outlives the request, so a write to it must be whole or undone.
 };
 
 struct StatedSpace {

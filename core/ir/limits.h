@@ -5,16 +5,17 @@
 
 namespace tilepool {
 
-inline constexpr int kMostTextBytes = 1 << 20;
-inline constexpr int kMostStatements = 4096;
+inline constexpr int kMostTextBytes = 12 << 20;
+inline constexpr int kMostStatements = 100'000;
 inline constexpr int kMostNesting = 200;
 
 // In one statement.
 inline constexpr int kMostAxes = 32;
 inline constexpr int kMostOperations = 4096;
 
-// In all statements together. It bounds the memory that a short text can make a plan take.
-inline constexpr int kMostOperationsInAll = 1 << 20;
+// That putting definitions in place may add to all statements together. It bounds the memory that a
+// short text can make a plan take.
+inline constexpr int kMostRepeatedOperations = 1 << 20;
 
 }  // namespace tilepool
 

@@ -28,6 +28,12 @@ constexpr bool Has(AxisSet set, int axis) { return (set & Only(axis)) != 0; }
 // Axes by position, outermost first. Lines run along the last.
 using AxisOrder = std::vector<int>;
 
+inline AxisSet SetOf(const AxisOrder& order) {
+  AxisSet set = 0;
+  for (const int axis : order) set |= Only(axis);
+  return set;
+}
+
 inline absl::InlinedVector<int, 8> Members(AxisSet set) {
   absl::InlinedVector<int, 8> members;
   for (; set != 0; set &= set - 1) members.push_back(std::countr_zero(set));
@@ -36,10 +42,11 @@ inline absl::InlinedVector<int, 8> Members(AxisSet set) {
 
 // The operands of arithmetic, comparisons and choices all have one kind.
 enum class Op : uint8_t {
-  kConstant,  // `bits`
-  kScalar,    // The request's input number `index`. `bits` is its use, as scalar.h defines it.
-  kSize,      // A dynamic size. `index` tells sizes apart, and `bits` is its value in this plan.
-  kAxis,      // The coordinate on axis `index`.
+  kConstant,    // `bits`
+  kScalar,      // Input `index` of the request or kernel. `bits` is its use: see scalar.h.
+  kSize,        // A dynamic size. `index` tells sizes apart, and `bits` is its value in this plan.
+  kAxis,        // The coordinate on axis `index`.
+  kBlockStart,  // Where the current block of a BlockLoop starts: from 0 to `bits`.
 
   kRead,  // Tensor `index`, at the operands.
   kPad,   // The same, with one more operand that stands in where they are out of range.
@@ -75,18 +82,22 @@ enum class Op : uint8_t {
   kRandom,    // (seed, position)
 
   // These take (term, condition), and work along the axes `over`.
-  kReduce,  // With the Monoid `index`.
-  kSoftmax,
+  kReduce,   // With the Monoid `index`.
+  kSoftmax,  // With the EmptyRow `index`.
   kLogSumExp,
 
   // Only in a kernel, where they take the place of reads and of its reduction.
   kLoad,         // Tensor `index` at (position, inside); bits of 0 where not inside.
   kCheckedLoad,  // The same, and not being inside fails the request.
-  kTotal,        // What the kernel's reduction came to.
+  kTotal,        // What term `index` of the kernel's reduction came to.
   kSubtotal,     // What its inner reduction `index` came to. `bits` has the axes that it varies on.
 };
 
 enum class Monoid : uint8_t { kSum, kProduct, kMax, kMin, kArgMax, kArgMin };
+
+// What a softmax gives for a row that has no weight: the language's 0, or the NaN of a softmax that
+// was spelled out as `exp(s - max(s)) / sum(...)`.
+enum class EmptyRow : uint8_t { kZero, kNan };
 
 // Marks the reductions that share a kernel with others. An equal reduction that stands elsewhere is
 // another node.

@@ -6,6 +6,11 @@
 
 namespace tilepool {
 
+int ProgramIr::Add(PlannedTensor tensor) {
+  tensor.storage = static_cast<int>(tensors.size());
+  return tensors.emplace_back(std::move(tensor)).storage;
+}
+
 absl::StatusOr<PlannedTensor> TensorOver(const Graph& graph, absl::Span<const int> axes,
                                          std::string name, Dtype dtype) {
   PlannedTensor tensor{.name = std::move(name), .type = {.dtype = dtype}, .written = true};

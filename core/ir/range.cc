@@ -156,6 +156,8 @@ Range RangeOf(const Graph& graph, const Node& node) {
   switch (node.op) {
     case Op::kScalar:
       return kAny;
+    case Op::kBlockStart:
+      return {.low = 0, .high = node.bits};
     case Op::kTotal:
     case Op::kSubtotal:
       return Range::Of(node.dtype);

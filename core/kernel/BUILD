@@ -3,7 +3,7 @@ load("//tools:layer.bzl", "layer")
 layer(
     name = "kernel",
     used_by = [
-        "//core/passes",
+        "//core/passes/...",
         "//core/plan",
         "//core/schedule/...",
     ],

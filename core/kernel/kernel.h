@@ -14,6 +14,8 @@
 
 namespace tilepool {
 
+inline constexpr int64_t kSlotAlignment = 128;
+
 // Where `wanted`, `value` goes to `position`. Wanting a place that is not `inside` is a fault.
 struct Store {
   int slot = 0;
@@ -32,6 +34,11 @@ struct Reduction {
   std::optional<Dtype> position_type;  // Of argmax and argmin.
   NodeId term = 0;
   NodeId kept = 0;
+  // More terms, each with a total of its own. Only a float sum has them.
+  std::vector<NodeId> siblings;
+
+  // The term, then its siblings.
+  [[nodiscard]] std::vector<NodeId> Terms() const;
 
   // Whether it rounds as it adds.
   [[nodiscard]] bool IsFloatSum() const {
@@ -39,7 +46,7 @@ struct Reduction {
   }
 };
 
-// ---- The families. In each, the store's value is the epilogue. ----
+// ---- The families. In each, the stores' values are the epilogue. ----
 
 // No reduction.
 struct Map {
@@ -90,22 +97,23 @@ struct Attention {
   // Either set may be empty. Those of neither set are batches.
   AxisSet row_axes = 0;
   AxisSet column_axes = 0;
+  EmptyRow empty_row = EmptyRow::kZero;
 };
 
 using Family = std::variant<Map, Reduce, Contract, Rowwise, Attention>;
 
 std::string_view NameOf(const Family& family);
 
-// It never changes once it is lowered.
+// It names no tensor of the plan, so statements that differ only in names can share one. It never
+// changes once it is lowered.
 struct Kernel {
-  int tensor = 0;  // The one that it writes, in Plan::tensors.
-
   // Its axes are those of the result, in the order of the left side, then the reduced ones. Loads
-  // and the store name tensors by slot.
+  // and the stores name tensors by slot.
   Graph graph;
   int result_rank = 0;
-  std::vector<int> slots;  // Positions in Plan::tensors.
-  Store store;
+  // For each slot, how far its address is past a multiple of kSlotAlignment.
+  std::vector<int64_t> slots;
+  std::vector<Store> stores;  // All of them come after all the loads.
   Family family;
 
   template <typename Which>
@@ -117,6 +125,12 @@ struct Kernel {
   [[nodiscard]] const Which* As() const {
     return std::get_if<Which>(&family);
   }
+  // The one that the loops are arranged for.
+  [[nodiscard]] const Store& store() const { return stores.front(); }
+
+  // Whether an index could be out of range.
+  [[nodiscard]] bool MayFault() const;
+
   // The reduction that comes to the kTotal, or null.
   [[nodiscard]] const Reduction* reduction() const;
 

@@ -5,9 +5,12 @@ layer(
     used_by = ["//core/plan"],
     deps = [
         "//core:arithmetic",
+        "//core:serialiser",
         "//core:status",
         "//core/ir",
         "//core/ir/analysis",
         "//core/kernel",
+        "//core/passes/rewrite",
+        "//core/passes/support",
     ],
 )

@@ -1,12 +1,15 @@
 #include "core/passes/attention.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "core/ir/analysis/factors.h"
+#include "core/ir/analysis/precision.h"
 #include "core/ir/rename.h"
+#include "core/passes/support/stored.h"
 
 namespace tilepool {
 namespace {
@@ -39,17 +42,14 @@ std::optional<NodeId> MatchDot(Graph& graph, const Node& sum, AxisSet key_axes, 
       !graph.IsTrue(sum.operands[1]))
     return std::nullopt;
   std::vector<Factor> outside = FactorsOf(graph, sum.operands[0]);
-  std::vector<Factor> queries = TakeReaders(graph, outside, sum.over);
+  std::vector<Factor> queries = TakeInside(graph, outside, sum.over);
   const std::vector<Factor> keys = TakeReaders(graph, queries, key_axes);
   if (queries.empty() || keys.empty()) return std::nullopt;
 
   NodeId dot = SumAs(graph, Role::kDot, ProductOf(graph, queries, Kind::kFloat),
                      ProductOf(graph, keys, Kind::kFloat), sum.operands[1], sum.over);
   for (const int axis : Members(sum.over & taken)) {
-    GraphAxis twin = graph.axes()[axis];
-    while (std::ranges::count(graph.axes(), twin.label, &GraphAxis::label) > 0)
-      twin.label = Axis(absl::StrCat(twin.label, "'"));
-    const std::optional<int> added = graph.AddAxis(std::move(twin));
+    const std::optional<int> added = graph.AddAxisLike(graph.axes()[axis]);
     if (!added) return std::nullopt;
     dot = RenameAxis(graph, dot, axis, *added);
   }
@@ -76,17 +76,58 @@ std::optional<NodeId> MatchScore(Graph& graph, NodeId score, AxisSet key_axes, A
   return std::nullopt;
 }
 
+// A softmax among a sum's factors, which may have been a tensor.
+struct Weights {
+  NodeId softmax;
+  std::optional<Dtype> stored;  // The narrowest type that it went through.
+};
+
+Weights WithoutCasts(const Graph& graph, NodeId factor) {
+  Weights weights{.softmax = factor};
+  for (; graph[weights.softmax].op == Op::kCast;
+       weights.softmax = graph[weights.softmax].operands[0]) {
+    const Dtype dtype = graph[weights.softmax].dtype;
+    if (BitsOf(dtype) < 16 || KindOf(dtype) != Kind::kFloat) break;
+    if (!weights.stored || BitsOf(dtype) < BitsOf(*weights.stored)) weights.stored = dtype;
+  }
+  return weights;
+}
+
+// In a form that bounds a walk, if it can.
+NodeId Negation(Graph& graph, NodeId condition) {
+  const Node test = graph[condition];
+  if (test.op == Op::kNot) return test.operands[0];
+  if ((test.op != Op::kLess && test.op != Op::kLessEqual) ||
+      graph[test.operands[0]].kind != Kind::kInteger)
+    return graph.Make(Op::kNot, {condition});
+  return graph.Make(test.op == Op::kLess ? Op::kLessEqual : Op::kLess,
+                    {test.operands[1], test.operands[0]});
+}
+
+// Makes `softmax(where(c, s, -inf), j)` into `softmax(s, j, where=c)`, whose kernel skips keys.
+void TakeMasks(Graph& graph, Node& softmax) {
+  const NodeId lowest = graph.Float(-HUGE_VAL);
+  while (graph[softmax.operands[0]].op == Op::kSelect) {
+    const Operands choice = graph[softmax.operands[0]].operands;
+    if (choice[1] != lowest && choice[2] != lowest) return;
+    const NodeId kept = choice[2] == lowest ? choice[0] : Negation(graph, choice[0]);
+    softmax.operands = {choice[2] == lowest ? choice[1] : choice[2],
+                        graph.Make(Op::kAnd, {softmax.operands[1], kept})};
+  }
+}
+
 }  // namespace
 
 std::optional<NodeId> MatchAttention(Graph& graph, const Node& sum, AxisSet results) {
   if (!IsFloatSumOfSomething(graph, sum)) return std::nullopt;
   std::vector<Factor> inside = FactorsOf(graph, sum.operands[0]);
   const auto found = std::ranges::find_if(inside, [&](const Factor& factor) {
-    const Node& node = graph[factor.node];
+    const Node& node = graph[WithoutCasts(graph, factor.node).softmax];
     return node.op == Op::kSoftmax && node.over == sum.over && !factor.divides;
   });
   if (found == inside.end()) return std::nullopt;
-  Node weights = graph[found->node];
+  const auto [unrounded, stored] = WithoutCasts(graph, found->node);
+  Node weights = graph[unrounded];
   inside.erase(found);
   // Under a condition there may be no term, and then no factor counts, infinite or not.
   std::vector<Factor> outside;
@@ -94,17 +135,23 @@ std::optional<NodeId> MatchAttention(Graph& graph, const Node& sum, AxisSet resu
     outside = std::move(inside);
     inside = TakeReaders(graph, outside, sum.over);
   }
-  const NodeId values = ProductOf(graph, inside, Kind::kFloat);
+  NodeId values = ProductOf(graph, inside, Kind::kFloat);
   if ((graph[values].axes & ~weights.axes) == 0) return std::nullopt;
 
-  // The kernel has one condition, so the softmax and the sum must agree on it.
-  const NodeId kept = weights.operands[1];
-  const std::vector<NodeId> masks = graph.Flatten(kept, Op::kAnd);
-  const std::vector<NodeId> tests = graph.Flatten(sum.operands[1], Op::kAnd);
-  const auto is_among = [&](const std::vector<NodeId>& all) {
-    return [&](NodeId test) { return graph.IsTrue(test) || std::ranges::count(all, test) > 0; };
+  // The kernel may round the weights to the values' type, and to no other.
+  if (stored == graph.real()) {
+    values = Sealed(graph, values);
+  } else if (stored && !HasType(graph, values, *stored)) {
+    return std::nullopt;
+  }
+
+  // The kernel has one condition, the softmax's, so the sum may leave out no more than that.
+  TakeMasks(graph, weights);
+  const std::vector<NodeId> masks = graph.Flatten(weights.operands[1], Op::kAnd);
+  const auto is_masked = [&](NodeId test) {
+    return graph.IsTrue(test) || std::ranges::count(masks, test) > 0;
   };
-  if (!std::ranges::all_of(masks, is_among(tests)) || !std::ranges::all_of(tests, is_among(masks)))
+  if (!std::ranges::all_of(graph.Flatten(sum.operands[1], Op::kAnd), is_masked))
     return std::nullopt;
 
   const std::optional<NodeId> score =
@@ -112,6 +159,7 @@ std::optional<NodeId> MatchAttention(Graph& graph, const Node& sum, AxisSet resu
   if (!score) return std::nullopt;
   weights.operands[0] = *score;
   weights.role = Role::kWeights;
+  const NodeId kept = weights.operands[1];
   const NodeId softmax = graph.Make(std::move(weights));
   return Times(graph, SumAs(graph, Role::kAttention, softmax, values, kept, sum.over), outside);
 }

@@ -4,43 +4,60 @@
 #include <ranges>
 #include <utility>
 
+#include "core/ir/analysis/affine.h"
 #include "core/ir/roots.h"
+#include "core/passes/support/stored.h"
 
 namespace tilepool {
 namespace {
 
 class Lowerer {
  public:
-  Lowerer(const Graph& from, absl::Span<const PlannedTensor> tensors)
-      : from_(from), tensors_(tensors), graph_(kernel_.graph), positions_(from.axes().size()) {}
+  Lowerer(const Statement& part, const Parameters& parameters,
+          absl::Span<const PlannedTensor> tensors)
+      : from_(part.graph),
+        parameters_(parameters),
+        tensors_(tensors),
+        graph_(kernel_.graph),
+        positions_(from_.axes().size()) {}
 
-  Kernel Run(const Assignment& part) && {
-    std::vector<NodeId> roots = RootsOf(part);
-    TakeAxes(part, roots);
-    roots = Graph::Rewrite(from_, roots, [&](NodeId, Node node) { return Lower(std::move(node)); });
-
-    const Dtype stored = tensors_[part.tensor].type.dtype;
-    const Dtype dtype = part.stores_bits ? BitsTypeOf(stored) : stored;
-    const absl::Span<const NodeId> indices = absl::MakeSpan(roots).subspan(2);
-    // The store itself rounds a float or wraps an integer. Addends are converted after the add.
-    const Kind kind = part.adds ? std::max(KindOf(dtype), Kind::kInteger) : KindOf(dtype);
-    const NodeId value = graph_[roots[0]].kind <= kind ? graph_.Promote(roots[0], kind)
-                                                       : graph_.Cast(roots[0], dtype);
-    kernel_.tensor = part.tensor;
-    if (auto* attention = std::get_if<Attention>(&kernel_.family)) FinishAttention(*attention);
-    kernel_.store = {.slot = SlotOf(part.tensor),
-                     .dtype = dtype,
-                     .position = Position(part.tensor, indices),
-                     .inside = Inside(part.tensor, indices),
-                     .wanted = roots[1],
-                     .value = value,
-                     .adds_atomically = part.adds,
-                     .compensates = part.compensates};
+  Kernel Run(const Statement& part) && {
+    const std::vector<NodeId> roots = RootsOf(part);
+    TakeAxes(part.assignment, roots);
+    for (const int tensor : parameters_.tensors)
+      kernel_.slots.push_back(FirstByteOf(tensors_[tensor].type) % kSlotAlignment);
+    Statement lowered{.assignment = part.assignment, .siblings = part.siblings};
+    SetRoots(lowered, Graph::Rewrite(from_, roots, [&](NodeId id, Node node) {
+               return Lower(id, std::move(node));
+             }));
+    for (const Assignment* assignment : AssignmentsOf(lowered)) AddStore(*assignment);
     if (const auto* reduce = kernel_.As<Reduce>()) FindProduct(Reduction(reduce->reduction));
     return std::move(kernel_);
   }
 
  private:
+  // `write` has the kernel's nodes.
+  void AddStore(const Assignment& write) {
+    const Dtype stored = tensors_[write.tensor].type.dtype;
+    const Dtype dtype = write.stores_bits ? BitsTypeOf(stored) : stored;
+    // The store itself rounds a float or wraps an integer. Addends are converted after the add.
+    const Kind kind = write.adds ? std::max(KindOf(dtype), Kind::kInteger) : KindOf(dtype);
+    const NodeId value = graph_[write.value].kind <= kind ? graph_.Promote(write.value, kind)
+                                                          : graph_.Cast(write.value, dtype);
+    if (auto* attention = std::get_if<Attention>(&kernel_.family);
+        attention != nullptr && kernel_.stores.empty())
+      FinishAttention(*attention);
+    kernel_.stores.push_back(
+        {.slot = SlotOf(write.tensor),
+         .dtype = dtype,
+         .position = Position(write.tensor, write.indices),
+         .inside = Inside(graph_, write.tensor, tensors_[write.tensor], write.indices),
+         .wanted = write.wanted,
+         .value = value,
+         .adds_atomically = write.adds,
+         .compensates = write.compensates});
+  }
+
   void TakeAxes(const Assignment& part, absl::Span<const NodeId> roots) {
     // From the outside in, which puts attention's keys before its depth.
     std::vector<int> reduced;
@@ -75,14 +92,21 @@ class Lowerer {
     return moved;
   }
 
-  NodeId Lower(Node node) {
+  NodeId Lower(NodeId id, Node node) {
+    if (const auto scalar = std::ranges::find(parameters_.scalars, id);
+        scalar != parameters_.scalars.end()) {
+      return graph_.Make({.op = Op::kScalar,
+                          .kind = node.kind,
+                          .index = static_cast<int>(scalar - parameters_.scalars.begin()),
+                          .bits = node.op == Op::kScalar ? node.bits : 0});
+    }
     if (node.op == Op::kAxis) return graph_.Coordinate(positions_[node.index]);
     if (node.over != 0) return Reduced(node);
     if (!node.IsRead()) return graph_.Make(std::move(node));
 
     const auto indices =
         absl::MakeSpan(node.operands).first(tensors_[node.index].type.layout.rank());
-    const NodeId inside = Inside(node.index, indices);
+    const NodeId inside = Inside(graph_, node.index, tensors_[node.index], indices);
     const bool proven = graph_.IsTrue(inside);
     const NodeId load =
         graph_.Make({.op = node.op == Op::kRead && !proven ? Op::kCheckedLoad : Op::kLoad,
@@ -121,6 +145,9 @@ class Lowerer {
     } else if (role == Role::kAttention) {
       reduction.term = graph_[reduction.term].operands[1];
       std::get<Attention>(kernel_.family).reduction = reduction;
+    } else if (auto* reduce = std::get_if<Reduce>(&kernel_.family)) {
+      reduce->reduction.siblings.push_back(reduction.term);
+      total.index = static_cast<int>(reduce->reduction.siblings.size());
     } else {
       kernel_.family = Reduce{.reduction = reduction};
     }
@@ -133,6 +160,7 @@ class Lowerer {
     if (role == Role::kWeights) {
       attention.score = node.operands[0];
       attention.key_axes = InKernel(node.over);
+      attention.empty_row = static_cast<EmptyRow>(node.index);
       return attention.score;  // Nothing keeps this: the kernel makes the weights itself.
     }
     attention.queries = graph_[node.operands[0]].operands[0];
@@ -165,29 +193,9 @@ class Lowerer {
     }
   }
 
-  int SlotOf(int tensor) {
-    const auto slot =
-        static_cast<int>(std::ranges::find(kernel_.slots, tensor) - kernel_.slots.begin());
-    if (std::cmp_equal(slot, kernel_.slots.size())) kernel_.slots.push_back(tensor);
-    return slot;
-  }
-
-  NodeId SizeOf(int id, int d) {
-    const PlannedTensor& tensor = tensors_[id];
-    return graph_.Size(History::Fact::kSize, id, d, tensor.type.layout.shape()[d],
-                       tensor.variations[d] != Variation::kStatic);
-  }
-
-  // The tests that the range analysis cannot do away with.
-  NodeId Inside(int tensor, absl::Span<const NodeId> indices) {
-    NodeId inside = graph_.Condition(true);
-    for (int d = 0; std::cmp_less(d, indices.size()); ++d) {
-      for (const NodeId test : {graph_.Make(Op::kLessEqual, {graph_.Integer(0), indices[d]}),
-                                graph_.Make(Op::kLess, {indices[d], SizeOf(tensor, d)})}) {
-        if (graph_[test].range.low == 0) inside = graph_.Make(Op::kAnd, {inside, test});
-      }
-    }
-    return inside;
+  [[nodiscard]] int SlotOf(int tensor) const {
+    return static_cast<int>(std::ranges::find(parameters_.tensors, tensor) -
+                            parameters_.tensors.begin());
   }
 
   // In elements, from the byte that holds the first one.
@@ -197,12 +205,13 @@ class Lowerer {
     const bool dense = layout.IsDense();
     NodeId position = graph_.Integer(0);
     for (int d = 0; d < layout.rank(); ++d) {
-      if (dense) position = graph_.Make(Op::kMultiply, {position, SizeOf(id, d)});
+      if (dense) position = graph_.Make(Op::kMultiply, {position, SizeOf(graph_, id, tensor, d)});
       position =
           graph_.Make(Op::kAdd, {position, dense ? indices[d] : Displacement(id, d, indices[d])});
     }
     const int per_byte = std::max(8 / BitsOf(tensor.type.dtype), 1);
-    return graph_.Make(Op::kAdd, {position, graph_.Integer(layout.offset() % per_byte)});
+    return graph_.Make(Op::kAdd,
+                       {JoinDigits(graph_, position), graph_.Integer(layout.offset() % per_byte)});
   }
 
   NodeId Displacement(int id, int d, NodeId index) {
@@ -220,6 +229,7 @@ class Lowerer {
   }
 
   const Graph& from_;
+  const Parameters& parameters_;
   absl::Span<const PlannedTensor> tensors_;
   Kernel kernel_;
   Graph& graph_;
@@ -228,8 +238,9 @@ class Lowerer {
 
 }  // namespace
 
-Kernel Lower(const Graph& graph, const Assignment& part, absl::Span<const PlannedTensor> tensors) {
-  return Lowerer(graph, tensors).Run(part);
+Kernel Lower(const Statement& part, const Parameters& parameters,
+             absl::Span<const PlannedTensor> tensors) {
+  return Lowerer(part, parameters, tensors).Run(part);
 }
 
 }  // namespace tilepool

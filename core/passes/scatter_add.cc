@@ -9,6 +9,7 @@
 #include "core/arithmetic.h"
 #include "core/ir/analysis/collisions.h"
 #include "core/ir/expression.h"
+#include "core/passes/support/stored.h"
 #include "core/status.h"
 
 namespace tilepool {
@@ -74,7 +75,7 @@ class ScatterAdd {
     }
     AddIntoSums(places, write_.wanted);
 
-    Statement finish = EachElementOf(write_.tensor);
+    Statement finish = EachElementOf(write_.tensor, target_, Dtype::kF64);
     const Operands elements = finish.assignment.indices;
     AddToTarget(std::move(finish), elements);
     return absl::OkStatus();
@@ -202,7 +203,8 @@ class ScatterAdd {
   absl::Status StartSums(std::vector<Length> lengths) {
     if (has_pairs_) lengths.back().Multiply(2, Variation::kStatic);
     ASSIGN_OR_RETURN(sums_, Declare("sums", sum_type_, lengths));
-    Statement& clear = expansion_.statements.emplace_back(EachElementOf(sums_));
+    Statement& clear =
+        expansion_.statements.emplace_back(EachElementOf(sums_, tensors_[sums_], Dtype::kF64));
     clear.assignment.value = clear.graph.Make({.kind = KindOf(sum_type_)});
     return absl::OkStatus();
   }
@@ -235,21 +237,6 @@ class ScatterAdd {
     return places;
   }
 
-  // A write of each element of `tensor`, which lacks its value.
-  [[nodiscard]] Statement EachElementOf(int tensor) const {
-    Statement statement{.graph = Graph({}, Dtype::kF64), .assignment = {.tensor = tensor}};
-    const PlannedTensor& about = tensors_[tensor];
-    for (int d = 0; d < about.type.layout.rank(); ++d) {
-      statement.graph.AddAxis({.label = Axis(absl::StrCat("dimension ", d)),
-                               .extent = about.type.layout.shape()[d],
-                               .variation = about.variations[d]});
-      statement.assignment.axes.push_back(d);
-      statement.assignment.indices.push_back(statement.graph.Coordinate(d));
-    }
-    statement.assignment.wanted = statement.graph.Condition(true);
-    return statement;
-  }
-
   absl::StatusOr<int> Declare(std::string_view role, Dtype dtype,
                               const std::vector<Length>& lengths) {
     const auto id = static_cast<int>(tensors_.size());
@@ -271,18 +258,11 @@ class ScatterAdd {
   // Gives 0 for a point that is not wanted, and so has no row.
   NodeId Read(Graph& graph, int tensor, Operands indices) const {
     const Dtype dtype = tensors_[tensor].type.dtype;
-    indices.push_back(graph.Make({.kind = KindOf(dtype)}));
-    return graph.Make({.op = Op::kPad,
-                       .kind = KindOf(dtype),
-                       .dtype = dtype,
-                       .index = tensor,
-                       .operands = std::move(indices)});
+    return graph.Read(tensor, dtype, std::move(indices), graph.Make({.kind = KindOf(dtype)}));
   }
 
   Expression SizeOf(Graph& graph, int d) const {
-    return {graph,
-            graph.Size(History::Fact::kSize, write_.tensor, d, target_.type.layout.shape()[d],
-                       target_.variations[d] != Variation::kStatic)};
+    return {graph, tilepool::SizeOf(graph, write_.tensor, target_, d)};
   }
 
   Statement main_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <ranges>
 #include <utility>
 
 #include "core/arithmetic.h"
@@ -23,6 +24,10 @@ NodeId ExpandExponentials(Graph& graph, const Node& node) {
   const NodeId kept = node.operands[1];
   const NodeId zero = graph.Float(0);
   const NodeId greatest = graph.Reduce(Monoid::kMax, x, kept, node.over);
+  if (node.op == Op::kSoftmax && static_cast<EmptyRow>(node.index) == EmptyRow::kNan) {
+    const NodeId weight = graph.Function("exp", graph.Make(Op::kSubtract, {x, greatest}));
+    return graph.Make(Op::kDivide, {weight, graph.Reduce(Monoid::kSum, weight, kept, node.over)});
+  }
   const NodeId infinite =
       graph.Make(Op::kEqual, {graph.Make(Op::kAbs, {greatest}), graph.Float(HUGE_VAL)});
   const NodeId shift = graph.Make(Op::kSelect, {infinite, zero, greatest});
@@ -57,12 +62,15 @@ class Splitter {
       last_.value = *value;
       fused.reset();
     }
+    const auto is_apart = [&](NodeId id) {
+      const Node& node = graph_[id];
+      return node.op == Op::kReduce && id != fused && node.role != Role::kSweep &&
+             node.role != Role::kDot;
+    };
+    const std::vector<bool> is_common = FindCommon(is_apart);
     Rewrite([&](NodeId id, Node node) {
-      const Role role = node.role;
-      const bool apart =
-          node.op == Op::kReduce && id != fused && role != Role::kSweep && role != Role::kDot;
       const NodeId made = graph_.Make(std::move(node));
-      return apart ? Materialize(made) : made;
+      return is_apart(id) || (is_common[id] && !graph_[made].reduces) ? Materialize(made) : made;
     });
     const std::optional<int> main = last_.creates ? std::nullopt : PrepareWrite();
     RETURN_IF_ERROR(failure_);
@@ -76,11 +84,7 @@ class Splitter {
     SetRoots(last_, Graph::Rewrite(graph_, RootsOf(last_), make));
   }
 
-  [[nodiscard]] AxisSet Results() const {
-    AxisSet results = 0;
-    for (const int axis : last_.axes) results |= Only(axis);
-    return results;
-  }
+  [[nodiscard]] AxisSet Results() const { return SetOf(last_.axes); }
 
   void FindAttention() {
     Rewrite([&](NodeId, Node node) {
@@ -93,11 +97,7 @@ class Splitter {
   // the partitioning wants there even so.
   [[nodiscard]] std::optional<NodeId> ChooseFused(AxisSet named) const {
     const AxisSet results = Results();
-    AxisSet varying = 0;
-    for (const int axis : last_.axes) {
-      const GraphAxis& about = graph_.axes()[axis];
-      if (about.is_dynamic() || about.extent != 1) varying |= Only(axis);
-    }
+    const AxisSet varying = graph_.Varying(results);
     std::vector<NodeId> excluded = RootsOf(last_);
     excluded.erase(excluded.begin());
     const std::vector<NodeId> nodes = graph_.Reach({last_.value});
@@ -124,6 +124,38 @@ class Splitter {
     return best;
   }
 
+  // By node: whether it is a deep expression that many parts would each evaluate. Storing those
+  // keeps the parts of a long chain, such as `a = a / sum(a, i)` again and again, from growing.
+  [[nodiscard]] std::vector<bool> FindCommon(absl::FunctionRef<bool(NodeId)> is_apart) const {
+    constexpr size_t kMostUsers = 8;
+    constexpr int kShallow = 4;
+    const std::vector<NodeId> nodes = graph_.Reach(RootsOf(last_));
+    std::vector<bool> is_common(graph_.size());
+    if (std::cmp_less(std::ranges::count_if(nodes, is_apart), kMostUsers)) return is_common;
+
+    std::vector<int> heights(graph_.size());
+    double largest = graph_.Volume(Results());  // No temporary is larger than what there is.
+    for (const NodeId id : nodes) {
+      if (graph_[id].IsRead()) largest = std::max(largest, graph_.Volume(graph_[id].axes));
+      if (is_apart(id)) continue;
+      for (const NodeId operand : graph_[id].operands)
+        heights[id] = std::max(heights[id], 1 + heights[operand]);
+    }
+    std::vector<absl::InlinedVector<NodeId, 2>> users(graph_.size());  // Parts, by their values.
+    for (const NodeId id : std::views::reverse(nodes)) {
+      is_common[id] = users[id].size() > kMostUsers && heights[id] > kShallow &&
+                      graph_.Volume(graph_[id].axes) <= largest;
+      if (is_common[id] || is_apart(id) || users[id].empty()) users[id] = {id};
+      for (const NodeId operand : graph_[id].operands) {
+        for (const NodeId user : users[id]) {
+          if (users[operand].size() <= kMostUsers && std::ranges::count(users[operand], user) == 0)
+            users[operand].push_back(user);
+        }
+      }
+    }
+    return is_common;
+  }
+
   // Makes the write see its tensor as it was before the statement. Returns the part that computes
   // the value, if that had to be done ahead.
   std::optional<int> PrepareWrite() {
@@ -140,14 +172,10 @@ class Splitter {
     if (last_.adds && !collides) {
       // Padded, since a masked write is not checked where it is not wanted.
       const Dtype dtype = tensors_[last_.tensor].type.dtype;
-      Node old{.op = Op::kPad,
-               .kind = KindOf(dtype),
-               .dtype = dtype,
-               .index = last_.tensor,
-               .operands = last_.indices};
-      old.operands.push_back(graph_.Make({.kind = old.kind}));
-      const Kind kind = std::max(old.kind, Kind::kInteger);
-      const NodeId before = graph_.Promote(graph_.Make(std::move(old)), kind);
+      const NodeId old =
+          graph_.Read(last_.tensor, dtype, last_.indices, graph_.Make({.kind = KindOf(dtype)}));
+      const Kind kind = std::max(KindOf(dtype), Kind::kInteger);
+      const NodeId before = graph_.Promote(old, kind);
       last_.value = graph_.Make(Op::kAdd, {before, graph_.Promote(last_.value, kind)});
       last_.adds = false;
     }
@@ -174,11 +202,7 @@ class Splitter {
     if (node.kind == Kind::kBool) dtype = Dtype::kBool;
     failure_ = Declare(part, dtype);
     parts_.assignments.push_back(part);
-    return graph_.Make({.op = Op::kRead,
-                        .kind = node.kind,
-                        .dtype = dtype,
-                        .index = part.tensor,
-                        .operands = part.indices});
+    return graph_.Read(part.tensor, dtype, part.indices);
   }
 
   // Adds the temporary that `part` makes, and gives `part` its indices.

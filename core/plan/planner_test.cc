@@ -34,9 +34,11 @@ Plan Planned(const std::string& text, std::vector<Input> inputs) {
 }
 
 std::string Families(const Plan& plan) {
-  return absl::StrJoin(plan.kernels, " ", [](std::string* text, const ScheduledKernel& kernel) {
-    absl::StrAppend(text, NameOf(kernel.kernel().family));
-  });
+  std::vector<std::string_view> families;
+  for (const Dispatch& dispatch : plan.dispatches) {
+    if (dispatch.computes()) families.push_back(NameOf(plan.KernelOf(dispatch).kernel().family));
+  }
+  return absl::StrJoin(families, " ");
 }
 
 std::string Levels(const Plan& plan) {
@@ -141,9 +143,10 @@ TEST(Planner, TakesEndlessSpacesUpToItsLimit) {
 }
 
 TEST(Planner, ReusesTheRoomOfTemporaries) {
-  std::string text = "t0[i] = x[i]\n";
-  for (int i = 1; i < 50; ++i) absl::StrAppend(&text, "t", i, "[i] = t", i - 1, "[i] + 1\n");
-  EXPECT_EQ(Planned(text, {Array("x", {1024})}).workspace_bytes, 2 * 4096);
+  std::string text;
+  for (int i = 1; i < 50; ++i)
+    absl::StrAppend(&text, "t", i, "[i] = sum(t", i - 1, "[k] * w[i, k], k)\n");
+  EXPECT_EQ(Planned(text, {Array("t0", {128}), Array("w", {128, 128})}).workspace_bytes / 512, 2);
 }
 
 TEST(Signature, HoldsAScalarOnlyIfItShapesAnExtent) {

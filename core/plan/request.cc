@@ -1,19 +1,11 @@
 #include "core/plan/request.h"
 
-#include <bit>
 #include <utility>
 
-#include "core/plan/serialiser.h"
+#include "core/plan/tuning.h"
+#include "core/serialiser.h"
 
 namespace tilepool {
-namespace {
-
-// Equal for extents that round up to the same power of two.
-int ClassOf(int64_t extent) {
-  return extent < 1 ? -1 : std::bit_width(static_cast<uint64_t>(extent - 1));
-}
-
-}  // namespace
 
 std::string SignatureOf(const Request& request, const Formula& formula) {
   Serialiser serialise;
@@ -23,7 +15,7 @@ std::string SignatureOf(const Request& request, const Formula& formula) {
     if (const auto* type = std::get_if<TensorType>(&input.value)) {
       const Layout& layout = type->layout;
       serialise(type->dtype, layout.shape(), layout.strides(), layout.tiles(), layout.offset(),
-                input.shares_storage_with, input.read_only);
+                input.shares_storage_with, input.read_only, input.is_resident);
     } else {
       const auto& scalar = std::get<Scalar>(input.value);
       serialise(scalar.index());

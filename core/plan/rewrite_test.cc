@@ -6,8 +6,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "core/ir/analysis/affine.h"
 #include "core/ir/evaluate.h"
-#include "core/passes/rewrite/affine.h"
 #include "core/passes/rewrite/substitute.h"
 #include "core/plan/planner.h"
 

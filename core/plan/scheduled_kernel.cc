@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/kernel/declined.h"
 #include "core/schedule/cpu/cut.h"
 #include "core/schedule/cuda/cut.h"
 #include "core/status.h"
@@ -51,7 +52,8 @@ absl::StatusOr<ScheduledKernel> ScheduledKernel::Make(std::shared_ptr<const Kern
   ASSIGN_OR_RETURN(
       const Partitioning given,
       Partitioning::Make(space, kernel->result_rank, stated != nullptr ? *stated : Cuts()));
-  if (CutsWhatIsFused(*kernel, given)) return Declined();
+  if (CutsWhatIsFused(*kernel, given))
+    return Declined("the stated partitioning cuts an axis that they need whole");
   const bool uncut = stated != nullptr && stated->levels.empty();
   if (setting.target.gpu) {
     GpuSchedule schedule(std::move(kernel));

@@ -3,8 +3,8 @@
 #ifndef CORE_PLAN_SCHEDULED_KERNEL_H_
 #define CORE_PLAN_SCHEDULED_KERNEL_H_
 
-#include <cstdint>
 #include <memory>
+#include <string>
 #include <variant>
 
 #include "absl/status/statusor.h"
@@ -21,7 +21,7 @@ struct ScheduledKernel {
                                               const Cuts* stated, const Setting& setting);
 
   std::variant<CpuSchedule, GpuSchedule> on_target;
-  int64_t scratch_offset = 0;  // In the workspace.
+  std::string tuning_key;  // Empty if the request states its partitioning.
 
   [[nodiscard]] const Schedule& schedule() const {
     return *std::visit([](const Schedule& common) { return &common; }, on_target);

@@ -1,6 +1,5 @@
 #include "core/plan/tuning.h"
 
-#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <string>
@@ -12,7 +11,7 @@
 namespace tilepool {
 namespace {
 
-constexpr const char* kProducts = "h[m, n] = sum(a[m, k] * b[k, n], k)\ny[m] = sum(h[m, n], n)";
+constexpr const char* kProducts = "h[m, n] = sum(a[m, k] * b[k, n], k)\ny[m] = max(h[m, n], n)";
 
 Request ProductsOf(int64_t rows, Dtype dtype = Dtype::kF32) {
   const auto type = [&](int64_t first, int64_t second) {
@@ -26,12 +25,16 @@ Target FourCores() { return {.workers = 4, .lanes = 16, .registers = 32}; }
 
 Plan TunedPlan(const Request& request, const Tuning& tuning) {
   History history;
-  return MakePlan(*Formula::Parse(kProducts), request, FourCores(), history, absl::OkStatus, tuning)
+  return MakePlan(*Formula::Parse(kProducts), request, FourCores(), history, {.tuning = tuning})
       .value();
 }
 
 const Level& CubesOf(const Plan& plan, int statement) {
   return plan.kernels[statement].launcher().partitioning().cubes();
+}
+
+std::string KeyOf(const Plan& plan, int kernel) {
+  return TuningKeyOf(plan.kernels[kernel].kernel());
 }
 
 TEST(Tuning, YieldsToWhatIsStated) {
@@ -40,10 +43,10 @@ TEST(Tuning, YieldsToWhatIsStated) {
   };
   Request request = ProductsOf(500);
   request.cuts = rows(11);
-  const Plan plan = TunedPlan(request, {{0, rows(7)}, {1, rows(9)}});
+  const Plan plain = TunedPlan(request, {});
+  const Plan plan = TunedPlan(request, {{KeyOf(plain, 0), rows(7)}, {KeyOf(plain, 1), rows(9)}});
   EXPECT_EQ(CubesOf(plan, 0), rows(7).levels[0]);
   EXPECT_EQ(CubesOf(plan, 1), rows(11).levels[0]);
-  EXPECT_THAT(plan.free_kernels, testing::ElementsAre(testing::Pair(0, 0)));
 }
 
 TEST(Tuning, AClassOfShapesIsAPowerOfTwoWide) {
@@ -62,7 +65,7 @@ TEST(Neighbours, AreFewAndCanBeStated) {
   EXPECT_LE(neighbours.size(), 20);
   for (const Cuts& cuts : neighbours) {
     EXPECT_NE(cuts, plan.kernels[0].launcher().partitioning().cuts());
-    EXPECT_EQ(CubesOf(TunedPlan(ProductsOf(500), {{0, cuts}}), 0), cuts.levels[0]);
+    EXPECT_EQ(CubesOf(TunedPlan(ProductsOf(500), {{KeyOf(plan, 0), cuts}}), 0), cuts.levels[0]);
   }
 }
 

@@ -19,9 +19,9 @@ Uses FindUses(const Schedule& schedule, absl::Span<const NodeId> roots, bool sto
   const Kernel& kernel = *schedule.kernel;
   Uses uses;
   std::vector<NodeId> pending(roots.begin(), roots.end());
-  if (stores) {
-    uses.positions = {kernel.store.position};
-    pending.insert(pending.end(), {kernel.store.inside, kernel.store.wanted, kernel.store.value});
+  for (const Store& store : stores ? absl::MakeSpan(kernel.stores) : absl::Span<const Store>()) {
+    uses.positions.push_back(store.position);
+    pending.insert(pending.end(), {store.inside, store.wanted, store.value});
   }
   for (absl::flat_hash_set<NodeId> seen; !pending.empty();) {
     const NodeId id = pending.back();

@@ -49,10 +49,11 @@ double LineCost::Of(absl::Span<const NodeId> roots) const {
 
 double LineCost::OfStore() const {
   // A scattered store costs more than a gathered load: each lane takes a cache line for writing.
-  const Store& store = schedule_.kernel->store;
-  const double access = store.adds_atomically ? kCostPerLibraryCall * lanes_ : 0;
-  return Of(schedule_.kernel->StoreRoots()) + access +
-         (1.5 * OfAccess(store.position, store.dtype));
+  double cost = Of(schedule_.kernel->StoreRoots());
+  for (const Store& store : schedule_.kernel->stores)
+    cost += (store.adds_atomically ? kCostPerLibraryCall * lanes_ : 0) +
+            (1.5 * OfAccess(store.position, store.dtype));
+  return cost;
 }
 
 double LineCost::BusyLanes(double points) const {

@@ -9,7 +9,8 @@ Schedule::Schedule(std::shared_ptr<const Kernel> scheduled)
 
 int Schedule::BitsOfTotal(const Reduction& reduction) const {
   if (reduction.position_type) return BitsOf(reduction.type) + BitsOf(*reduction.position_type);
-  return (run > 0 && reduction.IsFloatSum() ? 2 : 1) * BitsOf(reduction.type);
+  const int totals = 1 + static_cast<int>(reduction.siblings.size());
+  return totals * (run > 0 && reduction.IsFloatSum() ? 2 : 1) * BitsOf(reduction.type);
 }
 
 std::vector<NodeId> Schedule::Roots() const {
@@ -20,8 +21,10 @@ std::vector<NodeId> Schedule::Roots() const {
 
 std::vector<NodeId> Schedule::Parameters() const {
   std::vector<NodeId> nodes = graph.Reach(Roots());
-  std::erase_if(
-      nodes, [&](NodeId id) { return graph[id].op != Op::kScalar && graph[id].op != Op::kSize; });
+  std::erase_if(nodes, [&](NodeId id) {
+    const Op op = graph[id].op;
+    return op != Op::kScalar && op != Op::kSize && op != Op::kBlockStart;
+  });
   return nodes;
 }
 

@@ -33,7 +33,7 @@ struct Schedule {
   bool permutes = false;  // Whether LineCost may count on what permutes.h finds.
   double cost = 0;        // Of the whole kernel on one worker: roughly, nanoseconds.
 
-  // Of one running total of `reduction`.
+  // Of one result's running totals of `reduction`.
   [[nodiscard]] int BitsOfTotal(const Reduction& reduction) const;
 
   // The kernel's roots, and the bounds.

@@ -51,7 +51,7 @@ struct Step {
 
 // What a kernel returns: 0, or that an index was out of range.
 constexpr int ReadFault(int slot) { return slot + 1; }
-inline constexpr int kWriteFault = -1;
+constexpr int WriteFault(int slot) { return -slot - 1; }
 
 using Entry = int(const Argument* arguments, const Step* step);
 // NOLINTNEXTLINE(modernize-avoid-c-arrays)

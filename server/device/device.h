@@ -54,11 +54,16 @@ class Memory {
 
 // What a run of a plan works on. The caller keeps all of it alive while the launch lives.
 struct Bindings {
-  // For each of the plan's tensors, the start of its storage; ignored for those in the workspace.
+  // For each of the plan's tensors that is stored apart, the start of its storage.
   // A new tensor needs no initial value, apart from the unused bits of a packed one's last byte.
   absl::Span<const uintptr_t> tensors;
   uintptr_t workspace = 0;
   absl::Span<const Input> inputs;  // For the scalars' values.
+
+  bool saves = false;  // The workspace has room for the plan's backups, and so its saves run.
+  // If it is set, only the restores run: those that undo a launch which had got to this dispatch.
+  std::optional<size_t> undoes;
+  bool is_timed = false;  // No slice goes on from one dispatch to the next.
 };
 
 // A box of an output that will not change again.
@@ -75,14 +80,18 @@ class Launch {
   virtual ~Launch() = default;
 
   // Works for about `budget`, or to the end. Slicing changes no bit of the result. If `finished`
-  // is not null, it gains the tiles that this slice finished of outputs that have `streamed_by`.
-  // After an error, such as OUT_OF_RANGE, the launch may only be destroyed.
+  // is not null, it gains the tiles that this slice finished of outputs that are streamed.
+  // After an error, such as OUT_OF_RANGE, the launch may run no more.
   //
   // A device runs one slice at a time: the caller sees to that.
   virtual absl::Status RunSlice(std::chrono::nanoseconds budget,
                                 std::vector<FinishedTile>* finished) = 0;
 
   [[nodiscard]] virtual bool done() const = 0;
+
+  // The dispatch that is under way or next, or that has failed. No later one has begun, unless they
+  // are in one loop.
+  [[nodiscard]] virtual size_t position() const = 0;
 
   // An estimate of the fraction that is done, which never falls.
   [[nodiscard]] virtual double progress() const = 0;
@@ -130,8 +139,7 @@ class Device {
   virtual absl::StatusOr<std::unique_ptr<Memory>> Allocate(int64_t bytes) = 0;
 
   // The text that `kernel` is compiled from.
-  [[nodiscard]] virtual std::string SourceOf(const Plan& plan,
-                                             const ScheduledKernel& kernel) const = 0;
+  [[nodiscard]] virtual std::string SourceOf(const ScheduledKernel& kernel) const = 0;
 
   // Compiles those of the plan's kernels that are not cached. Calls `still_wanted` now and then,
   // and stops with its error.

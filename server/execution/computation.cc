@@ -1,5 +1,6 @@
 #include "server/execution/computation.h"
 
+#include <algorithm>
 #include <string>
 #include <utility>
 
@@ -24,6 +25,7 @@ absl::StatusOr<std::vector<Tensor>> FindResidents(const TensorStore& store,
     }
     input.value = tensor->type;
     input.read_only = tensor->read_only;
+    input.is_resident = true;
     const auto [first, is_first] = first_users.try_emplace(tensor->storage.get(), position);
     if (!is_first) input.shares_storage_with = first->second;
     tensors[position] = *std::move(tensor);
@@ -75,6 +77,21 @@ absl::StatusOr<std::vector<bool>> FindKept(const Computation& computation,
 }
 
 }  // namespace
+
+const Tensor* Computation::StoredArray(int input) const {
+  const bool has_array = function && function->arrays[input].storage;
+  return has_array && std::ranges::count(given, input) == 0 ? &function->arrays[input] : nullptr;
+}
+
+absl::Status AllocateUploads(Resolution& resolution, StillWanted still_wanted) {
+  for (const PlannedTensor& planned : resolution.planned.plan().tensors) {
+    if (!planned.input) break;
+    Tensor& tensor = resolution.inputs[*planned.input];
+    if (tensor.storage) continue;
+    ASSIGN_OR_RETURN(tensor, MakeTensor(*resolution.allotment, planned.type, still_wanted));
+  }
+  return absl::OkStatus();
+}
 
 absl::StatusOr<Resolution> Resolve(Team& team, Computation& computation,
                                    ProgramCache::Purpose purpose, StillWanted still_wanted) {

@@ -22,7 +22,7 @@ struct Computation {
     std::string_view handle;
   };
 
-  std::string_view formula;
+  FormulaText formula;
   // Of a resident input it has only the name. Any other tensor is dense, and is yet to be uploaded.
   Request request;
   std::vector<Resident> residents;  // In the order of the inputs.
@@ -30,6 +30,14 @@ struct Computation {
   std::vector<std::string_view> keep;
   std::string_view device;
   std::string_view session;
+
+  // Of a function's call: the function, and the position of each input that the call gives.
+  std::shared_ptr<const Function> function;
+  std::vector<int> given;
+
+  [[nodiscard]] int PositionOfGiven(int number) const { return function ? given[number] : number; }
+  // The function's own array for an input that the call does not give, or null.
+  [[nodiscard]] const Tensor* StoredArray(int input) const;
 };
 
 struct Resolution {
@@ -44,6 +52,9 @@ struct Resolution {
 // compiles none of its kernels.
 absl::StatusOr<Resolution> Resolve(Team& team, Computation& computation,
                                    ProgramCache::Purpose purpose, StillWanted still_wanted);
+
+// Gives the inputs that are to be uploaded their storage.
+absl::Status AllocateUploads(Resolution& resolution, StillWanted still_wanted);
 
 }  // namespace tilepool
 

@@ -7,11 +7,13 @@
 #include "absl/container/inlined_vector.h"
 #include "core/arithmetic.h"
 #include "core/status.h"
+#include "server/tensors/transfer.h"
 
 namespace tilepool {
 namespace {
 
 constexpr std::chrono::milliseconds kProgressInterval(50);
+constexpr double kQuickCost = 100e3;  // In nanoseconds.
 
 }  // namespace
 
@@ -36,32 +38,57 @@ Job::Job(Team& team, Computation computation, Resolution resolution)
       planned_(std::move(resolution.planned)),
       inputs_(std::move(resolution.inputs)) {}
 
-absl::Status Job::Allocate(StillWanted still_wanted) {
+bool Job::is_quick() const { return planned_.is_compiled() && planned_.plan().cost < kQuickCost; }
+
+// A call reads its function's arrays where they lie, unless it writes or returns them.
+absl::Status Job::ShareStoredArrays(StillWanted still_wanted) {
   const Plan& plan = planned_.plan();
+  for (int id = 0; std::cmp_less(id, plan.stored_apart); ++id) {
+    const PlannedTensor& planned = plan.tensors[id];
+    if (!planned.input) break;
+    const Tensor* array = computation_.StoredArray(*planned.input);
+    if (array == nullptr) continue;
+    Tensor& input = inputs_[*planned.input] = *array;
+    if (!planned.written && std::ranges::count(plan.outputs, id, &Output::tensor) == 0) continue;
+    ASSIGN_OR_RETURN(input, MakeTensor(allotment_, planned.type, still_wanted));
+    RETURN_IF_ERROR(CopyElements(*array, input, still_wanted));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Job::Allocate(StillWanted still_wanted) {
+  if (computation_.function) RETURN_IF_ERROR(ShareStoredArrays(still_wanted));
+  const Plan& plan = planned_.plan();
+  const auto stored = absl::MakeSpan(plan.tensors).first(plan.stored_apart);
   const auto is_new = [&](const PlannedTensor& tensor) {
-    return tensor.input ? !inputs_[*tensor.input].storage : !tensor.workspace_offset;
+    return !tensor.input || !inputs_[*tensor.input].storage;
   };
   int64_t bytes = plan.workspace_bytes;
-  for (const PlannedTensor& tensor : plan.tensors) {
+  for (const PlannedTensor& tensor : stored) {
     if (is_new(tensor)) bytes = SaturatingAdd(bytes, StorageBytesOf(tensor.type));
   }
-  ASSIGN_OR_RETURN(Reservation reservation, allotment_.Reserve(bytes, "the request"));
-
-  tensors_.reserve(plan.tensors.size());
-  for (const PlannedTensor& planned : plan.tensors) {
-    Tensor& tensor = tensors_.emplace_back();
-    if (is_new(planned)) {
-      ASSIGN_OR_RETURN(tensor, MakeTensor(allotment_, planned.type, reservation, still_wanted));
-      if (planned.input) inputs_[*planned.input] = tensor;
-    } else if (planned.input) {
-      tensor = inputs_[*planned.input];
-    }
+  // A request runs even if there is no room to undo it.
+  std::optional<Reservation> reservation =
+      plan.backup_bytes > 0 ? allotment_.memory().Reserve(SaturatingAdd(bytes, plan.backup_bytes))
+                            : std::nullopt;
+  saves_ = reservation.has_value();
+  if (!reservation) {
+    ASSIGN_OR_RETURN(Reservation needed, allotment_.Reserve(bytes, "the request"));
+    reservation.emplace(std::move(needed));
   }
-  if (plan.workspace_bytes > 0) {
-    ASSIGN_OR_RETURN(Layout layout, Layout::Dense({plan.workspace_bytes}));
+
+  tensors_.reserve(stored.size());
+  for (const PlannedTensor& planned : stored) {
+    Tensor& tensor = tensors_.emplace_back(planned.input ? inputs_[*planned.input] : Tensor());
+    if (tensor.storage) continue;
+    ASSIGN_OR_RETURN(tensor, MakeTensor(allotment_, planned.type, *reservation, still_wanted));
+    if (planned.input) inputs_[*planned.input] = tensor;
+  }
+  if (const int64_t room = plan.workspace_bytes + (saves_ ? plan.backup_bytes : 0); room > 0) {
+    ASSIGN_OR_RETURN(Layout layout, Layout::Dense({room}));
     ASSIGN_OR_RETURN(workspace_,
                      MakeTensor(allotment_, {.dtype = Dtype::kU8, .layout = std::move(layout)},
-                                reservation, still_wanted));
+                                *reservation, still_wanted));
   }
   return absl::OkStatus();
 }
@@ -76,7 +103,7 @@ void Job::ListResults(const std::vector<bool>& kept) {
                         .tensor = tensors_[output.tensor],
                         .fate = handle ? Fate::kResident : fate_if_new,
                         .handle = handle.value_or(""),
-                        .is_streamed = output.streamed_by.has_value()});
+                        .is_streamed = output.is_streamed});
   }
 }
 
@@ -98,8 +125,8 @@ absl::Status Job::Run(StillWanted still_wanted, const Listener* listener) {
 
   absl::InlinedVector<uintptr_t, 8> addresses;
   absl::InlinedVector<LockTable::Claim, 4> claims;
-  for (const PlannedTensor& planned : planned_.plan().tensors) {
-    const Tensor& tensor = tensors[addresses.size()];
+  for (const Tensor& tensor : tensors) {
+    const PlannedTensor& planned = planned_.plan().tensors[addresses.size()];
     addresses.push_back(AddressOf(tensor));
     if (HandleOf(planned))
       claims.push_back({.lock = &tensor.storage->lock, .exclusive = planned.written});
@@ -112,30 +139,44 @@ absl::Status Job::Run(StillWanted still_wanted, const Listener* listener) {
 
   const Bindings bindings{.tensors = addresses,
                           .workspace = AddressOf(workspace),
-                          .inputs = computation_.request.inputs};
-  return RunToEnd(*program->Start(bindings), listener, still_wanted);
+                          .inputs = computation_.request.inputs,
+                          .saves = saves_};
+  const Writes writes(*program, bindings, tensors, allotment_);
+  RETURN_IF_ERROR(writes.CheckInputs());
+  return RunToEnd(*program->Start(bindings), listener, still_wanted, writes);
 }
 
-absl::Status Job::RunToEnd(Launch& launch, const Listener* listener, StillWanted still_wanted) {
+absl::Status Job::RunToEnd(Launch& launch, const Listener* listener, StillWanted still_wanted,
+                           const Writes& writes) {
   const bool wants_tiles = listener != nullptr && listener->wants_tiles;
   const bool wants_progress = listener != nullptr && listener->wants_progress;
   Scheduler::Clock::time_point next_progress;
   std::vector<FinishedTile> tiles;
   Scheduler::Turn turn(allotment_.account());
-  while (!launch.done()) {
+  absl::Status stopped;  // By the client.
+  absl::Status failed;   // On the device.
+  const auto is_wanted = [&] { return stopped = still_wanted(); };
+  for (bool has_begun = false; !launch.done() && stopped.ok() && failed.ok(); has_begun = true) {
     tiles.clear();
-    const absl::Status status = turn.RunSlice(launch, wants_tiles ? &tiles : nullptr, still_wanted);
+    const absl::Status status = turn.RunSlice(launch, wants_tiles ? &tiles : nullptr, is_wanted);
     waited_seconds_ = turn.waited_seconds();
-    RETURN_IF_ERROR(status);
-    if (!tiles.empty() || (wants_progress && Scheduler::Clock::now() >= next_progress)) {
+    if (!stopped.ok() && !has_begun) return stopped;
+    if (stopped.ok()) failed = status;
+    if (status.ok() &&
+        (!tiles.empty() || (wants_progress && Scheduler::Clock::now() >= next_progress))) {
       turn.Release();
-      RETURN_IF_ERROR(listener->hear(tiles, launch.progress()));
+      stopped = listener->hear(tiles, launch.progress());
       next_progress = Scheduler::Clock::now() + kProgressInterval;
     }
-    if (launch.done()) break;
-    RETURN_IF_ERROR(still_wanted());
+    if (status.ok() && stopped.ok() && !launch.done()) stopped = still_wanted();
   }
-  return absl::OkStatus();
+  turn.Release();
+  if (stopped.ok() && failed.ok()) {
+    writes.Commit();
+  } else {
+    writes.Settle(launch, /*can_go_on=*/failed.ok());
+  }
+  return failed.ok() ? stopped : failed;
 }
 
 }  // namespace tilepool

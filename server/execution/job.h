@@ -16,6 +16,7 @@
 #include "absl/types/span.h"
 #include "server/device/device.h"
 #include "server/execution/computation.h"
+#include "server/execution/writes.h"
 #include "server/resources/still_wanted.h"
 #include "server/teams/team.h"
 #include "server/tensors/tensor.h"
@@ -49,14 +50,20 @@ class Job {
   // Plans the computation, reserves all the memory that it will need, and allocates that.
   static absl::StatusOr<Job> Admit(Team& team, Computation computation, StillWanted still_wanted);
 
-  // The tensor of the input at `position`, until the run.
-  [[nodiscard]] const Tensor& input(int position) const { return inputs_[position]; }
+  // The tensor of one of the inputs that the client gave, until the run.
+  [[nodiscard]] const Tensor& input(int number) const {
+    return inputs_[computation_.PositionOfGiven(number)];
+  }
+
+  // Whether its run should be over in well under a millisecond.
+  [[nodiscard]] bool is_quick() const;
 
   // In the order of the outputs. Their elements are final after the run.
   [[nodiscard]] const std::vector<Result>& results() const { return results_; }
 
-  // Compiles if need be, locks the resident inputs, and runs to the end. Afterwards the job holds
-  // no lock, and no memory but that of its results.
+  // Compiles if need be, locks the resident inputs, and runs to the end. If that fails, its writes
+  // to those are whole or undone. Afterwards the job holds no lock, and no memory but that of its
+  // results.
   absl::Status Run(StillWanted still_wanted, const Listener* listener = nullptr);
 
   [[nodiscard]] const std::string& device() const { return allotment_.name(); }
@@ -67,7 +74,9 @@ class Job {
   Job(Team& team, Computation computation, Resolution resolution);
 
   absl::Status Allocate(StillWanted still_wanted);
-  absl::Status RunToEnd(Launch& launch, const Listener* listener, StillWanted still_wanted);
+  absl::Status ShareStoredArrays(StillWanted still_wanted);
+  absl::Status RunToEnd(Launch& launch, const Listener* listener, StillWanted still_wanted,
+                        const Writes& writes);
   void ListResults(const std::vector<bool>& kept);
   [[nodiscard]] std::optional<std::string_view> HandleOf(const PlannedTensor& tensor) const;
 
@@ -77,8 +86,9 @@ class Job {
   Computation computation_;
   Planned planned_;
   std::vector<Tensor> inputs_;
-  std::vector<Tensor> tensors_;  // One for each of the plan's; temporaries have no storage.
+  std::vector<Tensor> tensors_;  // Those of the plan's that are stored apart.
   Tensor workspace_;
+  bool saves_ = false;  // Whether that has room for the backups.
   std::vector<Result> results_;
   double waited_seconds_ = 0;
 };

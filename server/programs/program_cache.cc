@@ -19,7 +19,7 @@ namespace {
 int64_t KibibytesOf(std::string_view text) { return 1 + (std::ssize(text) / 1024); }
 
 int64_t WeightOf(const Plan& plan, std::string_view key) {
-  int64_t weight = KibibytesOf(key);
+  int64_t weight = KibibytesOf(key) + (std::ssize(plan.dispatches) / 4);
   for (const ScheduledKernel& kernel : plan.kernels)
     weight += 1 + (kernel.schedule().graph.size() / 128);
   return weight;
@@ -39,7 +39,7 @@ struct ProgramCache::KnownFormula {
   History history;
 };
 
-absl::StatusOr<Planned> ProgramCache::Find(std::string_view text, const Request& request,
+absl::StatusOr<Planned> ProgramCache::Find(const FormulaText& text, const Request& request,
                                            Purpose purpose, StillWanted still_wanted) {
   Planned planned;
   std::shared_ptr<KnownFormula> known = FindFormula(text);
@@ -50,7 +50,7 @@ absl::StatusOr<Planned> ProgramCache::Find(std::string_view text, const Request&
   ASSIGN_OR_RETURN(known, AddFormula(text));
   if (FindProgram(*known, request, planned)) return planned;
   ++misses_;
-  const Tuning tuning = tunings_.Find(text, ShapeClassOf(request, known->formula));
+  const Tuning tuning = tunings_.Find(text.key(), ShapeClassOf(request, known->formula));
   History history;  // A mistaken request must not make an axis dynamic.
   // What was tuned at other extents may not fit these.
   if (tuning.empty() || !Replan(*known, request, tuning, history, planned, still_wanted).ok())
@@ -64,8 +64,10 @@ absl::Status ProgramCache::Replan(const KnownFormula& known, const Request& requ
                                   StillWanted still_wanted) {
   RETURN_IF_ERROR(device_.Prepare(still_wanted));
   history = known.history;
-  ASSIGN_OR_RETURN(planned.plan_, MakePlan(known.formula, request, device_.target(), history,
-                                           still_wanted, tuning));
+  ASSIGN_OR_RETURN(
+      planned.plan_,
+      MakePlan(known.formula, request, device_.target(), history,
+               {.still_wanted = still_wanted, .tuning = tuning, .literals = &literals_}));
 
   // Beside a full cache, there is always room for one plan.
   const int64_t weight = std::min(WeightOf(planned.plan_, planned.key_), kMostAlive / 2);
@@ -98,7 +100,7 @@ absl::StatusOr<std::shared_ptr<const Program>> ProgramCache::Build(Planned& plan
   return std::shared_ptr<const Program>(counted, counted->program.get());
 }
 
-absl::StatusOr<std::shared_ptr<const Program>> ProgramCache::Try(std::string_view text,
+absl::StatusOr<std::shared_ptr<const Program>> ProgramCache::Try(const FormulaText& text,
                                                                  const Request& request,
                                                                  const Tuning& tuning,
                                                                  StillWanted still_wanted) {
@@ -113,12 +115,12 @@ absl::StatusOr<std::shared_ptr<const Program>> ProgramCache::Try(std::string_vie
   return Build(planned, still_wanted);
 }
 
-absl::Status ProgramCache::Adopt(std::string_view text, const Request& request,
+absl::Status ProgramCache::Adopt(const FormulaText& text, const Request& request,
                                  const Tuning& tuning, StillWanted still_wanted) {
   LockTable::Ticket ticket(table_, {{.lock = &planner_, .exclusive = true}});
   RETURN_IF_ERROR(ticket.Wait(still_wanted));
   ASSIGN_OR_RETURN(const std::shared_ptr<KnownFormula> known, AddFormula(text));
-  tunings_.Store(text, ShapeClassOf(request, known->formula), tuning);
+  tunings_.Store(text.key(), ShapeClassOf(request, known->formula), tuning);
   known->serial = next_serial_++;
   return absl::OkStatus();
 }
@@ -134,20 +136,20 @@ void ProgramCache::Clear() {
   programs_ = decltype(programs_)(kLeastKept);
 }
 
-std::shared_ptr<ProgramCache::KnownFormula> ProgramCache::FindFormula(std::string_view text) {
+std::shared_ptr<ProgramCache::KnownFormula> ProgramCache::FindFormula(const FormulaText& text) {
   const MutexLock lock(mutex_);
-  const std::shared_ptr<KnownFormula>* known = formulas_.Find(text);
+  const std::shared_ptr<KnownFormula>* known = formulas_.Find(text.key());
   return known != nullptr ? *known : nullptr;
 }
 
 absl::StatusOr<std::shared_ptr<ProgramCache::KnownFormula>> ProgramCache::AddFormula(
-    std::string_view text) {
+    const FormulaText& text) {
   if (std::shared_ptr<KnownFormula> known = FindFormula(text)) return known;
-  ASSIGN_OR_RETURN(Formula formula, Formula::Parse(std::string(text)));
+  ASSIGN_OR_RETURN(Formula formula, Formula::Parse(std::string(text.text())));
   auto parsed = std::make_shared<KnownFormula>(std::move(formula), next_serial_++);
   std::vector<std::shared_ptr<KnownFormula>> displaced;  // Destroyed once the lock is released.
   const MutexLock lock(mutex_);
-  displaced = formulas_.Insert(std::string(text), parsed, KibibytesOf(text));
+  displaced = formulas_.Insert(std::string(text.key()), parsed, KibibytesOf(text.text()));
   return parsed;
 }
 

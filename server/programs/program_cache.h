@@ -11,11 +11,13 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "core/plan/literals.h"
 #include "core/plan/plan.h"
 #include "core/plan/request.h"
 #include "kernels/jit/lru_map.h"
 #include "kernels/jit/requester.h"
 #include "server/device/device.h"
+#include "server/programs/formula_text.h"
 #include "server/programs/tuning_store.h"
 #include "server/resources/budget.h"
 #include "server/resources/lock_table.h"
@@ -28,6 +30,8 @@ namespace tilepool {
 class Planned {
  public:
   [[nodiscard]] const Plan& plan() const { return program_ ? program_->plan() : plan_; }
+
+  [[nodiscard]] bool is_compiled() const { return program_ != nullptr; }
 
  private:
   friend class ProgramCache;
@@ -45,9 +49,9 @@ class ProgramCache {
  public:
   static constexpr int64_t kMostFormulaKibibytes = 4096;
 
-  // Plans are weighed by their memory: a kernel is 1, and 1 more for every 128 operations. What is
-  // kept is a part of the first figure, within the next two. The last also counts plans that wait
-  // for a compiler, and those that are running.
+  // Plans are weighed by their memory: a kernel is 1, and 1 more for every 128 operations and every
+  // 4 uses. What is kept is a part of the first figure, within the next two. The last also counts
+  // plans that wait for a compiler, and those that are running.
   static constexpr int64_t kKeptByAllTeams = 16384;
   static constexpr int64_t kLeastKept = 1024;
   static constexpr int64_t kMostKept = 8192;
@@ -60,18 +64,18 @@ class ProgramCache {
       : device_(device), tunings_(cache_dir, team, device) {}
 
   // Compiles none of the plan's kernels, but may wait for the device to be prepared.
-  absl::StatusOr<Planned> Find(std::string_view text, const Request& request, Purpose purpose,
+  absl::StatusOr<Planned> Find(const FormulaText& text, const Request& request, Purpose purpose,
                                StillWanted still_wanted);
 
   absl::StatusOr<std::shared_ptr<const Program>> Compile(Planned planned, StillWanted still_wanted);
 
   // The request's program under `tuning`, which it does not keep.
-  absl::StatusOr<std::shared_ptr<const Program>> Try(std::string_view text, const Request& request,
-                                                     const Tuning& tuning,
+  absl::StatusOr<std::shared_ptr<const Program>> Try(const FormulaText& text,
+                                                     const Request& request, const Tuning& tuning,
                                                      StillWanted still_wanted);
 
   // From now on, requests in this one's class of shapes are planned with `tuning`, where it fits.
-  absl::Status Adopt(std::string_view text, const Request& request, const Tuning& tuning,
+  absl::Status Adopt(const FormulaText& text, const Request& request, const Tuning& tuning,
                      StillWanted still_wanted);
 
   void ShareAmong(int64_t teams);
@@ -84,8 +88,8 @@ class ProgramCache {
  private:
   struct KnownFormula;
 
-  std::shared_ptr<KnownFormula> FindFormula(std::string_view text);
-  absl::StatusOr<std::shared_ptr<KnownFormula>> AddFormula(std::string_view text);
+  std::shared_ptr<KnownFormula> FindFormula(const FormulaText& text);
+  absl::StatusOr<std::shared_ptr<KnownFormula>> AddFormula(const FormulaText& text);
   // Sets the key, and says whether it found the program.
   bool FindProgram(const KnownFormula& known, const Request& request, Planned& planned);
   // Gives `planned` a plan, and room for it. The caller has the planner's lock.
@@ -101,8 +105,9 @@ class ProgramCache {
   std::atomic<int64_t> misses_ = 0;
 
   LockTable table_;
-  LockTable::Lock planner_;  // It guards the serial number, and the formulas' histories.
+  LockTable::Lock planner_;  // It guards the two below, and the formulas' histories.
   uint64_t next_serial_ = 0;
+  LiteralHistory literals_;
 
   Mutex mutex_;
   LruMap<std::shared_ptr<KnownFormula>> formulas_ ABSL_GUARDED_BY(mutex_){kMostFormulaKibibytes};

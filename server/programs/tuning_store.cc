@@ -12,12 +12,12 @@ namespace tilepool {
 namespace {
 
 // Part of every key. It changes when the same bytes would mean other partitionings.
-constexpr std::string_view kTuningFormat = "tilepool tuning 2";
+constexpr std::string_view kTuningFormat = "tilepool tuning 3";
 
 std::string Serialize(const Tuning& tuning) {
   stored::Tuning message;
-  for (const auto& [statement, cuts] : tuning)
-    EncodeCuts(cuts, (*message.mutable_by_statement())[statement]);
+  for (const auto& [kernel, cuts] : tuning)
+    EncodeCuts(cuts, (*message.mutable_by_kernel())[kernel]);
   return message.SerializeAsString();
 }
 
@@ -26,10 +26,10 @@ Tuning Parse(const std::string& bytes) {
   stored::Tuning message;
   if (!message.ParseFromString(bytes)) return {};
   Tuning tuning;
-  for (const auto& [statement, partitioning] : message.by_statement()) {
+  for (const auto& [kernel, partitioning] : message.by_kernel()) {
     absl::StatusOr<Cuts> cuts = DecodeCuts(partitioning);
     if (!cuts.ok()) return {};
-    tuning.emplace(statement, *std::move(cuts));
+    tuning.emplace(kernel, *std::move(cuts));
   }
   return tuning;
 }

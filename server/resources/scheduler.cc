@@ -152,6 +152,7 @@ absl::Status Scheduler::Turn::RunSlice(Launch& launch, std::vector<FinishedTile>
   const Clock::time_point end = Clock::now();
   const double held = Seconds(end - start).count();
   const double busy = launch.device_seconds().value_or(held) - before;
+  busy_seconds_ += busy;
   account_.busy_seconds_ += busy;
   // A GPU also idles while a slice is being queued and awaited, and that keeps others waiting too.
   scheduler_.Charge(account_, held, end);

@@ -117,6 +117,8 @@ class Scheduler::Turn {
   void Release() { scheduler_.Leave(*this); }
 
   [[nodiscard]] double waited_seconds() const { return waited_seconds_; }
+  // Of its slices, by the device's clock if it has one.
+  [[nodiscard]] double busy_seconds() const { return busy_seconds_; }
 
  private:
   friend class Scheduler;
@@ -124,6 +126,7 @@ class Scheduler::Turn {
   Account& account_;
   Scheduler& scheduler_;
   double waited_seconds_ = 0;
+  double busy_seconds_ = 0;
 
   // The scheduler's mutex guards these.
   std::chrono::nanoseconds budget_{};

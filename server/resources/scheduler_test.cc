@@ -24,6 +24,7 @@ class Sleeper final : public Launch {
     return absl::OkStatus();
   }
 
+  [[nodiscard]] size_t position() const override { return 0; }
   [[nodiscard]] bool done() const override { return false; }
   [[nodiscard]] double progress() const override { return 0; }
 

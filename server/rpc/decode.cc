@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/status.h"
+#include "server/execution/compilation.h"
 #include "server/messages/enums.h"
 #include "server/messages/partitioning.h"
 
@@ -29,38 +30,15 @@ absl::Status AddInput(const v1::Input& message, Computation& computation) {
     input.value = std::in_range<int64_t>(number) ? Scalar(static_cast<int64_t>(number)) : number;
   } else if (message.has_condition()) {
     input.value = Scalar(message.condition());
+  } else if (message.has_promise()) {
+    return Invalid("it is a promise, which only a Submit can keep");
   } else {
     return Invalid("it has no value");
   }
   return absl::OkStatus();
 }
 
-}  // namespace
-
-std::vector<Sizes> DecodeTiles(const RepeatedPtrField<v1::Tile>& tiles) {
-  std::vector<Sizes> levels;
-  for (const v1::Tile& tile : tiles) levels.emplace_back(tile.edges().begin(), tile.edges().end());
-  return levels;
-}
-
-absl::StatusOr<TensorType> DecodeType(const v1::Array& array, std::vector<Sizes> tiles) {
-  ASSIGN_OR_RETURN(const Dtype dtype, kDtypes.Decode(array.dtype()));
-  ASSIGN_OR_RETURN(Layout layout, Layout::Tiled(array.shape(), std::move(tiles)));
-  return TensorType{.dtype = dtype, .layout = std::move(layout)};
-}
-
-absl::StatusOr<ViewDescription> DecodeView(const v1::ViewRequest& request) {
-  ViewDescription view{.shape = {request.shape().begin(), request.shape().end()},
-                       .strides = {request.strides().begin(), request.strides().end()},
-                       .offset = request.offset(),
-                       .tiles = DecodeTiles(request.tiles())};
-  if (request.dtype() != v1::DTYPE_UNSPECIFIED) {
-    ASSIGN_OR_RETURN(view.dtype, kDtypes.Decode(request.dtype()));
-  }
-  return view;
-}
-
-absl::StatusOr<Computation> DecodeComputation(const v1::Computation& message) {
+absl::StatusOr<Computation> DecodeFields(const v1::Computation& message) {
   Computation computation{.formula = message.formula(),
                           .keep_all = message.keep_all(),
                           .keep = {message.keep().begin(), message.keep().end()},
@@ -90,6 +68,50 @@ absl::StatusOr<Computation> DecodeComputation(const v1::Computation& message) {
   request.outputs.assign(message.outputs().begin(), message.outputs().end());
   request.tf32 = message.tf32();
   return computation;
+}
+
+}  // namespace
+
+std::vector<Sizes> DecodeTiles(const RepeatedPtrField<v1::Tile>& tiles) {
+  std::vector<Sizes> levels;
+  for (const v1::Tile& tile : tiles) levels.emplace_back(tile.edges().begin(), tile.edges().end());
+  return levels;
+}
+
+absl::StatusOr<TensorType> DecodeType(const v1::Array& array, std::vector<Sizes> tiles) {
+  ASSIGN_OR_RETURN(const Dtype dtype, kDtypes.Decode(array.dtype()));
+  ASSIGN_OR_RETURN(Layout layout, Layout::Tiled(array.shape(), std::move(tiles)));
+  return TensorType{.dtype = dtype, .layout = std::move(layout)};
+}
+
+absl::StatusOr<ViewDescription> DecodeView(const v1::ViewRequest& request) {
+  ViewDescription view{.shape = {request.shape().begin(), request.shape().end()},
+                       .strides = {request.strides().begin(), request.strides().end()},
+                       .offset = request.offset(),
+                       .tiles = DecodeTiles(request.tiles())};
+  if (request.dtype() != v1::DTYPE_UNSPECIFIED) {
+    ASSIGN_OR_RETURN(view.dtype, kDtypes.Decode(request.dtype()));
+  }
+  return view;
+}
+
+absl::StatusOr<Computation> DecodeComputation(const v1::Computation& message) {
+  if (!message.function().empty()) return Invalid("a function can only be run or submitted");
+  return DecodeFields(message);
+}
+
+absl::StatusOr<Computation> DecodeCall(const v1::Computation& message, const TensorStore& store) {
+  ASSIGN_OR_RETURN(Computation computation, DecodeFields(message));
+  if (message.function().empty()) return computation;
+  const Request& request = computation.request;
+  if (!message.formula().empty() || message.has_space() || request.cuts ||
+      !request.cuts_by_result.empty() || !request.outputs.empty() || message.keep_all() ||
+      !message.keep().empty() || !message.device().empty() || message.tf32()) {
+    return Invalid("a function's call may give inputs, but no formula or options");
+  }
+  ASSIGN_OR_RETURN(std::shared_ptr<const Function> function,
+                   store.FindFunction(message.function()));
+  return CallOf(std::move(function), std::move(computation));
 }
 
 }  // namespace tilepool

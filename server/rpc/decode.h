@@ -26,6 +26,8 @@ absl::StatusOr<ViewDescription> DecodeView(const v1::ViewRequest& request);
 
 // The result points into `message`.
 absl::StatusOr<Computation> DecodeComputation(const v1::Computation& message);
+// The same for a run, which may be of one of the functions in `store`.
+absl::StatusOr<Computation> DecodeCall(const v1::Computation& message, const TensorStore& store);
 
 }  // namespace tilepool
 

@@ -1,8 +1,12 @@
 #include "server/rpc/encode.h"
 
+#include <algorithm>
 #include <string>
 #include <utility>
+#include <vector>
 
+#include "absl/strings/str_join.h"
+#include "core/plan/report.h"
 #include "server/messages/enums.h"
 #include "server/messages/partitioning.h"
 
@@ -21,10 +25,24 @@ void EncodeSpace(const Space& space, v1::Space& message) {
   }
 }
 
-void EncodeKernel(const Plan& plan, const ScheduledKernel& kernel, v1::Kernel& message) {
+int64_t Saturated(double count) { return count < 0x1p63 ? static_cast<int64_t>(count) : kTooMany; }
+
+void EncodeKernel(const Plan& plan, const Dispatch& dispatch, const Target& target,
+                  v1::Kernel& message) {
+  const ScheduledKernel& kernel = plan.KernelOf(dispatch);
   const Partitioning& partitioning = kernel.launcher().partitioning();
-  message.set_result(plan.tensors[kernel.kernel().tensor].name);
+  std::vector<std::string_view> results;
+  for (const Store& store : kernel.kernel().stores) {
+    const std::string_view name = plan.tensors[dispatch.tensors[store.slot]].name;
+    if (std::ranges::count(results, name) == 0) results.push_back(name);
+  }
+  message.set_result(absl::StrJoin(results, ", "));
   message.set_family(NameOf(kernel.kernel().family));
+  const Report report = Report::Of(plan, dispatch, target);
+  message.mutable_lines()->Assign(dispatch.origin.lines.begin(), dispatch.origin.lines.end());
+  message.set_bytes(Saturated(report.bytes));
+  message.set_operations(Saturated(report.operations));
+  message.mutable_notes()->Assign(report.notes.begin(), report.notes.end());
   EncodeSpace(partitioning.space(), *message.mutable_space());
   EncodeCuts(partitioning.cuts(), *message.mutable_partitioning());
   message.set_grid(kernel.launcher().grid());
@@ -50,11 +68,10 @@ void EncodeTensor(const Tensor& tensor, std::string_view handle, v1::Tensor& mes
   }
 }
 
-void EncodePlan(const Plan& plan, const Device& device, v1::Plan& message) {
+void EncodePlan(const Plan& plan, const Device& device, v1::Plan& message,
+                absl::Span<const double> seconds) {
   message.set_device(device.target().name);
   message.set_workspace_bytes(plan.workspace_bytes);
-  for (const ScheduledKernel& kernel : plan.kernels)
-    EncodeKernel(plan, kernel, *message.add_kernels());
   for (const Output& output : plan.outputs) {
     v1::Result& result = *message.add_results();
     const TensorType& type = plan.tensors[output.tensor].type;
@@ -62,12 +79,30 @@ void EncodePlan(const Plan& plan, const Device& device, v1::Plan& message) {
     EncodeType(type.dtype, type.layout.shape(), *result.mutable_array());
   }
 
-  int64_t room = kMostMessageBytes - kFramingBytes - static_cast<int64_t>(message.ByteSizeLong());
-  for (int i = 0; i < message.kernels_size(); ++i) {
-    std::string source = device.SourceOf(plan, plan.kernels[i]);
+  // Beside the plan, a response has at most a handle.
+  int64_t room =
+      kMostMessageBytes - (16 * kFramingBytes) - static_cast<int64_t>(message.ByteSizeLong());
+  std::vector<int> listed;  // Positions in the plan's kernels.
+  for (size_t i = 0; i < plan.dispatches.size(); ++i) {
+    const Dispatch& dispatch = plan.dispatches[i];
+    if (!dispatch.computes()) continue;
+    v1::Kernel kernel;
+    if (room >= 0) EncodeKernel(plan, dispatch, device.target(), kernel);
+    if (!seconds.empty()) kernel.set_seconds(seconds[i]);
+    room -= kFramingBytes + static_cast<int64_t>(kernel.ByteSizeLong());
+    if (room < 0) {
+      message.set_omitted_kernels(message.omitted_kernels() + 1);
+      continue;
+    }
+    *message.add_kernels() = std::move(kernel);
+    listed.push_back(dispatch.kernel);
+  }
+  std::vector<std::string> sources(plan.kernels.size());
+  for (int i = 0; i < message.kernels_size() && room >= 0; ++i) {
+    std::string& source = sources[listed[i]];
+    if (source.empty()) source = device.SourceOf(plan.kernels[listed[i]]);
     room -= kFramingBytes + std::ssize(source);
-    if (room < 0) break;
-    message.mutable_kernels(i)->set_source(std::move(source));
+    if (room >= 0) message.mutable_kernels(i)->set_source(source);
   }
 }
 

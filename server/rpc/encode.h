@@ -24,8 +24,10 @@ void EncodeType(Dtype dtype, const Sizes& shape, v1::Array& array);
 
 void EncodeTensor(const Tensor& tensor, std::string_view handle, v1::Tensor& message);
 
-// Has the source of each kernel, in order, for as long as one message has room.
-void EncodePlan(const Plan& plan, const Device& device, v1::Plan& message);
+// Has the kernels, and then their sources, in order and for as long as one message has room.
+// `seconds` is by dispatch, or empty.
+void EncodePlan(const Plan& plan, const Device& device, v1::Plan& message,
+                absl::Span<const double> seconds = {});
 
 }  // namespace tilepool
 

@@ -37,10 +37,11 @@ absl::StatusOr<int64_t> RoomForElements(absl::Span<const Job::Result> results) {
 }
 
 absl::Status EncodeResults(absl::Span<const Job::Result> results, int64_t room, NewHandles& handles,
-                           v1::RunResponse& response, StillWanted still_wanted) {
+                           google::protobuf::RepeatedPtrField<v1::Result>& messages,
+                           StillWanted still_wanted) {
   for (const Job::Result& result : results) {
     const TensorType& type = result.tensor.type;
-    v1::Result& message = *response.add_results();
+    v1::Result& message = *messages.Add();
     message.set_name(result.name);
     if (result.fate != Job::Fate::kSent) {
       RETURN_IF_ERROR(EncodeAsTensor(result, handles, *message.mutable_tensor()));

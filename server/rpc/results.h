@@ -22,7 +22,8 @@ absl::StatusOr<int64_t> RoomForElements(absl::Span<const Job::Result> results);
 
 // An array that does not fit what remains of `room` is returned as oversized.
 absl::Status EncodeResults(absl::Span<const Job::Result> results, int64_t room, NewHandles& handles,
-                           v1::RunResponse& response, StillWanted still_wanted);
+                           google::protobuf::RepeatedPtrField<v1::Result>& messages,
+                           StillWanted still_wanted);
 
 // Sends the messages of a RunStream, in the order that the .proto file promises.
 class ResultStream {

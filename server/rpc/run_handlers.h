@@ -1,4 +1,4 @@
-// The calls about formulas. The .proto file documents them.
+// The calls that run a formula. The .proto file documents them.
 
 #ifndef SERVER_RPC_RUN_HANDLERS_H_
 #define SERVER_RPC_RUN_HANDLERS_H_
@@ -12,9 +12,6 @@ namespace tilepool {
 absl::Status HandleRun(Call call, const v1::RunRequest& request, v1::RunResponse& response);
 absl::Status HandleRunStream(Call call, Receive<v1::RunStreamRequest> receive,
                              Send<v1::RunStreamResponse> send);
-absl::Status HandleExplain(Call call, const v1::ExplainRequest& request,
-                           v1::ExplainResponse& response);
-absl::Status HandleTune(Call call, Receive<v1::TuneRequest> receive, Send<v1::TuneResponse> send);
 
 }  // namespace tilepool
 

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/status.h"
+#include "server/rpc/plan_handlers.h"
 #include "server/rpc/test_call.h"
 
 namespace tilepool {

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/ir/limits.h"
 #include "core/status.h"
 #include "grpcpp/ext/proto_server_reflection_plugin.h"
 #include "grpcpp/health_check_service_interface.h"
@@ -49,7 +50,8 @@ void SetLimits(grpc::ServerBuilder& builder) {
   builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, kWindowBytes);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, static_cast<int>(kMostMessageBytes));
   builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMostStreams);
-  builder.SetMaxReceiveMessageSize(kMostMessageBytes);
+  // Room for the longest formula, beside all that another message may have.
+  builder.SetMaxReceiveMessageSize(kMostTextBytes + kMostMessageBytes);
   builder.SetMaxSendMessageSize(kMostMessageBytes);
   // A message is inflated before its size is checked, and may grow a thousandfold.
   builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);

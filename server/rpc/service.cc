@@ -9,8 +9,10 @@
 #include "core/status.h"
 #include "google/protobuf/arena.h"
 #include "grpcpp/support/method_handler.h"
+#include "server/rpc/plan_handlers.h"
 #include "server/rpc/run_handlers.h"
 #include "server/rpc/status_handler.h"
+#include "server/rpc/submit_handler.h"
 #include "server/rpc/tensor_handlers.h"
 #include "server/rpc/wire.h"
 #include "tilepool/v1/tilepool.grpc.pb.h"
@@ -53,10 +55,14 @@ absl::Status ServeTune(Call call, Wire& wire) {
   return HandleTune(call, ReceiveFrom(wire), SendTo(wire));
 }
 
-absl::Status ServePut(Call call, Wire& wire) {
-  v1::PutResponse response;
-  RETURN_IF_ERROR(HandlePut(call, ReceiveFrom(wire), response));
-  return wire.Respond(response);
+// For a call that takes a stream, and has one response.
+template <typename Request, typename Response>
+Handler Gathering(absl::Status (*handle)(Call, Receive<Request>, Response&)) {
+  return [handle](Call call, Wire& wire) {
+    Response response;
+    RETURN_IF_ERROR(handle(call, ReceiveFrom(wire), response));
+    return wire.Respond(response);
+  };
 }
 
 absl::Status ServeDownload(Call call, Wire& wire) {
@@ -153,7 +159,13 @@ class Service final
     Route("RunStream", Lane::kWork, ServeRunStream);
     Route("Explain", Lane::kWork, Unary(HandleExplain));
     Route("Tune", Lane::kWork, ServeTune);
-    Route("Put", Lane::kWork, ServePut);
+    Route("Submit", Lane::kWork, [desk](Call call, Wire& wire) {
+      return HandleSubmit(call, ReceiveFrom(wire), SendTo(wire),
+                          [&] { return desk.gate.CheckTakesWork(); });
+    });
+    Route("Compile", Lane::kWork, Gathering(HandleCompile));
+    Route("Profile", Lane::kWork, Gathering(HandleProfile));
+    Route("Put", Lane::kWork, Gathering(HandlePut));
     Route("Download", Lane::kDownload, ServeDownload);
     Route("View", Lane::kErrand, Unary(HandleView));
     Route("GetTensor", Lane::kErrand, Unary(HandleGetTensor));

@@ -18,6 +18,10 @@ std::optional<TokenHash> TokenIn(std::string_view authorization) {
   return HashOf(absl::StripAsciiWhitespace(authorization.substr(kScheme.size())));
 }
 
+absl::Status Draining() {
+  return absl::UnavailableError("the server is stopping, and takes no new work");
+}
+
 bool IsWork(Gate::Lane lane) { return lane == Gate::Lane::kWork || lane == Gate::Lane::kDownload; }
 
 absl::StatusOr<Reservation> TakePlace(Team& team, Gate::Lane lane) {
@@ -55,7 +59,7 @@ Gate::Entry Gate::Admit(std::string_view authorization, Lane lane, Cancel cancel
   }
   if (closed_by_) return refuse(absl::Status(closed_by_->code(), closed_by_->message()));
   if (is_draining_ && (lane == Lane::kWork || lane == Lane::kSession)) {
-    return refuse(absl::UnavailableError("the server is stopping, and takes no new work"));
+    return refuse(Draining());
   }
   absl::StatusOr<Reservation> place = TakePlace(*team, lane);
   if (!place.ok()) return refuse(place.status());
@@ -80,6 +84,11 @@ void Gate::Recheck() {
 void Gate::Drain() {
   const MutexLock lock(mutex_);
   is_draining_ = true;
+}
+
+absl::Status Gate::CheckTakesWork() const {
+  const MutexLock lock(mutex_);
+  return is_draining_ ? Draining() : absl::OkStatus();
 }
 
 void Gate::ExpectDownload() {

@@ -74,6 +74,9 @@ class Gate {
 
   // Refuses new work from now on.
   void Drain();
+  // Fails once it is draining, for a call that goes on taking new work.
+  [[nodiscard]] absl::Status CheckTakesWork() const;
+
   // Has a drain wait a moment more, for a client that is about to download a result.
   void ExpectDownload();
   [[nodiscard]] bool is_idle() const;

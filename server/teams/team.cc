@@ -64,6 +64,7 @@ Allotment& Team::HomeOf(std::string_view session) {
 absl::Status Team::Read(const Tensor& tensor, ChunkSink sink, StillWanted still_wanted) {
   LockTable::Ticket ticket(storage_locks_, {{.lock = &tensor.storage->lock, .exclusive = false}});
   RETURN_IF_ERROR(ticket.Wait(still_wanted));
+  RETURN_IF_ERROR(CheckIntact(*tensor.storage, "the tensor"));
   const auto send = [&](const absl::Cord& bytes) {
     RETURN_IF_ERROR(still_wanted());
     return sink(bytes);
@@ -79,6 +80,7 @@ absl::StatusOr<Tensor> Team::Copy(const Tensor& source, Allotment& allotment,
                               still_wanted));
   LockTable::Ticket ticket(storage_locks_, {{.lock = &source.storage->lock, .exclusive = false}});
   RETURN_IF_ERROR(ticket.Wait(still_wanted));
+  RETURN_IF_ERROR(CheckIntact(*source.storage, "the tensor"));
   RETURN_IF_ERROR(CopyElements(source, copy, still_wanted));
   return copy;
 }

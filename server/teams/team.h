@@ -32,12 +32,15 @@ class Team {
   static constexpr int64_t kMostSessions = 4096;
   static constexpr int64_t kMostFields = int64_t{1} << 21;
 
+  static constexpr int64_t kMostFunctionBytes = int64_t{256} << 20;
+
   // What it has under way, apart from its shares of the devices.
   struct Load {
     Budget work{kMostCalls};         // Calls that compute or move tensors.
     Budget errands{kMostCalls};      // The others, so that a busy team can still free its memory.
     Budget sessions{kMostSessions};  // The calls that hold them.
     Budget fields{kMostFields};      // Of the large messages that its calls hold.
+    Budget functions{kMostFunctionBytes};  // Their texts and lists of inputs.
   };
 
   // There must be at least one device.

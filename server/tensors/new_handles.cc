@@ -25,6 +25,11 @@ absl::StatusOr<std::string> NewHandles::Add(Tensor tensor, std::string_view name
   return handles_.emplace_back(std::move(handle));
 }
 
+absl::StatusOr<std::string> NewHandles::Add(std::shared_ptr<const Function> function) {
+  ASSIGN_OR_RETURN(std::string handle, store_.Add(std::move(function), session_, request_));
+  return handles_.emplace_back(std::move(handle));
+}
+
 absl::Status NewHandles::Commit(StillWanted still_wanted) {
   if (handles_.empty()) return absl::OkStatus();
   RETURN_IF_ERROR(still_wanted());

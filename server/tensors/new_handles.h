@@ -33,6 +33,8 @@ class NewHandles {
   // A `name` stays even if the handle is dropped.
   absl::StatusOr<std::string> Add(Tensor tensor, std::string_view name = "");
 
+  absl::StatusOr<std::string> Add(std::shared_ptr<const Function> function);
+
   // The request's last step.
   absl::Status Commit(StillWanted still_wanted);
 

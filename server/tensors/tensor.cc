@@ -24,6 +24,14 @@ absl::StatusOr<Layout> LayoutOf(const ViewDescription& view, int64_t offset) {
 
 }  // namespace
 
+absl::Status CheckIntact(const Storage& storage, std::string_view what) {
+  if (!storage.is_damaged) return absl::OkStatus();
+  return absl::DataLossError(
+      absl::StrFormat("%s is damaged: a request stopped while it was writing it, and could not "
+                      "undo that. Overwrite all of it, or free it",
+                      what));
+}
+
 int64_t StorageBytesOf(const TensorType& type) {
   return BytesOf(type.dtype, type.layout.span().end);
 }

@@ -25,7 +25,12 @@ struct Storage {
   const Reservation reservation;
   const std::unique_ptr<Memory> memory;
   LockTable::Lock lock;  // Needed once a handle leads here.
+  // A request wrote part of it, and could not undo that. The lock guards this.
+  bool is_damaged = false;
 };
+
+// DATA_LOSS if it is damaged. `what` names it.
+absl::Status CheckIntact(const Storage& storage, std::string_view what);
 
 // Copies share the storage, and keep it alive.
 struct Tensor {

@@ -117,11 +117,16 @@ int64_t TensorStore::BytesHeldOnlyBy(std::string_view session, const Allotment& 
   if (found == sessions_.end()) return 0;
   int64_t bytes = 0;
   absl::flat_hash_map<const Storage*, int64_t> uses;
-  for (const auto& [request, handle] : found->second.handles()) {
-    const std::shared_ptr<Storage>& storage = tensors_.at(handle).tensor.storage;
-    if (&storage->allotment == &allotment && ++uses[storage.get()] == storage.use_count()) {
+  const auto count = [&](const Tensor& tensor) {
+    const std::shared_ptr<Storage>& storage = tensor.storage;
+    if (storage && &storage->allotment == &allotment &&
+        ++uses[storage.get()] == storage.use_count())
       bytes += storage->reservation.amount();
-    }
+  };
+  for (const auto& [request, handle] : found->second.handles()) {
+    const Entry& entry = tensors_.at(handle);
+    count(entry.tensor);
+    if (entry.function) std::ranges::for_each(entry.function->arrays, count);
   }
   return bytes;
 }
@@ -189,13 +194,32 @@ absl::Status TensorStore::CheckAdd(std::string_view session, std::string_view na
 
 absl::StatusOr<Tensor> TensorStore::Find(std::string_view handle) const {
   const MutexLock lock(mutex_);
-  if (const auto found = tensors_.find(handle); found != tensors_.end()) {
+  if (const auto found = tensors_.find(handle);
+      found != tensors_.end() && !found->second.function) {
     return found->second.tensor;
   }
   if (const auto named = versions_.find(VersionIn(handle)); named != versions_.end()) {
     return named->second->second.tensor;
   }
   return Missing("tensor", handle, "was freed, or its session was closed or lost");
+}
+
+absl::StatusOr<std::string> TensorStore::Add(std::shared_ptr<const Function> function,
+                                             std::string_view session, RequestNumber request) {
+  std::string handle = NewHandle();
+  const MutexLock lock(mutex_);
+  RETURN_IF_ERROR(HasRoom(session, "", request));
+  Insert(handle,
+         {.session = std::string(session), .request = request, .function = std::move(function)});
+  return handle;
+}
+
+absl::StatusOr<std::shared_ptr<const Function>> TensorStore::FindFunction(
+    std::string_view handle) const {
+  const MutexLock lock(mutex_);
+  const auto found = tensors_.find(handle);
+  if (found != tensors_.end() && found->second.function) return found->second.function;
+  return Missing("function", handle, "was freed, or its session was closed or lost");
 }
 
 absl::StatusOr<std::pair<std::string, Tensor>> TensorStore::Get(std::string_view name,
@@ -225,18 +249,19 @@ std::vector<std::pair<std::string, Tensor>> TensorStore::List(std::string_view a
 }
 
 void TensorStore::Drop(std::string_view handle) {
-  std::optional<Tensor> dropped;  // Its memory is released once the lock is.
+  std::optional<Entry> dropped;  // Its memory is released once the lock is.
   const MutexLock lock(mutex_);
   dropped = Remove(handle);
 }
 
 std::optional<Tensor> TensorStore::Free(std::string_view handle) {
+  std::optional<Entry> freed;  // A function's memory is released once the lock is.
   const MutexLock lock(mutex_);
-  std::optional<Tensor> freed = Remove(handle);
+  freed = Remove(handle);
   if (const auto named = versions_.extract(VersionIn(handle))) {
     return std::move(names_.extract(named.mapped()).mapped().tensor);
   }
-  return freed;
+  return freed && !freed->function ? std::optional(std::move(freed->tensor)) : std::nullopt;
 }
 
 size_t TensorStore::handle_count() const {
@@ -275,13 +300,13 @@ void TensorStore::Insert(const std::string& handle, Entry entry) {
   tensors_.emplace(handle, std::move(entry));
 }
 
-std::optional<Tensor> TensorStore::Remove(std::string_view handle) {
+std::optional<TensorStore::Entry> TensorStore::Remove(std::string_view handle) {
   auto removed = tensors_.extract(handle);
   if (!removed) return std::nullopt;
   Entry& entry = removed.mapped();
   const auto owner = sessions_.find(entry.session);
   if (owner != sessions_.end()) owner->second.handles().erase({entry.request, removed.key()});
-  return std::move(entry.tensor);
+  return std::move(entry);
 }
 
 std::optional<TensorStore::LostSession> TensorStore::FindSurplusSession() const {

@@ -18,6 +18,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "server/resources/mutex.h"
+#include "server/tensors/function.h"
 #include "server/tensors/session.h"
 #include "server/tensors/tensor.h"
 
@@ -82,6 +83,12 @@ class TensorStore {
   [[nodiscard]] absl::Status CheckAdd(std::string_view session, std::string_view name) const;
 
   [[nodiscard]] absl::StatusOr<Tensor> Find(std::string_view handle) const;
+  // A function's handle is owned, limited and dropped as a tensor's is.
+  absl::StatusOr<std::string> Add(std::shared_ptr<const Function> function,
+                                  std::string_view session, RequestNumber request);
+  [[nodiscard]] absl::StatusOr<std::shared_ptr<const Function>> FindFunction(
+      std::string_view handle) const;
+
   // The named tensor, and a new handle to it.
   absl::StatusOr<std::pair<std::string, Tensor>> Get(std::string_view name,
                                                      std::string_view session,
@@ -103,6 +110,7 @@ class TensorStore {
     Tensor tensor;
     std::string session;
     RequestNumber request;
+    std::shared_ptr<const Function> function;  // If it is set, there is no tensor.
   };
 
   struct Named {
@@ -115,7 +123,7 @@ class TensorStore {
                                      RequestNumber request) const
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Insert(const std::string& handle, Entry entry) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  std::optional<Tensor> Remove(std::string_view handle) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  std::optional<Entry> Remove(std::string_view handle) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // The lost session to end when there are too many: one with no handle, or else the longest lost.
   [[nodiscard]] std::optional<LostSession> FindSurplusSession() const;
 

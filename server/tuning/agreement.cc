@@ -26,11 +26,17 @@ constexpr std::string_view kCountDistant = R"(
 
 double ToleranceOf(const Plan& plan, bool tf32) {
   double tolerance = tf32 ? 2e-2 : 1e-9;
-  for (const PlannedTensor& tensor : plan.tensors) {
-    const Dtype dtype = tensor.type.dtype;
+  const auto allow_for = [&](Dtype dtype) {
     if (KindOf(dtype) == Kind::kFloat && dtype != Dtype::kF64)
       tolerance = std::max(tolerance, dtype == Dtype::kF32 ? 1e-4 : 2e-2);
+  };
+  // A temporary that is fused has left a cast.
+  for (const ScheduledKernel& scheduled : plan.kernels) {
+    const Kernel& kernel = scheduled.kernel();
+    for (NodeId id = 0; id < kernel.graph.size(); ++id) allow_for(kernel.graph[id].dtype);
+    allow_for(kernel.graph.real());
   }
+  for (const PlannedTensor& tensor : plan.tensors) allow_for(tensor.type.dtype);
   return tolerance;
 }
 

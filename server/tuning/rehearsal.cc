@@ -24,38 +24,40 @@ absl::StatusOr<Rehearsal> Rehearsal::Make(Allotment& allotment, const Plan& plan
     rehearsal.copies_.push_back({.original = original, .copy = copy});
   }
 
-  for (const PlannedTensor& planned : plan.tensors) {
+  for (const PlannedTensor& planned : absl::MakeSpan(plan.tensors).first(plan.stored_apart)) {
     Tensor& tensor = rehearsal.tensors_.emplace_back();
     if (planned.input) {
       tensor = tensors[*planned.input];
       if (const auto copy = copies.find(tensor.storage.get()); copy != copies.end())
         tensor.storage = copy->second;
-    } else if (!planned.workspace_offset) {
+    } else {
       ASSIGN_OR_RETURN(tensor, MakeTensor(allotment, planned.type, still_wanted));
     }
-    if (planned.input ? planned.written : !planned.workspace_offset)
-      rehearsal.results_.push_back(tensor);
+    if (planned.written) rehearsal.results_.push_back(tensor);
   }
   return rehearsal;
 }
 
-absl::StatusOr<double> Rehearsal::Run(const Program& program, StillWanted still_wanted) {
+absl::StatusOr<double> Rehearsal::Run(const Program& program, StillWanted still_wanted,
+                                      absl::Span<double> by_dispatch) {
   RETURN_IF_ERROR(GrowWorkspace(program.plan().workspace_bytes));
   RETURN_IF_ERROR(Restore(still_wanted));
-  // Plans of one request differ only in their temporaries, which come last.
-  std::vector<uintptr_t> addresses(std::max(tensors_.size(), program.plan().tensors.size()));
+  std::vector<uintptr_t> addresses(tensors_.size());
   std::ranges::transform(tensors_, addresses.begin(), AddressOf);
-  const std::unique_ptr<Launch> launch =
-      program.Start({.tensors = addresses, .workspace = AddressOf(workspace_), .inputs = inputs_});
+  const std::unique_ptr<Launch> launch = program.Start({.tensors = addresses,
+                                                        .workspace = AddressOf(workspace_),
+                                                        .inputs = inputs_,
+                                                        .is_timed = !by_dispatch.empty()});
 
-  const auto start = Scheduler::Clock::now();
   Scheduler::Turn turn(allotment_.account());
   while (!launch->done()) {
     RETURN_IF_ERROR(still_wanted());
+    const size_t position = launch->position();
+    const double before = turn.busy_seconds();
     RETURN_IF_ERROR(turn.RunSlice(*launch, nullptr, still_wanted));
+    if (!by_dispatch.empty()) by_dispatch[position] += turn.busy_seconds() - before;
   }
-  const std::chrono::duration<double> elapsed = Scheduler::Clock::now() - start;
-  return launch->device_seconds().value_or(elapsed.count() - turn.waited_seconds());
+  return turn.busy_seconds();
 }
 
 absl::Status Rehearsal::Spoil(StillWanted still_wanted) {

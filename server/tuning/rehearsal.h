@@ -26,8 +26,10 @@ class Rehearsal {
                                         absl::Span<const Input> inputs,
                                         absl::Span<const Tensor> tensors, StillWanted still_wanted);
 
-  // Takes its turns at the device like any run. Returns the seconds that its slices took.
-  absl::StatusOr<double> Run(const Program& program, StillWanted still_wanted);
+  // Takes its turns at the device like any run. Returns the seconds that its slices took. Given
+  // `by_dispatch`, it runs the dispatches one at a time, and adds the seconds of each to that.
+  absl::StatusOr<double> Run(const Program& program, StillWanted still_wanted,
+                             absl::Span<double> by_dispatch = {});
 
   // Wipes the results.
   absl::Status Spoil(StillWanted still_wanted);
@@ -50,7 +52,7 @@ class Rehearsal {
   Allotment& allotment_;
   absl::Span<const Input> inputs_;
   std::vector<Copy> copies_;
-  std::vector<Tensor> tensors_;  // Of the plan. Temporaries have no storage.
+  std::vector<Tensor> tensors_;  // Those of the plan's that are stored apart.
   std::vector<Tensor> results_;
   Tensor workspace_;
 };

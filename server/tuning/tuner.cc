@@ -7,6 +7,7 @@
 
 #include "core/status.h"
 #include "server/tuning/agreement.h"
+#include "server/tuning/read_locks.h"
 
 namespace tilepool {
 namespace {
@@ -43,11 +44,7 @@ Tuner::Tuner(Team& team, Computation computation, Resolution resolution, double 
 absl::Status Tuner::Allocate(StillWanted still_wanted) {
   Allotment& allotment = *resolution_.allotment;
   const Plan& plan = resolution_.planned.plan();
-  for (const PlannedTensor& planned : plan.tensors) {
-    if (!planned.input || resolution_.inputs[*planned.input].storage) continue;
-    ASSIGN_OR_RETURN(resolution_.inputs[*planned.input],
-                     MakeTensor(allotment, planned.type, still_wanted));
-  }
+  RETURN_IF_ERROR(AllocateUploads(resolution_, still_wanted));
   while (rehearsals_.size() < 2) {
     ASSIGN_OR_RETURN(Rehearsal rehearsal,
                      Rehearsal::Make(allotment, plan, computation_.request.inputs,
@@ -78,18 +75,13 @@ absl::StatusOr<Planned> Tuner::Run(StillWanted still_wanted, Progress progress) 
 }
 
 absl::Status Tuner::Search(StillWanted in_time, absl::FunctionRef<absl::Status()> report) {
-  std::vector<LockTable::Claim> claims;
-  claims.reserve(computation_.residents.size());
-  for (const Computation::Resident& resident : computation_.residents)
-    claims.push_back({.lock = &input(resident.input).storage->lock, .exclusive = false});
-  LockTable::Ticket ticket(team_.storage_locks(), claims);
-
+  ReadLocks locks(team_, computation_, resolution_);
   ProgramCache& programs = resolution_.allotment->programs();
   const auto compile = [&](const Tuning& tuning) {
     return programs.Try(computation_.formula, computation_.request, tuning, in_time);
   };
   ASSIGN_OR_RETURN(best_.program, compile({}));
-  RETURN_IF_ERROR(ticket.Wait(in_time));
+  RETURN_IF_ERROR(locks.Wait(in_time));
   RETURN_IF_ERROR(rehearsals_[0].Run(*best_.program, in_time).status());
 
   const auto challenge = [&](Tuning tuning) -> absl::StatusOr<bool> {

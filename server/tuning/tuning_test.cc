@@ -17,10 +17,6 @@ Request SumsOf(int64_t rows) {
           .outputs = {"y", "z"}};
 }
 
-Tuning CubesOn(const std::string& axis) {
-  return {{0, {.levels = {{.edges = {{.axis = Axis(axis), .size = 7}}}}}}};
-}
-
 class TuningTest : public PoolTest {
  protected:
   ~TuningTest() override { std::filesystem::remove_all(directory_); }
@@ -29,6 +25,14 @@ class TuningTest : public PoolTest {
     const Planned planned =
         cache.Find(kTwoSums, SumsOf(rows), ProgramCache::Purpose::kRun, Wanted).value();
     return planned.plan().kernels[0].launcher().Edge(0);
+  }
+
+  [[nodiscard]] Tuning CubesOn(const std::string& axis) const {
+    History history;
+    const Plan plan =
+        MakePlan(*Formula::Parse(kTwoSums), SumsOf(400), device_.target(), history).value();
+    return {
+        {plan.kernels[0].tuning_key, {.levels = {{.edges = {{.axis = Axis(axis), .size = 7}}}}}}};
   }
 
   const std::filesystem::path directory_ = std::filesystem::path(testing::TempDir()) / "tuning";
@@ -69,7 +73,7 @@ TEST_F(TuningTest, TheSearchClimbsWithTwinsTogether) {
   };
   ASSERT_GT(tiles(0), 4);
   const auto fewer_tiles_win = [&](Tuning tuning) -> absl::StatusOr<bool> {
-    const int64_t edge = Find(tuning.at(0).levels[0].edges, Axis("i")).value_or(4096);
+    const int64_t edge = Find(tuning.begin()->second.levels[0].edges, Axis("i")).value_or(4096);
     if (edge <= best.program->plan().kernels[0].launcher().Edge(0)) return false;
     best.program = cache.Try(kTwoSums, SumsOf(4096), tuning, Wanted).value();
     best.tuning = std::move(tuning);

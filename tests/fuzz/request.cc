@@ -11,7 +11,9 @@
 #include "server/device/host/host_allocator.h"
 #include "server/rpc/encode.h"
 #include "server/rpc/fields.h"
+#include "server/rpc/plan_handlers.h"
 #include "server/rpc/run_handlers.h"
+#include "server/rpc/submit_handler.h"
 #include "server/rpc/tensor_handlers.h"
 #include "server/teams/pool.h"
 #include "tests/fuzz/targets.h"
@@ -40,6 +42,7 @@ class IdleProgram final : public Program {
       return absl::OkStatus();
     }
     [[nodiscard]] bool done() const override { return true; }
+    [[nodiscard]] size_t position() const override { return 0; }
     [[nodiscard]] double progress() const override { return 1; }
   };
 
@@ -52,7 +55,7 @@ class IdleDevice final : public Device {
 
   [[nodiscard]] const Target& target() const override { return target_; }
   [[nodiscard]] std::string description() const override { return ""; }
-  [[nodiscard]] std::string SourceOf(const Plan&, const ScheduledKernel& kernel) const override {
+  [[nodiscard]] std::string SourceOf(const ScheduledKernel& kernel) const override {
     return Emit(kernel, target_);
   }
 
@@ -141,6 +144,8 @@ absl::Status Serve(int method, Call call, const Script& script) {
   v1::ViewRequest view_request;
   v1::ViewResponse view;
   v1::DownloadRequest download;
+  v1::CompileResponse compiled;
+  v1::ProfileResponse profiled;
   switch (method) {
     case 0:
       return Unary(HandleRun, call, script);
@@ -159,6 +164,12 @@ absl::Status Serve(int method, Call call, const Script& script) {
       return Unary(HandleGetTensor, call, script);
     case 8:
       return HandleTune(call, script, Send);
+    case 9:
+      return HandleSubmit(call, script, Send, absl::OkStatus);
+    case 10:
+      return HandleCompile(call, script, compiled);
+    case 11:
+      return HandleProfile(call, script, profiled);
     case 6:
       return Unary(HandleListTensors, call, script);
     default:
@@ -181,7 +192,7 @@ bool FuzzRequest(std::string_view data) {
     return ++checks > kMostChecks ? absl::CancelledError() : absl::OkStatus();
   };
   CallNotes notes;
-  const absl::Status status = Serve(choice < 0xF8 ? choice % 8 : 8,
+  const absl::Status status = Serve(choice < 0xF8 ? choice % 8 : 8 + (choice % 4),
                                     {.team = team, .still_wanted = still_wanted, .notes = notes},
                                     Script(data.substr(1), team));
   CHECK(!absl::IsInternal(status) && !absl::IsUnknown(status)) << status;

@@ -24,3 +24,14 @@ cc_binary(
         "//kernels/emit",
     ],
 )
+
+cc_binary(
+    name = "print_passes",
+    testonly = True,
+    srcs = ["print_passes.cc"],
+    deps = [
+        ":requests",
+        "//core:status",
+        "//core/plan",
+    ],
+)

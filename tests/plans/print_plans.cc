@@ -38,11 +38,11 @@ absl::Status Print(std::string_view request, std::string_view text, const Target
   History history;
   ASSIGN_OR_RETURN(const Plan plan, MakePlan(formula, RequestIn(request), target, history));
   absl::PrintF("%d bytes of workspace\n", plan.workspace_bytes);
-  for (const ScheduledKernel& scheduled : plan.kernels) {
+  for (const Dispatch& dispatch : plan.dispatches) {
+    const ScheduledKernel& scheduled = plan.KernelOf(dispatch);
     const Kernel& kernel = scheduled.kernel();
-    absl::PrintF("-- %s: %s, %s, cost %.4g\n", plan.tensors[kernel.tensor].name,
-                 NameOf(kernel.family), scheduled.launcher().partitioning().ToString(),
-                 scheduled.schedule().cost);
+    absl::PrintF("-- %s: %s, %s, cost %.4g\n", plan.ResultOf(dispatch).name, NameOf(kernel.family),
+                 scheduled.launcher().partitioning().ToString(), scheduled.schedule().cost);
     std::visit([](const auto& schedule) { PrintLaunch(schedule); }, scheduled.on_target);
     if (scheduled.launcher().tiles() > 0) std::cout << Emit(scheduled, target);
   }

@@ -38,4 +38,13 @@ std::vector<Target> SampleTargets() {
           {.name = "portable"}};
 }
 
+absl::StatusOr<Target> SampleTarget(std::string_view name) {
+  std::string names;
+  for (const Target& target : SampleTargets()) {
+    if (target.name == name) return target;
+    absl::StrAppend(&names, " ", target.name);
+  }
+  return absl::InvalidArgumentError(absl::StrCat("the target must be one of:", names));
+}
+
 }  // namespace tilepool

@@ -5,8 +5,12 @@ layer(
     used_by = [
         "//core/kernel",
         "//core/passes/...",
+        "//core/plan",
         "//core/schedule/...",
         "//kernels/emit/...",
     ],
-    deps = ["//core/ir"],
+    deps = [
+        "//core:serialiser",
+        "//core/ir",
+    ],
 )

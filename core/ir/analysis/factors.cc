@@ -22,14 +22,14 @@ AxisSet AxesOf(const Graph& graph, absl::Span<const Factor> factors) {
 // The axes that are most worth summing first, if any are.
 AxisSet InnerAxes(const Graph& graph, const std::vector<Factor>& factors, AxisSet over) {
   const AxisSet all = AxesOf(graph, factors) | over;
-  const double whole = graph.TypicalVolume(all);
+  const double whole = graph.Volume(all);
   double least = std::min(whole * kMostOfCost, whole - kLeastSaving);
   AxisSet best = 0;
   for (const int axis : Members(over)) {
     std::vector<Factor> others = factors;
     const AxisSet inside = AxesOf(graph, TakeReaders(graph, others, Only(axis)));
     const AxisSet inner = over & inside & ~AxesOf(graph, others);
-    const double cost = graph.TypicalVolume(inside) + graph.TypicalVolume(all & ~inner);
+    const double cost = graph.Volume(inside) + graph.Volume(all & ~inner);
     if (inner != 0 && inner != over && cost < least) {
       least = cost;
       best = inner;
@@ -54,6 +54,23 @@ NodeId Sum(Graph& graph, absl::Span<const Factor> factors, Kind kind, AxisSet ov
   return graph.Reduce(Monoid::kSum, ProductOf(graph, factors, kind), always, over);
 }
 
+// Whether `scale` reads no axis but those of `operand`, which is an f32 or f64 tensor's elements,
+// or a function of them. People scale those so that a product or a sum of them does not overflow.
+bool Scales(const Graph& graph, NodeId scale, NodeId operand) {
+  const AxisSet axes = graph[operand].axes;
+  if ((graph[scale].axes & ~axes) != 0) return false;
+  return std::ranges::any_of(graph.Reach({operand}), [&](NodeId id) {
+    const Node& node = graph[id];
+    return (node.IsRead() || node.IsLoad()) && node.kind == Kind::kFloat &&
+           BitsOf(node.dtype) >= 32 && node.axes == axes;
+  });
+}
+
+bool IsScaledOperand(const Graph& graph, const Node& node) {
+  return node.op == Op::kDivide && graph[node.operands[1]].axes != node.axes &&
+         Scales(graph, node.operands[1], node.operands[0]);
+}
+
 }  // namespace
 
 std::vector<Factor> FactorsOf(Graph& graph, NodeId term) {
@@ -67,7 +84,7 @@ std::vector<Factor> FactorsOf(Graph& graph, NodeId term) {
                                   graph[node.operands[0]].op == Op::kMultiply &&
                                   graph[node.operands[0]].range != Range();
     if ((node.op != Op::kMultiply && node.op != Op::kDivide && !converts_product) ||
-        !opened.insert(id).second) {
+        IsScaledOperand(graph, node) || !opened.insert(id).second) {
       factors.push_back({.node = id});
     } else if (node.op == Op::kDivide) {
       factors.push_back({.node = node.operands[1], .divides = true});
@@ -87,6 +104,19 @@ std::vector<Factor> TakeReaders(const Graph& graph, std::vector<Factor>& factors
   std::vector<Factor> taken(readers.begin(), readers.end());
   factors.erase(readers.begin(), readers.end());
   return taken;
+}
+
+std::vector<Factor> TakeInside(Graph& graph, std::vector<Factor>& factors, AxisSet over) {
+  std::vector<Factor> inside = TakeReaders(graph, factors, over);
+  std::erase_if(factors, [&](const Factor& scale) {
+    const auto scaled = std::ranges::find_if(inside, [&](const Factor& operand) {
+      return !operand.divides && Scales(graph, scale.node, operand.node);
+    });
+    if (scaled == inside.end()) return false;
+    scaled->node = ProductOf(graph, {*scaled, scale}, Kind::kFloat);
+    return true;
+  });
+  return inside;
 }
 
 NodeId ProductOf(Graph& graph, absl::Span<const Factor> factors, Kind kind) {
@@ -109,7 +139,7 @@ NodeId FactorSum(Graph& graph, NodeId term, AxisSet over, bool nests) {
     return plain;
 
   std::vector<Factor> outside = FactorsOf(graph, term);
-  std::vector<Factor> inside = TakeReaders(graph, outside, over);
+  std::vector<Factor> inside = TakeInside(graph, outside, over);
   if (inside.empty()) return plain;
   const AxisSet all_over = over;
   while (const AxisSet inner = nests ? InnerAxes(graph, inside, over) : 0) {

@@ -15,11 +15,15 @@ struct Factor {
   bool divides = false;
 };
 
-// The factors of `term`, which all have its kind.
+// The factors of `term`, which all have its kind. An f32 or f64 operand and its divisor stay one.
 std::vector<Factor> FactorsOf(Graph& graph, NodeId term);
 
 // Removes and returns the factors that read any of `axes`.
 std::vector<Factor> TakeReaders(const Graph& graph, std::vector<Factor>& factors, AxisSet axes);
+
+// Removes and returns the factors that must stay inside a sum along `over`: those that read it. A
+// scale of an f32 or f64 operand joins that operand, since it may be there against overflow.
+std::vector<Factor> TakeInside(Graph& graph, std::vector<Factor>& factors, AxisSet over);
 
 // Of no factors, it is 1.
 NodeId ProductOf(Graph& graph, absl::Span<const Factor> factors, Kind kind);

@@ -2,7 +2,10 @@ load("//tools:layer.bzl", "layer")
 
 layer(
     name = "rewrite",
-    used_by = ["//core/plan"],
+    used_by = [
+        "//core/passes/...",
+        "//core/plan",
+    ],
     deps = [
         "//core:arithmetic",
         "//core:status",

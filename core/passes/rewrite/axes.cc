@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
+#include "core/ir/analysis/affine.h"
 #include "core/ir/analysis/contraction.h"
-#include "core/passes/rewrite/affine.h"
 #include "core/passes/rewrite/phases.h"
 #include "core/passes/rewrite/substitute.h"
 

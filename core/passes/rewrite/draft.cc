@@ -65,12 +65,6 @@ double Draft::Volume(AxisSet axes) const {
   return volume;
 }
 
-double Draft::ActualVolume(AxisSet axes) const {
-  double volume = 1;
-  for (const int axis : Members(axes)) volume *= static_cast<double>(graph_.axes()[axis].extent);
-  return volume;
-}
-
 std::vector<int> Draft::InOrder(AxisSet axes) const {
   std::vector<int> order;
   for (const int axis : last_.axes) {
@@ -107,13 +101,7 @@ int Draft::Store(std::string_view role, std::vector<int> axes, NodeId value,
 }
 
 NodeId Draft::Read(int tensor, Operands indices, std::optional<NodeId> fill) {
-  const Dtype dtype = (*tensors_)[tensor].type.dtype;
-  if (fill) indices.push_back(*fill);
-  return graph_.Make({.op = fill ? Op::kPad : Op::kRead,
-                      .kind = KindOf(dtype),
-                      .dtype = dtype,
-                      .index = tensor,
-                      .operands = std::move(indices)});
+  return graph_.Read(tensor, (*tensors_)[tensor].type.dtype, std::move(indices), fill);
 }
 
 }  // namespace tilepool::rewrite

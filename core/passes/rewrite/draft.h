@@ -54,7 +54,7 @@ class Draft {
 
   // The points that `axes` have, as far as a choice that shapes a kernel may know; and in fact.
   [[nodiscard]] double Volume(AxisSet axes) const;
-  [[nodiscard]] double ActualVolume(AxisSet axes) const;
+  [[nodiscard]] double ActualVolume(AxisSet axes) const { return graph_.Volume(axes); }
 
   // `axes`: first those of the left side, in its order.
   [[nodiscard]] std::vector<int> InOrder(AxisSet axes) const;

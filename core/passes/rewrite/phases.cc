@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/passes/rewrite/affine.h"
+#include "core/ir/analysis/affine.h"
 #include "core/passes/rewrite/substitute.h"
 
 namespace tilepool::rewrite {

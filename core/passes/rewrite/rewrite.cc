@@ -21,7 +21,7 @@ constexpr size_t kMostFactors = 16;
 bool IsWorthTrying(Statement& statement) {
   Graph& graph = statement.graph;
   std::vector<NodeId> nodes = graph.Reach(RootsOf(statement.assignment));
-  if (nodes.size() > rewrite::kMostNodes || IsEmpty(statement)) return false;
+  if (nodes.size() > rewrite::kMostNodes) return false;
   std::erase_if(nodes, [&](NodeId id) { return graph[id].over == 0; });
   return nodes.size() <= kMostReductions && std::ranges::all_of(nodes, [&](NodeId id) {
            return FactorsOf(graph, graph[id].operands[0]).size() <= kMostFactors;
@@ -39,7 +39,13 @@ Rewritten AsWritten(Statement statement) {
 }
 
 Rewritten Rewrite(Statement statement, std::vector<PlannedTensor>& tensors, const Labels& stated) {
-  if (!IsWorthTrying(statement)) return AsWritten(std::move(statement));
+  if (IsEmpty(statement)) return AsWritten(std::move(statement));
+  if (!IsWorthTrying(statement)) {
+    const bool reduces = statement.graph[statement.assignment.value].reduces;
+    Rewritten plain = AsWritten(std::move(statement));
+    plain.is_too_large = reduces;
+    return plain;
+  }
   rewrite::Draft draft(std::move(statement), tensors, stated);
   rewrite::NormaliseAxes(draft);
   rewrite::GroupRoutedRows(draft);

@@ -15,6 +15,7 @@ struct Rewritten {
   // In the order in which they run. The last is the statement's own, and the others write
   // temporaries. It no longer `creates` if its axes are not those of its tensor.
   std::vector<Assignment> assignments;
+  bool is_too_large = false;  // It has reductions, but no rewrite was tried.
 };
 
 // Whether any of its axes is. Such a statement is never rewritten.

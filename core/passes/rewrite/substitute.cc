@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/passes/rewrite/affine.h"
+#include "core/ir/analysis/affine.h"
 
 namespace tilepool::rewrite {
 

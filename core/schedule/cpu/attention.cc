@@ -5,6 +5,7 @@
 
 #include "core/arithmetic.h"
 #include "core/ir/analysis/precision.h"
+#include "core/kernel/declined.h"
 #include "core/schedule/bounds.h"
 #include "core/schedule/cost.h"
 #include "core/schedule/cpu/machine.h"
@@ -132,17 +133,19 @@ Attending ChooseBlocks(const CpuSchedule& schedule, const Attention& attention, 
 
 }  // namespace
 
-std::optional<Preference> PreferAttention(CpuSchedule& schedule, const Attention& attention,
-                                          const Constraints& constraints, const Target& target) {
+absl::StatusOr<Preference> PreferAttention(CpuSchedule& schedule, const Attention& attention,
+                                           const Constraints& constraints, const Target& target) {
   const Kernel& kernel = *schedule.kernel;
   const Edges extents = ExtentsOf(kernel);
   const double depth = VolumeOf(extents, OrderWith(attention.depth_axes, -1));
-  if (depth > kMostDepth || attention.column_axes == 0) return std::nullopt;
+  if (depth > kMostDepth) return Declined("attention's dot product has over 1,024 terms");
+  if (attention.column_axes == 0) return Declined("attention's values have no axis of their own");
   ChooseOrders(schedule, attention, constraints, target.lanes);
   schedule.peels = schedule.graph.Reach(schedule.Roots()).size() <= kMostPeeledNodes;
   const Attending& blocks = schedule.main_loop.emplace<Attending>(
       ChooseBlocks(schedule, attention, constraints.leaf != Leaf::kFma, target));
-  if (constraints.leaf == Leaf::kMma && !blocks.dots) return std::nullopt;
+  if (constraints.leaf == Leaf::kMma && !blocks.dots)
+    return Declined("the stated leaf takes only bf16 attention");
 
   Preference preferred{.units = Edges(kernel.rank()),
                        .granule = Edges(kernel.rank(), 1),

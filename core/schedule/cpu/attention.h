@@ -4,8 +4,7 @@
 #ifndef CORE_SCHEDULE_CPU_ATTENTION_H_
 #define CORE_SCHEDULE_CPU_ATTENTION_H_
 
-#include <optional>
-
+#include "absl/status/statusor.h"
 #include "core/schedule/cpu/preference.h"
 #include "core/schedule/cpu/schedule.h"
 #include "core/schedule/target.h"
@@ -13,9 +12,9 @@
 namespace tilepool {
 
 // Sets the parts of the schedule that do not depend on edges, and returns the edges to prefer.
-// Returns nothing if the dot product is too long, or a stated leaf does not fit.
-std::optional<Preference> PreferAttention(CpuSchedule& schedule, const Attention& attention,
-                                          const Constraints& constraints, const Target& target);
+// Declines if the dot product is too long, or a stated leaf does not fit.
+absl::StatusOr<Preference> PreferAttention(CpuSchedule& schedule, const Attention& attention,
+                                           const Constraints& constraints, const Target& target);
 
 // Sets the schedule's sizes, for steps of at most `step`.
 void SizeAttention(CpuSchedule& schedule, const Attending& blocks, const Edges& step,

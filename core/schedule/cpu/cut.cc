@@ -8,6 +8,7 @@
 
 #include "absl/functional/overload.h"
 #include "core/arithmetic.h"
+#include "core/kernel/declined.h"
 #include "core/schedule/cost.h"
 #include "core/schedule/cpu/attention.h"
 #include "core/schedule/cpu/in_place.h"
@@ -200,36 +201,52 @@ bool Streams(const CpuSchedule& schedule, const Target& target) {
   const Kernel& kernel = *schedule.kernel;
   const Graph& graph = schedule.graph;
   const auto reads_result = [&](NodeId id) {
-    return graph[id].IsLoad() && graph[id].index == kernel.store.slot;
+    return graph[id].IsLoad() && graph[id].index == kernel.store().slot;
   };
   const double elements =
-      VolumeOf(ExtentsOf(kernel), OrderWith(graph[kernel.store.position].axes, -1));
-  return elements * BitsOf(kernel.store.dtype) / 8 >
+      VolumeOf(ExtentsOf(kernel), OrderWith(graph[kernel.store().position].axes, -1));
+  return elements * BitsOf(kernel.store().dtype) / 8 >
              static_cast<double>(target.shared_cache_bytes) &&
          std::ranges::none_of(graph.Reach(schedule.Roots()), reads_result);
 }
 
-// Chooses the main loop, and returns the edges that it prefers. Returns nothing if a fused kernel
-// had better be split.
-std::optional<Preference> Prefer(CpuSchedule& schedule, const Constraints& constraints,
-                                 const Target& target) {
-  const auto or_in_place = [&](std::optional<Preference> better) {
-    return better ? std::move(better) : PreferInPlace(schedule, constraints, target);
-  };
+// A product's siblings share its loop only where that is in place, and has a register for each sum.
+absl::StatusOr<Preference> PreferForProduct(CpuSchedule& schedule, const Contract& contract,
+                                            const Constraints& constraints, const Target& target) {
+  const Graph& graph = schedule.kernel->graph;
+  const double rows = std::min(graph.TypicalVolume(contract.product.row_axes),
+                               graph.TypicalVolume(contract.product.column_axes));
+  const auto sums = static_cast<double>(contract.reduction.Terms().size());
+  std::optional<Preference> staged = PreferStaged(schedule, contract, constraints, target);
+  if (sums > 1 && (staged || 2 * rows * sums > target.registers))
+    return Declined("products of many rows run faster apart");
+  return staged ? *std::move(staged) : PreferInPlace(schedule, constraints, target);
+}
+
+// Chooses the main loop, and returns the edges that it prefers.
+absl::StatusOr<Preference> Prefer(CpuSchedule& schedule, const Constraints& constraints,
+                                  const Target& target) {
+  using Answer = absl::StatusOr<Preference>;
   return std::visit(
-      absl::Overload([&](const Map&) { return or_in_place(PreferTransposing(schedule, target)); },
-                     [&](const Reduce&) { return or_in_place(std::nullopt); },
-                     [&](const Contract& contract) {
-                       return or_in_place(PreferStaged(schedule, contract, constraints, target));
-                     },
-                     [&](const Rowwise& rowwise) {
-                       return constraints.leaf == Leaf::kMma
-                                  ? std::nullopt
-                                  : PreferRowwise(schedule, rowwise, target);
-                     },
-                     [&](const Attention& attention) {
-                       return PreferAttention(schedule, attention, constraints, target);
-                     }),
+      absl::Overload(
+          [&](const Map&) -> Answer {
+            std::optional<Preference> transposing = PreferTransposing(schedule, target);
+            return transposing ? *std::move(transposing)
+                               : PreferInPlace(schedule, constraints, target);
+          },
+          [&](const Reduce&) -> Answer { return PreferInPlace(schedule, constraints, target); },
+          [&](const Contract& contract) {
+            return PreferForProduct(schedule, contract, constraints, target);
+          },
+          [&](const Rowwise& rowwise) -> Answer {
+            if (constraints.leaf == Leaf::kMma) return Declined("the stated leaf is for products");
+            std::optional<Preference> sweeping = PreferRowwise(schedule, rowwise, target);
+            if (sweeping) return *std::move(sweeping);
+            return Declined("the rows are too long, or too few to keep the cores busy");
+          },
+          [&](const Attention& attention) {
+            return PreferAttention(schedule, attention, constraints, target);
+          }),
       schedule.kernel->family);
 }
 
@@ -241,17 +258,16 @@ absl::Status CutForCpu(CpuSchedule& schedule, const Partitioning& given, bool un
   const Space& space = given.space();
   const Constraints constraints = ConstraintsOf(given);
 
-  const std::optional<Preference> preferred = Prefer(schedule, constraints, target);
-  if (!preferred) return Declined();
+  ASSIGN_OR_RETURN(const Preference preferred, Prefer(schedule, constraints, target));
 
-  Joiner joiner(given, constraints, *preferred, ExtentsOf(kernel));
+  Joiner joiner(given, constraints, preferred, ExtentsOf(kernel));
   Cuts cuts = joiner.Run(!uncut);
   if (constraints.leaf != Leaf::kAuto) cuts.leaf = constraints.leaf;
   ASSIGN_OR_RETURN(Partitioning partitioning,
                    Partitioning::Make(space, kernel.result_rank, std::move(cuts)));
   ASSIGN_OR_RETURN(schedule.launcher,
                    Launcher::Make(std::move(partitioning), space.sizes(), target.limits()));
-  if (constraints.leaf == Leaf::kMma && preferred->leaf != Leaf::kMma) {
+  if (constraints.leaf == Leaf::kMma && preferred.leaf != Leaf::kMma) {
     return absl::FailedPreconditionError(absl::StrFormat(
         "on %s the mma leaf is for sums of products of %s, and this %s kernel is not one",
         target.name, target.dots_bf16 ? "bf16 values or of 8-bit integers" : "8-bit integers",
@@ -260,7 +276,7 @@ absl::Status CutForCpu(CpuSchedule& schedule, const Partitioning& given, bool un
 
   schedule.loops = joiner.loops();
   CountAccumulators(schedule);
-  FindAlignment(schedule, *preferred, target.lanes);
+  FindAlignment(schedule, preferred, target.lanes);
   Edges step = ExtentsOf(kernel);
   for (int i = 0; i < kernel.result_rank; ++i) step[i] = schedule.launcher.Edge(i);
   for (const Loop& loop : schedule.loops) step[loop.axis] = loop.edge;

@@ -62,7 +62,11 @@ class InPlacePlanner {
  private:
   [[nodiscard]] bool IsAlong() const { return schedule_.line_axis >= kernel_.result_rank; }
 
-  [[nodiscard]] std::vector<NodeId> TermRoots() const { return {loop_.term, reduction_->kept}; }
+  [[nodiscard]] std::vector<NodeId> TermRoots() const {
+    std::vector<NodeId> roots = kernel_.TermRoots();
+    roots.front() = loop_.term;
+    return roots;
+  }
 
   [[nodiscard]] bool IsWindow() const {
     return graph_.TypicalVolume(kernel_.reduced_axes()) <= kWindowPoints;
@@ -112,7 +116,7 @@ class InPlacePlanner {
 
     // A map that gathers does best in squares, with the axis that it would rather run along next.
     const AxisSet others = kernel_.result_axes() & ~Only(result_line);
-    const std::vector<NodeId> reads = {kernel_.store.value};
+    const std::vector<NodeId> reads = {kernel_.store().value};
     const LineCost line(schedule_, result_line, target_.lanes);
     const int second = FindCheapestLine(schedule_, reads, others, target_.lanes).axis;
     transposes_ = std::ranges::any_of(
@@ -157,11 +161,14 @@ class InPlacePlanner {
       return;
     }
     const bool spreads = loop_.spread_axis >= 0;
+    // Siblings' operands are streams of their own, however few rows the block has.
+    const bool has_siblings = reduction_ != nullptr && !reduction_->siblings.empty() && IsAlong();
     const LineCost line(schedule_, schedule_.line_axis, target_.lanes);
     for (const NodeId id :
          graph_.Reach(reduction_ != nullptr ? TermRoots() : kernel_.StoreRoots())) {
       if (graph_[id].IsLoad() && line.flow(graph_[id].operands[0]).IsContiguous() &&
-          (spreads ? Has(graph_[id].axes, loop_.spread_axis) : IsLarge(id))) {
+          (spreads ? Has(graph_[id].axes, loop_.spread_axis)
+                   : IsLarge(id) || (has_siblings && BytesOf(id) > kLeastSpreadBytes))) {
         loop_.prefetched.push_back(id);
       }
     }
@@ -170,7 +177,7 @@ class InPlacePlanner {
     for (int i = 0; i < kernel_.result_rank; ++i) streams = std::max(streams, loop_.block[i]);
     loop_.prefetch_bytes =
         kPrefetchBytes / (reduction_ != nullptr && !IsAlong() ? kStreams : streams);
-    if (spreads) loop_.prefetch_bytes = kSpreadPrefetchBytes;
+    if (spreads || has_siblings) loop_.prefetch_bytes = kSpreadPrefetchBytes;
   }
 
   // How many lines of sums may be under way at once.

@@ -31,7 +31,7 @@ std::optional<Transposing> FindTransposed(const CpuSchedule& schedule, int line,
   const Kernel& kernel = *schedule.kernel;
   const Graph& graph = schedule.graph;
   const std::vector<Flow> flows = FlowsAlong(graph, line, lanes);
-  const std::vector<NodeId> nodes = graph.Reach({kernel.store.value});
+  const std::vector<NodeId> nodes = graph.Reach({kernel.store().value});
   if (nodes.size() > 256) return std::nullopt;
   for (const NodeId id : nodes) {
     const Node& load = graph[id];
@@ -49,7 +49,7 @@ std::optional<Transposing> FindTransposed(const CpuSchedule& schedule, int line,
     for (const int axis : depth) rest &= ~Only(axis);
     return Transposing{
         .load = id,
-        .width = FindRunAt(schedule, kernel.store.position, OrderWith(rest, line), all),
+        .width = FindRunAt(schedule, kernel.store().position, OrderWith(rest, line), all),
         .depth = std::move(depth),
         .pitch = kMostSide + lanes};
   }
@@ -60,9 +60,9 @@ std::optional<Transposing> FindTransposed(const CpuSchedule& schedule, int line,
 
 std::optional<Preference> PreferTransposing(CpuSchedule& schedule, const Target& target) {
   const Kernel& kernel = *schedule.kernel;
-  if (kernel.store.adds_atomically) return std::nullopt;
+  if (kernel.store().adds_atomically) return std::nullopt;
   const int lanes = target.lanes;
-  const int line = ContiguousAxis(schedule.graph, kernel.store.position, lanes);
+  const int line = ContiguousAxis(schedule.graph, kernel.store().position, lanes);
   std::optional<Transposing> found =
       line < 0 ? std::nullopt : FindTransposed(schedule, line, lanes);
   if (!found) return std::nullopt;

@@ -37,7 +37,7 @@ int ZeroBitsOf(const Node& node, const std::vector<int>& known) {
 }  // namespace
 
 Alignment::Alignment(const GpuSchedule& schedule, const GpuNest& nest, int axis)
-    : graph_(schedule.graph), nest_(nest) {
+    : kernel_(*schedule.kernel), graph_(schedule.graph), nest_(nest) {
   for (NodeId id = 0; id < graph_.size(); ++id) {
     const Node& node = graph_[id];
     int bits = ZeroBitsOf(node, zero_bits_);
@@ -51,7 +51,7 @@ Alignment::Alignment(const GpuSchedule& schedule, const GpuNest& nest, int axis)
 }
 
 int Alignment::MultipleOf(int slot, Dtype dtype, NodeId position) const {
-  const int64_t first = nest_.first_bytes[slot] * 8 / BitsOf(dtype);
+  const int64_t first = kernel_.slots[slot] * 8 / BitsOf(dtype);
   const int multiple =
       1 << std::min({zero_bits_[position], ZeroBitsOf(first), ZeroBitsOf(nest_.lanes)});
   return multiple < nest_.lanes && graph_[position].dynamic ? 1 : multiple;

@@ -19,6 +19,7 @@ class Alignment {
   [[nodiscard]] int MultipleOf(int slot, Dtype dtype, NodeId position) const;
 
  private:
+  const Kernel& kernel_;
   const Graph& graph_;
   const GpuNest& nest_;
   std::vector<int> zero_bits_;  // Of each node's first lane.

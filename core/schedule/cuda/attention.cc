@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_format.h"
 #include "core/arithmetic.h"
+#include "core/kernel/declined.h"
 #include "core/schedule/cuda/operands.h"
 #include "core/schedule/cuda/scores.h"
 #include "core/schedule/cuda/staged.h"
@@ -224,10 +225,12 @@ absl::StatusOr<Choice> ChooseAttention(GpuSchedule& schedule, const Attention& a
   int64_t depth = 1;
   for (const int axis : Members(attention.depth_axes))
     depth = SaturatingMultiply(depth, PowerOfTwoFrom(graph.axes()[axis].extent));
-  if (stated.uncut || depth > kMostDepth ||
-      std::ranges::count(graph.axes(), 0, &GraphAxis::extent) > 0 ||
-      graph.Reach({attention.score, attention.reduction.kept}).size() > kMostScoreNodes)
-    return Declined();
+  if (stated.uncut) return Declined("the stated partitioning has no cubes");
+  if (depth > kMostDepth) return Declined("attention's dot product has over 1,024 terms");
+  if (std::ranges::count(graph.axes(), 0, &GraphAxis::extent) > 0)
+    return Declined("an axis is empty");
+  if (graph.Reach({attention.score, attention.reduction.kept}).size() > kMostScoreNodes)
+    return Declined("attention's score has over 256 operations");
   if (!ChooseAttentionOperands(schedule, attention, stated, gpu, nest) || !nest.staging) {
     return absl::FailedPreconditionError(
         absl::StrFormat("on %s the %s leaf is for attention whose operands are 16-bit floats",
@@ -242,7 +245,7 @@ absl::StatusOr<Choice> ChooseAttention(GpuSchedule& schedule, const Attention& a
       stated.delivery != Delivery::kSync && staging.operands[1].plain && staging.columns().plain;
   AttentionSizer sizer(kernel, nest, staging, stated);
   if (sizer.Run(light, gpu.shared_bytes_per_cube)) return sizer.Finish(gpu);
-  if (!stated.NeedsTensorCores()) return Declined();
+  if (!stated.NeedsTensorCores()) return Declined("attention's tiles do not fit shared memory");
   return TooMuchSharedMemory(SharedBytesOf(kernel, nest, staging, 1), target, gpu);
 }
 

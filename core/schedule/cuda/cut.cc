@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/kernel/declined.h"
 #include "core/schedule/cuda/attention.h"
 #include "core/schedule/cuda/delivery.h"
 #include "core/schedule/cuda/geometry.h"
@@ -40,7 +41,9 @@ absl::Status CutRowwise(GpuSchedule& schedule, const Rowwise& rowwise, const Gpu
                         const Partitioning& given, const Stated& stated, const Target& target) {
   const Gpu gpu = target.gpu.value_or(Gpu());
   std::optional<Choice> choice = ChooseRowwise(schedule, rowwise, blank, given, stated, gpu);
-  if (!choice) return Declined();
+  if (!choice)
+    return Declined(stated.anything ? "the stated partitioning does not give each row to one cube"
+                                    : "the rows are too long, or too few to keep the GPU busy");
   Cuts cuts = JoinLevels(schedule, given, stated, *choice, gpu);
   ReportDelivery(choice->nest, cuts);
   RETURN_IF_ERROR(SetLauncher(schedule, given.space(), cuts, target));
@@ -63,9 +66,7 @@ absl::Status CutForGpu(GpuSchedule& schedule, const Partitioning& given, bool un
   RETURN_IF_ERROR(
       Launcher::Make(Partitioning(given), given.space().sizes(), target.limits()).status());
 
-  GpuNest blank;
-  for (const int tensor : kernel.slots)
-    blank.first_bytes.push_back(FirstByteOf(setting.tensors[tensor].type) % 128);
+  const GpuNest blank;
   if (const auto* rowwise = kernel.As<Rowwise>())
     return CutRowwise(schedule, *rowwise, blank, given, stated, target);
   std::optional<Choice> staged;
@@ -74,6 +75,8 @@ absl::Status CutForGpu(GpuSchedule& schedule, const Partitioning& given, bool un
   } else {
     ASSIGN_OR_RETURN(staged, ChooseStaged(schedule, blank, stated, setting, gpu));
   }
+  if (staged && !kernel.reduction()->siblings.empty())
+    return Declined("products of many rows run faster apart");
   Choice choice = staged ? *std::move(staged) : ChooseInPlace(schedule, blank, given, stated, gpu);
   Cuts cuts = JoinLevels(schedule, given, stated, choice, gpu);
   RETURN_IF_ERROR(SetLauncher(schedule, given.space(), cuts, target));

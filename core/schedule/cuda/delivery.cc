@@ -56,7 +56,7 @@ std::optional<TensorMap> MapOf(const GpuSchedule& schedule, const GpuNest& nest,
       std::min<int64_t>(edges[inner.back()], kPanelBytes * 8 / BitsOf(access.dtype));
   AxisOrder order = {inner.back()};
   order.insert(order.end(), outer.rbegin(), outer.rend());
-  return MakeTensorMap(schedule, access, nest.first_bytes[access.slot], order, box);
+  return MakeTensorMap(schedule, access, schedule.kernel->slots[access.slot], order, box);
 }
 
 std::optional<TensorMap> OperandMap(const GpuSchedule& schedule, const GpuNest& nest,
@@ -75,7 +75,7 @@ std::optional<TensorMap> OperandMap(const GpuSchedule& schedule, const GpuNest& 
 std::optional<TensorMap> ResultMap(const GpuSchedule& schedule, const GpuNest& nest,
                                    const GpuStaging& staging) {
   const Graph& graph = schedule.graph;
-  const Store& store = schedule.kernel->store;
+  const Store& store = schedule.kernel->store();
   const AxisOrder& rows = staging.rows().axes;
   const AxisOrder& columns = staging.columns().axes;
   // Its epilogue is unrolled for every sum, so must be short.
@@ -86,11 +86,11 @@ std::optional<TensorMap> ResultMap(const GpuSchedule& schedule, const GpuNest& n
            op == Op::kDivide;
   };
   const int bits = BitsOf(store.dtype);
-  if (graph[store.value].axes != 0 || epilogue.size() > kMostFinishNodes ||
-      std::ranges::any_of(epilogue, is_long) || !graph.IsTrue(store.inside) ||
-      !graph.IsTrue(store.wanted) || store.adds_atomically || (bits != 16 && bits != 32) ||
-      schedule.launcher.partials() > 0 || staging.sharers > 1 || nest.block[rows.back()] < 16 ||
-      nest.block[columns.back()] < staging.plane_columns ||
+  if (schedule.kernel->stores.size() > 1 || graph[store.value].axes != 0 ||
+      epilogue.size() > kMostFinishNodes || std::ranges::any_of(epilogue, is_long) ||
+      !graph.IsTrue(store.inside) || !graph.IsTrue(store.wanted) || store.adds_atomically ||
+      (bits != 16 && bits != 32) || schedule.launcher.partials() > 0 || staging.sharers > 1 ||
+      nest.block[rows.back()] < 16 || nest.block[columns.back()] < staging.plane_columns ||
       schedule.launcher.size(columns.back()) * bits % 128 != 0 ||
       !std::ranges::all_of(
           nest.results, [&](int axis) { return EndsOnlyAtExtent(schedule, nest, axis); }))

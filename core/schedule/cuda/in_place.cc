@@ -79,8 +79,9 @@ class InPlaceChooser {
   // The loads and the store that move along `axis` element by element, the largest first.
   [[nodiscard]] std::vector<TensorAccess> ContiguousOn(int axis) const {
     std::vector<TensorAccess> accesses;
-    if (axis < kernel_.result_rank)
-      accesses.push_back({kernel_.store.slot, kernel_.store.dtype, kernel_.store.position});
+    for (const Store& store : kernel_.stores) {
+      if (axis < kernel_.result_rank) accesses.push_back({store.slot, store.dtype, store.position});
+    }
     for (const NodeId id : graph_.Reach(roots_)) {
       const Node& node = graph_[id];
       if (node.IsLoad()) accesses.push_back({node.index, node.dtype, node.operands[0]});

@@ -92,12 +92,11 @@ struct GpuNest {
   std::optional<GpuStaging> staging;
 
   // What the source may assume.
-  AxisSet aligned = 0;               // Axes on which every line starts at a multiple of the lanes,
-  AxisSet whole_lines = 0;           // on which none overhangs its share,
-  AxisSet even = 0;                  // and on which no step does.
-  bool narrow = false;               // Whether coordinates and counts stay within 2 to the 30.
-  std::vector<int64_t> first_bytes;  // By slot: how far its address is from an aligned one.
-  std::vector<int64_t> geometry;     // The launch's, with -1 for what the source must not hold.
+  AxisSet aligned = 0;            // Axes on which every line starts at a multiple of the lanes,
+  AxisSet whole_lines = 0;        // on which none overhangs its share,
+  AxisSet even = 0;               // and on which no step does.
+  bool narrow = false;            // Whether coordinates and counts stay within 2 to the 30.
+  std::vector<int64_t> geometry;  // The launch's, with -1 for what the source must not hold.
 };
 
 }  // namespace tilepool

@@ -342,8 +342,7 @@ absl::StatusOr<std::optional<Choice>> ChooseStaged(GpuSchedule& schedule, GpuNes
   Gpu plainer = gpu;
   std::erase(plainer.leaves, nest.staging->leaf);
   const Target target{.name = device, .gpu = plainer};
-  return ChooseStaged(schedule, {.first_bytes = nest.first_bytes}, stated,
-                      {.target = target, .tensors = setting.tensors, .tf32 = setting.tf32},
+  return ChooseStaged(schedule, GpuNest(), stated, {.target = target, .tf32 = setting.tf32},
                       plainer);
 }
 

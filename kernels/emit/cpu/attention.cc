@@ -20,6 +20,7 @@ class AttentionEmitter {
     plan_.AddList("kColumns", blocks_.columns);
     plan_.AddList("kKeys", blocks_.keys);
     plan_.AddList("kDepth", blocks_.depth);
+    plan_.AddConstant("kEmptyRowIsNan", attention.empty_row == EmptyRow::kNan);
     plan_.AddConstant("kRowUnit", blocks_.row_unit);
     plan_.AddConstant("kGroup", blocks_.group);
     plan_.AddConstant("kRun", blocks_.run);
@@ -33,7 +34,7 @@ class AttentionEmitter {
     AddScore(attention.score, attention.reduction.kept);
 
     LineWriter writer(schedule_, blocks_.columns.back(), lanes_);
-    writer.AddStatement(writer.DefineStore(""));
+    writer.AddStatement(writer.DefineStores(""));
     plan_.AddFunction("void Write(const auto& at, auto lanes, auto total)", writer);
     return FrameSource(schedule_, lanes_, plan_, blocks_.decodes ? "attention_decode" : "attention",
                        "Attend");

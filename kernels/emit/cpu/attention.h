@@ -1,7 +1,7 @@
 // The source of an attention kernel for a CPU.
 
-#ifndef kernelS_EMIT_CPU_ATTENTION_H_
-#define kernelS_EMIT_CPU_ATTENTION_H_
+#ifndef KERNELS_EMIT_CPU_ATTENTION_H_
+#define KERNELS_EMIT_CPU_ATTENTION_H_
 
 #include <string>
 
@@ -15,4 +15,4 @@ std::string EmitAttention(const CpuSchedule& schedule, const Attending& blocks,
 
 }  // namespace tilepool
 
-#endif  // kernelS_EMIT_CPU_ATTENTION_H_
+#endif  // KERNELS_EMIT_CPU_ATTENTION_H_

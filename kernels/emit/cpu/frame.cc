@@ -28,7 +28,7 @@ std::string FrameSource(const CpuSchedule& schedule, int lanes, const PlanWriter
 
 void AddWrite(const CpuSchedule& schedule, const AxisOrder& order, int lanes, PlanWriter& plan) {
   LineWriter writer(schedule, LineOf(order), lanes);
-  writer.AddStatement(writer.DefineStore(", streams"));
+  writer.AddStatement(writer.DefineStores(", streams"));
   plan.AddFunction(absl::StrFormat("void Write(const auto& at, auto lanes, bool streams%s)",
                                    schedule.kernel->Is<Map>() ? "" : ", auto total"),
                    writer);

@@ -1,7 +1,7 @@
 // What the source of every CPU kernel has, whatever its family.
 
-#ifndef kernelS_EMIT_CPU_FRAME_H_
-#define kernelS_EMIT_CPU_FRAME_H_
+#ifndef KERNELS_EMIT_CPU_FRAME_H_
+#define KERNELS_EMIT_CPU_FRAME_H_
 
 #include <string>
 #include <string_view>
@@ -35,4 +35,4 @@ void AddPrefetches(const CpuSchedule& schedule, absl::Span<const NodeId> loads,
 
 }  // namespace tilepool
 
-#endif  // kernelS_EMIT_CPU_FRAME_H_
+#endif  // KERNELS_EMIT_CPU_FRAME_H_

@@ -20,8 +20,14 @@ void AddTerm(const CpuSchedule& schedule, const InPlace& loop, const Reduction& 
     term.AddStatement(absl::StrFormat("return Keep(Times(%s, %s), Interleave(%s));", activations,
                                       weights, term.Lanes("lanes", reduction.kept)));
   } else {
-    term.Define({loop.term, reduction.kept}, reduction.monoid == Monoid::kSum ? loop.term : -1);
-    term.AddStatement(absl::StrFormat("return Keep(%s, %s);", term.Line(loop.term, reduction.type),
+    std::vector<NodeId> terms = reduction.Terms();
+    terms.front() = loop.term;
+    std::vector<std::string> lines;
+    for (const NodeId id : terms) {
+      term.Define({id, reduction.kept}, reduction.monoid == Monoid::kSum ? id : -1);
+      lines.push_back(term.Line(id, reduction.type));
+    }
+    term.AddStatement(absl::StrFormat("return Keep(%s, %s);", TermsOf(lines),
                                       term.Lanes("lanes", reduction.kept)));
   }
   plan.AddFunction("auto Term(const auto& at, auto lanes)", term);

@@ -121,7 +121,7 @@ class StagedEmitter {
     }
     if (roots == kernel_.StoreRoots()) {
       writer.AddStatement("if (streams) return;");
-      note(kernel_.store.dtype, kernel_.store.slot, kernel_.store.position);
+      for (const Store& store : kernel_.stores) note(store.dtype, store.slot, store.position);
     }
     plan_.AddFunction(
         absl::StrFormat("void Note%s(const auto& box, Runs& runs, bool streams = false)", name),

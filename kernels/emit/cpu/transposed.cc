@@ -36,7 +36,7 @@ std::string EmitTransposed(const CpuSchedule& schedule, const Transposing& trans
 
   LineWriter writer(schedule, width.back(), lanes);
   writer.ProvideBits(load, absl::StrFormat("Convert<%s>(bits)", raw));
-  writer.AddStatement(writer.DefineStore(", streams"));
+  writer.AddStatement(writer.DefineStores(", streams"));
   plan.AddFunction("void Write(const auto& at, auto lanes, bool streams, Line<Word> bits)", writer);
   return FrameSource(schedule, lanes, plan, "transpose", "Transpose");
 }

@@ -47,7 +47,7 @@ void AddGeometry(const GpuSchedule& schedule, const GpuNest& nest, PlanWriter& p
 
 void AddWrite(const GpuSchedule& schedule, const GpuNest& nest, int axis, PlanWriter& plan) {
   LineWriter writer(schedule, axis, nest.lanes);
-  const std::string store = writer.DefineStore("");
+  const std::string store = writer.DefineStores("");
   writer.AddStatement(absl::StrFormat("return [=, this]() TILE_LAMBDA { %s };", store));
   plan.AddFunction(schedule.kernel->reduction() != nullptr
                        ? "auto Write(const auto& at, auto lanes, auto total)"

@@ -1,7 +1,7 @@
 // What the source of every CUDA kernel has, whatever its family.
 
-#ifndef kernelS_EMIT_CUDA_FRAME_H_
-#define kernelS_EMIT_CUDA_FRAME_H_
+#ifndef KERNELS_EMIT_CUDA_FRAME_H_
+#define KERNELS_EMIT_CUDA_FRAME_H_
 
 #include <string>
 #include <string_view>
@@ -25,4 +25,4 @@ std::string FrameSource(const GpuSchedule& schedule, const GpuNest& nest, const 
 
 }  // namespace tilepool
 
-#endif  // kernelS_EMIT_CUDA_FRAME_H_
+#endif  // KERNELS_EMIT_CUDA_FRAME_H_

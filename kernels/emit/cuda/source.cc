@@ -1,5 +1,8 @@
 #include "kernels/emit/cuda/source.h"
 
+#include <algorithm>
+#include <vector>
+
 #include "kernels/emit/cuda/frame.h"
 #include "kernels/emit/cuda/staged.h"
 #include "kernels/emit/writers/plan_writer.h"
@@ -10,19 +13,25 @@ namespace {
 
 void AddTerm(const GpuSchedule& schedule, const GpuNest& nest, const Reduction& reduction,
              PlanWriter& plan) {
-  const Node& term = schedule.graph[reduction.term];
+  const Graph& graph = schedule.graph;
+  const std::vector<NodeId> terms = reduction.Terms();
+  const bool multiplies = reduction.IsFloatSum() && std::ranges::all_of(terms, [&](NodeId id) {
+                            return graph[id].op == Op::kMultiply;
+                          });
   LineWriter writer(schedule, nest.line_axis, nest.lanes);
-  std::string values;
-  if (reduction.monoid == Monoid::kSum && term.op == Op::kMultiply && term.kind == Kind::kFloat) {
-    writer.Define({term.operands[0], term.operands[1], reduction.kept});
-    values = absl::StrFormat("Factors<%v>{%s, %s}", reduction.type, writer.Line(term.operands[0]),
-                             writer.Line(term.operands[1]));
-  } else {
-    writer.Define(schedule.kernel->TermRoots());
-    values = writer.Line(reduction.term, reduction.type);
+  std::vector<std::string> lines;
+  for (const NodeId id : terms) {
+    if (const Operands& factors = graph[id].operands; multiplies) {
+      writer.Define({factors[0], factors[1], reduction.kept});
+      lines.push_back(absl::StrFormat("Factors<%v>{%s, %s}", reduction.type,
+                                      writer.Line(factors[0]), writer.Line(factors[1])));
+    } else {
+      writer.Define({id, reduction.kept});
+      lines.push_back(writer.Line(id, reduction.type));
+    }
   }
-  writer.AddStatement(
-      absl::StrFormat("return Keep(%s, %s);", values, writer.Lanes("lanes", reduction.kept)));
+  writer.AddStatement(absl::StrFormat("return Keep(%s, %s);", TermsOf(lines),
+                                      writer.Lanes("lanes", reduction.kept)));
   plan.AddFunction("auto Term(const auto& at, auto lanes)", writer);
 }
 

@@ -1,7 +1,7 @@
 // The source of a kernel for a GPU: the plan that kernels/tile/cuda/entry.h describes.
 
-#ifndef kernelS_EMIT_CUDA_SOURCE_H_
-#define kernelS_EMIT_CUDA_SOURCE_H_
+#ifndef KERNELS_EMIT_CUDA_SOURCE_H_
+#define KERNELS_EMIT_CUDA_SOURCE_H_
 
 #include <string>
 
@@ -13,4 +13,4 @@ std::string EmitForGpu(const GpuSchedule& schedule);
 
 }  // namespace tilepool
 
-#endif  // kernelS_EMIT_CUDA_SOURCE_H_
+#endif  // KERNELS_EMIT_CUDA_SOURCE_H_

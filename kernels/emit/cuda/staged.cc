@@ -64,7 +64,7 @@ class Emitter {
 
     plan_.AddConstant("kStoresByTma", staging_.result_map >= 0);
     if (staging_.result_map < 0) return;
-    const Store& store = kernel_.store;
+    const Store& store = kernel_.store();
     PlanWriter result;
     result.AddType("Format", FormatName(store.dtype));
     AddMap(result, staging_.result_map);
@@ -87,6 +87,7 @@ class Emitter {
     plan_.AddType("Columns", "Values");
     plan_.AddType("ScoreLeaf", LeafFor("Scoring<Plan>"));
     plan_.AddConstant("kScoresInBits", staging_.scores_in_bits);
+    plan_.AddConstant("kEmptyRowIsNan", kernel_.As<Attention>()->empty_row == EmptyRow::kNan);
     plan_.AddConstant("kKeepsSpans", staging_.keeps_spans);
     AddNumber(absl::StrFormat("%v Score(const auto& at, %v dot", reduction_.type, reduction_.type),
               staging_.score);

@@ -1,7 +1,7 @@
 // Writes the plan of a CUDA kernel whose operands go through stages: a contraction or attention.
 
-#ifndef kernelS_EMIT_CUDA_STAGED_H_
-#define kernelS_EMIT_CUDA_STAGED_H_
+#ifndef KERNELS_EMIT_CUDA_STAGED_H_
+#define KERNELS_EMIT_CUDA_STAGED_H_
 
 #include <string>
 
@@ -14,4 +14,4 @@ std::string EmitStaged(const GpuSchedule& schedule, const Reduction& reduction, 
 
 }  // namespace tilepool
 
-#endif  // kernelS_EMIT_CUDA_STAGED_H_
+#endif  // KERNELS_EMIT_CUDA_STAGED_H_

@@ -10,6 +10,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/substitute.h"
 
@@ -256,12 +257,19 @@ void LineWriter::AddCheck(NodeId load) {
       absl::StrFormat("Check(lanes, %s, ReadFault(%d));", Value(node.operands[1]), node.index));
 }
 
-std::string LineWriter::DefineStore(std::string_view more) {
-  const Store& store = kernel_.store;
+std::string LineWriter::DefineStores(std::string_view more) {
   Define(kernel_.StoreRoots());
+  std::vector<std::string> statements;
+  statements.reserve(kernel_.stores.size());
+  for (const Store& store : kernel_.stores) statements.push_back(CheckedStore(store, more));
+  return absl::StrJoin(statements, "\n    ");
+}
+
+std::string LineWriter::CheckedStore(const Store& store, std::string_view more) {
   std::string lanes = Lanes("lanes", store.wanted);
   if (!graph_.IsTrue(store.inside)) {
-    AddStatement(absl::StrFormat("Check(%s, %s, kWriteFault);", lanes, Value(store.inside)));
+    AddStatement(
+        absl::StrFormat("Check(%s, %s, WriteFault(%d));", lanes, Value(store.inside), store.slot));
     lanes = Lanes(lanes, store.inside);
   }
   const std::string tensor = Tensor(store.slot, store.dtype, store.position);
@@ -300,7 +308,9 @@ std::string LineWriter::Leaf(NodeId id) const {
   const Node& node = graph_[id];
   if (node.op == Op::kConstant) return Constant(node, NumberTypeOf(id));
   if (node.op == Op::kAxis) return absl::StrFormat("at[%d]", node.index);
-  if (node.op == Op::kTotal) return "total";
+  if (node.op == Op::kTotal)
+    return kernel_.reduction()->siblings.empty() ? "total"
+                                                 : absl::StrFormat("total[%d]", node.index);
 
   const auto index =
       std::ranges::find(parameters_, id) - parameters_.begin() + std::ssize(kernel_.slots);

@@ -1,7 +1,7 @@
 // Writes the C++ that evaluates a kernel's nodes for one line.
 
-#ifndef kernelS_EMIT_WRITERS_LINE_WRITER_H_
-#define kernelS_EMIT_WRITERS_LINE_WRITER_H_
+#ifndef KERNELS_EMIT_WRITERS_LINE_WRITER_H_
+#define KERNELS_EMIT_WRITERS_LINE_WRITER_H_
 
 #include <optional>
 #include <string>
@@ -47,9 +47,9 @@ class LineWriter {
   [[nodiscard]] bool PrefersInterleaved(NodeId id) const;
   std::string DefineInterleaved(NodeId id);
 
-  // Defines and checks what the kernel's store needs, and returns its statement. A contiguous one
-  // also gets the arguments `more`.
-  std::string DefineStore(std::string_view more);
+  // Defines and checks what the kernel's stores need, and returns their statements. A contiguous
+  // one also gets the arguments `more`.
+  std::string DefineStores(std::string_view more);
 
   // Adds the check of a checked load, whose operands must be defined.
   void AddCheck(NodeId load);
@@ -96,6 +96,9 @@ class LineWriter {
   [[nodiscard]] std::vector<NodeId> InputsOfTable(NodeId id) const;
   // The nodes from its code to `id`, and the uniform ones that they take.
   [[nodiscard]] std::vector<NodeId> ReachOfTable(NodeId id) const;
+  // Adds the check of a store whose nodes are defined, and returns its statement.
+  std::string CheckedStore(const Store& store, std::string_view more);
+
   // Gives `id` a name, for the value of `expression`.
   void Name(NodeId id, std::string_view expression);
 
@@ -125,4 +128,4 @@ class LineWriter {
 
 }  // namespace tilepool
 
-#endif  // kernelS_EMIT_WRITERS_LINE_WRITER_H_
+#endif  // KERNELS_EMIT_WRITERS_LINE_WRITER_H_

@@ -19,7 +19,15 @@ void PlanWriter::AddFunction(std::string_view signature, const LineWriter& write
   absl::StrAppendFormat(&functions_, "\n  TILE_INLINE %s {\n%s  }\n", signature, writer.body());
 }
 
+std::string TermsOf(const std::vector<std::string>& lines) {
+  return lines.size() == 1 ? lines[0] : absl::StrCat("Together(", absl::StrJoin(lines, ", "), ")");
+}
+
 std::string MonoidName(const Schedule& schedule, const Reduction& reduction) {
+  if (!reduction.siblings.empty()) {
+    return absl::StrFormat("Siblings<%s, %d>", MonoidName(schedule, {.type = reduction.type}),
+                           reduction.Terms().size());
+  }
   if (schedule.run > 0 && reduction.IsFloatSum())
     return absl::StrFormat("LongSum<%v, %d>", reduction.type, schedule.run);
   static constexpr auto kNames =

@@ -1,7 +1,7 @@
 // Writes the struct that a kernel's source hands to its family.
 
-#ifndef kernelS_EMIT_WRITERS_PLAN_WRITER_H_
-#define kernelS_EMIT_WRITERS_PLAN_WRITER_H_
+#ifndef KERNELS_EMIT_WRITERS_PLAN_WRITER_H_
+#define KERNELS_EMIT_WRITERS_PLAN_WRITER_H_
 
 #include <optional>
 #include <string>
@@ -16,6 +16,9 @@ namespace tilepool {
 
 // The kernels' name for it, such as "Sum<f32>".
 std::string MonoidName(const Schedule& schedule, const Reduction& reduction);
+
+// What that monoid takes, given a line of each of the terms.
+std::string TermsOf(const std::vector<std::string>& lines);
 
 // The members of a struct.
 class PlanWriter {
@@ -44,4 +47,4 @@ class PlanWriter {
 
 }  // namespace tilepool
 
-#endif  // kernelS_EMIT_WRITERS_PLAN_WRITER_H_
+#endif  // KERNELS_EMIT_WRITERS_PLAN_WRITER_H_

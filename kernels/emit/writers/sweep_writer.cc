@@ -24,7 +24,7 @@ void SweepWriter::AddTo(PlanWriter& plan, std::string_view more, std::string_vie
   const Kernel& kernel = *schedule_.kernel;
   LineWriter writer =
       Writer(kernel.StoreRoots(), rowwise_.writes_row || axis_ < kernel.result_rank ? axis_ : -1);
-  writer.AddStatement(writer.DefineStore(arguments));
+  writer.AddStatement(writer.DefineStores(arguments));
   plan.AddFunction(Signature(absl::StrCat("void Write(const auto& at, auto lanes", more)), writer);
 }
 

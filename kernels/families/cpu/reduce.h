@@ -4,7 +4,7 @@
 //
 // Its plan also has:
 //
-//   Monoid        from monoids.h or long_sum.h
+//   Monoid        from monoids.h, long_sum.h or siblings.h
 //   kReduced      the reduced axes, outermost first
 //   kLineAxis     the last of the results or of the reduced axes: terms are lines along it
 //   kBlock        by axis, the register block: in lines on the line axis, and otherwise in points

@@ -4,7 +4,7 @@
 //
 // Its plan also has:
 //
-//   Monoid        from monoids.h or long_sum.h
+//   Monoid        from monoids.h, long_sum.h or siblings.h
 //   Term          a line of terms, or of their two Factors, and the lanes in which they are kept
 //   kBoundedAxis  -1, or an axis on which no term outside Bounds(at) is kept
 
@@ -175,17 +175,24 @@ class Totals {
     }
   }
 
-  template <typename T>
-  TILE_INLINE static Total With(Total total, Line<T> terms, auto position, auto kept) {
-    return Monoid::Add(total, terms, position, kept);
+  template <typename Which = Monoid, typename T>
+  TILE_INLINE static auto With(Which::Total total, Line<T> terms, auto position, auto kept) {
+    return Which::Add(total, terms, position, kept);
   }
 
-  template <typename T>
-  TILE_INLINE static Total With(Total total, Factors<T> terms, auto, auto kept) {
+  template <typename Which = Monoid, typename T>
+  TILE_INLINE static auto With(Which::Total total, Factors<T> terms, auto, auto kept) {
     const auto add = [](T a, T b, T c) TILE_LAMBDA { return MultiplyAdd(a, b, c); };
     Line<T>& sum = RecentOf(total);
     sum = Select(kept, Lanewise(add, terms.a, terms.b, sum), sum);
     return total;
+  }
+
+  template <typename Which = Monoid, typename T, int kCount>
+  TILE_INLINE static Total With(Total total, Each<T, kCount> terms, auto position, auto kept) {
+    return ForEachMember<kCount>([&](int i) TILE_LAMBDA {
+      return With<typename Which::Member>(total[i], terms[i], position, kept);
+    });
   }
 
   template <typename T>
@@ -197,13 +204,17 @@ class Totals {
     return total.recent;
   }
 
-  TILE_INLINE static Total Merged(Total total, Total partial) {
-    if constexpr (kSame<Total, Balance<typename Monoid::Number>>) {
+  template <typename Which = Monoid>
+  TILE_INLINE static Which::Total Merged(Which::Total total, Which::Total partial) {
+    if constexpr (requires { Which::kMembers; }) {
+      return ForEachMember<Which::kMembers>(
+          [&](int i) TILE_LAMBDA { return Merged<typename Which::Member>(total[i], partial[i]); });
+    } else if constexpr (kSame<typename Which::Total, Balance<typename Which::Number>>) {
       total.recent = total.recent + Collapse(partial);
       Bank(total);
       return total;
     } else {
-      return Monoid::Combine(total, partial);
+      return Which::Combine(total, partial);
     }
   }
 

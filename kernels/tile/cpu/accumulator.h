@@ -6,6 +6,7 @@
 #include "kernels/tile/cpu/box.h"
 #include "kernels/tile/cpu/loops.h"
 #include "kernels/tile/long_sum.h"
+#include "kernels/tile/siblings.h"
 #include "kernels/tile/step.h"
 #include "kernels/tile/target.h"
 
@@ -68,6 +69,7 @@ class Accumulator {
   }
 
  private:
+  static constexpr bool kHasSiblings = requires { Monoid::kMembers; };
   static constexpr bool kHasPositions = !kSame<Total, Line<Number>>;
 
   [[nodiscard]] TILE_INLINE i64 IndexOf(const Point<Plan>& at) const {
@@ -80,10 +82,14 @@ class Accumulator {
     return index;
   }
 
-  // Positions, where a total has them, follow all the values.
+  // Siblings' totals or positions, where there are any, follow all the values.
   TILE_INLINE Total Read(const void* accumulator, i64 index, auto lanes) const {
     const auto* values = static_cast<const Number*>(accumulator);
-    if constexpr (kHasPositions) {
+    if constexpr (kHasSiblings) {
+      return ForEachMember<Monoid::kMembers>([&](int i) TILE_LAMBDA {
+        return ReadLine(values + (i * step_.accumulator_elements) + index, lanes);
+      });
+    } else if constexpr (kHasPositions) {
       const auto* positions =
           reinterpret_cast<const Monoid::Position*>(values + step_.accumulator_elements);
       return {.value = ReadLine(values + index, lanes),
@@ -95,7 +101,11 @@ class Accumulator {
 
   TILE_INLINE void Write(i64 index, Total totals, auto lanes) const {
     auto* values = static_cast<Number*>(step_.accumulator);
-    if constexpr (kHasPositions) {
+    if constexpr (kHasSiblings) {
+      TILE_UNROLL
+      for (int i = 0; i < Monoid::kMembers; ++i)
+        WriteLine(values + (i * step_.accumulator_elements) + index, totals[i], lanes);
+    } else if constexpr (kHasPositions) {
       WriteLine(values + index, totals.value, lanes);
       WriteLine(reinterpret_cast<Monoid::Position*>(values + step_.accumulator_elements) + index,
                 totals.position, lanes);

@@ -158,7 +158,7 @@ class WeightedSums {
     for (i64 piece = 0; piece < rows.count(); ++piece) {
       const i64 first = piece * Plan::kRowUnit;
       for (i64 row = first, end = first + rows.SizeAt(RowAt(first)); row < end; ++row) {
-        const Number share = weights()[row] == 0 ? 1 : 1 / weights()[row];
+        const Number share = weights()[row] == 0 && !Plan::kEmptyRowIsNan ? 1 : 1 / weights()[row];
         const Point<Plan> start = RowAt(row);
         for (i64 line = 0; line < columns.count(); ++line) {
           const Point<Plan> at = columns.At(start, line);

@@ -7,6 +7,7 @@
 #include "kernels/tile/cuda/shared.h"
 #include "kernels/tile/cuda/spill.h"
 #include "kernels/tile/long_sum.h"
+#include "kernels/tile/siblings.h"
 
 namespace tilepool::tile {
 
@@ -27,6 +28,12 @@ template <int kUsed, typename T>
 TILE_INLINE void ForEachNumber(Balance<T>& total, auto visit) {
   ForEachNumber<kUsed>(total.recent, visit);
   ForEachNumber<kUsed>(total.banked, visit);
+}
+
+template <int kUsed, typename T, int kCount>
+TILE_INLINE void ForEachNumber(Each<T, kCount>& total, auto visit) {
+  TILE_UNROLL
+  for (T& member : total.members) ForEachNumber<kUsed>(member, visit);
 }
 
 // What one lane of a total takes.

@@ -23,7 +23,7 @@ struct Slice {
   // turn and one block, and the next must go on with the same cubes.
   u64 carry = 0;
   u64 partials = 0;  // Where a split's first pass leaves its sums for the second.
-  u64 fault = 0;     // Of an int, which is set to a ReadFault or kWriteFault, or else left alone.
+  u64 fault = 0;     // Of an int, which is set to a ReadFault or WriteFault, or else left alone.
   // The `fault` of the launch before this one, or 0 if the host has read that. If it is set, this
   // launch only passes it on, so the host need not wait between launches to stop at a fault.
   u64 earlier_fault = 0;

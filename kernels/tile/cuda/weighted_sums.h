@@ -72,13 +72,13 @@ class WeightedSums : public Plan::Leaf {
                    TILE_LAMBDA { sum = MultiplyAdd(take(), theirs[i], sum * rows_[i].decay); });
   }
 
-  // Divides by the sum of the weights, and drains. A row that has none is 0.
+  // Divides by the sum of the weights, and drains. A row that has none is 0, or else 0 / 0.
   TILE_INLINE void Finish(Plan& plan, const Block<Plan>& block, u32 chunks) {
     Number shares[Leaf::kTall];
     TILE_UNROLL
     for (int i = 0; i < Leaf::kTall; ++i) {
       const Number total = AcrossThreads<Leaf::kRowThreads>(rows_[i].total, Plus<Number>);
-      shares[i] = total == 0 ? 0 : 1 / total;
+      shares[i] = total == 0 && !Plan::kEmptyRowIsNan ? 0 : 1 / total;
     }
     ForEachSum([&](Number& sum, int i) TILE_LAMBDA { sum = shares[i] == 0 ? 0 : sum * shares[i]; });
     Drain(plan, block, *this, chunks);

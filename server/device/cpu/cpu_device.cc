@@ -29,7 +29,7 @@ class CpuDevice : public Device {
     return allocator_.Allocate(bytes);
   }
 
-  [[nodiscard]] std::string SourceOf(const Plan&, const ScheduledKernel& kernel) const override {
+  [[nodiscard]] std::string SourceOf(const ScheduledKernel& kernel) const override {
     return Emit(kernel, host_.target);
   }
 

@@ -21,11 +21,9 @@ namespace tilepool {
 
 // A kernel, with what all its launches share.
 struct CompiledKernel {
-  const ScheduledKernel& planned;
   const CpuSchedule& schedule;
   tile::Entry* entry;
   tile::BoundsEntry* bounds;  // Null if its walk has none.
-  Sources sources;
   Scratch scratch;
   absl::InlinedVector<SteppedShares, 1> passes;
 };

@@ -43,7 +43,7 @@ class CudaDevice : public Device {
     return allocator_->Allocate(bytes);
   }
 
-  [[nodiscard]] std::string SourceOf(const Plan&, const ScheduledKernel& kernel) const override {
+  [[nodiscard]] std::string SourceOf(const ScheduledKernel& kernel) const override {
     return Emit(kernel, target_);
   }
 

@@ -12,16 +12,17 @@ namespace tilepool {
 
 using Arguments = absl::InlinedVector<tile::Argument, 16>;
 
-// Where a kernel's arguments come from: the addresses of its slots, then its Parameters(). It holds
-// all that a launch needs of the plan, which a model's weights will have pushed out of the caches.
+// Where a dispatch's arguments come from: the addresses of its slots, then its schedule's
+// `parameters`. It holds all that a launch needs of the plan, which a model's weights will have
+// pushed out of the caches.
 class Sources {
  public:
-  Sources(const Plan& plan, const Schedule& schedule);
+  Sources(const Plan& plan, const Dispatch& dispatch, absl::Span<const NodeId> parameters);
 
-  [[nodiscard]] Arguments In(const Bindings& bindings) const;
+  [[nodiscard]] Arguments In(const Bindings& bindings, int64_t block_start) const;
 
  private:
-  enum class Base : uint8_t { kNothing, kWorkspace, kTensor, kScalar };
+  enum class Base : uint8_t { kNothing, kWorkspace, kTensor, kScalar, kBlockStart };
   struct Source {
     Base base;
     Kind kind = Kind::kInteger;  // That a scalar is passed as.
@@ -33,7 +34,7 @@ class Sources {
 };
 
 // OUT_OF_RANGE, for a kernel that reported `fault`.
-absl::Status ExplainFault(const Plan& plan, const Kernel& kernel, int fault);
+absl::Status ExplainFault(const Plan& plan, const Dispatch& dispatch, int fault);
 
 }  // namespace tilepool
 

@@ -18,13 +18,6 @@ bool Absorb(Region& box, const Region& other) {
 
 }  // namespace
 
-std::optional<int> StreamedOutputOf(const Plan& plan, const ScheduledKernel& kernel) {
-  const std::optional number = static_cast<int>(&kernel - plan.kernels.data());
-  const auto output = std::ranges::find(plan.outputs, number, &Output::streamed_by);
-  if (output == plan.outputs.end()) return std::nullopt;
-  return static_cast<int>(output - plan.outputs.begin());
-}
-
 std::vector<Region> TilesOf(const Shares& shares, tile::Span cubes, tile::Span turns) {
   std::vector<Region> boxes;
   for (int64_t turn = turns.begin; turn < turns.end; ++turn) {

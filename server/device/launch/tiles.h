@@ -12,9 +12,6 @@
 
 namespace tilepool {
 
-// The output that the tiles of `kernel`, which is one of the plan's own, are boxes of.
-std::optional<int> StreamedOutputOf(const Plan& plan, const ScheduledKernel& kernel);
-
 // The shares that `cubes` have in `turns`. Those that follow each other and make a box are joined,
 // which leaves only a few boxes, even of tiles that are reversed or swizzled.
 std::vector<Region> TilesOf(const Shares& shares, tile::Span cubes, tile::Span turns);

@@ -1,4 +1,4 @@
-#include "core/passes/rewrite/affine.h"
+#include "core/ir/analysis/affine.h"
 
 #include <algorithm>
 #include <bit>
@@ -8,7 +8,7 @@
 
 #include "core/ir/expression.h"
 
-namespace tilepool::rewrite {
+namespace tilepool {
 namespace {
 
 // Multiples, constants and divisors that are larger stay as nodes, so that none here overflows.
@@ -83,6 +83,57 @@ Expression Quotient(Graph& graph, NodeId dividend, int64_t divisor) {
   return Expression(graph, dividend) / divisor;
 }
 
+// Whether `node` is `x // c`, where `remainder` is `x % c`. That x may itself be a quotient.
+bool IsQuotientOf(const Graph& graph, const Node& node, const Division& remainder) {
+  const std::optional<Division> quotient = Division::Of(graph, node);
+  if (!quotient || quotient->is_remainder) return false;
+  if (quotient->dividend == remainder.dividend) return quotient->divisor == remainder.divisor;
+  const std::optional<Division> inner = Division::Of(graph, graph[remainder.dividend]);
+  return inner && !inner->is_remainder && inner->dividend == quotient->dividend &&
+         inner->divisor * remainder.divisor == quotient->divisor;
+}
+
+// Joins one remainder with its quotient. Returns whether it found such a pair.
+bool JoinPair(const Graph& graph, Affine& sum) {
+  for (const auto [low, multiple] : sum.multiples) {
+    const std::optional<Division> remainder = Division::Of(graph, graph[low]);
+    if (!remainder || !remainder->is_remainder || std::abs(multiple) > kLargest) continue;
+    for (const auto [high, its_multiple] : sum.multiples) {
+      if (its_multiple != multiple * remainder->divisor ||
+          !IsQuotientOf(graph, graph[high], *remainder)) {
+        continue;
+      }
+      sum.multiples.erase(low);
+      sum.multiples.erase(high);
+      if ((sum.multiples[remainder->dividend] += multiple) == 0)
+        sum.multiples.erase(remainder->dividend);
+      return true;
+    }
+  }
+  return false;
+}
+
+// `(i * n + j) // n` or `% n`, for a dynamic size n and a j that is below it in this plan.
+std::optional<NodeId> DivideBySize(const Graph& graph, const Node& node) {
+  if ((node.op != Op::kFloorDivide && node.op != Op::kModulo) || node.kind != Kind::kInteger)
+    return std::nullopt;
+  const Node& sum = graph[node.operands[0]];
+  const Node& size = graph[node.operands[1]];
+  if (size.op != Op::kSize || sum.op != Op::kAdd || sum.range == Range()) return std::nullopt;
+  for (const int side : {0, 1}) {
+    const Node& product = graph[sum.operands[side]];
+    const NodeId rest = sum.operands[1 - side];
+    if (product.op != Op::kMultiply || !graph[rest].range.Within({.low = 0, .high = size.bits - 1}))
+      continue;
+    for (const int factor : {0, 1}) {
+      const Node& step = graph[product.operands[factor]];
+      if (step.op == Op::kSize && step.bits == size.bits)
+        return node.op == Op::kModulo ? rest : product.operands[1 - factor];
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 Affine Affine::Of(const Graph& graph, NodeId root) {
@@ -141,4 +192,21 @@ NodeId MakeDividing(Graph& graph, Node node) {
   return IsBelow(graph[rest], divisor) ? rest : (Expression(graph, rest) % divisor).id();
 }
 
-}  // namespace tilepool::rewrite
+NodeId JoinDigits(Graph& graph, NodeId index) {
+  for (Affine sum = Affine::Of(graph, index); JoinPair(graph, sum); sum = Affine::Of(graph, index))
+    index = sum.ToNode(graph);
+  return index;
+}
+
+NodeId MakeSimplified(Graph& graph, Node node) {
+  if (node.op == Op::kSelect && graph.ConstantInteger(node.operands[0]) == 0)
+    return node.operands[2];
+  if (const std::optional<NodeId> part = DivideBySize(graph, node)) return *part;
+  const bool adds =
+      node.kind == Kind::kInteger && (node.op == Op::kAdd || node.op == Op::kSubtract);
+  const NodeId made = MakeDividing(graph, std::move(node));
+  if (!adds || graph[made].reads) return made;
+  return JoinDigits(graph, Affine::Of(graph, made).ToNode(graph));
+}
+
+}  // namespace tilepool

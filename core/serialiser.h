@@ -1,7 +1,7 @@
-// The bytes of keys, and of what is stored under them.
+// The bytes of keys.
 
-#ifndef CORE_PLAN_SERIALISER_H_
-#define CORE_PLAN_SERIALISER_H_
+#ifndef CORE_SERIALISER_H_
+#define CORE_SERIALISER_H_
 
 #include <optional>
 #include <ranges>
@@ -66,4 +66,4 @@ class Serialiser {
 
 }  // namespace tilepool
 
-#endif  // CORE_PLAN_SERIALISER_H_
+#endif  // CORE_SERIALISER_H_

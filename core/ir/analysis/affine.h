@@ -1,7 +1,7 @@
 // Divisions by a constant, and the sums of multiples that they divide.
 
-#ifndef CORE_PASSES_REWRITE_AFFINE_H_
-#define CORE_PASSES_REWRITE_AFFINE_H_
+#ifndef CORE_IR_ANALYSIS_AFFINE_H_
+#define CORE_IR_ANALYSIS_AFFINE_H_
 
 #include <cstdint>
 #include <map>
@@ -9,7 +9,7 @@
 
 #include "core/ir/graph.h"
 
-namespace tilepool::rewrite {
+namespace tilepool {
 
 // A constant plus multiples of nodes. It is a node's value exactly, with nothing wrapped.
 struct Affine {
@@ -34,6 +34,13 @@ struct Division {
 // and `(4 * o + i) // 8` is `o // 2`.
 NodeId MakeDividing(Graph& graph, Node node);
 
-}  // namespace tilepool::rewrite
+// `index` with digits put together again, if it has any: `4 * (x // 4) + x % 4` is `x`.
+NodeId JoinDigits(Graph& graph, NodeId index);
 
-#endif  // CORE_PASSES_REWRITE_AFFINE_H_
+// As Graph::Make, with all of the above, and with sums of integers in one form. It is for the nodes
+// of an expression whose coordinates have been replaced, so that a reshape and its inverse cancel.
+NodeId MakeSimplified(Graph& graph, Node node);
+
+}  // namespace tilepool
+
+#endif  // CORE_IR_ANALYSIS_AFFINE_H_

@@ -1,0 +1,130 @@
+#include "core/passes/kernels.h"
+
+#include <algorithm>
+#include <iterator>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "core/ir/analysis/fingerprint.h"
+#include "core/ir/roots.h"
+#include "core/kernel/declined.h"
+#include "core/passes/lower.h"
+#include "core/passes/rewrite/rewrite.h"
+#include "core/passes/scatter_add.h"
+#include "core/passes/split.h"
+#include "core/status.h"
+
+namespace tilepool {
+namespace {
+
+// Of a statement with more lines, the parts before the last have only its own.
+constexpr size_t kMostSharedLines = 32;
+
+bool HasRoles(const Statement& part) {
+  return std::ranges::any_of(NodesOf(part),
+                             [&](NodeId id) { return part.graph[id].role != Role::kAlone; });
+}
+
+class StatementSplitter {
+ public:
+  StatementSplitter(const Statement& statement, std::vector<PlannedTensor>& tensors,
+                    const PassContext& context)
+      : statement_(statement), tensors_(tensors), context_(context) {}
+
+  absl::StatusOr<std::vector<Statement>> Run() && {
+    // What suits a dynamic axis at other extents must do for 0 too, where it is not rewritten.
+    if (labels_.AnyIsDerived() && IsEmpty(statement_)) stated_ = nullptr;
+    const size_t tensors = tensors_.size();
+    absl::Status status = FuseAsFarAsAllowed(Rewrite(statement_, tensors_, labels_));
+    // The stated axes or leaf may suit only the statement as it is written.
+    if (!status.ok() && stated_ != nullptr && !labels_.AnyIsDerived()) {
+      tensors_.resize(tensors);
+      status = FuseAsFarAsAllowed(AsWritten(statement_));
+    }
+    RETURN_IF_ERROR(status);
+
+    const std::vector<int>& lines = statement_.origin.lines;
+    for (Statement& part : parts_)
+      part.origin.lines = lines.size() <= kMostSharedLines ? lines : std::vector{lines.back()};
+    parts_.back().origin = statement_.origin;
+    parts_.back().origin.Absorb({.notes = std::move(notes_)});
+    return std::move(parts_);
+  }
+
+ private:
+  absl::Status FuseAsFarAsAllowed(const Rewritten& rewritten) {
+    notes_.clear();
+    if (rewritten.is_too_large) notes_.emplace_back("the statement is too large to be rewritten");
+    const size_t tensors = tensors_.size();
+    absl::Status status = MakeParts(rewritten, /*fuses=*/true);
+    if (!IsDeclined(status)) return status;
+    notes_.push_back(
+        absl::StrCat("its reductions have kernels of their own, because ", status.message()));
+    tensors_.resize(tensors);
+    return MakeParts(rewritten, /*fuses=*/false);
+  }
+
+  absl::Status MakeParts(const Rewritten& rewritten, bool fuses) {
+    parts_.clear();
+    size_t main = 0;
+    for (const Assignment& assignment : rewritten.assignments) {
+      ASSIGN_OR_RETURN(
+          Expansion expansion,
+          ExpandScatterAdd({.graph = rewritten.graph, .assignment = assignment}, tensors_));
+      for (size_t i = 0; i < expansion.statements.size(); ++i) {
+        Statement& whole = expansion.statements[i];
+        ASSIGN_OR_RETURN(const Parts parts,
+                         Split(whole, tensors_, labels_.Among(whole.graph), fuses));
+        if (i == expansion.main) main = parts_.size() + parts.main;
+        for (const Assignment& part : parts.assignments)
+          parts_.push_back(StatementOf(whole.graph, part));
+      }
+    }
+    if (stated_ != nullptr) parts_[MeantBy(*stated_, main)].stated = stated_;
+    for (const Statement& part : parts_) {
+      if (part.stated != nullptr || HasRoles(part))
+        RETURN_IF_ERROR(context_.estimate(part).status());
+    }
+    return absl::OkStatus();
+  }
+
+  // A partitioning that names the axis of a reduction which was split off is for that reduction.
+  [[nodiscard]] size_t MeantBy(const Cuts& stated, size_t main) const {
+    const auto suits = [&](const Statement& part) {
+      const Fingerprint fingerprint = Fingerprint::Of(part);
+      const Kernel kernel =
+          Lower(part, {.tensors = fingerprint.tensors, .scalars = fingerprint.scalars}, tensors_);
+      const bool multiplies = kernel.Is<Contract>() || kernel.Is<Attention>();
+      return labels_.AreAllIn(kernel.graph) &&
+             (multiplies || stated.leaf == Leaf::kAuto || stated.leaf == Leaf::kFma);
+    };
+    if (suits(parts_[main])) return main;
+    const auto last = std::find_if(parts_.rbegin(), parts_.rend(), suits);
+    return last == parts_.rend() ? main : parts_.rend() - last - 1;
+  }
+
+  const Statement& statement_;
+  std::vector<PlannedTensor>& tensors_;
+  const PassContext& context_;
+  const Cuts* stated_ = statement_.stated;
+  const Labels labels_{stated_};
+  std::vector<Statement> parts_;
+  std::vector<std::string> notes_;
+};
+
+}  // namespace
+
+absl::Status SplitIntoKernels(ProgramIr& program, const PassContext& context) {
+  for (Statement& statement : std::exchange(program.statements, {})) {
+    RETURN_IF_ERROR(context.still_wanted());
+    ASSIGN_OR_RETURN(std::vector<Statement> parts,
+                     StatementSplitter(statement, program.tensors, context).Run());
+    std::ranges::move(parts, std::back_inserter(program.statements));
+    statement = {};
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace tilepool

@@ -1,0 +1,13 @@
+load("//tools:layer.bzl", "layer")
+
+layer(
+    name = "support",
+    used_by = [
+        "//core/passes/...",
+        "//core/plan",
+    ],
+    deps = [
+        "//core/ir",
+        "//core/ir/analysis",
+    ],
+)
