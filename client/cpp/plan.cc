@@ -1,7 +1,6 @@
 #include "client/cpp/plan.h"
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
 #include <string>
 #include <string_view>
@@ -10,14 +9,14 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "client/cpp/partitioning.h"
 
 namespace tilepool::client {
 namespace {
 
-constexpr size_t kColumns = 6;
-using Row = std::array<std::string, kColumns>;
+using Row = std::vector<std::string>;
 
 // A newer server may send a value that this client has no name for.
 template <typename Enum>
@@ -46,6 +45,26 @@ std::string Describe(const Level& level) {
   return text;
 }
 
+// Such as "1-3,7".
+std::string Describe(const std::vector<int>& lines) {
+  std::vector<std::string> spans;
+  for (size_t first = 0, last = 0; first < lines.size(); first = ++last) {
+    while (last + 1 < lines.size() && lines[last + 1] == lines[last] + 1) ++last;
+    spans.push_back(first == last ? absl::StrCat(lines[first])
+                                  : absl::StrCat(lines[first], "-", lines[last]));
+  }
+  return absl::StrJoin(spans, ",");
+}
+
+Row TimingOf(const Kernel& kernel) {
+  const double seconds = kernel.seconds.value_or(0);
+  if (seconds == 0) return {"0.000 ms", ""};
+  return {absl::StrFormat("%.3f ms", seconds * 1e3),
+          absl::StrFormat("%.1f Gop/s %.1f GB/s",
+                          static_cast<double>(kernel.operations) * 1e-9 / seconds,
+                          static_cast<double>(kernel.bytes) * 1e-9 / seconds)};
+}
+
 Row Describe(const Kernel& kernel) {
   std::vector<std::string> extents;
   for (const auto& [axis, extent] : kernel.space.extents) {
@@ -55,7 +74,8 @@ Row Describe(const Kernel& kernel) {
   const std::string levels =
       absl::StrJoin(kernel.partitioning.levels, " ",
                     [](std::string* text, const Level& level) { *text += Describe(level); });
-  return {kernel.result,
+  return {Describe(kernel.lines),
+          kernel.result,
           kernel.family,
           absl::StrJoin(extents, " "),
           absl::StrCat(kernel.grid),
@@ -66,18 +86,31 @@ Row Describe(const Kernel& kernel) {
 }  // namespace
 
 std::string ToString(const Plan& plan) {
-  std::vector<Row> rows = {{"result", "family", "space", "grid", "leaf", "partitioning"}};
+  std::vector<Row> rows = {{"lines", "result", "family", "space", "grid", "leaf", "partitioning"}};
   for (const Kernel& kernel : plan.kernels) rows.push_back(Describe(kernel));
-  std::array<size_t, kColumns> widths = {};
+  if (!plan.kernels.empty() && plan.kernels[0].seconds) {
+    for (size_t i = 0; i < rows.size(); ++i) {
+      const Row timing = i == 0 ? Row{"time", "rate"} : TimingOf(plan.kernels[i - 1]);
+      rows[i].insert(rows[i].begin() + 1, timing.begin(), timing.end());
+    }
+  }
+  std::vector<size_t> widths(rows[0].size());
   for (const Row& row : rows) {
-    for (size_t i = 0; i < kColumns; ++i) widths[i] = std::max(widths[i], row[i].size());
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
   }
   std::string table;
   for (Row& row : rows) {
-    for (size_t i = 0; i < kColumns; ++i) row[i].resize(widths[i], ' ');
+    for (size_t i = 0; i < row.size(); ++i) row[i].resize(widths[i], ' ');
     absl::StrAppend(&table, absl::StripTrailingAsciiWhitespace(absl::StrJoin(row, "  ")), "\n");
   }
-  return absl::StrCat(table, "on ", plan.device, ", ", plan.workspace_bytes, " bytes of workspace");
+  if (plan.omitted_kernels > 0)
+    absl::StrAppend(&table, "and ", plan.omitted_kernels, " more kernels\n");
+  absl::StrAppend(&table, "on ", plan.device, ", ", plan.workspace_bytes, " bytes of workspace");
+  for (const Kernel& kernel : plan.kernels) {
+    for (const std::string& note : kernel.notes)
+      absl::StrAppend(&table, "\n", kernel.result, ": ", note);
+  }
+  return table;
 }
 
 }  // namespace tilepool::client

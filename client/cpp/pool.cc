@@ -12,6 +12,8 @@
 #include "absl/time/time.h"
 #include "client/cpp/internal/calls.h"
 #include "client/cpp/internal/connection.h"
+#include "client/cpp/internal/pipeline.h"
+#include "client/cpp/internal/results.h"
 #include "tilepool/v1/tilepool.pb.h"
 
 namespace tilepool::client {
@@ -36,6 +38,10 @@ Status UseIn(const auto& message) {
 
 }  // namespace
 
+Pool::Pool(std::shared_ptr<internal::Connection> connection)
+    : connection_(std::move(connection)),
+      pipeline_(std::make_shared<internal::Pipeline>(connection_)) {}
+
 absl::StatusOr<Pool> Pool::Connect(std::string_view address, const ConnectOptions& options) {
   absl::StatusOr<internal::Endpoint> endpoint = internal::FindEndpoint(address, options);
   if (!endpoint.ok()) return endpoint.status();
@@ -49,15 +55,24 @@ absl::StatusOr<Value> Pool::Run(std::string_view formula, const Inputs& inputs,
   if (options.outputs.size() > 1) {
     return absl::InvalidArgumentError("Run returns one output: use RunAll for several");
   }
-  absl::StatusOr<Results> results = RunAll(formula, inputs, options);
-  if (!results.ok()) return results.status();
-  if (results->empty()) return absl::DataLossError("the server sent no result");
-  return std::move(results->begin()->second);
+  return internal::OnlyResult(RunAll(formula, inputs, options));
 }
 
 absl::StatusOr<Results> Pool::RunAll(std::string_view formula, const Inputs& inputs,
                                      const RunOptions& options) const {
   return internal::Run(connection_, formula, inputs, options);
+}
+
+absl::StatusOr<Future> Pool::Submit(std::string_view formula, const Inputs& inputs,
+                                    const RunOptions& options) const {
+  return pipeline_->Submit(formula, inputs, options);
+}
+
+absl::StatusOr<Function> Pool::Compile(std::string_view formula, const Inputs& inputs,
+                                       const RunOptions& options) const {
+  auto compiled = internal::Compile(connection_, formula, inputs, options);
+  if (!compiled.ok()) return compiled.status();
+  return Function(*std::move(compiled), pipeline_);
 }
 
 absl::Status Pool::Stream(std::string_view formula, const Inputs& inputs, const RunOptions& options,
@@ -68,6 +83,11 @@ absl::Status Pool::Stream(std::string_view formula, const Inputs& inputs, const 
 absl::StatusOr<Plan> Pool::Explain(std::string_view formula, const Inputs& inputs,
                                    const RunOptions& options) const {
   return internal::Explain(*connection_, formula, inputs, options);
+}
+
+absl::StatusOr<Plan> Pool::Profile(std::string_view formula, const Inputs& inputs,
+                                   const RunOptions& options) const {
+  return internal::Profile(*connection_, formula, inputs, options);
 }
 
 absl::StatusOr<Plan> Pool::Tune(std::string_view formula, const Inputs& inputs,

@@ -14,6 +14,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "client/cpp/function.h"
 #include "client/cpp/plan.h"
 #include "client/cpp/request.h"
 
@@ -71,6 +72,17 @@ class Pool {
   [[nodiscard]] absl::StatusOr<Results> RunAll(std::string_view formula, const Inputs& inputs,
                                                const RunOptions& options) const;
 
+  // As RunAll, but returns at once, unless 256 requests or 64 MiB are under way already. A pool's
+  // submitted requests take effect in order, and its later calls see them. The timeout counts from
+  // when those before it are done. Destroying the pool's last copy waits for them.
+  [[nodiscard]] absl::StatusOr<Future> Submit(std::string_view formula, const Inputs& inputs = {},
+                                              const RunOptions& options = {}) const;
+
+  // Compiles a formula now, and runs nothing. The options hold for every call of the function.
+  [[nodiscard]] absl::StatusOr<Function> Compile(std::string_view formula,
+                                                 const Inputs& inputs = {},
+                                                 const RunOptions& options = {}) const;
+
   // Passes blocks to `receive` as tiles finish. They are disjoint, unordered, and provisional until
   // this returns OK. If `receive` returns an error, the request is cancelled and returns it too.
   [[nodiscard]] absl::Status Stream(std::string_view formula, const Inputs& inputs,
@@ -79,6 +91,10 @@ class Pool {
 
   // The plan that Run would follow. Nothing is uploaded, compiled or run.
   [[nodiscard]] absl::StatusOr<Plan> Explain(std::string_view formula, const Inputs& inputs = {},
+                                             const RunOptions& options = {}) const;
+
+  // The same, with each kernel's time over a few runs. No tensor changes.
+  [[nodiscard]] absl::StatusOr<Plan> Profile(std::string_view formula, const Inputs& inputs = {},
                                              const RunOptions& options = {}) const;
 
   // Times other partitionings for up to `budget`, and returns the fastest plan. The team's later
@@ -102,10 +118,10 @@ class Pool {
   [[nodiscard]] absl::StatusOr<PoolStatus> Status() const;
 
  private:
-  explicit Pool(std::shared_ptr<internal::Connection> connection)
-      : connection_(std::move(connection)) {}
+  explicit Pool(std::shared_ptr<internal::Connection> connection);
 
   std::shared_ptr<internal::Connection> connection_;
+  std::shared_ptr<internal::Pipeline> pipeline_;
 };
 
 }  // namespace tilepool::client

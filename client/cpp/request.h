@@ -15,13 +15,11 @@
 
 #include "absl/time/time.h"
 #include "client/cpp/array.h"
+#include "client/cpp/future.h"
 #include "client/cpp/partitioning.h"
 #include "client/cpp/tensor.h"
 
 namespace tilepool::client {
-
-using Value = std::variant<Array, Tensor>;
-using Results = std::map<std::string, Value>;
 
 // A uint64_t among the inputs. Narrower integers would be ambiguous if that were an alternative.
 struct Unsigned {
@@ -33,7 +31,7 @@ struct Unsigned {
 };
 
 // By name: {{"x", array}, {"w", tensor}, {"alpha", 0.5}}.
-using Input = std::variant<Array, Tensor, double, int64_t, bool, Unsigned>;
+using Input = std::variant<Array, Tensor, double, int64_t, bool, Unsigned, Future, Promise>;
 using Inputs = std::vector<std::pair<std::string, Input>>;
 
 // Is told the fraction that is done, on the calling thread.

@@ -23,6 +23,7 @@ int64_t Tensor::byte_count() const { return resident_->byte_count(); }
 const std::string& Tensor::name() const { return resident_->name(); }
 
 absl::StatusOr<Array> Tensor::Download() const {
+  if (absl::Status status = resident_->connection().AwaitSubmitted(); !status.ok()) return status;
   return resident_->Download(absl::InfiniteFuture());
 }
 
@@ -45,6 +46,9 @@ absl::StatusOr<Tensor> Tensor::Transposed() const {
               {.strides = {strides->rbegin(), strides->rend()}});
 }
 
-absl::Status Tensor::Free() const { return resident_->Free(); }
+absl::Status Tensor::Free() const {
+  if (absl::Status status = resident_->connection().AwaitSubmitted(); !status.ok()) return status;
+  return resident_->Free();
+}
 
 }  // namespace tilepool::client

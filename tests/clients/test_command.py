@@ -189,6 +189,10 @@ def test_explain_draws_the_tiling(command):
     )
 
 
+def test_profile_shows_times(command):
+    assert re.search(r"1 +[\d.]+ ms .* Gop/s .* contract", command("profile", MATMUL, "both.npz"))
+
+
 def test_a_plan_draws_each_level_in_a_notebook(pool):
     levels = tp.Partitioning(tp.cubes(m=64, n=32), tp.walk(k=16))
     inputs = dict(a=np.zeros((200, 64), "f"), b=np.zeros((64, 96), "f"))

@@ -19,45 +19,19 @@
 #include "client/cpp/internal/computation.h"
 #include "client/cpp/internal/messages.h"
 #include "client/cpp/internal/resident.h"
+#include "client/cpp/internal/results.h"
 
 namespace tilepool::client::internal {
 namespace {
 
-// A handle has one owner, so a result that is a resident input is a copy of that input.
-Tensor TensorOf(const std::shared_ptr<Connection>& connection, const Inputs& inputs,
-                const v1::Tensor& message) {
-  for (const auto& [name, input] : inputs) {
-    const auto* tensor = std::get_if<Tensor>(&input);
-    if (tensor != nullptr && Resident::Of(*tensor).handle() == message.handle()) return *tensor;
-  }
-  return Resident::Adopt(connection, message);
-}
-
-absl::StatusOr<Results> RunWhole(const std::shared_ptr<Connection>& connection,
-                                 v1::Computation computation, const Inputs& inputs,
+absl::StatusOr<Results> RunWhole(const Owners& owners, v1::Computation computation,
                                  absl::Time deadline) {
   v1::RunRequest request;
   *request.mutable_computation() = std::move(computation);
-  const absl::StatusOr<v1::RunResponse> response = connection->channel().Run(request, deadline);
+  const absl::StatusOr<v1::RunResponse> response =
+      owners.connection->channel().Run(request, deadline);
   if (!response.ok()) return response.status();
-
-  // Every handle gets its owner first, so that it is freed even if a download fails.
-  Results results;
-  for (const v1::Result& result : response->results()) {
-    if (result.has_array()) continue;
-    const v1::Tensor& tensor = result.has_tensor() ? result.tensor() : result.oversized();
-    results.emplace(result.name(), TensorOf(connection, inputs, tensor));
-  }
-  for (const v1::Result& result : response->results()) {
-    if (result.has_tensor()) continue;
-    absl::StatusOr<Array> array =
-        result.has_array()
-            ? FromMessage(result.array())
-            : Resident::Of(std::get<Tensor>(results.at(result.name()))).Download(deadline);
-    if (!array.ok()) return array.status();
-    results.insert_or_assign(result.name(), *std::move(array));
-  }
-  return results;
+  return owners.ResultsOf(response->results(), deadline);
 }
 
 // Writes `first`, and then the arrays that did not fit in it.
@@ -94,8 +68,7 @@ absl::Status Converse(const Channel& channel, Computation computation, const Run
   return channel.RunStream(send, route, absl::Now() + options.timeout);
 }
 
-absl::StatusOr<Results> RunInChunks(const std::shared_ptr<Connection>& connection,
-                                    Computation computation, const Inputs& inputs,
+absl::StatusOr<Results> RunInChunks(const Owners& owners, Computation computation,
                                     const RunOptions& options) {
   Results results;
   std::map<std::string, Assembly> assemblies;
@@ -107,7 +80,7 @@ absl::StatusOr<Results> RunInChunks(const std::shared_ptr<Connection>& connectio
       return found->second.Add(response.chunk().data());
     }
     if (result.has_tensor()) {
-      results.emplace(result.name(), TensorOf(connection, inputs, result.tensor()));
+      results.emplace(result.name(), owners.TensorOf(result.tensor()));
     } else if (result.has_array()) {
       absl::StatusOr<Assembly> assembly = Assembly::Start(result.array());
       if (!assembly.ok()) return assembly.status();
@@ -115,8 +88,8 @@ absl::StatusOr<Results> RunInChunks(const std::shared_ptr<Connection>& connectio
     }
     return absl::OkStatus();
   };
-  absl::Status status =
-      Converse(connection->channel(), std::move(computation), options, /*blocks=*/false, receive);
+  absl::Status status = Converse(owners.connection->channel(), std::move(computation), options,
+                                 /*blocks=*/false, receive);
   if (!status.ok()) return status;
   for (const auto& [name, assembly] : assemblies) {
     absl::StatusOr<Array> array = assembly.Finish();
@@ -129,16 +102,20 @@ absl::StatusOr<Results> RunInChunks(const std::shared_ptr<Connection>& connectio
 }  // namespace
 
 absl::StatusOr<Results> Run(const std::shared_ptr<Connection>& connection, std::string_view formula,
-                            const Inputs& inputs, const RunOptions& options) {
+                            const Inputs& inputs, const RunOptions& options,
+                            const Compiled* function) {
   auto computation = Compose(*connection, formula, inputs, options, kChunkBytes);
   if (!computation.ok()) return computation.status();
+  if (function != nullptr) computation->message.set_function(function->handle);
   RequestNumber number(*connection);
   computation->message.set_request_number(number.value());
+  const Owners owners{.connection = connection,
+                      .inputs = inputs,
+                      .fixed = function != nullptr ? &function->residents : nullptr};
   absl::StatusOr<Results> results =
       computation->deferred.empty() && !options.progress
-          ? RunWhole(connection, std::move(computation->message), inputs,
-                     absl::Now() + options.timeout)
-          : RunInChunks(connection, *std::move(computation), inputs, options);
+          ? RunWhole(owners, std::move(computation->message), absl::Now() + options.timeout)
+          : RunInChunks(owners, *std::move(computation), options);
   if (results.ok()) number.MarkOwned();
   return results;
 }
@@ -193,6 +170,38 @@ absl::StatusOr<Plan> Tune(Connection& connection, std::string_view formula, cons
   absl::Status status = connection.channel().Tune(send, receive, absl::Now() + options.timeout);
   if (!status.ok()) return status;
   return plan;
+}
+
+absl::StatusOr<Plan> Profile(Connection& connection, std::string_view formula, const Inputs& inputs,
+                             const RunOptions& options) {
+  auto computation = Compose(connection, formula, inputs, options, kChunkBytes);
+  if (!computation.ok()) return computation.status();
+  v1::ProfileRequest first;
+  *first.mutable_computation() = std::move(computation->message);
+  const auto send = [&](Channel::Write<v1::ProfileRequest> write) {
+    WriteWithChunks(first, computation->deferred, write);
+  };
+  const auto response = connection.channel().Profile(send, absl::Now() + options.timeout);
+  if (!response.ok()) return response.status();
+  return FromMessage(response->plan());
+}
+
+absl::StatusOr<std::shared_ptr<const Compiled>> Compile(
+    const std::shared_ptr<Connection>& connection, std::string_view formula, const Inputs& inputs,
+    const RunOptions& options) {
+  auto computation = Compose(*connection, formula, inputs, options, kChunkBytes);
+  if (!computation.ok()) return computation.status();
+  RequestNumber number(*connection);
+  v1::CompileRequest first;
+  *first.mutable_computation() = std::move(computation->message);
+  first.mutable_computation()->set_request_number(number.value());
+  const auto send = [&](Channel::Write<v1::CompileRequest> write) {
+    WriteWithChunks(first, computation->deferred, write);
+  };
+  const auto response = connection->channel().Compile(send, absl::Now() + options.timeout);
+  if (!response.ok()) return response.status();
+  number.MarkOwned();
+  return std::make_shared<const Compiled>(connection, *response, inputs, options);
 }
 
 absl::StatusOr<Tensor> Put(const std::shared_ptr<Connection>& connection, const Value& value,

@@ -12,15 +12,18 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "client/cpp/internal/compiled.h"
 #include "client/cpp/internal/connection.h"
 #include "client/cpp/plan.h"
 #include "client/cpp/request.h"
 
 namespace tilepool::client::internal {
 
-// Takes one unary call when the inputs are small, and otherwise a stream.
+// Takes one unary call when the inputs are small, and otherwise a stream. The call of a
+// `function` has no formula, and only that function's options.
 absl::StatusOr<Results> Run(const std::shared_ptr<Connection>& connection, std::string_view formula,
-                            const Inputs& inputs, const RunOptions& options);
+                            const Inputs& inputs, const RunOptions& options,
+                            const Compiled* function = nullptr);
 
 absl::Status Stream(Connection& connection, std::string_view formula, const Inputs& inputs,
                     const RunOptions& options, absl::FunctionRef<absl::Status(Block)> receive);
@@ -30,6 +33,13 @@ absl::StatusOr<Plan> Explain(Connection& connection, std::string_view formula, c
 
 absl::StatusOr<Plan> Tune(Connection& connection, std::string_view formula, const Inputs& inputs,
                           const RunOptions& options, absl::Duration budget);
+
+absl::StatusOr<Plan> Profile(Connection& connection, std::string_view formula, const Inputs& inputs,
+                             const RunOptions& options);
+
+absl::StatusOr<std::shared_ptr<const Compiled>> Compile(
+    const std::shared_ptr<Connection>& connection, std::string_view formula, const Inputs& inputs,
+    const RunOptions& options);
 
 absl::StatusOr<Tensor> Put(const std::shared_ptr<Connection>& connection, const Value& value,
                            const PutOptions& options);

@@ -146,6 +146,21 @@ class Channel::Stub {
     return response;
   }
 
+  // For a call that takes a stream, and has one response.
+  template <typename Request, typename Response>
+  absl::StatusOr<Response> Gathering(std::unique_ptr<grpc::ClientWriter<Request>> (
+                                         Service::*method)(grpc::ClientContext*, Response*),
+                                     Send<Request> send, absl::Time deadline) {
+    Response response;
+    absl::Status status = Call(deadline, Twice::kMayHarm, [&](Service& service, Context& context) {
+      const auto writer = (service.*method)(context.get(), &response);
+      WriteAll<Request>(*writer, send);
+      return FromGrpc(writer->Finish());
+    });
+    if (!status.ok()) return status;
+    return response;
+  }
+
  private:
   Service service_;
   const std::string token_;
@@ -169,6 +184,36 @@ absl::Status Channel::RunStream(Send<v1::RunStreamRequest> send,
   });
 }
 
+absl::Status Channel::Submit(
+    absl::FunctionRef<void(Write<v1::SubmitRequest>, const std::stop_token&)> send,
+    Receive<v1::SubmitResponse> receive) const {
+  return stub_->Call(
+      absl::InfiniteFuture(), Twice::kMayHarm, [&](Service& service, Context& context) {
+        const auto stream = service.Submit(context.get());
+        absl::Status status;
+        {
+          const std::jthread writer([&](const std::stop_token& is_over) {
+            WriteAll<v1::SubmitRequest>(
+                *stream, [&](Write<v1::SubmitRequest> write) { send(write, is_over); });
+          });
+          for (v1::SubmitResponse response; stream->Read(&response);)
+            status.Update(receive(response));
+        }
+        status.Update(FromGrpc(stream->Finish()));
+        return status;
+      });
+}
+
+absl::StatusOr<v1::CompileResponse> Channel::Compile(Send<v1::CompileRequest> send,
+                                                     absl::Time deadline) const {
+  return stub_->Gathering(&Service::Compile, send, deadline);
+}
+
+absl::StatusOr<v1::ProfileResponse> Channel::Profile(Send<v1::ProfileRequest> send,
+                                                     absl::Time deadline) const {
+  return stub_->Gathering(&Service::Profile, send, deadline);
+}
+
 absl::StatusOr<v1::ExplainResponse> Channel::Explain(const v1::ExplainRequest& request,
                                                      absl::Time deadline) const {
   return stub_->Unary(&Service::Explain, request, deadline);
@@ -184,15 +229,7 @@ absl::Status Channel::Tune(Send<v1::TuneRequest> send, Receive<v1::TuneResponse>
 }
 
 absl::StatusOr<v1::PutResponse> Channel::Put(Send<v1::PutRequest> send) const {
-  v1::PutResponse response;
-  absl::Status status =
-      stub_->Call(absl::InfiniteFuture(), Twice::kMayHarm, [&](Service& service, Context& context) {
-        const auto writer = service.Put(context.get(), &response);
-        WriteAll<v1::PutRequest>(*writer, send);
-        return FromGrpc(writer->Finish());
-      });
-  if (!status.ok()) return status;
-  return response;
+  return stub_->Gathering(&Service::Put, send, absl::InfiniteFuture());
 }
 
 absl::Status Channel::Download(const v1::DownloadRequest& request,

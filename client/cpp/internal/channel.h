@@ -47,6 +47,14 @@ class Channel {
   [[nodiscard]] absl::Status RunStream(Send<v1::RunStreamRequest> send,
                                        Receive<v1::RunStreamResponse> receive,
                                        absl::Time deadline) const;
+  // `send` runs on another thread, until it returns. It is told when the server has ended the call.
+  [[nodiscard]] absl::Status Submit(
+      absl::FunctionRef<void(Write<v1::SubmitRequest>, const std::stop_token&)> send,
+      Receive<v1::SubmitResponse> receive) const;
+  [[nodiscard]] absl::StatusOr<v1::CompileResponse> Compile(Send<v1::CompileRequest> send,
+                                                            absl::Time deadline) const;
+  [[nodiscard]] absl::StatusOr<v1::ProfileResponse> Profile(Send<v1::ProfileRequest> send,
+                                                            absl::Time deadline) const;
   [[nodiscard]] absl::StatusOr<v1::ExplainResponse> Explain(const v1::ExplainRequest& request,
                                                             absl::Time deadline) const;
   [[nodiscard]] absl::Status Tune(Send<v1::TuneRequest> send, Receive<v1::TuneResponse> receive,

@@ -10,8 +10,10 @@
 #include "absl/algorithm/container.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
 #include "client/cpp/internal/bytes.h"
 #include "client/cpp/internal/messages.h"
+#include "client/cpp/internal/outcome.h"
 #include "client/cpp/internal/resident.h"
 
 namespace tilepool::client::internal {
@@ -35,9 +37,42 @@ void SetOptions(const RunOptions& options, v1::Computation& message) {
 
 }  // namespace
 
+std::optional<Promise> PromiseIn(const Input& input) {
+  if (const auto* future = std::get_if<Future>(&input)) return Promise{.future = *future};
+  const auto* promise = std::get_if<Promise>(&input);
+  return promise != nullptr ? std::optional(*promise) : std::nullopt;
+}
+
+absl::Status KeepPromise(const Promise& promise, v1::Input& message) {
+  const absl::StatusOr<Value> value = Outcome::Of(promise.future).ValueOf(promise.name);
+  if (!value.ok()) return value.status();
+  const auto* tensor = std::get_if<Tensor>(&*value);
+  if (tensor == nullptr)
+    return absl::InvalidArgumentError(absl::StrCat(
+        "input ", message.name(), " is a result of an earlier request that was not kept"));
+  message.set_handle(Resident::Of(*tensor).handle());
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Computation> Compose(Connection& connection, std::string_view formula,
                                     const Inputs& inputs, const RunOptions& options, size_t room) {
-  absl::StatusOr<std::string> session = connection.Prepare(options.timeout);
+  if (absl::Status status = connection.AwaitSubmitted(options.timeout); !status.ok()) return status;
+  absl::StatusOr<Computation> computation =
+      ComposeAtOnce(connection, formula, inputs, options, room);
+  for (int i = 0; computation.ok() && i < computation->message.inputs_size(); ++i) {
+    const std::optional<Promise> promise = PromiseIn(inputs[i].second);
+    if (!promise) continue;
+    if (absl::Status status = KeepPromise(*promise, *computation->message.mutable_inputs(i));
+        !status.ok())
+      return status;
+  }
+  return computation;
+}
+
+absl::StatusOr<Computation> ComposeAtOnce(Connection& connection, std::string_view formula,
+                                          const Inputs& inputs, const RunOptions& options,
+                                          size_t room) {
+  absl::StatusOr<std::string> session = connection.PrepareAtOnce(options.timeout);
   if (!session.ok()) return session.status();
   Computation computation;
   computation.message.set_formula(formula);
@@ -57,6 +92,13 @@ absl::StatusOr<Computation> Compose(Connection& connection, std::string_view for
       input.set_large_integer(large->value);
     } else if (const auto* condition = std::get_if<bool>(&value)) {
       input.set_condition(*condition);
+    } else if (const std::optional<Promise> promise = PromiseIn(value)) {
+      const Outcome& earlier = Outcome::Of(promise->future);
+      if (!earlier.IsFrom(connection))
+        return absl::InvalidArgumentError(
+            absl::StrCat("input ", name, " is a future of another pool"));
+      input.mutable_promise()->set_request_number(earlier.number());
+      input.mutable_promise()->set_name(promise->name);
     } else {
       const auto& array = std::get<Array>(value);
       if (absl::Status status = Describe(array, name, *input.mutable_array()); !status.ok()) {

@@ -4,6 +4,7 @@
 #define CLIENT_CPP_INTERNAL_COMPUTATION_H_
 
 #include <cstddef>
+#include <optional>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -21,9 +22,21 @@ struct Computation {
   std::vector<std::pair<std::string_view, std::string_view>> deferred;
 };
 
-// Arrays go inside the message until they would pass `room` bytes.
+// Arrays go inside the message until they would pass `room` bytes. It waits for the requests that
+// were submitted, and so for the futures among the inputs.
 absl::StatusOr<Computation> Compose(Connection& connection, std::string_view formula,
                                     const Inputs& inputs, const RunOptions& options, size_t room);
+
+// The same without waiting. A future's input has a promise, until KeepPromise is called for it.
+absl::StatusOr<Computation> ComposeAtOnce(Connection& connection, std::string_view formula,
+                                          const Inputs& inputs, const RunOptions& options,
+                                          size_t room);
+
+// What a future or a promise stands for.
+std::optional<Promise> PromiseIn(const Input& input);
+
+// Waits for the promised tensor, and gives `message` its handle.
+absl::Status KeepPromise(const Promise& promise, v1::Input& message);
 
 }  // namespace tilepool::client::internal
 

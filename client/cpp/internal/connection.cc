@@ -55,6 +55,11 @@ Connection::Connection(const Endpoint& endpoint, std::unique_ptr<PrivateServer> 
       tender_([this](const std::stop_token& stop) { TendUntil(stop); }) {}
 
 absl::StatusOr<std::string> Connection::Prepare(absl::Duration timeout) {
+  if (absl::Status status = AwaitSubmitted(timeout); !status.ok()) return status;
+  return PrepareAtOnce(timeout);
+}
+
+absl::StatusOr<std::string> Connection::PrepareAtOnce(absl::Duration timeout) {
   absl::StatusOr<std::string> session = session_.Held();
   {
     const std::scoped_lock lock(debts_mutex_);
@@ -63,6 +68,33 @@ absl::StatusOr<std::string> Connection::Prepare(absl::Duration timeout) {
   // The request may need the memory of those that were abandoned.
   Sweep(std::min(timeout, kErrandLimit));
   return session;
+}
+
+void Connection::NoteSubmitted() {
+  const std::scoped_lock lock(submitted_mutex_);
+  ++submitted_;
+}
+
+void Connection::NoteFinished() {
+  const std::scoped_lock lock(submitted_mutex_);
+  ++finished_;
+  has_finished_.notify_all();
+}
+
+absl::Status Connection::AwaitSubmitted(absl::Duration timeout) {
+  constexpr absl::Duration kLongestWait =
+      absl::Hours(24 * 365);  // A clock's ticks must not overflow.
+  std::unique_lock lock(submitted_mutex_);
+  const auto are_done = [this, count = submitted_] { return finished_ >= count; };
+  if (has_finished_.wait_for(lock, absl::ToChronoNanoseconds(std::min(timeout, kLongestWait)),
+                             are_done))
+    return absl::OkStatus();
+  return absl::DeadlineExceededError("submitted requests are still under way");
+}
+
+void Connection::Abandon(uint64_t number) {
+  const std::scoped_lock lock(debts_mutex_);
+  abandoned_.push_back(number);
 }
 
 void Connection::Drop(std::string handle, int64_t bytes) {
@@ -108,9 +140,7 @@ void Connection::TendUntil(const std::stop_token& stop) {
 }
 
 RequestNumber::~RequestNumber() {
-  if (is_owned_) return;
-  const std::scoped_lock lock(connection_.debts_mutex_);
-  connection_.abandoned_.push_back(value_);
+  if (!is_owned_) connection_.Abandon(value_);
 }
 
 }  // namespace tilepool::client::internal

@@ -4,6 +4,7 @@
 #define CLIENT_CPP_INTERNAL_CONNECTION_H_
 
 #include <atomic>
+#include <condition_variable>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -30,8 +31,20 @@ class Connection {
 
   [[nodiscard]] const Channel& channel() const { return channel_; }
 
-  // Call this before a request that may make tensors. Returns the session to name in it.
-  absl::StatusOr<std::string> Prepare(absl::Duration timeout = kErrandLimit);
+  // Call this before a request that may make tensors. Returns the session to name in it, once
+  // the requests that were submitted are done.
+  absl::StatusOr<std::string> Prepare(absl::Duration timeout = absl::InfiniteDuration());
+  // The same for a request that is submitted, and so does not wait for them.
+  absl::StatusOr<std::string> PrepareAtOnce(absl::Duration timeout);
+
+  // Submitted requests finish in order.
+  void NoteSubmitted();
+  void NoteFinished();
+  absl::Status AwaitSubmitted(absl::Duration timeout = absl::InfiniteDuration());
+
+  uint64_t NewRequestNumber() { return ++last_request_number_; }
+  // Has the server stop that request, and drop what it made.
+  void Abandon(uint64_t number);
 
   // Has a tensor freed: now if much memory is waiting, and otherwise soon, along with others.
   void Drop(std::string handle, int64_t bytes);
@@ -40,8 +53,6 @@ class Connection {
   void Sweep(absl::Duration limit);
 
  private:
-  friend class RequestNumber;
-
   void TendUntil(const std::stop_token& stop);
 
   // Each member is used by those below it, and so is destroyed after them.
@@ -49,6 +60,11 @@ class Connection {
   Channel channel_;
   Session session_;
   std::atomic<uint64_t> last_request_number_ = 0;
+
+  std::mutex submitted_mutex_;  // Guards the two counts.
+  std::condition_variable has_finished_;
+  int64_t submitted_ = 0;
+  int64_t finished_ = 0;
 
   std::timed_mutex sweep_mutex_;  // Held while a batch is being freed. Taken before the next.
   std::mutex debts_mutex_;        // Guards the three below. An entry goes once it is confirmed.
@@ -64,7 +80,7 @@ class Connection {
 class RequestNumber {
  public:
   explicit RequestNumber(Connection& connection)
-      : connection_(connection), value_(++connection.last_request_number_) {}
+      : connection_(connection), value_(connection.NewRequestNumber()) {}
   RequestNumber(const RequestNumber&) = delete;
   RequestNumber& operator=(const RequestNumber&) = delete;
   ~RequestNumber();

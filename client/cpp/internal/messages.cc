@@ -93,7 +93,9 @@ RepeatedPtrField<v1::Tile> ToMessage(const Tiles& tiles) {
 }
 
 Plan FromMessage(const v1::Plan& message) {
-  Plan plan = {.device = message.device(), .workspace_bytes = message.workspace_bytes()};
+  Plan plan = {.device = message.device(),
+               .workspace_bytes = message.workspace_bytes(),
+               .omitted_kernels = message.omitted_kernels()};
   for (const v1::Kernel& kernel : message.kernels()) {
     plan.kernels.push_back({.result = kernel.result(),
                             .family = kernel.family(),
@@ -101,7 +103,12 @@ Plan FromMessage(const v1::Plan& message) {
                             .partitioning = FromMessage(kernel.partitioning()),
                             .grid = kernel.grid(),
                             .leaf = static_cast<Leaf>(kernel.leaf()),
-                            .source = kernel.source()});
+                            .source = kernel.source(),
+                            .lines = {kernel.lines().begin(), kernel.lines().end()},
+                            .bytes = kernel.bytes(),
+                            .operations = kernel.operations(),
+                            .notes = {kernel.notes().begin(), kernel.notes().end()}});
+    if (kernel.has_seconds()) plan.kernels.back().seconds = kernel.seconds();
   }
   return plan;
 }

@@ -28,6 +28,7 @@ class Resident {
   Resident& operator=(const Resident&) = delete;
   ~Resident();
 
+  [[nodiscard]] Connection& connection() const { return *connection_; }
   [[nodiscard]] const std::string& handle() const { return handle_; }
   [[nodiscard]] const Shape& shape() const { return shape_; }
   [[nodiscard]] Dtype dtype() const { return dtype_; }

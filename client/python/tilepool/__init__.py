@@ -7,6 +7,8 @@ with tp.connect() as pool:
 """
 
 from ._errors import Error
+from ._function import Function
+from ._future import Future
 from ._partitioning import Partitioning, cubes, planes, units, walk
 from ._plan import Plan
 from ._pool import Pool, connect
@@ -15,6 +17,8 @@ from ._tensor import Tensor
 
 __all__ = [
     "Error",
+    "Function",
+    "Future",
     "Partitioning",
     "Plan",
     "Pool",

@@ -5,11 +5,12 @@ from __future__ import annotations
 import contextlib
 import functools
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import filterfalse
 from typing import Any
 
+from google.protobuf.message import Message
 from numpy.typing import NDArray
 
 from . import _arrays, _dtypes, _framing, _plan
@@ -21,6 +22,7 @@ from ._request import Deferred, Request
 from ._tensor import Tensor
 
 Results = dict[str, Any]  # Arrays and tensors, by name.
+Wanted = tuple[str, ...] | None  # The outputs, if they were named.
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,9 +34,22 @@ class Block:
     array: NDArray[Any]
 
 
-def run_whole(connection: Connection, request: Request, timeout: float | None) -> Results:
-    """Serves a request that has no deferred array."""
-    return connection.numbered(lambda number: _run_whole(connection, request, number, timeout))
+def run(
+    connection: Connection, request: Request, wanted: Wanted, timeout: float | None, progress: bool
+) -> Any:
+    """In one call if the request is small, and otherwise over a stream."""
+    if request.deferred or progress:
+        connection.prepare(timeout)
+        return returned(run_in_chunks(connection, request, timeout, progress), wanted)
+    results = connection.numbered(lambda number: _run_whole(connection, request, number, timeout))
+    return returned(results, wanted)
+
+
+def returned(results: Results, wanted: Wanted) -> Any:
+    """The one result, or else a dict of those that were asked for."""
+    if wanted is None:
+        return next(iter(results.values()))
+    return {name: results[name] for name in wanted}
 
 
 def run_in_chunks(
@@ -50,8 +65,14 @@ def _run_whole(
 ) -> Results:
     deadline = None if timeout is None else time.monotonic() + timeout
     response = connection.run(request.serialize(number), timeout)
+    return results_of(connection, request, pb.RunResponse.FromString(response).results, deadline)
+
+
+def results_of(
+    connection: Connection, request: Request, messages: Sequence[pb.Result], deadline: float | None
+) -> Results:
     results: Results = {}
-    for result in pb.RunResponse.FromString(response).results[:]:
+    for result in messages[:]:
         kind = result.WhichOneof("value")
         if kind == "array":
             results[result.name] = _arrays.from_message(result.array)
@@ -132,6 +153,22 @@ def tune(
     return _plan.from_message(response.plan)
 
 
+def compile_function(
+    connection: Connection, request: Request, number: int, timeout: float | None
+) -> pb.CompileResponse:
+    first = pb.CompileRequest.FromString(request.serialize(number))
+    requests = functools.partial(_with_chunks, first, request.deferred)
+    (response,) = connection.channel.stream("Compile", requests, timeout)
+    return pb.CompileResponse.FromString(response)
+
+
+def profile(connection: Connection, request: Request, timeout: float | None) -> _plan.Plan:
+    first = pb.ProfileRequest.FromString(request.serialize())
+    requests = functools.partial(_with_chunks, first, request.deferred)
+    (response,) = connection.channel.stream("Profile", requests, timeout)
+    return _plan.from_message(pb.ProfileResponse.FromString(response).plan)
+
+
 def copy(connection: Connection, start: pb.PutStart) -> Tensor:
     """`start` names the tensor to copy."""
     return _put(
@@ -204,12 +241,14 @@ def _tensor(connection: Connection, request: Request, message: pb.Tensor) -> Ten
     return Tensor(connection, message) if resident is None else resident
 
 
-def _with_chunks(
-    first: pb.RunStreamRequest | pb.TuneRequest, deferred: Deferred
-) -> Iterator[bytes]:
+def _with_chunks(first: Message, deferred: Deferred) -> Iterator[bytes]:
     """gRPC's thread holds this until after the call, so it must refer to no Tensor."""
     yield first.SerializeToString()
-    envelope = type(first)()
+    yield from chunk_messages(type(first)(), deferred)
+
+
+def chunk_messages(envelope: Message, deferred: Deferred) -> Iterator[bytes]:
+    """`envelope` is an empty message that has a field `chunk`."""
     for name, array, dtype in deferred:
         path = (envelope, "chunk"), (pb.Chunk(name=name), "data")
         for data in _arrays.chunks(array, dtype):

@@ -40,6 +40,8 @@ _OPTIONS = [
 ]
 # gRPC finds a proxy by the server's name in https_proxy and the like, or else by its address.
 _NO_PROXY = [("grpc.enable_http_proxy", 0), ("grpc.address_http_proxy_enabled_addresses", "")]
+CODE_NAMES = {code.value[0]: code.name for code in grpc.StatusCode}
+
 _LONGEST_TIMEOUT = 1e8  # Seconds. gRPC takes a far longer one for a deadline in the past.
 _SHORT_DOWNLOAD_BYTES = 1 << 20  # Well within the flow-control window.
 
@@ -48,7 +50,7 @@ _UNARY = [
     *("CloseSession", "Explain", "Free", "GetStatus", "GetTensor"),
     *("ListTensors", "Put", "Run", "View"),
 ]
-_TWO_WAY = ["OpenSession", "Put", "RunStream", "Tune"]
+_TWO_WAY = ["Compile", "OpenSession", "Profile", "Put", "RunStream", "Submit", "Tune"]
 
 
 class Channel:

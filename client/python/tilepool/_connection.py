@@ -16,6 +16,7 @@ from ._channel import Channel
 from ._credentials import Endpoint
 from ._errors import Error
 from ._ledger import Ledger
+from ._pipeline import Pipeline
 from ._private_server import private_server
 from ._proto import tilepool_pb2 as pb
 from ._session import ERRAND_SECONDS, Session
@@ -34,28 +35,44 @@ class Connection:
         """With no endpoint, starts a private server."""
         _fork.check()
         self.ledger = Ledger()
-        self._request_numbers = itertools.count(1)
+        self.next_number = itertools.count(1).__next__  # For a request.
         self._resources = _Resources(endpoint)
         self.channel = self._resources.channel
         self._session = self._resources.session
+        self.pipeline = Pipeline(self.channel)
         start_thread(_tend, weakref.ref(self), self._resources)
 
     def prepare(self, timeout: float | None = None) -> str:
         """Call this before a request that may allocate. Returns the session to name in it."""
-        session = self.session()
+        session = self.session(timeout)
         if self.ledger.is_pressing():
             self.sweep(ERRAND_SECONDS if timeout is None else min(timeout, ERRAND_SECONDS))
         return session
 
-    def session(self) -> str:
-        return self._session.held()
+    def session(self, timeout: float | None = None) -> str:
+        """For a request that must see the effects of those that were submitted."""
+        session = self._session.held()
+        if self.pipeline.entries:
+            self.pipeline.drain(timeout)
+        return session
+
+    def session_at_once(self) -> str:
+        """For a request that is submitted."""
+        session = self._session.held()
+        if self.ledger.has_debts() and self.ledger.is_pressing():
+            self.sweep(ERRAND_SECONDS)
+        return session
+
+    def await_submitted(self, timeout: float | None = None) -> None:
+        _fork.check()
+        self.pipeline.drain(timeout)
 
     def numbered(self, request: Callable[[int], _T]) -> _T:
         """Gives a number to a request that may make handles, which it must hand to Tensors.
 
         If it fails or is interrupted, the server is told to drop whatever it made for that number.
         """
-        number = next(self._request_numbers)
+        number = self.next_number()
         try:
             return request(number)
         except BaseException:

@@ -16,7 +16,7 @@ def head(size: int, *path: tuple[Message, str]) -> bytes:
     inner = b""
     for message, field in reversed(path):
         tag = message.DESCRIPTOR.fields_by_name[field].number << 3 | _LENGTH_DELIMITED
-        inner = message.SerializeToString() + _varint(tag) + _varint(len(inner) + size) + inner
+        inner = message.SerializeToString() + varint(tag) + varint(len(inner) + size) + inner
     return inner
 
 
@@ -31,7 +31,7 @@ def tail(serialized: bytes, *path: tuple[Message, str]) -> memoryview | None:
     return None
 
 
-def _varint(number: int) -> bytes:
+def varint(number: int) -> bytes:
     encoded = bytearray()
     while number > 0x7F:
         encoded.append(number & 0x7F | 0x80)

@@ -8,13 +8,15 @@ from typing import Any
 
 from numpy.typing import DTypeLike
 
-from . import _arrays, _calls, _dtypes, _status
+from . import _arrays, _calls, _dtypes, _status, _submission
 from ._calls import Block
 from ._connection import Connection
 from ._credentials import File, endpoint
 from ._errors import ArgumentError, names, text
 from ._formulas import attention, conv, einsum, recipes, softmax, uniform
 from ._formulas.formula import Formula
+from ._function import Function
+from ._future import Future
 from ._plan import Plan
 from ._proto import tilepool_pb2 as pb
 from ._request import Inputs, Partitionings, Request, SpaceLike
@@ -72,14 +74,60 @@ class Pool:
         """
         connection = self._connection
         wanted = None if outputs is None else names(outputs, "outputs")
-        request = Request(connection.session(), formula, inputs)
+        request = Request(connection.session(timeout), formula, inputs)
         request.set_options(space, partitioning, wanted, keep, device, tf32)
-        if request.deferred or progress:
-            connection.prepare(timeout)
-            results = _calls.run_in_chunks(connection, request, timeout, progress)
-        else:
-            results = _calls.run_whole(connection, request, timeout)
-        return results.popitem()[1] if wanted is None else {name: results[name] for name in wanted}
+        return _calls.run(connection, request, wanted, timeout, progress)
+
+    def submit(
+        self,
+        formula: str,
+        inputs: Inputs | None = None,
+        *,
+        space: SpaceLike | None = None,
+        partitioning: Partitionings | None = None,
+        outputs: Iterable[str] | None = None,
+        keep: bool | Iterable[str] = False,
+        device: str | None = None,
+        tf32: bool = False,
+        timeout: float | None = None,
+    ) -> Future:
+        """As `run`, but returns at once, unless 256 requests or 64 MiB are under way already.
+
+        A pool's submitted requests take effect in order, and its later calls see them. `timeout`
+        counts from when those before it are done.
+        """
+        wanted = None if outputs is None else names(outputs, "outputs")
+        request = Request(self._connection.session_at_once(), formula, inputs, takes_promises=True)
+        request.set_options(space, partitioning, wanted, keep, device, tf32)
+        return _submission.submit(self._connection, request, wanted, timeout)
+
+    def compile(
+        self,
+        formula: str,
+        inputs: Inputs | None = None,
+        *,
+        space: SpaceLike | None = None,
+        partitioning: Partitionings | None = None,
+        outputs: Iterable[str] | None = None,
+        keep: bool | Iterable[str] = False,
+        device: str | None = None,
+        tf32: bool = False,
+        timeout: float | None = None,
+    ) -> Function:
+        """Compiles a formula now, and runs nothing. A call sends only the inputs that it replaces.
+
+        The options hold for every call, and `timeout` for compiling too.
+        """
+        connection = self._connection
+        wanted = None if outputs is None else names(outputs, "outputs")
+        request = Request(connection.prepare(timeout), formula, inputs)
+        request.set_options(space, partitioning, wanted, keep, device, tf32)
+
+        def make(number: int) -> Function:
+            response = _calls.compile_function(connection, request, number, timeout)
+            return Function(connection, request, response, wanted, timeout)
+
+        return connection.numbered(make)
 
     def stream(
         self,
@@ -122,6 +170,25 @@ class Pool:
         request = Request(self._connection.prepare(timeout), formula, inputs, room=0)
         request.set_options(space, partitioning, wanted, keep, device, tf32)
         return _calls.explain(self._connection, request, timeout)
+
+    def profile(
+        self,
+        formula: str,
+        inputs: Inputs | None = None,
+        *,
+        space: SpaceLike | None = None,
+        partitioning: Partitionings | None = None,
+        outputs: Iterable[str] | None = None,
+        keep: bool | Iterable[str] = False,
+        device: str | None = None,
+        tf32: bool = False,
+        timeout: float | None = None,
+    ) -> Plan:
+        """As `explain`, but runs the plan a few times to time each kernel. No tensor changes."""
+        wanted = None if outputs is None else names(outputs, "outputs")
+        request = Request(self._connection.prepare(timeout), formula, inputs)
+        request.set_options(space, partitioning, wanted, keep, device, tf32)
+        return _calls.profile(self._connection, request, timeout)
 
     def tune(
         self,

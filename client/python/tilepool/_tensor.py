@@ -107,6 +107,7 @@ class Tensor:
         if (claim := self._claim) is None:
             return
         if not self._connection.channel.closed:
+            self._connection.await_submitted()
             request = pb.FreeRequest(handles=[self._handle])
             self._connection.channel.call("Free", request.SerializeToString())
         self._connection.ledger.release(claim)
@@ -160,6 +161,7 @@ class Tensor:
         return self.numpy().item()
 
     def _download(self, timeout: float | None) -> NDArray[Any]:
+        self._connection.await_submitted(timeout)
         assembly = Assembly(self._dtype, self._shape)
         request = pb.DownloadRequest(handle=self._handle).SerializeToString()
         responses = self._connection.channel.download(request, self.nbytes, timeout)

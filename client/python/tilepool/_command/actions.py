@@ -9,6 +9,7 @@ from argparse import Namespace
 
 from .. import _calls, _dtypes, _text
 from .._errors import ArgumentError
+from .._plan import Plan
 from .._pool import Pool, connect
 from .._request import Request
 from .._tensor import Tensor
@@ -61,6 +62,17 @@ def explain(options: Namespace) -> None:
     pool, request = _prepare(options)
     with pool:
         plan = _calls.explain(pool._connection, request, options.timeout)
+    _show(plan, options)
+
+
+def profile(options: Namespace) -> None:
+    pool, request = _prepare(options)
+    with pool:
+        plan = _calls.profile(pool._connection, request, options.timeout)
+    _show(plan, options)
+
+
+def _show(plan: Plan, options: Namespace) -> None:
     if options.svg:
         try:
             options.svg.write_text(plan._repr_svg_(), encoding="utf-8")

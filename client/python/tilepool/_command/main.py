@@ -73,9 +73,12 @@ def _parse(words: Sequence[str]) -> argparse.Namespace:
     run = verb("run", actions.run, "run a formula")
     _add_request(run)
     run.add_argument("-o", "--output", type=Path, metavar="FILE", help=".npy, .npz or .safetensors")
-    explain = verb("explain", actions.explain, "show a formula's plan, and run nothing")
-    _add_request(explain)
-    explain.add_argument("--svg", type=Path, metavar="FILE", help="draw the tiling")
+    for planner in (
+        verb("explain", actions.explain, "show a formula's plan, and run nothing"),
+        verb("profile", actions.profile, "time each kernel of a formula, and change no tensor"),
+    ):
+        _add_request(planner)
+        planner.add_argument("--svg", type=Path, metavar="FILE", help="draw the tiling")
     verb("status", actions.status, "show the devices and, to an admin, the teams")
     verb("ls", actions.list_names, "list the team's named tensors")
     verb("rm", actions.remove, "free named tensors").add_argument("names", nargs="+")

@@ -194,7 +194,7 @@ class Partitioning(_message.Message):
     def __init__(self, levels: _Optional[_Iterable[_Union[Level, _Mapping]]] = ..., grid: _Optional[int] = ..., leaf: _Optional[_Union[Leaf, str]] = ...) -> None: ...
 
 class Input(_message.Message):
-    __slots__ = ("name", "array", "handle", "real", "integer", "condition", "large_integer")
+    __slots__ = ("name", "array", "handle", "real", "integer", "condition", "large_integer", "promise")
     NAME_FIELD_NUMBER: _ClassVar[int]
     ARRAY_FIELD_NUMBER: _ClassVar[int]
     HANDLE_FIELD_NUMBER: _ClassVar[int]
@@ -202,6 +202,7 @@ class Input(_message.Message):
     INTEGER_FIELD_NUMBER: _ClassVar[int]
     CONDITION_FIELD_NUMBER: _ClassVar[int]
     LARGE_INTEGER_FIELD_NUMBER: _ClassVar[int]
+    PROMISE_FIELD_NUMBER: _ClassVar[int]
     name: str
     array: Array
     handle: str
@@ -209,10 +210,19 @@ class Input(_message.Message):
     integer: int
     condition: bool
     large_integer: int
-    def __init__(self, name: _Optional[str] = ..., array: _Optional[_Union[Array, _Mapping]] = ..., handle: _Optional[str] = ..., real: _Optional[float] = ..., integer: _Optional[int] = ..., condition: _Optional[bool] = ..., large_integer: _Optional[int] = ...) -> None: ...
+    promise: Promise
+    def __init__(self, name: _Optional[str] = ..., array: _Optional[_Union[Array, _Mapping]] = ..., handle: _Optional[str] = ..., real: _Optional[float] = ..., integer: _Optional[int] = ..., condition: _Optional[bool] = ..., large_integer: _Optional[int] = ..., promise: _Optional[_Union[Promise, _Mapping]] = ...) -> None: ...
+
+class Promise(_message.Message):
+    __slots__ = ("request_number", "name")
+    REQUEST_NUMBER_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    request_number: int
+    name: str
+    def __init__(self, request_number: _Optional[int] = ..., name: _Optional[str] = ...) -> None: ...
 
 class Computation(_message.Message):
-    __slots__ = ("formula", "inputs", "space", "partitioning", "partitionings", "outputs", "keep_all", "keep", "device", "tf32", "session", "request_number")
+    __slots__ = ("formula", "inputs", "space", "partitioning", "partitionings", "outputs", "keep_all", "keep", "device", "tf32", "session", "request_number", "function")
     class PartitioningsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -232,6 +242,7 @@ class Computation(_message.Message):
     TF32_FIELD_NUMBER: _ClassVar[int]
     SESSION_FIELD_NUMBER: _ClassVar[int]
     REQUEST_NUMBER_FIELD_NUMBER: _ClassVar[int]
+    FUNCTION_FIELD_NUMBER: _ClassVar[int]
     formula: str
     inputs: _containers.RepeatedCompositeFieldContainer[Input]
     space: Space
@@ -244,7 +255,8 @@ class Computation(_message.Message):
     tf32: bool
     session: str
     request_number: int
-    def __init__(self, formula: _Optional[str] = ..., inputs: _Optional[_Iterable[_Union[Input, _Mapping]]] = ..., space: _Optional[_Union[Space, _Mapping]] = ..., partitioning: _Optional[_Union[Partitioning, _Mapping]] = ..., partitionings: _Optional[_Mapping[str, Partitioning]] = ..., outputs: _Optional[_Iterable[str]] = ..., keep_all: _Optional[bool] = ..., keep: _Optional[_Iterable[str]] = ..., device: _Optional[str] = ..., tf32: _Optional[bool] = ..., session: _Optional[str] = ..., request_number: _Optional[int] = ...) -> None: ...
+    function: str
+    def __init__(self, formula: _Optional[str] = ..., inputs: _Optional[_Iterable[_Union[Input, _Mapping]]] = ..., space: _Optional[_Union[Space, _Mapping]] = ..., partitioning: _Optional[_Union[Partitioning, _Mapping]] = ..., partitionings: _Optional[_Mapping[str, Partitioning]] = ..., outputs: _Optional[_Iterable[str]] = ..., keep_all: _Optional[bool] = ..., keep: _Optional[_Iterable[str]] = ..., device: _Optional[str] = ..., tf32: _Optional[bool] = ..., session: _Optional[str] = ..., request_number: _Optional[int] = ..., function: _Optional[str] = ...) -> None: ...
 
 class Result(_message.Message):
     __slots__ = ("name", "array", "tensor", "oversized")
@@ -304,8 +316,58 @@ class RunStreamResponse(_message.Message):
     progress: float
     def __init__(self, result: _Optional[_Union[Result, _Mapping]] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., block: _Optional[_Union[Block, _Mapping]] = ..., progress: _Optional[float] = ...) -> None: ...
 
+class Submission(_message.Message):
+    __slots__ = ("computation", "timeout_seconds", "chunks")
+    COMPUTATION_FIELD_NUMBER: _ClassVar[int]
+    TIMEOUT_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    CHUNKS_FIELD_NUMBER: _ClassVar[int]
+    computation: Computation
+    timeout_seconds: float
+    chunks: int
+    def __init__(self, computation: _Optional[_Union[Computation, _Mapping]] = ..., timeout_seconds: _Optional[float] = ..., chunks: _Optional[int] = ...) -> None: ...
+
+class SubmitRequest(_message.Message):
+    __slots__ = ("submissions", "chunk")
+    SUBMISSIONS_FIELD_NUMBER: _ClassVar[int]
+    CHUNK_FIELD_NUMBER: _ClassVar[int]
+    submissions: _containers.RepeatedCompositeFieldContainer[Submission]
+    chunk: Chunk
+    def __init__(self, submissions: _Optional[_Iterable[_Union[Submission, _Mapping]]] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ...) -> None: ...
+
+class Outcome(_message.Message):
+    __slots__ = ("results", "code", "message")
+    RESULTS_FIELD_NUMBER: _ClassVar[int]
+    CODE_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    results: _containers.RepeatedCompositeFieldContainer[Result]
+    code: int
+    message: str
+    def __init__(self, results: _Optional[_Iterable[_Union[Result, _Mapping]]] = ..., code: _Optional[int] = ..., message: _Optional[str] = ...) -> None: ...
+
+class SubmitResponse(_message.Message):
+    __slots__ = ("outcomes",)
+    OUTCOMES_FIELD_NUMBER: _ClassVar[int]
+    outcomes: _containers.RepeatedCompositeFieldContainer[Outcome]
+    def __init__(self, outcomes: _Optional[_Iterable[_Union[Outcome, _Mapping]]] = ...) -> None: ...
+
+class CompileRequest(_message.Message):
+    __slots__ = ("computation", "chunk")
+    COMPUTATION_FIELD_NUMBER: _ClassVar[int]
+    CHUNK_FIELD_NUMBER: _ClassVar[int]
+    computation: Computation
+    chunk: Chunk
+    def __init__(self, computation: _Optional[_Union[Computation, _Mapping]] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ...) -> None: ...
+
+class CompileResponse(_message.Message):
+    __slots__ = ("function", "plan")
+    FUNCTION_FIELD_NUMBER: _ClassVar[int]
+    PLAN_FIELD_NUMBER: _ClassVar[int]
+    function: str
+    plan: Plan
+    def __init__(self, function: _Optional[str] = ..., plan: _Optional[_Union[Plan, _Mapping]] = ...) -> None: ...
+
 class Kernel(_message.Message):
-    __slots__ = ("result", "family", "space", "partitioning", "grid", "leaf", "source")
+    __slots__ = ("result", "family", "space", "partitioning", "grid", "leaf", "source", "lines", "bytes", "operations", "notes", "seconds")
     RESULT_FIELD_NUMBER: _ClassVar[int]
     FAMILY_FIELD_NUMBER: _ClassVar[int]
     SPACE_FIELD_NUMBER: _ClassVar[int]
@@ -313,6 +375,11 @@ class Kernel(_message.Message):
     GRID_FIELD_NUMBER: _ClassVar[int]
     LEAF_FIELD_NUMBER: _ClassVar[int]
     SOURCE_FIELD_NUMBER: _ClassVar[int]
+    LINES_FIELD_NUMBER: _ClassVar[int]
+    BYTES_FIELD_NUMBER: _ClassVar[int]
+    OPERATIONS_FIELD_NUMBER: _ClassVar[int]
+    NOTES_FIELD_NUMBER: _ClassVar[int]
+    SECONDS_FIELD_NUMBER: _ClassVar[int]
     result: str
     family: str
     space: Space
@@ -320,19 +387,26 @@ class Kernel(_message.Message):
     grid: int
     leaf: Leaf
     source: str
-    def __init__(self, result: _Optional[str] = ..., family: _Optional[str] = ..., space: _Optional[_Union[Space, _Mapping]] = ..., partitioning: _Optional[_Union[Partitioning, _Mapping]] = ..., grid: _Optional[int] = ..., leaf: _Optional[_Union[Leaf, str]] = ..., source: _Optional[str] = ...) -> None: ...
+    lines: _containers.RepeatedScalarFieldContainer[int]
+    bytes: int
+    operations: int
+    notes: _containers.RepeatedScalarFieldContainer[str]
+    seconds: float
+    def __init__(self, result: _Optional[str] = ..., family: _Optional[str] = ..., space: _Optional[_Union[Space, _Mapping]] = ..., partitioning: _Optional[_Union[Partitioning, _Mapping]] = ..., grid: _Optional[int] = ..., leaf: _Optional[_Union[Leaf, str]] = ..., source: _Optional[str] = ..., lines: _Optional[_Iterable[int]] = ..., bytes: _Optional[int] = ..., operations: _Optional[int] = ..., notes: _Optional[_Iterable[str]] = ..., seconds: _Optional[float] = ...) -> None: ...
 
 class Plan(_message.Message):
-    __slots__ = ("device", "kernels", "workspace_bytes", "results")
+    __slots__ = ("device", "kernels", "workspace_bytes", "results", "omitted_kernels")
     DEVICE_FIELD_NUMBER: _ClassVar[int]
     KERNELS_FIELD_NUMBER: _ClassVar[int]
     WORKSPACE_BYTES_FIELD_NUMBER: _ClassVar[int]
     RESULTS_FIELD_NUMBER: _ClassVar[int]
+    OMITTED_KERNELS_FIELD_NUMBER: _ClassVar[int]
     device: str
     kernels: _containers.RepeatedCompositeFieldContainer[Kernel]
     workspace_bytes: int
     results: _containers.RepeatedCompositeFieldContainer[Result]
-    def __init__(self, device: _Optional[str] = ..., kernels: _Optional[_Iterable[_Union[Kernel, _Mapping]]] = ..., workspace_bytes: _Optional[int] = ..., results: _Optional[_Iterable[_Union[Result, _Mapping]]] = ...) -> None: ...
+    omitted_kernels: int
+    def __init__(self, device: _Optional[str] = ..., kernels: _Optional[_Iterable[_Union[Kernel, _Mapping]]] = ..., workspace_bytes: _Optional[int] = ..., results: _Optional[_Iterable[_Union[Result, _Mapping]]] = ..., omitted_kernels: _Optional[int] = ...) -> None: ...
 
 class ExplainRequest(_message.Message):
     __slots__ = ("computation",)
@@ -341,6 +415,20 @@ class ExplainRequest(_message.Message):
     def __init__(self, computation: _Optional[_Union[Computation, _Mapping]] = ...) -> None: ...
 
 class ExplainResponse(_message.Message):
+    __slots__ = ("plan",)
+    PLAN_FIELD_NUMBER: _ClassVar[int]
+    plan: Plan
+    def __init__(self, plan: _Optional[_Union[Plan, _Mapping]] = ...) -> None: ...
+
+class ProfileRequest(_message.Message):
+    __slots__ = ("computation", "chunk")
+    COMPUTATION_FIELD_NUMBER: _ClassVar[int]
+    CHUNK_FIELD_NUMBER: _ClassVar[int]
+    computation: Computation
+    chunk: Chunk
+    def __init__(self, computation: _Optional[_Union[Computation, _Mapping]] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ...) -> None: ...
+
+class ProfileResponse(_message.Message):
     __slots__ = ("plan",)
     PLAN_FIELD_NUMBER: _ClassVar[int]
     plan: Plan
