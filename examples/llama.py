@@ -78,7 +78,7 @@ QUANTISE = f"""
 class Llama:
     """A decoder whose weights stay on the server, with a cache of pages that its sequences share.
 
-    `config` and the names of `weights` are those of transformers.
+    `config` and the names of `weights` are those of transformers. `layer` is the text of one.
     """
 
     def __init__(
@@ -88,6 +88,7 @@ class Llama:
         weights: Iterable[tuple[str, Any]],
         precision: str = "f32",
         pages: int = 128,
+        layer: str = LAYER,
     ) -> None:
         self._pool = pool
         self._dtype = "f32" if precision == "f32" else "bf16"
@@ -103,7 +104,7 @@ class Llama:
         self._pages = pages
         self._free_pages = list(range(pages))
         self._extents = dict(h=heads, g=groups, d=dim, e=dim, j=pages * PAGE)
-        self._formula = self._write_formula(config)
+        self._formula = self._write_formula(config, layer)
 
     def generate(self, prompt: Sequence[int]) -> Generator[int, None, None]:
         """Yields the likeliest next token, again and again, until the cache has no page left."""
@@ -128,9 +129,13 @@ class Llama:
         One set of kernels serves prompts of any length. Single tokens have their own, and as
         no shape changes from one to the next, they also share one plan.
         """
+        return self._pool.run(**self.request(tokens, start, table), **options)
+
+    def request(self, tokens: Sequence[int], start: int, table: Any) -> dict[str, Any]:
+        """The arguments of a step, for `pool.run`, `pool.explain` or `pool.profile`."""
         inputs = dict(self._tensors, tokens=np.array(tokens, np.int32), start=start, table=table)
         space = tp.Space(dict(self._extents, t=len(tokens)), dynamic=["t"] * (len(tokens) > 1))
-        return self._pool.run(self._formula, inputs, space=space, **options)
+        return dict(formula=self._formula, inputs=inputs, space=space)
 
     def _load(self, name: str, weight: Any, quantise: bool) -> None:
         if quantise:
@@ -141,7 +146,7 @@ class Llama:
             cast = f"y[{axes}]: {self._dtype} = w[{axes}]"
             self._tensors[name] = self._pool.run(cast, dict(w=weight), keep=True)
 
-    def _write_formula(self, config: Any) -> str:
+    def _write_formula(self, config: Any, layer: str) -> str:
         layers, dim = config.num_hidden_layers, config.head_dim
         constants = dict(
             dtype=self._dtype,
@@ -155,7 +160,7 @@ class Llama:
             head="lm_head" if "lm_head" in self._tensors else "embed_tokens",
         )
         formula = FIRST.format(**constants)
-        formula += "".join(LAYER.format(n=n, next=n + 1, **constants) for n in range(layers))
+        formula += "".join(layer.format(n=n, next=n + 1, **constants) for n in range(layers))
         formula += LAST.format(n=layers, **constants)
 
         def scaled(read: re.Match[str]) -> str:

@@ -1,8 +1,8 @@
-"""Random formulas, layouts and partitionings against the reference. A test's number is its seed."""
+"""Random formulas, programs and cuts against the reference. A test's number is its seed."""
 
 import pytest
 
-from tests.support.random_checks import any_cut, any_formula, any_operation
+from tests.support.random_checks import any_cut, any_formula, any_operation, any_program
 
 
 def seeds(check, first, quick, long):
@@ -20,6 +20,7 @@ def seeds(check, first, quick, long):
         *seeds(any_formula, 0, quick=32, long=1500),
         *seeds(any_cut, 0, quick=32, long=1500),
         *seeds(any_operation, 0, quick=54, long=2000),
+        *seeds(any_program, 0, quick=24, long=1000),
     ],
 )
 def test_on_the_cpu(pool, check, seed):
@@ -31,6 +32,7 @@ def simulated_seeds(first):
         *seeds(any_formula, first, quick=1, long=40),
         *seeds(any_cut, first, quick=1, long=60),
         *seeds(any_operation, first, quick=4, long=150),
+        *seeds(any_program, first, quick=2, long=60),
     ]
 
 

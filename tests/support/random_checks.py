@@ -1,12 +1,14 @@
 """Checks of random formulas, layouts and partitionings against the reference. Each takes a seed."""
 
 import numpy as np
+import pytest
 
 import tilepool as tp
 from tests.conformance import reference
 from tests.conformance.compare import assert_close, assert_same, tolerance
 from tests.support.random_formulas import Formulas, place, random_partitioning
 from tests.support.random_operations import Operations
+from tests.support.random_programs import Program
 
 
 def plan_of(pool, request):
@@ -152,3 +154,26 @@ def any_operation(pool, seed):
     assert_close(got, want, 0 if operation.exact else tolerance(case, want))
     if "y" not in inputs:
         assert streamed(pool, request, want).tobytes() == got.tobytes()
+
+
+def any_program(pool, seed):
+    program = Program(seed)
+    buffers = [pool.put(buffer) for buffer in program.initial]
+    inputs = {
+        name: buffers[buffer].view(program.values[name].shape, strides=strides, offset=offset)
+        for name, (buffer, offset, strides) in program.views.items()
+    }
+    print(program.formula, program.space, program.outputs, program.views, program.sizes)
+
+    if seed % 4 == 0:  # It fails at its end, and so must write nothing.
+        failing = f"{program.formula}\nstray[()] = a[far, 0]"
+        with pytest.raises(tp.Error, match="out of range"):
+            pool.run(failing, {**inputs, "far": 99}, space=program.space)
+        for buffer, want in zip(buffers, program.initial, strict=True):
+            assert_same(buffer.numpy(), want)
+
+    got = pool.run(program.formula, inputs, space=program.space, outputs=program.outputs)
+    for name in program.outputs:
+        assert_close(got[name], program.values[name], None if name in program.inexact else 0)
+    for buffer, want in zip(buffers, program.buffers, strict=True):
+        assert_same(buffer.numpy(), want)
