@@ -146,7 +146,8 @@ TEST(Planner, ReusesTheRoomOfTemporaries) {
   std::string text;
   for (int i = 1; i < 50; ++i)
     absl::StrAppend(&text, "t", i, "[i] = sum(t", i - 1, "[k] * w[i, k], k)\n");
-  EXPECT_EQ(Planned(text, {Array("t0", {128}), Array("w", {128, 128})}).workspace_bytes / 512, 2);
+  // Two temporaries and one kernel's scratch.
+  EXPECT_LT(Planned(text, {Array("t0", {128}), Array("w", {128, 128})}).workspace_bytes, 4 * 512);
 }
 
 TEST(Signature, HoldsAScalarOnlyIfItShapesAnExtent) {

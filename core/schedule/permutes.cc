@@ -82,6 +82,17 @@ std::optional<NodeId> Codes::Of(NodeId id) const {
 
 bool Codes::HasTable(NodeId id) const { return Of(id) && entries_[id].has_table; }
 
+void Codes::Exclude(const Graph& graph, NodeId id) {
+  if (!Of(id)) return;
+  std::vector<bool> follows(entries_.size());
+  const auto is_after = [&](NodeId operand) { return follows[operand]; };
+  for (NodeId later = id; std::cmp_less(later, entries_.size()); ++later) {
+    follows[later] = later == id || (Of(later).value_or(later) != later &&
+                                     std::ranges::any_of(graph[later].operands, is_after));
+    if (follows[later]) entries_[later] = {};
+  }
+}
+
 int CodeBits(const Node& code) {
   if (code.IsLoad()) return BitsOf(code.dtype);
   return std::bit_width(static_cast<uint64_t>(code.range.high - code.range.low));

@@ -34,6 +34,9 @@ class Codes {
   // Whether `id` is a float that is best looked up in a table of its values for all the codes.
   [[nodiscard]] bool HasTable(NodeId id) const;
 
+  // For a value that comes from elsewhere, and so may not be computed anew inside a table.
+  void Exclude(const Graph& graph, NodeId id);
+
  private:
   struct Entry {
     std::optional<NodeId> code;

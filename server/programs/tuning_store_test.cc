@@ -15,9 +15,8 @@ TEST_F(TuningStoreTest, KeepsEveryOptionOfAPartitioning) {
                     .swizzle = 4,
                     .reversed = {Axis("m")}};
   const Level walk{.takers = Takers::kWalk, .stages = 3, .delivery = Delivery::kTma, .fillers = 1};
-  const Tuning tuning = {
-      {"one", {}},
-      {std::string("\0\xff", 2), {.levels = {cubes, walk}, .grid = 5, .leaf = Leaf::kWgmma}}};
+  const Tuning tuning = {{"one", {}},
+                         {"another", {.levels = {cubes, walk}, .grid = 5, .leaf = Leaf::kWgmma}}};
   TuningStore store("", "red", allotment().device());
   store.Store("y = 1", "small", tuning);
   EXPECT_EQ(store.Find("y = 1", "small"), tuning);

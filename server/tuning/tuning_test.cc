@@ -2,6 +2,7 @@
 #include <string>
 #include <utility>
 
+#include "core/plan/planner.h"
 #include "server/testing/test_pool.h"
 #include "server/tuning/search.h"
 

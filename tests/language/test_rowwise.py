@@ -112,3 +112,11 @@ def test_a_read_out_of_range_is_reported(pool):
     inputs = dict(table=normal(4, 20), ids=np.int32([1, 4]))
     with fails("OUT_OF_RANGE", "table"):
         pool.run("y[t, d] = softmax(table[ids[t], d], d)", inputs)
+
+
+@pytest.mark.parametrize("dtype", ["i4", "u2", "f4e2m1"])
+@pytest.mark.parametrize("score", ["x[r, c]", "f32(x[r, c]) % 5 - 2", "exp(x[r, c] / 4) * 3"])
+def test_rows_of_codes_that_have_a_table(any_pool, dtype, score):
+    formula = f"y[r, c] = softmax({score}, c)"
+    inputs = dict(x=integers(0, dtype, 5, 19, low=0, high=4))
+    assert_close(any_pool.run(formula, inputs), reference.run(formula, inputs))

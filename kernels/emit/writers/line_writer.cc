@@ -141,6 +141,11 @@ bool LineWriter::IsLookedUp(Dtype dtype) const {
   return BitsOf(dtype) == 8 || (BitsOf(dtype) == 16 && decoded_lines_ > 0);
 }
 
+void LineWriter::Provide(NodeId id, std::string expression) {
+  names_[id] = std::move(expression);
+  codes_.Exclude(graph_, id);
+}
+
 void LineWriter::Define(absl::Span<const NodeId> roots, NodeId fused) {
   for (const NodeId id : Needs(roots)) {
     const Node& node = graph_[id];

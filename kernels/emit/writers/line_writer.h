@@ -34,7 +34,7 @@ class LineWriter {
   LineWriter(const GpuSchedule& schedule, int axis, int lanes);
 
   // Lets `expression` stand for `id`, as it must for a kSubtotal.
-  void Provide(NodeId id, std::string expression) { names_[id] = std::move(expression); }
+  void Provide(NodeId id, std::string expression);
 
   // The same for a load, whose stored bits are the line `expression`.
   void ProvideBits(NodeId load, std::string_view expression);

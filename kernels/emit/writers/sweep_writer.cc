@@ -92,6 +92,7 @@ size_t SweepWriter::PlaceOf(NodeId id) const {
 void SweepWriter::Hold(const std::vector<NodeId>& roots, LineWriter& writer) {
   for (const NodeId id : Needs(roots)) {
     if (is_stored_[id] || PlaceOf(id) == held_.size()) continue;
+    writer.Define({id});  // It may so far have been only a step in a table.
     writer.AddStatement(absl::StrFormat("held[%d] = %s;", PlaceOf(id), writer.Value(id)));
     is_stored_[id] = true;
   }
