@@ -10,7 +10,8 @@ import tempfile
 from importlib import import_module
 
 # Those that print tables of their own.
-OTHERS = ["models", "transfer", "scaling", "streaming", "quantized", "service", "sharing", "counts"]
+OTHERS = ["models", "programs", "transfer", "scaling", "streaming", "quantized"]
+OTHERS += ["service", "sharing", "counts"]
 
 
 def favour_the_peers() -> None:

@@ -11,6 +11,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import grpc
 import ml_dtypes
@@ -18,17 +19,17 @@ import numpy as np
 
 import tilepool as tp
 
-from .timing import check
+from .timing import check, race
 
 MATMUL = "c[m, n] = sum(a[m, k] * b[k, n], k)"
 MIB = 1 << 20
 
 
 @contextlib.contextmanager
-def serve(directory: Path) -> Iterator[tuple[tp.Pool, grpc.Channel, int]]:
+def serve(directory: Path, *more: str) -> Iterator[tuple[tp.Pool, grpc.Channel, int]]:
     """A server with its cache in `directory`: a pool, a bare channel, and its process id."""
     address = f"unix:{directory}/socket"
-    flags = [f"--listen={address}", f"--cache_dir={directory}/cache"]
+    flags = [f"--listen={address}", f"--cache_dir={directory}/cache", *more]
     with subprocess.Popen(["tilepool-server", *flags], stderr=subprocess.DEVNULL) as process:
         try:
             with grpc.insecure_channel(address) as channel:
@@ -105,10 +106,17 @@ def small_calls(directory: Path) -> None:
         formula = "y[i] = 2 * x[i] + 1"
         sent, resident = {"x": x}, {"x": pool.put(x)}
         check("a small call", pool.run(formula, sent), 2 * x + 1, 0)
+        function = pool.compile(formula, sent)
+        long = pool.compile(
+            "".join(f"unused{n}[i] = x[i] + {n}\n" for n in range(5000)) + formula, sent
+        )
+        check("a compiled call", long(x=x + 1), function(x=x) + 2, 0)
         calls: dict[str, Callable[[], object]] = {
             "empty gRPC call": lambda: empty(b""),
             "small call, array in and out": lambda: pool.run(formula, sent),
             "small call, resident in and out": lambda: pool.run(formula, resident, keep=True),
+            "compiled call, array in and out": lambda: function(x=x),
+            "the same, of 5,000 statements": lambda: long(x=x),
         }
         times: dict[str, list[float]] = {name: [] for name in calls}
         for _ in range(20):
@@ -119,6 +127,29 @@ def small_calls(directory: Path) -> None:
             print(
                 f"{name}: median {median * 1e6:.0f} us, {median / medians['empty gRPC call']:.2f}x"
             )
+
+
+def submitted_calls(directory: Path) -> None:
+    count = 2000
+    with serve(directory) as (pool, _, _):
+        x = np.arange(64, dtype=np.float32)
+        formula, inputs = "y[i] = 2 * x[i] + 1", {"x": x}
+        function = pool.compile(formula, inputs)
+
+        def results_of(submit: Callable[[], tp.Future]) -> list[object]:
+            futures = [submit() for _ in range(count)]
+            return [future.result() for future in futures]
+
+        calls: dict[str, Callable[[], Any]] = {
+            "run": lambda: [pool.run(formula, inputs) for _ in range(count)],
+            "pool.submit": lambda: results_of(lambda: pool.submit(formula, inputs)),
+            "a function's submit": lambda: results_of(lambda: function.submit(x=x)),
+        }
+        for name, call in calls.items():
+            check(name, call(), [2 * x + 1] * count, 0)
+        seconds = race(calls)
+        for name, taken in seconds.items():
+            print(f"{name}: {count / taken:,.0f} calls a second, {seconds['run'] / taken:.2f}x")
 
 
 def transfers(directory: Path) -> None:
@@ -141,7 +172,7 @@ def transfers(directory: Path) -> None:
 
 
 def run(only: str) -> None:
-    for part in (compiling, small_calls, transfers):
+    for part in (compiling, small_calls, submitted_calls, transfers):
         if only in part.__name__:
             with tempfile.TemporaryDirectory() as directory:
                 part(Path(directory))

@@ -14,14 +14,19 @@ cc_embedded_files(
     function = "KernelHeaders",
 )
 
-# The part of them that the server shares.
+# The part of them that the planner and the server share.
 cc_library(
     name = "calling",
     hdrs = [
+        "tile/cuda/room.h",
         "tile/cuda/slice.h",
+        "tile/numbering.h",
         "tile/numbers.h",
-        "tile/order.h",
         "tile/step.h",
+    ],
+    visibility = [
+        "//core/executable:__pkg__",
+        "//server/device:__subpackages__",
     ],
 )
 

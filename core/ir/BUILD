@@ -3,6 +3,7 @@ load("//tools:layer.bzl", "layer")
 layer(
     name = "ir",
     used_by = [
+        "//core/executable",
         "//core/formula",
         "//core/ir/analysis",
         "//core/kernel",

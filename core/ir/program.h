@@ -54,6 +54,8 @@ enum class Duty : uint8_t {
   kRestores,  // It copies that back. These come last, one for each save, in the opposite order.
 };
 
+constexpr bool Computes(Duty duty) { return duty == Duty::kComputes || duty == Duty::kCommits; }
+
 struct Statement {
   Graph graph;
   Assignment assignment;

@@ -38,7 +38,7 @@ struct Dispatch {
   Origin origin;
 
   [[nodiscard]] int64_t runs() const { return loop ? loop->blocks() : 1; }
-  [[nodiscard]] bool computes() const { return duty == Duty::kComputes || duty == Duty::kCommits; }
+  [[nodiscard]] bool computes() const { return Computes(duty); }
 };
 
 // Immutable once made, and so safe to share between threads.

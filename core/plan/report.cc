@@ -76,7 +76,8 @@ class Reporter {
           return in_place ? std::optional(schedule.line_axis) : std::nullopt;
         },
         [](const GpuSchedule& schedule) {
-          return schedule.nest.staging ? std::nullopt : std::optional(schedule.nest.line_axis);
+          return schedule.nest.is_staged() ? std::nullopt
+                                           : std::optional(schedule.nest.in_place().line_axis);
         });
     if (const std::optional<int> line = std::visit(line_in_place, scheduled_.on_target)) {
       NoteGathers(*line, target.lanes, notes);

@@ -76,7 +76,7 @@ int64_t RoomFor(const PlannedTensor& tensor) {
 
 int64_t ScratchOf(const ScheduledKernel& kernel, int workers) {
   const auto bytes = absl::Overload(
-      [&](const CpuSchedule& schedule) { return Scratch::Of(schedule, workers).total_bytes; },
+      [&](const CpuSchedule& schedule) { return ScratchOf(schedule, workers).total_bytes; },
       [](const GpuSchedule& schedule) {
         return SaturatingAdd(schedule.launch.partials_bytes, schedule.launch.carry_bytes);
       });

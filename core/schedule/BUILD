@@ -6,10 +6,12 @@ layer(
         "//core/plan",
         "//core/schedule/...",
         "//kernels/emit/...",
+        "//server/device",
     ],
     deps = [
         "//core:arithmetic",
         "//core:status",
+        "//core/executable",
         "//core/ir/analysis",
         "//core/kernel",
     ],

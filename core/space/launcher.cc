@@ -55,7 +55,7 @@ absl::StatusOr<Launcher> Launcher::Make(Partitioning partitioning, std::vector<i
         absl::StrFormat("the partitioning makes more than the %d tiles that %s can count",
                         device.most_shares, device.name));
   }
-  launcher.sharers_ = std::min(cubes.shared_by.value_or(0), shares);
+  launcher.stream_k_cubes_ = std::min(cubes.shared_by.value_or(0), shares);
 
   int64_t implied = launcher.tiles_;
   for (const AxisSize& count : cubes.across) implied = SaturatingMultiply(implied, count.size);
@@ -88,7 +88,7 @@ bool Launcher::IsCut(int position) const {
 
 int64_t Launcher::partials() const {
   // Cube p keeps its share of tile t in place p + t, which no other share has.
-  if (shared_axis_ >= 0 && sharers_ > 1) return sharers_ + tiles_ - 1;
+  if (shared_axis_ >= 0 && stream_k_cubes_ > 1) return stream_k_cubes_ + tiles_ - 1;
   return splits_ > 1 ? splits_ * tiles_ : 0;
 }
 

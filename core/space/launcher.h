@@ -51,7 +51,7 @@ class Launcher {
   [[nodiscard]] int64_t splits() const { return splits_; }
   // Under `shared_by`, the cubes that have work; otherwise 0. They divide the steps of all tiles
   // along `shared_axis()`, which is -1 where there is no walk to divide.
-  [[nodiscard]] int64_t sharers() const { return sharers_; }
+  [[nodiscard]] int64_t stream_k_cubes() const { return stream_k_cubes_; }
   [[nodiscard]] int shared_axis() const { return shared_axis_; }
 
   // How many sets of partial sums a second pass must merge; 0 if there is no such pass.
@@ -65,7 +65,7 @@ class Launcher {
   std::vector<int64_t> sizes_;
   int64_t tiles_ = 1;
   int64_t splits_ = 1;
-  int64_t sharers_ = 0;
+  int64_t stream_k_cubes_ = 0;
   int shared_axis_ = -1;
   int64_t grid_ = 1;
 };

@@ -3,7 +3,8 @@ load("//tools:layer.bzl", "layer")
 layer(
     name = "emit",
     used_by = [
-        "//server/device/...",
+        "//server/device/cuda",
+        "//server/programs",
         "//tests/...",
     ],
     deps = [

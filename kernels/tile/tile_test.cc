@@ -4,12 +4,10 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
-#include <set>
 #include <vector>
 
 #include "core/tensor/dtype.h"
 #include "kernels/tile/cpu/entry.h"
-#include "kernels/tile/order.h"
 
 namespace tilepool::tile {
 namespace {
@@ -50,35 +48,6 @@ TEST(Tensor, PackedStoresLeaveTheirNeighboursAlone) {
   EXPECT_EQ(bytes, (std::vector<u8>{0xEF, 0x0F, 0xFF, 0xFF}));
   EXPECT_EQ(tensor.Load(1, AllLanes())[0], -2);
   EXPECT_EQ(tensor.Element(3), 0);
-}
-
-TEST(TileOrder, VisitsEveryTileOnce) {
-  const std::vector<i64> counts = {2, 3, 1, 7};
-  for (i64 swizzle = 0; swizzle < 9; ++swizzle) {
-    const TileOrder order{
-        .rank = 4, .counts = counts.data(), .reversed = 0b1001, .swizzle = swizzle};
-    std::set<i64> visited;
-    for (i64 number = 0; number < 42; ++number) {
-      std::vector<i64> place(4);
-      order.Locate(number, place.data());
-      visited.insert((((place[0] * 3) + place[1] + place[2]) * 7) + place[3]);
-    }
-    EXPECT_EQ(visited.size(), 42);
-    EXPECT_EQ(*visited.begin(), 0);
-    EXPECT_EQ(*visited.rbegin(), 41);
-  }
-}
-
-TEST(TileOrder, FinishesAStripBeforeTheNext) {
-  const std::vector<i64> counts = {2, 3};
-  const TileOrder order{.rank = 2, .counts = counts.data(), .swizzle = 2};
-  std::vector<i64> visited;
-  for (i64 number = 0; number < 6; ++number) {
-    std::vector<i64> place(2);
-    order.Locate(number, place.data());
-    visited.push_back((place[0] * 3) + place[1]);
-  }
-  EXPECT_EQ(visited, (std::vector<i64>{0, 1, 3, 4, 2, 5}));
 }
 
 }  // namespace

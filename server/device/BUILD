@@ -4,7 +4,8 @@ cc_library(
     hdrs = ["device.h"],
     visibility = ["//server:__subpackages__"],
     deps = [
-        "//core/plan",
+        "//core/executable",
+        "//core/schedule",
         "//kernels/jit:requester",
     ],
 )

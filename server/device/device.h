@@ -16,8 +16,8 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "core/executable/executable.h"
 #include "core/ir/inputs.h"
-#include "core/plan/plan.h"
 #include "core/schedule/target.h"
 #include "core/tensor/layout.h"
 #include "kernels/jit/requester.h"
@@ -73,8 +73,8 @@ struct FinishedTile {
   Sizes shape;
 };
 
-// One run of a program. Between slices it holds nothing of the device but its workspace, so other
-// launches may take turns with it, and destroying it there cancels it.
+// One run of an executable. Between slices it holds nothing of the device but its workspace, so
+// other launches may take turns with it, and destroying it there cancels it.
 class Launch {
  public:
   virtual ~Launch() = default;
@@ -100,12 +100,11 @@ class Launch {
   [[nodiscard]] virtual std::optional<double> device_seconds() const { return std::nullopt; }
 };
 
-// A plan with its kernels compiled. Immutable, and it must outlive its launches.
-class Program {
+// An executable with its kernels compiled. Immutable, and it must outlive its launches.
+class Runnable {
  public:
-  virtual ~Program() = default;
+  virtual ~Runnable() = default;
 
-  [[nodiscard]] virtual const Plan& plan() const = 0;
   [[nodiscard]] virtual std::unique_ptr<Launch> Start(const Bindings& bindings) const = 0;
 };
 
@@ -116,7 +115,7 @@ struct LeafCheck {
   std::string failure;    // Empty if it passed.
 };
 
-// Thread-safe. It must outlive its memory and its programs.
+// Thread-safe. It must outlive its memory, and what it has loaded.
 class Device {
  public:
   virtual ~Device() = default;
@@ -138,13 +137,10 @@ class Device {
   // The memory may hold the bytes of an earlier allocation.
   virtual absl::StatusOr<std::unique_ptr<Memory>> Allocate(int64_t bytes) = 0;
 
-  // The text that `kernel` is compiled from.
-  [[nodiscard]] virtual std::string SourceOf(const ScheduledKernel& kernel) const = 0;
-
-  // Compiles those of the plan's kernels that are not cached. Calls `still_wanted` now and then,
+  // Compiles those of its kernels that are not cached. Calls `still_wanted` now and then,
   // and stops with its error.
-  virtual absl::StatusOr<std::shared_ptr<const Program>> Compile(
-      Plan plan, const std::shared_ptr<Requester>& requester,
+  virtual absl::StatusOr<std::unique_ptr<const Runnable>> Load(
+      Executable executable, const std::shared_ptr<Requester>& requester,
       absl::FunctionRef<absl::Status()> still_wanted) = 0;
 };
 

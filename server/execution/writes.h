@@ -5,6 +5,7 @@
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "server/device/device.h"
+#include "server/programs/program.h"
 #include "server/tensors/allotment.h"
 #include "server/tensors/tensor.h"
 

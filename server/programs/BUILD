@@ -14,6 +14,7 @@ layer(
         "//server/tensors",
     ],
     deps = [
+        "//kernels/emit",
         ":stored_tuning",
         "//core/formula",
         "//core/plan",

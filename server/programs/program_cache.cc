@@ -10,6 +10,7 @@
 #include "core/ir/history.h"
 #include "core/plan/planner.h"
 #include "core/status.h"
+#include "kernels/emit/executable.h"
 #include "server/resources/overload.h"
 
 namespace tilepool {
@@ -24,12 +25,6 @@ int64_t WeightOf(const Plan& plan, std::string_view key) {
     weight += 1 + (kernel.schedule().graph.size() / 128);
   return weight;
 }
-
-// A program that counts as alive for as long as the cache or a job has it.
-struct CountedProgram {
-  std::unique_ptr<Reservation> room;
-  std::shared_ptr<const Program> program;
-};
 
 }  // namespace
 
@@ -94,10 +89,11 @@ absl::StatusOr<std::shared_ptr<const Program>> ProgramCache::Compile(Planned pla
 
 absl::StatusOr<std::shared_ptr<const Program>> ProgramCache::Build(Planned& planned,
                                                                    StillWanted still_wanted) {
-  const auto counted = std::make_shared<CountedProgram>(std::move(planned.room_));
-  ASSIGN_OR_RETURN(counted->program,
-                   device_.Compile(std::move(planned.plan_), requester_, still_wanted));
-  return std::shared_ptr<const Program>(counted, counted->program.get());
+  ASSIGN_OR_RETURN(
+      std::unique_ptr<const Runnable> runnable,
+      device_.Load(MakeExecutable(planned.plan_, device_.target()), requester_, still_wanted));
+  return std::make_shared<const Program>(std::move(planned.plan_), std::move(runnable),
+                                         std::move(planned.room_));
 }
 
 absl::StatusOr<std::shared_ptr<const Program>> ProgramCache::Try(const FormulaText& text,

@@ -18,6 +18,7 @@
 #include "kernels/jit/requester.h"
 #include "server/device/device.h"
 #include "server/programs/formula_text.h"
+#include "server/programs/program.h"
 #include "server/programs/tuning_store.h"
 #include "server/resources/budget.h"
 #include "server/resources/lock_table.h"

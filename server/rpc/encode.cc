@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_join.h"
 #include "core/plan/report.h"
+#include "kernels/emit/emit.h"
 #include "server/messages/enums.h"
 #include "server/messages/partitioning.h"
 
@@ -100,7 +101,7 @@ void EncodePlan(const Plan& plan, const Device& device, v1::Plan& message,
   std::vector<std::string> sources(plan.kernels.size());
   for (int i = 0; i < message.kernels_size() && room >= 0; ++i) {
     std::string& source = sources[listed[i]];
-    if (source.empty()) source = device.SourceOf(plan.kernels[listed[i]]);
+    if (source.empty()) source = Emit(plan.kernels[listed[i]], device.target());
     room -= kFramingBytes + std::ssize(source);
     if (room >= 0) message.mutable_kernels(i)->set_source(source);
   }

@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "core/plan/tuning.h"
 #include "server/device/device.h"
+#include "server/programs/program.h"
 
 namespace tilepool {
 

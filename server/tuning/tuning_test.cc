@@ -9,11 +9,11 @@
 namespace tilepool {
 namespace {
 
-constexpr const char* kTwoSums = "y[i] = sum(x[i, j], j)\nz[i] = sum(x[i, j], j)";
+constexpr const char* kTwoSums = "y[i] = sum(x[i, j], j)\nz[i] = sum(w[i, j], j)";
 
 Request SumsOf(int64_t rows) {
   const TensorType type{.dtype = Dtype::kF32, .layout = Layout::Dense({rows, 4096}).value()};
-  return {.inputs = {{.name = "x", .value = type}},
+  return {.inputs = {{.name = "x", .value = type}, {.name = "w", .value = type}},
           .space = {.dynamic = std::vector<Axis>()},
           .outputs = {"y", "z"}};
 }

@@ -7,7 +7,6 @@
 #include "core/status.h"
 #include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
-#include "kernels/emit/emit.h"
 #include "server/device/host/host_allocator.h"
 #include "server/rpc/encode.h"
 #include "server/rpc/fields.h"
@@ -27,11 +26,8 @@ using ::google::protobuf::Message;
 constexpr int64_t kMemoryBytes = 256 << 10;
 constexpr int kMostChecks = 64;
 
-class IdleProgram final : public Program {
+class IdleProgram final : public Runnable {
  public:
-  explicit IdleProgram(Plan plan) : plan_(std::move(plan)) {}
-
-  [[nodiscard]] const Plan& plan() const override { return plan_; }
   [[nodiscard]] std::unique_ptr<Launch> Start(const Bindings&) const override {
     return std::make_unique<Done>();
   }
@@ -45,8 +41,6 @@ class IdleProgram final : public Program {
     [[nodiscard]] size_t position() const override { return 0; }
     [[nodiscard]] double progress() const override { return 1; }
   };
-
-  Plan plan_;
 };
 
 class IdleDevice final : public Device {
@@ -55,18 +49,16 @@ class IdleDevice final : public Device {
 
   [[nodiscard]] const Target& target() const override { return target_; }
   [[nodiscard]] std::string description() const override { return ""; }
-  [[nodiscard]] std::string SourceOf(const ScheduledKernel& kernel) const override {
-    return Emit(kernel, target_);
-  }
 
   absl::StatusOr<std::unique_ptr<Memory>> Allocate(int64_t bytes) override {
     static auto* const allocator = new HostAllocator;  // It has a thread, which is slow to start.
     return allocator->Allocate(bytes);
   }
 
-  absl::StatusOr<std::shared_ptr<const Program>> Compile(
-      Plan plan, const std::shared_ptr<Requester>&, absl::FunctionRef<absl::Status()>) override {
-    return std::make_shared<IdleProgram>(std::move(plan));
+  absl::StatusOr<std::unique_ptr<const Runnable>> Load(Executable /*executable*/,
+                                                       const std::shared_ptr<Requester>&,
+                                                       absl::FunctionRef<absl::Status()>) override {
+    return std::make_unique<IdleProgram>();
   }
 
  private:

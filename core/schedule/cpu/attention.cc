@@ -44,12 +44,13 @@ int EvenPiece(double count, int most) {
 }
 
 // The row axis that fills lines best, if it fills enough of them to be worth staging for.
-int ChooseRowAxis(const Graph& graph, AxisSet row_axes, const Constraints& constraints, int lanes) {
+int ChooseRowAxis(const Graph& graph, AxisSet row_axes, const Stated& stated, int lanes) {
   int best = -1;
   double most = 0.7 * lanes;
   for (const int axis : Members(row_axes)) {
-    const int64_t stated = constraints.innermost[axis];
-    const int64_t rows = std::min(graph.axes()[axis].typical(), stated > 0 ? stated : kTooMany);
+    const int64_t stated_edge = stated.innermost[axis];
+    const int64_t rows =
+        std::min(graph.axes()[axis].typical(), stated_edge > 0 ? stated_edge : kTooMany);
     const double busy = static_cast<double>(rows) /
                         static_cast<double>(std::max<int64_t>(CeilDivide(rows, lanes), 1));
     if (busy < most) continue;
@@ -59,7 +60,7 @@ int ChooseRowAxis(const Graph& graph, AxisSet row_axes, const Constraints& const
   return best;
 }
 
-void ChooseOrders(CpuSchedule& schedule, const Attention& attention, const Constraints& constraints,
+void ChooseOrders(CpuSchedule& schedule, const Attention& attention, const Stated& stated,
                   int lanes) {
   const Kernel& kernel = *schedule.kernel;
   const auto cheapest = [&](NodeId operand, AxisSet axes) {
@@ -68,7 +69,7 @@ void ChooseOrders(CpuSchedule& schedule, const Attention& attention, const Const
   const auto append = [](AxisOrder& order, const AxisOrder& more) {
     order.insert(order.end(), more.begin(), more.end());
   };
-  const int row_axis = ChooseRowAxis(kernel.graph, attention.row_axes, constraints, lanes);
+  const int row_axis = ChooseRowAxis(kernel.graph, attention.row_axes, stated, lanes);
   schedule.results =
       OrderWith(kernel.result_axes() & ~attention.row_axes & ~attention.column_axes, -1);
   append(schedule.results, OrderWith(attention.row_axes, row_axis));
@@ -134,17 +135,17 @@ Attending ChooseBlocks(const CpuSchedule& schedule, const Attention& attention, 
 }  // namespace
 
 absl::StatusOr<Preference> PreferAttention(CpuSchedule& schedule, const Attention& attention,
-                                           const Constraints& constraints, const Target& target) {
+                                           const Stated& stated, const Target& target) {
   const Kernel& kernel = *schedule.kernel;
   const Edges extents = ExtentsOf(kernel);
   const double depth = VolumeOf(extents, OrderWith(attention.depth_axes, -1));
   if (depth > kMostDepth) return Declined("attention's dot product has over 1,024 terms");
   if (attention.column_axes == 0) return Declined("attention's values have no axis of their own");
-  ChooseOrders(schedule, attention, constraints, target.lanes);
+  ChooseOrders(schedule, attention, stated, target.lanes);
   schedule.peels = schedule.graph.Reach(schedule.Roots()).size() <= kMostPeeledNodes;
   const Attending& blocks = schedule.main_loop.emplace<Attending>(
-      ChooseBlocks(schedule, attention, constraints.leaf != Leaf::kFma, target));
-  if (constraints.leaf == Leaf::kMma && !blocks.dots)
+      ChooseBlocks(schedule, attention, stated.leaf != Leaf::kFma, target));
+  if (stated.leaf == Leaf::kMma && !blocks.dots)
     return Declined("the stated leaf takes only bf16 attention");
 
   Preference preferred{.units = Edges(kernel.rank()),

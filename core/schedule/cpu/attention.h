@@ -14,7 +14,7 @@ namespace tilepool {
 // Sets the parts of the schedule that do not depend on edges, and returns the edges to prefer.
 // Declines if the dot product is too long, or a stated leaf does not fit.
 absl::StatusOr<Preference> PreferAttention(CpuSchedule& schedule, const Attention& attention,
-                                           const Constraints& constraints, const Target& target);
+                                           const Stated& stated, const Target& target);
 
 // Sets the schedule's sizes, for steps of at most `step`.
 void SizeAttention(CpuSchedule& schedule, const Attending& blocks, const Edges& step,

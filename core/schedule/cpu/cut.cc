@@ -23,27 +23,15 @@
 namespace tilepool {
 namespace {
 
-Constraints ConstraintsOf(const Partitioning& stated) {
-  const Space& space = stated.space();
-  Constraints constraints{
-      .innermost = Edges(space.rank()), .units = Edges(space.rank()), .leaf = stated.cuts().leaf};
-  for (const Level& level : stated.cuts().levels) {
-    Edges& edges = level.takers == Takers::kUnits ? constraints.units : constraints.innermost;
-    for (int i = 0; i < space.rank(); ++i)
-      edges[i] = Find(level.edges, space.axis(i)).value_or(edges[i]);
-  }
-  return constraints;
-}
-
 // Joins the stated levels and the preferred ones into the levels that a plan reports, and the
 // loops that run. They differ where a step must be cut by an edge that the rules of a
 // partitioning do not allow, such as one below a prime: that cut is a loop, but no level.
 class Joiner {
  public:
-  Joiner(const Partitioning& stated, const Constraints& constraints, const Preference& preferred,
+  Joiner(const Partitioning& given, const Stated& stated, const Preference& preferred,
          Edges extents)
-      : stated_(stated),
-        constraints_(constraints),
+      : given_(given),
+        stated_(stated),
         preferred_(preferred),
         extents_(std::move(extents)),
         box_(extents_),
@@ -51,7 +39,7 @@ class Joiner {
 
   // With `reports` false, the partitioning is uncut, and stays so.
   Cuts Run(bool reports) {
-    const std::vector<Level>& levels = stated_.cuts().levels;
+    const std::vector<Level>& levels = given_.cuts().levels;
     if (reports && (levels.empty() || levels.front().takers != Takers::kCubes)) Add(Cubes());
     for (Level level : levels) {
       // A CPU's worker fills its one stage itself.
@@ -63,22 +51,22 @@ class Joiner {
     if (!levels.empty() && levels.back().takers == Takers::kUnits) {
       levels_.push_back(levels.back());
     } else if (reports) {
-      AddUnits();
+      AddInnerLevel(Takers::kUnits, preferred_.units, given_.space(), levels_);
     }
     if (levels.empty() && reports) AddSplit();
-    return {.levels = std::move(levels_), .grid = stated_.cuts().grid, .leaf = preferred_.leaf};
+    return {.levels = std::move(levels_), .grid = given_.cuts().grid, .leaf = preferred_.leaf};
   }
 
   [[nodiscard]] const std::vector<Loop>& loops() const { return loops_; }
 
  private:
-  [[nodiscard]] int rank() const { return stated_.space().rank(); }
-  [[nodiscard]] const Axis& axis(int position) const { return stated_.space().axis(position); }
+  [[nodiscard]] int rank() const { return given_.space().rank(); }
+  [[nodiscard]] const Axis& axis(int position) const { return given_.space().axis(position); }
 
   [[nodiscard]] Level Cubes() const {
     Level cubes;
-    for (int i = 0; i < stated_.result_rank(); ++i) {
-      const int64_t edge = RoundUp(preferred_.cube[i], stated_.OutermostEdge(i).value_or(1));
+    for (int i = 0; i < given_.result_rank(); ++i) {
+      const int64_t edge = RoundUp(preferred_.cube[i], std::max<int64_t>(stated_.outermost[i], 1));
       if (edge < extents_[i]) cubes.edges.push_back({.axis = axis(i), .size = edge});
     }
     return cubes;
@@ -101,7 +89,7 @@ class Joiner {
     for (int i = 0; i < rank(); ++i) {
       int64_t edge = edges[i];
       // A split needs steps to share out.
-      const int64_t runs = std::max(Find(stated_.cubes().across, axis(i)).value_or(1), int64_t{1});
+      const int64_t runs = std::max(Find(given_.cubes().across, axis(i)).value_or(1), int64_t{1});
       if (runs > 1 && above_[i] == 0)
         edge = std::min(edge, RoundUp(CeilDivide(extents_[i], runs), preferred_.granule[i]));
       if (edge >= box_[i]) continue;
@@ -117,9 +105,9 @@ class Joiner {
 
   // An edge that is at most `edge`, and not far below it, that fits between its neighbours.
   [[nodiscard]] std::optional<int64_t> LegalEdge(int i, int64_t edge) const {
-    if (constraints_.units[i] > edge) return std::nullopt;
+    if (stated_.units[i] > edge) return std::nullopt;
     const int64_t granule = std::max<int64_t>(
-        std::lcm(preferred_.granule[i], std::max<int64_t>(constraints_.units[i], 1)), 1);
+        std::lcm(preferred_.granule[i], std::max<int64_t>(stated_.units[i], 1)), 1);
     for (int64_t legal = edge / granule * granule; legal > 0 && 2 * legal >= edge;
          legal -= granule) {
       if (above_[i] % legal == 0) return legal;
@@ -127,21 +115,10 @@ class Joiner {
     return std::nullopt;
   }
 
-  void AddUnits() {
-    Level units{.takers = Takers::kUnits};
-    for (int i = 0; i < rank(); ++i) {
-      const int64_t edge = preferred_.units[i];
-      if (edge == 0) continue;
-      if (above_[i] % edge != 0) return;
-      units.edges.push_back({.axis = axis(i), .size = edge});
-    }
-    if (!units.edges.empty()) levels_.push_back(std::move(units));
-  }
-
   // Splits the reduced axis that has the most steps.
   void AddSplit() {
     std::optional<AxisSize> best;
-    for (int i = stated_.result_rank(); i < rank(); ++i) {
+    for (int i = given_.result_rank(); i < rank(); ++i) {
       const int64_t runs =
           above_[i] == 0 ? 1 : std::min(preferred_.splits, CeilDivide(extents_[i], above_[i]));
       if (runs > (best ? best->size : 1)) best = {.axis = axis(i), .size = runs};
@@ -149,8 +126,8 @@ class Joiner {
     if (best) levels_.front().across.push_back(*best);
   }
 
-  const Partitioning& stated_;
-  const Constraints& constraints_;
+  const Partitioning& given_;
+  const Stated& stated_;
   const Preference& preferred_;
   Edges extents_;
   Edges box_;    // The largest box that the loops so far leave.
@@ -212,40 +189,39 @@ bool Streams(const CpuSchedule& schedule, const Target& target) {
 
 // A product's siblings share its loop only where that is in place, and has a register for each sum.
 absl::StatusOr<Preference> PreferForProduct(CpuSchedule& schedule, const Contract& contract,
-                                            const Constraints& constraints, const Target& target) {
+                                            const Stated& stated, const Target& target) {
   const Graph& graph = schedule.kernel->graph;
   const double rows = std::min(graph.TypicalVolume(contract.product.row_axes),
                                graph.TypicalVolume(contract.product.column_axes));
   const auto sums = static_cast<double>(contract.reduction.Terms().size());
-  std::optional<Preference> staged = PreferStaged(schedule, contract, constraints, target);
+  std::optional<Preference> staged = PreferStaged(schedule, contract, stated, target);
   if (sums > 1 && (staged || 2 * rows * sums > target.registers))
     return Declined("products of many rows run faster apart");
-  return staged ? *std::move(staged) : PreferInPlace(schedule, constraints, target);
+  return staged ? *std::move(staged) : PreferInPlace(schedule, stated, target);
 }
 
 // Chooses the main loop, and returns the edges that it prefers.
-absl::StatusOr<Preference> Prefer(CpuSchedule& schedule, const Constraints& constraints,
+absl::StatusOr<Preference> Prefer(CpuSchedule& schedule, const Stated& stated,
                                   const Target& target) {
   using Answer = absl::StatusOr<Preference>;
   return std::visit(
       absl::Overload(
           [&](const Map&) -> Answer {
             std::optional<Preference> transposing = PreferTransposing(schedule, target);
-            return transposing ? *std::move(transposing)
-                               : PreferInPlace(schedule, constraints, target);
+            return transposing ? *std::move(transposing) : PreferInPlace(schedule, stated, target);
           },
-          [&](const Reduce&) -> Answer { return PreferInPlace(schedule, constraints, target); },
+          [&](const Reduce&) -> Answer { return PreferInPlace(schedule, stated, target); },
           [&](const Contract& contract) {
-            return PreferForProduct(schedule, contract, constraints, target);
+            return PreferForProduct(schedule, contract, stated, target);
           },
           [&](const Rowwise& rowwise) -> Answer {
-            if (constraints.leaf == Leaf::kMma) return Declined("the stated leaf is for products");
+            if (stated.leaf == Leaf::kMma) return Declined("the stated leaf is for products");
             std::optional<Preference> sweeping = PreferRowwise(schedule, rowwise, target);
             if (sweeping) return *std::move(sweeping);
             return Declined("the rows are too long, or too few to keep the cores busy");
           },
           [&](const Attention& attention) {
-            return PreferAttention(schedule, attention, constraints, target);
+            return PreferAttention(schedule, attention, stated, target);
           }),
       schedule.kernel->family);
 }
@@ -256,18 +232,18 @@ absl::Status CutForCpu(CpuSchedule& schedule, const Partitioning& given, bool un
                        const Target& target) {
   const Kernel& kernel = *schedule.kernel;
   const Space& space = given.space();
-  const Constraints constraints = ConstraintsOf(given);
+  const Stated stated = Stated::From(given, uncut);
 
-  ASSIGN_OR_RETURN(const Preference preferred, Prefer(schedule, constraints, target));
+  ASSIGN_OR_RETURN(const Preference preferred, Prefer(schedule, stated, target));
 
-  Joiner joiner(given, constraints, preferred, ExtentsOf(kernel));
+  Joiner joiner(given, stated, preferred, ExtentsOf(kernel));
   Cuts cuts = joiner.Run(!uncut);
-  if (constraints.leaf != Leaf::kAuto) cuts.leaf = constraints.leaf;
+  if (stated.leaf != Leaf::kAuto) cuts.leaf = stated.leaf;
   ASSIGN_OR_RETURN(Partitioning partitioning,
                    Partitioning::Make(space, kernel.result_rank, std::move(cuts)));
   ASSIGN_OR_RETURN(schedule.launcher,
                    Launcher::Make(std::move(partitioning), space.sizes(), target.limits()));
-  if (constraints.leaf == Leaf::kMma && preferred.leaf != Leaf::kMma) {
+  if (stated.leaf == Leaf::kMma && preferred.leaf != Leaf::kMma) {
     return absl::FailedPreconditionError(absl::StrFormat(
         "on %s the mma leaf is for sums of products of %s, and this %s kernel is not one",
         target.name, target.dots_bf16 ? "bf16 values or of 8-bit integers" : "8-bit integers",

@@ -39,7 +39,7 @@ class InPlacePlanner {
         target_(target),
         extents_(ExtentsOf(kernel_)) {}
 
-  Preference Run(const Constraints& constraints) {
+  Preference Run(const Stated& stated) {
     schedule_.permutes = true;
     if (reduction_ != nullptr) loop_.term = reduction_->term;
     FindRaggedAxes();
@@ -47,7 +47,7 @@ class InPlacePlanner {
     ChooseOrders();
     loop_.block.assign(kernel_.rank(), 1);
     if (reduction_ != nullptr) {
-      ChooseRegisters(constraints.units);
+      ChooseRegisters(stated.units);
       AxisSet known = kernel_.result_axes();
       if (!IsAlong()) known &= ~Only(schedule_.line_axis);
       schedule_.bounds = FindBounds(graph_, reduction_->kept, kernel_.reduced_axes(), known);
@@ -373,9 +373,8 @@ class InPlacePlanner {
 
 }  // namespace
 
-Preference PreferInPlace(CpuSchedule& schedule, const Constraints& constraints,
-                         const Target& target) {
-  return InPlacePlanner(schedule, target).Run(constraints);
+Preference PreferInPlace(CpuSchedule& schedule, const Stated& stated, const Target& target) {
+  return InPlacePlanner(schedule, target).Run(stated);
 }
 
 void SizeInPlace(CpuSchedule& schedule, const Edges& step) {

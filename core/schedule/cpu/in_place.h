@@ -10,8 +10,7 @@
 namespace tilepool {
 
 // Sets the parts of the schedule that do not depend on edges, and returns the edges to prefer.
-Preference PreferInPlace(CpuSchedule& schedule, const Constraints& constraints,
-                         const Target& target);
+Preference PreferInPlace(CpuSchedule& schedule, const Stated& stated, const Target& target);
 
 // Sets the schedule's sizes, for steps of at most `step`.
 void SizeInPlace(CpuSchedule& schedule, const Edges& step);

@@ -7,18 +7,12 @@
 #include <vector>
 
 #include "core/schedule/cpu/schedule.h"
+#include "core/schedule/stated.h"
 
 namespace tilepool {
 
 // One for each of a kernel's axes. An edge that is not below the extent cuts nothing.
 using Edges = std::vector<int64_t>;
-
-// What the stated levels leave for the choice of a register block. 0 stands for nothing stated.
-struct Constraints {
-  Edges innermost;  // Above the units.
-  Edges units;
-  Leaf leaf = Leaf::kAuto;
-};
 
 struct Preference {
   Edges cube;

@@ -11,10 +11,10 @@ const InPlace* CpuSchedule::decoder() const {
   return in_place != nullptr && in_place->repeats > 0 ? in_place : nullptr;
 }
 
-Scratch Scratch::Of(const CpuSchedule& schedule, int workers) {
+Scratch ScratchOf(const CpuSchedule& schedule, int workers) {
   const Launcher& launcher = schedule.launcher;
-  const int64_t cubes =
-      std::min(launcher.grid(), std::max(launcher.sharers(), launcher.tiles() * launcher.splits()));
+  const int64_t cubes = std::min(
+      launcher.grid(), std::max(launcher.stream_k_cubes(), launcher.tiles() * launcher.splits()));
   const int64_t sums = SaturatingMultiply(schedule.accumulators, schedule.accumulator_bytes);
   const bool split = launcher.partials() > 0;
   const int64_t own = SaturatingMultiply(sums, schedule.spare_accumulators + (split ? 0 : 1));
@@ -25,6 +25,37 @@ Scratch Scratch::Of(const CpuSchedule& schedule, int workers) {
       SaturatingAdd(SaturatingMultiply(scratch.workers, scratch.worker_bytes),
                     SaturatingMultiply(launcher.partials(), scratch.partial_bytes));
   return scratch;
+}
+
+CpuSteps StepsOf(const CpuSchedule& schedule, int workers) {
+  CpuSteps steps{.loops = schedule.loops,
+                 .chain = schedule.chain,
+                 .streams = schedule.streams,
+                 .accumulator_elements = schedule.accumulator_elements,
+                 .accumulator_bytes = schedule.accumulator_bytes,
+                 .accumulators = schedule.accumulators,
+                 .stretch = schedule.stretch,
+                 .spare_accumulators = schedule.spare_accumulators,
+                 .stage_bytes = schedule.stage_bytes,
+                 .scratch = ScratchOf(schedule, workers)};
+  const Graph& graph = schedule.graph;
+  AxisSet depth = schedule.kernel->reduced_axes();
+  if (const std::optional<WalkBounds>& bounds = schedule.bounds) {
+    const AxisSet reads = graph[bounds->begin].axes | graph[bounds->end].axes;
+    steps.bounds = {.axis = bounds->axis, .reads = reads};
+    depth |= reads;
+  }
+  if (const auto* staging = std::get_if<Staging>(&schedule.main_loop)) {
+    const auto operand = [&](NodeId id, AxisSet own) {
+      return CpuSteps::Operand{.reads = graph[id].axes | depth,
+                               .spans = graph[id].axes | depth | own};
+    };
+    steps.stages = {.rows = operand(staging->product.rows, staging->product.row_axes),
+                    .columns = operand(staging->product.columns, staging->product.column_axes),
+                    .columns_offset = staging->columns_offset,
+                    .strip_offset = staging->strip_offset};
+  }
+  return steps;
 }
 
 }  // namespace tilepool

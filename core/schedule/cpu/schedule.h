@@ -7,16 +7,10 @@
 #include <variant>
 #include <vector>
 
+#include "core/executable/cpu_steps.h"
 #include "core/schedule/schedule.h"
 
 namespace tilepool {
-
-// One cut of one axis, below the cube.
-struct Loop {
-  int axis;
-  int64_t edge;
-  int64_t accumulator_stride = 0;  // How many accumulators on the next tile's sums are.
-};
 
 // ---- One type for each main loop in kernels/families/cpu. All of it shapes the source. ----
 
@@ -92,8 +86,7 @@ struct Attending {
 
 using MainLoop = std::variant<InPlace, Transposing, Staging, Sweeping, Attending>;
 
-// The loops cut a cube into **steps**: boxes that a kernel does in one call, in well under a
-// millisecond. Steps over the same results keep their running sums in one **accumulator**.
+// CpuSteps explains the members that it shares with this.
 struct CpuSchedule : Schedule {
   using Schedule::Schedule;
 
@@ -108,34 +101,22 @@ struct CpuSchedule : Schedule {
   AxisSet whole = 0;    // Static axes that every step covers.
   bool peels = true;    // Whether full lines get code of their own, without masks.
 
-  // The line axis, then axes that continue it in every tensor, innermost first. A step that covers
-  // one of them may run its lines on into the next.
   std::vector<int> chain;
 
-  bool streams = false;  // Whether the result is too large to be worth keeping in the caches.
+  bool streams = false;
   int64_t accumulator_elements = 0;
   int64_t accumulator_bytes = 0;
-  int64_t accumulators = 0;  // That one cube needs at a time.
-  // For a long sum: after how many steps an accumulator is put aside, or else 0; and how many more
-  // accumulators that takes for each of `accumulators`.
+  int64_t accumulators = 0;
   int64_t stretch = 0;
   int spare_accumulators = 0;
-  int64_t stage_bytes = 0;  // For each worker.
+  int64_t stage_bytes = 0;
 
   // Null unless the main loop is that of a product that decodes its weights.
   [[nodiscard]] const InPlace* decoder() const;
 };
 
-// How a kernel's scratch is laid out: for each worker its stages, its spare accumulators and its
-// accumulators; then all partial sums.
-struct Scratch {
-  static Scratch Of(const CpuSchedule& schedule, int workers);
-
-  int workers;  // That the launch can keep busy.
-  int64_t worker_bytes;
-  int64_t partial_bytes;  // Of one share, under a split.
-  int64_t total_bytes;
-};
+Scratch ScratchOf(const CpuSchedule& schedule, int workers);
+CpuSteps StepsOf(const CpuSchedule& schedule, int workers);
 
 }  // namespace tilepool
 

@@ -234,13 +234,13 @@ class EdgeChooser {
 }  // namespace
 
 std::optional<Preference> PreferStaged(CpuSchedule& schedule, const Contract& contract,
-                                       const Constraints& constraints, const Target& target) {
+                                       const Stated& stated, const Target& target) {
   const Kernel& kernel = *schedule.kernel;
   const Contraction& product = contract.product;
   const double reuse = std::min(kernel.graph.TypicalVolume(product.row_axes),
                                 kernel.graph.TypicalVolume(product.column_axes));
-  if (reuse <= kMostInPlace && constraints.leaf != Leaf::kMma) return std::nullopt;
-  Staging& staging = ChooseStaging(schedule, contract, constraints, target);
+  if (reuse <= kMostInPlace && stated.leaf != Leaf::kMma) return std::nullopt;
+  Staging& staging = ChooseStaging(schedule, contract, stated, target);
   schedule.bounds = FindBounds(schedule.graph, contract.reduction.kept, kernel.reduced_axes(),
                                kernel.result_axes() & ~product.row_axes & ~product.column_axes);
   return EdgeChooser(schedule, contract.reduction, staging, target).Run();

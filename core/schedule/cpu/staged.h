@@ -14,7 +14,7 @@ namespace tilepool {
 // If the product has enough reuse to pay for staging, sets the parts of its schedule
 // that do not depend on edges, and returns the edges to prefer.
 std::optional<Preference> PreferStaged(CpuSchedule& schedule, const Contract& contract,
-                                       const Constraints& constraints, const Target& target);
+                                       const Stated& stated, const Target& target);
 
 // Sets the schedule's sizes, for steps of at most `step`.
 void SizeStaged(CpuSchedule& schedule, Staging& staging, const Edges& step, const Target& target);

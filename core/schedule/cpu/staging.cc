@@ -31,13 +31,13 @@ struct Lines {
 
 class StagingChooser {
  public:
-  StagingChooser(CpuSchedule& schedule, const Contract& contract, const Constraints& constraints,
+  StagingChooser(CpuSchedule& schedule, const Contract& contract, const Stated& stated,
                  const Target& target)
       : schedule_(schedule),
         graph_(schedule.graph),
         reduction_(contract.reduction),
         staging_(schedule.main_loop.emplace<Staging>(Staging{.product = contract.product})),
-        constraints_(constraints),
+        stated_(stated),
         target_(target) {}
 
   Staging& Run() {
@@ -62,9 +62,9 @@ class StagingChooser {
   [[nodiscard]] double Reach(AxisSet axes) const {
     double reach = 1;
     for (const int axis : Members(axes)) {
-      const int64_t stated = constraints_.innermost[axis];
-      reach *= static_cast<double>(
-          std::clamp<int64_t>(graph_.axes()[axis].typical(), 1, stated > 0 ? stated : kTooMany));
+      const int64_t stated_edge = stated_.innermost[axis];
+      reach *= static_cast<double>(std::clamp<int64_t>(graph_.axes()[axis].typical(), 1,
+                                                       stated_edge > 0 ? stated_edge : kTooMany));
     }
     return reach;
   }
@@ -134,7 +134,7 @@ class StagingChooser {
 
   [[nodiscard]] bool Dots() const {
     const auto [rows, columns] = DotTypes();
-    return rows && columns && constraints_.leaf != Leaf::kFma;
+    return rows && columns && stated_.leaf != Leaf::kFma;
   }
 
   void ChooseTypes() {
@@ -229,7 +229,7 @@ class StagingChooser {
   void ChooseBlock() {
     const auto stated = [&](const AxisOrder& axes) {
       int64_t count = 1;
-      for (const int axis : axes) count = SaturatingMultiply(count, constraints_.units[axis]);
+      for (const int axis : axes) count = SaturatingMultiply(count, stated_.units[axis]);
       return count;
     };
     const int64_t stated_rows = stated(groups_.rows);
@@ -270,16 +270,16 @@ class StagingChooser {
   const Reduction& reduction_;
   Staging& staging_;
   Contraction& contraction_ = staging_.product;
-  const Constraints& constraints_;
+  const Stated& stated_;
   const Target& target_;
   Groups groups_;
 };
 
 }  // namespace
 
-Staging& ChooseStaging(CpuSchedule& schedule, const Contract& contract,
-                       const Constraints& constraints, const Target& target) {
-  return StagingChooser(schedule, contract, constraints, target).Run();
+Staging& ChooseStaging(CpuSchedule& schedule, const Contract& contract, const Stated& stated,
+                       const Target& target) {
+  return StagingChooser(schedule, contract, stated, target).Run();
 }
 
 Groups GroupsOf(const CpuSchedule& schedule, const Staging& staging) {

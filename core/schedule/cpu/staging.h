@@ -18,8 +18,8 @@ inline constexpr int64_t kMostDepthWords = 1024;
 inline constexpr int64_t kMostWindow = 64;
 
 // Sets the schedule's orders of axes and its main loop, which it returns.
-Staging& ChooseStaging(CpuSchedule& schedule, const Contract& contract,
-                       const Constraints& constraints, const Target& target);
+Staging& ChooseStaging(CpuSchedule& schedule, const Contract& contract, const Stated& stated,
+                       const Target& target);
 
 // The result axes by role, in the schedule's order.
 struct Groups {

@@ -43,7 +43,7 @@ Alignment::Alignment(const GpuSchedule& schedule, const GpuNest& nest, int axis)
     int bits = ZeroBitsOf(node, zero_bits_);
     if (node.op == Op::kAxis && node.index == axis) {
       bits = Has(nest.aligned, axis) ? ZeroBitsOf(nest.lanes) : 0;
-    } else if (node.op == Op::kAxis && std::ranges::count(nest.chain, node.index) > 0) {
+    } else if (node.op == Op::kAxis && std::ranges::count(nest.chain(), node.index) > 0) {
       bits = kAllBits;  // The line axis stands for it, and it stays at 0.
     }
     zero_bits_.push_back(bits);

@@ -231,13 +231,13 @@ absl::StatusOr<Choice> ChooseAttention(GpuSchedule& schedule, const Attention& a
     return Declined("an axis is empty");
   if (graph.Reach({attention.score, attention.reduction.kept}).size() > kMostScoreNodes)
     return Declined("attention's score has over 256 operations");
-  if (!ChooseAttentionOperands(schedule, attention, stated, gpu, nest) || !nest.staging) {
+  if (!ChooseAttentionOperands(schedule, attention, stated, gpu, nest) || !nest.is_staged()) {
     return absl::FailedPreconditionError(
         absl::StrFormat("on %s the %s leaf is for attention whose operands are 16-bit floats",
                         target.name, NameOf(stated.leaf)));
   }
 
-  GpuStaging& staging = *nest.staging;
+  GpuStaging& staging = nest.staging();
   BoundWalk(schedule, nest, staging);
   PrepareScores(schedule, attention, staging);
   const bool light =

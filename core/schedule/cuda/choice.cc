@@ -8,35 +8,6 @@
 
 namespace tilepool {
 
-Stated Stated::From(const Partitioning& given, bool uncut) {
-  const Space& space = given.space();
-  const OptionalEdges none(space.rank());
-  Stated stated{.anything = uncut || !given.cuts().levels.empty(),
-                .uncut = uncut,
-                .outermost = none,
-                .box = none,
-                .planes = none,
-                .units = none,
-                .leaf = given.cuts().leaf};
-  for (int axis = 0; axis < space.rank(); ++axis)
-    stated.outermost[axis] = given.OutermostEdge(axis).value_or(0);
-  for (const Level& level : given.cuts().levels) {
-    stated.has_planes |= level.takers == Takers::kPlanes;
-    stated.has_units |= level.takers == Takers::kUnits;
-    if (level.stages) stated.stages = level.stages;
-    if (level.fillers) stated.fillers = level.fillers;
-    if (level.delivery != Delivery::kAuto) stated.delivery = level.delivery;
-    if (level.takers == Takers::kWalk && stated.has_planes) continue;  // A plane's own loop.
-
-    OptionalEdges& edges = level.takers == Takers::kPlanes ? stated.planes : stated.box;
-    for (const auto& [axis, edge] : level.edges) {
-      const int position = space.shape().PositionOf(axis).value_or(0);
-      (level.takers == Takers::kUnits ? stated.units : edges)[position] = edge;
-    }
-  }
-  return stated;
-}
-
 std::vector<int64_t> NominalExtents(const Kernel& kernel) {
   constexpr int64_t kMiddling = 256;
   constexpr int64_t kLarge = 8192;

@@ -1,4 +1,4 @@
-// What a request states of a GPU kernel's cuts, and what the planner answers.
+// What the planner answers to the cuts that a request states for a GPU.
 
 #ifndef CORE_SCHEDULE_CUDA_CHOICE_H_
 #define CORE_SCHEDULE_CUDA_CHOICE_H_
@@ -8,33 +8,9 @@
 #include <vector>
 
 #include "core/schedule/cuda/schedule.h"
+#include "core/schedule/stated.h"
 
 namespace tilepool {
-
-// By axis, with 0 for none.
-using OptionalEdges = std::vector<int64_t>;
-
-// The stated levels, as a cube sees them. However many walks there are, it goes through its share
-// in blocks of the innermost.
-struct Stated {
-  static Stated From(const Partitioning& given, bool uncut);
-
-  bool anything = false;  // Whether there is a level, or the request is for none.
-  bool uncut = false;
-  OptionalEdges outermost;
-  OptionalEdges box;  // The innermost edges above the planes.
-  OptionalEdges planes;
-  OptionalEdges units;
-  bool has_planes = false;
-  bool has_units = false;
-
-  Leaf leaf = Leaf::kAuto;
-  std::optional<int64_t> stages;
-  Delivery delivery = Delivery::kAuto;
-  std::optional<int64_t> fillers;
-
-  [[nodiscard]] bool NeedsTensorCores() const { return leaf == Leaf::kMma || leaf == Leaf::kWgmma; }
-};
 
 // The levels that suit a nest, for those that the request leaves out.
 struct Choice {

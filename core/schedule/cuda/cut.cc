@@ -30,10 +30,11 @@ absl::Status SetLauncher(GpuSchedule& schedule, const Space& space, const Cuts& 
 int64_t FoldBytes(const GpuSchedule& schedule, const GpuNest& nest) {
   const Kernel& kernel = *schedule.kernel;
   const auto is_reduced = [&](int axis) { return axis >= kernel.result_rank; };
-  if (kernel.reduction() == nullptr || nest.thread_bits.size() <= 5 ||
-      std::none_of(nest.thread_bits.begin() + 5, nest.thread_bits.end(), is_reduced))
+  if (kernel.reduction() == nullptr || nest.in_place().thread_bits.size() <= 5 ||
+      std::none_of(nest.in_place().thread_bits.begin() + 5, nest.in_place().thread_bits.end(),
+                   is_reduced))
     return 0;
-  return int64_t{nest.threads} * (is_reduced(nest.line_axis) ? 1 : nest.lanes) *
+  return int64_t{nest.threads} * (is_reduced(nest.in_place().line_axis) ? 1 : nest.lanes) *
          schedule.BitsOfTotal(*kernel.reduction()) / 8;
 }
 
@@ -84,12 +85,12 @@ absl::Status CutForGpu(GpuSchedule& schedule, const Partitioning& given, bool un
   GpuNest& nest = schedule.nest = std::move(choice.nest);
   FindEvenAxes(schedule, nest);
   LimitRunsOnGpu(schedule, nest);
-  int64_t shared_bytes = FoldBytes(schedule, nest);
-  if (nest.staging) {
-    ChooseDeliveries(schedule, stated, gpu, nest, *nest.staging, schedule.launch);
+  int64_t shared_bytes = nest.is_staged() ? 0 : FoldBytes(schedule, nest);
+  if (nest.is_staged()) {
+    ChooseDeliveries(schedule, stated, gpu, nest, nest.staging(), schedule.launch);
     shared_bytes = kernel.Is<Attention>()
-                       ? ChooseAttentionStages(kernel, stated, gpu, nest, *nest.staging)
-                       : ChooseStages(schedule, stated, gpu, nest, *nest.staging, schedule.launch);
+                       ? ChooseAttentionStages(kernel, stated, gpu, nest, nest.staging())
+                       : ChooseStages(schedule, stated, gpu, nest, nest.staging(), schedule.launch);
   }
   if (shared_bytes > gpu.shared_bytes_per_cube)
     return TooMuchSharedMemory(shared_bytes, target, gpu);

@@ -1,7 +1,6 @@
 #include "core/schedule/cuda/geometry.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <ranges>
 
@@ -21,17 +20,17 @@ constexpr int kMostResident = 16;
 constexpr double kLatencyCycles = 500;
 
 bool IsLineAxis(const GpuNest& nest, int axis) {
-  if (!nest.staging) return axis == nest.line_axis;
-  const AxisOrder& columns = nest.staging->columns().axes;
+  if (!nest.is_staged()) return axis == nest.in_place().line_axis;
+  const AxisOrder& columns = nest.staging().columns().axes;
   return (!columns.empty() && axis == columns.back()) ||
-         std::ranges::count(nest.staging->operands, axis, LineAxisOf) > 0;
+         std::ranges::count(nest.staging().operands, axis, LineAxisOf) > 0;
 }
 
 // `lengths` by axis, with those of a chain all on its line axis.
 std::vector<int64_t> Flattened(std::vector<int64_t> lengths, const GpuNest& nest) {
-  for (const int axis : nest.chain | std::views::drop(1))
-    lengths[nest.line_axis] =
-        SaturatingMultiply(lengths[nest.line_axis], std::exchange(lengths[axis], 1));
+  for (const int axis : nest.chain() | std::views::drop(1))
+    lengths[nest.in_place().line_axis] =
+        SaturatingMultiply(lengths[nest.in_place().line_axis], std::exchange(lengths[axis], 1));
   return lengths;
 }
 
@@ -60,57 +59,21 @@ int64_t BlocksIn(const std::vector<int64_t>& share, const GpuNest& nest, const A
   return blocks;
 }
 
-// In the order that kernels/tile/cuda/cube.h reads it.
-void WriteGeometry(const GpuSchedule& schedule, const GpuPass& pass, GpuNest& nest,
-                   GpuLaunch& launch) {
-  const Kernel& kernel = *schedule.kernel;
-  const Launcher& launcher = schedule.launcher;
-  const auto& axes = schedule.graph.axes();
-  const bool all_static = std::ranges::none_of(axes, &GraphAxis::is_dynamic);
-  const auto add = [&](int64_t value, bool known) {
-    launch.geometry.push_back(value);
-    nest.geometry.push_back(known || all_static ? value : -1);
-  };
-  const int rank = kernel.rank();
-  const auto stays_whole = [&](int axis) {
-    return !launcher.IsCut(axis) && (!axes[axis].is_dynamic() || axis >= kernel.result_rank);
-  };
-  for (int axis = 0; axis < rank; ++axis) add(launcher.size(axis), !axes[axis].is_dynamic());
-  for (int axis = 0; axis < rank; ++axis)
-    add(stays_whole(axis) ? 0 : launcher.Edge(axis), stays_whole(axis));
-  for (int axis = 0; axis < rank; ++axis)
-    add(stays_whole(axis) ? 1 : launcher.Count(axis), stays_whole(axis));
-  for (int axis = 0; axis < rank; ++axis) add(launcher.Runs(axis), launcher.Runs(axis) == 1);
-
-  std::array<int64_t, 2> plane = {1, 1};  // Down and across.
-  for (int axis = 0; axis < kernel.result_rank; ++axis) {
-    if (launcher.Count(axis) > 1) plane = {plane[1], launcher.Count(axis)};
-  }
-  add(launcher.tiles(), false);
-  add(launcher.splits(), launcher.splits() == 1);
-  add(pass.cubes, false);
-  add(pass.turns, pass.turns == 1);
-  add(pass.blocks, pass.blocks == 1);
-  add(plane[0], false);
-  add(plane[1], false);
-  add(std::min(launcher.partitioning().cubes().swizzle.value_or(1), plane[1]), false);
-}
-
 // The cycles that one cube's step takes of its multiprocessor. It only sizes the first slice.
 double StepCycles(const GpuSchedule& schedule, const GpuNest& nest, const Gpu& gpu) {
-  if (nest.staging) {
+  if (nest.is_staged()) {
     // The rows meet every element of the other stages.
     int64_t points = 0;
-    for (const GpuOperand& operand : nest.staging->operands | std::views::drop(1))
+    for (const GpuOperand& operand : nest.staging().operands | std::views::drop(1))
       points += WidthOf(nest, operand) * ProductOn(nest.block, operand.depth);
-    const GpuLeaf& leaf = nest.staging->about_leaf();
+    const GpuLeaf& leaf = nest.staging().about_leaf();
     const int products_per_cycle = leaf.speed * (leaf.on_tensor_cores ? nest.lanes : 1);
-    return static_cast<double>(points * WidthOf(nest, nest.staging->rows())) /
+    return static_cast<double>(points * WidthOf(nest, nest.staging().rows())) /
            (nest.lanes == 2 ? 2 : products_per_cycle);
   }
   double points = 1;
   for (const int64_t edge : nest.block) points *= static_cast<double>(edge);
-  const LineCost cost(schedule, nest.line_axis, nest.lanes);
+  const LineCost cost(schedule, nest.in_place().line_axis, nest.lanes);
   const double bytes_per_cycle = static_cast<double>(gpu.memory_bytes_per_second) /
                                  static_cast<double>(gpu.clock_hertz) / gpu.multiprocessors;
   const double instructions = cost.Of(schedule.kernel->TermRoots()) +
@@ -122,12 +85,12 @@ double StepCycles(const GpuSchedule& schedule, const GpuNest& nest, const Gpu& g
 int64_t RecordBytes(const GpuSchedule& schedule, const GpuNest& nest, bool folded) {
   const Kernel& kernel = *schedule.kernel;
   if (kernel.reduction() == nullptr) return 0;
-  if (nest.staging)
-    return SumsBytesOf(kernel, nest, *nest.staging) * (folded ? 1 : nest.staging->sharers);
+  if (nest.is_staged())
+    return SumsBytesOf(kernel, nest, nest.staging()) * (folded ? 1 : nest.staging().sharers);
   int64_t totals = ProductOn(nest.block, nest.results);
   if (!folded) {
     totals = int64_t{nest.threads} * nest.lanes;
-    for (const int axis : nest.results) totals *= nest.repeats[axis];
+    for (const int axis : nest.results) totals *= nest.in_place().repeats[axis];
   }
   return totals * schedule.BitsOfTotal(*kernel.reduction()) / 8;
 }
@@ -154,8 +117,8 @@ void FindEvenAxes(const GpuSchedule& schedule, GpuNest& nest) {
     if (has_lines && (edges[axis] == sizes[axis] || edges[axis] % nest.lanes == 0))
       nest.aligned |= Only(axis);
     if (has_lines && divides(nest.lanes)) nest.whole_lines |= Only(axis);
-    const bool dynamic =
-        is_dynamic(axis) || (axis == nest.line_axis && std::ranges::any_of(nest.chain, is_dynamic));
+    const bool dynamic = is_dynamic(axis) || (std::ranges::any_of(nest.chain(), is_dynamic) &&
+                                              axis == nest.chain().front());
     if (sizes[axis] > 0 && divides(nest.block[axis]) && (!dynamic || nest.block[axis] == 1))
       nest.even |= Only(axis);
   }
@@ -166,13 +129,14 @@ absl::Status CountWork(GpuSchedule& schedule, GpuNest& nest, const Target& targe
   GpuLaunch& launch = schedule.launch;
   const std::vector<int64_t> share = Flattened(LargestShare(launcher), nest);
   const int64_t shares = launcher.tiles() * launcher.splits();
+  schedule.tiling = Tiling::Of(launcher);
   GpuPass pass{
-      .threads = nest.threads + (nest.staging ? nest.staging->fillers * kWarpThreads : 0),
-      .registers = nest.staging ? nest.staging->registers.at_launch : 0,
-      .cubes = launcher.sharers() > 0 ? launcher.sharers() : std::min(launcher.grid(), shares),
+      .threads = nest.threads + (nest.is_staged() ? nest.staging().fillers * kWarpThreads : 0),
+      .registers = nest.is_staged() ? nest.staging().registers.at_launch : 0,
+      .cubes = schedule.tiling.totals.cubes,
       .blocks = BlocksIn(share, nest, nest.results),
       .steps = BlocksIn(share, nest, nest.reduced)};
-  const int64_t stretch = nest.staging ? nest.staging->stretch : 0;
+  const int64_t stretch = nest.is_staged() ? nest.staging().stretch : 0;
   pass.one_wave = stretch > 0;
   pass.turns = std::max<int64_t>(CeilDivide(shares, std::max<int64_t>(pass.cubes, 1)), 1);
   if (launcher.shared_axis() >= 0) ++pass.turns;  // A run may start and end within a tile.
@@ -183,8 +147,8 @@ absl::Status CountWork(GpuSchedule& schedule, GpuNest& nest, const Target& targe
     largest = std::max(largest, SaturatingMultiply(launcher.Runs(axis), launcher.Count(axis)) / 2);
   const int64_t shared_steps =
       launcher.shared_axis() >= 0 ? launcher.Count(launcher.shared_axis()) : 1;
-  largest =
-      std::max(largest, SaturatingMultiply(launcher.sharers(), launcher.tiles() * shared_steps));
+  largest = std::max(
+      largest, SaturatingMultiply(launcher.stream_k_cubes(), launcher.tiles() * shared_steps));
   const std::vector<int64_t> sizes = Flattened(SizesOf(launcher), nest);
   for (const int64_t size : sizes) largest = std::max(largest, size - 1);
   if (largest >= kMostSteps - 1 && launcher.tiles() > 0) {
@@ -196,12 +160,13 @@ absl::Status CountWork(GpuSchedule& schedule, GpuNest& nest, const Target& targe
       std::ranges::all_of(sizes, [](int64_t size) { return size <= kLargestNarrow; }) &&
       std::ranges::all_of(SizesOf(launcher), [](int64_t size) { return size <= kLargestNarrow; });
 
-  const int resident = nest.staging ? nest.resident
-                                    : std::clamp(gpu.threads_per_multiprocessor / 2 / pass.threads,
-                                                 1, kMostResident);
+  const int resident =
+      nest.is_staged()
+          ? nest.resident
+          : std::clamp(gpu.threads_per_multiprocessor / 2 / pass.threads, 1, kMostResident);
   launch.wave = int64_t{gpu.multiprocessors} * resident;
   pass.step_cycles =
-      std::max(StepCycles(schedule, nest, gpu) * resident, nest.staging ? 1 : kLatencyCycles);
+      std::max(StepCycles(schedule, nest, gpu) * resident, nest.is_staged() ? 1 : kLatencyCycles);
   launch.passes = {pass};
   if (launcher.partials() > 0) {
     launch.passes.push_back({.threads = nest.threads,
@@ -224,7 +189,8 @@ absl::Status CountWork(GpuSchedule& schedule, GpuNest& nest, const Target& targe
   }
   schedule.cost = 1 + (1e9 * block_seconds * static_cast<double>(pass.blocks) *
                        static_cast<double>(CeilDivide(shares, launch.wave)));
-  WriteGeometry(schedule, pass, nest, launch);
+  schedule.tiling.totals.turns = pass.turns;
+  schedule.tiling.totals.blocks = pass.blocks;
   return absl::OkStatus();
 }
 

@@ -46,26 +46,26 @@ class InPlaceChooser {
       if (stated_.box[axis] > 0) extents_[axis] = std::min(extents_[axis], stated_.box[axis]);
     }
     if (kernel_.reduction() != nullptr) {
-      const AxisSet varied = nest_.lanes > 1 ? Only(nest_.line_axis) : 0;
+      const AxisSet varied = nest_.lanes > 1 ? Only(loop_.line_axis) : 0;
       schedule_.bounds = FindBounds(graph_, kernel_.reduction()->kept, kernel_.reduced_axes(),
                                     kernel_.result_axes() & ~varied);
     }
-    nest_.repeats.assign(kernel_.rank(), 1);
+    loop_.repeats.assign(kernel_.rank(), 1);
     if (const auto* contract = kernel_.As<Contract>()) ShareLoads(contract->product);
-    if (!stated_.uncut && nest_.line_axis >= 0) ChooseThreads();
+    if (!stated_.uncut && loop_.line_axis >= 0) ChooseThreads();
     ChooseRepeats();
     return std::move(*this).Finish();
   }
 
  private:
-  [[nodiscard]] bool LinesAreTerms() const { return nest_.line_axis >= kernel_.result_rank; }
-  [[nodiscard]] int LanesOn(int axis) const { return axis == nest_.line_axis ? nest_.lanes : 1; }
+  [[nodiscard]] bool LinesAreTerms() const { return loop_.line_axis >= kernel_.result_rank; }
+  [[nodiscard]] int LanesOn(int axis) const { return axis == loop_.line_axis ? nest_.lanes : 1; }
   // How many lines or points there are on `axis`, and how many each thread has left to take.
   [[nodiscard]] int64_t CountOn(int axis) const {
     return CeilDivide(extents_[axis], LanesOn(axis));
   }
   [[nodiscard]] int64_t LeftOn(int axis) const {
-    return CeilDivide(CountOn(axis), threads_[axis] * nest_.repeats[axis]);
+    return CeilDivide(CountOn(axis), threads_[axis] * loop_.repeats[axis]);
   }
   [[nodiscard]] int64_t LeftOn(const AxisOrder& axes) const {
     int64_t left = 1;
@@ -99,7 +99,7 @@ class InPlaceChooser {
     const AxisSet all = kernel_.result_axes() | kernel_.reduced_axes();
     const std::vector<NodeId> priced = kernel_.TermRoots();
     const int line = all == 0 ? -1 : FindCheapestLine(schedule_, priced, all, kMostLanes).axis;
-    nest_.line_axis = line;
+    loop_.line_axis = line;
     nest_.results = OrderWith(kernel_.result_axes(), line);
     nest_.reduced = OrderWith(kernel_.reduced_axes(), line);
     if (line < 0 || stated_.anything) return;
@@ -109,16 +109,16 @@ class InPlaceChooser {
     for (const int axis : FindChain(schedule_, line)) {
       if (length == 0 || length >= (length % kMostLanes == 0 ? kLongRow : 4 * kLongRow)) break;
       length = SaturatingMultiply(length, graph_.axes()[axis].extent);
-      nest_.chain.push_back(axis);
+      loop_.chain.push_back(axis);
       if (axis != line)
         extents_[line] = SaturatingMultiply(extents_[line], std::exchange(extents_[axis], 1));
     }
-    if (nest_.chain.size() == 1) nest_.chain.clear();
+    if (loop_.chain.size() == 1) loop_.chain.clear();
   }
 
   // 16 bytes of the widest type.
   void ChooseLanes(const Partitioning& given) {
-    const int line = nest_.line_axis;
+    const int line = loop_.line_axis;
     const std::vector<TensorAccess> accesses =
         line < 0 ? std::vector<TensorAccess>() : ContiguousOn(line);
     if (accesses.empty()) return;
@@ -131,14 +131,14 @@ class InPlaceChooser {
   }
 
   [[nodiscard]] int64_t TotalRegisters() const {
-    const int64_t points = ProductOn({nest_.repeats.begin(), nest_.repeats.end()}, nest_.results);
+    const int64_t points = ProductOn({loop_.repeats.begin(), loop_.repeats.end()}, nest_.results);
     return kernel_.reduction() != nullptr
                ? points * nest_.lanes * schedule_.BitsOfTotal(*kernel_.reduction()) / 32
                : 1;
   }
 
   [[nodiscard]] int64_t RoomToRepeat() const {
-    const int64_t room = kMostUnrolled / (nodes_ * nest_.lanes * Product(nest_.repeats));
+    const int64_t room = kMostUnrolled / (nodes_ * nest_.lanes * Product(loop_.repeats));
     return room < 8 ? static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(room))) : room;
   }
 
@@ -152,10 +152,10 @@ class InPlaceChooser {
     const bool few_rows =
         graph_.TypicalVolume(contraction.row_axes) <= graph_.TypicalVolume(contraction.column_axes);
     for (const int axis : Members(few_rows ? contraction.row_axes : contraction.column_axes)) {
-      if (axis == nest_.line_axis) continue;
+      if (axis == loop_.line_axis) continue;
       const int64_t room =
-          std::min({kMostTotals / TotalRegisters(), RoomToRepeat(), 8 / Product(nest_.repeats)});
-      nest_.repeats[axis] = static_cast<int>(EvenPiece(CountOn(axis), room));
+          std::min({kMostTotals / TotalRegisters(), RoomToRepeat(), 8 / Product(loop_.repeats)});
+      loop_.repeats[axis] = static_cast<int>(EvenPiece(CountOn(axis), room));
     }
   }
 
@@ -163,14 +163,14 @@ class InPlaceChooser {
   // where too many of them would be idle.
   void Take(int axis, int64_t most, int64_t most_on_axis = kTooMany) {
     const int64_t unit =
-        std::max<int64_t>(stated_.units[axis] / LanesOn(axis), nest_.repeats[axis]);
+        std::max<int64_t>(stated_.units[axis] / LanesOn(axis), loop_.repeats[axis]);
     const int64_t count = std::min(CeilDivide(CountOn(axis), unit), most_on_axis);
     while (nest_.threads < most && threads_[axis] < count) {
       const int64_t idle = RoundUp(count, 2 * threads_[axis]) - count;
       if (threads_[axis] >= kWarpThreads && idle > count / 8) return;
       threads_[axis] *= 2;
       nest_.threads *= 2;
-      nest_.thread_bits.push_back(axis);
+      loop_.thread_bits.push_back(axis);
     }
   }
 
@@ -193,7 +193,7 @@ class InPlaceChooser {
 
   // Threads share a result's terms to coalesce their loads, or if results are too few.
   void TakeTerms() {
-    Take(nest_.line_axis, kWarpThreads);
+    Take(loop_.line_axis, kWarpThreads);
     const int64_t wanted =
         std::min(BusyThreads() / LeftOn(nest_.results) / nest_.threads, LeftOn(nest_.reduced) / 4);
     Take(nest_.reduced, SaturatingMultiply(nest_.threads, wanted));
@@ -201,15 +201,15 @@ class InPlaceChooser {
 
   // Where a load runs across the lines, a warp covers whole sectors both ways.
   void TakeTransposed() {
-    const std::vector<TensorAccess> along = ContiguousOn(nest_.line_axis);
-    const AxisSet line = Only(nest_.line_axis);
+    const std::vector<TensorAccess> along = ContiguousOn(loop_.line_axis);
+    const AxisSet line = Only(loop_.line_axis);
     for (const int axis : Members(kernel_.result_axes() & ~line)) {
       for (const TensorAccess& access : ContiguousOn(axis)) {
         if (along.empty() || (graph_[access.position].axes & line) == 0 || extents_[axis] == 1)
           continue;
-        Take(nest_.line_axis, kSectorBits / (nest_.lanes * BitsOf(along.front().dtype)));
+        Take(loop_.line_axis, kSectorBits / (nest_.lanes * BitsOf(along.front().dtype)));
         Take(axis, kWarpThreads);
-        Take(nest_.line_axis, kThreads / 2);
+        Take(loop_.line_axis, kThreads / 2);
         Take(axis, kThreads);
         return;
       }
@@ -239,12 +239,12 @@ class InPlaceChooser {
     if (window <= 16) wanted = std::max(wanted, window);
     const auto repeat = [&](int axis, int64_t room) {
       const int64_t more = EvenPiece(LeftOn(axis), std::min({room, wanted, RoomToRepeat()}));
-      nest_.repeats[axis] *= static_cast<int>(more);
+      loop_.repeats[axis] *= static_cast<int>(more);
       wanted /= more;
     };
     for (const int axis : std::views::reverse(nest_.reduced)) repeat(axis, kTooMany);
     for (const int axis : std::views::reverse(nest_.results)) {
-      if (kernel_.reduction() != nullptr && axis == nest_.line_axis) continue;
+      if (kernel_.reduction() != nullptr && axis == loop_.line_axis) continue;
       const int64_t spare = LeftOn(nest_.results) / CeilDivide(BusyThreads(), nest_.threads);
       repeat(axis, std::min(stated_.anything ? kTooMany : spare, kMostTotals / TotalRegisters()));
     }
@@ -253,11 +253,11 @@ class InPlaceChooser {
   Choice Finish() && {
     Choice choice{.planes = OptionalEdges(kernel_.rank()), .units = OptionalEdges(kernel_.rank())};
     for (int axis = 0; axis < kernel_.rank(); ++axis)
-      nest_.block.push_back(threads_[axis] * nest_.repeats[axis] * LanesOn(axis));
+      nest_.block.push_back(threads_[axis] * loop_.repeats[axis] * LanesOn(axis));
     choice.outer = nest_.block;
-    if (nest_.chain.empty()) {
-      for (int bit = 0; std::cmp_less(bit, nest_.thread_bits.size()); ++bit) {
-        const int axis = nest_.thread_bits[bit];
+    if (loop_.chain.empty()) {
+      for (int bit = 0; std::cmp_less(bit, loop_.thread_bits.size()); ++bit) {
+        const int axis = loop_.thread_bits[bit];
         int64_t& plane = choice.planes[axis];
         if ((1 << bit) >= kWarpThreads) plane = (plane > 0 ? plane : nest_.block[axis]) / 2;
         choice.units[axis] = nest_.block[axis] / threads_[axis];
@@ -265,14 +265,14 @@ class InPlaceChooser {
     } else {
       // Whole rows that come to whole lines, and to one block if they can.
       int64_t length = 1;
-      for (const int axis : nest_.chain | std::views::take(nest_.chain.size() - 1)) {
+      for (const int axis : loop_.chain | std::views::take(loop_.chain.size() - 1)) {
         length *= graph_.axes()[axis].extent;
         choice.outer[axis] = 0;
       }
       const int64_t granule = CeilDivide(nest_.lanes, std::gcd<int64_t>(nest_.lanes, length));
-      choice.outer[nest_.chain.back()] =
+      choice.outer[loop_.chain.back()] =
           granule * std::max<int64_t>(
-                        nest_.block[nest_.line_axis] / std::max<int64_t>(granule * length, 1), 1);
+                        nest_.block[loop_.line_axis] / std::max<int64_t>(granule * length, 1), 1);
     }
 
     std::vector<int64_t> edges = choice.outer;
@@ -293,6 +293,7 @@ class InPlaceChooser {
   const std::vector<NodeId> roots_;  // That the inner loop evaluates.
   const int64_t nodes_;
   GpuNest nest_;
+  GpuInPlace& loop_ = nest_.in_place();
   std::vector<int64_t> extents_;  // Of a cube's box, with a chain's all on its line axis.
   std::vector<int64_t> threads_;  // By axis.
 };

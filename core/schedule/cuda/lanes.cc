@@ -13,8 +13,8 @@ void FitLanes(const GpuSchedule& schedule, TensorAccess largest, int64_t most, i
   const auto lanes = std::bit_floor(
       static_cast<unsigned>(std::clamp<int64_t>(most, 1, kLineBits / BitsOf(largest.dtype))));
   nest.lanes = static_cast<int>(std::gcd(int64_t{lanes}, edge));
-  nest.aligned = Only(nest.line_axis);
-  nest.lanes = Alignment(schedule, nest, nest.line_axis)
+  nest.aligned = Only(nest.in_place().line_axis);
+  nest.lanes = Alignment(schedule, nest, nest.in_place().line_axis)
                    .MultipleOf(largest.slot, largest.dtype, largest.position);
 }
 

@@ -20,7 +20,7 @@ Level OuterLevel(Takers takers, const GpuSchedule& schedule, const Partitioning&
     const std::optional<int64_t> inner = given.OutermostEdge(axis);
     if (choice.outer[axis] == 0 || (inner && takers == Takers::kWalk)) continue;
     const int64_t edge = RoundUp(choice.outer[axis], inner.value_or(1));
-    if (edge < about.extent || about.is_dynamic() || (choice.nest.staging && edge > 1))
+    if (edge < about.extent || about.is_dynamic() || (choice.nest.is_staged() && edge > 1))
       level.edges.push_back({.axis = about.label, .size = edge});
   }
   return level;
@@ -42,19 +42,6 @@ void AddSplits(const Kernel& kernel, const Level& walk, int64_t splits, Level& c
   }
 }
 
-void AddInner(Takers takers, const OptionalEdges& edges, const Space& space,
-              std::vector<Level>& levels) {
-  Level level{.takers = takers};
-  for (int axis = 0; axis < space.rank(); ++axis) {
-    if (edges[axis] == 0) continue;
-    for (const Level& above : levels) {
-      if (Find(above.edges, space.axis(axis)).value_or(0) % edges[axis] != 0) return;
-    }
-    level.edges.push_back({.axis = space.axis(axis), .size = edges[axis]});
-  }
-  if (!level.edges.empty()) levels.push_back(std::move(level));
-}
-
 }  // namespace
 
 Cuts JoinLevels(const GpuSchedule& schedule, const Partitioning& given, const Stated& stated,
@@ -62,7 +49,7 @@ Cuts JoinLevels(const GpuSchedule& schedule, const Partitioning& given, const St
   const Kernel& kernel = *schedule.kernel;
   const GpuNest& nest = choice.nest;
   Cuts cuts = given.cuts();
-  cuts.leaf = nest.staging ? nest.staging->leaf : Leaf::kFma;
+  cuts.leaf = nest.is_staged() ? nest.staging().leaf : Leaf::kFma;
   if (stated.uncut) return cuts;
 
   std::vector<Level>& levels = cuts.levels;
@@ -75,21 +62,21 @@ Cuts JoinLevels(const GpuSchedule& schedule, const Partitioning& given, const St
   if (!walk.edges.empty() && levels.size() < kMostLevels - 2)
     levels.insert(levels.begin() + 1, walk);
   if (!stated.has_planes && !stated.has_units)
-    AddInner(Takers::kPlanes, choice.planes, given.space(), levels);
-  if (!stated.has_units) AddInner(Takers::kUnits, choice.units, given.space(), levels);
+    AddInnerLevel(Takers::kPlanes, choice.planes, given.space(), levels);
+  if (!stated.has_units) AddInnerLevel(Takers::kUnits, choice.units, given.space(), levels);
   if (stated.anything) return cuts;
 
   AddSplits(kernel, walk, choice.splits, levels.front());
   // Where tiles take several waves, those of a wave should share their operands. Cubes with
   // fillers stay, so that one tile's drain overlaps the next one's loads.
   const int64_t wave = int64_t{gpu.multiprocessors} * nest.resident;
-  if (!nest.staging || BlocksOn(kernel, nest.block, nest.results) <= wave) return cuts;
+  if (!nest.is_staged() || BlocksOn(kernel, nest.block, nest.results) <= wave) return cuts;
   if (!kernel.Is<Attention>()) levels.front().swizzle = kStripWidth;
   // Bounded walks differ in length, which the device evens out if each tile has a cube. The last
   // rows tend to have the longest, so they go first.
   const std::optional<WalkBounds> bounds = schedule.bounds;
-  if (!bounds && nest.staging->about_leaf().has_fillers) cuts.grid = wave;
-  for (const int axis : nest.staging->rows().axes) {
+  if (!bounds && nest.staging().about_leaf().has_fillers) cuts.grid = wave;
+  for (const int axis : nest.staging().rows().axes) {
     if (bounds && Has(schedule.graph[bounds->end].axes, axis))
       levels.front().reversed.push_back(schedule.graph.axes()[axis].label);
   }
@@ -104,13 +91,13 @@ void ReportDelivery(const GpuNest& nest, Cuts& cuts) {
       last = &level;
     level.stages = level.fillers = std::nullopt;
     if (level.delivery != Delivery::kAuto)
-      level.delivery = nest.staging ? Delivery::kAuto : Delivery::kSync;
+      level.delivery = nest.is_staged() ? Delivery::kAuto : Delivery::kSync;
   }
-  if (last == nullptr || !nest.staging) return;
-  last->stages = nest.staging->stages;
+  if (last == nullptr || !nest.is_staged()) return;
+  last->stages = nest.staging().stages;
   last->delivery =
-      std::ranges::max(nest.staging->operands | std::views::transform(&GpuOperand::delivery));
-  if (nest.staging->fillers > 0) last->fillers = nest.staging->fillers;
+      std::ranges::max(nest.staging().operands | std::views::transform(&GpuOperand::delivery));
+  if (nest.staging().fillers > 0) last->fillers = nest.staging().fillers;
 }
 
 }  // namespace tilepool

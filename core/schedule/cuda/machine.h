@@ -5,6 +5,8 @@
 
 #include <cstdint>
 
+#include "kernels/tile/cuda/room.h"
+
 namespace tilepool {
 
 inline constexpr int kWarpThreads = 32;
@@ -12,12 +14,11 @@ inline constexpr int kMostRegisters = 255;  // Of a thread.
 inline constexpr int kLineBytes = 16;       // The most that a thread loads at once.
 
 // In shared memory.
-inline constexpr int64_t kDriverBytes = 1024;     // What the driver keeps for each cube.
-inline constexpr int64_t kBarrierPairBytes = 16;  // One says that a stage is full, one empty.
-
-// A warp drains its sums through shared memory in chunks of this shape.
-inline constexpr int kChunkRows = 16;
-inline constexpr int kChunkColumns = 32;
+inline constexpr int64_t kDriverBytes = 1024;  // What the driver keeps for each cube.
+using tile::kBarrierPairBytes;
+using tile::kChunkColumns;
+using tile::kChunkRows;
+using tile::kStageAlignment;
 
 inline constexpr int kFirstWithAsyncCopies = 80;
 inline constexpr int kFirstWithFp8 = 89;

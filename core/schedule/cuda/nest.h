@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <variant>
 #include <vector>
 
 #include "core/ir/node.h"
@@ -45,6 +46,18 @@ struct RegisterSplit {
   int plane = 0;
 };
 
+// ---- One type for each kind of main loop in kernels/families/cuda. ----
+
+// Operands are evaluated where they lie: maps, reductions and rows.
+struct GpuInPlace {
+  int line_axis = -1;
+  std::vector<int> thread_bits;  // The axis that each bit of a thread's number moves along.
+  std::vector<int> repeats;      // By axis: a thread's lines or points in one step.
+  std::vector<int> chain;        // The line axis, then those that it runs on into.
+  std::vector<NodeId> held;      // Of a rowwise kernel: what a sweep keeps for later.
+};
+
+// Operands go through stages in shared memory: products and attention.
 struct GpuStaging {
   Leaf leaf = Leaf::kFma;
   // The rows, then the columns. Attention has the queries, the keys, then the values.
@@ -82,21 +95,24 @@ struct GpuNest {
   int threads = 1;             // That hold results.
   int resident = 1;            // How many cubes should fit a multiprocessor at once.
 
-  // For a kernel that evaluates its operands where they lie.
-  int line_axis = -1;
-  std::vector<int> thread_bits;  // The axis that each bit of a thread's number moves along.
-  std::vector<int> repeats;      // By axis: a thread's lines or points in one step.
-  std::vector<int> chain;        // The line axis, then those that it runs on into.
-  std::vector<NodeId> held;      // Of a rowwise kernel: what a sweep keeps for later.
-
-  std::optional<GpuStaging> staging;
+  std::variant<GpuInPlace, GpuStaging> main_loop;
 
   // What the source may assume.
-  AxisSet aligned = 0;            // Axes on which every line starts at a multiple of the lanes,
-  AxisSet whole_lines = 0;        // on which none overhangs its share,
-  AxisSet even = 0;               // and on which no step does.
-  bool narrow = false;            // Whether coordinates and counts stay within 2 to the 30.
-  std::vector<int64_t> geometry;  // The launch's, with -1 for what the source must not hold.
+  AxisSet aligned = 0;      // Axes on which every line starts at a multiple of the lanes,
+  AxisSet whole_lines = 0;  // on which none overhangs its share,
+  AxisSet even = 0;         // and on which no step does.
+  bool narrow = false;      // Whether coordinates and counts stay within 2 to the 30.
+
+  [[nodiscard]] bool is_staged() const { return std::holds_alternative<GpuStaging>(main_loop); }
+  // Each needs the main loop to be of its kind.
+  [[nodiscard]] const GpuStaging& staging() const { return std::get<GpuStaging>(main_loop); }
+  [[nodiscard]] GpuStaging& staging() { return std::get<GpuStaging>(main_loop); }
+  [[nodiscard]] const GpuInPlace& in_place() const { return std::get<GpuInPlace>(main_loop); }
+  [[nodiscard]] GpuInPlace& in_place() { return std::get<GpuInPlace>(main_loop); }
+  // Empty if it is staged.
+  [[nodiscard]] absl::Span<const int> chain() const {
+    return is_staged() ? absl::Span<const int>() : in_place().chain;
+  }
 };
 
 }  // namespace tilepool

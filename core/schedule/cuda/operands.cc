@@ -195,7 +195,7 @@ bool ChooseOperands(GpuSchedule& schedule, const Stated& stated, const Setting& 
                    nest.lanes, [&](const GpuOperand&) { return transposes; });
   nest.results = OrderWith(kernel.result_axes(), -1);
   nest.reduced = rows.depth;
-  nest.staging = std::move(staging);
+  nest.main_loop = std::move(staging);
   return true;
 }
 
@@ -236,7 +236,7 @@ bool ChooseAttentionOperands(const GpuSchedule& schedule, const Attention& atten
                    transposes);
   nest.results = OrderWith(kernel.result_axes(), -1);
   nest.reduced = values.depth;
-  nest.staging = std::move(staging);
+  nest.main_loop = std::move(staging);
   return true;
 }
 
@@ -251,7 +251,7 @@ int64_t WidthOf(const GpuNest& nest, const GpuOperand& operand) {
 int64_t BytesOf(const GpuNest& nest, const GpuOperand& operand) {
   const int64_t points =
       SaturatingMultiply(WidthOf(nest, operand), ProductOn(nest.block, operand.depth));
-  return RoundUp(SaturatingMultiply(points, BitsOf(operand.dtype) / 8), 1024);
+  return RoundUp(SaturatingMultiply(points, BitsOf(operand.dtype) / 8), kStageAlignment);
 }
 
 }  // namespace tilepool

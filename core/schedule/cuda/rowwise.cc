@@ -43,9 +43,9 @@ class RowwiseChooser {
 
   std::optional<Choice> Run(const Partitioning& given, const Gpu& gpu) && {
     const AxisSet all = kernel_.result_axes() | kernel_.reduced_axes();
-    nest_.line_axis = FindCheapestLine(schedule_, schedule_.Roots(), all, kMostLanes).axis;
-    nest_.results = OrderWith(kernel_.result_axes(), nest_.line_axis);
-    nest_.reduced = OrderWith(kernel_.reduced_axes(), nest_.line_axis);
+    loop_.line_axis = FindCheapestLine(schedule_, schedule_.Roots(), all, kMostLanes).axis;
+    nest_.results = OrderWith(kernel_.result_axes(), loop_.line_axis);
+    nest_.reduced = OrderWith(kernel_.reduced_axes(), loop_.line_axis);
     const int64_t row = ProductOn(extents_, nest_.reduced);
     if (row > kLongestRow) return std::nullopt;
     ChooseLanes(given);
@@ -53,7 +53,7 @@ class RowwiseChooser {
     ChooseRepeats();
 
     for (int axis = 0; axis < kernel_.rank(); ++axis)
-      nest_.block.push_back(threads_[axis] * nest_.repeats[axis] * LanesOn(axis));
+      nest_.block.push_back(threads_[axis] * loop_.repeats[axis] * LanesOn(axis));
     const int64_t points = row * ProductOn(nest_.block, nest_.results);
     const bool is_lonely = BlocksOn(kernel_, nest_.block, nest_.results) < gpu.multiprocessors / 4;
     if (points > (is_lonely ? kLongestLonelyRow : kLongestRow)) return std::nullopt;
@@ -67,7 +67,7 @@ class RowwiseChooser {
   }
 
  private:
-  [[nodiscard]] int LanesOn(int axis) const { return axis == nest_.line_axis ? nest_.lanes : 1; }
+  [[nodiscard]] int LanesOn(int axis) const { return axis == loop_.line_axis ? nest_.lanes : 1; }
   // How many lines or points each thread has.
   [[nodiscard]] int64_t LeftOn(int axis) const {
     return CeilDivide(extents_[axis], LanesOn(axis) * threads_[axis]);
@@ -80,7 +80,7 @@ class RowwiseChooser {
 
   // 16 bytes of the largest load.
   void ChooseLanes(const Partitioning& given) {
-    const int line = nest_.line_axis;
+    const int line = loop_.line_axis;
     const std::vector<Flow> flows = FlowsAlong(graph_, line, kMostLanes);
     std::vector<NodeId> loads = nodes_;
     std::erase_if(loads, [&](NodeId id) {
@@ -101,14 +101,14 @@ class RowwiseChooser {
     while (LeftOn(axis) > 1 && wanted()) {
       threads_[axis] *= 2;
       nest_.threads *= 2;
-      nest_.thread_bits.push_back(axis);
+      loop_.thread_bits.push_back(axis);
     }
   }
 
   // Enough threads share a row to coalesce their loads, and to leave each only a few lines.
   void ChooseThreads() {
-    const bool along = nest_.line_axis >= kernel_.result_rank;
-    Take(nest_.line_axis, [&] { return nest_.threads < (along ? kWarpThreads : kThreadsAcross); });
+    const bool along = loop_.line_axis >= kernel_.result_rank;
+    Take(loop_.line_axis, [&] { return nest_.threads < (along ? kWarpThreads : kThreadsAcross); });
     for (const int axis : std::views::reverse(nest_.reduced))
       Take(axis, [&] { return nest_.threads < kMostThreads && LeftOfRow() > kUsualRepeats; });
     for (const int axis : std::views::reverse(nest_.results))
@@ -116,23 +116,23 @@ class RowwiseChooser {
   }
 
   void ChooseRepeats() {
-    const std::vector<Flow> flows = FlowsAlong(graph_, nest_.line_axis, nest_.lanes);
-    nest_.held = FindHeld(kernel_, rowwise_, kMostHeld, [&](NodeId id) {
+    const std::vector<Flow> flows = FlowsAlong(graph_, loop_.line_axis, nest_.lanes);
+    loop_.held = FindHeld(kernel_, rowwise_, kMostHeld, [&](NodeId id) {
       return flows[id].form == Flow::Form::kVaried && graph_[id].reads;
     });
     // A value is mostly dead by the time that the next sweep's is made.
-    const int64_t registers = CeilDivide(std::ssize(nest_.held), 2) * BitsOf(graph_.real()) / 32;
+    const int64_t registers = CeilDivide(std::ssize(loop_.held), 2) * BitsOf(graph_.real()) / 32;
     const int64_t most = std::min(kMostHeldRegisters / std::max<int64_t>(registers, 1),
                                   kMostUnrolledRow / std::ssize(nodes_)) /
                          nest_.lanes;
     const bool fits = LeftOfRow() <= std::max<int64_t>(most, 1);
-    if (!fits) nest_.held.clear();
+    if (!fits) loop_.held.clear();
 
-    nest_.repeats.assign(kernel_.rank(), 1);
+    loop_.repeats.assign(kernel_.rank(), 1);
     int64_t room = fits ? LeftOfRow() : std::clamp<int64_t>(most, 1, kUsualRepeats);
     for (const int axis : std::views::reverse(nest_.reduced)) {
-      nest_.repeats[axis] = static_cast<int>(std::min(LeftOn(axis), room));
-      room /= nest_.repeats[axis];
+      loop_.repeats[axis] = static_cast<int>(std::min(LeftOn(axis), room));
+      room /= loop_.repeats[axis];
     }
   }
 
@@ -142,6 +142,7 @@ class RowwiseChooser {
   const Rowwise& rowwise_;
   const std::vector<NodeId> nodes_;
   GpuNest nest_;
+  GpuInPlace& loop_ = nest_.in_place();
   std::vector<int64_t> extents_;
   std::vector<int64_t> threads_;  // By axis.
 };
@@ -160,7 +161,7 @@ std::optional<Choice> ChooseRowwise(const GpuSchedule& schedule, const Rowwise& 
 }
 
 int64_t SharedBytesOf(const GpuSchedule& schedule, const Rowwise& rowwise, const GpuNest& nest) {
-  const int lanes = nest.line_axis >= schedule.kernel->result_rank ? 1 : nest.lanes;
+  const int lanes = nest.in_place().line_axis >= schedule.kernel->result_rank ? 1 : nest.lanes;
   int bits = 0;
   for (const Reduction& sweep : rowwise.sweeps) bits = std::max(bits, schedule.BitsOfTotal(sweep));
   return int64_t{nest.threads} * lanes * bits / 8;

@@ -3,7 +3,8 @@
 #ifndef CORE_SCHEDULE_CUDA_SCHEDULE_H_
 #define CORE_SCHEDULE_CUDA_SCHEDULE_H_
 
-#include "core/schedule/cuda/launch.h"
+#include "core/executable/gpu_launch.h"
+#include "core/executable/tiling.h"
 #include "core/schedule/cuda/nest.h"
 #include "core/schedule/schedule.h"
 
@@ -13,6 +14,7 @@ struct GpuSchedule : Schedule {
   using Schedule::Schedule;
 
   GpuNest nest;
+  Tiling tiling;
   GpuLaunch launch;
 };
 

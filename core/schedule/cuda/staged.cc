@@ -129,7 +129,7 @@ class ProductSizer {
       return absl::StrFormat("%d registers in each of %d threads, %s has %d", Registers(), threads,
                              device, room);
     const int64_t bytes = DrainBytesOf(kernel_, nest_, staging_) +
-                          (leaf_.has_fillers ? StepBytesOf(nest_, staging_) + 1024 : 0);
+                          (leaf_.has_fillers ? StepBytesOf(nest_, staging_) + kStageAlignment : 0);
     if (staging_.sharers > 1 && bytes > gpu_.shared_bytes_per_cube)
       return absl::StrFormat("%d KiB to sum across planes", CeilDivide(bytes, 1024));
     return "";
@@ -309,7 +309,7 @@ absl::StatusOr<std::optional<Choice>> ChooseStaged(GpuSchedule& schedule, GpuNes
   const auto* contract = kernel.As<Contract>();
   if (!must && (contract == nullptr || stated.uncut || IsSkinny(kernel, contract->product)))
     return std::nullopt;
-  if (!ChooseOperands(schedule, stated, setting, nest) || !nest.staging) {
+  if (!ChooseOperands(schedule, stated, setting, nest) || !nest.is_staged()) {
     return absl::FailedPreconditionError(
         absl::StrFormat("on %s the %s leaf is for sums of products of floats of 16 bits or fewer, "
                         "of 8-bit integers, "
@@ -317,30 +317,30 @@ absl::StatusOr<std::optional<Choice>> ChooseStaged(GpuSchedule& schedule, GpuNes
                         device, NameOf(stated.leaf), NameOf(kernel.family)));
   }
 
-  ProductSizer sizer(schedule, nest, *nest.staging, stated, gpu);
+  ProductSizer sizer(schedule, nest, nest.staging(), stated, gpu);
   sizer.ChooseBlock();
   const int64_t bytes =
-      SaturatingMultiply(StepBytesOf(nest, *nest.staging), stated.stages.value_or(1));
+      SaturatingMultiply(StepBytesOf(nest, nest.staging()), stated.stages.value_or(1));
   if (bytes > gpu.shared_bytes_per_cube) return TooMuchSharedMemory(bytes, setting.target, gpu);
-  nest.staging->most_stages = gpu.shared_bytes_per_cube / StepBytesOf(nest, *nest.staging);
+  nest.staging().most_stages = gpu.shared_bytes_per_cube / StepBytesOf(nest, nest.staging());
   // Sharers that do not fit take their parts in turn.
   std::string fault;
-  for (int& sharers = nest.staging->sharers;; sharers /= 2) {
+  for (int& sharers = nest.staging().sharers;; sharers /= 2) {
     sizer.LimitDepth();
     sizer.ChoosePlanes();
     fault = sizer.FaultInPlanes(device);
     if (fault.empty() || sharers == 1) break;
   }
   if (fault.empty()) {
-    BoundWalk(schedule, nest, *nest.staging);
+    BoundWalk(schedule, nest, nest.staging());
     return sizer.Finish();
   }
   if (must) return absl::FailedPreconditionError("the partitioning needs " + fault);
-  if (nest.staging->leaf == Leaf::kFma) return std::nullopt;
+  if (nest.staging().leaf == Leaf::kFma) return std::nullopt;
 
   // Another leaf has other planes.
   Gpu plainer = gpu;
-  std::erase(plainer.leaves, nest.staging->leaf);
+  std::erase(plainer.leaves, nest.staging().leaf);
   const Target target{.name = device, .gpu = plainer};
   return ChooseStaged(schedule, GpuNest(), stated, {.target = target, .tf32 = setting.tf32},
                       plainer);

@@ -36,18 +36,19 @@ void LimitRunsOnGpu(GpuSchedule& schedule, GpuNest& nest) {
   for (const int axis : nest.reduced)
     steps *= static_cast<double>(CeilDivide(launcher.size(axis), nest.block[axis]));
   steps = std::ceil(steps / static_cast<double>(launcher.splits()));
-  const auto partials = static_cast<double>(std::max(
-      launcher.splits(), CeilDivide(launcher.sharers(), std::max<int64_t>(launcher.tiles(), 1))));
+  const auto partials = static_cast<double>(
+      std::max(launcher.splits(),
+               CeilDivide(launcher.stream_k_cubes(), std::max<int64_t>(launcher.tiles(), 1))));
 
-  if (nest.staging) {
+  if (nest.is_staged()) {
     if (kernel.reduction() != nullptr && kernel.reduction()->IsFloatSum())
-      LimitStagedRuns(nest, steps, partials, *nest.staging);
+      LimitStagedRuns(nest, steps, partials, nest.staging());
     return;
   }
   double repeats = 1;
-  for (const int axis : nest.reduced) repeats *= nest.repeats[axis];
+  for (const int axis : nest.reduced) repeats *= nest.in_place().repeats[axis];
   const auto is_reduced = [&](int axis) { return axis >= kernel.result_rank; };
-  const double threads = std::exp2(std::ranges::count_if(nest.thread_bits, is_reduced));
+  const double threads = std::exp2(std::ranges::count_if(nest.in_place().thread_bits, is_reduced));
   BankLongRuns(schedule, std::max(steps * repeats, partials / threads), kernel.Is<Contract>());
 }
 

@@ -1,16 +1,54 @@
 #include "kernels/emit/cuda/frame.h"
 
 #include <algorithm>
+#include <ranges>
 #include <vector>
 
 #include "absl/types/span.h"
 
 namespace tilepool {
 
+namespace {
+
+// With -1 for each number that follows a dynamic extent, and so must stay out of the source.
+void AddTiling(const GpuSchedule& schedule, PlanWriter& plan) {
+  const Tiling& tiling = schedule.tiling;
+  const auto& axes = schedule.graph.axes();
+  const bool all_static = std::ranges::none_of(axes, &GraphAxis::is_dynamic);
+  const auto fixed = [&](int64_t value) { return all_static ? value : -1; };
+  const auto one_or_fixed = [&](int64_t value) { return value == 1 ? 1 : fixed(value); };
+  std::vector<tile::AxisCut> cuts;
+  for (int axis = 0; const auto& [size, edge, count, runs] : tiling.axes) {
+    const bool is_dynamic = axes[axis].is_dynamic();
+    const bool stays_whole =
+        !schedule.launcher.IsCut(axis) && (!is_dynamic || axis >= tiling.result_rank);
+    cuts.push_back({.size = is_dynamic ? -1 : size,
+                    .edge = stays_whole ? 0 : fixed(edge),
+                    .count = stays_whole ? 1 : fixed(count),
+                    .runs = one_or_fixed(runs)});
+    ++axis;
+  }
+  plan.AddList("kSizes", cuts | std::views::transform(&tile::AxisCut::size));
+  plan.AddList("kEdges", cuts | std::views::transform(&tile::AxisCut::edge));
+  plan.AddList("kCounts", cuts | std::views::transform(&tile::AxisCut::count));
+  plan.AddList("kRuns", cuts | std::views::transform(&tile::AxisCut::runs));
+  const tile::Totals& totals = tiling.totals;
+  plan.AddConstant(
+      "kTotals",
+      absl::StrFormat("Totals{.tiles = %d, .splits = %d, .cubes = %d, .turns = %d, .blocks = %d, "
+                      ".down = %d, .across = %d, .strip = %d}",
+                      fixed(totals.tiles), one_or_fixed(totals.splits), fixed(totals.cubes),
+                      one_or_fixed(totals.turns), one_or_fixed(totals.blocks), fixed(totals.down),
+                      fixed(totals.across), fixed(totals.strip)));
+  plan.AddList("kReversed", Members(tiling.reversed));
+  plan.AddConstant("kSwizzles", tiling.swizzles);
+  plan.AddConstant("kShared", tiling.is_stream_k);
+  plan.AddConstant("kSharedAxis", tiling.shared_axis);
+}
+
+}  // namespace
+
 void AddGeometry(const GpuSchedule& schedule, const GpuNest& nest, PlanWriter& plan) {
-  const Kernel& kernel = *schedule.kernel;
-  const Launcher& launcher = schedule.launcher;
-  const Level& cubes = launcher.partitioning().cubes();
   const GpuLaunch& launch = schedule.launch;
   const GpuPass& pass = launch.passes.front();
   plan.AddConstant("kThreads", pass.threads);
@@ -21,28 +59,14 @@ void AddGeometry(const GpuSchedule& schedule, const GpuNest& nest, PlanWriter& p
   plan.AddList("kBlock", nest.block);
   plan.AddList("kEven", Members(nest.even));
   plan.AddList("kWholeLines", Members(nest.whole_lines));
-  plan.AddList("kChain", nest.chain);
-  auto geometry = absl::MakeConstSpan(nest.geometry);
-  for (const char* name : {"kSizes", "kEdges", "kCounts", "kRuns"}) {
-    plan.AddList(name, geometry.first(kernel.rank()));
-    geometry.remove_prefix(kernel.rank());
-  }
-  plan.AddList("kTotals", geometry);
-  std::vector<int> reversed;
-  for (int axis = 0; axis < kernel.result_rank; ++axis) {
-    if (std::ranges::count(cubes.reversed, schedule.graph.axes()[axis].label) > 0)
-      reversed.push_back(axis);
-  }
-  plan.AddList("kReversed", reversed);
-  plan.AddConstant("kSwizzles", cubes.swizzle.has_value());
-  plan.AddConstant("kShared", launcher.sharers() > 0);
-  plan.AddConstant("kSharedAxis", launcher.shared_axis());
+  plan.AddList("kChain", nest.chain());
+  AddTiling(schedule, plan);
   plan.AddConstant("kSplits", launch.passes.size() > 1);
   plan.AddConstant("kOneTurn", pass.turns == 1);
   plan.AddConstant("kOneBlock", pass.blocks == 1);
   plan.AddConstant("kCarries", launch.carry_bytes > 0);
-  plan.AddConstant("kStretch", nest.staging ? nest.staging->stretch : 0);
-  if (nest.staging) plan.AddConstant("kMergesInGroups", nest.staging->merges_in_groups);
+  plan.AddConstant("kStretch", nest.is_staged() ? nest.staging().stretch : 0);
+  if (nest.is_staged()) plan.AddConstant("kMergesInGroups", nest.staging().merges_in_groups);
 }
 
 void AddWrite(const GpuSchedule& schedule, const GpuNest& nest, int axis, PlanWriter& plan) {
@@ -63,7 +87,8 @@ std::string FrameSource(const GpuSchedule& schedule, const GpuNest& nest, const 
       "using namespace tilepool::tile;\n\n%s",
       nest.lanes, nest.narrow ? "i32" : "i64", header, plan.Definition(schedule));
   const size_t arguments =
-      schedule.kernel->slots.size() + schedule.Parameters().size() + launch.geometry.size();
+      schedule.kernel->slots.size() + schedule.Parameters().size() +
+      ((sizeof(tile::Totals) + (schedule.tiling.rank() * sizeof(tile::AxisCut))) / sizeof(int64_t));
   for (size_t pass = 0; pass < launch.passes.size(); ++pass) {
     absl::StrAppendFormat(&source, "TILE_%s(%s, Plan, %d, %d)\n", pass == 0 ? "MAIN" : "MERGE",
                           family, arguments, launch.maps.size());

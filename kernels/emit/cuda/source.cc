@@ -18,7 +18,7 @@ void AddTerm(const GpuSchedule& schedule, const GpuNest& nest, const Reduction& 
   const bool multiplies = reduction.IsFloatSum() && std::ranges::all_of(terms, [&](NodeId id) {
                             return graph[id].op == Op::kMultiply;
                           });
-  LineWriter writer(schedule, nest.line_axis, nest.lanes);
+  LineWriter writer(schedule, nest.in_place().line_axis, nest.lanes);
   std::vector<std::string> lines;
   for (const NodeId id : terms) {
     if (const Operands& factors = graph[id].operands; multiplies) {
@@ -39,9 +39,9 @@ std::string EmitSweeps(const GpuSchedule& schedule, const Rowwise& rowwise) {
   const GpuNest& nest = schedule.nest;
   PlanWriter plan;
   AddGeometry(schedule, nest, plan);
-  plan.AddList("kThreadBits", nest.thread_bits);
-  plan.AddList("kRepeats", nest.repeats);
-  SweepWriter(schedule, rowwise, nest.held, nest.line_axis, [&](int axis) {
+  plan.AddList("kThreadBits", nest.in_place().thread_bits);
+  plan.AddList("kRepeats", nest.in_place().repeats);
+  SweepWriter(schedule, rowwise, nest.in_place().held, nest.in_place().line_axis, [&](int axis) {
     return LineWriter(schedule, axis, nest.lanes);
   }).AddTo(plan, "", "");
   return FrameSource(schedule, nest, plan, "rowwise", "Rowwise");
@@ -53,19 +53,20 @@ std::string EmitForGpu(const GpuSchedule& schedule) {
   const Kernel& kernel = *schedule.kernel;
   const GpuNest& nest = schedule.nest;
   const Reduction* reduction = kernel.reduction();
-  if (nest.staging) return EmitStaged(schedule, *reduction, nest, *nest.staging);
+  if (nest.is_staged()) return EmitStaged(schedule, *reduction, nest, nest.staging());
   if (const auto* rowwise = kernel.As<Rowwise>()) return EmitSweeps(schedule, *rowwise);
   PlanWriter plan;
   AddGeometry(schedule, nest, plan);
-  plan.AddConstant("kLineAxis", nest.line_axis);
-  plan.AddList("kThreadBits", nest.thread_bits);
-  plan.AddList("kRepeats", nest.repeats);
+  plan.AddConstant("kLineAxis", nest.in_place().line_axis);
+  plan.AddList("kThreadBits", nest.in_place().thread_bits);
+  plan.AddList("kRepeats", nest.in_place().repeats);
   if (reduction != nullptr) {
     plan.AddType("Monoid", MonoidName(schedule, *reduction));
     AddTerm(schedule, nest, *reduction, plan);
     plan.AddBounds(schedule.bounds, LineWriter(schedule, -1, nest.lanes));
   }
-  AddWrite(schedule, nest, nest.line_axis < kernel.result_rank ? nest.line_axis : -1, plan);
+  AddWrite(schedule, nest,
+           nest.in_place().line_axis < kernel.result_rank ? nest.in_place().line_axis : -1, plan);
   return reduction != nullptr ? FrameSource(schedule, nest, plan, "reduce", "Reduce")
                               : FrameSource(schedule, nest, plan, "map", "Map");
 }

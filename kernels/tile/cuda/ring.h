@@ -62,7 +62,7 @@ TILE_INLINE void FenceForAsyncReaders() {
 template <int kStages>
 class Ring {
  public:
-  static constexpr u32 kBytes = 16 * kStages;  // Of its barriers, in shared memory.
+  static constexpr u32 kBytes = kBarrierPairBytes * kStages;  // Of its barriers, in shared memory.
 
   TILE_INLINE explicit Ring(u32 barriers) : barriers_(barriers) {}
 
@@ -80,7 +80,9 @@ class Ring {
   }
 
   [[nodiscard]] TILE_INLINE u32 stage() const { return stage_; }
-  [[nodiscard]] TILE_INLINE Barrier full() const { return Barrier(barriers_ + (16 * stage_)); }
+  [[nodiscard]] TILE_INLINE Barrier full() const {
+    return Barrier(barriers_ + (kBarrierPairBytes * stage_));
+  }
   [[nodiscard]] TILE_INLINE Barrier empty() const { return Barrier(full().address() + 8); }
 
   TILE_INLINE void AwaitFull() const { full().Await(lap_); }

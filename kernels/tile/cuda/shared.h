@@ -4,14 +4,15 @@
 #define KERNELS_TILE_CUDA_SHARED_H_
 
 #include "kernels/tile/cuda/memory.h"
+#include "kernels/tile/cuda/room.h"
 
 namespace tilepool::tile {
 
 inline constexpr int kPlaneThreads = 32;
 
-// Where it starts: on a multiple of 1024 bytes, as the swizzles need.
+// Where it starts.
 TILE_INLINE void* SharedPointer() {
-  extern __shared__ __align__(1024) u8 shared_memory[];
+  extern __shared__ __align__(kStageAlignment) u8 shared_memory[];
   return shared_memory;
 }
 TILE_INLINE u32 SharedMemory() { return __cvta_generic_to_shared(SharedPointer()); }

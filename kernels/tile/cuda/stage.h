@@ -69,7 +69,8 @@ struct Stage {
   static constexpr int kPanelWidth = Least(kRowBytes, 128);  // In bytes.
   static constexpr int kPanelBytes = kRows * kPanelWidth;
   static constexpr int kBytes = kRows * kRowBytes;
-  static constexpr u32 kRoom = Pieces(kBytes, 1024) * 1024;  // Up to where the next may start.
+  static constexpr u32 kRoom =
+      Pieces(kBytes, kStageAlignment) * kStageAlignment;  // Up to where the next may start.
 
   static constexpr u32 Unswizzled(u32 row, u32 byte) {
     return (byte / kPanelWidth * kPanelBytes) + (row * kPanelWidth) + (byte % kPanelWidth);

@@ -21,8 +21,8 @@ namespace tilepool::tile {
 // swizzle keeps both sides clear of bank conflicts.
 template <typename Number>
 struct Chunk {
-  static constexpr int kRows = 16;
-  static constexpr int kColumns = 32;
+  static constexpr int kRows = kChunkRows;
+  static constexpr int kColumns = kChunkColumns;
   static constexpr int kBytes = kRows * kColumns * sizeof(Number);
 
   [[nodiscard]] TILE_INLINE u32 AddressOf(u32 row, u32 column) const {

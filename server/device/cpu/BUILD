@@ -14,7 +14,6 @@ cc_library(
     deps = [
         "//kernels:calling",
         "//kernels:headers",
-        "//kernels/emit",
         "//kernels/jit",
         "//server/device",
         "//server/device/host:host_allocator",

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "core/status.h"
-#include "kernels/emit/emit.h"
 #include "kernels/headers.h"
 #include "kernels/jit/clang.h"
 #include "kernels/jit/kernel_cache.h"
@@ -29,19 +28,12 @@ class CpuDevice : public Device {
     return allocator_.Allocate(bytes);
   }
 
-  [[nodiscard]] std::string SourceOf(const ScheduledKernel& kernel) const override {
-    return Emit(kernel, host_.target);
-  }
-
-  absl::StatusOr<std::shared_ptr<const Program>> Compile(
-      Plan plan, const std::shared_ptr<Requester>& requester,
+  absl::StatusOr<std::unique_ptr<const Runnable>> Load(
+      Executable executable, const std::shared_ptr<Requester>& requester,
       absl::FunctionRef<absl::Status()> still_wanted) override {
-    std::vector<std::string> sources;
-    for (const ScheduledKernel& kernel : plan.kernels) {
-      if (kernel.launcher().tiles() > 0) sources.push_back(Emit(kernel, host_.target));
-    }
+    const std::vector<std::string> sources = std::exchange(executable.sources, {});
     ASSIGN_OR_RETURN(auto modules, cache_.Get(sources, requester, still_wanted));
-    return MakeCpuProgram(std::move(plan), std::move(modules), host_.target, workers_);
+    return MakeCpuProgram(std::move(executable), std::move(modules), workers_);
   }
 
  private:

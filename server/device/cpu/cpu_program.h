@@ -1,4 +1,4 @@
-// A plan compiled for the CPU, and its launches.
+// An executable compiled for the CPU, and its launches.
 
 #ifndef SERVER_DEVICE_CPU_CPU_PROGRAM_H_
 #define SERVER_DEVICE_CPU_CPU_PROGRAM_H_
@@ -12,11 +12,11 @@
 
 namespace tilepool {
 
-// `modules` has one for each of the plan's kernels that has tiles, in order. `workers` must outlive
-// the program, and number as many as the `target` that it was planned for says.
-std::shared_ptr<const Program> MakeCpuProgram(Plan plan,
-                                              std::vector<std::shared_ptr<const Module>> modules,
-                                              const Target& target, Workers& workers);
+// `modules` has one for each source. `workers` must outlive the program, and number as many as it
+// was planned for.
+std::unique_ptr<const Runnable> MakeCpuProgram(Executable executable,
+                                               std::vector<std::shared_ptr<const Module>> modules,
+                                               Workers& workers);
 
 }  // namespace tilepool
 

@@ -7,18 +7,17 @@
 namespace tilepool {
 namespace {
 
-// In the nanoseconds of Schedule::cost. Less work is over before another thread could wake.
+// In the nanoseconds of a kernel's cost. Less work is over before another thread could wake.
 constexpr double kLeastSharedCost = 20e3;
 constexpr double kMostBounds = 1024;  // That are looked at to trim one share.
 constexpr int64_t kMergedAtOnce = 32;
 
 // Where the box covers an axis of the chain, lets its lines run on into the next.
-void JoinChain(const CpuSchedule& schedule, Region& box) {
-  const std::vector<int>& chain = schedule.chain;
+void JoinChain(const std::vector<int>& chain, const Tiling& tiling, Region& box) {
   int64_t length = 1;
   for (size_t i = 1; i < chain.size(); ++i) {
     tile::Span& line = box[chain[0]];
-    length *= schedule.launcher.size(chain[i - 1]);
+    length *= tiling.axes[chain[i - 1]].size;
     if (line.size() != length) return;
     tile::Span& outer = box[chain[i]];
     line.end = length * outer.size();
@@ -44,20 +43,20 @@ bool AreEqualOn(AxisSet axes, const Region& a, const Region& b) {
 
 Pass::Pass(const CompiledKernel& compiled, const SteppedShares& shares,
            const tile::Argument* arguments, std::byte* scratch)
-    : seats_(std::min<int64_t>(compiled.scratch.workers, shares.cubes())),
-      compiled_(compiled),
-      schedule_(compiled.schedule),
-      kernel_(*schedule_.kernel),
+    : compiled_(compiled),
+      tiling_(compiled.kernel.tiling),
+      steps_(std::get<CpuSteps>(compiled.kernel.on_target)),
+      seats_(std::min<int64_t>(steps_.scratch.workers, shares.cubes())),
       shares_(shares),
       arguments_(arguments),
-      partials_(scratch + (compiled.scratch.workers * compiled.scratch.worker_bytes)) {
+      partials_(scratch + (steps_.scratch.workers * steps_.scratch.worker_bytes)) {
   int64_t cube = 0;
   int64_t seats_left = std::ssize(seats_);
   for (Seat& seat : seats_) {
     seat.next_cube = cube;
     seat.end_cube = cube += (shares.cubes() - cube) / seats_left--;
     seat.scratch = scratch;
-    scratch += compiled.scratch.worker_bytes;
+    scratch += steps_.scratch.worker_bytes;
   }
 }
 
@@ -66,7 +65,7 @@ void Pass::Run(Workers& workers, Clock::time_point deadline, std::vector<Region>
   const auto count = static_cast<int>(seats_.size());
   // An estimate can be wrong, so a pass that needs a second slice is shared whatever its cost.
   const bool shared = std::exchange(has_run_, true) ||
-                      (schedule_.cost >= kLeastSharedCost && !shares_.merges()) ||
+                      (compiled_.kernel.cost >= kLeastSharedCost && !shares_.merges()) ||
                       (shares_.merges() && shares_.cubes() > 1);
   workers.Run(shared ? count : 1, [&](int worker) {
     // Its own seat first, whose scratch is in its cache. Then those of workers that did not come.
@@ -92,11 +91,11 @@ bool Pass::Work(Seat& seat, Clock::time_point deadline, bool reports) {
     const bool goes_on = walk.Next();
     NoteStages(seat, box, goes_on ? &walk.box() : nullptr, step);
     seat.points += PointsIn(box);
-    JoinChain(schedule_, box);
+    JoinChain(steps_.chain, tiling_, box);
     step.box = box.data();
     if (step.merges) {
       MergeInGroups(step);
-    } else if (schedule_.stretch > 0) {
+    } else if (steps_.stretch > 0) {
       AddToStretch(seat, place, step);
     } else {
       Call(step);
@@ -136,15 +135,14 @@ void Pass::MergeInGroups(tile::Step step) {
 // bottom.
 void Pass::AddToStretch(const Seat& seat, const Place& place, tile::Step step) {
   const auto accumulator_at = [&, bottom = static_cast<std::byte*>(step.accumulator)](int height) {
-    const int64_t spare = ((height - 1) * schedule_.accumulators) + place.accumulator;
-    return height == 0
-               ? bottom
-               : seat.scratch + schedule_.stage_bytes + (spare * schedule_.accumulator_bytes);
+    const int64_t spare = ((height - 1) * steps_.accumulators) + place.accumulator;
+    return height == 0 ? bottom
+                       : seat.scratch + steps_.stage_bytes + (spare * steps_.accumulator_bytes);
   };
-  const auto finished = static_cast<uint64_t>(place.steps_before / schedule_.stretch);
-  const int64_t within = place.steps_before % schedule_.stretch;
+  const auto finished = static_cast<uint64_t>(place.steps_before / steps_.stretch);
+  const int64_t within = place.steps_before % steps_.stretch;
   int height = std::popcount(finished);
-  int merges = within + 1 == schedule_.stretch ? std::countr_one(finished) : 0;
+  int merges = within + 1 == steps_.stretch ? std::countr_one(finished) : 0;
   if (place.is_last) merges = height;
 
   const bool drains = step.last;
@@ -180,30 +178,29 @@ bool Pass::TakeShare(Seat& seat, bool new_cube) {
   std::optional<Share> share = shares_.ShareOf(seat.cube, seat.turn);
   if (!share) return false;
   seat.share = *std::move(share);
-  if (schedule_.bounds) {
+  if (steps_.bounds) {
     seat.points += PointsIn(seat.share.box);
-    Trim(seat.share.box, *schedule_.bounds);
+    Trim(seat.share.box, *steps_.bounds);
     seat.points -= PointsIn(seat.share.box);
   }
-  seat.walk.emplace(shares_.loops, seat.share.box, kernel_.result_rank);
+  seat.walk.emplace(shares_.loops, seat.share.box, tiling_.result_rank);
   return true;
 }
 
-void Pass::Trim(Region& box, const WalkBounds& bounds) const {
+void Pass::Trim(Region& box, const CpuSteps::Bounds& bounds) const {
   tile::Span& span = box[bounds.axis];
   const auto* loop = std::ranges::find(shares_.loops, bounds.axis, &Loop::axis);
   if (loop == shares_.loops.end() || span.size() <= loop->edge) return;
   std::vector<Loop> points;
   double count = 1;
-  for (const int axis :
-       Members(schedule_.graph[bounds.begin].axes | schedule_.graph[bounds.end].axes)) {
+  for (const int axis : Members(bounds.reads)) {
     points.push_back({.axis = axis, .edge = 1});
     count *= static_cast<double>(box[axis].size());
   }
   if (count > kMostBounds) return;
 
   tile::Span kept = {.begin = span.end, .end = span.begin};
-  Walk results(points, box, kernel_.result_rank);
+  Walk results(points, box, tiling_.result_rank);
   do {
     tile::Span one;
     compiled_.bounds(arguments_, results.box().data(), &one);
@@ -222,45 +219,38 @@ void Pass::Trim(Region& box, const WalkBounds& bounds) const {
 Pass::Place Pass::PlaceOf(const Walk& walk) const {
   Place place{
       .accumulator = walk.accumulator(), .steps_before = walk.steps_before(), .is_last = true};
-  for (int axis = kernel_.result_rank; axis < kernel_.rank(); ++axis)
+  for (int axis = tiling_.result_rank; axis < tiling_.rank(); ++axis)
     place.is_last &= walk.box()[axis].end == walk.share()[axis].end;
   return place;
 }
 
 tile::Step Pass::StepAt(const Seat& seat, const Place& place) const {
-  const int64_t partial_bytes = compiled_.scratch.partial_bytes;
+  const int64_t partial_bytes = steps_.scratch.partial_bytes;
   const int64_t spare_bytes =
-      schedule_.spare_accumulators * schedule_.accumulators * schedule_.accumulator_bytes;
+      steps_.spare_accumulators * steps_.accumulators * steps_.accumulator_bytes;
   std::byte* accumulators = partial_bytes > 0 ? partials_ + (seat.share.partial * partial_bytes)
-                                              : seat.scratch + schedule_.stage_bytes + spare_bytes;
-  return {.streams = schedule_.streams,
-          .accumulator = accumulators + (place.accumulator * schedule_.accumulator_bytes),
-          .accumulator_elements = schedule_.accumulator_elements,
+                                              : seat.scratch + steps_.stage_bytes + spare_bytes;
+  return {.streams = steps_.streams,
+          .accumulator = accumulators + (place.accumulator * steps_.accumulator_bytes),
+          .accumulator_elements = steps_.accumulator_elements,
           .first = place.steps_before == 0,
           .last = place.is_last && shares_.finishes_tiles(),
           .merges = shares_.merges(),
-          .partials = seat.share.more_partials,
+          .partials = seat.share.partials - 1,
           .partial_bytes = partial_bytes,
           .scratch = seat.scratch};
 }
 
 void Pass::NoteStages(Seat& seat, const Region& box, const Region* next, tile::Step& step) const {
-  const auto* staging = std::get_if<Staging>(&schedule_.main_loop);
-  if (staging == nullptr) return;
-  // A stage can be kept if the box has not moved on any axis that its operand has.
-  const Contraction& contraction = staging->product;
-  AxisSet depth = kernel_.reduced_axes();
-  if (const std::optional<WalkBounds>& bounds = schedule_.bounds)
-    depth |= schedule_.graph[bounds->begin].axes | schedule_.graph[bounds->end].axes;
-  const AxisSet rows = schedule_.graph[contraction.rows].axes | depth;
-  const AxisSet columns = schedule_.graph[contraction.columns].axes | depth;
+  if (!steps_.stages) return;
+  const auto& [rows, columns, columns_offset, strip_offset] = *steps_.stages;
   step.rows = seat.scratch;
-  step.columns = seat.scratch + staging->columns_offset;
-  step.strip = seat.scratch + staging->strip_offset;
-  step.rows_are_staged = AreEqualOn(rows | contraction.row_axes, box, seat.staged);
-  step.columns_are_staged = AreEqualOn(columns | contraction.column_axes, box, seat.staged);
-  if (next != nullptr && !AreEqualOn(rows, box, *next)) step.next_rows = next->data();
-  if (next != nullptr && !AreEqualOn(columns, box, *next)) step.next_columns = next->data();
+  step.columns = seat.scratch + columns_offset;
+  step.strip = seat.scratch + strip_offset;
+  step.rows_are_staged = AreEqualOn(rows.spans, box, seat.staged);
+  step.columns_are_staged = AreEqualOn(columns.spans, box, seat.staged);
+  if (next != nullptr && !AreEqualOn(rows.reads, box, *next)) step.next_rows = next->data();
+  if (next != nullptr && !AreEqualOn(columns.reads, box, *next)) step.next_columns = next->data();
   seat.staged = box;
 }
 
@@ -272,8 +262,8 @@ bool Pass::done() const {
 
 double Pass::progress() const {
   double all = 1;
-  for (int axis = 0; axis < kernel_.rank(); ++axis)
-    all *= static_cast<double>(schedule_.launcher.size(axis));
+  for (int axis = 0; axis < tiling_.rank(); ++axis)
+    all *= static_cast<double>(tiling_.axes[axis].size);
   double points = 0;
   for (const Seat& seat : seats_) points += seat.points;
   return shares_.merges() || all == 0 ? 1 : std::min(points / all, 1.0);

@@ -11,7 +11,7 @@
 
 #include "absl/container/fixed_array.h"
 #include "absl/container/inlined_vector.h"
-#include "core/plan/scheduled_kernel.h"
+#include "core/executable/executable.h"
 #include "kernels/tile/step.h"
 #include "server/device/cpu/walk.h"
 #include "server/device/cpu/workers.h"
@@ -21,10 +21,9 @@ namespace tilepool {
 
 // A kernel, with what all its launches share.
 struct CompiledKernel {
-  const CpuSchedule& schedule;
+  const ExecutableKernel& kernel;
   tile::Entry* entry;
   tile::BoundsEntry* bounds;  // Null if its walk has none.
-  Scratch scratch;
   absl::InlinedVector<SteppedShares, 1> passes;
 };
 
@@ -75,7 +74,7 @@ class Pass {
   bool TakeCube(Seat& seat);
   bool TakeShare(Seat& seat, bool new_cube);
   // Drops the steps at either end of `box` in which no result keeps a term, but leaves one.
-  void Trim(Region& box, const WalkBounds& bounds) const;
+  void Trim(Region& box, const CpuSteps::Bounds& bounds) const;
   [[nodiscard]] Place PlaceOf(const Walk& walk) const;
   // All of a step but its box and its stages, as if its sum were short.
   [[nodiscard]] tile::Step StepAt(const Seat& seat, const Place& place) const;
@@ -87,10 +86,10 @@ class Pass {
   void AddToStretch(const Seat& seat, const Place& place, tile::Step step);
   void Call(const tile::Step& step);
 
-  absl::FixedArray<Seat, 4> seats_;
   const CompiledKernel& compiled_;
-  const CpuSchedule& schedule_;
-  const Kernel& kernel_;
+  const Tiling& tiling_;
+  const CpuSteps& steps_;
+  absl::FixedArray<Seat, 4> seats_;
   const SteppedShares& shares_;
   const tile::Argument* arguments_;
   std::byte* partials_;

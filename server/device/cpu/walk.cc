@@ -5,10 +5,10 @@
 
 namespace tilepool {
 
-SteppedShares::SteppedShares(const CpuSchedule& schedule, bool merges)
-    : Shares(schedule.launcher, merges) {
-  for (const Loop& loop : schedule.loops) {
-    if (!merges || loop.axis < schedule.kernel->result_rank) loops.push_back(loop);
+SteppedShares::SteppedShares(const Tiling& tiling, const CpuSteps& steps, bool merges)
+    : Shares(tiling, merges) {
+  for (const Loop& loop : steps.loops) {
+    if (!merges || loop.axis < tiling.result_rank) loops.push_back(loop);
   }
 }
 

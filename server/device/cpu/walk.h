@@ -7,14 +7,14 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/types/span.h"
-#include "core/schedule/cpu/schedule.h"
+#include "core/executable/cpu_steps.h"
 #include "server/device/launch/shares.h"
 
 namespace tilepool {
 
 // One pass of a kernel: its shares, and the loops that cut each into steps.
 struct SteppedShares : Shares {
-  SteppedShares(const CpuSchedule& schedule, bool merges);
+  SteppedShares(const Tiling& tiling, const CpuSteps& steps, bool merges);
 
   absl::InlinedVector<Loop, 3> loops;
 };

@@ -5,7 +5,7 @@ cc_library(
     srcs = ["slicer.cc"],
     hdrs = ["slicer.h"],
     deps = [
-        "//core/plan",
+        "//core/executable",
         "//kernels:calling",
     ],
 )

@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "core/status.h"
-#include "kernels/emit/emit.h"
 #include "kernels/headers.h"
 #include "kernels/jit/kernel_cache.h"
 #include "kernels/jit/nvrtc.h"
@@ -43,18 +42,12 @@ class CudaDevice : public Device {
     return allocator_->Allocate(bytes);
   }
 
-  [[nodiscard]] std::string SourceOf(const ScheduledKernel& kernel) const override {
-    return Emit(kernel, target_);
-  }
-
-  absl::StatusOr<std::shared_ptr<const Program>> Compile(
-      Plan plan, const std::shared_ptr<Requester>& requester, StillWanted still_wanted) override {
-    std::vector<std::string> sources;
-    for (const ScheduledKernel& kernel : plan.kernels) {
-      if (kernel.launcher().tiles() > 0) sources.push_back(Emit(kernel, target_));
-    }
+  absl::StatusOr<std::unique_ptr<const Runnable>> Load(
+      Executable executable, const std::shared_ptr<Requester>& requester,
+      absl::FunctionRef<absl::Status()> still_wanted) override {
+    const std::vector<std::string> sources = std::exchange(executable.sources, {});
     ASSIGN_OR_RETURN(auto modules, cache_->Get(sources, requester, still_wanted));
-    return MakeCudaProgram(std::move(plan), std::move(modules), gpu(), *queue_);
+    return MakeCudaProgram(std::move(executable), std::move(modules), gpu(), *queue_);
   }
 
   // The first caller runs the self-test. If it leaves, the next starts again.
@@ -99,10 +92,7 @@ class CudaDevice : public Device {
   Gpu& gpu() { return *target_.gpu; }
 
   absl::StatusOr<std::vector<LeafCheck>> Check(Coverage coverage, StillWanted still_wanted) {
-    const auto self_test = std::make_shared<Requester>();
-    return CheckLeaves(*this, coverage, [&](Plan plan) {
-      return Compile(std::move(plan), self_test, still_wanted);
-    });
+    return CheckLeaves(*this, coverage, still_wanted);
   }
 
   void Disable(const LeafCheck& check) {

@@ -1,6 +1,8 @@
 #include "server/device/cuda/cuda_program.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <deque>
 #include <limits>
 #include <optional>
@@ -25,18 +27,25 @@ constexpr double kUntimedShare = 1.0 / 16;
 // Listing finished tiles holds the device, so a slice that is streamed finishes only so many.
 constexpr int64_t kMostReportedShares = int64_t{1} << 14;
 
+template <typename Numbers>
+void Append(const Numbers& numbers, Arguments& arguments) {
+  const auto words =
+      std::bit_cast<std::array<tile::Argument, sizeof(Numbers) / sizeof(tile::Argument)>>(numbers);
+  arguments.insert(arguments.end(), words.begin(), words.end());
+}
+
 // One pass of one kernel, with what all its launches share.
 struct CompiledPass {
-  CompiledPass(const ScheduledKernel& planned, size_t number, CUfunction function, const Gpu& gpu)
-      : planned(planned),
-        launch(std::get<GpuSchedule>(planned.on_target).launch),
+  CompiledPass(const ExecutableKernel& kernel, size_t number, CUfunction function, const Gpu& gpu)
+      : kernel(kernel),
+        launch(std::get<GpuLaunch>(kernel.on_target)),
         shape(launch.passes[number]),
         function(function),
-        shares(planned.launcher(), number > 0),
+        shares(kernel.tiling, number > 0),
         whole(shape, launch.wave, launch.carry_bytes > 0),
         pace(shape.step_cycles / static_cast<double>(gpu.clock_hertz)) {}
 
-  const ScheduledKernel& planned;
+  const ExecutableKernel& kernel;
   const GpuLaunch& launch;
   const GpuPass& shape;
   CUfunction function;
@@ -45,20 +54,19 @@ struct CompiledPass {
   mutable Pace pace;
 };
 
-class CudaProgram : public Program {
+class CudaProgram : public Runnable {
  public:
-  CudaProgram(Plan plan, std::vector<std::shared_ptr<const CudaModule>> modules, KernelQueue& queue)
-      : plan_(std::move(plan)), modules_(std::move(modules)), queue_(queue) {}
+  CudaProgram(Executable executable, std::vector<std::shared_ptr<const CudaModule>> modules,
+              KernelQueue& queue)
+      : executable_(std::move(executable)), modules_(std::move(modules)), queue_(queue) {}
 
   absl::Status Load(const Gpu& gpu) {
     auto next_module = modules_.begin();
-    std::vector<std::vector<NodeId>> parameters;
-    for (const ScheduledKernel& kernel : plan_.kernels) {
-      parameters.push_back(kernel.schedule().Parameters());
+    for (const ExecutableKernel& kernel : executable_.kernels) {
       std::deque<CompiledPass>& passes = passes_.emplace_back();
-      if (kernel.launcher().tiles() == 0) continue;
+      if (kernel.is_empty()) continue;
       const CudaModule& module = **next_module++;
-      const GpuLaunch& launch = std::get<GpuSchedule>(kernel.on_target).launch;
+      const GpuLaunch& launch = std::get<GpuLaunch>(kernel.on_target);
       if (launch.passes.empty()) return absl::InternalError("a kernel has no pass for a GPU");
       for (size_t number = 0; number < launch.passes.size(); ++number) {
         if (launch.passes[number].cubes == 0) continue;
@@ -69,34 +77,32 @@ class CudaProgram : public Program {
         passes.emplace_back(kernel, number, function, gpu);
       }
     }
-    sources_.reserve(plan_.dispatches.size());
-    for (const Dispatch& dispatch : plan_.dispatches)
-      sources_.emplace_back(plan_, dispatch, parameters[dispatch.kernel]);
     return absl::OkStatus();
   }
 
-  [[nodiscard]] const Plan& plan() const override { return plan_; }
+  [[nodiscard]] const Executable& executable() const { return executable_; }
   [[nodiscard]] std::unique_ptr<Launch> Start(const Bindings& bindings) const override;
 
-  [[nodiscard]] const std::deque<CompiledPass>& PassesOf(const Dispatch& dispatch) const {
-    return passes_[dispatch.kernel];
+  [[nodiscard]] const std::deque<CompiledPass>& PassesOf(const Invocation& invocation) const {
+    return passes_[invocation.kernel];
   }
   [[nodiscard]] KernelQueue& queue() const { return queue_; }
-  [[nodiscard]] const std::vector<Sources>& sources() const { return sources_; }
 
  private:
-  Plan plan_;
+  Executable executable_;
   std::vector<std::shared_ptr<const CudaModule>> modules_;
   KernelQueue& queue_;
   std::deque<std::deque<CompiledPass>> passes_;  // By kernel.
-  std::vector<Sources> sources_;                 // By dispatch.
 };
 
 // A slice is either a run of whole passes, each of which is short, or a part of one long pass.
 class CudaLaunch : public Launch {
  public:
   CudaLaunch(const CudaProgram& program, const Bindings& bindings)
-      : program_(program), plan_(program.plan()), bindings_(bindings), cursor_(plan_, bindings) {}
+      : program_(program),
+        executable_(program.executable()),
+        bindings_(bindings),
+        cursor_(executable_, bindings) {}
 
   absl::Status RunSlice(std::chrono::nanoseconds budget,
                         std::vector<FinishedTile>* finished) override {
@@ -119,7 +125,7 @@ class CudaLaunch : public Launch {
       const CompiledPass& pass = pieces[i].pass;
       if (outcome.faults[i] != 0) {
         failed_ = pieces[i].position;
-        return ExplainFault(plan_, plan_.dispatches[pieces[i].position], outcome.faults[i]);
+        return ExplainFault(executable_.invocations[pieces[i].position], outcome.faults[i]);
       }
       pass.pace.Correct(outcome.seconds / foretold);
       if (finished != nullptr) Report(pieces[i], *finished);
@@ -142,12 +148,12 @@ class CudaLaunch : public Launch {
     const CompiledPass& pass;
     Slicer::Part part;
     bool is_whole;
-    size_t position;  // Of its dispatch.
+    size_t position;  // Of its invocation.
     int64_t block_start;
   };
 
   [[nodiscard]] const CompiledPass& CurrentPass() const {
-    return program_.PassesOf(cursor_.dispatch())[pass_];
+    return program_.PassesOf(cursor_.invocation())[pass_];
   }
 
   static double SecondsOf(const CompiledPass& pass, double beats) {
@@ -187,7 +193,7 @@ class CudaLaunch : public Launch {
                 .position = cursor_.position(),
                 .block_start = cursor_.block_start()};
     if (ends) slicer_.reset();
-    if (ends && ++pass_ == program_.PassesOf(cursor_.dispatch()).size()) {
+    if (ends && ++pass_ == program_.PassesOf(cursor_.invocation()).size()) {
       pass_ = 0;
       cursor_.Next();
     }
@@ -196,7 +202,8 @@ class CudaLaunch : public Launch {
 
   absl::Status Describe(const Piece& piece, KernelCall& call) const {
     const GpuLaunch& launch = piece.pass.launch;
-    const uint64_t scratch = bindings_.workspace + plan_.dispatches[piece.position].scratch_offset;
+    const uint64_t scratch =
+        bindings_.workspace + executable_.invocations[piece.position].scratch_offset;
     call = {.function = piece.pass.function,
             .grid = static_cast<unsigned>(piece.part.cubes.size()),
             .threads = static_cast<unsigned>(piece.pass.shape.threads),
@@ -207,8 +214,11 @@ class CudaLaunch : public Launch {
                       .steps = piece.part.steps,
                       .carry = scratch + launch.partials_bytes,
                       .partials = scratch},
-            .arguments = program_.sources()[piece.position].In(bindings_, piece.block_start)};
-    call.arguments.insert(call.arguments.end(), launch.geometry.begin(), launch.geometry.end());
+            .arguments =
+                ArgumentsOf(executable_.invocations[piece.position], bindings_, piece.block_start)};
+    const Tiling& tiling = piece.pass.kernel.tiling;
+    Append(tiling.totals, call.arguments);
+    for (const tile::AxisCut& axis : tiling.axes) Append(axis, call.arguments);
     for (const TensorMap& map : launch.maps) {
       RETURN_IF_ERROR(EncodeTensorMap(program_.queue().context().driver(), map,
                                       call.arguments[map.slot], call.maps.emplace_back()));
@@ -217,7 +227,7 @@ class CudaLaunch : public Launch {
   }
 
   [[nodiscard]] std::optional<int> OutputOf(const CompiledPass& pass, size_t position) const {
-    return pass.shares.finishes_tiles() ? plan_.dispatches[position].streams : std::nullopt;
+    return pass.shares.finishes_tiles() ? executable_.invocations[position].streams : std::nullopt;
   }
 
   void Report(const Piece& piece, std::vector<FinishedTile>& finished) const {
@@ -227,23 +237,21 @@ class CudaLaunch : public Launch {
     std::vector<Region> boxes;
     if (is_whole) {
       Region& all = boxes.emplace_back();
-      for (int axis = 0; axis < pass.planned.launcher().rank(); ++axis) {
-        all.push_back({.end = pass.planned.launcher().size(axis)});
-      }
+      for (const tile::AxisCut& axis : pass.kernel.tiling.axes) all.push_back({.end = axis.size});
     } else {
       boxes = TilesOf(pass.shares, part.cubes, part.turns);
     }
-    ReportTiles(pass.planned.kernel(), *output, boxes, finished);
+    ReportTiles(pass.kernel, *output, boxes, finished);
   }
 
   const CudaProgram& program_;
-  const Plan& plan_;
+  const Executable& executable_;
   Bindings bindings_;
   Cursor cursor_;
-  size_t pass_ = 0;               // Among its dispatch's.
+  size_t pass_ = 0;               // Among its invocation's.
   std::optional<Slicer> slicer_;  // Of a pass that is partly done.
   bool has_run_ = false;
-  std::optional<size_t> failed_;  // The dispatch that had a fault.
+  std::optional<size_t> failed_;  // The invocation that had a fault.
   double seconds_ = 0;
 };
 
@@ -253,10 +261,10 @@ std::unique_ptr<Launch> CudaProgram::Start(const Bindings& bindings) const {
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<const Program>> MakeCudaProgram(
-    Plan plan, std::vector<std::shared_ptr<const CudaModule>> modules, const Gpu& gpu,
+absl::StatusOr<std::unique_ptr<const Runnable>> MakeCudaProgram(
+    Executable executable, std::vector<std::shared_ptr<const CudaModule>> modules, const Gpu& gpu,
     KernelQueue& queue) {
-  auto program = std::make_shared<CudaProgram>(std::move(plan), std::move(modules), queue);
+  auto program = std::make_unique<CudaProgram>(std::move(executable), std::move(modules), queue);
   RETURN_IF_ERROR(program->Load(gpu));
   return program;
 }

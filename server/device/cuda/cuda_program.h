@@ -1,4 +1,4 @@
-// A plan compiled for a GPU, and its launches.
+// An executable compiled for a GPU, and its launches.
 
 #ifndef SERVER_DEVICE_CUDA_CUDA_PROGRAM_H_
 #define SERVER_DEVICE_CUDA_CUDA_PROGRAM_H_
@@ -13,10 +13,10 @@
 
 namespace tilepool {
 
-// `modules` has one for each of the plan's kernels that has tiles, in order. They are loaded into
+// `modules` has one for each source. They are loaded into
 // the context of `queue`, which must outlive the program.
-absl::StatusOr<std::shared_ptr<const Program>> MakeCudaProgram(
-    Plan plan, std::vector<std::shared_ptr<const CudaModule>> modules, const Gpu& gpu,
+absl::StatusOr<std::unique_ptr<const Runnable>> MakeCudaProgram(
+    Executable executable, std::vector<std::shared_ptr<const CudaModule>> modules, const Gpu& gpu,
     KernelQueue& queue);
 
 }  // namespace tilepool

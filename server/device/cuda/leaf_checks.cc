@@ -11,11 +11,10 @@
 #include "absl/strings/str_cat.h"
 #include "core/plan/planner.h"
 #include "core/status.h"
+#include "kernels/emit/executable.h"
 
 namespace tilepool {
 namespace {
-
-using Compile = absl::FunctionRef<absl::StatusOr<std::shared_ptr<const Program>>(Plan)>;
 
 // Two tiles, which both overhang. Rows are whole lines, as TMA needs, and the walk is ragged and
 // longer than a ring of stages.
@@ -153,15 +152,16 @@ absl::StatusOr<Request> RequestFor(const Trial& trial, Leaf leaf) {
 }
 
 absl::StatusOr<std::vector<float>> Run(Device& device, const Trial& trial, Leaf leaf,
-                                       Compile compile) {
+                                       absl::FunctionRef<absl::Status()> still_wanted) {
   const Format& format = trial.format;
   ASSIGN_OR_RETURN(const Formula formula, Formula::Parse(trial.formula));
   ASSIGN_OR_RETURN(const Request request, RequestFor(trial, leaf));
   History history;
-  ASSIGN_OR_RETURN(Plan planned, MakePlan(formula, request, device.target(), history));
-  if (planned.tensors.size() != 3) return absl::InternalError("it was planned with temporaries");
-  ASSIGN_OR_RETURN(const std::shared_ptr<const Program> program, compile(std::move(planned)));
-  const Plan& plan = program->plan();
+  ASSIGN_OR_RETURN(const Plan plan, MakePlan(formula, request, device.target(), history));
+  if (plan.tensors.size() != 3) return absl::InternalError("it was planned with temporaries");
+  ASSIGN_OR_RETURN(const std::unique_ptr<const Runnable> program,
+                   device.Load(MakeExecutable(plan, device.target()), std::make_shared<Requester>(),
+                               still_wanted));
 
   // The result starts as NaN, or else the last check's could show through.
   std::vector<float> result(trial.expected.size());
@@ -202,14 +202,14 @@ std::string Disagreement(const std::vector<float>& found, const std::vector<floa
 }  // namespace
 
 absl::StatusOr<std::vector<LeafCheck>> CheckLeaves(Device& device, Coverage coverage,
-                                                   Compile compile) {
+                                                   absl::FunctionRef<absl::Status()> still_wanted) {
   const std::vector<float> product = ProductOnHost(kColumns, kDepth);
   const Gpu gpu = device.target().gpu.value_or(Gpu());
   std::vector<LeafCheck> checks;
   for (const Leaf leaf : {Leaf::kFma, Leaf::kMma, Leaf::kWgmma}) {
     if (leaf != Leaf::kFma && std::ranges::count(gpu.leaves, leaf) == 0) continue;
     for (const Trial& trial : TrialsOf(leaf, gpu, coverage, product)) {
-      const absl::StatusOr<std::vector<float>> found = Run(device, trial, leaf, compile);
+      const absl::StatusOr<std::vector<float>> found = Run(device, trial, leaf, still_wanted);
       const absl::Status& status = found.status();
       if (absl::IsCancelled(status) || absl::IsUnavailable(status) ||
           absl::IsDeadlineExceeded(status) || absl::IsResourceExhausted(status)) {

@@ -20,9 +20,8 @@ enum class Coverage : uint8_t { kEachLeaf, kEachType };
 //
 // A kernel that is wrong, or cannot be planned or compiled, is a failed check. An error is for what
 // says nothing of a leaf, such as cancellation or lack of memory.
-absl::StatusOr<std::vector<LeafCheck>> CheckLeaves(
-    Device& device, Coverage coverage,
-    absl::FunctionRef<absl::StatusOr<std::shared_ptr<const Program>>(Plan)> compile);
+absl::StatusOr<std::vector<LeafCheck>> CheckLeaves(Device& device, Coverage coverage,
+                                                   absl::FunctionRef<absl::Status()> still_wanted);
 
 }  // namespace tilepool
 

@@ -6,7 +6,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include "core/schedule/cuda/launch.h"
+#include "core/executable/gpu_launch.h"
 #include "kernels/tile/step.h"
 
 namespace tilepool {

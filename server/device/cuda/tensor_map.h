@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include "absl/status/status.h"
-#include "core/schedule/cuda/launch.h"
+#include "core/executable/gpu_launch.h"
 #include "server/device/cuda/driver.h"
 
 namespace tilepool {

@@ -1,16 +1,8 @@
-load("//tools:join.bzl", "joined")
+load("//tools:layer.bzl", "layer")
 
-cc_library(
+layer(
     name = "launch",
-    srcs = joined(
-        "launch",
-        glob(
-            ["*.cc"],
-            exclude = ["*_test.cc"],
-        ),
-    ),
-    hdrs = glob(["*.h"]),
-    visibility = ["//server/device:__subpackages__"],
+    used_by = ["//server/device/..."],
     deps = [
         "//kernels:calling",
         "//server/device",

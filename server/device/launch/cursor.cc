@@ -4,18 +4,18 @@
 
 namespace tilepool {
 
-Cursor::Cursor(const Plan& plan, const Bindings& bindings)
-    : plan_(plan), saves_(bindings.saves), end_(plan.first_restore) {
+Cursor::Cursor(const Executable& executable, const Bindings& bindings)
+    : executable_(executable), saves_(bindings.saves), end_(executable.first_restore) {
   if (bindings.undoes) {
-    const auto reached = absl::MakeSpan(plan.dispatches).first(*bindings.undoes);
-    end_ = plan.dispatches.size();
-    position_ = loop_begin_ = end_ - std::ranges::count(reached, Duty::kSaves, &Dispatch::duty);
+    const auto reached = absl::MakeSpan(executable.invocations).first(*bindings.undoes);
+    end_ = executable.invocations.size();
+    position_ = loop_begin_ = end_ - std::ranges::count(reached, Duty::kSaves, &Invocation::duty);
   }
   SkipIdle();
 }
 
 int64_t Cursor::block_start() const {
-  const std::optional<BlockLoop>& loop = dispatch().loop;
+  const std::optional<BlockLoop>& loop = invocation().loop;
   return loop ? loop->StartOf(block_) : 0;
 }
 
@@ -26,13 +26,13 @@ void Cursor::Next() {
 
 double Cursor::Progress(double part) const {
   if (done()) return 1;
-  const double own = dispatch().computes() ? plan_.KernelOf(dispatch()).schedule().cost : 0;
-  return plan_.cost > 0 ? std::min((cost_done_ + (part * own)) / plan_.cost, 1.0) : 0;
+  const double own = Computes(invocation().duty) ? executable_.KernelOf(invocation()).cost : 0;
+  return executable_.cost > 0 ? std::min((cost_done_ + (part * own)) / executable_.cost, 1.0) : 0;
 }
 
 void Cursor::Advance() {
-  const Dispatch& last = dispatch();
-  if (last.computes()) cost_done_ += plan_.KernelOf(last).schedule().cost;
+  const Invocation& last = invocation();
+  if (Computes(last.duty)) cost_done_ += executable_.KernelOf(last).cost;
   ++position_;
   if (last.loop && !last.loop->closes) return;
   if (last.loop && ++block_ < last.loop->blocks()) {
@@ -44,8 +44,8 @@ void Cursor::Advance() {
 }
 
 void Cursor::SkipIdle() {
-  while (!done() && (plan_.KernelOf(dispatch()).launcher().tiles() == 0 ||
-                     (dispatch().duty == Duty::kSaves && !saves_)))
+  while (!done() && (executable_.KernelOf(invocation()).is_empty() ||
+                     (invocation().duty == Duty::kSaves && !saves_)))
     Advance();
 }
 

@@ -1,36 +1,36 @@
-// Which dispatch a launch is at, on any device.
+// Which invocation a launch is at, on any device.
 #ifndef SERVER_DEVICE_LAUNCH_CURSOR_H_
 #define SERVER_DEVICE_LAUNCH_CURSOR_H_
 
 #include <cstdint>
 
-#include "core/plan/plan.h"
+#include "core/executable/executable.h"
 #include "server/device/device.h"
 
 namespace tilepool {
 
-// Goes round the plan's loops, and past the dispatches that this launch does not run.
+// Goes round its loops, and past the invocations that this launch does not run.
 class Cursor {
  public:
-  // The plan must outlive it.
-  Cursor(const Plan& plan, const Bindings& bindings);
+  // The executable must outlive it.
+  Cursor(const Executable& executable, const Bindings& bindings);
 
   [[nodiscard]] bool done() const { return position_ == end_; }
   [[nodiscard]] size_t position() const { return position_; }
 
   // These need it not to be done.
-  [[nodiscard]] const Dispatch& dispatch() const { return plan_.dispatches[position_]; }
+  [[nodiscard]] const Invocation& invocation() const { return executable_.invocations[position_]; }
   [[nodiscard]] int64_t block_start() const;
   void Next();
 
-  // Of the whole plan, when `part` of this dispatch is done.
+  // Of the whole executable, when `part` of this invocation is done.
   [[nodiscard]] double Progress(double part) const;
 
  private:
   void Advance();
   void SkipIdle();
 
-  const Plan& plan_;
+  const Executable& executable_;
   const bool saves_;
   size_t position_ = 0;
   size_t end_;

@@ -1,7 +1,6 @@
 #include "server/device/launch/tiles.h"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 namespace tilepool {
@@ -31,14 +30,11 @@ std::vector<Region> TilesOf(const Shares& shares, tile::Span cubes, tile::Span t
   return boxes;
 }
 
-void ReportTiles(const Kernel& kernel, int output, absl::Span<const Region> boxes,
+void ReportTiles(const ExecutableKernel& kernel, int output, absl::Span<const Region> boxes,
                  std::vector<FinishedTile>& finished) {
-  AxisOrder left(kernel.result_rank);
-  std::iota(left.begin(), left.end(), 0);
-  if (const auto* rowwise = kernel.As<Rowwise>()) left = rowwise->left;
   for (const Region& box : boxes) {
     FinishedTile& tile = finished.emplace_back(FinishedTile{.output = output});
-    for (const int axis : left) {
+    for (const int axis : kernel.left) {
       tile.origin.push_back(box[axis].begin);
       tile.shape.push_back(box[axis].size());
     }

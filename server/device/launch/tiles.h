@@ -16,7 +16,7 @@ namespace tilepool {
 // which leaves only a few boxes, even of tiles that are reversed or swizzled.
 std::vector<Region> TilesOf(const Shares& shares, tile::Span cubes, tile::Span turns);
 
-void ReportTiles(const Kernel& kernel, int output, absl::Span<const Region> boxes,
+void ReportTiles(const ExecutableKernel& kernel, int output, absl::Span<const Region> boxes,
                  std::vector<FinishedTile>& finished);
 
 }  // namespace tilepool

@@ -1,7 +1,7 @@
 // What it takes to launch a kernel on a GPU. kernels/tile/cuda/slice.h has the calling convention.
 
-#ifndef CORE_SCHEDULE_CUDA_LAUNCH_H_
-#define CORE_SCHEDULE_CUDA_LAUNCH_H_
+#ifndef CORE_EXECUTABLE_GPU_LAUNCH_H_
+#define CORE_EXECUTABLE_GPU_LAUNCH_H_
 
 #include <cstdint>
 #include <vector>
@@ -47,10 +47,9 @@ struct GpuLaunch {
   int64_t partials_bytes = 0;
   int64_t carry_bytes = 0;
 
-  std::vector<int64_t> geometry;  // The last of the arguments.
   std::vector<TensorMap> maps;
 };
 
 }  // namespace tilepool
 
-#endif  // CORE_SCHEDULE_CUDA_LAUNCH_H_
+#endif  // CORE_EXECUTABLE_GPU_LAUNCH_H_

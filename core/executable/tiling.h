@@ -1,0 +1,31 @@
+// How a kernel's space is dealt out to cubes, as plain numbers.
+
+#ifndef CORE_EXECUTABLE_TILING_H_
+#define CORE_EXECUTABLE_TILING_H_
+
+#include <vector>
+
+#include "core/ir/node.h"
+#include "core/space/launcher.h"
+#include "kernels/tile/numbering.h"
+
+namespace tilepool {
+
+struct Tiling {
+  static Tiling Of(const Launcher& launcher);
+
+  tile::Totals totals;
+  std::vector<tile::AxisCut> axes;  // Those of the result come first.
+  int result_rank = 0;
+  AxisSet reversed = 0;
+  bool swizzles = false;
+  bool is_stream_k = false;
+  int shared_axis = -1;  // Whose steps stream-K shares out, if there are any.
+  bool merges = false;   // Whether a second pass merges partial sums.
+
+  [[nodiscard]] int rank() const { return static_cast<int>(axes.size()); }
+};
+
+}  // namespace tilepool
+
+#endif  // CORE_EXECUTABLE_TILING_H_

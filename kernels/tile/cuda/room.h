@@ -1,0 +1,20 @@
+// What things take of shared memory. Kernels lay it out with these, and the planner sizes it.
+
+#ifndef KERNELS_TILE_CUDA_ROOM_H_
+#define KERNELS_TILE_CUDA_ROOM_H_
+
+#include "kernels/tile/numbers.h"
+
+namespace tilepool::tile {
+
+inline constexpr int kStageAlignment = 1024;  // In bytes, as the swizzles need.
+inline constexpr int kBarrierPairBytes =
+    16;  // One says that a stage is full, one that it is empty.
+
+// A warp drains its sums in chunks of this shape.
+inline constexpr int kChunkRows = 16;
+inline constexpr int kChunkColumns = 32;
+
+}  // namespace tilepool::tile
+
+#endif  // KERNELS_TILE_CUDA_ROOM_H_
