@@ -26,7 +26,7 @@ struct ExecutableKernel {
   double cost = 0;  // On one worker: roughly, nanoseconds.
 
   // Such a kernel has no source, and never runs.
-  [[nodiscard]] bool is_empty() const { return tiling.totals.tiles == 0; }
+  [[nodiscard]] bool is_empty() const { return tiling.counts.tiles == 0; }
 };
 
 // Where one argument of a kernel comes from.

@@ -14,7 +14,7 @@ namespace tilepool {
 struct Tiling {
   static Tiling Of(const Launcher& launcher);
 
-  tile::Totals totals;
+  tile::LaunchCounts counts;
   std::vector<tile::AxisCut> axes;  // Those of the result come first.
   int result_rank = 0;
   AxisSet reversed = 0;

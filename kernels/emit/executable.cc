@@ -19,7 +19,7 @@ ExecutableKernel FlatKernelOf(const ScheduledKernel& scheduled, const Target& ta
   std::iota(flat.left.begin(), flat.left.end(), 0);
   if (const auto* rowwise = kernel.As<Rowwise>()) flat.left = rowwise->left;
   if (scheduled.launcher().tiles() == 0) {
-    flat.tiling.totals.tiles = 0;
+    flat.tiling.counts.tiles = 0;
   } else if (const auto* gpu = std::get_if<GpuSchedule>(&scheduled.on_target)) {
     flat.tiling = gpu->tiling;
     flat.on_target = gpu->launch;

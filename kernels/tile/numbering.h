@@ -2,7 +2,7 @@
 // both use this, each with its own `grid`, which has:
 //
 //   Index, Unsigned, Wide         types for counts, and one for the product of two
-//   Total<&Totals::member>()      and, by axis, Count, Runs, IsSplit and IsReversed
+//   Total<&LaunchCounts::member>()      and, by axis, Count, Runs, IsSplit and IsReversed
 //   swizzles(), is_stream_k(), steps_per_tile()
 //   ForEachResult(visit), ForEachReduced(visit)   call visit(axis), from the last axis back
 //   Narrow(share, axis, begin, end)   cuts a share down to those tiles or steps
@@ -25,7 +25,7 @@ struct AxisCut {
   i64 runs = 1;   // That `across` makes of them.
 };
 
-struct Totals {
+struct LaunchCounts {
   i64 tiles = 1;
   i64 splits = 1;  // The shares of each tile, under `across`.
   i64 cubes = 1;   // That have a share.
@@ -59,10 +59,11 @@ class Numbering {
   // Whether `cube` has a share in that turn. `is_known` says that it does.
   TILE_INLINE bool FindShare(Index cube, Index turn, bool is_known, auto& share) const {
     if (grid_.is_stream_k()) return FindStreamKShare(cube, turn, share);
-    Index number = cube + (turn * Total<&Totals::cubes>());
-    if (!is_known && number >= Total<&Totals::tiles>() * Total<&Totals::splits>()) return false;
+    Index number = cube + (turn * Total<&LaunchCounts::cubes>());
+    if (!is_known && number >= Total<&LaunchCounts::tiles>() * Total<&LaunchCounts::splits>())
+      return false;
     share.partial = number;
-    Index split = TakeDigit(number, Total<&Totals::splits>());
+    Index split = TakeDigit(number, Total<&LaunchCounts::splits>());
     FindTile(number, share);
     grid_.ForEachReduced([&](auto axis) __attribute__((always_inline)) {
       if (!grid_.IsSplit(axis)) return;
@@ -78,22 +79,23 @@ class Numbering {
   TILE_INLINE void FindPartials(i64 tile, auto& share) const {
     FindTile(static_cast<Index>(tile), share);
     if (!grid_.is_stream_k()) {
-      share.partial = tile * Total<&Totals::splits>();
-      share.partials = Total<&Totals::splits>();
+      share.partial = tile * Total<&LaunchCounts::splits>();
+      share.partials = Total<&LaunchCounts::splits>();
       return;
     }
     const i64 each = grid_.steps_per_tile();
-    const i64 steps = Total<&Totals::tiles>() * each;
-    const i64 first = PieceOf(tile * each, Total<&Totals::cubes>(), steps);
+    const i64 steps = Total<&LaunchCounts::tiles>() * each;
+    const i64 first = PieceOf(tile * each, Total<&LaunchCounts::cubes>(), steps);
     share.partial = first + tile;
-    share.partials = PieceOf(((tile + 1) * each) - 1, Total<&Totals::cubes>(), steps) + 1 - first;
+    share.partials =
+        PieceOf(((tile + 1) * each) - 1, Total<&LaunchCounts::cubes>(), steps) + 1 - first;
   }
 
  private:
   using Unsigned = Grid::Unsigned;
   using Wide = Grid::Wide;
 
-  template <i64 Totals::* kWhich>
+  template <i64 LaunchCounts::* kWhich>
   [[nodiscard]] TILE_INLINE Index Total() const {
     return grid_.template Total<kWhich>();
   }
@@ -115,8 +117,9 @@ class Numbering {
 
   TILE_INLINE void FindTile(Index number, auto& share) const {
     if (grid_.swizzles()) {
-      number = static_cast<Index>(Swizzled<Unsigned>(
-          number, Total<&Totals::down>(), Total<&Totals::across>(), Total<&Totals::strip>()));
+      number = static_cast<Index>(Swizzled<Unsigned>(number, Total<&LaunchCounts::down>(),
+                                                     Total<&LaunchCounts::across>(),
+                                                     Total<&LaunchCounts::strip>()));
     }
     grid_.ForEachResult([&](auto axis) __attribute__((always_inline)) {
       Index place = axis == 0 ? number : TakeDigit(number, grid_.Count(axis));
@@ -128,9 +131,9 @@ class Numbering {
   // Cube p keeps its sums for tile t in place p + t, which no other share has.
   TILE_INLINE bool FindStreamKShare(Index cube, Index turn, auto& share) const {
     const i64 each = grid_.steps_per_tile();
-    const i64 steps = Total<&Totals::tiles>() * each;
-    const i64 begin = StartOf(cube, Total<&Totals::cubes>(), steps);
-    const i64 end = StartOf(cube + 1, Total<&Totals::cubes>(), steps);
+    const i64 steps = Total<&LaunchCounts::tiles>() * each;
+    const i64 begin = StartOf(cube, Total<&LaunchCounts::cubes>(), steps);
+    const i64 end = StartOf(cube + 1, Total<&LaunchCounts::cubes>(), steps);
     const i64 tile = (begin / each) + turn;
     const i64 first = tile * each;
     if (first >= end) return false;

@@ -102,7 +102,7 @@ CAPABILITIES = {
     ],
     "reductions": [
         *conformance("reduce", "reduce/long-f16", "reduce/max-pool", "recipe/dft"),
-        *conformance("reduce " * 3, "reduce/arg-ties-and-nan"),
+        *conformance("rowwise", "reduce/arg-ties-and-nan"),
         cut_up("planes", ROW_SUMS, "reduce", tp.cubes().across(k=2), tp.planes(k=32), long=True),
     ],
     "convolutions": [

@@ -20,7 +20,7 @@ from tests.support.manual import PAGES, block, fenced
 SNIPPETS = {
     f"{page}-{number}": text
     for page in PAGES
-    if page not in ("cookbook.md", "formulas.md")
+    if page not in ("cookbook.md", "formulas.md", "fusion.md")
     for number, text in enumerate(text for language, text in fenced(page) if language == "python")
 }
 
@@ -60,6 +60,11 @@ def test_the_formulas_of_the_languages_page(pool):
             is_index = f"[{name}[" in formula
             inputs[name] = integers(0, "i32", *shape, low=0) if is_index else normal(*shape)
         assert_close(pool.run(formula, inputs), reference.run(formula, inputs))
+
+
+def test_the_norm_of_the_fusion_page_is_one_kernel(pool):
+    plan = pool.explain(block("fusion.md", "centred"), dict(x=normal(20, 30)))
+    assert (len(plan.kernels), plan.workspace_bytes) == (1, 0)
 
 
 def test_grpcurl(start_server):

@@ -133,7 +133,7 @@ absl::Status CountWork(GpuSchedule& schedule, GpuNest& nest, const Target& targe
   GpuPass pass{
       .threads = nest.threads + (nest.is_staged() ? nest.staging().fillers * kWarpThreads : 0),
       .registers = nest.is_staged() ? nest.staging().registers.at_launch : 0,
-      .cubes = schedule.tiling.totals.cubes,
+      .cubes = schedule.tiling.counts.cubes,
       .blocks = BlocksIn(share, nest, nest.results),
       .steps = BlocksIn(share, nest, nest.reduced)};
   const int64_t stretch = nest.is_staged() ? nest.staging().stretch : 0;
@@ -189,8 +189,8 @@ absl::Status CountWork(GpuSchedule& schedule, GpuNest& nest, const Target& targe
   }
   schedule.cost = 1 + (1e9 * block_seconds * static_cast<double>(pass.blocks) *
                        static_cast<double>(CeilDivide(shares, launch.wave)));
-  schedule.tiling.totals.turns = pass.turns;
-  schedule.tiling.totals.blocks = pass.blocks;
+  schedule.tiling.counts.turns = pass.turns;
+  schedule.tiling.counts.blocks = pass.blocks;
   return absl::OkStatus();
 }
 

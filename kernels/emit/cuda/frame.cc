@@ -32,14 +32,15 @@ void AddTiling(const GpuSchedule& schedule, PlanWriter& plan) {
   plan.AddList("kEdges", cuts | std::views::transform(&tile::AxisCut::edge));
   plan.AddList("kCounts", cuts | std::views::transform(&tile::AxisCut::count));
   plan.AddList("kRuns", cuts | std::views::transform(&tile::AxisCut::runs));
-  const tile::Totals& totals = tiling.totals;
+  const tile::LaunchCounts& counts = tiling.counts;
   plan.AddConstant(
-      "kTotals",
-      absl::StrFormat("Totals{.tiles = %d, .splits = %d, .cubes = %d, .turns = %d, .blocks = %d, "
-                      ".down = %d, .across = %d, .strip = %d}",
-                      fixed(totals.tiles), one_or_fixed(totals.splits), fixed(totals.cubes),
-                      one_or_fixed(totals.turns), one_or_fixed(totals.blocks), fixed(totals.down),
-                      fixed(totals.across), fixed(totals.strip)));
+      "kLaunchCounts",
+      absl::StrFormat(
+          "LaunchCounts{.tiles = %d, .splits = %d, .cubes = %d, .turns = %d, .blocks = %d, "
+          ".down = %d, .across = %d, .strip = %d}",
+          fixed(counts.tiles), one_or_fixed(counts.splits), fixed(counts.cubes),
+          one_or_fixed(counts.turns), one_or_fixed(counts.blocks), fixed(counts.down),
+          fixed(counts.across), fixed(counts.strip)));
   plan.AddList("kReversed", Members(tiling.reversed));
   plan.AddConstant("kSwizzles", tiling.swizzles);
   plan.AddConstant("kShared", tiling.is_stream_k);
@@ -88,7 +89,8 @@ std::string FrameSource(const GpuSchedule& schedule, const GpuNest& nest, const 
       nest.lanes, nest.narrow ? "i32" : "i64", header, plan.Definition(schedule));
   const size_t arguments =
       schedule.kernel->slots.size() + schedule.Parameters().size() +
-      ((sizeof(tile::Totals) + (schedule.tiling.rank() * sizeof(tile::AxisCut))) / sizeof(int64_t));
+      ((sizeof(tile::LaunchCounts) + (schedule.tiling.rank() * sizeof(tile::AxisCut))) /
+       sizeof(int64_t));
   for (size_t pass = 0; pass < launch.passes.size(); ++pass) {
     absl::StrAppendFormat(&source, "TILE_%s(%s, Plan, %d, %d)\n", pass == 0 ? "MAIN" : "MERGE",
                           family, arguments, launch.maps.size());

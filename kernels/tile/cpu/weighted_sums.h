@@ -11,6 +11,7 @@
 //   kGroup                   how many rows are taken at a time
 //   kBlockRows, kBlockLines  the register block of weights times values
 //   kBoundedAxis             -1, or an axis on which no key outside Bounds(at) is kept
+//   kEmptyRowIsNan           whether a row with no weight is NaN, and not 0
 
 #ifndef KERNELS_TILE_CPU_WEIGHTED_SUMS_H_
 #define KERNELS_TILE_CPU_WEIGHTED_SUMS_H_

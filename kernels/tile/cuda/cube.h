@@ -41,7 +41,7 @@ class Cube {
       TakeTurn(0, visit);
     } else {
       const auto end =
-          static_cast<Index>(Least(slice_.turns.end, grid_.template Total<&Totals::turns>()));
+          static_cast<Index>(Least(slice_.turns.end, grid_.template Total<&LaunchCounts::turns>()));
       for (auto turn = static_cast<Index>(slice_.turns.begin); turn < end; ++turn)
         TakeTurn(turn, visit);
     }
@@ -60,7 +60,7 @@ class Cube {
       return;
     }
     Flatten(share.box);
-    share.partial_stride = grid_.template Total<&Totals::blocks>();
+    share.partial_stride = grid_.template Total<&LaunchCounts::blocks>();
     share.partial *= share.partial_stride;
 
     if constexpr (Plan::kOneBlock) {

@@ -6,7 +6,7 @@
 //   kEven                     the axes on which no step overhangs its share
 //   kWholeLines               those on which no line does
 //   kChain                    the line axis, then the axes that it runs on into
-//   kSizes, kEdges, kCounts, kRuns, kTotals   the geometry, with -1 for what is an argument
+//   kSizes, kEdges, kCounts, kRuns, kLaunchCounts   the geometry, with -1 for what is an argument
 //   kReversed, kSwizzles      the order of tiles
 //   kShared, kSharedAxis      whether cubes share tiles by stream-K, and along what; or -1
 //   kSplits                   whether a merge follows

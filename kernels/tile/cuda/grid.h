@@ -16,14 +16,14 @@ class Grid {
   using Unsigned = decltype(Wrapping(Index{}));
   using Wide = u64;
 
-  // `geometry` has the Totals, then an AxisCut for each axis.
+  // `geometry` has the LaunchCounts, then an AxisCut for each axis.
   TILE_INLINE explicit Grid(const Argument* geometry)
-      : totals_(reinterpret_cast<const Totals*>(geometry)),
-        axes_(reinterpret_cast<const AxisCut*>(totals_ + 1)) {}
+      : counts_(reinterpret_cast<const LaunchCounts*>(geometry)),
+        axes_(reinterpret_cast<const AxisCut*>(counts_ + 1)) {}
 
-  template <i64 Totals::* kWhich>
+  template <i64 LaunchCounts::* kWhich>
   [[nodiscard]] TILE_INLINE Index Total() const {
-    return Number<Plan::kTotals.*kWhich>(totals_->*kWhich);
+    return Number<Plan::kLaunchCounts.*kWhich>(counts_->*kWhich);
   }
   TILE_INLINE Index Size(auto axis) const { return Number<Plan::kSizes[axis]>(axes_[axis].size); }
   TILE_INLINE Index Edge(auto axis) const { return Number<Plan::kEdges[axis]>(axes_[axis].edge); }
@@ -78,7 +78,7 @@ class Grid {
     return static_cast<Index>(kKnown >= 0 ? kKnown : argument);
   }
 
-  const Totals* totals_;
+  const LaunchCounts* counts_;
   const AxisCut* axes_;
 };
 

@@ -1,8 +1,8 @@
 // How a CUDA kernel is called. The server includes this too.
 //
 // Both entry points take a Slice, then one array of Arguments, then each tensor map by value. The
-// array has the slots' addresses, the kernel's parameters, the launch's Totals, and an AxisCut for
-// each axis. The grid and the block have one dimension.
+// array has the slots' addresses, the kernel's parameters, the launch's LaunchCounts, and an
+// AxisCut for each axis. The grid and the block have one dimension.
 
 #ifndef KERNELS_TILE_CUDA_SLICE_H_
 #define KERNELS_TILE_CUDA_SLICE_H_

@@ -4,6 +4,7 @@
 // has:
 //
 //   kScoresInBits   whether a weight is 2 to its score, and not e
+//   kEmptyRowIsNan  whether a row with no weight is NaN, and not 0
 
 #ifndef KERNELS_TILE_CUDA_WEIGHTED_SUMS_H_
 #define KERNELS_TILE_CUDA_WEIGHTED_SUMS_H_

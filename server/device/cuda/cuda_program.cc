@@ -217,7 +217,7 @@ class CudaLaunch : public Launch {
             .arguments =
                 ArgumentsOf(executable_.invocations[piece.position], bindings_, piece.block_start)};
     const Tiling& tiling = piece.pass.kernel.tiling;
-    Append(tiling.totals, call.arguments);
+    Append(tiling.counts, call.arguments);
     for (const tile::AxisCut& axis : tiling.axes) Append(axis, call.arguments);
     for (const TensorMap& map : launch.maps) {
       RETURN_IF_ERROR(EncodeTensorMap(program_.queue().context().driver(), map,

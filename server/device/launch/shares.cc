@@ -11,9 +11,9 @@ struct HostGrid {
   using Unsigned = uint64_t;
   using Wide = unsigned __int128;
 
-  template <int64_t tile::Totals::* kWhich>
+  template <int64_t tile::LaunchCounts::* kWhich>
   [[nodiscard]] Index Total() const {
-    return tiling.totals.*kWhich;
+    return tiling.counts.*kWhich;
   }
   [[nodiscard]] Index Count(int axis) const { return tiling.axes[axis].count; }
   [[nodiscard]] Index Runs(int axis) const { return tiling.axes[axis].runs; }

@@ -34,7 +34,7 @@ class Shares {
   [[nodiscard]] bool finishes_tiles() const { return merges_ || !tiling_.merges; }
   // Leaves out cubes that have no share.
   [[nodiscard]] int64_t cubes() const {
-    return merges_ ? tiling_.totals.tiles : tiling_.totals.cubes;
+    return merges_ ? tiling_.counts.tiles : tiling_.counts.cubes;
   }
 
   // Share number `turn` of `cube`, if it has so many.

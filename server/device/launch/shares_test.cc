@@ -13,7 +13,7 @@ namespace {
 // The row-major numbers of the tiles, in the order in which one cube takes them.
 std::vector<int64_t> OrderOf(int64_t down, int64_t across, int64_t strip, AxisSet reversed) {
   const Tiling tiling{
-      .totals = {.tiles = down * across, .down = down, .across = across, .strip = strip},
+      .counts = {.tiles = down * across, .down = down, .across = across, .strip = strip},
       .axes = {{.size = down, .count = down}, {.size = across, .count = across}},
       .result_rank = 2,
       .reversed = reversed,
