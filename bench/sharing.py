@@ -178,7 +178,8 @@ def scaling(server: SharedServer) -> None:
             f"y{index} = " + " + ".join(f"x{index + n}[0]" for n in range(4))
             for index in range(0, count, 4)
         ]
-        check("tensors", pool.run("\n".join(lines), held), 4, 0)
+        sums = pool.run("\n".join(lines), held, outputs=[line.split()[0] for line in lines])
+        check("tensors", list(sums.values()), 4, 0)
 
     works: dict[str, tuple[Callable[[int], object], int]] = {
         "statements": (statements, 400),

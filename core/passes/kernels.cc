@@ -101,8 +101,10 @@ class StatementSplitter {
              (multiplies || stated.leaf == Leaf::kAuto || stated.leaf == Leaf::kFma);
     };
     if (suits(parts_[main])) return main;
-    const auto last = std::find_if(parts_.rbegin(), parts_.rend(), suits);
-    return last == parts_.rend() ? main : parts_.rend() - last - 1;
+    for (size_t part = parts_.size(); part-- > 0;) {
+      if (suits(parts_[part])) return part;
+    }
+    return main;
   }
 
   const Statement& statement_;

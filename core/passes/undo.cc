@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <ranges>
 #include <utility>
 #include <vector>
 
@@ -66,7 +67,7 @@ class Saver {
   }
 
   void AddRestores(std::vector<Statement>& out) && {
-    std::move(restores_.rbegin(), restores_.rend(), std::back_inserter(out));
+    std::ranges::move(std::views::reverse(restores_), std::back_inserter(out));
   }
 
  private:

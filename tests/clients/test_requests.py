@@ -22,7 +22,7 @@ EVERY_OPTION = tp.Partitioning(
 
 def test_a_plan_describes_its_kernels(pool):
     plan = pool.explain(MATMUL + "; y[m] = max(c[m, n], n); z[m] = y[m] + 1", OPERANDS)
-    assert [kernel.family for kernel in plan.kernels] == ["contract", "reduce", "map"]
+    assert [kernel.family for kernel in plan.kernels] == ["contract", "reduce"]
     kernel = plan.kernels[0]
     assert (plan.device, kernel.result, kernel.leaf) == ("cpu", "c", "fma")
     assert kernel.space.extents == dict(m=70, n=50, k=96)

@@ -199,7 +199,7 @@ def test_no_statement_takes_effect_after_one_that_failed(gpu_with_wgmma, failing
     inputs = dict(written, table=normal(9), spare=pool.zeros(9), x=normal(64, 64, dtype="bf16"))
     with fails("OUT_OF_RANGE"):
         pool.run(formula, dict(inputs, ids=np.int32([1, 70, 2])), outputs=[])
-    assert [name for name, tensor in written.items() if tensor.numpy().any()] == ["before"]
+    assert [name for name, tensor in written.items() if tensor.numpy().any()] == []
     pool.run(formula, dict(inputs, ids=np.int32([1, 7, 2])), outputs=[])
     assert all(tensor.numpy().any() for tensor in written.values())
 

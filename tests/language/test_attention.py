@@ -91,7 +91,7 @@ def test_bf16_takes_the_leaf_that_a_product_takes(pool):
 def test_a_partitioning_that_cuts_the_depth_splits_the_statement(pool):
     cut = tp.Partitioning(tp.walk(d=8))
     case = Case("", attention(), qkv(9, 20))
-    assert_runs_as("contract reduce reduce contract", pool, case, partitioning=cut)
+    assert_runs_as("contract rowwise contract", pool, case, partitioning=cut)
 
 
 def test_sizes_may_change(pool):

@@ -92,7 +92,7 @@ def test_sizes_may_change(pool):
 def test_a_partitioning_that_cuts_the_row_splits_the_statement(pool):
     case = Case("", SOFTMAX, dict(x=normal(9, 100)))
     assert_runs_as("rowwise", pool, case, partitioning=tp.Partitioning(tp.cubes(r=2), grid=2))
-    assert_runs_as("reduce reduce map", pool, case, partitioning=tp.Partitioning(tp.cubes(c=16)))
+    assert_runs_as("rowwise map", pool, case, partitioning=tp.Partitioning(tp.cubes(c=16)))
 
 
 def test_an_endless_row_is_split_so_that_it_can_be_stopped(pool):

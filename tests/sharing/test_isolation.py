@@ -47,7 +47,7 @@ def test_another_teams_handles_names_and_sessions_are_not_found(share, bare):
         lambda pool: pool.put(np.zeros(9 * MIB, np.uint8)),
         lambda pool: pool.run("y = sum(x[i], i)", dict(x=np.zeros(9 * MIB, np.uint8))),
         lambda pool: pool.run(f"y[i:{3 * MIB}] = f32(i)"),
-        lambda pool: pool.run(f"t[i:{3 * MIB}] = f32(i); y = sum(t[i], i)"),
+        lambda pool: pool.run(f"t[i:{3 * MIB}] = f32(i); t[i64(t[1])] += 1; y = sum(t[i], i)"),
     ],
     ids=["tensor", "put", "input", "result", "temporary"],
 )

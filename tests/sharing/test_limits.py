@@ -13,7 +13,7 @@ from .work import CALLS_AT_ONCE, refusals, run_request, stalled_puts, wait_for_r
 @pytest.mark.parametrize(
     ("computation", "code", "cause"),
     [
-        (dict(formula="y = 1" + " " * 5 * MIB), "RESOURCE_EXHAUSTED", "4194304"),
+        (dict(formula="y = 1" + " " * 17 * MIB), "RESOURCE_EXHAUSTED", "16777216"),
         (dict(inputs=[pb.Input()] * 600_000), "INVALID_ARGUMENT", "524288 fields"),
         (
             dict(inputs=[pb.Input(name=f"x{n}", real=1) for n in range(65_537)]),

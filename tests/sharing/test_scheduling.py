@@ -176,7 +176,9 @@ def test_a_deadline_holds_while_waiting_for(share, bare, phase):
     x = red.put(np.float32([1]))
     formula, others = f"{ENDLESS_SUM} + x[0]", 0
     if phase == "compiler":
-        formula = "\n".join(f"y{n}[i:{n}] = x[0] + i % {n + 7}" for n in range(1, 300))
+        formula = "y0[i] = x[i]\n" + "\n".join(
+            f"y{n}[i:{n + 1}] = sum(y{n - 1}[k] * ((i + k) % 7), k)" for n in range(1, 300)
+        )
     elif phase == "lock":
         _call = start_endless(server, bare(server, "red"), "red", formula, dict(x=x))
         formula, others = "x[i] = 2", 1

@@ -31,8 +31,8 @@ absl::StatusOr<Future> Pipeline::Submit(std::string_view formula, const Inputs& 
     entry.bytes += bytes.size();
     SendChunks(bytes, [&](const absl::Cord& data) {
       v1::Chunk& chunk = *entry.chunks.emplace_back().mutable_chunk();
-      chunk.set_name(name);
-      chunk.set_data(data);
+      chunk.mutable_name()->assign(name);
+      chunk.mutable_data()->assign(data);
       return true;
     });
   }

@@ -105,8 +105,8 @@ bool JoinPair(const Graph& graph, Affine& sum) {
       }
       sum.multiples.erase(low);
       sum.multiples.erase(high);
-      if ((sum.multiples[remainder->dividend] += multiple) == 0)
-        sum.multiples.erase(remainder->dividend);
+      sum.multiples[remainder->dividend] += multiple;
+      if (sum.multiples[remainder->dividend] == 0) sum.multiples.erase(remainder->dividend);
       return true;
     }
   }

@@ -110,7 +110,7 @@ bool Inliner::ComputesAlikeIn(Dtype real) const {
   const bool widens = real == Dtype::kF64 && from_[value].IsRead();
   if (!widens && KindOf(tensor_.type.dtype) == Kind::kFloat) return false;
   return std::ranges::none_of(from_.Reach({value}), [&](NodeId id) {
-    return from_[id].kind == Kind::kFloat && !(widens && id == value);
+    return from_[id].kind == Kind::kFloat && (!widens || id != value);
   });
 }
 

@@ -43,7 +43,7 @@ class Inliner {
   bool FitsAsStatistic();
   bool FitsWithItsRow();
 
-  NodeId ValueAt(const Site& site) const;
+  [[nodiscard]] NodeId ValueAt(const Site& site) const;
 
   const Statement& statement_;
   const Producer& producer_;

@@ -13,7 +13,8 @@ bool ReducesAll(const Graph& graph, const Node& node, Monoid monoid, NodeId term
 }
 
 // Behind a cast that rounds nothing.
-const Node& Unsealed(const Graph& graph, const Node& node) {
+const Node& Unsealed(const Graph& graph, NodeId id) {
+  const Node& node = graph[id];
   return node.op == Op::kCast && node.dtype == graph.real() ? graph[node.operands[0]] : node;
 }
 
@@ -21,14 +22,14 @@ const Node& Unsealed(const Graph& graph, const Node& node) {
 std::optional<Node> AsSoftmax(const Graph& graph, const Node& quotient) {
   if (quotient.op != Op::kDivide) return std::nullopt;
   const Node& weight = graph[quotient.operands[0]];
-  const Node& total = Unsealed(graph, graph[quotient.operands[1]]);
+  const Node& total = Unsealed(graph, quotient.operands[1]);
   if (weight.op != Op::kFunction || kFunctions[weight.index] != "exp" ||
       !ReducesAll(graph, total, Monoid::kSum, quotient.operands[0])) {
     return std::nullopt;
   }
   const Node& shifted = graph[weight.operands[0]];
   if (shifted.op != Op::kSubtract) return std::nullopt;
-  const Node& greatest = Unsealed(graph, graph[shifted.operands[1]]);
+  const Node& greatest = Unsealed(graph, shifted.operands[1]);
   if (!ReducesAll(graph, greatest, Monoid::kMax, shifted.operands[0]) ||
       greatest.over != total.over)
     return std::nullopt;

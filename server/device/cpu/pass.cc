@@ -43,10 +43,11 @@ bool AreEqualOn(AxisSet axes, const Region& a, const Region& b) {
 
 Pass::Pass(const CompiledKernel& compiled, const SteppedShares& shares,
            const tile::Argument* arguments, std::byte* scratch)
-    : compiled_(compiled),
+    : seats_(std::min<int64_t>(std::get<CpuSteps>(compiled.kernel.on_target).scratch.workers,
+                               shares.cubes())),
+      compiled_(compiled),
       tiling_(compiled.kernel.tiling),
       steps_(std::get<CpuSteps>(compiled.kernel.on_target)),
-      seats_(std::min<int64_t>(steps_.scratch.workers, shares.cubes())),
       shares_(shares),
       arguments_(arguments),
       partials_(scratch + (steps_.scratch.workers * steps_.scratch.worker_bytes)) {

@@ -86,10 +86,10 @@ class Pass {
   void AddToStretch(const Seat& seat, const Place& place, tile::Step step);
   void Call(const tile::Step& step);
 
+  absl::FixedArray<Seat, 4> seats_;
   const CompiledKernel& compiled_;
   const Tiling& tiling_;
   const CpuSteps& steps_;
-  absl::FixedArray<Seat, 4> seats_;
   const SteppedShares& shares_;
   const tile::Argument* arguments_;
   std::byte* partials_;

@@ -66,7 +66,7 @@ class CudaProgram : public Runnable {
       std::deque<CompiledPass>& passes = passes_.emplace_back();
       if (kernel.is_empty()) continue;
       const CudaModule& module = **next_module++;
-      const GpuLaunch& launch = std::get<GpuLaunch>(kernel.on_target);
+      const auto& launch = std::get<GpuLaunch>(kernel.on_target);
       if (launch.passes.empty()) return absl::InternalError("a kernel has no pass for a GPU");
       for (size_t number = 0; number < launch.passes.size(); ++number) {
         if (launch.passes[number].cubes == 0) continue;
