@@ -23,12 +23,12 @@ CONTEXT = 64  # Tokens that are in the cache already.
 LAYERS, WIDTH, BATCH = 6, 2048, 256  # Of the network that is trained.
 
 
-def compare(name: str, kernels: list[Any], calls: list[Callable[[], Any]], rounds: int = 7) -> None:
+def compare(name: str, kernels: list[int], calls: list[Callable[[], Any]], rounds: int = 7) -> None:
     spelled, fused = calls
     check(name, spelled(), fused(), 1e-3)
     seconds = race(dict(spelled=spelled, fused=fused), rounds=rounds, turn=0.1)
     print(
-        f"{name}: {kernels[0]:.3g} kernels against {kernels[1]:.3g} by hand, "
+        f"{name}: {kernels[0]} kernels against {kernels[1]} by hand, "
         f"{seconds['spelled'] * 1e3:.2f} ms, {seconds['spelled'] / seconds['fused']:.3f}x the time"
     )
 
@@ -59,8 +59,8 @@ def decoding(directory: Path) -> None:
         spelled = decoding_step(pool, operations.LLAMA_LAYER)[0] | dict(inputs=fused["inputs"])
         functions = [pool.compile(**request, outputs=["logits"]) for request in (spelled, fused)]
         compare(
-            "a token of SmolLM2-135M, for each layer",
-            [len(function.plan.kernels) / layers for function in functions],
+            f"a token of SmolLM2-135M, with {layers} layers",
+            [len(function.plan.kernels) for function in functions],
             [partial(lambda function: function()["logits"], function) for function in functions],
             rounds=31,
         )

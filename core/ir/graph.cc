@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/container/fixed_array.h"
 #include "absl/container/flat_hash_set.h"
 #include "core/ir/limits.h"
 #include "core/ir/range.h"
@@ -216,8 +217,10 @@ std::vector<NodeId> Graph::Reach(absl::Span<const NodeId> roots) const {
 
 std::vector<NodeId> Graph::Reach(absl::Span<const NodeId> roots,
                                  absl::FunctionRef<bool(NodeId)> stops) const {
-  std::vector<bool> seen(nodes_.size());
+  constexpr size_t kFewNodes = 64;  // Most statements have fewer.
+  absl::FixedArray<bool, kFewNodes> seen(nodes_.size(), false);
   std::vector<NodeId> reached;
+  reached.reserve(std::min(nodes_.size(), kFewNodes));
   const auto visit = [&](NodeId id) {
     if (!seen[id]) reached.push_back(id);
     seen[id] = true;

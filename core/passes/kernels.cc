@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <iterator>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "core/ir/analysis/fingerprint.h"
 #include "core/ir/roots.h"
@@ -14,6 +16,7 @@
 #include "core/passes/rewrite/rewrite.h"
 #include "core/passes/scatter_add.h"
 #include "core/passes/split.h"
+#include "core/serialiser.h"
 #include "core/status.h"
 
 namespace tilepool {
@@ -116,13 +119,43 @@ class StatementSplitter {
   std::vector<std::string> notes_;
 };
 
+// Equal for statements that are split alike.
+std::string FormOf(const Statement& statement, const Fingerprint& fingerprint) {
+  Serialiser serialise;
+  serialise(fingerprint.form);
+  for (const NodeId id : fingerprint.literals) serialise(statement.graph[id].bits);
+  return std::move(serialise).Take();
+}
+
+// Whether `parts` is the statement itself, which has that `form` and reads those `tensors`.
+bool IsUnchanged(absl::Span<const Statement> parts, std::string_view form,
+                 const std::vector<int>& tensors) {
+  if (parts.size() != 1 || !parts[0].origin.notes.empty()) return false;
+  const Fingerprint fingerprint = Fingerprint::Of(parts[0]);
+  return fingerprint.tensors == tensors && FormOf(parts[0], fingerprint) == form;
+}
+
 }  // namespace
 
 absl::Status SplitIntoKernels(ProgramIr& program, const PassContext& context) {
+  // By form: whether such a statement is one kernel as it stands. A model repeats a few forms.
+  absl::flat_hash_map<std::string, bool> is_kernel;
   for (Statement& statement : std::exchange(program.statements, {})) {
     RETURN_IF_ERROR(context.still_wanted());
+    const bool is_plain = statement.assignment.creates && statement.stated == nullptr;
+    const Fingerprint fingerprint = Fingerprint::Of(statement);
+    std::string form = FormOf(statement, fingerprint);
+    const auto known = is_kernel.find(form);
+    if (is_plain && known != is_kernel.end() && known->second) {
+      program.statements.push_back(std::move(statement));
+      continue;
+    }
     ASSIGN_OR_RETURN(std::vector<Statement> parts,
                      StatementSplitter(statement, program.tensors, context).Run());
+    if (is_plain && known == is_kernel.end()) {
+      const bool is_unchanged = IsUnchanged(parts, form, fingerprint.tensors);
+      is_kernel.emplace(std::move(form), is_unchanged);
+    }
     std::ranges::move(parts, std::back_inserter(program.statements));
     statement = {};
   }

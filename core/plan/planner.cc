@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
@@ -67,8 +68,16 @@ absl::Status AttachStatedCuts(const Request& request, ProgramIr& program) {
 
 absl::StatusOr<Plan> MakePlan(const Formula& formula, const Request& request, const Target& target,
                               History& history, const PlanOptions& options) {
+  // Passes ask at each statement, and an answer may take a system call.
+  std::chrono::steady_clock::time_point next;
+  const auto still_wanted = [&] {
+    const auto now = std::chrono::steady_clock::now();
+    if (now < next) return absl::OkStatus();
+    next = now + std::chrono::milliseconds(1);
+    return options.still_wanted();
+  };
   ASSIGN_OR_RETURN(ProgramIr program, Check(formula, request.inputs, request.space, request.outputs,
-                                            history, options.still_wanted));
+                                            history, still_wanted));
   RETURN_IF_ERROR(AttachStatedCuts(request, program));
   if (options.observe) options.observe("check", program);
 
@@ -77,13 +86,13 @@ absl::StatusOr<Plan> MakePlan(const Formula& formula, const Request& request, co
                       options.literals != nullptr ? *options.literals : own_literals);
   const auto estimate = [&](const Statement& statement) { return kernels.EstimateOf(statement); };
   const PassContext context{
-      .still_wanted = options.still_wanted, .estimate = estimate, .inputs = request.inputs};
+      .still_wanted = still_wanted, .estimate = estimate, .inputs = request.inputs};
   for (const auto& [name, run] : kPasses) {
     RETURN_IF_ERROR(run(program, context));
     if (options.observe) options.observe(name, program);
   }
 
-  ASSIGN_OR_RETURN(Plan plan, Assemble(program, kernels, options.tuning, options.still_wanted));
+  ASSIGN_OR_RETURN(Plan plan, Assemble(program, kernels, options.tuning, still_wanted));
   LayOutWorkspace(plan, target.workers);
   return plan;
 }

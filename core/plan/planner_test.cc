@@ -150,6 +150,19 @@ TEST(Planner, ReusesTheRoomOfTemporaries) {
   EXPECT_LT(Planned(text, {Array("t0", {128}), Array("w", {128, 128})}).workspace_bytes, 4 * 512);
 }
 
+TEST(Planner, StopsWhenItIsNoLongerWanted) {
+  std::string text;
+  for (int i = 1; i < 5000; ++i) absl::StrAppend(&text, "t", i, "[i] = t", i - 1, "[i] + 1\n");
+  int passes = 0;
+  History history;
+  const PlanOptions options{
+      .still_wanted = [&] { return passes > 0 ? absl::CancelledError() : absl::OkStatus(); },
+      .observe = [&](std::string_view, const ProgramIr&) { ++passes; }};
+  EXPECT_TRUE(absl::IsCancelled(
+      MakePlan(*Formula::Parse(text), {.inputs = {Array("t0", {8})}}, {}, history, options)
+          .status()));
+}
+
 TEST(Signature, HoldsAScalarOnlyIfItShapesAnExtent) {
   const Formula formula = *Formula::Parse("rows = n + 1; y[i:rows] = s");
   const auto signature = [&](int64_t n, Scalar s) {

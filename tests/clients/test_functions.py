@@ -90,3 +90,12 @@ def test_profile_times_each_kernel_and_changes_no_tensor(each_pool):
         kernel.lines for kernel in plan.kernels
     ]
     assert {kernel.seconds for kernel in explained.kernels} == {None}
+
+
+def test_responses_of_one_length_are_told_apart(pool):
+    for _ in range(3):
+        for name, dtype, shape in ("y", "f", (2, 3)), ("z", "f", (2, 3)), ("y", "i", (3, 2)):
+            x = normal(*shape).astype(dtype)
+            got = pool.run(f"{name}[i, j] = x[i, j]", dict(x=x), outputs=[name])[name]
+            assert_same(got, x)
+            assert got.flags.writeable and got.flags.aligned

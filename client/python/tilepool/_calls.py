@@ -13,7 +13,7 @@ from typing import Any
 from google.protobuf.message import Message
 from numpy.typing import NDArray
 
-from . import _arrays, _dtypes, _framing, _plan
+from . import _arrays, _dtypes, _framing, _plan, _shortcut
 from ._arrays import Assembly
 from ._connection import Connection
 from ._progress import progress_bar
@@ -41,7 +41,15 @@ def run(
     if request.deferred or progress:
         connection.prepare(timeout)
         return returned(run_in_chunks(connection, request, timeout, progress), wanted)
-    results = connection.numbered(lambda number: _run_whole(connection, request, number, timeout))
+    # This is Connection.numbered, without its calls: a small request counts microseconds.
+    number = connection.next_number()
+    deadline = None if timeout is None else time.monotonic() + timeout
+    try:
+        response = connection.run(request.serialize(number), timeout)
+        results = _shortcut.read(response) or _parse(connection, request, response, deadline)
+    except BaseException:
+        connection.ledger.abandon(number)
+        raise
     return returned(results, wanted)
 
 
@@ -60,12 +68,12 @@ def run_in_chunks(
     )
 
 
-def _run_whole(
-    connection: Connection, request: Request, number: int, timeout: float | None
+def _parse(
+    connection: Connection, request: Request, response: bytes, deadline: float | None
 ) -> Results:
-    deadline = None if timeout is None else time.monotonic() + timeout
-    response = connection.run(request.serialize(number), timeout)
-    return results_of(connection, request, pb.RunResponse.FromString(response).results, deadline)
+    message = pb.RunResponse.FromString(response)
+    _shortcut.learn(response, message)
+    return results_of(connection, request, message.results, deadline)
 
 
 def results_of(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from dataclasses import dataclass, field
 
@@ -79,16 +80,24 @@ def _row(kernel: Kernel) -> tuple[str, str, str, str, str, str]:
     return kernel.result, kernel.family, space, str(kernel.grid), kernel.leaf, levels
 
 
+def _space_of(serialized: bytes) -> Space:
+    message = pb.Space.FromString(serialized)
+    return Space({extent.axis: extent.size for extent in message.extents}, message.dynamic.names)
+
+
+def _partitioning_of(serialized: bytes) -> Partitioning:
+    return _partitioning.from_message(pb.Partitioning.FromString(serialized))
+
+
 def from_message(message: pb.Plan) -> Plan:
+    # A model's kernels mostly have the same few.
+    space_of, partitioning_of = functools.cache(_space_of), functools.cache(_partitioning_of)
     kernels = (
         Kernel(
             result=kernel.result,
             family=kernel.family,
-            space=Space(
-                {extent.axis: extent.size for extent in kernel.space.extents},
-                kernel.space.dynamic.names,
-            ),
-            partitioning=_partitioning.from_message(kernel.partitioning),
+            space=space_of(kernel.space.SerializeToString()),
+            partitioning=partitioning_of(kernel.partitioning.SerializeToString()),
             grid=kernel.grid,
             leaf=LEAVES[kernel.leaf],
             source=kernel.source,

@@ -55,6 +55,14 @@ bool MayJoin(const Statement& statement) {
          std::ranges::count(statement.graph.axes(), 0, &GraphAxis::extent) == 0;
 }
 
+// Whether one result of `second` needs several of `first`, as in a chain of products.
+bool ReducesResult(const Statement& first, const Statement& second, AxisSet reduced) {
+  return std::ranges::any_of(NodesOf(second), [&](NodeId id) {
+    const Node& node = second.graph[id];
+    return node.IsRead() && node.index == first.assignment.tensor && (node.axes & reduced) != 0;
+  });
+}
+
 // For two statements that have the same points.
 class Joiner {
  public:
@@ -253,6 +261,8 @@ std::optional<Statement> Join(const Statement& first, const Statement& second,
   const Reductions of_first = Reductions::Of(first);
   const Reductions of_second = Reductions::Of(second);
   if (of_first.size + of_second.size > kMostNodes) return std::nullopt;
+  if (!of_first.keep_row && !of_second.keep_row && ReducesResult(first, second, of_second.axes))
+    return std::nullopt;
   if (HaveSamePoints(first, second)) return Joiner(first, second, tensors).Run();
   if (!of_first.StandAlone() || !of_second.StandAlone()) return std::nullopt;
   auto alike = WithSamePoints(first, second, kMostStores);
