@@ -44,6 +44,22 @@ def fusion(directory: Path) -> None:
             compare(name, [len(function.plan.kernels) for function in functions], [*functions])
 
 
+def siblings(directory: Path) -> None:
+    """What joining SwiGLU's products could gain at best: it is more work than one twice as wide."""
+    swiglu = "y[m, n] = silu(sum(x[m, k] * w[0, n, k], k)) * sum(x[m, k] * w[1, n, k], k)"
+    one = "y[m, s, n] = sum(x[m, k] * w[s, n, k], k)"
+    with serve(directory) as (pool, _, _):
+        for rows in 32, 512:
+            inputs = dict(x=pool.uniform((rows, 1024)), w=pool.uniform((2, 2816, 1024), 1, -1, 1))
+            calls = {text: pool.compile(text, inputs, keep=True) for text in (swiglu, one)}
+            gate, up = np.moveaxis(calls[one]().numpy(), 1, 0)
+            check("SwiGLU", calls[swiglu]().numpy(), gate * (1 + np.tanh(gate / 2)) / 2 * up, 1e-3)
+            seconds = race(calls, rounds=15)
+            print(
+                f"SwiGLU of {rows} rows: {seconds[swiglu] / seconds[one]:.3f}x one product's time"
+            )
+
+
 def decoding_step(pool: tp.Pool, layer: str) -> tuple[dict[str, Any], int]:
     """The request for one token of the example's model, and its number of layers."""
     model = transformers.AutoModelForCausalLM.from_pretrained(llama.MODEL, dtype="float32")
@@ -139,7 +155,7 @@ def planning(directory: Path) -> None:
 
 
 def run(only: str) -> None:
-    for part in (fusion, decoding, undoing, planning):
+    for part in (fusion, siblings, decoding, undoing, planning):
         if only in part.__name__:
             with tempfile.TemporaryDirectory() as directory:
                 part(Path(directory))

@@ -19,9 +19,8 @@
 namespace tilepool {
 namespace {
 
-// A block has about this many bytes, which keep a GPU busy. It has more beside large operands,
-// which every block reads again.
-constexpr int64_t kBlockBytes = int64_t{32} << 20;
+constexpr int64_t kMostWholeBytes = int64_t{64} << 20;
+// A block is larger than the target asks beside large operands, which every block reads again.
 constexpr int64_t kOperandsPerBlock = 4;
 constexpr int64_t kEdgeMultiple = 32;
 constexpr size_t kLongestLoop = 64;  // In statements, with those that lie among its own.
@@ -52,7 +51,8 @@ struct Group {
 
 class Blocker {
  public:
-  explicit Blocker(ProgramIr& program) : program_(program), usage_(UsageOf(program)) {}
+  Blocker(ProgramIr& program, int64_t block_bytes)
+      : program_(program), block_bytes_(block_bytes), usage_(UsageOf(program)) {}
 
   absl::Status Run(const PassContext& context) {
     for (size_t position = 0; position < statements_.size();) {
@@ -71,7 +71,7 @@ class Blocker {
 
  private:
   [[nodiscard]] bool IsLarge(int tensor) const {
-    return usage_[tensor].IsTemporary() && BytesIn(program_.tensors[tensor]) > 2 * kBlockBytes;
+    return usage_[tensor].IsTemporary() && BytesIn(program_.tensors[tensor]) > kMostWholeBytes;
   }
 
   // Along the outermost axis that gives small enough blocks, or else the one that comes nearest.
@@ -181,7 +181,7 @@ class Blocker {
     const AxisSet kept = reduction.axes | Only(axis);
     return reduction.role == Role::kAlone && reduction.monoid() <= Monoid::kMin &&
            graph.IsTrue(reduction.operands[1]) && std::popcount(kept) <= kMostDimensions &&
-           graph.Volume(kept) * 8 <= kBlockBytes;
+           graph.Volume(kept) * 8 <= kMostWholeBytes / 2;
   }
 
   [[nodiscard]] bool IsBlocked(const Group& group, int tensor) const {
@@ -194,7 +194,7 @@ class Blocker {
     for (const auto& [tensor, dimension] : group.dimensions) {
       if (IsBlocked(group, tensor)) largest = std::max(largest, BytesIn(program_.tensors[tensor]));
     }
-    int64_t budget = kBlockBytes;
+    int64_t budget = block_bytes_;
     for (const auto& [position, axis] : group.members) {
       const Graph& graph = statements_[position].graph;
       for (const NodeId id : NodesOf(statements_[position])) {
@@ -303,6 +303,7 @@ class Blocker {
   }
 
   ProgramIr& program_;
+  const int64_t block_bytes_;
   std::vector<Statement>& statements_ = program_.statements;
   const std::vector<Usage> usage_;
   std::vector<Statement> done_;
@@ -311,7 +312,7 @@ class Blocker {
 }  // namespace
 
 absl::Status RunInBlocks(ProgramIr& program, const PassContext& context) {
-  return Blocker(program).Run(context);
+  return Blocker(program, context.block_bytes).Run(context);
 }
 
 }  // namespace tilepool

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <chrono>
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
@@ -44,6 +43,13 @@ constexpr auto kPasses = std::to_array<NamedPass>({
     {"undo", PrepareUndo},
 });
 
+// Enough to keep a GPU busy, or as much as stays in a CPU's caches.
+int64_t BlockBytesFor(const Target& target) {
+  constexpr int64_t kMost = int64_t{32} << 20;
+  constexpr int64_t kForEachWorker = int64_t{2} << 20;
+  return target.gpu ? kMost : std::min(kMost, target.workers * kForEachWorker);
+}
+
 // Gives each statement the partitioning that the request states for it.
 absl::Status AttachStatedCuts(const Request& request, ProgramIr& program) {
   std::vector<Statement>& statements = program.statements;
@@ -68,16 +74,8 @@ absl::Status AttachStatedCuts(const Request& request, ProgramIr& program) {
 
 absl::StatusOr<Plan> MakePlan(const Formula& formula, const Request& request, const Target& target,
                               History& history, const PlanOptions& options) {
-  // Passes ask at each statement, and an answer may take a system call.
-  std::chrono::steady_clock::time_point next;
-  const auto still_wanted = [&] {
-    const auto now = std::chrono::steady_clock::now();
-    if (now < next) return absl::OkStatus();
-    next = now + std::chrono::milliseconds(1);
-    return options.still_wanted();
-  };
   ASSIGN_OR_RETURN(ProgramIr program, Check(formula, request.inputs, request.space, request.outputs,
-                                            history, still_wanted));
+                                            history, options.still_wanted));
   RETURN_IF_ERROR(AttachStatedCuts(request, program));
   if (options.observe) options.observe("check", program);
 
@@ -85,14 +83,16 @@ absl::StatusOr<Plan> MakePlan(const Formula& formula, const Request& request, co
   KernelTable kernels(program.tensors, {.target = target, .tf32 = request.tf32},
                       options.literals != nullptr ? *options.literals : own_literals);
   const auto estimate = [&](const Statement& statement) { return kernels.EstimateOf(statement); };
-  const PassContext context{
-      .still_wanted = still_wanted, .estimate = estimate, .inputs = request.inputs};
+  const PassContext context{.still_wanted = options.still_wanted,
+                            .estimate = estimate,
+                            .inputs = request.inputs,
+                            .block_bytes = BlockBytesFor(target)};
   for (const auto& [name, run] : kPasses) {
     RETURN_IF_ERROR(run(program, context));
     if (options.observe) options.observe(name, program);
   }
 
-  ASSIGN_OR_RETURN(Plan plan, Assemble(program, kernels, options.tuning, still_wanted));
+  ASSIGN_OR_RETURN(Plan plan, Assemble(program, kernels, options.tuning, options.still_wanted));
   LayOutWorkspace(plan, target.workers);
   return plan;
 }

@@ -16,7 +16,7 @@
 namespace tilepool {
 
 struct PlanOptions {
-  // It is asked between statements, about every millisecond. Its error stops the planning.
+  // It is asked for each statement, in each pass. Its error stops the planning.
   std::function<absl::Status()> still_wanted = [] { return absl::OkStatus(); };
   Tuning tuning;
   LiteralHistory* literals = nullptr;  // Of earlier formulas too. It learns from this one.

@@ -92,7 +92,7 @@ class GatedMethod final : public grpc::internal::MethodHandler {
     if (!visit.admission().ok()) return visit.End(visit.admission());
     Wire wire(context, stream, visit.team().load().fields);
     CallNotes notes;
-    const auto still_wanted = [&] { return wire.Check(); };
+    const auto still_wanted = [&] { return wire.Poll(); };
     const absl::Status status =
         handler_({.team = visit.team(), .still_wanted = still_wanted, .notes = notes}, wire);
     if (notes.expects_download) desk_.gate.ExpectDownload();

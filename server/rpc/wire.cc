@@ -15,6 +15,8 @@ constexpr size_t kSmallBytes = size_t{16} << 10;
 // A client's clock starts first, so it often cancels just before the deadline that the server has.
 constexpr std::chrono::milliseconds kDeadlineSlack(10);
 
+constexpr std::chrono::microseconds kCheckInterval(100);
+
 using Traits = grpc::SerializationTraits<Wire::Message>;
 
 absl::Status Ended(const grpc::ServerContext& context) {
@@ -27,7 +29,9 @@ absl::Status Ended(const grpc::ServerContext& context) {
 
 bool Wire::Receive(Message& message) {
   grpc::ByteBuffer bytes;
+  next_check_ = {};
   if (!refusal_.ok() || !stream_.Read(&bytes)) return false;
+  next_check_ = std::chrono::steady_clock::now() + kCheckInterval;
   refusal_ = Parse(bytes, message);
   has_received_ = true;
   return refusal_.ok();
@@ -59,6 +63,14 @@ absl::Status Wire::Write(const Message& message, bool may_wait_for_status) {
   // The message may refer to a tensor, which is locked only until this returns.
   if (!may_wait_for_status) options.set_write_through();
   return stream_.Write(bytes, options) ? absl::OkStatus() : Ended(context_);
+}
+
+absl::Status Wire::Poll() {
+  const auto now = std::chrono::steady_clock::now();
+  if (now < next_check_) return refusal_;
+  RETURN_IF_ERROR(Check());
+  next_check_ = now + kCheckInterval;
+  return absl::OkStatus();
 }
 
 absl::Status Wire::Check() const {

@@ -3,6 +3,7 @@
 #ifndef SERVER_RPC_WIRE_H_
 #define SERVER_RPC_WIRE_H_
 
+#include <chrono>
 #include <optional>
 
 #include "absl/status/status.h"
@@ -35,6 +36,8 @@ class Wire {
 
   // Fails once the call is cancelled or past its deadline, or a message was refused.
   [[nodiscard]] absl::Status Check() const;
+  // The same, but it may be a tenth of a millisecond late: asking gRPC takes a system call.
+  [[nodiscard]] absl::Status Poll();
 
  private:
   absl::Status Parse(grpc::ByteBuffer& bytes, Message& message);
@@ -48,6 +51,7 @@ class Wire {
   std::optional<Reservation> first_fields_;
   std::optional<Reservation> latest_fields_;
   absl::Status refusal_;
+  std::chrono::steady_clock::time_point next_check_;
 };
 
 }  // namespace tilepool

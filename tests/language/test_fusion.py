@@ -184,3 +184,13 @@ def test_the_limit_on_statements(pool):
     assert pool.run(chain(100_000), inputs).tolist() == [100_000] * 3
     with fails("INVALID_ARGUMENT", "100000 statements"):
         pool.run(chain(100_001), inputs)
+
+
+@pytest.mark.parametrize("dtype", ["bf16", "f16"])
+def test_weights_in_the_values_type_are_attentions(each_pool, dtype):
+    formula = f"""
+        dots[i, j]: f32 = sum(q[i, d] * k[j, d], d)
+        share[i, j]: {dtype} = softmax(dots[i, j] / 4, j)
+        y[i, e] = sum(share[i, j] * v[j, e], j)"""
+    inputs = {name: normal(20, 16, dtype=dtype, seed=seed) for seed, name in enumerate("qkv")}
+    assert families(checked(each_pool, formula, inputs)) == ["attention"]

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from examples.llama import GROUP, PAGE, Llama
+from examples.operations import LLAMA_LAYER
 from tests.conformance.compare import assert_close
 from tests.support.basics import normal
 
@@ -96,6 +97,26 @@ def test_logits_of_a_prompt_and_of_tokens_that_cross_a_page(pool, precision, bou
         got = llama.step(tokens, len(seen), table, outputs=["logits"])["logits"]
         seen += tokens
         assert_close(got, logits_of(weights, seen), bound)
+
+
+def test_one_operation_to_a_statement_gives_the_same_logits(pool):
+    weights = random_weights()
+    llama = Llama(pool, CONFIG, weights.items(), pages=PAGES, layer=LLAMA_LAYER)
+    table, seen = np.int32([3, 1, -1, -1, -1]), []
+    for tokens in (PROMPT, [4], [9], [2]):
+        got = llama.step(tokens, len(seen), table, outputs=["logits"])["logits"]
+        seen += tokens
+        assert_close(got, logits_of(weights, seen), 1e-4)
+
+
+@pytest.mark.parametrize("precision", ["f32", "bf16"])
+def test_one_operation_to_a_statement_plans_eight_kernels_a_layer(each_pool, precision):
+    def kernels(layers):
+        config = SimpleNamespace(**vars(CONFIG) | dict(num_hidden_layers=layers))
+        llama = Llama(each_pool, config, random_weights().items(), precision, PAGES, LLAMA_LAYER)
+        return len(each_pool.explain(**llama.request([4], 3, np.int32(range(PAGES)))).kernels)
+
+    assert kernels(2) - kernels(1) <= 8
 
 
 def test_sequences_share_the_cache_and_compile_nothing_after_two_tokens(pool):

@@ -96,7 +96,7 @@ int64_t SignificandOf(const Graph& graph, NodeId id) {
 
 bool IsExactIn(const Graph& graph, NodeId node, Dtype dtype) {
   const Node& value = graph[WithoutPadding(graph, node, dtype)];
-  const bool stored = value.IsLoad() || value.op == Op::kCast;
+  const bool stored = value.IsLoad() || value.IsRead() || value.op == Op::kCast;
   if (stored && value.dtype == dtype) return true;
   if (BitsOf(dtype) < 16) return false;
   if (value.op == Op::kToFloat) return graph[value.operands[0]].range.Within(kCodes);

@@ -121,9 +121,11 @@ std::optional<Index> ExpertOf(Draft& draft, NodeId id) {
 void AddAttention(Graph& graph, NodeId sum, absl::flat_hash_set<NodeId>& nodes) {
   const AxisSet keys = graph[sum].over;
   for (const Factor& factor : FactorsOf(graph, graph[sum].operands[0])) {
-    if (graph[factor.node].op != Op::kSoftmax || graph[factor.node].over != keys) continue;
+    NodeId weights = factor.node;
+    while (graph[weights].op == Op::kCast) weights = graph[weights].operands[0];
+    if (graph[weights].op != Op::kSoftmax || graph[weights].over != keys) continue;
     nodes.insert(sum);
-    for (const NodeId id : ReachOutsideReductions(graph, graph[factor.node].operands[0])) {
+    for (const NodeId id : ReachOutsideReductions(graph, graph[weights].operands[0])) {
       if ((graph[id].axes & keys) != 0) nodes.insert(id);
     }
   }

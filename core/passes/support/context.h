@@ -2,6 +2,8 @@
 #ifndef CORE_PASSES_SUPPORT_CONTEXT_H_
 #define CORE_PASSES_SUPPORT_CONTEXT_H_
 
+#include <cstdint>
+
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "core/ir/program.h"
@@ -21,6 +23,7 @@ struct PassContext {
   // else of it. Answers are remembered, so asking costs little.
   absl::FunctionRef<absl::StatusOr<Estimate>(const Statement&)> estimate;
   absl::Span<const Input> inputs;  // The request's.
+  int64_t block_bytes = 0;         // About how much of a large temporary to make at a time.
 };
 
 }  // namespace tilepool
