@@ -19,7 +19,9 @@ bool FuzzFormula(std::string_view data) {
   const absl::StatusOr<Formula> formula = Formula::Parse(std::string(text));
   if (!formula.ok()) return false;
   History history;
-  const absl::StatusOr<Plan> plan = MakePlan(*formula, RequestIn(line), target, history);
+  Request request = RequestIn(line);
+  for (Input& input : request.inputs) input.is_resident = true;  // So that writes are saved.
+  const absl::StatusOr<Plan> plan = MakePlan(*formula, request, target, history);
   if (!plan.ok()) {
     const absl::Status& status = plan.status();
     CHECK(absl::IsInvalidArgument(status) || absl::IsFailedPrecondition(status) ||

@@ -37,8 +37,8 @@ int64_t BlocksOn(const Kernel& kernel, const std::vector<int64_t>& block, const 
   return blocks;
 }
 
-void Grow(std::vector<int64_t>& block, const std::vector<int64_t>& extents, const AxisOrder& axes,
-          int64_t least, int64_t most) {
+void DoubleBlock(std::vector<int64_t>& block, const std::vector<int64_t>& extents,
+                 const AxisOrder& axes, int64_t least, int64_t most) {
   const auto padding = [&](int axis) {
     return static_cast<double>(RoundUp(extents[axis], 2 * block[axis])) /
            static_cast<double>(RoundUp(extents[axis], block[axis]));

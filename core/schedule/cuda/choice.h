@@ -33,8 +33,8 @@ int64_t BlocksOn(const Kernel& kernel, const std::vector<int64_t>& block, const 
 
 // Doubles `block` on `axes` up to `least` points, then up to `most` while that covers more of
 // `extents`. It always doubles the axis that this pads least.
-void Grow(std::vector<int64_t>& block, const std::vector<int64_t>& extents, const AxisOrder& axes,
-          int64_t least, int64_t most);
+void DoubleBlock(std::vector<int64_t>& block, const std::vector<int64_t>& extents,
+                 const AxisOrder& axes, int64_t least, int64_t most);
 
 // Gives `edges`, on `axes`, those of the first `points` points of `block`.
 void TakePart(const std::vector<int64_t>& block, const AxisOrder& axes, int64_t points,

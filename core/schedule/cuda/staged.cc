@@ -67,14 +67,14 @@ class ProductSizer {
 
     ChooseSharers();
     const auto [rows, columns] = PreferredTile();
-    Grow(nest_.block, extents_, rows_, least_rows_, rows);
-    Grow(nest_.block, extents_, columns_, kChunkColumns, columns);
+    DoubleBlock(nest_.block, extents_, rows_, least_rows_, rows);
+    DoubleBlock(nest_.block, extents_, columns_, kChunkColumns, columns);
     const bool deep =
         leaf_.has_fillers || (leaf_.on_tensor_cores && rows * columns < int64_t{128} * 128);
     int64_t depth = (deep ? 128 : 64) / element_bytes_;
     // The assembler loads all of a step's scales at once.
     if (IsScaled()) depth = std::min(depth, int64_t{2} * staging_.group);
-    Grow(nest_.block, extents_, nest_.reduced, least_depth_ * staging_.sharers, depth);
+    DoubleBlock(nest_.block, extents_, nest_.reduced, least_depth_ * staging_.sharers, depth);
   }
 
   // A plane's part of a step is unrolled, so a deep step is taken in parts.
