@@ -181,7 +181,7 @@ class Blocker {
     const AxisSet kept = reduction.axes | Only(axis);
     return reduction.role == Role::kAlone && reduction.monoid() <= Monoid::kMin &&
            graph.IsTrue(reduction.operands[1]) && std::popcount(kept) <= kMostDimensions &&
-           graph.Volume(kept) * 8 <= kMostWholeBytes / 2;
+           graph.Volume(kept) * sizeof(double) <= kMostWholeBytes;
   }
 
   [[nodiscard]] bool IsBlocked(const Group& group, int tensor) const {

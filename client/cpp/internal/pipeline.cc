@@ -29,10 +29,10 @@ absl::StatusOr<Future> Pipeline::Submit(std::string_view formula, const Inputs& 
     entry.held.emplace_back(name, std::holds_alternative<Array>(input) ? Input(0.0) : input);
   for (const auto& [name, bytes] : computation->deferred) {
     entry.bytes += bytes.size();
+    v1::SubmitRequest request;
+    request.mutable_chunk()->set_name(name);
     SendChunks(bytes, [&](const absl::Cord& data) {
-      v1::Chunk& chunk = *entry.chunks.emplace_back().mutable_chunk();
-      chunk.mutable_name()->assign(name);
-      chunk.mutable_data()->assign(data);
+      entry.chunks.emplace_back(request).mutable_chunk()->set_data(data);
       return true;
     });
   }
