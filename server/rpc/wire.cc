@@ -15,7 +15,7 @@ constexpr size_t kSmallBytes = size_t{16} << 10;
 // A client's clock starts first, so it often cancels just before the deadline that the server has.
 constexpr std::chrono::milliseconds kDeadlineSlack(10);
 
-constexpr std::chrono::microseconds kCheckInterval(100);
+constexpr std::chrono::microseconds kPollInterval(100);
 
 using Traits = grpc::SerializationTraits<Wire::Message>;
 
@@ -31,7 +31,7 @@ bool Wire::Receive(Message& message) {
   grpc::ByteBuffer bytes;
   next_check_ = {};
   if (!refusal_.ok() || !stream_.Read(&bytes)) return false;
-  next_check_ = std::chrono::steady_clock::now() + kCheckInterval;
+  next_check_ = std::chrono::steady_clock::now() + kPollInterval;
   refusal_ = Parse(bytes, message);
   has_received_ = true;
   return refusal_.ok();
@@ -69,7 +69,7 @@ absl::Status Wire::Poll() {
   const auto now = std::chrono::steady_clock::now();
   if (now < next_check_) return refusal_;
   RETURN_IF_ERROR(Check());
-  next_check_ = now + kCheckInterval;
+  next_check_ = now + kPollInterval;
   return absl::OkStatus();
 }
 
