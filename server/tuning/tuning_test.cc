@@ -69,8 +69,9 @@ TEST_F(TuningTest, OneThatDoesNotFitIsIgnored) {
 TEST_F(TuningTest, TheSearchClimbsWithTwinsTogether) {
   ProgramCache& cache = allotment().programs();
   Candidate best{.program = cache.Try(kTwoSums, SumsOf(4096), {}, Wanted).value()};
-  const auto tiles = [&](int kernel) {
-    return best.program->plan().kernels[kernel].launcher().tiles();
+  const auto tiles = [&](int statement) {
+    const Plan& plan = best.program->plan();
+    return plan.KernelOf(plan.dispatches.at(statement)).launcher().tiles();
   };
   ASSERT_GT(tiles(0), 4);
   const auto fewer_tiles_win = [&](Tuning tuning) -> absl::StatusOr<bool> {
