@@ -41,15 +41,7 @@ def run(
     if request.deferred or progress:
         connection.prepare(timeout)
         return returned(run_in_chunks(connection, request, timeout, progress), wanted)
-    # This is Connection.numbered, without its calls: a small request counts microseconds.
-    number = connection.next_number()
-    deadline = None if timeout is None else time.monotonic() + timeout
-    try:
-        response = connection.run(request.serialize(number), timeout)
-        results = _shortcut.read(response) or _parse(connection, request, response, deadline)
-    except BaseException:
-        connection.ledger.abandon(number)
-        raise
+    results = connection.numbered(lambda number: _run_whole(connection, request, number, timeout))
     return returned(results, wanted)
 
 
@@ -68,9 +60,13 @@ def run_in_chunks(
     )
 
 
-def _parse(
-    connection: Connection, request: Request, response: bytes, deadline: float | None
+def _run_whole(
+    connection: Connection, request: Request, number: int, timeout: float | None
 ) -> Results:
+    deadline = None if timeout is None else time.monotonic() + timeout
+    response = connection.run(request.serialize(number), timeout)
+    if results := _shortcut.read(response):
+        return results
     message = pb.RunResponse.FromString(response)
     _shortcut.learn(response, message)
     return results_of(connection, request, message.results, deadline)
