@@ -23,6 +23,10 @@ extern const struct Coordinates {
 
 void __syncthreads();
 void __syncwarp();
+unsigned __ballot_sync(unsigned, bool);
+bool __any_sync(unsigned, bool);
+int __popc(unsigned);
+int __ffs(unsigned);
 bool __isGlobal(const void*);
 unsigned __cvta_generic_to_shared(const void*);
 template <typename T>
@@ -39,9 +43,11 @@ T atomicCAS(T*, T, T);
 using Single = float(float, ...);
 using Double = double(double, ...);
 Single ceilf, copysignf, cosf, erff, erfcf, expf, exp2f, expm1f, fabsf, floorf, fmaf, fmodf, logf,
-    log1pf, log2f, powf, rintf, rsqrtf, sinf, sqrtf, tanhf;
+    log1pf, log2f, powf, rintf, rsqrtf, sinf, sqrtf, tanhf, tanf, asinf, acosf, atanf, sinhf, coshf,
+    asinhf, acoshf, atanhf, log10f, erfinvf, lgammaf, truncf, atan2f, hypotf;
 Double ceil, copysign, cos, erf, erfc, exp, exp2, expm1, fabs, floor, fma, fmod, log, log1p, log2,
-    pow, rint, rsqrt, sin, sqrt, tanh;
+    pow, rint, rsqrt, sin, sqrt, tanh, tan, asin, acos, atan, sinh, cosh, asinh, acosh, atanh,
+    log10, erfinv, lgamma, trunc, atan2, hypot;
 // NOLINTEND
 
 #endif  // TOOLS_CUDA_PRELUDE_H_

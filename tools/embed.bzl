@@ -13,11 +13,12 @@ printf '%s' '{header}' > $(location {name}.h)
 {{
   echo '#include "{package}/{name}.h"'
   echo 'absl::Span<const tilepool::EmbeddedFile> tilepool::{function}() {{'
+  echo 'using namespace std::literals;  // A literal that knows its length need not be measured.'
   echo 'static constexpr EmbeddedFile kFiles[] = {{'
   for file in $(SRCS); do
     printf '{{"%s", R"embedded_file(' "$$file"
     cat "$$file"
-    echo ')embedded_file"}},'
+    echo ')embedded_file"sv}},'
   done
   echo '}};'
   echo 'return kFiles;'

@@ -22,6 +22,9 @@ struct Tiling {
   bool is_stream_k = false;
   int shared_axis = -1;  // Whose steps stream-K shares out, if there are any.
   bool merges = false;   // Whether a second pass merges partial sums.
+  // Whether that pass has the same shares as the first, as a scan's has. Each then starts from the
+  // partial sums before it.
+  bool revisits = false;
 
   [[nodiscard]] int rank() const { return static_cast<int>(axes.size()); }
 };

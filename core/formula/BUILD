@@ -11,5 +11,6 @@ layer(
         "//core:arithmetic",
         "//core:status",
         "//core/ir",
+        "//core/ir/analysis",
     ],
 )

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <span>
 #include <utility>
 
 #include "core/formula/translator.h"
@@ -11,10 +13,6 @@ namespace tilepool {
 namespace {
 
 using Form = Phrase::Form;
-
-constexpr auto kReductions = std::to_array<std::string_view>(
-    {"sum", "prod", "max", "min", "argmax", "argmin",  // In the order of Monoid.
-     "mean", "logsumexp", "softmax", "any", "all"});
 
 struct Signature {
   std::string_view name;
@@ -27,6 +25,11 @@ struct Signature {
 constexpr auto kSpecials = std::to_array<Signature>({
     {"abs", 1, 1, "abs(x)"},
     {"relu", 1, 1, "relu(x)"},
+    {"sign", 1, 1, "sign(x)"},
+    {"popcount", 1, 1, "popcount(x)"},
+    {"isnan", 1, 1, "isnan(x)"},
+    {"isinf", 1, 1, "isinf(x)"},
+    {"isfinite", 1, 1, "isfinite(x)"},
     {"minimum", 2, 2, "minimum(a, b)"},
     {"maximum", 2, 2, "maximum(a, b)"},
     {"clamp", 3, 3, "clamp(x, low, high)"},
@@ -40,8 +43,7 @@ constexpr auto kSpecials = std::to_array<Signature>({
 
 absl::Status CheckFunctionExists(const Scope& scope, const Phrase& call) {
   const std::string_view name = call.word;
-  if (DtypeNamed(name) || std::ranges::count(kReductions, name) > 0 ||
-      std::ranges::count(kFunctions, name) > 0 ||
+  if (DtypeNamed(name) || TakesAxes(name) || std::ranges::count(kFunctions, name) > 0 ||
       std::ranges::count(kSpecials, name, &Signature::name) > 0) {
     return absl::OkStatus();
   }
@@ -52,11 +54,11 @@ absl::Status CheckFunctionExists(const Scope& scope, const Phrase& call) {
 absl::StatusOr<Meaning> Translator::Call(const Phrase& call) {
   RETURN_IF_ERROR(CheckFunctionExists(scope_, call));
   const std::string_view name = call.word;
-  if (std::ranges::count(kReductions, name) > 0) return Reduction(call);
+  if (TakesAxes(name)) return Reduction(call);
 
   const std::optional<Dtype> dtype = DtypeNamed(name);
   const auto* special = std::ranges::find(kSpecials, name, &Signature::name);
-  if (!call.parts.empty() && formula_[call.parts.back()].form == Form::kKeyword) {
+  if (!call.parts.empty() && formula_[call.parts.back()].IsNamed()) {
     return scope_.Error(formula_[call.parts.back()], "%s takes no argument by name", name);
   }
   if (special != kSpecials.end()) {
@@ -67,18 +69,20 @@ absl::StatusOr<Meaning> Translator::Call(const Phrase& call) {
     }
     return Special(call);
   }
-  if (call.parts.size() != 1) {
-    return scope_.Error(call, "%s takes 1 argument, not %d", name, call.parts.size());
+  const bool takes_two = std::ranges::count(std::span(kFunctions).last(kFunctionsOfTwo), name) > 0;
+  if (call.parts.size() != (takes_two ? 2 : 1)) {
+    return scope_.Error(call, "%s takes %s, not %d", name, takes_two ? "2 arguments" : "1 argument",
+                        call.parts.size());
   }
   const PhraseId operand = call.parts[0];
   if (dtype) return Cast(operand, *dtype);
-  const bool rounds = name == "floor" || name == "ceil" || name == "round";
+  const bool rounds = name == "floor" || name == "ceil" || name == "round" || name == "trunc";
   if (rounds && graph_[MeaningOf(operand).node].kind != Kind::kFloat) {
     Meaning whole = Join(Promote(operand, Kind::kInteger), call.parts);
     whole.large = MeaningOf(operand).large;
     return whole;
   }
-  return Join(graph_.Function(name, Promote(operand, Kind::kFloat)), call.parts);
+  return Join(graph_.Function(name, Unify(call.parts, Kind::kFloat)), call.parts);
 }
 
 Meaning Translator::Cast(PhraseId id, Dtype dtype) {
@@ -130,7 +134,23 @@ absl::StatusOr<Meaning> Translator::Special(const Phrase& call) {
     return Join(graph_.Make(Op::kRandom, {seed, position}), parts);
   }
 
+  if (name.starts_with("is")) return Classify(call);
+  if (name == "popcount") {
+    ASSIGN_OR_RETURN(const NodeId bits, Integer(parts[0]));
+    return Join(graph_.Make(Op::kPopCount, {bits}), parts);
+  }
   Operands x = Unify(parts, Kind::kInteger);
+  if (name == "sign") {
+    const auto number = [&](int value) {
+      return graph_.Promote(graph_.Integer(value), graph_[x[0]].kind);
+    };
+    // What is neither above nor below 0 is a zero or a NaN.
+    const NodeId rest = graph_.Make(Op::kSelect, {graph_.Make(Op::kLess, {x[0], number(0)}),
+                                                  number(-1), graph_.Make(Op::kAbs, x)});
+    return Join(
+        graph_.Make(Op::kSelect, {graph_.Make(Op::kLess, {number(0), x[0]}), number(1), rest}),
+        parts);
+  }
   if (name == "abs") return Join(graph_.Make(Op::kAbs, x), parts);
   if (name == "minimum") return Join(graph_.Make(Op::kMinimum, x), parts);
   if (name == "relu") x.push_back(graph_.Make({.kind = graph_[x[0]].kind}));
@@ -138,87 +158,13 @@ absl::StatusOr<Meaning> Translator::Special(const Phrase& call) {
   return Join(name == "clamp" ? graph_.Make(Op::kMinimum, {raised, x[2]}) : raised, parts);
 }
 
-absl::StatusOr<Meaning> Translator::Reduction(const Phrase& call) {
-  const std::string_view name = call.word;
-  const auto misuse = [&](const Phrase& at) {
-    if (name == "max" || name == "min") {
-      return scope_.Error(
-          at, "%s takes an expression, then the axes to reduce; for two values, use %simum", name,
-          name);
-    }
-    return scope_.Error(at,
-                        "%s takes an expression, then distinct axes, and at most one where=", name);
-  };
-  if (call.parts.empty() || formula_[call.parts[0]].form == Form::kKeyword) return misuse(call);
-
-  AxisSet over = 0;
-  std::optional<NodeId> where;
-  for (const PhraseId id : absl::MakeSpan(call.parts).subspan(1)) {
-    const Phrase& part = formula_[id];
-    if (const std::optional<int> axis = AxisOf(part); axis && !Has(over, *axis)) {
-      over |= Only(*axis);
-    } else if (part.form == Form::kKeyword && !part.GivesExtent() && !where) {
-      ASSIGN_OR_RETURN(where, Condition(part.parts[0]));
-    } else {
-      return misuse(part);
-    }
-  }
-  const Meaning term = MeaningOf(call.parts[0]);
-  if (over == 0) return misuse(call);
-  if (name.starts_with("arg") && !std::has_single_bit(over)) {
-    return scope_.Error(call, "%s takes one axis", name);
-  }
-  if ((name == "max" || name == "min") && (over & ~term.free) != 0) {
-    return scope_.Error(
-        call, "%s is over axis %v, which its expression does not read; for two values, use %simum",
-        name, graph_.axes()[Members(over & ~term.free)[0]].label, name);
-  }
-
-  NodeId kept = where ? *where : graph_.Condition(true);
-  if (name == "sum" && term.kept) kept = graph_.Make(Op::kAnd, {kept, *term.kept});
-  Meaning meaning = Join(Fold(name, call.parts[0], kept, over), call.parts);
-  if (name == "softmax") {
-    meaning.kept = where;
-  } else {
-    meaning.free &= ~over;
-  }
-  return meaning;
-}
-
-NodeId Translator::Fold(std::string_view name, PhraseId term, NodeId kept, AxisSet over) {
-  if (name == "softmax" || name == "logsumexp") {
-    return graph_.Make({.op = name == "softmax" ? Op::kSoftmax : Op::kLogSumExp,
-                        .kind = Kind::kFloat,
-                        .over = over,
-                        .operands = {Promote(term, Kind::kFloat), kept}});
-  }
-  if (name == "any" || name == "all") {
-    const NodeId truth = graph_.Promote(Cast(term, Dtype::kBool).node, Kind::kInteger);
-    const NodeId extreme =
-        graph_.Reduce(name == "any" ? Monoid::kMax : Monoid::kMin, truth, kept, over);
-    return graph_.Make(Op::kLess, {graph_.Integer(0), extreme});
-  }
-  if (name == "mean") return Mean(term, kept, over);
-  const auto monoid =
-      static_cast<Monoid>(std::ranges::find(kReductions, name) - kReductions.begin());
-  return graph_.Reduce(monoid, Promote(term, Kind::kInteger), kept, over);
-}
-
-NodeId Translator::Mean(PhraseId term, NodeId kept, AxisSet over) {
-  NodeId count = graph_.Integer(1);
-  if (graph_.IsTrue(kept)) {
-    for (const int axis : Members(over))
-      count = graph_.Make(Op::kMultiply, {count, graph_.ExtentOf(axis)});
-  } else {
-    count = graph_.Reduce(Monoid::kSum, count, kept, over);
-  }
-  // Integers are summed exactly, unless that sum could wrap.
-  const NodeId real = Promote(term, Kind::kFloat);
-  NodeId sum = graph_.Reduce(Monoid::kSum, Promote(term, Kind::kInteger), kept, over);
-  if (graph_[sum].range == Range() || MeaningOf(term).large)
-    sum = graph_.Reduce(Monoid::kSum, real, kept, over);
-  return graph_.Make(Op::kDivide,
-                     {graph_.Promote(sum, Kind::kFloat), graph_.Promote(count, Kind::kFloat)});
+Meaning Translator::Classify(const Phrase& call) {
+  const NodeId x = Promote(call.parts[0], Kind::kInteger);
+  if (graph_[x].kind != Kind::kFloat)
+    return Join(graph_.Condition(call.word == "isfinite"), call.parts);
+  if (call.word == "isnan") return Join(graph_.Make(Op::kNotEqual, {x, x}), call.parts);
+  const Op op = call.word == "isinf" ? Op::kEqual : Op::kLess;
+  return Join(graph_.Make(op, {graph_.Make(Op::kAbs, {x}), graph_.Float(HUGE_VAL)}), call.parts);
 }
 
 }  // namespace tilepool

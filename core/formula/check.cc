@@ -1,6 +1,7 @@
 #include "core/formula/check.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
@@ -9,6 +10,7 @@
 #include "core/formula/scope.h"
 #include "core/formula/staleness.h"
 #include "core/formula/translator.h"
+#include "core/ir/analysis/collisions.h"
 #include "core/ir/limits.h"
 #include "core/status.h"
 
@@ -16,6 +18,28 @@ namespace tilepool {
 namespace {
 
 using Form = Phrase::Form;
+
+// Makes `y[g[i]] = maximum(y[g[i]], e)` an update, so that writes which collide all count.
+void FindExtreme(Graph& graph, Assignment& write, Dtype dtype) {
+  NodeId value = write.value;
+  if (graph[value].op == Op::kCast && graph[value].dtype == dtype) value = graph[value].operands[0];
+  const Op op = graph[value].op;
+  if ((op != Op::kMaximum && op != Op::kMinimum) || !MayCollide(graph, write)) return;
+  std::vector<NodeId> others = graph.Flatten(value, op);
+  const auto is_old = [&](NodeId id) {
+    while (graph[id].op == Op::kToInteger || graph[id].op == Op::kToFloat)
+      id = graph[id].operands[0];
+    const Node& read = graph[id];
+    return read.IsRead() && read.index == write.tensor &&
+           std::equal(write.indices.begin(), write.indices.end(), read.operands.begin());
+  };
+  if (std::erase_if(others, is_old) == 0 || others.empty()) return;
+  value = others.front();
+  for (const NodeId other : others | std::views::drop(1)) value = graph.Make(op, {value, other});
+  // Only a float that is written into integers needs its cast.
+  write.value = graph[value].kind > graph[write.value].kind ? graph.Cast(value, dtype) : value;
+  write.update = op;
+}
 
 class Checker {
  public:
@@ -91,7 +115,7 @@ class Checker {
     const Phrase& target = formula_[line.target];
     const Phrase& right = formula_[line.value];
     const bool masked = writes && right.form == Form::kCall && right.word == "where" &&
-                        right.parts.size() == 2 && formula_[right.parts[1]].form != Form::kKeyword;
+                        right.parts.size() == 2 && !formula_[right.parts[1]].IsNamed();
     const PhraseId value = masked ? right.parts[1] : line.value;
 
     std::vector<PhraseId> roots = {value};
@@ -124,9 +148,13 @@ class Checker {
     RETURN_IF_ERROR(translator.Translate(phrases));
 
     Assignment& assignment = statement.assignment;
-    assignment.adds = line.adds;
     const Dtype dtype = stored.value_or(translator.ResultType(value));
     assignment.value = translator.ToConvert(value, KindOf(dtype));
+    if (line.adds) assignment.update = Op::kAdd;
+    if (line.subtracts) {
+      assignment.value = statement.graph.Make(
+          Op::kNegate, {statement.graph.Promote(assignment.value, Kind::kInteger)});
+    }
     ASSIGN_OR_RETURN(assignment.wanted, masked ? translator.Condition(right.parts[0])
                                                : statement.graph.Condition(true));
     RETURN_IF_ERROR(TakeIndices(target, writes, translator, assignment));
@@ -209,6 +237,7 @@ class Checker {
                           target.word);
     }
     tensor.written = true;
+    if (!statement.assignment.update) FindExtreme(statement.graph, statement.assignment, dtype);
     return absl::OkStatus();
   }
 

@@ -65,7 +65,7 @@ class SpaceFinder {
       const Phrase& phrase = formula_[id];
       // Now, or x(i) would be reported as an axis with no extent.
       if (phrase.form == Form::kCall) RETURN_IF_ERROR(CheckFunctionExists(scope_, phrase));
-      const bool is_keyword = phrase.form == Form::kKeyword && phrase.GivesExtent();
+      const bool is_keyword = phrase.form == Form::kKeyword;
       if (is_keyword && !scope_.IsAxis({.form = Form::kName, .word = phrase.word})) {
         return scope_.Error(phrase, "%s is a number, and cannot be an axis", phrase.word);
       }

@@ -16,8 +16,8 @@ namespace {
 
 // Longer ones first.
 constexpr auto kSymbols = std::to_array<std::string_view>(
-    {"**", "//", "<<", ">>", "<=", ">=", "==", "!=", "+=", "+", "-", "*", "/", "%",
-     "&",  "|",  "^",  "~",  "<",  ">",  "=",  ",",  ":",  "(", ")", "[", "]"});
+    {"**", "//", "<<", ">>", "<=", ">=", "==", "!=", "+=", "-=", "+", "-", "*", "/",
+     "%",  "&",  "|",  "^",  "~",  "<",  ">",  "=",  ",",  ":",  "(", ")", "[", "]"});
 
 // Python's, apart from those that the language uses.
 constexpr auto kKeywords = std::to_array<std::string_view>(

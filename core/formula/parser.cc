@@ -35,6 +35,12 @@ enum Binding : uint8_t {
   kPower,
 };
 
+// Elsewhere, `at` and `descending` may be axes.
+bool IsOption(std::string_view function, std::string_view keyword) {
+  const bool sorts = function == "sort" || function == "argsort";
+  return keyword == "where" || (sorts && (keyword == "at" || keyword == "descending"));
+}
+
 Binding InfixBinding(const Token& token) {
   static constexpr auto kOperators = std::to_array<std::pair<std::string_view, Binding>>({
       {"or", kOr},        {"and", kAnd},       {"<", kComparison},  {"<=", kComparison},
@@ -95,11 +101,12 @@ class Parser {
         return Error(
             *type, absl::StrFormat("expected a type, such as f32, but found %s", Describe(*type)));
     }
-    if (defines && Peek().text == "+=") {
-      return Error(Peek(),
-                   absl::StrFormat("+= needs indices: for rank 0, write %s[()]", name.text));
+    if (defines && (Peek().text == "+=" || Peek().text == "-=")) {
+      return Error(Peek(), absl::StrFormat("%s needs indices: for rank 0, write %s[()]",
+                                           Peek().text, name.text));
     }
-    line.adds = type == nullptr && Accept("+=");
+    line.subtracts = type == nullptr && Accept("-=");
+    line.adds = line.subtracts || (type == nullptr && Accept("+="));
     if (!line.adds) RETURN_IF_ERROR(Expect("="));
     ASSIGN_OR_RETURN(line.value, Expression());
     if (Peek().type != Token::Type::kEndOfStatement && Peek().type != Token::Type::kEndOfText) {
@@ -232,7 +239,8 @@ class Parser {
       had_keyword = keyword;
       if (keyword) next_ += 2;
       ASSIGN_OR_RETURN(const PhraseId argument, Expression());
-      arguments.push_back(keyword ? Add(Form::kKeyword, start, {argument}) : argument);
+      const Form form = IsOption(name.text, start.text) ? Form::kOption : Form::kKeyword;
+      arguments.push_back(keyword ? Add(form, start, {argument}) : argument);
       if (Peek().text != ")") RETURN_IF_ERROR(Expect(","));
     }
     return Add(Form::kCall, name, std::move(arguments));

@@ -30,7 +30,8 @@ struct Phrase {
     kSubscript,  // word[parts...]
     kCall,       // word(parts...)
     kOperator,   // `word` applied to one or two parts
-    kKeyword,    // word=parts[0], in a call
+    kKeyword,    // word=parts[0], in a call, where the word is an axis
+    kOption,     // the same, where it is `where`, or one of the words that a sort takes
     kExtent,     // parts[0]:parts[1], in a subscript
     kDimension,  // size(word, value)
   };
@@ -44,9 +45,9 @@ struct Phrase {
   PhraseId first = 0;
 
   // Whether the last part is an axis's extent, as in `y[p:56]` or `sum(e, r=3)`.
-  [[nodiscard]] bool GivesExtent() const {
-    return form == Form::kExtent || (form == Form::kKeyword && word != "where");
-  }
+  [[nodiscard]] bool GivesExtent() const { return form == Form::kExtent || form == Form::kKeyword; }
+  // Whether it is an argument with a name.
+  [[nodiscard]] bool IsNamed() const { return form == Form::kKeyword || form == Form::kOption; }
 };
 
 // The use of a definition by its name.
@@ -62,7 +63,8 @@ struct Line {
   // With a definition's stated type already applied, as a cast.
   PhraseId value;
   std::optional<Dtype> dtype;
-  bool adds = false;
+  bool adds = false;       // With `+=`, or with `-=`,
+  bool subtracts = false;  // which this tells.
   std::vector<Mention> mentions;
   PhraseId end = 0;  // Phrases from here on belong to later lines.
   int number = 0;    // Of the line of text on which it starts, from 1.

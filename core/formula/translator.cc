@@ -46,6 +46,30 @@ constexpr auto kOperators = std::to_array<OperatorSymbol>({
     {"not", Op::kNot},
 });
 
+// A small whole power is a product, and a half is a root.
+NodeId PowerOf(Graph& graph, NodeId base, NodeId exponent) {
+  constexpr double kMostMultiplied = 8;
+  const double power = graph[exponent].op == Op::kConstant ? graph[exponent].real() : 0;
+  const double size = std::abs(power);
+  const auto signed_power = [&](NodeId id) {
+    return power > 0 ? id : graph.Make(Op::kDivide, {graph.Float(1), id});
+  };
+  if (size == 0.5) {
+    // Unlike a root, a power takes no notice of the sign of a zero or an infinity.
+    const NodeId lowest = graph.Make(Op::kEqual, {base, graph.Float(-HUGE_VAL)});
+    const NodeId root = graph.Make(Op::kAbs, {graph.Function("sqrt", base)});
+    return signed_power(graph.Make(Op::kSelect, {lowest, graph.Float(HUGE_VAL), root}));
+  }
+  if (size >= 1 && size <= kMostMultiplied && size == std::trunc(size)) {
+    // The reciprocal comes first, so that nothing overflows unless the power does.
+    const NodeId factor = signed_power(base);
+    NodeId product = factor;
+    for (int i = 1; i < size; ++i) product = graph.Make(Op::kMultiply, {product, factor});
+    return product;
+  }
+  return graph.Make(Op::kPower, {base, exponent});
+}
+
 // `make` gives the number's node, as a kind.
 Meaning NumberMeaning(const Scalar& value, absl::FunctionRef<NodeId(Kind)> make) {
   Meaning meaning{.node = make(KindOf(value))};
@@ -71,9 +95,10 @@ absl::StatusOr<Meaning> Translator::Interpret(const Phrase& phrase) {
       });
     case Form::kName:
     case Form::kExtent:
-      return Name(phrase);
     case Form::kKeyword:
-      return phrase.GivesExtent() ? Name(phrase) : MeaningOf(phrase.parts[0]);
+      return Name(phrase);
+    case Form::kOption:
+      return MeaningOf(phrase.parts[0]);
     case Form::kSubscript:
       return Subscript(phrase);
     case Form::kCall:
@@ -179,15 +204,8 @@ absl::StatusOr<Meaning> Translator::Logical(const Phrase& phrase, Op op) {
 }
 
 Meaning Translator::Power(const Phrase& phrase) {
-  constexpr double kMostMultiplied = 4;
   const Operands operands = Unify(phrase.parts, Kind::kFloat);
-  const double exponent = graph_[operands[1]].op == Op::kConstant ? graph_[operands[1]].real() : 0;
-  if (exponent < 1 || exponent > kMostMultiplied || exponent != std::trunc(exponent)) {
-    return Join(graph_.Make(Op::kPower, operands), phrase.parts);
-  }
-  NodeId product = operands[0];
-  for (int i = 1; i < exponent; ++i) product = graph_.Make(Op::kMultiply, {product, operands[0]});
-  return Join(product, phrase.parts);
+  return Join(PowerOf(graph_, operands[0], operands[1]), phrase.parts);
 }
 
 NodeId Translator::Compare(Op op, PhraseId left, PhraseId right) {

@@ -30,6 +30,9 @@ inline bool IsWideInteger(Dtype dtype) {
   return KindOf(dtype) == Kind::kInteger && BitsOf(dtype) >= 32;
 }
 
+// Whether `function` takes axes: it is a reduction, a softmax, a scan or a sort.
+bool TakesAxes(std::string_view function);
+
 absl::Status CheckFunctionExists(const Scope& scope, const Phrase& call);
 
 class Translator {
@@ -72,6 +75,14 @@ class Translator {
   absl::StatusOr<Meaning> Call(const Phrase& call);
   Meaning Cast(PhraseId id, Dtype dtype);
   absl::StatusOr<Meaning> Special(const Phrase& call);
+  Meaning Classify(const Phrase& call);
+
+  // In reductions.cc.
+  struct Along;
+  // The arguments that follow the first `terms`.
+  absl::StatusOr<Along> ReadAxes(const Phrase& call, size_t terms);
+  absl::StatusOr<Meaning> Scan(const Phrase& call);
+  absl::StatusOr<Meaning> Sort(const Phrase& call);
   absl::StatusOr<Meaning> Reduction(const Phrase& call);
   NodeId Fold(std::string_view name, PhraseId term, NodeId kept, AxisSet over);
   NodeId Mean(PhraseId term, NodeId kept, AxisSet over);

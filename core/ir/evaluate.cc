@@ -1,6 +1,7 @@
 #include "core/ir/evaluate.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numbers>
 #include <vector>
@@ -35,6 +36,8 @@ int64_t OnIntegers(Op op, int64_t a, int64_t b) {
       return Wrapped(a < 0 ? -__int128{a} : a);
     case Op::kNot:
       return ~a;
+    case Op::kPopCount:
+      return std::popcount(static_cast<uint64_t>(OnIntegers(Op::kAbs, a, a)));
     case Op::kAdd:
       return Wrapped(__int128{a} + b);
     case Op::kSubtract:
@@ -91,7 +94,19 @@ double OnFloats(Op op, double a, double b) {
   }
 }
 
-double Apply(int function, double x) {
+// By bisection: an extent is worked out once.
+double InverseOfErf(double y) {
+  if (!(std::abs(y) < 1)) return std::abs(y) == 1 ? y * HUGE_VAL : NAN;
+  double x = 0;
+  for (int bit = 2; bit > -64; --bit) {
+    if (const double more = x + std::ldexp(1, bit); std::erf(more) <= std::abs(y)) x = more;
+  }
+  return std::copysign(x, y);
+}
+
+// Only a function of two reads `y`.
+double Apply(int function, double x, double y) {
+  int sign = 0;
   const double turn = std::numbers::pi * x;
   const double sigmoid = 1 / (1 + std::exp(-x));
   const std::array<double, kFunctions.size()> results = {
@@ -113,7 +128,25 @@ double Apply(int function, double x) {
       x * std::erfc(-x / std::numbers::sqrt2) / 2,
       std::floor(x),
       std::ceil(x),
-      std::nearbyint(x)};
+      std::nearbyint(x),
+      std::trunc(x),
+      std::tan(x),
+      std::asin(x),
+      std::acos(x),
+      std::atan(x),
+      std::sinh(x),
+      std::cosh(x),
+      std::asinh(x),
+      std::acosh(x),
+      std::atanh(x),
+      std::log10(x),
+      std::erfc(x),
+      InverseOfErf(x),
+      lgamma_r(x, &sign),
+      std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x))),
+      std::atan2(x, y),
+      std::hypot(x, y),
+      std::copysign(x, y)};
   return results[function];
 }
 
@@ -162,7 +195,7 @@ Value Operate(const Graph& graph, const Node& node, const std::vector<Value>& va
     case Op::kSelect:
       return a.integer != 0 ? values[node.operands[1]] : b;
     case Op::kFunction:
-      return {.real = Apply(node.index, a.real)};
+      return {.real = Apply(node.index, a.real, b.real)};
     case Op::kRandom:
       return {.real = Random(a.integer, b.integer)};
     case Op::kLess:

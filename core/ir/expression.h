@@ -23,6 +23,11 @@ class Expression {
   Expression operator/(auto other) const { return With(Op::kFloorDivide, other); }
   Expression operator%(auto other) const { return With(Op::kModulo, other); }
   Expression operator&(Expression other) const { return With(Op::kAnd, other); }
+  Expression operator&(int64_t mask) const { return With(Op::kAnd, mask); }
+  Expression operator|(auto other) const { return With(Op::kOr, other); }
+  Expression operator<<(auto count) const { return With(Op::kShiftLeft, count); }
+  Expression operator>>(auto count) const { return With(Op::kShiftRight, count); }
+  Expression operator-() const { return {*graph_, graph_->Make(Op::kNegate, {id_})}; }
   Expression operator<(auto other) const { return With(Op::kLess, other); }
   Expression operator>=(auto other) const { return Lift(other).With(Op::kLessEqual, *this); }
 

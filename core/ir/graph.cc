@@ -90,11 +90,9 @@ void Graph::Analyse(Node& node) const {
   }
   if (node.op == Op::kAxis) node.axes = Only(node.index);
   if (node.op == Op::kSubtotal) node.axes = static_cast<AxisSet>(node.bits);
-  if (node.op != Op::kSoftmax) {
-    node.axes &= ~node.over;
-  } else {
-    node.axes |= node.over;
-  }
+  node.axes &= ~node.over;
+  if (node.op == Op::kSoftmax || node.op == Op::kScan) node.axes |= node.over;
+  if (node.IsOrder()) node.axes |= nodes_[node.operands.back()].axes;
   node.range = RangeOf(*this, node);
 }
 
@@ -163,9 +161,10 @@ NodeId Graph::Size(History::Fact fact, int tensor, int dimension, int64_t value,
   return Make({.op = Op::kSize, .index = index, .bits = value});
 }
 
-NodeId Graph::Function(std::string_view name, NodeId operand) {
+NodeId Graph::Function(std::string_view name, Operands operands) {
   const auto index = static_cast<int>(std::ranges::find(kFunctions, name) - kFunctions.begin());
-  return Make({.op = Op::kFunction, .kind = Kind::kFloat, .index = index, .operands = {operand}});
+  return Make(
+      {.op = Op::kFunction, .kind = Kind::kFloat, .index = index, .operands = std::move(operands)});
 }
 
 NodeId Graph::Read(int tensor, Dtype dtype, Operands indices, std::optional<NodeId> fill) {
@@ -182,6 +181,14 @@ NodeId Graph::Reduce(Monoid monoid, NodeId term, NodeId condition, AxisSet over)
                .kind = monoid >= Monoid::kArgMax ? Kind::kInteger : nodes_[term].kind,
                .index = static_cast<int>(monoid),
                .over = over,
+               .operands = {term, condition}});
+}
+
+NodeId Graph::Scan(Running running, NodeId term, NodeId condition, int axis) {
+  return Make({.op = Op::kScan,
+               .kind = nodes_[term].kind,
+               .index = static_cast<int>(running),
+               .over = Only(axis),
                .operands = {term, condition}});
 }
 

@@ -76,10 +76,14 @@ class Graph {
   NodeId ExtentOf(int axis);
   // A size of a tensor's, as a constant or else as an argument.
   NodeId Size(History::Fact fact, int tensor, int dimension, int64_t value, bool dynamic);
-  NodeId Function(std::string_view name, NodeId operand);
+  NodeId Function(std::string_view name, Operands operands);
+  NodeId Function(std::string_view name, NodeId operand) {
+    return Function(name, Operands{operand});
+  }
   // With a `fill`, the read is padded.
   NodeId Read(int tensor, Dtype dtype, Operands indices, std::optional<NodeId> fill = std::nullopt);
   NodeId Reduce(Monoid monoid, NodeId term, NodeId condition, AxisSet over);
+  NodeId Scan(Running running, NodeId term, NodeId condition, int axis);
 
   // `id` as a `kind` that is at least as wide: condition, then integer, then float.
   NodeId Promote(NodeId id, Kind kind);

@@ -55,6 +55,8 @@ enum class Op : uint8_t {
   kToFloat,    // From an integer.
   kCast,       // Rounds a float to, saturates a float at, or wraps an integer into `dtype`.
   kEncode,     // The bits that a float has in `dtype`, as an integer of type BitsTypeOf(dtype).
+  kDecode,     // The float of `dtype` that has those bits.
+  kPopCount,   // Of the magnitude.
 
   kNegate,
   kAbs,
@@ -78,13 +80,26 @@ enum class Op : uint8_t {
   kEqual,
   kNotEqual,
   kSelect,    // (condition, yes, no)
-  kFunction,  // kFunctions[index]
+  kFunction,  // kFunctions[index], of one float or two.
   kRandom,    // (seed, position)
 
   // These take (term, condition), and work along the axes `over`.
   kReduce,   // With the Monoid `index`.
   kSoftmax,  // With the EmptyRow `index`.
   kLogSumExp,
+  kScan,  // With the Running `index`. A recurrence's third operand is its factor.
+  // (term, condition, rank), with the Direction `index`. The rank is not bound by `over`.
+  kSort,
+  kArgSort,
+
+  // What those two become: see core/passes/order/.
+  // (key, condition, tag, word, rank): a word of the (key, tag) pair that has that rank. `index`
+  // says which Ranks are asked for.
+  kEntry,
+  kTally,  // (digit, condition, bin): how many terms have the bin's digit.
+  // (digit, condition, start, coordinate), over the coordinate's axis and the bins': the start of
+  // the term's bin, plus the number of earlier terms that have its digit. It is at most `bits`.
+  kPlace,
 
   // Only in a kernel, where they take the place of reads and of its reduction.
   kLoad,         // Tensor `index` at (position, inside); bits of 0 where not inside.
@@ -93,7 +108,21 @@ enum class Op : uint8_t {
   kSubtotal,     // What its inner reduction `index` came to. `bits` has the axes that it varies on.
 };
 
-enum class Monoid : uint8_t { kSum, kProduct, kMax, kMin, kArgMax, kArgMin };
+// A kReduce has any but the last, which only a pairwise kernel accumulates with.
+enum class Monoid : uint8_t { kSum, kProduct, kMax, kMin, kArgMax, kArgMin, kLogSumExp };
+
+// What a scan keeps. The first four are numbered as the monoids are.
+enum class Running : uint8_t { kSum, kProduct, kMax, kMin, kLogSumExp, kRecurrence };
+
+inline constexpr auto kScanNames = std::to_array<std::string_view>(
+    {"cumsum", "cumprod", "cummax", "cummin", "logcumsumexp", "recurrence"});
+
+enum class Direction : uint8_t { kAscending, kDescending };
+
+enum class Ranks : uint8_t {
+  kLeading,  // The rank is a coordinate.
+  kChosen,   // It is any integer.
+};
 
 // What a softmax gives for a row that has no weight: the language's 0, or the NaN of a softmax that
 // was spelled out as `exp(s - max(s)) / sum(...)`.
@@ -103,16 +132,23 @@ enum class EmptyRow : uint8_t { kZero, kNan };
 // another node.
 enum class Role : uint8_t {
   kAlone,
-  kSweep,      // One of a rowwise kernel's.
-  kAttention,  // The sum of weights times values, in that order.
-  kWeights,    // Its softmax.
-  kDot,        // In that softmax's score: the sum of queries times keys, in that order.
+  kSweep,     // One of a rowwise kernel's.
+  kPairwise,  // One whose terms are a function of dots.
+  kWeighted,  // The same, where it is a sum of weights times values, in that order.
+  kSoftmax,   // Those weights, if they are attention's.
+  kDot,       // An inner sum of any of those: of a Measure of queries and keys, in that order.
 };
 
-// The functions from a float to a float.
+// What a dot adds up.
+enum class Measure : uint8_t { kProduct, kSquaredDifference, kAbsoluteDifference };
+
+// The functions that give floats. The last kFunctionsOfTwo take two, and the others one.
 inline constexpr auto kFunctions = std::to_array<std::string_view>(
-    {"sqrt", "rsqrt", "exp", "exp2", "expm1", "log", "log2", "log1p", "sin", "cos", "sinc", "tanh",
-     "erf", "sigmoid", "silu", "gelu", "floor", "ceil", "round"});
+    {"sqrt", "rsqrt",  "exp",    "exp2",     "expm1", "log",   "log2",    "log1p", "sin",   "cos",
+     "sinc", "tanh",   "erf",    "sigmoid",  "silu",  "gelu",  "floor",   "ceil",  "round", "trunc",
+     "tan",  "asin",   "acos",   "atan",     "sinh",  "cosh",  "asinh",   "acosh", "atanh", "log10",
+     "erfc", "erfinv", "lgamma", "softplus", "atan2", "hypot", "copysign"});
+inline constexpr size_t kFunctionsOfTwo = 3;
 
 // The values that an integer or a condition may take, ends included.
 struct Range {
@@ -147,6 +183,8 @@ struct Node {
   [[nodiscard]] bool IsRead() const { return op == Op::kRead || op == Op::kPad; }
   [[nodiscard]] bool IsLoad() const { return op == Op::kLoad || op == Op::kCheckedLoad; }
   [[nodiscard]] Monoid monoid() const { return static_cast<Monoid>(index); }
+  [[nodiscard]] Running running() const { return static_cast<Running>(index); }
+  [[nodiscard]] bool IsOrder() const { return op >= Op::kSort && op <= Op::kPlace; }
   [[nodiscard]] double real() const { return std::bit_cast<double>(bits); }
 };
 

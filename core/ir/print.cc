@@ -15,18 +15,28 @@ namespace {
 
 // From Op::kToInteger to Op::kSelect. Those that are not words stand between their operands.
 constexpr auto kSpellings = std::to_array<std::string_view>(
-    {"integer", "float", "cast", "encode", "negate", "abs",     "not",     "+",    "-",
-     "*",       "/",     "//",   "%",      "**",     "minimum", "maximum", "&",    "|",
-     "^",       "<<",    ">>",   "<",      "<=",     "==",      "!=",      "where"});
+    {"integer", "float", "cast", "encode", "decode", "popcount", "negate",  "abs",     "not", "+",
+     "-",       "*",     "/",    "//",     "%",      "**",       "minimum", "maximum", "&",   "|",
+     "^",       "<<",    ">>",   "<",      "<=",     "==",       "!=",      "where"});
 static_assert(kSpellings.size() ==
               static_cast<size_t>(Op::kSelect) - static_cast<size_t>(Op::kToInteger) + 1);
 
 constexpr auto kMonoidNames =
     std::to_array<std::string_view>({"sum", "prod", "max", "min", "argmax", "argmin"});
 constexpr auto kRoleMarks =
-    std::to_array<std::string_view>({"", "sweep.", "attention.", "weights.", "dot."});
+    std::to_array<std::string_view>({"", "sweep.", "pairwise.", "weighted.", "weights.", "dot."});
 constexpr auto kDutyMarks =
     std::to_array<std::string_view>({"", "; commits", "; saves", "; restores"});
+
+// From Op::kSoftmax to Op::kPlace.
+constexpr auto kReductionNames = std::to_array<std::string_view>(
+    {"softmax", "logsumexp", "", "sort", "argsort", "entry", "tally", "place"});
+
+std::string_view SignOf(const Assignment& assignment) {
+  if (!assignment.update) return "=";
+  if (assignment.update == Op::kAdd) return "+=";
+  return assignment.update == Op::kMaximum ? "max=" : "min=";
+}
 
 class StatementPrinter {
  public:
@@ -43,7 +53,7 @@ class StatementPrinter {
       const PlannedTensor& tensor = program_.tensors[assignment->tensor];
       absl::StrAppendFormat(&out, "%s[%s]%s %s %s%s\n", tensor.name, List(assignment->indices),
                             assignment->creates ? absl::StrCat(": ", tensor.type.dtype) : "",
-                            assignment->adds ? "+=" : "=", texts_[assignment->value],
+                            SignOf(*assignment), texts_[assignment->value],
                             Condition(assignment->wanted));
     }
   }
@@ -111,12 +121,18 @@ class StatementPrinter {
   }
 
   [[nodiscard]] std::string Reduction(const Node& node) const {
-    std::string_view name = node.op == Op::kSoftmax ? "softmax" : "logsumexp";
-    if (node.op == Op::kReduce) name = kMonoidNames[node.index];
+    std::string_view name =
+        node.op == Op::kReduce
+            ? kMonoidNames[node.index]
+            : kReductionNames[static_cast<size_t>(node.op) - static_cast<size_t>(Op::kSoftmax)];
+    if (node.op == Op::kScan) name = kScanNames[node.index];
     std::string text = absl::StrCat(kRoleMarks[static_cast<size_t>(node.role)], name, "(",
                                     texts_[node.operands[0]]);
     for (const int axis : Members(node.over))
       absl::StrAppend(&text, ", ", graph_.axes()[axis].label);
+    if (node.operands.size() > 2)
+      absl::StrAppend(&text, "; ", List(absl::MakeSpan(node.operands).subspan(2)));
+    if (node.op >= Op::kSort && node.op <= Op::kArgSort && node.index != 0) text += ", descending";
     return absl::StrCat(text, Condition(node.operands[1]), ")");
   }
 

@@ -19,14 +19,15 @@
 
 namespace tilepool {
 
-// At each point of `axes` where `wanted` holds: tensor[indices] = value, or += value.
+// At each point of `axes` where `wanted` holds: tensor[indices] = value.
 struct Assignment {
   int tensor = 0;
   std::vector<int> axes;  // In the order of the left side.
   Operands indices;
   NodeId value = 0;
   NodeId wanted = 0;
-  bool adds = false;
+  // kAdd, kMaximum or kMinimum, if the value is combined with what is there. Every point counts.
+  std::optional<Op> update;
   bool creates = false;   // The tensor is new, and the indices are the axes.
   bool distinct = false;  // No two points that are wanted write one element, whatever the indices.
   bool stores_bits = false;  // The tensor has floats, and the value is their bits as an integer.

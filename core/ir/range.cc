@@ -102,7 +102,9 @@ Range OfReduction(const Graph& graph, const Node& node) {
   int64_t count = 1;
   for (const int axis : Members(node.over))
     count = SaturatingMultiply(count, graph.axes()[axis].extent);
-  if (node.monoid() >= Monoid::kArgMax) return Hull({-1, count});
+  if (node.op == Op::kArgSort || (node.op == Op::kReduce && node.monoid() >= Monoid::kArgMax))
+    return Hull({-1, count});
+  if (node.op == Op::kTally) return Hull({0, count});
   if (node.monoid() != Monoid::kSum || count == kTooMany) return kAny;
   return Product(graph[node.operands[0]].range, {.low = 0, .high = std::max<int64_t>(count, 1)});
 }
@@ -156,7 +158,10 @@ Range RangeOf(const Graph& graph, const Node& node) {
   switch (node.op) {
     case Op::kScalar:
       return kAny;
+    case Op::kPopCount:
+      return {.low = 0, .high = 64};
     case Op::kBlockStart:
+    case Op::kPlace:
       return {.low = 0, .high = node.bits};
     case Op::kTotal:
     case Op::kSubtotal:
@@ -171,6 +176,9 @@ Range RangeOf(const Graph& graph, const Node& node) {
     case Op::kSelect:
       return Hull({of(1).low, of(1).high, of(2).low, of(2).high});
     case Op::kReduce:
+    case Op::kScan:
+    case Op::kArgSort:
+    case Op::kTally:
       return OfReduction(graph, node);
     default:
       return OfArithmetic(node.op, of(0), of(node.operands.size() - 1));

@@ -10,7 +10,19 @@ std::vector<NodeId> Reduction::Terms() const {
   return terms;
 }
 
+bool Pairwise::MayRoundWeights(const Graph& graph) const {
+  // What was stored as f32 for each pair keeps its precision.
+  const auto is_precise = [&](NodeId id) {
+    const Node& node = graph[id];
+    return (node.IsLoad() || node.op == Op::kCast) && node.kind == Kind::kFloat &&
+           BitsOf(node.dtype) > 16 && (node.axes & key_axes) != 0 && (node.axes & row_axes) != 0;
+  };
+  return use == Use::kSoftmax || std::ranges::none_of(graph.Reach({score}), is_precise);
+}
+
 std::string_view NameOf(const Family& family) {
+  const auto* pairwise = std::get_if<Pairwise>(&family);
+  if (pairwise != nullptr && pairwise->use == Pairwise::Use::kSoftmax) return "attention";
   return std::visit([](const auto& which) { return which.kName; }, family);
 }
 
@@ -20,6 +32,13 @@ const Reduction* Kernel::reduction() const {
     return nullptr;
   };
   return std::visit(find, family);
+}
+
+const Ranking* Kernel::ranking() const {
+  if (const auto* order = As<Order>()) return &order->ranking;
+  const auto* pairwise = As<Pairwise>();
+  return pairwise != nullptr && pairwise->use == Pairwise::Use::kRanks ? &pairwise->ranking
+                                                                       : nullptr;
 }
 
 bool Kernel::MayFault() const {
@@ -45,6 +64,12 @@ std::vector<NodeId> Kernel::TermRoots() const {
     for (const Reduction& sweep : rowwise->sweeps)
       roots.insert(roots.end(), {sweep.term, sweep.kept});
   }
+  if (const auto* scan = As<Scan>())
+    roots = {scan->term, scan->kept, scan->factor.value_or(scan->term)};
+  if (const auto* tally = As<Tally>())
+    roots = {tally->digit, tally->kept, tally->start.value_or(tally->digit)};
+  if (const auto* order = As<Order>()) roots = {order->ranking.key, order->kept};
+  if (const Ranking* ranked = ranking()) roots.push_back(ranked->tag);
   return roots;
 }
 
@@ -52,8 +77,11 @@ std::vector<NodeId> Kernel::Roots() const {
   std::vector<NodeId> roots = StoreRoots();
   const std::vector<NodeId> terms = TermRoots();
   roots.insert(roots.end(), terms.begin(), terms.end());
-  if (const auto* attention = As<Attention>())
-    roots.insert(roots.end(), {attention->queries, attention->keys, attention->score});
+  if (const auto* pairwise = As<Pairwise>()) {
+    for (const Pairwise::Dot& dot : pairwise->dots)
+      roots.insert(roots.end(), {dot.queries, dot.keys});
+    roots.push_back(pairwise->score);
+  }
   return roots;
 }
 

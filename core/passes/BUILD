@@ -10,6 +10,7 @@ layer(
         "//core/ir",
         "//core/ir/analysis",
         "//core/kernel",
+        "//core/passes/order",
         "//core/passes/rewrite",
         "//core/passes/support",
     ],

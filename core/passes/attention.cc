@@ -8,53 +8,11 @@
 #include "absl/strings/str_cat.h"
 #include "core/ir/analysis/factors.h"
 #include "core/ir/analysis/precision.h"
-#include "core/ir/rename.h"
+#include "core/passes/support/marking.h"
 #include "core/passes/support/stored.h"
 
 namespace tilepool {
 namespace {
-
-// A sum of no terms is 0 whatever its factors, so none may move out of it.
-bool IsFloatSumOfSomething(const Graph& graph, const Node& node) {
-  return node.op == Op::kReduce && node.monoid() == Monoid::kSum && node.kind == Kind::kFloat &&
-         std::ranges::none_of(Members(node.over),
-                              [&](int axis) { return graph.axes()[axis].extent == 0; });
-}
-
-// The product of `first` and `others`.
-NodeId Times(Graph& graph, NodeId first, std::vector<Factor> others) {
-  others.insert(others.begin(), {.node = first});
-  return ProductOf(graph, others, Kind::kFloat);
-}
-
-NodeId SumAs(Graph& graph, Role role, NodeId a, NodeId b, NodeId kept, AxisSet over) {
-  return graph.Make({.op = Op::kReduce,
-                     .kind = Kind::kFloat,
-                     .index = static_cast<int>(Monoid::kSum),
-                     .over = over,
-                     .role = role,
-                     .operands = {graph.Make(Op::kMultiply, {a, b}), kept}});
-}
-
-// `sum` as queries times keys, where the keys are what reads `key_axes`.
-std::optional<NodeId> MatchDot(Graph& graph, const Node& sum, AxisSet key_axes, AxisSet taken) {
-  if (!IsFloatSumOfSomething(graph, sum) || sum.role != Role::kAlone ||
-      !graph.IsTrue(sum.operands[1]))
-    return std::nullopt;
-  std::vector<Factor> outside = FactorsOf(graph, sum.operands[0]);
-  std::vector<Factor> queries = TakeInside(graph, outside, sum.over);
-  const std::vector<Factor> keys = TakeReaders(graph, queries, key_axes);
-  if (queries.empty() || keys.empty()) return std::nullopt;
-
-  NodeId dot = SumAs(graph, Role::kDot, ProductOf(graph, queries, Kind::kFloat),
-                     ProductOf(graph, keys, Kind::kFloat), sum.operands[1], sum.over);
-  for (const int axis : Members(sum.over & taken)) {
-    const std::optional<int> added = graph.AddAxisLike(graph.axes()[axis]);
-    if (!added) return std::nullopt;
-    dot = RenameAxis(graph, dot, axis, *added);
-  }
-  return Times(graph, dot, outside);
-}
 
 // `score`, with its largest dot product given its role. Any other is left to a kernel of its own.
 std::optional<NodeId> MatchScore(Graph& graph, NodeId score, AxisSet key_axes, AxisSet taken) {
@@ -65,13 +23,10 @@ std::optional<NodeId> MatchScore(Graph& graph, NodeId score, AxisSet key_axes, A
     return graph.TypicalVolume(graph[id].axes | graph[id].over);
   });
   for (const NodeId sum : sums) {
-    const std::optional<NodeId> dot = MatchDot(graph, Node(graph[sum]), key_axes, taken);
-    if (!dot) continue;
-    // Other reductions keep the sum as it was.
-    return Graph::Rewrite(graph, {score}, [&](NodeId id, Node node) {
-      if (id == sum) return *dot;
-      return node.over != 0 ? id : graph.Make(std::move(node));
-    })[0];
+    const std::optional<FoundDot> found = FindDot(graph, Node(graph[sum]), key_axes);
+    const std::optional<NodeId> dot =
+        found ? MarkDot(graph, *found, graph[sum].over, taken) : std::nullopt;
+    if (dot) return ReplaceOutermost(graph, score, {{sum, *dot}});
   }
   return std::nullopt;
 }
@@ -138,6 +93,14 @@ std::optional<NodeId> MatchAttention(Graph& graph, const Node& sum, AxisSet resu
   NodeId values = ProductOf(graph, inside, Kind::kFloat);
   if ((graph[values].axes & ~weights.axes) == 0) return std::nullopt;
 
+  // A factor for each weight, such as dropout's, would leave no rows that share their values.
+  const auto is_for_each_weight = [&](const Factor& factor) {
+    const AxisSet axes = graph[factor.node].axes;
+    return (axes & ~weights.axes) == 0 && graph.Varying(weights.axes & ~axes) == 0;
+  };
+  if (graph.TypicalVolume(weights.axes & ~sum.over) >= kLeastPairedRows &&
+      std::ranges::any_of(inside, is_for_each_weight))
+    return std::nullopt;
   // The kernel may round the weights to the values' type, and to no other.
   if (stored == graph.real()) {
     values = Sealed(graph, values);
@@ -158,10 +121,13 @@ std::optional<NodeId> MatchAttention(Graph& graph, const Node& sum, AxisSet resu
       MatchScore(graph, weights.operands[0], sum.over, results | weights.axes | graph[values].axes);
   if (!score) return std::nullopt;
   weights.operands[0] = *score;
-  weights.role = Role::kWeights;
+  weights.role = Role::kSoftmax;
   const NodeId kept = weights.operands[1];
   const NodeId softmax = graph.Make(std::move(weights));
-  return Times(graph, SumAs(graph, Role::kAttention, softmax, values, kept, sum.over), outside);
+  return Times(
+      graph,
+      SumAs(graph, Role::kWeighted, graph.Make(Op::kMultiply, {softmax, values}), kept, sum.over),
+      outside);
 }
 
 }  // namespace tilepool

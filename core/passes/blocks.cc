@@ -159,7 +159,7 @@ class Blocker {
         const auto dimension =
             static_cast<int>(std::ranges::find_if(store->indices, is_row) - store->indices.begin());
         // Where two blocks overlap, it will write the same values twice.
-        if (!usage_[store->tensor].IsWrittenOnce() || store->adds ||
+        if (!usage_[store->tensor].IsWrittenOnce() || store->update ||
             std::cmp_equal(dimension, store->indices.size()) ||
             program_.tensors[store->tensor].type.layout.shape()[dimension] != group.loop.extent) {
           return false;
@@ -179,8 +179,9 @@ class Blocker {
   static bool CanKeepRows(const Statement& statement, const Node& reduction, int axis) {
     const Graph& graph = statement.graph;
     const AxisSet kept = reduction.axes | Only(axis);
-    return reduction.role == Role::kAlone && reduction.monoid() <= Monoid::kMin &&
-           graph.IsTrue(reduction.operands[1]) && std::popcount(kept) <= kMostDimensions &&
+    return reduction.op == Op::kReduce && reduction.role == Role::kAlone &&
+           reduction.monoid() <= Monoid::kMin && graph.IsTrue(reduction.operands[1]) &&
+           std::popcount(kept) <= kMostDimensions &&
            graph.Volume(kept) * sizeof(double) <= kMostWholeBytes;
   }
 

@@ -38,9 +38,8 @@ void ReadOriginals(Statement& statement, const std::vector<int>& originals) {
   });
 }
 
-}  // namespace
-
-absl::Status MergeCommonStatements(ProgramIr& program, const PassContext& context) {
+absl::Status MergeAmong(ProgramIr& program, const PassContext& context,
+                        absl::FunctionRef<bool(const Statement&)> may_merge) {
   const std::vector<Usage> usage = UsageOf(program);
   std::vector<int> writes(program.tensors.size());
   std::vector<int> originals(program.tensors.size());
@@ -52,7 +51,7 @@ absl::Status MergeCommonStatements(ProgramIr& program, const PassContext& contex
     RETURN_IF_ERROR(context.still_wanted());
     ReadOriginals(statement, originals);
     const int result = statement.assignment.tensor;
-    if (usage[result].IsWrittenOnce()) {
+    if (usage[result].IsWrittenOnce() && may_merge(statement)) {
       const auto [first, is_new] =
           firsts.try_emplace(ValueKeyOf(statement, program, writes), kept.size());
       if (!is_new && !usage[result].is_output && statement.stated == nullptr) {
@@ -66,6 +65,21 @@ absl::Status MergeCommonStatements(ProgramIr& program, const PassContext& contex
   }
   program.statements = std::move(kept);
   return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status MergeCommonStatements(ProgramIr& program, const PassContext& context) {
+  return MergeAmong(program, context, [](const Statement&) { return true; });
+}
+
+absl::Status MergeCommonStatistics(ProgramIr& program, const PassContext& context) {
+  const auto is_statistic = [](const Statement& statement) {
+    return statement.assignment.creates &&
+           statement.graph[statement.assignment.value].role == Role::kPairwise;
+  };
+  if (std::ranges::none_of(program.statements, is_statistic)) return absl::OkStatus();
+  return MergeAmong(program, context, is_statistic);
 }
 
 }  // namespace tilepool

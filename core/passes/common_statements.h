@@ -16,6 +16,11 @@ namespace tilepool {
 
 absl::Status MergeCommonStatements(ProgramIr& program, const PassContext& context);
 
+// The same for the pairwise kernels that splitting makes, such as the greatest score of a softmax
+// that several statements use. Other parts stay apart: a large one that two statements shared could
+// not be made in blocks.
+absl::Status MergeCommonStatistics(ProgramIr& program, const PassContext& context);
+
 }  // namespace tilepool
 
 #endif  // CORE_PASSES_COMMON_STATEMENTS_H_

@@ -13,6 +13,7 @@
 #include "core/ir/roots.h"
 #include "core/kernel/declined.h"
 #include "core/passes/lower.h"
+#include "core/passes/order/expand.h"
 #include "core/passes/rewrite/rewrite.h"
 #include "core/passes/scatter_add.h"
 #include "core/passes/split.h"
@@ -40,11 +41,22 @@ class StatementSplitter {
     // What suits a dynamic axis at other extents must do for 0 too, where it is not rewritten.
     if (labels_.AnyIsDerived() && IsEmpty(statement_)) stated_ = nullptr;
     const size_t tensors = tensors_.size();
-    absl::Status status = FuseAsFarAsAllowed(Rewrite(statement_, tensors_, labels_));
-    // The stated axes or leaf may suit only the statement as it is written.
-    if (!status.ok() && stated_ != nullptr && !labels_.AnyIsDerived()) {
-      tensors_.resize(tensors);
-      status = FuseAsFarAsAllowed(AsWritten(statement_));
+    // Rewrites know only reductions.
+    const auto is_other = [&](NodeId id) { return statement_.graph[id].op == Op::kScan; };
+    const bool orders = statement_.graph[statement_.assignment.value].IsOrder();
+    const bool scans = std::ranges::any_of(NodesOf(statement_), is_other);
+    absl::Status status;
+    if (orders || scans) {
+      ASSIGN_OR_RETURN(const Rewritten steps,
+                       orders ? ExpandOrder(statement_, tensors_) : AsWritten(statement_));
+      status = FuseAsFarAsAllowed(steps);
+    } else {
+      status = FuseAsFarAsAllowed(Rewrite(statement_, tensors_, labels_));
+      // The stated axes or leaf may suit only the statement as it is written.
+      if (!status.ok() && stated_ != nullptr && !labels_.AnyIsDerived()) {
+        tensors_.resize(tensors);
+        status = FuseAsFarAsAllowed(AsWritten(statement_));
+      }
     }
     RETURN_IF_ERROR(status);
 
@@ -61,15 +73,21 @@ class StatementSplitter {
     notes_.clear();
     if (rewritten.is_too_large) notes_.emplace_back("the statement is too large to be rewritten");
     const size_t tensors = tensors_.size();
-    absl::Status status = MakeParts(rewritten, /*fuses=*/true);
-    if (!IsDeclined(status)) return status;
-    notes_.push_back(
-        absl::StrCat("its reductions have kernels of their own, because ", status.message()));
-    tensors_.resize(tensors);
-    return MakeParts(rewritten, /*fuses=*/false);
+    absl::Status status;
+    for (const Fusing fusing : {Fusing::kAll, Fusing::kRowsAndAttention, Fusing::kNone}) {
+      tensors_.resize(tensors);
+      status = MakeParts(rewritten, fusing);
+      // A partitioning may be meant for the product that a pairwise kernel would take in.
+      const bool may_be_meant = !status.ok() && fusing == Fusing::kAll && stated_ != nullptr;
+      if (!IsDeclined(status) && !may_be_meant) break;
+      std::string note =
+          absl::StrCat("its reductions have kernels of their own, because ", status.message());
+      if (std::ranges::count(notes_, note) == 0) notes_.push_back(std::move(note));
+    }
+    return status;
   }
 
-  absl::Status MakeParts(const Rewritten& rewritten, bool fuses) {
+  absl::Status MakeParts(const Rewritten& rewritten, Fusing fusing) {
     parts_.clear();
     size_t main = 0;
     for (const Assignment& assignment : rewritten.assignments) {
@@ -79,7 +97,7 @@ class StatementSplitter {
       for (size_t i = 0; i < expansion.statements.size(); ++i) {
         Statement& whole = expansion.statements[i];
         ASSIGN_OR_RETURN(const Parts parts,
-                         Split(whole, tensors_, labels_.Among(whole.graph), fuses));
+                         Split(whole, tensors_, labels_.Among(whole.graph), fusing));
         if (i == expansion.main) main = parts_.size() + parts.main;
         for (const Assignment& part : parts.assignments)
           parts_.push_back(StatementOf(whole.graph, part));
@@ -99,7 +117,7 @@ class StatementSplitter {
       const Fingerprint fingerprint = Fingerprint::Of(part);
       const Kernel kernel =
           Lower(part, {.tensors = fingerprint.tensors, .scalars = fingerprint.scalars}, tensors_);
-      const bool multiplies = kernel.Is<Contract>() || kernel.Is<Attention>();
+      const bool multiplies = kernel.Is<Contract>() || kernel.Is<Pairwise>();
       return labels_.AreAllIn(kernel.graph) &&
              (multiplies || stated.leaf == Leaf::kAuto || stated.leaf == Leaf::kFma);
     };

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/ir/analysis/affine.h"
+#include "core/ir/analysis/dots.h"
 #include "core/ir/roots.h"
 #include "core/passes/support/stored.h"
 
@@ -40,13 +41,13 @@ class Lowerer {
   void AddStore(const Assignment& write) {
     const Dtype stored = tensors_[write.tensor].type.dtype;
     const Dtype dtype = write.stores_bits ? BitsTypeOf(stored) : stored;
-    // The store itself rounds a float or wraps an integer. Addends are converted after the add.
-    const Kind kind = write.adds ? std::max(KindOf(dtype), Kind::kInteger) : KindOf(dtype);
+    // The store itself rounds a float or wraps an integer. An update converts afterwards.
+    const Kind kind = write.update ? std::max(KindOf(dtype), Kind::kInteger) : KindOf(dtype);
     const NodeId value = graph_[write.value].kind <= kind ? graph_.Promote(write.value, kind)
                                                           : graph_.Cast(write.value, dtype);
-    if (auto* attention = std::get_if<Attention>(&kernel_.family);
-        attention != nullptr && kernel_.stores.empty())
-      FinishAttention(*attention);
+    if (auto* pairwise = std::get_if<Pairwise>(&kernel_.family);
+        pairwise != nullptr && kernel_.stores.empty())
+      FinishPairwise(*pairwise);
     kernel_.stores.push_back(
         {.slot = SlotOf(write.tensor),
          .dtype = dtype,
@@ -54,12 +55,12 @@ class Lowerer {
          .inside = Inside(graph_, write.tensor, tensors_[write.tensor], write.indices),
          .wanted = write.wanted,
          .value = value,
-         .adds_atomically = write.adds,
+         .update = write.update,
          .compensates = write.compensates});
   }
 
   void TakeAxes(const Assignment& part, absl::Span<const NodeId> roots) {
-    // From the outside in, which puts attention's keys before its depth.
+    // From the outside in, which puts a pairwise kernel's keys before its depths.
     std::vector<int> reduced;
     bool sweeps = false;
     const std::vector<NodeId> nodes = from_.Reach(roots);
@@ -80,10 +81,8 @@ class Lowerer {
       axes.push_back(from_.axes()[axis]);
     }
     graph_ = Graph(std::move(axes), from_.real());
-    if (!sweeps) return;
-    auto& rowwise = kernel_.family.emplace<Rowwise>();
-    for (const int axis : part.axes) rowwise.left.push_back(positions_[axis]);
-    rowwise.writes_row = std::ssize(part.axes) > kernel_.result_rank;
+    for (const int axis : part.axes) kernel_.left.push_back(positions_[axis]);
+    if (sweeps) kernel_.family = Rowwise{.writes_row = std::ssize(part.axes) > kernel_.result_rank};
   }
 
   [[nodiscard]] AxisSet InKernel(AxisSet axes) const {
@@ -101,6 +100,10 @@ class Lowerer {
                           .bits = node.op == Op::kScalar ? node.bits : 0});
     }
     if (node.op == Op::kAxis) return graph_.Coordinate(positions_[node.index]);
+    if (node.op == Op::kScan) return Scanned(node);
+    if (node.op == Op::kEntry) return Ranked(node);
+    if (node.op == Op::kTally || node.op == Op::kPlace) return Tallied(node);
+    if (node.role == Role::kDot) return Dotted(node);
     if (node.over != 0) return Reduced(node);
     if (!node.IsRead()) return graph_.Make(std::move(node));
 
@@ -123,13 +126,16 @@ class Lowerer {
   // Moves a reduction into the kernel, and returns what stands for it there.
   NodeId Reduced(const Node& node) {
     const Role role = node.role;
-    if (role == Role::kDot || role == Role::kWeights) return PartOfAttention(node, role);
-
-    Reduction reduction{.monoid = node.monoid(),
+    if (role == Role::kSoftmax) {
+      pairwise().empty_row = static_cast<EmptyRow>(node.index);
+      has_softmax_ = true;
+      return node.operands[0];  // The kernel makes the weights itself.
+    }
+    Reduction reduction{.monoid = node.op == Op::kLogSumExp ? Monoid::kLogSumExp : node.monoid(),
                         .type = graph_.real(),
                         .term = node.operands[0],
                         .kept = node.operands[1]};
-    const Dtype integer = node.range.Within(Range::Of(Dtype::kI32)) ? Dtype::kI32 : Dtype::kI64;
+    const Dtype integer = TypeOf(node);
     if (node.monoid() >= Monoid::kArgMax) reduction.position_type = integer;
     if (graph_[reduction.term].kind == Kind::kInteger) {
       reduction.type = node.monoid() == Monoid::kSum ? integer : Dtype::kI64;
@@ -142,9 +148,13 @@ class Lowerer {
       total.index = static_cast<int>(rowwise->sweeps.size());
       total.bits = InKernel(node.axes);
       rowwise->sweeps.push_back(reduction);
-    } else if (role == Role::kAttention) {
-      reduction.term = graph_[reduction.term].operands[1];
-      std::get<Attention>(kernel_.family).reduction = reduction;
+    } else if (role == Role::kWeighted) {
+      const Operands factors = graph_[reduction.term].operands;
+      reduction.term = factors[1];
+      UseScores(has_softmax_ ? Pairwise::Use::kSoftmax : Pairwise::Use::kWeights, factors[0],
+                reduction, node.over);
+    } else if (role == Role::kPairwise) {
+      UseScores(Pairwise::Use::kTotal, reduction.term, reduction, node.over);
     } else if (auto* reduce = std::get_if<Reduce>(&kernel_.family)) {
       reduce->reduction.siblings.push_back(reduction.term);
       total.index = static_cast<int>(reduce->reduction.siblings.size());
@@ -154,22 +164,84 @@ class Lowerer {
     return graph_.Make(std::move(total));
   }
 
-  NodeId PartOfAttention(const Node& node, Role role) {
-    if (!kernel_.Is<Attention>()) kernel_.family = Attention();
-    auto& attention = std::get<Attention>(kernel_.family);
-    if (role == Role::kWeights) {
-      attention.score = node.operands[0];
-      attention.key_axes = InKernel(node.over);
-      attention.empty_row = static_cast<EmptyRow>(node.index);
-      return attention.score;  // Nothing keeps this: the kernel makes the weights itself.
+  // The narrowest type that holds the totals of `node`.
+  [[nodiscard]] Dtype TypeOf(const Node& node) const {
+    if (node.kind == Kind::kFloat) return graph_.real();
+    return node.range.Within(Range::Of(Dtype::kI32)) ? Dtype::kI32 : Dtype::kI64;
+  }
+
+  NodeId TotalOf(const Node& node) {
+    return graph_.Make({.op = Op::kTotal, .kind = node.kind, .dtype = TypeOf(node)});
+  }
+
+  NodeId Scanned(const Node& node) {
+    Scan scan{.running = node.running(),
+              .type = TypeOf(node),
+              .term = node.operands[0],
+              .kept = node.operands[1]};
+    if (scan.running == Running::kRecurrence) scan.factor = node.operands[2];
+    kernel_.family = scan;
+    return TotalOf(node);
+  }
+
+  NodeId Ranked(const Node& node) {
+    Ranking ranking{.key = node.operands[0],
+                    .tag = node.operands[2],
+                    .rank_axis = graph_[node.operands[4]].index};
+    if (const Node& word = graph_[node.operands[3]]; word.op == Op::kAxis)
+      ranking.word_axis = word.index;
+    if (node.role == Role::kPairwise) {
+      UseScores(Pairwise::Use::kRanks, ranking.key,
+                {.monoid = Monoid::kMin,
+                 .type = ranking.type(),
+                 .term = ranking.key,
+                 .kept = node.operands[1]},
+                node.over);
+      pairwise().ranking = ranking;
+    } else {
+      kernel_.family = Order{.ranking = ranking, .kept = node.operands[1]};
     }
-    attention.queries = graph_[node.operands[0]].operands[0];
-    attention.keys = graph_[node.operands[0]].operands[1];
-    attention.depth_axes = InKernel(node.over);
+    return TotalOf(node);
+  }
+
+  NodeId Tallied(const Node& node) {
+    Tally tally{.digit = node.operands[0], .kept = node.operands[1]};
+    const int written = graph_[node.operands.back()].index;
+    const int other = std::countr_zero(InKernel(node.over) & ~Only(written));
+    std::tie(tally.bin_axis, tally.term_axis) = std::pair(written, other);
+    if (node.op == Op::kPlace) {
+      tally.start = node.operands[2];
+      std::swap(tally.bin_axis, tally.term_axis);
+    }
+    kernel_.family = tally;
+    return TotalOf(node);
+  }
+
+  // Its dots come first, and make it.
+  Pairwise& pairwise() {
+    if (!kernel_.Is<Pairwise>()) kernel_.family = Pairwise();
+    return std::get<Pairwise>(kernel_.family);
+  }
+
+  NodeId Dotted(const Node& node) {
+    const Pairing pairing = Pairing::Of(graph_, node.operands[0]);
+    std::vector<Pairwise::Dot>& dots = pairwise().dots;
+    dots.push_back({.measure = pairing.measure,
+                    .queries = pairing.queries,
+                    .keys = pairing.keys,
+                    .depth_axes = InKernel(node.over)});
     return graph_.Make({.op = Op::kSubtotal,
                         .kind = Kind::kFloat,
                         .dtype = graph_.real(),
+                        .index = static_cast<int>(dots.size()) - 1,
                         .bits = InKernel(node.axes)});
+  }
+
+  void UseScores(Pairwise::Use use, NodeId score, const Reduction& reduction, AxisSet keys) {
+    pairwise().use = use;
+    pairwise().score = score;
+    pairwise().reduction = reduction;
+    pairwise().key_axes = InKernel(keys);
   }
 
   void FindProduct(const Reduction& reduction) {
@@ -178,17 +250,23 @@ class Lowerer {
     if (product) kernel_.family = Contract{.reduction = reduction, .product = *product};
   }
 
-  void FinishAttention(Attention& attention) {
-    Reduction& reduction = attention.reduction;
-    const AxisSet of_keys = graph_[attention.keys].axes;
-    const AxisSet of_values = graph_[reduction.term].axes;
-    const AxisSet of_weights = of_keys | graph_[attention.queries].axes |
-                               graph_[attention.score].axes | graph_[reduction.kept].axes;
-    attention.row_axes = kernel_.result_axes() & ~of_keys & ~of_values;
-    attention.column_axes = kernel_.result_axes() & of_values & ~of_weights;
+  void FinishPairwise(Pairwise& pairwise) {
+    Reduction& reduction = pairwise.reduction;
+    AxisSet of_keys = 0;
+    AxisSet of_scores = graph_[pairwise.score].axes | graph_[reduction.kept].axes;
+    for (const Pairwise::Dot& dot : pairwise.dots) {
+      pairwise.depth_axes |= dot.depth_axes;
+      of_keys |= graph_[dot.keys].axes;
+      of_scores |= graph_[dot.keys].axes | graph_[dot.queries].axes;
+    }
+    AxisSet of_values = pairwise.has_values() ? graph_[reduction.term].axes : 0;
+    if (pairwise.use == Pairwise::Use::kRanks) of_values = pairwise.ranking.axes();
+    pairwise.row_axes = kernel_.result_axes() & ~of_keys & ~of_values;
+    pairwise.column_axes = kernel_.result_axes() & of_values & ~of_scores;
+    if (!pairwise.has_values()) return;
     // A weight of 0 would not hide a NaN.
     for (const NodeId test : graph_.Flatten(reduction.kept, Op::kAnd)) {
-      if ((graph_[test].axes & attention.row_axes) == 0)
+      if ((graph_[test].axes & pairwise.row_axes) == 0)
         reduction.term = graph_.Make(Op::kSelect, {test, reduction.term, graph_.Float(0)});
     }
   }
@@ -233,6 +311,7 @@ class Lowerer {
   absl::Span<const PlannedTensor> tensors_;
   Kernel kernel_;
   Graph& graph_;
+  bool has_softmax_ = false;
   std::vector<int> positions_;  // In the kernel, of the statement's axes.
 };
 

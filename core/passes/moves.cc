@@ -38,7 +38,7 @@ std::vector<NodeId> FindStored(const Graph& graph, NodeId value, Dtype dtype) {
 
 void MoveAsBits(Graph& graph, Assignment& assignment, Dtype dtype) {
   // The type that floats compute in is never converted, and every 4-bit code comes back as it was.
-  if (assignment.adds || KindOf(dtype) != Kind::kFloat || dtype == graph.real() ||
+  if (assignment.update || KindOf(dtype) != Kind::kFloat || dtype == graph.real() ||
       BitsOf(dtype) < 8) {
     return;
   }

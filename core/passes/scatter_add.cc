@@ -41,7 +41,8 @@ bool NeedsSums(const Statement& statement, Dtype dtype) {
   // A bool forgets how much it was given, which matters only if some may be taken away again.
   const bool rounds = KindOf(dtype) == Kind::kFloat ||
                       (dtype == Dtype::kBool && statement.graph[write.value].range.low < 0);
-  return write.adds && rounds && PointsOf(statement) > 0 && MayCollide(statement.graph, write);
+  return write.update == Op::kAdd && rounds && PointsOf(statement) > 0 &&
+         MayCollide(statement.graph, write);
 }
 
 class ScatterAdd {
@@ -227,7 +228,8 @@ class ScatterAdd {
     if (has_pairs_)
       add.value = graph.Make(Op::kAdd, {add.value, Read(graph, sums_, HalfOf(graph, places, 1))});
     add.wanted = graph.Cast(add.value, Dtype::kBool);
-    add.adds = add.distinct = true;
+    add.update = Op::kAdd;
+    add.distinct = true;
     expansion_.statements.push_back(std::move(finish));
   }
 

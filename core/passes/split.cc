@@ -12,11 +12,16 @@
 #include "core/ir/roots.h"
 #include "core/passes/attention.h"
 #include "core/passes/moves.h"
+#include "core/passes/pairwise.h"
 #include "core/passes/rowwise.h"
 #include "core/status.h"
 
 namespace tilepool {
 namespace {
+
+// The terms of an inner sum that are spelled out: in any case, and if no pairwise kernel takes it.
+constexpr double kAlwaysUnrolled = 4;
+constexpr double kMostUnrolledTerms = 16;
 
 // A softmax or a log-sum-exp, as a max and then a sum.
 NodeId ExpandExponentials(Graph& graph, const Node& node) {
@@ -44,28 +49,32 @@ class Splitter {
   Splitter(Statement& statement, std::vector<PlannedTensor>& tensors)
       : graph_(statement.graph), last_(statement.assignment), tensors_(tensors) {}
 
-  absl::StatusOr<Parts> Run(AxisSet named, bool fuses) {
+  absl::StatusOr<Parts> Run(AxisSet named, Fusing fusing) {
     MoveAsBits(graph_, last_, tensors_[last_.tensor].type.dtype);
-    if (fuses) FindAttention();
-    Rewrite([&](NodeId, Node node) {
-      if (node.role != Role::kAlone) return graph_.Make(std::move(node));
-      if (node.op == Op::kSoftmax || node.op == Op::kLogSumExp)
-        return ExpandExponentials(graph_, node);
-      if (node.op == Op::kReduce && node.monoid() == Monoid::kSum &&
-          graph_.IsTrue(node.operands[1])) {
-        return FactorSum(graph_, node.operands[0], node.over, (node.over & named) == 0);
+    if (fusing != Fusing::kNone) FindAttention();
+    // A pairwise kernel can do a log-sum-exp in one pass.
+    Expand(Op::kSoftmax, named);
+    if (fusing == Fusing::kAll) {
+      if (named == 0 && graph_[last_.value].op != Op::kEntry)
+        UnrollPairedSums(graph_, last_, kAlwaysUnrolled);
+      MarkPairwise(graph_, last_);
+    }
+    Expand(Op::kLogSumExp, named);
+    if (named == 0) UnrollPairedSums(graph_, last_, kMostUnrolledTerms);
+
+    std::optional<NodeId> fused = ChooseScanOrOrder();
+    if (!fused) {
+      fused = ChooseFused(named);
+      if (const auto value =
+              fusing != Fusing::kNone ? MatchRowwise(graph_, last_, fused, named) : std::nullopt) {
+        last_.value = *value;
+        fused.reset();
       }
-      return graph_.Make(std::move(node));
-    });
-    std::optional<NodeId> fused = ChooseFused(named);
-    if (const auto value = fuses ? MatchRowwise(graph_, last_, fused, named) : std::nullopt) {
-      last_.value = *value;
-      fused.reset();
     }
     const auto is_apart = [&](NodeId id) {
       const Node& node = graph_[id];
-      return node.op == Op::kReduce && id != fused && node.role != Role::kSweep &&
-             node.role != Role::kDot;
+      return node.over != 0 && id != fused && node.role != Role::kSweep &&
+             node.role != Role::kDot && node.role != Role::kSoftmax;
     };
     const std::vector<bool> is_common = FindCommon(is_apart);
     Rewrite([&](NodeId id, Node node) {
@@ -86,6 +95,33 @@ class Splitter {
 
   [[nodiscard]] AxisSet Results() const { return SetOf(last_.axes); }
 
+  // Spells out each `op` that stands alone, and factors the sums.
+  void Expand(Op op, AxisSet named) {
+    Rewrite([&](NodeId, Node node) {
+      if (node.role != Role::kAlone) return graph_.Make(std::move(node));
+      if (node.op == op) return ExpandExponentials(graph_, node);
+      if (op == Op::kSoftmax && node.op == Op::kReduce && node.monoid() == Monoid::kSum &&
+          graph_.IsTrue(node.operands[1]))
+        return FactorSum(graph_, node.operands[0], node.over, (node.over & named) == 0);
+      return graph_.Make(std::move(node));
+    });
+  }
+
+  // One that has a result for each point. It may say where that goes, as well as what it is.
+  [[nodiscard]] std::optional<NodeId> ChooseScanOrOrder() const {
+    const std::vector<NodeId> nodes = graph_.Reach(RootsOf(last_));
+    std::vector<bool> is_inner(graph_.size());
+    for (const NodeId id : std::views::reverse(nodes)) {
+      const Node& node = graph_[id];
+      for (const NodeId operand : node.operands)
+        is_inner[operand] = is_inner[operand] || is_inner[id] || node.over != 0;
+      const bool scans = node.op == Op::kScan && (node.axes & ~Results()) == 0 &&
+                         graph_.Varying(Results() & ~node.axes) == 0;
+      if (!is_inner[id] && (scans || node.IsOrder())) return id;
+    }
+    return std::nullopt;
+  }
+
   void FindAttention() {
     Rewrite([&](NodeId, Node node) {
       const NodeId made = graph_.Make(std::move(node));
@@ -102,7 +138,7 @@ class Splitter {
     excluded.erase(excluded.begin());
     const std::vector<NodeId> nodes = graph_.Reach({last_.value});
     for (const NodeId id : nodes) {
-      if (graph_[id].op != Op::kReduce) continue;
+      if (graph_[id].over == 0) continue;
       excluded.insert(excluded.end(), graph_[id].operands.begin(), graph_[id].operands.end());
     }
     excluded = graph_.Reach(excluded);
@@ -114,7 +150,7 @@ class Splitter {
     for (const NodeId id : nodes) {
       const Node& node = graph_[id];
       const AxisSet repeats = varying & ~node.axes;
-      if (node.op != Op::kReduce || (node.over & results) != 0 ||
+      if ((node.op != Op::kReduce && node.op != Op::kLogSumExp) || (node.over & results) != 0 ||
           (repeats != 0 && ((repeats & named) == 0 || (node.over & named) == 0)) ||
           std::ranges::binary_search(excluded, id)) {
         continue;
@@ -169,15 +205,15 @@ class Splitter {
     }
     SetRoots(last_, roots);
 
-    if (last_.adds && !collides) {
+    if (last_.update && !collides) {
       // Padded, since a masked write is not checked where it is not wanted.
       const Dtype dtype = tensors_[last_.tensor].type.dtype;
       const NodeId old =
           graph_.Read(last_.tensor, dtype, last_.indices, graph_.Make({.kind = KindOf(dtype)}));
       const Kind kind = std::max(KindOf(dtype), Kind::kInteger);
       const NodeId before = graph_.Promote(old, kind);
-      last_.value = graph_.Make(Op::kAdd, {before, graph_.Promote(last_.value, kind)});
-      last_.adds = false;
+      last_.value = graph_.Make(*last_.update, {before, graph_.Promote(last_.value, kind)});
+      last_.update.reset();
     }
     return main;
   }
@@ -239,8 +275,8 @@ class Splitter {
 }  // namespace
 
 absl::StatusOr<Parts> Split(Statement& statement, std::vector<PlannedTensor>& tensors,
-                            AxisSet named, bool fuses) {
-  return Splitter(statement, tensors).Run(named, fuses);
+                            AxisSet named, Fusing fusing) {
+  return Splitter(statement, tensors).Run(named, fusing);
 }
 
 }  // namespace tilepool

@@ -168,7 +168,7 @@ absl::Status NoteFirstUses(ProgramIr& program, const PassContext& /*context*/) {
     for (const int tensor : ReadsOf(statement)) note(tensor, FirstUse::kNeeds);
     const Assignment& write = statement.assignment;
     const bool replaces =
-        !write.adds && CoversTensor(statement.graph, write, program.tensors[write.tensor]);
+        !write.update && CoversTensor(statement.graph, write, program.tensors[write.tensor]);
     note(write.tensor, replaces ? FirstUse::kReplaces : FirstUse::kNeeds);
   }
   return absl::OkStatus();

@@ -48,14 +48,15 @@ std::optional<std::vector<Shift>> ShiftsOf(const Statement& statement,
   return left == 0 ? std::optional(shifts) : std::nullopt;
 }
 
-// Makes an add the plain write of its sum.
-void AddByReading(Statement& statement, Dtype dtype) {
+// Makes an update the plain write of its result.
+void UpdateByReading(Statement& statement, Dtype dtype) {
   Graph& graph = statement.graph;
   Assignment& write = statement.assignment;
-  if (!std::exchange(write.adds, false)) return;
+  const std::optional<Op> update = std::exchange(write.update, std::nullopt);
+  if (!update) return;
   const Kind kind = std::max(KindOf(dtype), Kind::kInteger);
   const NodeId before = graph.Promote(graph.Read(write.tensor, dtype, write.indices), kind);
-  write.value = graph.Make(Op::kAdd, {before, graph.Promote(write.value, kind)});
+  write.value = graph.Make(*update, {before, graph.Promote(write.value, kind)});
 }
 
 // The creation of a tensor like that of `statement`, as it is after that write of a box.
@@ -145,7 +146,7 @@ class Versioner {
     if (CoversTensor(graph, write, tensor) && write.axes.size() == write.indices.size() &&
         graph.Varying(SetOf(write.axes)) == SetOf(write.axes)) {
       if (reduces && state.reduces) return false;
-      AddByReading(statement, tensor.type.dtype);
+      UpdateByReading(statement, tensor.type.dtype);
       return write.creates = true;
     }
     const Usage& usage = usage_[write.tensor];
@@ -156,7 +157,7 @@ class Versioner {
     }
     const std::optional<std::vector<Shift>> shifts = ShiftsOf(statement, tensor);
     if (!shifts) return false;
-    AddByReading(statement, tensor.type.dtype);
+    UpdateByReading(statement, tensor.type.dtype);
     statement = WholeVersionOf(statement, *shifts, tensor);
     return statement.assignment.creates = true;
   }

@@ -15,6 +15,7 @@ layer(
         "//core/ir/analysis",
         "//core/passes",
         "//core/passes/fusion",
+        "//core/passes/order",
         "//core/passes/siblings",
         "//core/passes/support",
         "//core/schedule/cpu",

@@ -12,6 +12,8 @@
 #include "core/passes/fusion/fuse.h"
 #include "core/passes/fusion/softmax.h"
 #include "core/passes/kernels.h"
+#include "core/passes/order/isolate.h"
+#include "core/passes/prefixes.h"
 #include "core/passes/siblings/siblings.h"
 #include "core/passes/undo.h"
 #include "core/passes/versions.h"
@@ -33,11 +35,14 @@ constexpr auto kPasses = std::to_array<NamedPass>({
     {"versions", VersionTensors},
     {"dead code", RemoveDeadCode},
     {"first uses", NoteFirstUses},
+    {"orders", IsolateOrders},
+    {"prefixes", ScanPrefixes},
     {"common statements", MergeCommonStatements},
     {"fusion", Fuse},
     {"softmax", FuseSpelledSoftmaxes},
     {"kernels", SplitIntoKernels},
     // From here on, each statement is one kernel.
+    {"common statistics", MergeCommonStatistics},
     {"siblings", JoinSiblings},
     {"blocks", RunInBlocks},
     {"undo", PrepareUndo},

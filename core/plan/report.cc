@@ -37,10 +37,17 @@ double OperationsOf(const Kernel& kernel) {
   std::vector<NodeId> values = kernel.TermRoots();
   for (const Store& store : kernel.stores) values.push_back(store.value);
   double operations = 0;
-  if (const auto* attention = kernel.As<Attention>()) {
-    values.insert(values.end(), {attention->queries, attention->keys, attention->score});
-    operations = 2 * (graph.Volume(all & ~attention->column_axes) +
-                      graph.Volume(all & ~attention->depth_axes));
+  if (const auto* pairwise = kernel.As<Pairwise>()) {
+    const double pairs = graph.Volume(all & ~pairwise->column_axes & ~pairwise->depth_axes);
+    values.push_back(pairwise->score);
+    operations = pairs * (pairwise->has_values() ? 2 * graph.Volume(pairwise->column_axes) : 1);
+    for (const Pairwise::Dot& dot : pairwise->dots) {
+      values.insert(values.end(), {dot.queries, dot.keys});
+      operations +=
+          pairs * graph.Volume(dot.depth_axes) * (dot.measure == Measure::kProduct ? 2 : 3);
+    }
+  } else if (kernel.Is<Scan>()) {
+    operations = graph.Volume(all);
   } else if (const auto* rowwise = kernel.As<Rowwise>()) {
     operations = graph.Volume(all) * static_cast<double>(rowwise->sweeps.size());
   } else if (const Reduction* reduction = kernel.reduction()) {
@@ -61,18 +68,22 @@ class Reporter {
     double bytes = 0;
     for (const auto& [slot, elements] : read) bytes += BytesIn(slot, elements);
     for (const Store& store : kernel_.stores)
-      bytes += BytesIn(store.slot, graph_.Volume(graph_[store.position].axes));
+      bytes += BytesIn(
+          store.slot,
+          graph_.Volume(graph_[store.position].axes |
+                        (kernel_.Is<Scan>() || kernel_.Is<Tally>() ? SetOf(kernel_.left) : 0)));
     return bytes;
   }
 
   void AddNotes(const Target& target, std::vector<std::string>& notes) const {
     if (graph_.Volume(kernel_.result_axes() | kernel_.reduced_axes()) < kLeastPointsToNote) return;
-    if (kernel_.store().adds_atomically)
-      notes.emplace_back("its writes may collide, so each is an atomic add");
+    if (kernel_.Is<Order>() || kernel_.Is<Tally>()) return;
+    if (kernel_.store().update) notes.emplace_back("its writes may collide, so each is atomic");
     const auto line_in_place = absl::Overload(
         [](const CpuSchedule& schedule) {
           const bool in_place = std::holds_alternative<InPlace>(schedule.main_loop) ||
-                                std::holds_alternative<Sweeping>(schedule.main_loop);
+                                std::holds_alternative<Sweeping>(schedule.main_loop) ||
+                                std::holds_alternative<Scanning>(schedule.main_loop);
           return in_place ? std::optional(schedule.line_axis) : std::nullopt;
         },
         [](const GpuSchedule& schedule) {
@@ -123,8 +134,11 @@ class Reporter {
         target.limits().leaves.size() < 2)
       return;
     std::string cause = "an operand is not of a type that they take";
-    if (kernel_.reduction()->monoid != Monoid::kSum) {
+    if (kernel_.Is<Contract>() && kernel_.reduction()->monoid != Monoid::kSum) {
       cause = "they only sum";
+    } else if (const auto* pairwise = kernel_.As<Pairwise>();
+               pairwise != nullptr && pairwise->dots[0].measure != Measure::kProduct) {
+      cause = "they only multiply, and this takes differences";
     } else if (graph_.real() == Dtype::kF32 && kernel_.Is<Contract>() &&
                kernel_.reduction()->IsFloatSum()) {
       cause = "an operand is f32, and the request does not allow tf32";

@@ -25,10 +25,10 @@ absl::StatusOr<Space> SpaceOf(const Kernel& kernel) {
   return space.WithDynamic(dynamic);
 }
 
-// A row stays whole, and so does attention's depth.
+// A row stays whole, and so do a dot's depth and the terms of a tally.
 bool CutsWhatIsFused(const Kernel& kernel, const Partitioning& given) {
-  AxisSet whole = kernel.Is<Rowwise>() ? kernel.reduced_axes() : 0;
-  if (const auto* attention = kernel.As<Attention>()) whole = attention->depth_axes;
+  AxisSet whole = kernel.Is<Rowwise>() || kernel.Is<Tally>() ? kernel.reduced_axes() : 0;
+  if (const auto* pairwise = kernel.As<Pairwise>()) whole = pairwise->depth_axes;
   return std::ranges::any_of(Members(whole), [&](int axis) {
     return given.OutermostEdge(axis) || Find(given.cubes().across, given.space().axis(axis));
   });

@@ -33,11 +33,11 @@ double LineCost::OfNode(NodeId id) const {
   if (node.IsLoad()) return OfAccess(node.operands[0], node.dtype);
   const bool varied = flows_[id].form == Flow::Form::kVaried;
   const bool divides = node.op == Op::kFloorDivide || node.op == Op::kModulo;
-  const bool in_library = node.op == Op::kPower || (divides && node.kind == Kind::kFloat) ||
-                          (node.op == Op::kFunction && schedule_.graph.real() == Dtype::kF64);
+  const bool is_function = node.op == Op::kFunction || node.op == Op::kPower;
+  const bool in_library = (divides && node.kind == Kind::kFloat) ||
+                          (is_function && schedule_.graph.real() == Dtype::kF64);
   if (in_library) return kCostPerLibraryCall * (varied ? lanes_ : 1);
-  if (node.op == Op::kFunction || node.op == Op::kRandom || (divides && varied))
-    return kPolynomialCost;
+  if (is_function || node.op == Op::kRandom || (divides && varied)) return kPolynomialCost;
   return varied ? 1 : 0;
 }
 
@@ -51,7 +51,7 @@ double LineCost::OfStore() const {
   // A scattered store costs more than a gathered load: each lane takes a cache line for writing.
   double cost = Of(schedule_.kernel->StoreRoots());
   for (const Store& store : schedule_.kernel->stores)
-    cost += (store.adds_atomically ? kCostPerLibraryCall * lanes_ : 0) +
+    cost += (store.update ? kCostPerLibraryCall * lanes_ : 0) +
             (1.5 * OfAccess(store.position, store.dtype));
   return cost;
 }

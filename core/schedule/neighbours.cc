@@ -95,7 +95,7 @@ class Neighbourhood {
     for (int position = kernel_.result_rank; position < space_.rank(); ++position) {
       if (longest < 0 || launcher.Count(position) > launcher.Count(longest)) longest = position;
     }
-    if (longest < 0 || kernel_.Is<Rowwise>()) return;
+    if (longest < 0 || kernel_.Is<Rowwise>() || kernel_.Is<Tally>()) return;
     for (const int64_t runs : {2 * launcher.splits(), launcher.splits() / 2}) {
       if (runs == 0 || runs > launcher.Count(longest)) continue;
       Cuts cuts = own_;
@@ -125,7 +125,7 @@ class Neighbourhood {
   }
 
   void ChangeLeaf() {
-    if (!kernel_.Is<Contract>() && !kernel_.Is<Attention>()) return;
+    if (!kernel_.Is<Contract>() && !kernel_.Is<Pairwise>()) return;
     for (const Leaf leaf : target_.limits().leaves) {
       if (leaf != own_.leaf) Offer({.levels = {own_.levels[0]}, .leaf = leaf});
     }

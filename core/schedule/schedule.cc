@@ -8,9 +8,8 @@ Schedule::Schedule(std::shared_ptr<const Kernel> scheduled)
     : kernel(std::move(scheduled)), graph(kernel->graph) {}
 
 int Schedule::BitsOfTotal(const Reduction& reduction) const {
-  if (reduction.position_type) return BitsOf(reduction.type) + BitsOf(*reduction.position_type);
   const int totals = 1 + static_cast<int>(reduction.siblings.size());
-  return totals * (run > 0 && reduction.IsFloatSum() ? 2 : 1) * BitsOf(reduction.type);
+  return totals * (run > 0 && reduction.IsFloatSum() ? 2 : 1) * reduction.bits();
 }
 
 std::vector<NodeId> Schedule::Roots() const {

@@ -1,6 +1,5 @@
 #include "kernels/emit/executable.h"
 
-#include <numeric>
 #include <variant>
 #include <vector>
 
@@ -15,9 +14,7 @@ using Base = ArgumentSource::Base;
 
 ExecutableKernel FlatKernelOf(const ScheduledKernel& scheduled, const Target& target) {
   const Kernel& kernel = scheduled.kernel();
-  ExecutableKernel flat{.left = AxisOrder(kernel.result_rank), .cost = scheduled.schedule().cost};
-  std::iota(flat.left.begin(), flat.left.end(), 0);
-  if (const auto* rowwise = kernel.As<Rowwise>()) flat.left = rowwise->left;
+  ExecutableKernel flat{.left = kernel.left, .cost = scheduled.schedule().cost};
   if (scheduled.launcher().tiles() == 0) {
     flat.tiling.counts.tiles = 0;
   } else if (const auto* gpu = std::get_if<GpuSchedule>(&scheduled.on_target)) {
@@ -25,6 +22,7 @@ ExecutableKernel FlatKernelOf(const ScheduledKernel& scheduled, const Target& ta
     flat.on_target = gpu->launch;
   } else {
     flat.tiling = Tiling::Of(scheduled.launcher());
+    flat.tiling.revisits = kernel.Is<Scan>();
     flat.on_target = StepsOf(std::get<CpuSchedule>(scheduled.on_target), target.workers);
   }
   return flat;

@@ -89,6 +89,19 @@ TILE_INLINE V ShiftRight(V a, V count) {
   return a >> (count < 0 || count > kTopBit<V> ? V(kTopBit<V>) : count);
 }
 
+// The ones in the magnitude of an integer, which are summed in ever wider fields.
+template <typename V>
+TILE_INLINE V Popcount(V x) {
+  const auto in_word = [](auto bits) TILE_LAMBDA {
+    bits = bits - ((bits >> 1) & 0x55555555U);
+    bits = (bits & 0x33333333U) + ((bits >> 2) & 0x33333333U);
+    return (((bits + (bits >> 4)) & 0x0F0F0F0FU) * 0x01010101U) >> 24;
+  };
+  auto count = in_word(Convert<u32>(Abs(x)));
+  if constexpr (sizeof(ElementOf<V>) == 8) count = count + in_word(Convert<u32>(Abs(x) >> 32));
+  return Convert<ElementOf<V>>(count);
+}
+
 // A float as an integer in [kLow, kHigh]: truncated and saturated, with NaN as 0.
 template <typename T, i64 kLow, i64 kHigh, typename V>
 TILE_INLINE Like<V, T> Saturate(V x) {

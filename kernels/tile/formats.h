@@ -195,13 +195,27 @@ TILE_INLINE auto Encode(V value) {
     return Lanewise([](auto part) TILE_LAMBDA { return Format::Encode(part); }, value);
 }
 
-// The bits of `value` in a float format of 32 bits or fewer.
+// The bits of `value` in a float format.
 template <typename Format>
 TILE_INLINE auto BitsIn(auto value) {
   if constexpr (kSame<Format, F32>) {
     return BitCast<i32>(Encode<Format>(value));
+  } else if constexpr (kSame<Format, F64>) {
+    return BitCast<i64>(value);
   } else {
     return Convert<i32>(Encode<Format>(value));
+  }
+}
+
+// The float that has `bits` in a format of 16 bits or more.
+template <typename Format>
+TILE_INLINE auto FromBits(auto bits) {
+  if constexpr (Format::kBits == 64) {
+    return BitCast<f64>(Convert<i64>(bits));
+  } else if constexpr (Format::kBits == 32) {
+    return BitCast<f32>(Convert<i32>(bits));
+  } else {
+    return Decode<Format>(Convert<u16>(bits));
   }
 }
 

@@ -8,7 +8,8 @@
 #ifdef __CUDACC__
 #include "kernels/tile/cuda/functions.h"  // IWYU pragma: export
 #else
-#include "kernels/tile/cpu/functions.h"  // IWYU pragma: export
+#include "kernels/tile/cpu/functions.h"
+#include "kernels/tile/cpu/special_functions.h"  // IWYU pragma: export
 #endif
 
 namespace tilepool::tile {
@@ -21,6 +22,16 @@ inline V Sigmoid(V x) {
 template <typename V>
 inline V Silu(V x) {
   return x / (1 + Exp(-x));
+}
+
+template <typename V>
+inline V Softplus(V x) {
+  return Maximum(x, V(0)) + Log1p(Exp(-Abs(x)));
+}
+
+template <typename V>
+TILE_INLINE V Copysign(V size, V sign) {
+  return CopySign(size, sign);
 }
 
 // Whole half turns are taken off before pi comes in, so that it is exactly 0 at the integers.

@@ -36,6 +36,7 @@ struct PlainMonoid {  // NOLINT(bugprone-crtp-constructor-accessibility): it is 
   using Total = Line<T>;
 
   TILE_INLINE static Line<T> Identity() { return Splat<T>(Monoid::kIdentity); }
+  TILE_INLINE static Line<T> Of(Line<T> term) { return term; }
   TILE_INLINE static Line<T> Add(Line<T> total, Line<T> term, Line<Position>, auto kept) {
     return Select(kept, Monoid::Combine(total, term), total);
   }

@@ -8,7 +8,8 @@
 //   Narrow(share, axis, begin, end)   cuts a share down to those tiles or steps
 //   NarrowToRun(share, axis, run, begin, end), NarrowToSteps(share, begin, end)
 //
-// A `share` starts as the whole space. Its `partial` is where a split keeps its sums.
+// A `share` starts as the whole space. Its `partial` is where a split keeps its sums, and its
+// `partials` counts its tile's shares up to and with it.
 
 #ifndef KERNELS_TILE_NUMBERING_H_
 #define KERNELS_TILE_NUMBERING_H_
@@ -64,6 +65,7 @@ class Numbering {
       return false;
     share.partial = number;
     Index split = TakeDigit(number, Total<&LaunchCounts::splits>());
+    share.partials = split + 1;
     FindTile(number, share);
     grid_.ForEachReduced([&](auto axis) __attribute__((always_inline)) {
       if (!grid_.IsSplit(axis)) return;
@@ -138,6 +140,7 @@ class Numbering {
     const i64 first = tile * each;
     if (first >= end) return false;
     share.partial = cube + tile;
+    share.partials = cube + 1 - PieceOf(first, Total<&LaunchCounts::cubes>(), steps);
     FindTile(static_cast<Index>(tile), share);
     grid_.NarrowToSteps(share, Greatest(begin - first, 0), end - first);
     return true;

@@ -28,6 +28,7 @@ struct Step {
   void* accumulator = nullptr;
   i64 accumulator_elements = 0;  // That an accumulator has room for: whole lines.
   bool first = true;             // The accumulator holds no sums yet.
+  bool finishes = true;          // This pass writes results. The first one of a split does not.
   bool last = true;              // The sums will be complete, so write the results.
 
   // A step that merges, as after a split or a stretch of a long sum, has no terms. The sums to add
@@ -35,6 +36,9 @@ struct Step {
   bool merges = false;
   i64 partials = 0;
   i64 partial_bytes = 0;
+  // A scan's second pass has terms all the same. Those accumulators then start here, and are of the
+  // shares before this one.
+  const void* earlier = nullptr;
 
   void* scratch = nullptr;  // The worker's own. It starts on a cache line.
 

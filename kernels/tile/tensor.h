@@ -186,6 +186,24 @@ class Tensor {
     });
   }
 
+  // Leaves the greatest or least of each element and its values, whatever their order. NaN beats
+  // all, and zeros go by their signs.
+  template <bool kGreatest, typename T>
+  TILE_INLINE void KeepExtreme(auto positions, Line<T> values, auto lanes) const {
+    ForEachLane(lanes, [&](int lane) TILE_LAMBDA {
+      const T value = values[lane];
+      storage_.Update(positions[lane], [&](Raw old) TILE_LAMBDA {
+        const auto before = static_cast<T>(Format::Decode(old));
+        bool wins = kGreatest ? value > before : value < before;
+        if constexpr (kIsFloat<T>) {
+          const bool has_the_sign = (CopySign(T{1}, value) > 0) == kGreatest;
+          wins = wins || (value == before && has_the_sign) || (IsNan(value) && !IsNan(before));
+        }
+        return wins ? static_cast<Raw>(Format::Encode(value)) : old;
+      });
+    });
+  }
+
  private:
   using Raw = Format::Raw;
 

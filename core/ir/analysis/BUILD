@@ -3,6 +3,7 @@ load("//tools:layer.bzl", "layer")
 layer(
     name = "analysis",
     used_by = [
+        "//core/formula",
         "//core/kernel",
         "//core/passes/...",
         "//core/plan",

@@ -52,7 +52,8 @@ bool ReadsWhatOthersWrite(const Graph& graph, NodeId root, const Assignment& wri
   return std::ranges::any_of(graph.Reach({root}), [&](NodeId id) {
     const Node& node = graph[id];
     // Terms may be staged, or evaluated more than once, while other results are being written.
-    if (node.op == Op::kReduce) return std::ranges::any_of(graph.Reach(node.operands), touches);
+    if (node.op == Op::kReduce || node.IsOrder())
+      return std::ranges::any_of(graph.Reach(node.operands), touches);
     if (!touches(id)) return false;
     return collides || node.index != write.tensor ||
            !std::equal(write.indices.begin(), write.indices.end(), node.operands.begin());

@@ -53,7 +53,7 @@ Fingerprint Fingerprint::Of(const Statement& statement) {
     ordinals[id] = count++;
   }
   for (const Assignment* write : AssignmentsOf(statement)) {
-    serialise(OrdinalIn(fingerprint.tensors, write->tensor), write->adds, write->stores_bits,
+    serialise(OrdinalIn(fingerprint.tensors, write->tensor), write->update, write->stores_bits,
               write->compensates, write->indices.size());
     for (const NodeId root : RootsOf(*write)) serialise(ordinals[root]);
   }

@@ -52,6 +52,8 @@ void Consumer::Visit(NodeId root, Context context, Listener listener) {
 
 Context Consumer::Enter(const Node& node, Context context) {
   Context inner{.loops = node.axes | node.over, .row = node.over, .use = Use::kTerm};
+  if (node.IsOrder())
+    inner.loops = graph()[node.operands[0]].axes | graph()[node.operands[1]].axes | node.over;
   if (node.op == Op::kReduce && node.monoid() == Monoid::kSum) {
     inner.use = context.use == Use::kScore ? Use::kDot : Use::kSum;
     has_dot |= inner.use == Use::kDot;

@@ -88,7 +88,9 @@ class Fuser {
   // For a new tensor that statements read, and that has no Producer.
   [[nodiscard]] std::string WhyNoTemporary(const Statement& statement) const {
     const Usage& usage = usage_[statement.assignment.tensor];
-    if (!statement.assignment.creates || usage.readers == 0) return "";
+    if (!statement.assignment.creates || usage.readers == 0 ||
+        statement.graph[statement.assignment.value].IsOrder())
+      return "";
     if (usage.is_output) return "it is an output";
     return usage.writers > 1 ? "a later statement writes into it" : "it has a stated partitioning";
   }

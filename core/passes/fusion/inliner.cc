@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "core/ir/analysis/accesses.h"
 #include "core/ir/analysis/collisions.h"
+#include "core/ir/analysis/dots.h"
 #include "core/passes/rewrite/labels.h"
 #include "core/passes/support/stored.h"
 #include "core/passes/support/transplant.h"
@@ -23,7 +24,8 @@ constexpr int kMostSizeWithViews = 1024;
 constexpr int kMostProducers = 128;
 constexpr size_t kMostTensors = 24;
 constexpr int kMostSweeps = 6;
-constexpr int kMostFusedAxes = 16;  // Rewrites need the rest.
+constexpr double kMostStoredScores = 1 << 24;  // If they can be computed again.
+constexpr int kMostFusedAxes = 16;             // Rewrites need the rest.
 
 int LineOf(const Consumer& consumer) { return consumer.statement.origin.lines.back(); }
 
@@ -57,13 +59,15 @@ bool HasEmptyAxis(const Graph& graph) {
 
 std::string Inliner::Objection() {
   const Consumer& last = *sites_.back().consumer;
-  if (!producer_.is_light && &first_ != &last) {
+  const bool is_too_large = IsTooLargeToStore();
+  if (!producer_.is_light && !is_too_large && &first_ != &last) {
     return absl::StrFormat("the kernels of lines %d and %d both read it", LineOf(first_),
                            LineOf(last));
   }
   for (const Site& site : sites_) {
     if (std::string objection = ObjectionAt(site); !objection.empty()) return objection;
   }
+  if (is_too_large) return "";
   if (producer_.is_light &&
       (producer_.is_view ||
        std::ranges::none_of(sites_, [&](const Site& site) { return MayStray(site); }))) {
@@ -98,7 +102,8 @@ std::string Inliner::ObjectionAt(const Site& site) const {
       consumer.producers >= kMostProducers ||
       (consumer.tensors.size() > kMostTensors && !producer_.is_view) ||
       (producer_.reduced != 0 &&
-       std::ssize(graph.axes()) + std::popcount(producer_.reduced) > kMostFusedAxes)) {
+       std::ssize(graph.axes()) + (std::ptrdiff_t{copies} * std::popcount(producer_.reduced)) >
+           kMostFusedAxes)) {
     return absl::StrFormat("the kernel of line %d would be too large", line);
   }
   return "";
@@ -129,7 +134,7 @@ std::string Inliner::ObjectionToRecomputing() const {
       is_whole &= RepeatsOf(site, context) == 0 && context.use != Use::kScore;
   }
   // Its own reduction's kernel computes it for nothing, and then the operands need not wait.
-  if (producer_.is_epilogue && is_whole && first_.row != 0)
+  if (producer_.is_epilogue && is_whole && first_.row != 0 && !FitsAsPairScore())
     return absl::StrFormat("line %d has another reduction", LineOf(first_));
 
   const bool is_static = std::ranges::none_of(first_.graph().axes(), &GraphAxis::is_dynamic);
@@ -153,7 +158,8 @@ std::string Inliner::ObjectionToReducing() {
   const int line = LineOf(first_);
   if (sites_.size() > 1) return absl::StrFormat("line %d reads it at several places", line);
   const bool keeps_row = (producer_.reduced & SetOf(statement_.assignment.axes)) != 0;
-  if (keeps_row ? FitsWithItsRow() : FitsAsEpilogue() || FitsAsDot() || FitsAsStatistic())
+  if (keeps_row ? FitsWithItsRow()
+                : FitsAsEpilogue() || FitsAsDot() || FitsAsPairScore() || FitsAsStatistic())
     return "";
   if (EvaluationsAt(sites_[0]) > producer_.elements)
     return absl::StrFormat("line %d would repeat its reduction", line);
@@ -175,6 +181,50 @@ bool Inliner::FitsAsDot() const {
   return !first_.has_dot && producer_.sweeps == 1 && producer_.follows_sum &&
          site.contexts.size() == 1 && site.contexts[0].use == Use::kScore &&
          RepeatsOf(site, site.contexts[0]) == 0 && EvaluationsAt(site) <= producer_.elements;
+}
+
+// The consumer's one reduction goes through the scores once, in rows that a pairwise kernel can
+// take.
+bool Inliner::FitsAsPairScore() const {
+  const Site& site = sites_[0];
+  const Graph& graph = first_.graph();
+  const auto is_term = [&](const Context& context) {
+    return (context.use == Use::kTerm || context.use == Use::kSum) && RepeatsOf(site, context) == 0;
+  };
+  return producer_.reuse > 0 && producer_.sweeps <= 1 && sites_.size() == 1 && first_.sweeps == 1 &&
+         first_.statement.stated == nullptr &&
+         (first_.row & SetOf(first_.statement.assignment.axes)) == 0 &&
+         std::ranges::all_of(site.contexts, is_term) && EvaluationsAt(site) <= producer_.elements &&
+         graph.TypicalVolume(first_.row) >= kLeastPairedKeys &&
+         graph.TypicalVolume(graph[site.read].axes & ~first_.row) >= kLeastPairedRows;
+}
+
+// Whether it has scores for very many pairs, which each consumer reduces along one side, as in
+// attention's gradient. Each then computes them for itself.
+bool Inliner::IsTooLargeToStore() const {
+  if (producer_.reuse < kLeastReuseToRecompute || producer_.elements <= kMostStoredScores ||
+      producer_.scans)
+    return false;
+  const AxisOrder& axes = statement_.assignment.axes;
+  return std::ranges::all_of(sites_, [&](const Site& site) {
+    const Graph& graph = site.consumer->graph();
+    const Node& read = graph[site.read];
+    for (size_t d = 0; d < axes.size(); ++d) {
+      const Node& index = graph[read.operands[d]];
+      const bool is_bare =
+          index.op == Op::kAxis && graph.axes()[index.index].IsLike(from_.axes()[axes[d]]);
+      if (Has(producer_.reduced, axes[d]) &&
+          (!is_bare || std::ranges::count_if(read.operands, [&](NodeId id) {
+                         return Has(graph[id].axes, index.index);
+                       }) > 1))
+        return false;
+    }
+    return site.consumer->statement.stated == nullptr &&
+           std::ranges::all_of(site.contexts, [&](const Context& context) {
+             return (context.row & read.axes) != 0 &&
+                    graph.TypicalVolume(read.axes & ~context.row) >= kLeastPairedRows;
+           });
+  });
 }
 
 // The reductions become sweeps along the rows that the consumer repeats their result along.
@@ -219,14 +269,13 @@ bool Inliner::FitsWithItsRow() {
     if (!Has(producer_.reduced, axes[d])) {
       others |= index.axes;
     } else if (index.op == Op::kAxis && graph.axes()[index.index].IsLike(from_.axes()[axes[d]])) {
-      twins_.emplace_back(axes[d], index.index);
       row |= Only(index.index);
     }
   }
   const auto is_in_row = [&](const Context& context) {
     const bool is_once = RepeatsOf(site, context) == 0;
     if (context.use == Use::kResult) return is_once;
-    if (context.row != row) return false;
+    if (context.row != row || producer_.scans) return false;
     if (is_once) return context.use == Use::kTerm || context.use == Use::kSum;
     return context.use == Use::kSum && first_.keys == 0 && producer_.follows_sum &&
            from_[statement_.assignment.value].op == Op::kSoftmax;
@@ -236,7 +285,7 @@ bool Inliner::FitsWithItsRow() {
   const AxisSet own_row = is_softmax ? from_[statement_.assignment.value].over : producer_.reduced;
   return (producer_.has_one_row || is_softmax) && own_row == (producer_.reduced & SetOf(axes)) &&
          std::popcount(row) == std::popcount(own_row) && (row & others) == 0 &&
-         (first_.row == 0 || first_.row == row) &&
+         (first_.row == 0 || (first_.row == row && !producer_.scans)) &&
          first_.sweeps + producer_.sweeps <= kMostSweeps &&
          PointsOn(graph, graph[site.read].axes) <= producer_.elements &&
          std::ranges::all_of(site.contexts, is_in_row);
@@ -253,7 +302,11 @@ NodeId Inliner::ValueAt(const Site& site) const {
   if (may_stray) transplant.PadReads();
   for (size_t d = 0; d < axes.size(); ++d) transplant.Bind(axes[d], read.operands[d]);
   AxisSet unpaired = producer_.reduced;
-  for (const auto& [axis, twin] : twins_) {
+  std::vector<std::pair<int, int>> twins = twins_;
+  for (size_t d = 0; d < axes.size(); ++d) {
+    if (Has(producer_.reduced, axes[d])) twins.emplace_back(axes[d], graph[read.operands[d]].index);
+  }
+  for (const auto& [axis, twin] : twins) {
     transplant.Pair(axis, twin);
     unpaired &= ~Only(axis);
     consumer.row |= Only(twin);

@@ -36,10 +36,12 @@ class Inliner {
   [[nodiscard]] bool ComputesAlikeIn(Dtype real) const;
   [[nodiscard]] bool MayStray(const Site& site) const;
   [[nodiscard]] bool IsRowStatistic() const;
+  [[nodiscard]] bool IsTooLargeToStore() const;
 
   // Each says whether the producer's reductions can go into the consumer in that way.
   [[nodiscard]] bool FitsAsEpilogue() const;
   [[nodiscard]] bool FitsAsDot() const;
+  [[nodiscard]] bool FitsAsPairScore() const;
   bool FitsAsStatistic();
   bool FitsWithItsRow();
 
@@ -52,7 +54,7 @@ class Inliner {
   const Graph& from_ = statement_.graph;
   Consumer& first_ = *sites_.front().consumer;
 
-  // The consumer's axis for each that the producer reduces. With none, they are new axes.
+  // For a statistic: the consumer's axis for each that the producer reduces.
   std::vector<std::pair<int, int>> twins_;
 };
 

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "core/ir/analysis/contraction.h"
+#include "core/ir/analysis/dots.h"
 
 namespace tilepool::fusion {
 namespace {
@@ -41,7 +42,8 @@ class Describer {
   std::vector<std::optional<Producer>> Run() && {
     for (Statement& statement : program_.statements) {
       const int tensor = statement.assignment.tensor;
-      if (usage_[tensor].IsTemporary() && statement.stated == nullptr)
+      if (usage_[tensor].IsTemporary() && statement.stated == nullptr &&
+          !statement.graph[statement.assignment.value].IsOrder())
         producers_[tensor] = Describe(statement);
     }
     return std::move(producers_);
@@ -87,7 +89,10 @@ class Describer {
     producer.has_one_row &= producer.reduced == 0 || producer.reduced == node.over;
     producer.reduced |= node.over;
     producer.sweeps += node.op == Op::kReduce ? 1 : 2;
+    producer.scans |= node.op == Op::kScan;
     if (node.op != Op::kReduce) return;
+    if (graph.Volume(node.axes) == producer.elements)
+      producer.reuse = std::max(producer.reuse, ReuseIn(graph, node));
     producer.follows_sum |= node.monoid() == Monoid::kSum;
     producer.is_contraction |= OwnAxesOf(graph, node)[0] != 0;
   }
@@ -112,6 +117,7 @@ class Describer {
 
     if (!source || source->elements != producer.elements) return;
     producer.follows_sum |= source->follows_sum;
+    producer.reuse = std::max(producer.reuse, source->reuse);
     if (producer.reduced != 0) return;
     producer.is_epilogue |= source->is_epilogue && usage_[read.index].readers == 1;
     if (producer.statistic.empty()) producer.statistic = source->statistic;

@@ -28,6 +28,7 @@ struct Producer {
   int sweeps = 0;           // How many times they go along their axes.
   bool has_one_row = true;  // They all run along the same axes.
   bool is_contraction = false;
+  bool scans = false;
 
   // It only rearranges elements: a reshape, a slice, a lookup of rows, a short concatenation.
   bool is_view = false;
@@ -38,6 +39,7 @@ struct Producer {
   // What it is computed from, element for element, through other temporaries.
   bool follows_sum = false;  // A sum, which could be attention's dot product.
   bool is_epilogue = false;  // A reduction that nothing else reads.
+  double reuse = 0;          // A dot that a pairwise kernel could take in: see ReuseIn.
   Sizes statistic;           // The extents of a row that such a reduction runs along.
 };
 

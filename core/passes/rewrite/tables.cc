@@ -28,7 +28,9 @@ double CostOf(const Graph& graph, const Node& node) {
   if (node.op == Op::kPower) return kLibraryCost;
   if (node.op != Op::kFunction) return 0;
   const std::string_view name = kFunctions[node.index];
-  if (name == "floor" || name == "ceil" || name == "round" || name.ends_with("sqrt")) return 0;
+  if (name == "floor" || name == "ceil" || name == "round" || name == "trunc" ||
+      name == "copysign" || name.ends_with("sqrt"))
+    return 0;
   return graph.real() == Dtype::kF64 ? kLibraryCost : kPolynomialCost;
 }
 

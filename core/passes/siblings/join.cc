@@ -34,24 +34,24 @@ struct Reductions {
       found.nodes.push_back(id);
       found.axes |= node.over;
       found.are_sweeps |= node.role == Role::kSweep;
-      found.attend |= node.role == Role::kAttention;
+      found.fill_kernel |= node.op != Op::kReduce || node.role == Role::kDot;
     }
     found.keep_row = (found.axes & SetOf(statement.assignment.axes)) != 0;
     return found;
   }
 
-  [[nodiscard]] bool StandAlone() const { return !nodes.empty() && !are_sweeps && !attend; }
+  [[nodiscard]] bool StandAlone() const { return !nodes.empty() && !are_sweeps && !fill_kernel; }
 
   std::vector<NodeId> nodes;
   AxisSet axes = 0;
   bool are_sweeps = false;
-  bool attend = false;
-  bool keep_row = false;  // They run along result axes.
-  size_t size = 0;        // Of the statement, in nodes.
+  bool fill_kernel = false;  // Their family has room for no other reduction.
+  bool keep_row = false;     // They run along result axes.
+  size_t size = 0;           // Of the statement, in nodes.
 };
 
 bool MayJoin(const Statement& statement) {
-  return statement.stated == nullptr && !statement.assignment.adds &&
+  return statement.stated == nullptr && !statement.assignment.update &&
          std::ranges::count(statement.graph.axes(), 0, &GraphAxis::extent) == 0;
 }
 
@@ -183,7 +183,7 @@ class Joiner {
       if (feeds_terms_ && !all.keep_row) return false;
       return feeds_ || (shares_elements_ && (all.nodes.empty() || all.keep_row));
     }
-    if (all.attend) return false;
+    if (all.fill_kernel) return false;
     if (!all.are_sweeps && !feeds_terms_ && shares_operand_ && AreSiblingSums(all.nodes))
       return true;
     if (all.nodes.size() > kMostSweeps || !(shares_elements_ || (feeds_ && all.keep_row)))

@@ -7,6 +7,7 @@ layer(
         "//core/plan",
     ],
     deps = [
+        "//core:status",
         "//core/ir",
         "//core/ir/analysis",
     ],

@@ -10,10 +10,12 @@
 #include "core/arithmetic.h"
 #include "core/kernel/declined.h"
 #include "core/schedule/cost.h"
-#include "core/schedule/cpu/attention.h"
 #include "core/schedule/cpu/in_place.h"
+#include "core/schedule/cpu/order.h"
+#include "core/schedule/cpu/pairwise.h"
 #include "core/schedule/cpu/preference.h"
 #include "core/schedule/cpu/rowwise.h"
+#include "core/schedule/cpu/scan.h"
 #include "core/schedule/cpu/staged.h"
 #include "core/schedule/cpu/summation.h"
 #include "core/schedule/cpu/transposing.h"
@@ -180,8 +182,9 @@ bool Streams(const CpuSchedule& schedule, const Target& target) {
   const auto reads_result = [&](NodeId id) {
     return graph[id].IsLoad() && graph[id].index == kernel.store().slot;
   };
-  const double elements =
-      VolumeOf(ExtentsOf(kernel), OrderWith(graph[kernel.store().position].axes, -1));
+  const double elements = VolumeOf(
+      ExtentsOf(kernel),
+      kernel.Is<Scan>() ? kernel.left : OrderWith(graph[kernel.store().position].axes, -1));
   return elements * BitsOf(kernel.store().dtype) / 8 >
              static_cast<double>(target.shared_cache_bytes) &&
          std::ranges::none_of(graph.Reach(schedule.Roots()), reads_result);
@@ -220,8 +223,11 @@ absl::StatusOr<Preference> Prefer(CpuSchedule& schedule, const Stated& stated,
             if (sweeping) return *std::move(sweeping);
             return Declined("the rows are too long, or too few to keep the cores busy");
           },
-          [&](const Attention& attention) {
-            return PreferAttention(schedule, attention, stated, target);
+          [&](const Scan& scan) -> Answer { return PreferScan(schedule, scan, target); },
+          [&](const Order& order) -> Answer { return PreferOrder(schedule, order, target); },
+          [&](const Tally& tally) -> Answer { return PreferTally(schedule, tally, target); },
+          [&](const Pairwise& pairwise) {
+            return PreferPairwise(schedule, pairwise, stated, target);
           }),
       schedule.kernel->family);
 }
@@ -256,12 +262,13 @@ absl::Status CutForCpu(CpuSchedule& schedule, const Partitioning& given, bool un
   Edges step = ExtentsOf(kernel);
   for (int i = 0; i < kernel.result_rank; ++i) step[i] = schedule.launcher.Edge(i);
   for (const Loop& loop : schedule.loops) step[loop.axis] = loop.edge;
-  std::visit(
-      absl::Overload([&](InPlace&) { SizeInPlace(schedule, step); },
-                     [&](Staging& staging) { SizeStaged(schedule, staging, step, target); },
-                     [&](Attending& blocks) { SizeAttention(schedule, blocks, step, target); },
-                     [](auto&) {}),  // The others' sizes do not follow the step.
-      schedule.main_loop);
+  std::visit(absl::Overload([&](InPlace&) { SizeInPlace(schedule, step); },
+                            [&](Staging& staging) { SizeStaged(schedule, staging, step, target); },
+                            [&](Scanning&) { SizeScan(schedule, step, target); },
+                            [&](Ordering&) { SizeOrder(schedule, step); },
+                            [&](Scoring& blocks) { SizePairwise(schedule, blocks, step, target); },
+                            [](auto&) {}),  // The others' sizes do not follow the step.
+             schedule.main_loop);
   LimitRunsOnCpu(schedule, step, target);
   schedule.streams = Streams(schedule, target);
   return absl::OkStatus();

@@ -15,10 +15,6 @@
 namespace tilepool {
 namespace {
 
-// In nanoseconds. A step is long enough to hide its call.
-constexpr double kStepTime = 16e3;
-constexpr double kMostCubeTime = 500e3;
-
 constexpr int kMostUnrolledCost = 256;  // Of a register block's terms, which bounds compile time.
 constexpr int kMostWindowCost = 768;    // The same, for all of an unrolled window's.
 constexpr double kLeastPointsToUnroll = 1e5;
@@ -88,7 +84,16 @@ class InPlacePlanner {
     if (reduction_ == nullptr) return line.OfStore() / lanes;
     const double terms = std::max(graph_.TypicalVolume(kernel_.reduced_axes()), 1.0);
     const double per_result = chain[0] >= kernel_.result_rank ? kFoldCost : line.OfStore() / lanes;
-    return (line.Of(TermRoots()) / lanes) + (per_result / terms);
+    // What reads no reduced axis leaves the loop. That matters where a term has the coordinates of
+    // a point, each of which lies across the lines.
+    std::vector<NodeId> fixed = graph_.Reach(TermRoots());
+    std::erase_if(fixed, [&](NodeId id) {
+      const Node& node = graph_[id];
+      return !node.IsLoad() || (node.axes & kernel_.reduced_axes()) != 0 ||
+             line.flow(node.operands[0]).IsUniform() || line.flow(node.operands[0]).IsContiguous();
+    });
+    const double hoisted = (line.Of(fixed) - line.Of({})) * (1 - (1 / terms));
+    return ((line.Of(TermRoots()) - hoisted) / lanes) + (per_result / terms);
   }
 
   void ChooseLine() {
@@ -313,23 +318,9 @@ class InPlacePlanner {
     const double point_time = point_cost_ * kNanosecondsPerCost;
     const Edges step =
         StepEdges(preferred.granule, (loop_.spread_axis < 0 ? 1 : 2) * kStepTime / point_time);
-    preferred.walks = {step};
-
-    const double result_time = point_time * VolumeOf(extents_, schedule_.reduced);
-    schedule_.cost = result_time * VolumeOf(extents_, schedule_.results);
-    const double cube_time = std::clamp(schedule_.cost / (kCubesPerWorker * target_.workers),
-                                        kLeastCubeTime, kMostCubeTime);
-    preferred.cube = step;
-    Grow(preferred.cube, extents_, schedule_.results, cube_time / result_time);
-
-    double tiles = 1;
-    for (const int axis : schedule_.results)
-      tiles *= static_cast<double>(CeilDivide(extents_[axis], preferred.cube[axis]));
-    if (target_.workers > 1 && tiles < 2 * target_.workers) {
-      const double cubes = std::min<double>(schedule_.cost / (2 * kLeastCubeTime),
-                                            kCubesPerWorker * target_.workers);
-      preferred.splits = std::max<int64_t>(static_cast<int64_t>(cubes / tiles), 1);
-    }
+    schedule_.cost =
+        point_time * VolumeOf(extents_, schedule_.reduced) * VolumeOf(extents_, schedule_.results);
+    ShareOut(schedule_, step, target_.workers, preferred);
     return preferred;
   }
 

@@ -15,6 +15,9 @@ inline constexpr double kFoldCost = 12;
 
 // In nanoseconds. A shorter cube is not worth handing out.
 inline constexpr double kLeastCubeTime = 8e3;
+inline constexpr double kMostCubeTime = 500e3;
+// The same. A step is long enough to hide its call.
+inline constexpr double kStepTime = 16e3;
 // With so many, the workers finish close together.
 inline constexpr int kCubesPerWorker = 8;
 

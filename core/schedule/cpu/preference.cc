@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "core/arithmetic.h"
+#include "core/schedule/cpu/machine.h"
 
 namespace tilepool {
 
@@ -32,6 +33,24 @@ void Grow(Edges& edges, const Edges& extents, const AxisOrder& order, double bud
     const int64_t pieces = CeilDivide(granules, std::max<int64_t>(static_cast<int64_t>(room), 1));
     edges[axis] *= CeilDivide(granules, pieces);
     return;
+  }
+}
+
+void ShareOut(const CpuSchedule& schedule, const Edges& step, int workers, Preference& preferred) {
+  const Edges extents = ExtentsOf(*schedule.kernel);
+  const double result_time = schedule.cost / VolumeOf(extents, schedule.results);
+  const double cube_time =
+      std::clamp(schedule.cost / (kCubesPerWorker * workers), kLeastCubeTime, kMostCubeTime);
+  preferred.walks = {step};
+  preferred.cube = step;
+  Grow(preferred.cube, extents, schedule.results, cube_time / result_time);
+  double tiles = 1;
+  for (const int axis : schedule.results)
+    tiles *= static_cast<double>(CeilDivide(extents[axis], preferred.cube[axis]));
+  if (workers > 1 && tiles < 2 * workers) {
+    const double cubes =
+        std::min<double>(schedule.cost / (2 * kLeastCubeTime), kCubesPerWorker * workers);
+    preferred.splits = std::max<int64_t>(static_cast<int64_t>(cubes / tiles), 1);
   }
 }
 

@@ -33,6 +33,10 @@ double VolumeOf(const Edges& edges, const AxisOrder& order);
 // they span about `budget` points, and no more unless they did already. An axis is cut evenly.
 void Grow(Edges& edges, const Edges& extents, const AxisOrder& order, double budget);
 
+// Gives `preferred` one walk of `step`, and cubes that share out the schedule's cost. If the tiles
+// are too few for the workers, it splits their walks.
+void ShareOut(const CpuSchedule& schedule, const Edges& step, int workers, Preference& preferred);
+
 }  // namespace tilepool
 
 #endif  // CORE_SCHEDULE_CPU_PREFERENCE_H_

@@ -17,7 +17,9 @@ Scratch ScratchOf(const CpuSchedule& schedule, int workers) {
       launcher.grid(), std::max(launcher.stream_k_cubes(), launcher.tiles() * launcher.splits()));
   const int64_t sums = SaturatingMultiply(schedule.accumulators, schedule.accumulator_bytes);
   const bool split = launcher.partials() > 0;
-  const int64_t own = SaturatingMultiply(sums, schedule.spare_accumulators + (split ? 0 : 1));
+  // A scan's second pass reads the partial sums, and has accumulators of its own.
+  const bool has_own = !split || schedule.kernel->Is<Scan>();
+  const int64_t own = SaturatingMultiply(sums, schedule.spare_accumulators + (has_own ? 1 : 0));
   Scratch scratch{.workers = static_cast<int>(std::min<int64_t>(workers, cubes)),
                   .worker_bytes = SaturatingAdd(schedule.stage_bytes, own),
                   .partial_bytes = split ? sums : 0};

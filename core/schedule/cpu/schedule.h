@@ -70,21 +70,40 @@ struct Sweeping {
   std::vector<NodeId> held;  // Values that one sweep keeps for later ones, or for the store.
 };
 
-// How attention takes its rows and keys: attention.h, and attention_decode.h.
-struct Attending {
-  AxisOrder rows, columns, keys, depth;
-  bool decodes = false;
-  int row_unit = 1;  // Rows that share a line of scores.
-  int group = 1;     // Rows that are taken at a time,
-  int run = 1;       // and keys.
-  int block_rows = 1;
-  int block_lines = 1;
-  int64_t pitch = 0;      // Of staged keys.
-  bool dots = false;      // Whether both products use bf16 dot instructions,
-  bool uses_amx = false;  // and whether those are AMX's.
+// How a scan goes: scan.h.
+struct Scanning {
+  int lines = 1;  // That go side by side, where they lie across the scan.
 };
 
-using MainLoop = std::variant<InPlace, Transposing, Staging, Sweeping, Attending>;
+// Top-k and short sorts: order.h.
+struct Ordering {};
+
+// The digits of a radix sort: tally.h.
+struct Tallying {};
+
+// How a pairwise kernel takes its rows and keys: attention.h, attention_decode.h and pairwise.h.
+struct Scoring {
+  struct Dot {
+    AxisOrder depth;
+    int64_t pitch = 0;  // Of staged keys.
+  };
+
+  AxisOrder rows, columns, keys;
+  std::vector<Dot> dots;
+  bool decodes = false;
+  int row_unit = 1;         // Rows that share a line of scores.
+  int group = 1;            // Rows that are taken at a time,
+  int run = 1;              // and keys.
+  int block_keys = 1;       // Of a dot's register block, which has a group of rows.
+  int block_rows = 1;       // That of weights times values has so many rows,
+  int block_lines = 1;      // of so many lines.
+  int64_t spare_bytes = 0;  // That a shortlist is sorted in.
+  bool uses_bf16 = false;   // Whether all products use bf16 dot instructions,
+  bool uses_amx = false;    // and whether those are AMX's.
+};
+
+using MainLoop =
+    std::variant<InPlace, Transposing, Staging, Sweeping, Scanning, Ordering, Tallying, Scoring>;
 
 // CpuSteps explains the members that it shares with this.
 struct CpuSchedule : Schedule {

@@ -47,12 +47,12 @@ void LimitRunsOnCpu(CpuSchedule& schedule, const Edges& step, const Target& targ
     BankLongRuns(schedule, adds, kernel.Is<Contract>() || schedule.decoder() != nullptr);
   };
   if (const auto* sweeping = std::get_if<Sweeping>(&schedule.main_loop)) bank(sweeping->lines);
-  if (kernel.reduction() == nullptr || !kernel.reduction()->IsFloatSum()) return;
+  if (kernel.reduction() == nullptr || !kernel.reduction()->Rounds()) return;
   if (const auto* in_place = std::get_if<InPlace>(&schedule.main_loop))
     bank(in_place->block[schedule.line_axis]);
 
   int64_t stretch = kLongestRun;
-  if (const auto* blocks = std::get_if<Attending>(&schedule.main_loop)) {
+  if (const auto* blocks = std::get_if<Scoring>(&schedule.main_loop)) {
     // Its steps add to the accumulator after each few keys.
     const auto keys = static_cast<int64_t>(VolumeOf(step, blocks->keys));
     const int64_t at_once = std::min<int64_t>(blocks->run, step[blocks->keys.back()]);

@@ -60,7 +60,7 @@ std::optional<Transposing> FindTransposed(const CpuSchedule& schedule, int line,
 
 std::optional<Preference> PreferTransposing(CpuSchedule& schedule, const Target& target) {
   const Kernel& kernel = *schedule.kernel;
-  if (kernel.store().adds_atomically) return std::nullopt;
+  if (kernel.store().update) return std::nullopt;
   const int lanes = target.lanes;
   const int line = ContiguousAxis(schedule.graph, kernel.store().position, lanes);
   std::optional<Transposing> found =

@@ -58,6 +58,10 @@ void TakePart(const std::vector<int64_t>& block, const AxisOrder& axes, int64_t 
   }
 }
 
+int64_t MostOf(const GraphAxis& axis) {
+  return axis.is_dynamic() ? PowerOfTwoFrom(axis.extent) : axis.extent;
+}
+
 int64_t PowerOfTwoFrom(int64_t count) {
   return static_cast<int64_t>(
       std::bit_ceil(static_cast<uint64_t>(std::min(count, int64_t{1} << 40))));

@@ -40,6 +40,9 @@ void DoubleBlock(std::vector<int64_t>& block, const std::vector<int64_t>& extent
 void TakePart(const std::vector<int64_t>& block, const AxisOrder& axes, int64_t points,
               OptionalEdges& edges);
 
+// The most points that a kernel must serve on `axis`: of a dynamic one, a power of two.
+int64_t MostOf(const GraphAxis& axis);
+
 // The least power of two that is at least `count`, up to 2 to the 40.
 int64_t PowerOfTwoFrom(int64_t count);
 

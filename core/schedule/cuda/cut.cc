@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/str_format.h"
 #include "core/kernel/declined.h"
-#include "core/schedule/cuda/attention.h"
 #include "core/schedule/cuda/delivery.h"
 #include "core/schedule/cuda/geometry.h"
 #include "core/schedule/cuda/in_place.h"
 #include "core/schedule/cuda/levels.h"
+#include "core/schedule/cuda/ordered.h"
+#include "core/schedule/cuda/pairwise.h"
 #include "core/schedule/cuda/rowwise.h"
 #include "core/schedule/cuda/staged.h"
 #include "core/schedule/cuda/summation.h"
@@ -38,6 +40,33 @@ int64_t FoldBytes(const GpuSchedule& schedule, const GpuNest& nest) {
          schedule.BitsOfTotal(*kernel.reduction()) / 8;
 }
 
+// For a nest whose operands have no delivery to choose.
+absl::Status TakeChoice(GpuSchedule& schedule, Choice choice, const Partitioning& given,
+                        const Stated& stated, const Target& target) {
+  Cuts cuts = JoinLevels(schedule, given, stated, choice, target.gpu.value_or(Gpu()));
+  ReportDelivery(choice.nest, cuts);
+  RETURN_IF_ERROR(SetLauncher(schedule, given.space(), cuts, target));
+  schedule.nest = std::move(choice.nest);
+  FindEvenAxes(schedule, schedule.nest);
+  return absl::OkStatus();
+}
+
+absl::Status CutOrdered(GpuSchedule& schedule, Choice choice, const Partitioning& given,
+                        const Stated& stated, const Target& target) {
+  const Gpu gpu = target.gpu.value_or(Gpu());
+  if (stated.NeedsTensorCores()) {
+    return absl::FailedPreconditionError(
+        absl::StrFormat("on %s the %s leaf is for products, and this %s kernel is not one",
+                        target.name, NameOf(stated.leaf), NameOf(schedule.kernel->family)));
+  }
+  RETURN_IF_ERROR(TakeChoice(schedule, std::move(choice), given, stated, target));
+  const int64_t shared_bytes = OrderedSharedBytes(*schedule.kernel, schedule.nest);
+  if (shared_bytes > gpu.shared_bytes_per_cube)
+    return TooMuchSharedMemory(shared_bytes, target, gpu);
+  schedule.launch.shared_bytes = static_cast<int>(shared_bytes);
+  return CountWork(schedule, schedule.nest, target, gpu);
+}
+
 absl::Status CutRowwise(GpuSchedule& schedule, const Rowwise& rowwise, const GpuNest& blank,
                         const Partitioning& given, const Stated& stated, const Target& target) {
   const Gpu gpu = target.gpu.value_or(Gpu());
@@ -45,11 +74,8 @@ absl::Status CutRowwise(GpuSchedule& schedule, const Rowwise& rowwise, const Gpu
   if (!choice)
     return Declined(stated.anything ? "the stated partitioning does not give each row to one cube"
                                     : "the rows are too long, or too few to keep the GPU busy");
-  Cuts cuts = JoinLevels(schedule, given, stated, *choice, gpu);
-  ReportDelivery(choice->nest, cuts);
-  RETURN_IF_ERROR(SetLauncher(schedule, given.space(), cuts, target));
-  GpuNest& nest = schedule.nest = std::move(choice->nest);
-  FindEvenAxes(schedule, nest);
+  RETURN_IF_ERROR(TakeChoice(schedule, *std::move(choice), given, stated, target));
+  GpuNest& nest = schedule.nest;
   LimitRunsOnGpu(schedule, nest);
   schedule.launch.shared_bytes = static_cast<int>(SharedBytesOf(schedule, rowwise, nest));
   return CountWork(schedule, nest, target, gpu);
@@ -70,9 +96,11 @@ absl::Status CutForGpu(GpuSchedule& schedule, const Partitioning& given, bool un
   const GpuNest blank;
   if (const auto* rowwise = kernel.As<Rowwise>())
     return CutRowwise(schedule, *rowwise, blank, given, stated, target);
+  if (std::optional<Choice> ordered = ChooseOrdered(schedule, given, gpu))
+    return CutOrdered(schedule, *std::move(ordered), given, stated, target);
   std::optional<Choice> staged;
-  if (const auto* attention = kernel.As<Attention>()) {
-    ASSIGN_OR_RETURN(staged, ChooseAttention(schedule, *attention, blank, stated, target, gpu));
+  if (const auto* pairwise = kernel.As<Pairwise>()) {
+    ASSIGN_OR_RETURN(staged, ChoosePairwise(schedule, *pairwise, blank, stated, target, gpu));
   } else {
     ASSIGN_OR_RETURN(staged, ChooseStaged(schedule, blank, stated, setting, gpu));
   }
@@ -88,8 +116,8 @@ absl::Status CutForGpu(GpuSchedule& schedule, const Partitioning& given, bool un
   int64_t shared_bytes = nest.is_staged() ? 0 : FoldBytes(schedule, nest);
   if (nest.is_staged()) {
     ChooseDeliveries(schedule, stated, gpu, nest, nest.staging(), schedule.launch);
-    shared_bytes = kernel.Is<Attention>()
-                       ? ChooseAttentionStages(kernel, stated, gpu, nest, nest.staging())
+    shared_bytes = kernel.Is<Pairwise>()
+                       ? ChoosePairwiseStages(kernel, stated, gpu, nest, nest.staging())
                        : ChooseStages(schedule, stated, gpu, nest, nest.staging(), schedule.launch);
   }
   if (shared_bytes > gpu.shared_bytes_per_cube)

@@ -23,7 +23,7 @@ int AsyncAlignment(const GpuSchedule& schedule, const GpuNest& nest, const GpuOp
   if (!operand.plain || kernel.reduction() == nullptr) return 0;
   // It pads with zeros, which only a sum can take.
   const bool pads = (kernel.reduced_axes() & ~nest.even) != 0;
-  if (pads && kernel.reduction()->monoid != Monoid::kSum) return 0;
+  if (pads && kernel.Is<Contract>() && kernel.reduction()->monoid != Monoid::kSum) return 0;
   const int line = LineAxisOf(operand);
   const std::vector<Flow> flows =
       FlowsAlong(schedule.graph, line, Has(nest.aligned, line) ? nest.lanes : 0);
@@ -88,7 +88,7 @@ std::optional<TensorMap> ResultMap(const GpuSchedule& schedule, const GpuNest& n
   const int bits = BitsOf(store.dtype);
   if (schedule.kernel->stores.size() > 1 || graph[store.value].axes != 0 ||
       epilogue.size() > kMostFinishNodes || std::ranges::any_of(epilogue, is_long) ||
-      !graph.IsTrue(store.inside) || !graph.IsTrue(store.wanted) || store.adds_atomically ||
+      !graph.IsTrue(store.inside) || !graph.IsTrue(store.wanted) || store.update ||
       (bits != 16 && bits != 32) || schedule.launcher.partials() > 0 || staging.sharers > 1 ||
       nest.block[rows.back()] < 16 || nest.block[columns.back()] < staging.plane_columns ||
       schedule.launcher.size(columns.back()) * bits % 128 != 0 ||

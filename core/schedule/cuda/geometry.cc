@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <ranges>
 
 #include "absl/strings/str_format.h"
@@ -9,6 +10,7 @@
 #include "core/schedule/cost.h"
 #include "core/schedule/cuda/choice.h"
 #include "core/schedule/cuda/operands.h"
+#include "core/schedule/cuda/ordered.h"
 #include "core/schedule/cuda/staged.h"
 
 namespace tilepool {
@@ -23,7 +25,9 @@ bool IsLineAxis(const GpuNest& nest, int axis) {
   if (!nest.is_staged()) return axis == nest.in_place().line_axis;
   const AxisOrder& columns = nest.staging().columns().axes;
   return (!columns.empty() && axis == columns.back()) ||
-         std::ranges::count(nest.staging().operands, axis, LineAxisOf) > 0;
+         std::ranges::any_of(nest.staging().operands, [&](const GpuOperand& operand) {
+           return !operand.is_absent && LineAxisOf(operand) == axis;
+         });
 }
 
 // `lengths` by axis, with those of a chain all on its line axis.
@@ -72,7 +76,15 @@ double StepCycles(const GpuSchedule& schedule, const GpuNest& nest, const Gpu& g
            (nest.lanes == 2 ? 2 : products_per_cycle);
   }
   double points = 1;
-  for (const int64_t edge : nest.block) points *= static_cast<double>(edge);
+  // An order's ranks and a tally's bins are not gone through for each term.
+  const Kernel& kernel = *schedule.kernel;
+  const bool is_one_row = kernel.Is<Order>() || kernel.Is<Tally>();
+  for (int axis = 0; axis < kernel.rank(); ++axis) {
+    if (!is_one_row || axis == nest.in_place().line_axis)
+      points *= static_cast<double>(nest.block[axis]);
+  }
+  if (const int64_t ranks = nest.in_place().ranks; ranks > 0)
+    points += static_cast<double>(ranks) * std::log2(ranks);
   const LineCost cost(schedule, nest.in_place().line_axis, nest.lanes);
   const double bytes_per_cycle = static_cast<double>(gpu.memory_bytes_per_second) /
                                  static_cast<double>(gpu.clock_hertz) / gpu.multiprocessors;
@@ -84,6 +96,7 @@ double StepCycles(const GpuSchedule& schedule, const GpuNest& nest, const Gpu& g
 // The sums that a cube puts aside for one block: after its threads have folded them, or before.
 int64_t RecordBytes(const GpuSchedule& schedule, const GpuNest& nest, bool folded) {
   const Kernel& kernel = *schedule.kernel;
+  if (kernel.Is<Scan>() || kernel.Is<Order>()) return OrderedRecordBytes(kernel, nest);
   if (kernel.reduction() == nullptr) return 0;
   if (nest.is_staged())
     return SumsBytesOf(kernel, nest, nest.staging()) * (folded ? 1 : nest.staging().sharers);
@@ -130,6 +143,7 @@ absl::Status CountWork(GpuSchedule& schedule, GpuNest& nest, const Target& targe
   const std::vector<int64_t> share = Flattened(LargestShare(launcher), nest);
   const int64_t shares = launcher.tiles() * launcher.splits();
   schedule.tiling = Tiling::Of(launcher);
+  schedule.tiling.revisits = schedule.kernel->Is<Scan>();
   GpuPass pass{
       .threads = nest.threads + (nest.is_staged() ? nest.staging().fillers * kWarpThreads : 0),
       .registers = nest.is_staged() ? nest.staging().registers.at_launch : 0,
@@ -169,10 +183,11 @@ absl::Status CountWork(GpuSchedule& schedule, GpuNest& nest, const Target& targe
       std::max(StepCycles(schedule, nest, gpu) * resident, nest.is_staged() ? 1 : kLatencyCycles);
   launch.passes = {pass};
   if (launcher.partials() > 0) {
-    launch.passes.push_back({.threads = nest.threads,
-                             .cubes = launcher.tiles(),
-                             .blocks = pass.blocks,
-                             .step_cycles = 8 * kLatencyCycles});
+    const GpuPass merge{.threads = nest.threads,
+                        .cubes = launcher.tiles(),
+                        .blocks = pass.blocks,
+                        .step_cycles = 8 * kLatencyCycles};
+    launch.passes.push_back(schedule.tiling.revisits ? pass : merge);
     launch.partials_bytes =
         RoundUp(SaturatingMultiply(SaturatingMultiply(launcher.partials(), pass.blocks),
                                    RecordBytes(schedule, nest, true)),

@@ -22,9 +22,10 @@ struct PlainLoad {
 
 struct GpuOperand {
   NodeId node = 0;
-  AxisOrder axes;             // Its own, which make its width,
-  AxisOrder depth;            // and those that it is multiplied along.
-  int least_width = 1;        // That it is repeated to, if it has no axis of its own.
+  AxisOrder axes;          // Its own, which make its width,
+  AxisOrder depth;         // and those that it is multiplied along.
+  bool is_absent = false;  // It stands for the values of a kernel that has none, and has no stage.
+  int least_width = 1;     // That it is repeated to, if it has no axis of its own.
   Dtype dtype = Dtype::kF32;  // In its stage.
   bool by_depth = true;       // Whether its lines run along the depth, or else along `axes`.
   bool width_first = false;   // Whether they do although it lies along `axes`.
@@ -48,19 +49,21 @@ struct RegisterSplit {
 
 // ---- One type for each kind of main loop in kernels/families/cuda. ----
 
-// Operands are evaluated where they lie: maps, reductions and rows.
+// Operands are evaluated where they lie: maps, reductions, rows, scans and orders.
 struct GpuInPlace {
   int line_axis = -1;
   std::vector<int> thread_bits;  // The axis that each bit of a thread's number moves along.
   std::vector<int> repeats;      // By axis: a thread's lines or points in one step.
   std::vector<int> chain;        // The line axis, then those that it runs on into.
+  int64_t ranks = 0;             // Of an order: the most entries that it keeps,
+  int64_t room = 0;              // and that its shared memory has room for.
   std::vector<NodeId> held;      // Of a rowwise kernel: what a sweep keeps for later.
 };
 
-// Operands go through stages in shared memory: products and attention.
+// Operands go through stages in shared memory: products, and pairwise kernels.
 struct GpuStaging {
   Leaf leaf = Leaf::kFma;
-  // The rows, then the columns. Attention has the queries, the keys, then the values.
+  // The rows, then the columns. A pairwise kernel has each dot's queries and keys, then the values.
   std::vector<GpuOperand> operands;
   int plane_rows = 0;
   int plane_columns = 0;
@@ -76,8 +79,11 @@ struct GpuStaging {
   bool merges_in_groups = false;  // Whether a split has too many partial sums for one run.
   RegisterSplit registers;
 
-  // Of attention. kernels/tile/cuda/ has their meaning, in weighted_sums.h and scores.h.
-  NodeId score = 0;  // The kernel's, in the form that costs least.
+  // Of a pairwise kernel. kernels/tile/cuda/ has their meaning, in scores.h and the files that use
+  // it.
+  NodeId kept = 0;    // The kernel's condition, less what the score has taken in.
+  int64_t ranks = 0;  // The most entries that a row keeps.
+  NodeId score = 0;   // The kernel's, in the form that costs least.
   bool scores_in_bits = false;
   bool keeps_spans = false;
 
@@ -90,7 +96,7 @@ struct GpuStaging {
 struct GpuNest {
   int lanes = 1;
   AxisOrder results;
-  AxisOrder reduced;           // Those that are walked, which attention's depth is not.
+  AxisOrder reduced;           // Those that are walked, which a dot's depth is not.
   std::vector<int64_t> block;  // By axis. On a reduced one it is the step's edge.
   int threads = 1;             // That hold results.
   int resident = 1;            // How many cubes should fit a multiprocessor at once.

@@ -199,41 +199,59 @@ bool ChooseOperands(GpuSchedule& schedule, const Stated& stated, const Setting& 
   return true;
 }
 
-bool ChooseAttentionOperands(const GpuSchedule& schedule, const Attention& attention,
-                             const Stated& stated, const Gpu& gpu, GpuNest& nest) {
+bool ChoosePairwiseOperands(const GpuSchedule& schedule, const Pairwise& pairwise,
+                            const Stated& stated, const Gpu& gpu, GpuNest& nest) {
   const Kernel& kernel = *schedule.kernel;
   const Graph& graph = schedule.graph;
-  GpuStaging staging{.leaf = stated.leaf,
-                     .operands = {{.node = attention.queries},
-                                  {.node = attention.keys},
-                                  {.node = attention.reduction.term}}};
-  GpuOperand& queries = staging.operands[0];
-  GpuOperand& keys = staging.operands[1];
-  GpuOperand& values = staging.operands[2];
-
-  const std::optional<Types> first = SixteenBitTypes(graph, {queries.node, keys.node});
-  const std::optional<Types> second =
-      BothOf([&](Dtype type) { return HasType(graph, values.node, type); });
-  const bool narrow = first && second && graph.real() == Dtype::kF32;
+  GpuStaging staging{.leaf = stated.leaf};
+  std::vector<GpuOperand>& operands = staging.operands;
+  // Tensor cores take all of its products, or none.
+  std::vector<std::optional<Types>> types;
+  for (const auto& [measure, queries, keys, depth] : pairwise.dots) {
+    operands.insert(operands.end(), {{.node = queries}, {.node = keys}});
+    types.push_back(measure == Measure::kProduct ? SixteenBitTypes(graph, {queries, keys})
+                                                 : std::nullopt);
+  }
+  GpuOperand& values = operands.emplace_back(
+      GpuOperand{.node = pairwise.has_values() ? pairwise.reduction.term : operands[1].node,
+                 .is_absent = !pairwise.has_values()});
+  const auto values_have = [&](Dtype type) {
+    return HasType(graph, values.node, type) && pairwise.MayRoundWeights(graph);
+  };
+  types.push_back(values.is_absent ? types.front() : BothOf(values_have));
+  const bool narrow =
+      graph.real() == Dtype::kF32 && std::ranges::count(types, std::optional<Types>()) == 0;
   if (!narrow && stated.NeedsTensorCores()) return false;
   if (staging.leaf == Leaf::kAuto)
-    staging.leaf = narrow ? BestLeaf(graph, attention.row_axes, stated, gpu) : Leaf::kFma;
-  queries.dtype = keys.dtype = values.dtype = graph.real();
-  if (first && second && staging.leaf != Leaf::kFma) {
-    queries.dtype = keys.dtype = first->front();
-    values.dtype = second->front();
-  }
-  nest.lanes = 128 / BitsOf(values.dtype);
+    staging.leaf = narrow ? BestLeaf(graph, pairwise.row_axes, stated, gpu) : Leaf::kFma;
+  if (staging.leaf == Leaf::kWgmma && pairwise.use != Pairwise::Use::kSoftmax)
+    staging.leaf = std::ranges::count(gpu.leaves, Leaf::kMma) > 0 ? Leaf::kMma : Leaf::kFma;
+  for (size_t i = 0; i < operands.size(); ++i)
+    operands[i].dtype =
+        staging.leaf == Leaf::kFma ? graph.real() : types[i / 2].value_or(Types()).front();
 
-  queries.axes = OrderFor(schedule, queries.node, attention.row_axes, nest.lanes);
-  values.axes = OrderFor(schedule, values.node, attention.column_axes, nest.lanes);
-  // Both products must give a thread the same rows, and the weights' lines run along the depth.
-  const auto transposes = [&](const GpuOperand& operand) { return &operand != &queries; };
-  ChooseDirections(schedule, {&values, 1}, attention.key_axes, attention.key_axes, nest.lanes,
-                   transposes);
-  keys.axes = values.depth;
-  ChooseDirections(schedule, {&queries, 2}, attention.depth_axes, attention.depth_axes, nest.lanes,
-                   transposes);
+  nest.lanes = 128 / BitsOf(values.dtype);
+  if (!values.is_absent)
+    values.axes = OrderFor(schedule, values.node, pairwise.column_axes, nest.lanes);
+  ChooseDirections(schedule, {&values, 1}, pairwise.key_axes, pairwise.key_axes, nest.lanes,
+                   [](const GpuOperand&) { return true; });
+  if (values.is_absent) {
+    values.plain.reset();
+    values.by_depth = true;
+  }
+  const AxisOrder rows = OrderFor(schedule, operands[0].node, pairwise.row_axes, nest.lanes);
+  for (size_t dot = 0; dot < pairwise.dots.size(); ++dot) {
+    GpuOperand& queries = operands[2 * dot];
+    queries.axes = rows;
+    operands[(2 * dot) + 1].axes = values.depth;
+    // All products must give a thread the same rows, and two dots the same keys. The weights' lines
+    // run along the depth.
+    const auto transposes = [&](const GpuOperand& operand) {
+      return &operand != &queries && pairwise.dots.size() == 1;
+    };
+    const AxisSet depth = pairwise.dots[dot].depth_axes;
+    ChooseDirections(schedule, {&queries, 2}, depth, depth, nest.lanes, transposes);
+  }
   nest.results = OrderWith(kernel.result_axes(), -1);
   nest.reduced = values.depth;
   nest.main_loop = std::move(staging);
@@ -249,6 +267,7 @@ int64_t WidthOf(const GpuNest& nest, const GpuOperand& operand) {
 }
 
 int64_t BytesOf(const GpuNest& nest, const GpuOperand& operand) {
+  if (operand.is_absent) return 0;
   const int64_t points =
       SaturatingMultiply(WidthOf(nest, operand), ProductOn(nest.block, operand.depth));
   return RoundUp(SaturatingMultiply(points, BitsOf(operand.dtype) / 8), kStageAlignment);

@@ -14,8 +14,8 @@ namespace tilepool {
 // and leave it alone, if the operands rule out the stated leaf.
 bool ChooseOperands(GpuSchedule& schedule, const Stated& stated, const Setting& setting,
                     GpuNest& nest);
-bool ChooseAttentionOperands(const GpuSchedule& schedule, const Attention& attention,
-                             const Stated& stated, const Gpu& gpu, GpuNest& nest);
+bool ChoosePairwiseOperands(const GpuSchedule& schedule, const Pairwise& pairwise,
+                            const Stated& stated, const Gpu& gpu, GpuNest& nest);
 
 // The axis that an operand's lines run along.
 int LineAxisOf(const GpuOperand& operand);

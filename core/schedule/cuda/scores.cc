@@ -66,15 +66,29 @@ bool KeepsSpans(const Schedule& schedule, const Reduction& reduction, AxisSet ke
 
 }  // namespace
 
-void PrepareScores(GpuSchedule& schedule, const Attention& attention, GpuStaging& staging) {
+void PrepareScores(GpuSchedule& schedule, const Pairwise& pairwise, GpuStaging& staging) {
   Graph& graph = schedule.graph;
-  staging.keeps_spans = KeepsSpans(schedule, attention.reduction, attention.key_axes);
+  staging.keeps_spans = KeepsSpans(schedule, pairwise.reduction, pairwise.key_axes);
+  staging.kept = pairwise.reduction.kept;
+  staging.score = pairwise.score;
+  if (pairwise.use == Pairwise::Use::kWeights) {
+    // A weight takes the place of its dot before the mask is applied.
+    staging.kept = graph.Condition(true);
+    for (const NodeId test : graph.Flatten(pairwise.reduction.kept, Op::kAnd)) {
+      const auto is_dot = [&](NodeId id) { return graph[id].op == Op::kSubtotal; };
+      if (std::ranges::any_of(graph.Reach({test}), is_dot)) {
+        staging.score = graph.Make(Op::kSelect, {test, staging.score, graph.Float(0)});
+      } else {
+        staging.kept = graph.Make(Op::kAnd, {staging.kept, test});
+      }
+    }
+  }
+  if (pairwise.use != Pairwise::Use::kSoftmax) return;
   // That rounds a large score once more, which only 16-bit operands hide.
-  const std::optional<NodeId> in_bits = staging.leaf == Leaf::kFma
-                                            ? std::nullopt
-                                            : InBits(graph, attention.score, attention.key_axes);
+  const std::optional<NodeId> in_bits =
+      staging.leaf == Leaf::kFma ? std::nullopt : InBits(graph, pairwise.score, pairwise.key_axes);
   staging.scores_in_bits = in_bits.has_value();
-  staging.score = in_bits ? *in_bits : WithReciprocals(graph, attention.score, attention.key_axes);
+  staging.score = in_bits ? *in_bits : WithReciprocals(graph, pairwise.score, pairwise.key_axes);
 }
 
 }  // namespace tilepool

@@ -1,4 +1,5 @@
-// Makes attention's scores and its mask cheap for a GPU, which evaluates them one at a time.
+// Makes a pairwise kernel's scores and its mask cheap for a GPU, which evaluates them one at a
+// time.
 
 #ifndef CORE_SCHEDULE_CUDA_SCORES_H_
 #define CORE_SCHEDULE_CUDA_SCORES_H_
@@ -9,7 +10,7 @@ namespace tilepool {
 
 // Gives `staging` its form of the score, and tells it what holds of that and of the mask. The
 // schedule must have its bounds.
-void PrepareScores(GpuSchedule& schedule, const Attention& attention, GpuStaging& staging);
+void PrepareScores(GpuSchedule& schedule, const Pairwise& pairwise, GpuStaging& staging);
 
 }  // namespace tilepool
 

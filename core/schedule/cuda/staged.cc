@@ -267,10 +267,18 @@ int64_t StepBytesOf(const GpuNest& nest, const GpuStaging& staging) {
 }
 
 int64_t SumsBytesOf(const Kernel& kernel, const GpuNest& nest, const GpuStaging& staging) {
+  const int64_t rows = WidthOf(nest, staging.rows());
+  const int threads = staging.about_leaf().threads_in_row;
+  const auto* pairwise = kernel.As<Pairwise>();
+  if (const Ranking* ranking = kernel.ranking())
+    return rows * RoundUp(staging.ranks, kWarpThreads) * ranking->entry_bytes();
+  if (pairwise != nullptr && !pairwise->has_values())
+    return rows * threads * pairwise->reduction.bits() / 8;
   int64_t per_row = WidthOf(nest, staging.columns());
   // Each of a row's threads also has its greatest score and a sum of weights.
-  if (kernel.Is<Attention>()) per_row += int64_t{2} * staging.about_leaf().threads_in_row;
-  return WidthOf(nest, staging.rows()) * per_row * (nest.lanes == 2 ? 8 : 4);
+  if (pairwise != nullptr && pairwise->use == Pairwise::Use::kSoftmax)
+    per_row += int64_t{2} * threads;
+  return rows * per_row * (nest.lanes == 2 ? 8 : 4);
 }
 
 int64_t DrainBytesOf(const Kernel& kernel, const GpuNest& nest, const GpuStaging& staging) {

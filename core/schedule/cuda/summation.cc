@@ -19,7 +19,10 @@ void LimitStagedRuns(const GpuNest& nest, double steps, double partials, GpuStag
   const GpuLeaf& leaf = staging.about_leaf();
   const int depth_of_add =
       leaf.on_tensor_cores ? leaf.least_depth_bytes / kLineBytes * nest.lanes : 1;
-  const int64_t adds_in_step = CeilDivide(ProductOn(nest.block, nest.reduced), depth_of_add);
+  // Without values, the threads of a row share its keys, and add them one by one.
+  const int64_t adds_in_step =
+      CeilDivide(ProductOn(nest.block, nest.reduced),
+                 staging.columns().is_absent ? leaf.threads_in_row : depth_of_add);
   const int64_t stretch = std::max<int64_t>(kStretchAdds / adds_in_step, 1);
   if (steps * partials * static_cast<double>(adds_in_step) <= kLongProduct) return;
   if (steps > static_cast<double>(stretch)) staging.stretch = stretch;
@@ -41,7 +44,7 @@ void LimitRunsOnGpu(GpuSchedule& schedule, GpuNest& nest) {
                CeilDivide(launcher.stream_k_cubes(), std::max<int64_t>(launcher.tiles(), 1))));
 
   if (nest.is_staged()) {
-    if (kernel.reduction() != nullptr && kernel.reduction()->IsFloatSum())
+    if (kernel.reduction() != nullptr && kernel.reduction()->Rounds())
       LimitStagedRuns(nest, steps, partials, nest.staging());
     return;
   }

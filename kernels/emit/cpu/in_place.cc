@@ -30,7 +30,7 @@ void AddTerm(const CpuSchedule& schedule, const InPlace& loop, const Reduction& 
     term.AddStatement(absl::StrFormat("return Keep(%s, %s);", TermsOf(lines),
                                       term.Lanes("lanes", reduction.kept)));
   }
-  plan.AddFunction("auto Term(const auto& at, auto lanes)", term);
+  plan.AddFunction(kTermSignature, term);
 }
 
 // Apart from the loads, since a prefetch among them would keep equal ones from merging.

@@ -3,8 +3,9 @@
 #include <variant>
 
 #include "absl/functional/overload.h"
-#include "kernels/emit/cpu/attention.h"
 #include "kernels/emit/cpu/in_place.h"
+#include "kernels/emit/cpu/ordered.h"
+#include "kernels/emit/cpu/pairwise.h"
 #include "kernels/emit/cpu/rowwise.h"
 #include "kernels/emit/cpu/staged.h"
 #include "kernels/emit/cpu/transposed.h"
@@ -18,7 +19,10 @@ std::string EmitForCpu(const CpuSchedule& schedule, const Target& target) {
           [&](const Transposing& loop) { return EmitTransposed(schedule, loop, target.lanes); },
           [&](const Staging& loop) { return EmitStaged(schedule, loop, target.lanes); },
           [&](const Sweeping& loop) { return EmitRowwise(schedule, loop, target); },
-          [&](const Attending& loop) { return EmitAttention(schedule, loop, target); }),
+          [&](const Scanning& loop) { return EmitScan(schedule, loop, target); },
+          [&](const Ordering&) { return EmitOrder(schedule, target); },
+          [&](const Tallying&) { return EmitTally(schedule, target); },
+          [&](const Scoring& loop) { return EmitPairwise(schedule, loop, target); }),
       schedule.main_loop);
 }
 

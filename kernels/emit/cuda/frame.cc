@@ -74,7 +74,7 @@ void AddWrite(const GpuSchedule& schedule, const GpuNest& nest, int axis, PlanWr
   LineWriter writer(schedule, axis, nest.lanes);
   const std::string store = writer.DefineStores("");
   writer.AddStatement(absl::StrFormat("return [=, this]() TILE_LAMBDA { %s };", store));
-  plan.AddFunction(schedule.kernel->reduction() != nullptr
+  plan.AddFunction(!schedule.kernel->Is<Map>()
                        ? "auto Write(const auto& at, auto lanes, auto total)"
                        : "auto Write(const auto& at, auto lanes)",
                    writer);

@@ -14,8 +14,8 @@ namespace tilepool {
 // Adds the constants that kernels/tile/cuda/entry.h lists.
 void AddGeometry(const GpuSchedule& schedule, const GpuNest& nest, PlanWriter& plan);
 
-// Adds Write, for lines along `axis` or along none for -1. It takes a total if the kernel has a
-// reduction.
+// Adds Write, for lines along `axis` or along none for -1. It takes a total unless the kernel is a
+// map.
 void AddWrite(const GpuSchedule& schedule, const GpuNest& nest, int axis, PlanWriter& plan);
 
 // The whole source: `plan`, and for each pass an entry point that hands it to the function `family`

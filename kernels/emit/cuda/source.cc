@@ -32,7 +32,33 @@ void AddTerm(const GpuSchedule& schedule, const GpuNest& nest, const Reduction& 
   }
   writer.AddStatement(absl::StrFormat("return Keep(%s, %s);", TermsOf(lines),
                                       writer.Lanes("lanes", reduction.kept)));
-  plan.AddFunction("auto Term(const auto& at, auto lanes)", writer);
+  plan.AddFunction(kTermSignature, writer);
+}
+
+// For a scan, an order or a tally.
+std::string FinishOrdered(const GpuSchedule& schedule, PlanWriter& plan) {
+  const Kernel& kernel = *schedule.kernel;
+  const GpuNest& nest = schedule.nest;
+  const GpuInPlace& loop = nest.in_place();
+  const auto new_writer = [&](int axis) { return LineWriter(schedule, axis, nest.lanes); };
+  if (const auto* scan = kernel.As<Scan>()) {
+    plan.AddConstant("kRevisits", true);
+    plan.AddScan(*scan, new_writer(loop.line_axis));
+    AddWrite(schedule, nest, loop.line_axis, plan);
+    return FrameSource(schedule, nest, plan, "scan", "Scan");
+  }
+  AddWrite(schedule, nest, -1, plan);
+  if (const auto* tally = kernel.As<Tally>()) {
+    plan.AddTally(schedule.graph, *tally, new_writer);
+    return FrameSource(schedule, nest, plan, "tally", tally->start ? "Place" : "Tally");
+  }
+  const auto& [ranking, kept] = std::get<Order>(kernel.family);
+  plan.AddRanking(ranking);
+  plan.AddConstant("kRanks", loop.ranks);
+  plan.AddConstant("kRoom", loop.room);
+  plan.AddTerm(kTermSignature, {ranking.key, ranking.tag}, ranking.type(), kept,
+               new_writer(loop.line_axis));
+  return FrameSource(schedule, nest, plan, "order", "Order");
 }
 
 std::string EmitSweeps(const GpuSchedule& schedule, const Rowwise& rowwise) {
@@ -60,6 +86,7 @@ std::string EmitForGpu(const GpuSchedule& schedule) {
   plan.AddConstant("kLineAxis", nest.in_place().line_axis);
   plan.AddList("kThreadBits", nest.in_place().thread_bits);
   plan.AddList("kRepeats", nest.in_place().repeats);
+  if (reduction == nullptr && !kernel.Is<Map>()) return FinishOrdered(schedule, plan);
   if (reduction != nullptr) {
     plan.AddType("Monoid", MonoidName(schedule, *reduction));
     AddTerm(schedule, nest, *reduction, plan);

@@ -26,18 +26,21 @@ class Emitter {
     plan_.AddConstant("kGroup", staging_.group);
     plan_.AddConstant("kStages", staging_.stages);
     if (leaf_.has_fillers) plan_.AddConstant("kBarriersOffset", staging_.barriers_offset);
-    plan_.AddType("Leaf", LeafFor("Plan"));
+    if (!staging_.columns().is_absent) plan_.AddType("Leaf", LeafFor("Plan"));
     AddBounds();
-    if (kernel_.Is<Attention>()) {
-      AddAttention();
+    const auto* pairwise = kernel_.As<Pairwise>();
+    if (pairwise != nullptr) {
+      AddPairwise(*pairwise);
     } else {
       AddContraction();
     }
     const AxisOrder& columns = staging_.columns().axes;
     AddWrite(schedule_, nest_, columns.empty() ? -1 : columns.back(), plan_);
-    return FrameSource(schedule_, nest_, plan_,
-                       absl::StrCat(NameOf(kernel_.family), leaf_.has_fillers ? "_sm90" : ""),
-                       kernel_.Is<Attention>() ? "Attention" : "Contract");
+    if (pairwise == nullptr)
+      return FrameSource(schedule_, nest_, plan_, leaf_.has_fillers ? "contract_sm90" : "contract",
+                         "Contract");
+    return FrameSource(schedule_, nest_, plan_, leaf_.has_fillers ? "attention_sm90" : "pairwise",
+                       "Pairwise");
   }
 
  private:
@@ -76,22 +79,46 @@ class Emitter {
     plan_.AddFunction("auto Finish(auto total, AllLanes lanes = {})", writer);
   }
 
-  void AddAttention() {
-    AddOperand("Queries", staging_.rows(), "0");
-    AddOperand("Keys", staging_.operands[1], "0");
-    AddOperand("Values", staging_.columns(), "0");
+  void AddDot(Measure measure, std::string_view prefix, std::string_view leaf, size_t first) {
+    AddOperand(absl::StrCat(prefix, "Queries"), staging_.operands[first], "0");
+    AddOperand(absl::StrCat(prefix, "Keys"), staging_.operands[first + 1], "0");
+    const std::string operands = absl::StrFormat("Plan, %sQueries, %sKeys", prefix, prefix);
+    plan_.AddType(leaf, LeafFor(measure == Measure::kProduct
+                                    ? absl::StrFormat("Scoring<%s>", operands)
+                                    : absl::StrFormat("Distancing<%s, %v>", operands,
+                                                      measure == Measure::kSquaredDifference)));
+  }
+
+  void AddPairwise(const Pairwise& pairwise) {
+    static constexpr auto kSums =
+        std::to_array<std::string_view>({"WeightedSums", "PlainSums", "RowTotals", "RowRanks"});
+    const Dtype real = schedule_.graph.real();
+    plan_.AddType("Number", NameOf(real));
+    plan_.AddType("Sums", absl::StrCat(kSums[static_cast<size_t>(pairwise.use)], "<Plan>"));
+    AddDot(pairwise.dots[0].measure, "", "ScoreLeaf", 0);
+    if (pairwise.dots.size() == 2) AddDot(pairwise.dots[1].measure, "Other", "OtherLeaf", 2);
     GpuOperand weights = staging_.rows();
     weights.depth = nest_.reduced;
     weights.dtype = staging_.columns().dtype;
     plan_.AddStruct("Rows", LayoutOf(weights));
-    plan_.AddType("Columns", "Values");
-    plan_.AddType("ScoreLeaf", LeafFor("Scoring<Plan>"));
+    if (pairwise.has_values()) {
+      AddOperand("Values", staging_.columns(), "0");
+      plan_.AddType("Columns", "Values");
+    }
+    plan_.AddConstant("kCopiesAny", std::ranges::count(staging_.operands, Delivery::kAsync,
+                                                       &GpuOperand::delivery) > 0);
     plan_.AddConstant("kScoresInBits", staging_.scores_in_bits);
-    plan_.AddConstant("kEmptyRowIsNan", kernel_.As<Attention>()->empty_row == EmptyRow::kNan);
+    plan_.AddConstant("kEmptyRowIsNan", pairwise.empty_row == EmptyRow::kNan);
     plan_.AddConstant("kKeepsSpans", staging_.keeps_spans);
-    AddNumber(absl::StrFormat("%v Score(const auto& at, %v dot", reduction_.type, reduction_.type),
-              staging_.score);
-    AddNumber("bool Keeps(const auto& at", reduction_.kept);
+    const std::string parameters =
+        absl::StrFormat("(const auto& at, %v dot0 = 0, %v dot1 = 0", real, real);
+    AddNumber(absl::StrCat(reduction_.type, " Score", parameters), staging_.score);
+    AddNumber("bool Keeps" + parameters, staging_.kept);
+    if (const Ranking* ranking = kernel_.ranking()) {
+      plan_.AddRanking(*ranking);
+      plan_.AddConstant("kRanks", staging_.ranks);
+      AddNumber("Key Tag" + parameters, ranking->tag);
+    }
     if (!leaf_.has_fillers) return;
     plan_.AddConstant("kFillerRegisters", staging_.registers.filler);
     plan_.AddConstant("kPlaneRegisters", staging_.registers.plane);
@@ -101,7 +128,8 @@ class Emitter {
   void AddNumber(std::string_view start, NodeId node) {
     LineWriter writer(schedule_, -1, nest_.lanes);
     for (const NodeId id : schedule_.graph.Reach({node})) {
-      if (schedule_.graph[id].op == Op::kSubtotal) writer.Provide(id, "dot");
+      if (schedule_.graph[id].op == Op::kSubtotal)
+        writer.Provide(id, absl::StrCat("dot", schedule_.graph[id].index));
     }
     writer.Define({node});
     writer.AddStatement(absl::StrFormat("return %s;", writer.Value(node)));

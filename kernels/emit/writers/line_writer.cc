@@ -40,6 +40,7 @@ std::string_view PatternOf(Op op) {
   static constexpr auto kPatterns = std::to_array<std::pair<Op, std::string_view>>({
       {Op::kNegate, "-$0"},
       {Op::kAbs, "Abs($0)"},
+      {Op::kPopCount, "Popcount($0)"},
       {Op::kNot, "~$0"},
       {Op::kAdd, "$0 + $1"},
       {Op::kSubtract, "$0 - $1"},
@@ -75,7 +76,8 @@ std::string SpecialPatternOf(const Graph& graph, const Node& node, Dtype type) {
     case Op::kRandom:
       return absl::StrFormat("Random<%v>($0, $1)", type);
     case Op::kFunction:
-      return Capitalized(kFunctions[node.index]) + "($0)";
+      return Capitalized(kFunctions[node.index]) +
+             (node.operands.size() == 1 ? "($0)" : "($0, $1)");
     case Op::kCast:
       if (first.kind == node.kind)
         return absl::StrFormat("Convert<%v>(Through<%s>($0))", type, FormatName(node.dtype));
@@ -83,6 +85,8 @@ std::string SpecialPatternOf(const Graph& graph, const Node& node, Dtype type) {
                              HighestOf(node.dtype));
     case Op::kEncode:
       return absl::StrFormat("Convert<%v>(BitsIn<%s>($0))", type, FormatName(node.dtype));
+    case Op::kDecode:
+      return absl::StrFormat("Convert<%v>(FromBits<%s>($0))", type, FormatName(node.dtype));
     case Op::kNot:
       if (node.kind == Kind::kBool) return "Not($0)";
       break;
@@ -278,15 +282,20 @@ std::string LineWriter::CheckedStore(const Store& store, std::string_view more) 
     lanes = Lanes(lanes, store.inside);
   }
   const std::string tensor = Tensor(store.slot, store.dtype, store.position);
-  if (IsContiguous(store.position) && !store.adds_atomically)
+  if (IsContiguous(store.position) && !store.update)
     return absl::StrFormat("%s.Store(%s, %s, %s%s);", tensor, Value(store.position),
                            Line(store.value), lanes, more);
-  if (IsStrided(store.position, store.dtype) && BitsOf(store.dtype) >= 8 && !store.adds_atomically)
+  if (IsStrided(store.position, store.dtype) && BitsOf(store.dtype) >= 8 && !store.update)
     return absl::StrFormat("StoreStrided<%d>(%s, %s, %s, %s);", flows_[store.position].step, tensor,
                            Value(store.position), Line(store.value), lanes);
-  if (!store.adds_atomically)
+  if (!store.update)
     return absl::StrFormat("%s.Scatter(%s, %s, %s);", tensor, Line(store.position),
                            Line(store.value), lanes);
+  if (store.update != Op::kAdd) {
+    const Dtype type = KindOf(store.dtype) == Kind::kFloat ? graph_.real() : Dtype::kI64;
+    return absl::StrFormat("%s.KeepExtreme<%v>(%s, %s, %s);", tensor, store.update == Op::kMaximum,
+                           Line(store.position), Line(store.value, type), lanes);
+  }
   const Dtype addend = KindOf(store.dtype) == Kind::kFloat ? Dtype::kF64 : Dtype::kI64;
   return absl::StrFormat("%s.AddInto%s(%s, %s, %s);", tensor, store.compensates ? "Pairs" : "",
                          Line(store.position), Line(store.value, addend), lanes);
@@ -313,9 +322,11 @@ std::string LineWriter::Leaf(NodeId id) const {
   const Node& node = graph_[id];
   if (node.op == Op::kConstant) return Constant(node, NumberTypeOf(id));
   if (node.op == Op::kAxis) return absl::StrFormat("at[%d]", node.index);
-  if (node.op == Op::kTotal)
-    return kernel_.reduction()->siblings.empty() ? "total"
-                                                 : absl::StrFormat("total[%d]", node.index);
+  if (node.op == Op::kTotal) {
+    const bool has_siblings =
+        kernel_.reduction() != nullptr && !kernel_.reduction()->siblings.empty();
+    return has_siblings ? absl::StrFormat("total[%d]", node.index) : "total";
+  }
 
   const auto index =
       std::ranges::find(parameters_, id) - parameters_.begin() + std::ssize(kernel_.slots);

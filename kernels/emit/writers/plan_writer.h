@@ -20,6 +20,8 @@ std::string MonoidName(const Schedule& schedule, const Reduction& reduction);
 // What that monoid takes, given a line of each of the terms.
 std::string TermsOf(const std::vector<std::string>& lines);
 
+inline constexpr std::string_view kTermSignature = "auto Term(const auto& at, auto lanes)";
+
 // The members of a struct.
 class PlanWriter {
  public:
@@ -34,6 +36,14 @@ class PlanWriter {
   void AddStruct(std::string_view name, const PlanWriter& inner);
   void AddFunction(std::string_view signature, const LineWriter& writer);
 
+  // A function that returns a line of each of `terms` as a `type`, and the lanes that are `kept`.
+  void AddTerm(std::string_view signature, absl::Span<const NodeId> terms, Dtype type, NodeId kept,
+               LineWriter writer);
+  // What these families' plans have on all targets.
+  void AddScan(const Scan& scan, LineWriter writer);
+  void AddRanking(const Ranking& ranking);
+  void AddTally(const Graph& graph, const Tally& tally,
+                absl::FunctionRef<LineWriter(int axis)> new_writer);
   // `writer` is new, and its lines run along no axis.
   void AddBounds(const std::optional<WalkBounds>& bounds, LineWriter writer);
 

@@ -1,23 +1,12 @@
-// The attention family: a sum of values, weighted by a softmax of scores that never leave the
-// cache. This is its main loop for many rows.
+// The pairwise family's main loop for many rows that sum values: attention, and its gradient.
 //
-// Scores are computed transposed, with a line of rows for each key. So the softmax never crosses
-// lanes, and only the queries have to be rearranged, once.
-//
-// Its plan has what weighted_sums.h lists, and:
-//
-//   kKeys, kDepth           the axes of the softmax, and of the dot product
-//   kRun                    how many keys are taken at a time
-//   kPitch                  of a staged key: room for the depth in whole lines, and one more
-//   Queries, Keys, Values   a line of each, along the depth or the columns
-//   Score                   from a line of dot products: the scores, and where they are kept
+// Its plan has what weighted_sums.h and scores.h list, and Values, a line of them along the
+// columns.
 
 #ifndef KERNELS_FAMILIES_CPU_ATTENTION_H_
 #define KERNELS_FAMILIES_CPU_ATTENTION_H_
 
-#include "kernels/tile/cpu/amx.h"
-#include "kernels/tile/cpu/entry.h"
-#include "kernels/tile/cpu/stage.h"
+#include "kernels/tile/cpu/scores.h"
 #include "kernels/tile/cpu/weighted_sums.h"
 
 namespace tilepool::tile {
@@ -31,43 +20,22 @@ class ManyRows {
   TILE_INLINE ManyRows(Plan& plan, const Box<Plan>& box, const WeightedSums<Plan>& sums,
                        Number* scratch)
       : plan_(plan),
-        box_(box),
         sums_(sums),
-        depth_(Pieces(VolumeOf<Plan::kDepth>(box), kPerWord)),
-        scores_(scratch),
-        keys_(scores_ + (kRoom * kGroup)),
-        values_(keys_ + (kRoom * Plan::kPitch)) {}
+        scores_(plan, box, sums, scratch),
+        values_(scores_.end_of_scratch()) {}
 
-  TILE_INLINE void StageQueries() const {
-    for (i64 row = 0; row < sums_.height(); row += kLanes) {
-      for (int lane = 0; lane < kLanes; ++lane) {
-        Evaluate<Plan::kDepth, Plan::kPeels>(
-            [&](auto at, auto lanes) TILE_LAMBDA { return Leaf::Column(plan_.Queries(at, lanes)); },
-            box_, sums_.RowAt(row + lane), ElementsOf(lane));
-        PadKey(lane);
-      }
-      TransposeStrip(keys_, Fixed<Plan::kPitch>(), depth_, QueriesOf(row) + (row % kGroup),
-                     Fixed<kGroup>());
-    }
-  }
+  TILE_INLINE void StageQueries() const { scores_.StageQueries(); }
 
   // Adds `count` keys, from the one at `first` on, to all the rows that keep any of them.
   TILE_INLINE void AddRun(const Point<Plan>& first, i64 count, i64 /*end*/) const {
-    Stage(first, count);
-    for (i64 row = 0; row < sums_.height(); row += kGroup) {
-      const Span keys = sums_.Clip(plan_, row, kGroup,
-                                   {.begin = first[kKeyAxis], .end = first[kKeyAxis] + count});
-      if (keys.end <= keys.begin) continue;
-      const i64 skipped = (keys.begin - first[kKeyAxis]) / kKeysAtOnce * kKeysAtOnce;
-      Point<Plan> at = first;
-      at[kKeyAxis] += skipped;
-      const i64 kept = keys.end - at[kKeyAxis];
-
-      Number scales[kGroup];
-      Dot(row, keys_ + (skipped * Plan::kPitch), kept);
-      Weigh(row, at, kept, scales);
-      Add(row, ValuesOf(skipped / kPerWord), Pieces(kept, kPerWord), scales);
-    }
+    StageValues(first, count);
+    scores_.ForEachGroup(first, count, kKeysAtOnce,
+                         [&](i64 row, const Point<Plan>& at, i64 kept) TILE_LAMBDA {
+                           Number scales[kGroup];
+                           Weigh(row, at, kept, scales);
+                           Add(row, ValuesOf((at[kKeyAxis] - first[kKeyAxis]) / kPerWord),
+                               Pieces(kept, kPerWord), scales);
+                         });
   }
 
  private:
@@ -77,16 +45,7 @@ class ManyRows {
   static constexpr bool kUsesAmx = Leaf::kWordsAtOnce > 1;
   static constexpr int kGroup = Plan::kGroup;
   static constexpr int kLines = kGroup / kLanes;
-  static constexpr int kBlockKeys = Plan::kBlockRows;
-  // The last block of keys may overhang the run. What it gives there is never used.
-  static constexpr int kRoom = Plan::kRun + kBlockKeys;
 
-  [[nodiscard]] TILE_INLINE Number* QueriesOf(i64 row) const {
-    return sums_.queries() + (row / kGroup * kGroup * Pieces(depth_, kLanes) * kLanes);
-  }
-  [[nodiscard]] TILE_INLINE Leaf::Element* ElementsOf(i64 key) const {
-    return reinterpret_cast<Leaf::Element*>(keys_ + (key * Plan::kPitch));
-  }
   // Values lie in panels as wide as a register block: [panel][word of keys][line].
   [[nodiscard]] TILE_INLINE Number* ValuesOf(i64 word, i64 line = 0) const {
     constexpr int kWidth = Plan::kBlockLines;
@@ -94,93 +53,60 @@ class ManyRows {
            (((((line / kWidth * Plan::kRun) + word) * kWidth) + (line % kWidth)) * kLanes);
   }
   [[nodiscard]] TILE_INLINE Number* ScoresOf(i64 key, int line = 0) const {
-    return scores_ + (key * kGroup) + (line * kLanes);
+    return scores_.At(key, line);
   }
 
-  // To whole AMX tiles of depth.
-  TILE_INLINE void PadKey(i64 key) const {
-    if constexpr (kUsesAmx) WriteLine(keys_ + (key * Plan::kPitch) + depth_, Line<Number>{});
-  }
-
-  TILE_INLINE void Stage(const Point<Plan>& first, i64 count) const {
-    const auto key = [&](i64 number) TILE_LAMBDA {
-      Point<Plan> at = first;
-      at[kKeyAxis] += number;
-      return at;
-    };
-    for (i64 i = 0; i < count; ++i) {
-      Evaluate<Plan::kDepth, Plan::kPeels>(
-          [&](auto at, auto lanes) TILE_LAMBDA { return Leaf::Row(plan_.Keys(at, lanes)); }, box_,
-          key(i), ElementsOf(i));
-      PadKey(i);
-      if (i % kPerWord != 0) continue;
+  TILE_INLINE void StageValues(const Point<Plan>& first, i64 count) const {
+    for (i64 key = 0; key < count; key += kPerWord) {
       for (i64 line = 0; line < sums_.lines(); ++line) {
         const auto values = [&](int next) TILE_LAMBDA {
-          if (next > 0 && i + next == count) return Line<Number>{};
-          const Point<Plan> at = sums_.columns.At(key(i + next), line);
+          if (next > 0 && key + next == count) return Line<Number>{};
+          Point<Plan> at = sums_.columns.At(first, line);
+          at[kKeyAxis] += key + next;
           return plan_.Values(at, sums_.columns.LanesAt(at));
         };
-        WriteLine(ValuesOf(i / kPerWord, line), Leaf::Pack(values));
+        WriteLine(ValuesOf(key / kPerWord, line), Leaf::Pack(values));
       }
     }
-    if constexpr (kUsesAmx) {
-      for (i64 word = Pieces(count, kPerWord); word % kLanes != 0; ++word) {
-        for (i64 line = 0; line < sums_.lines(); ++line)
-          WriteLine(ValuesOf(word, line), Line<Number>{});
-      }
-    } else {
-      Clear(keys_ + (count * Plan::kPitch), kBlockKeys * Plan::kPitch);
+    for (i64 word = Pieces(count, kPerWord); kUsesAmx && word % kLanes != 0; ++word) {
+      for (i64 line = 0; line < sums_.lines(); ++line)
+        WriteLine(ValuesOf(word, line), Line<Number>{});
     }
   }
 
-  TILE_INLINE void Dot(i64 row, const Number* keys, i64 count) const
-    requires kUsesAmx
+  // Turns the dots into weights.
+  TILE_INLINE void Weigh(i64 row, const Point<Plan>& first, i64 count, Number* /*scales*/) const
+    requires(!Plan::kSoftmax)
   {
-    for (i64 key = 0; key < count; key += kBlockKeys, keys += kBlockKeys * Plan::kPitch) {
-      MultiplyAmxTiles<Leaf, kBlockKeys / kLanes, kLines, Number>(
-          AmxTilesOf(keys, Plan::kPitch), AmxTilesOf<const Number, kGroup>(QueriesOf(row)),
-          Pieces(depth_, kLanes), AmxTilesOf<Number, kGroup>(ScoresOf(key)), true, [] {});
+    scores_.ForEachLine(row, first, count, [&](i64 key, int line, auto scores) TILE_LAMBDA {
+      WriteLine(ScoresOf(key, line), Select(scores.kept, scores.values, Line<Number>{}));
+    });
+    if constexpr (kPerWord > 1) {
+      Clear(ScoresOf(count), kGroup);
+      for (i64 i = 0; i < Pieces(count, kPerWord) * kLines; ++i) {
+        const auto weights = [&](int next) TILE_LAMBDA {
+          return ReadLine(ScoresOf((i / kLines * kPerWord) + next, i % kLines));
+        };
+        WriteLine(ScoresOf(i / kLines, i % kLines), Leaf::Pack(weights));
+      }
     }
   }
 
-  TILE_INLINE void Dot(i64 row, const Number* keys, i64 count) const {
-    const Number* queries = QueriesOf(row);
-    for (i64 key = 0; key < count; key += kBlockKeys, keys += kBlockKeys * Plan::kPitch) {
-      Line<Number> dots[kBlockKeys][kLines] = {};
-      AddProducts<Leaf>(
-          dots, depth_, [&](int k, i64 d) TILE_LAMBDA { return keys[(k * Plan::kPitch) + d]; },
-          [&](i64 d, int line)
-              TILE_LAMBDA { return ReadLine(queries + (d * kGroup) + (line * kLanes)); });
-      TILE_UNROLL
-      for (int n = 0; n < kBlockKeys * kLines; ++n)
-        WriteLine(ScoresOf(key + (n / kLines), n % kLines), dots[n / kLines][n % kLines]);
-    }
-  }
-
-  // Turns the dot products into weights, and says by what each row's earlier sums must be scaled.
+  // The same for a softmax, which also says by what each row's earlier sums must be scaled.
   TILE_INLINE void Weigh(i64 row, const Point<Plan>& first, i64 count, Number* scales) const {
-    Point<Plan> starts[kLines];
     Line<Number> tops[kLines];
     Line<Number> totals[kLines] = {};
     const auto each_line = [](auto visit) TILE_LAMBDA {
       TILE_UNROLL
       for (int line = 0; line < kLines; ++line) visit(line);
     };
-    each_line([&](int line) TILE_LAMBDA {
-      starts[line] = sums_.rows.At(first, (row / kLanes) + line);
-      tops[line] = ReadLine(sums_.tops() + row + (line * kLanes));
+    each_line([&](int line)
+                  TILE_LAMBDA { tops[line] = ReadLine(sums_.tops() + row + (line * kLanes)); });
+    scores_.ForEachLine(row, first, count, [&](i64 key, int line, auto scores) TILE_LAMBDA {
+      const Line<Number> masked = Select(scores.kept, scores.values, Splat<Number>(-kInfinity));
+      WriteLine(ScoresOf(key, line), masked);
+      tops[line] = Higher(tops[line], masked);
     });
-    for (i64 key = 0; key < count; ++key) {
-      each_line([&](int line) TILE_LAMBDA {
-        Point<Plan> at = starts[line];
-        at[kKeyAxis] += key;
-        const auto [scores, kept] =
-            plan_.Score(at, sums_.rows.LanesAt(at), ReadLine(ScoresOf(key, line)));
-        const Line<Number> masked = Select(kept, scores, Splat<Number>(-kInfinity));
-        WriteLine(ScoresOf(key, line), masked);
-        tops[line] = Higher(tops[line], masked);
-      });
-    }
     each_line([&](int line)
                   TILE_LAMBDA { WriteLine(ScoresOf(count, line), Splat<Number>(-kInfinity)); });
     for (i64 word = 0; word < Pieces(count, kPerWord); ++word) {
@@ -208,8 +134,8 @@ class ManyRows {
   {
     const i64 depth = Pieces(words, kLanes);
     Clear(ScoresOf(words), ((depth * kLanes) - words) * kGroup);
-    TransposeSquares<kGroup>(scores_, words);
-    for (int r = 0; r < kGroup; ++r) {
+    TransposeSquares<kGroup>(ScoresOf(0), words);
+    for (int r = 0; Plan::kSoftmax && r < kGroup; ++r) {
       for (Number* sum = sums_.sums(row + r); sum < sums_.sums(row + r + 1); sum += kLanes)
         WriteLine(sum, ReadLine(sum) * scales[r]);
     }
@@ -217,7 +143,7 @@ class ManyRows {
     const i64 pitch = sums_.lines() * kLanes;
     for (i64 column = 0; column < pitch; column += kWidth, values += Plan::kRun * kWidth) {
       MultiplyAmxTiles<Leaf, kLines, Plan::kBlockLines, Number>(
-          AmxTilesOf<const Number, kGroup>(scores_), AmxTilesOf<const Number, kWidth>(values),
+          AmxTilesOf<const Number, kGroup>(ScoresOf(0)), AmxTilesOf<const Number, kWidth>(values),
           depth, SumsOf(sums_.sums(row) + column, pitch), false, [] {});
     }
   }
@@ -239,18 +165,15 @@ class ManyRows {
   }
 
   Plan& plan_;
-  const Box<Plan>& box_;
   const WeightedSums<Plan>& sums_;
-  i64 depth_;       // In words.
-  Number* scores_;  // [key][row], for one group of rows.
-  Number* keys_;
+  Scores<Plan> scores_;
   Number* values_;
 };
 
 template <typename Plan>
 TILE_INLINE void Attend(Plan& plan, const Step& step) {
   [[maybe_unused]] const UnitOf<typename Plan::Leaf> unit;
-  AttendWith<ManyRows<Plan>>(plan, step);
+  TakePairs<ManyRows<Plan>, WeightedSums<Plan>>(plan, step);
 }
 
 }  // namespace tilepool::tile

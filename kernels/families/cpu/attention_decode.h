@@ -2,7 +2,7 @@
 // and values are read once, where they lie, and each is asked for while the other is in use. Lines
 // of scores run along the keys.
 //
-// Its plan has what attention.h lists, without kPitch, and:
+// Its plan has what attention.h lists, with one dot product and a softmax, and:
 //
 //   FetchKeys, FetchValues    prefetch the line that Keys or Values would read
 
@@ -41,7 +41,8 @@ class FewRows {
       for (i64 line = 0; line < depth_.count(); ++line) {
         const Point<Plan> at = depth_.At(sums_.RowAt(row), line);
         const auto lanes = depth_.LanesAt(at);
-        WriteLine(QueriesOf(row, line), Select(lanes, plan_.Queries(at, lanes), Line<Number>{}));
+        WriteLine(QueriesOf(row, line),
+                  Select(lanes, plan_.Queries(Dot(), at, lanes), Line<Number>{}));
       }
     }
   }
@@ -51,7 +52,7 @@ class FewRows {
     for (i64 row = 0; row < sums_.height(); row += kGroup) {
       Number scales[kGroup];
       for (i64 key = 0; key < count; key += kLanes)
-        Dot(row, first, key, Least(count - key, kLanes));
+        Multiply(row, first, key, Least(count - key, kLanes));
 #pragma nounroll
       for (int r = 0; r < kGroup; ++r) scales[r] = Weigh(row + r, first, count, ScoresOf(r));
       for (i64 line = 0; line < sums_.lines(); line += Plan::kBlockLines)
@@ -60,6 +61,8 @@ class FewRows {
   }
 
  private:
+  using Dot = Plan::FirstDot;
+
   static constexpr int kKeyAxis = Plan::kKeys.Last();
   static constexpr int kGroup = Plan::kGroup;
 
@@ -73,7 +76,7 @@ class FewRows {
   [[nodiscard]] TILE_INLINE Number* ScoresOf(int r) const { return scores_ + (r * Plan::kRun); }
 
   // For one line of keys.
-  TILE_INLINE void Dot(i64 row, const Point<Plan>& first, i64 key, i64 count) const {
+  TILE_INLINE void Multiply(i64 row, const Point<Plan>& first, i64 key, i64 count) const {
     Line<Number> parts[kGroup][kLanes];
 #pragma nounroll
     for (int lane = 0; lane < kLanes; ++lane) {
@@ -82,7 +85,7 @@ class FewRows {
       for (i64 line = 0; line < depth_.count(); ++line) {
         const Point<Plan> at = depth_.At(start, line);
         const auto lanes = depth_.LanesAt(at);
-        const Line<Number> keys = Select(lanes, plan_.Keys(at, lanes), Line<Number>{});
+        const Line<Number> keys = Select(lanes, plan_.Keys(Dot(), at, lanes), Line<Number>{});
         TILE_UNROLL
         for (int r = 0; r < kGroup; ++r)
           totals[r] = Plus(totals[r], Times(ReadLine(QueriesOf(row + r, line)), keys));
@@ -135,13 +138,13 @@ class FewRows {
 
   Plan& plan_;
   const WeightedSums<Plan>& sums_;
-  Numbering<Plan, Plan::kDepth, kLanes> depth_;
+  Numbering<Plan, Dot::kDepth, kLanes> depth_;
   Number* scores_;  // [row][key], for one group of rows.
 };
 
 template <typename Plan>
 TILE_INLINE void Attend(Plan& plan, const Step& step) {
-  AttendWith<FewRows<Plan>>(plan, step);
+  TakePairs<FewRows<Plan>, WeightedSums<Plan>>(plan, step);
 }
 
 }  // namespace tilepool::tile

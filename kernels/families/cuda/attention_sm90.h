@@ -1,8 +1,8 @@
-// The attention family's main loop for the wgmma leaf. The last four warps of a cube only fill
+// Attention's main loop for the wgmma leaf. The last four warps of a cube only fill
 // stages. The planes find one step's weights while the tensor cores multiply the last one's by its
 // values, so keys and values each have a ring of their own.
 //
-// Its plan has what attention.h lists, and:
+// Its plan has what pairwise.h lists, with one dot product and a softmax, and:
 //
 //   kMergeThreads      how many of its threads multiply
 //   kBarriersOffset    in shared memory, which has the stages, the drains' room, then the barriers
@@ -76,7 +76,7 @@ class Channel {
   static constexpr bool kCopies = Operand::kDelivery == Delivery::kAsync;
 
   [[nodiscard]] TILE_INLINE u32 Address() const {
-    return AttentionStages<Plan>::Of(Operand(), ring_.stage());
+    return PairwiseStages<Plan>::Of(Operand(), ring_.stage());
   }
 
   Ring<kStages> ring_;
@@ -112,12 +112,12 @@ TILE_INLINE void FillSteps(Plan& plan, const Launch<Plan, false>& launch,
 template <typename Plan>
 TILE_INLINE void Attend(Plan& plan, const Block<Plan>& block, const Walk<Plan>& walk,
                         Channels<Plan>& channels, WeightedSums<Plan>& sums) {
-  using Memory = AttentionStages<Plan>;
+  using Memory = PairwiseStages<Plan>;
   Scores<Plan> scores(plan, block, walk);
   PackedWeights<Plan> weights;
   auto step = walk.steps();
   const auto start_scores = [&]() TILE_LAMBDA {
-    scores.StartAfresh(Memory::ForScores(channels.keys.Receive()));
+    scores.StartAfresh(scores.OperandsIn(channels.keys.Receive()));
   };
   const auto weigh = [&]() TILE_LAMBDA {
     channels.keys.Release();
@@ -159,7 +159,7 @@ TILE_INLINE void Attend(Plan& plan, const Block<Plan>& block, const Walk<Plan>& 
 }
 
 template <typename Plan>
-TILE_INLINE void Attention(Plan& plan, const Launch<Plan, false>& launch) {
+TILE_INLINE void Pairwise(Plan& plan, const Launch<Plan, false>& launch) {
   PrefetchMaps(launch);
   Channels<Plan> channels;
   if (Uniform(threadIdx.x) >= Plan::kMergeThreads) {
@@ -171,7 +171,7 @@ TILE_INLINE void Attention(Plan& plan, const Launch<Plan, false>& launch) {
   if constexpr (Plan::kPlaneRegisters > 0)
     asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Plan::kPlaneRegisters));
   launch.cube.ForEachBlock([&](const Block<Plan>& block) TILE_LAMBDA {
-    constexpr u32 kRoom = AttentionStages<Plan>::kBytes;
+    constexpr u32 kRoom = PairwiseStages<Plan>::kBytes;
     WeightedSums<Plan> sums;
     Resume(block, launch.slice, sums);
     const Walk<Plan> walk(plan, launch.cube, block);

@@ -37,6 +37,15 @@ struct FmaLeaf {
   }
 };
 
+// Sums of squared differences, or else of absolute ones.
+template <typename T, bool kSquares>
+struct DistanceLeaf : FmaLeaf<Sum<T>> {
+  TILE_INLINE static Line<T> Multiply(Line<T> totals, Line<T> row, Line<T> columns) {
+    const Line<T> difference = columns - row;
+    return Plus(totals, kSquares ? Times(difference, difference) : Abs(difference));
+  }
+};
+
 // The dot instructions are inline assembly, since immintrin.h would double the compile time.
 
 #ifdef __AVX512BF16__

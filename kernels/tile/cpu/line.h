@@ -136,6 +136,14 @@ TILE_INLINE V EachLane(auto function, V first, Others... others) {
   }
 }
 
+// In each group of twice `kHalf` lanes, the last lane of its first half.
+template <int kHalf, typename T>
+TILE_INLINE Line<T> EndOfFirstHalf(Line<T> line) {
+  return [&]<int... kLane>(Sequence<int, kLane...>) TILE_LAMBDA {
+    return __builtin_shufflevector(line, line, ((kLane & -(2 * kHalf)) + kHalf - 1)...);
+  }(LaneNumbers());
+}
+
 // Each lane swapped with the one whose number differs in the bit `kDistance`.
 template <int kDistance, typename T>
 TILE_INLINE Line<T> Exchange(Line<T> line) {

@@ -41,6 +41,10 @@ TILE_INLINE V Ceil(V x) {
 }
 
 template <typename V>
+TILE_INLINE V Trunc(V x) {
+  return __builtin_elementwise_trunc(x);
+}
+template <typename V>
 TILE_INLINE V Round(V x) {
   return __builtin_elementwise_rint(x);
 }

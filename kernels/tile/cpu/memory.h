@@ -141,12 +141,17 @@ TILE_INLINE Line<T> GatherLine(const T* base, Line<Position> positions, Mask lan
   }
 }
 
+// A bit for each lane that takes part.
+TILE_INLINE u32 BitsOf(auto lanes) {
+  const Mask mask = MaskOf(lanes);
+  u32 bits = 0;
+  __builtin_memcpy(&bits, &mask, sizeof(mask));
+  return bits & ((1U << kLanes) - 1);
+}
+
 // Calls `visit(lane)` for the lanes that take part, in order.
 TILE_INLINE void ForEachLane(auto lanes, auto visit) {
-  const Line<u8> taking_part = Convert<u8>(Select(lanes, Splat<i32>(1), Splat<i32>(0)));
-  for (int lane = 0; lane < kLanes; ++lane) {
-    if (taking_part[lane] != 0) visit(lane);
-  }
+  for (u32 bits = BitsOf(lanes); bits != 0; bits &= bits - 1) visit(__builtin_ctz(bits));
 }
 
 // Returns what was there before.
@@ -160,8 +165,10 @@ template <typename T>
 TILE_INLINE void UpdateAtomically(T* place, auto change) {
   T seen;
   __atomic_load(place, &seen, __ATOMIC_RELAXED);
-  for (T wanted = change(seen); !__atomic_compare_exchange(place, &seen, &wanted, true,
-                                                           __ATOMIC_RELAXED, __ATOMIC_RELAXED);) {
+  T wanted = change(seen);
+  while (
+      __builtin_memcmp(&wanted, &seen, sizeof(T)) != 0 &&
+      !__atomic_compare_exchange(place, &seen, &wanted, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
     wanted = change(seen);
   }
 }

@@ -1,24 +1,22 @@
-// The accumulator of an attention kernel: sums of values under a softmax whose keys are still
-// coming.
+// The accumulator of a pairwise kernel that has values: their sums, under weights whose keys are
+// still coming.
 //
-// Each row has the greatest score so far, its **top**. Its weights are exponentials of scores less
-// that, so when the top rises, the row's sums are scaled down to match. The plan has:
+// Under a softmax each row has the greatest score so far, its **top**. Its weights are exponentials
+// of scores less that, so when the top rises, the row's sums are scaled down to match. The plan has
+// what paired_rows.h lists, and:
 //
-//   Number                   f32 or f64
 //   Leaf                     from leaves.h
-//   kRows, kColumns          the result axes that keys and values lack, and those of values alone
-//   kRowUnit                 how many rows share a line of scores: kLanes or 1
-//   kGroup                   how many rows are taken at a time
+//   kColumns                 the result axes of the values alone
 //   kBlockRows, kBlockLines  the register block of weights times values
-//   kBoundedAxis             -1, or an axis on which no key outside Bounds(at) is kept
-//   kEmptyRowIsNan           whether a row with no weight is NaN, and not 0
+//   kSoftmax                 whether the weights are a softmax of the scores, or else the scores
+//   kEmptyRowIsNan           whether a softmax with no weight is NaN, and not 0
 
 #ifndef KERNELS_TILE_CPU_WEIGHTED_SUMS_H_
 #define KERNELS_TILE_CPU_WEIGHTED_SUMS_H_
 
 #include "kernels/tile/cpu/leaves.h"
 #include "kernels/tile/cpu/loops.h"
-#include "kernels/tile/cpu/numbering.h"
+#include "kernels/tile/cpu/paired_rows.h"
 #include "kernels/tile/functions.h"
 #include "kernels/tile/monoids.h"
 
@@ -51,37 +49,19 @@ TILE_INLINE V Weight(V x) {
   }
 }
 
-// Adds `row(r, i)` times `line(i, l)` to `totals[r][l]`, for each word i below `depth`.
-template <typename Leaf, typename T, int kRows, int kLines>
-TILE_INLINE void AddProducts(Line<T> (&totals)[kRows][kLines], i64 depth, auto row, auto line) {
-#pragma unroll 2
-  for (i64 i = 0; i < depth; ++i) {
-    Line<T> lines[kLines];
-    TILE_UNROLL
-    for (int l = 0; l < kLines; ++l) lines[l] = line(i, l);
-    TILE_UNROLL
-    for (int n = 0; n < kRows * kLines; ++n) {
-      Line<T>& total = totals[n / kLines][n % kLines];
-      total = Leaf::Multiply(total, Splat<T>(row(n / kLines, i)), lines[n % kLines]);
-    }
-  }
-}
-
-// Rows are padded to whole groups, and columns to whole register blocks.
+// Columns are padded to whole register blocks.
 template <typename Plan>
-class WeightedSums {
+class WeightedSums : public PairedRows<Plan> {
  public:
   using Number = Plan::Number;
+  using PairedRows<Plan>::height;
 
-  TILE_INLINE WeightedSums(void* accumulator, const Box<Plan>& box)
-      : rows(box),
+  TILE_INLINE WeightedSums(const Step& step, const Box<Plan>& box)
+      : PairedRows<Plan>(box),
         columns(box),
-        corner_(CornerOf<Plan>(box)),
-        height_(Pieces(rows.count() * Plan::kRowUnit, Plan::kGroup) * Plan::kGroup),
         lines_(Pieces(columns.count(), Plan::kBlockLines) * Plan::kBlockLines),
-        accumulator_(static_cast<Number*>(accumulator)) {}
+        accumulator_(static_cast<Number*>(step.accumulator)) {}
 
-  [[nodiscard]] TILE_INLINE i64 height() const { return height_; }
   [[nodiscard]] TILE_INLINE i64 lines() const { return lines_; }
 
   [[nodiscard]] TILE_INLINE Number* tops() const { return accumulator_; }
@@ -92,32 +72,10 @@ class WeightedSums {
     return accumulator_ + (2 * Padded()) + (row * lines_ * kLanes);
   }
   // What follows the sums is the main loop's.
-  [[nodiscard]] TILE_INLINE Number* queries() const { return sums(height_); }
-
-  // The point of a row. One that is only padding repeats a real one.
-  [[nodiscard]] TILE_INLINE Point<Plan> RowAt(i64 row) const {
-    Point<Plan> at = rows.At(corner_, row / Plan::kRowUnit);
-    if constexpr (Plan::kRowUnit > 1)
-      at[Plan::kRows.Last()] += Least(row % Plan::kRowUnit, rows.SizeAt(at) - 1);
-    return at;
-  }
-
-  // The part of `keys` in which the rows [first, first + count) may keep any.
-  [[nodiscard]] TILE_INLINE Span Clip(Plan& plan, i64 first, i64 count, Span keys) const {
-    if constexpr (Plan::kBoundedAxis >= 0) {
-      Span kept = {.begin = keys.end, .end = keys.begin};
-      for (i64 row = first; row < first + count; ++row) {
-        const Span bounds = plan.Bounds(RowAt(row));
-        if (bounds.begin >= bounds.end) continue;
-        kept = {.begin = Least(kept.begin, bounds.begin), .end = Greatest(kept.end, bounds.end)};
-      }
-      keys = {.begin = Greatest(kept.begin, keys.begin), .end = Least(kept.end, keys.end)};
-    }
-    return keys;
-  }
+  [[nodiscard]] TILE_INLINE Number* queries() const { return sums(height()); }
 
   TILE_INLINE void Clear() const {
-    for (i64 row = 0; row < height_; row += kLanes)
+    for (i64 row = 0; row < height(); row += kLanes)
       WriteLine(tops() + row, Splat<Number>(-kInfinity));
     __builtin_memset(weights(), 0, (queries() - weights()) * sizeof(Number));
   }
@@ -133,7 +91,8 @@ class WeightedSums {
     TILE_UNROLL
     for (int n = 0; n < Plan::kBlockRows * kLines; ++n) {
       Number* place = sums(row + (n / kLines)) + ((line + (n % kLines)) * kLanes);
-      const Line<Number> earlier = Times(ReadLine(place), Splat<Number>(scales[n / kLines]));
+      Line<Number> earlier = ReadLine(place);
+      if constexpr (Plan::kSoftmax) earlier = Times(earlier, Splat<Number>(scales[n / kLines]));
       WriteLine(place, Plus(earlier, totals[n / kLines][n % kLines]));
     }
   }
@@ -142,10 +101,10 @@ class WeightedSums {
   TILE_INLINE void Merge(const Step& step) const {
     for (i64 partial = 1; partial <= step.partials; ++partial) {
       const i64 apart = partial * step.partial_bytes / static_cast<i64>(sizeof(Number));
-      for (i64 row = 0; row < height_; ++row) {
+      for (i64 row = 0; row < height(); ++row) {
         const Number top = Higher(tops()[row], tops()[row + apart]);
-        const Number mine = Weight(tops()[row] - ShiftOf(top));
-        const Number theirs = Weight(tops()[row + apart] - ShiftOf(top));
+        const Number mine = Plan::kSoftmax ? Weight(tops()[row] - ShiftOf(top)) : 1;
+        const Number theirs = Plan::kSoftmax ? Weight(tops()[row + apart] - ShiftOf(top)) : 1;
         tops()[row] = top;
         weights()[row] = (weights()[row] * mine) + (weights()[row + apart] * theirs);
         for (Number* at = sums(row); at < sums(row + 1); at += kLanes)
@@ -156,57 +115,25 @@ class WeightedSums {
 
   // Passes the means through the epilogue, and stores the results.
   TILE_INLINE void Drain(Plan& plan) const {
-    for (i64 piece = 0; piece < rows.count(); ++piece) {
-      const i64 first = piece * Plan::kRowUnit;
-      for (i64 row = first, end = first + rows.SizeAt(RowAt(first)); row < end; ++row) {
-        const Number share = weights()[row] == 0 && !Plan::kEmptyRowIsNan ? 1 : 1 / weights()[row];
-        const Point<Plan> start = RowAt(row);
-        for (i64 line = 0; line < columns.count(); ++line) {
-          const Point<Plan> at = columns.At(start, line);
-          plan.Write(at, columns.LanesAt(at), ReadLine(sums(row) + (line * kLanes)) * share);
-        }
-      }
-    }
-  }
-
-  Numbering<Plan, Plan::kRows, Plan::kRowUnit> rows;
-  Numbering<Plan, Plan::kColumns, kLanes> columns;
-
- private:
-  [[nodiscard]] TILE_INLINE i64 Padded() const { return Pieces(height_, kLanes) * kLanes; }
-
-  Point<Plan> corner_;
-  i64 height_;
-  i64 lines_;
-  Number* accumulator_;
-};
-
-// One step of either main loop. `Loop` stages the queries once for each accumulator, and adds runs
-// of keys.
-template <typename Loop, typename Plan>
-TILE_INLINE void AttendWith(Plan& plan, const Step& step) {
-  constexpr int kAxis = Plan::kKeys.Last();
-  const Box<Plan> box = BoxOf<Plan>(step.box);
-  const WeightedSums<Plan> sums(step.accumulator, box);
-  if (step.merges) {
-    sums.Merge(step);
-  } else {
-    const Loop loop(plan, box, sums, static_cast<Plan::Number*>(step.scratch));
-    if (step.first) {
-      sums.Clear();
-      loop.StageQueries();
-    }
-    const Span keys = sums.Clip(plan, 0, sums.height(), box[kAxis]);
-    ForEachPoint<Plan::kKeys.Outer()>(box, CornerOf<Plan>(box), [&](auto at) TILE_LAMBDA {
-      for (at[kAxis] = keys.begin; at[kAxis] < keys.end;) {
-        const i64 count = Least(keys.end - at[kAxis], Plan::kRun);
-        loop.AddRun(at, count, keys.end);
-        at[kAxis] += count;
+    this->ForEachRow([&](i64 row) TILE_LAMBDA {
+      const bool is_empty = weights()[row] == 0 && !Plan::kEmptyRowIsNan;
+      const Number share = !Plan::kSoftmax || is_empty ? 1 : 1 / weights()[row];
+      const Point<Plan> start = this->RowAt(row);
+      for (i64 line = 0; line < columns.count(); ++line) {
+        const Point<Plan> at = columns.At(start, line);
+        plan.Write(at, columns.LanesAt(at), ReadLine(sums(row) + (line * kLanes)) * share);
       }
     });
   }
-  if (step.last) sums.Drain(plan);
-}
+
+  Numbering<Plan, Plan::kColumns, kLanes> columns;
+
+ private:
+  [[nodiscard]] TILE_INLINE i64 Padded() const { return Pieces(height(), kLanes) * kLanes; }
+
+  i64 lines_;
+  Number* accumulator_;
+};
 
 }  // namespace tilepool::tile
 

@@ -37,7 +37,7 @@ class Cube {
 
   // Calls `visit(block)`, in the same way in all threads.
   TILE_INLINE void ForEachBlock(auto visit) const {
-    if constexpr (kMerges || Plan::kOneTurn) {
+    if constexpr (kHasWholeTile || Plan::kOneTurn) {
       TakeTurn(0, visit);
     } else {
       const auto end =
@@ -51,10 +51,13 @@ class Cube {
   TILE_INLINE Index Runs(auto axis) const { return grid_.Runs(axis); }
 
  private:
+  // A scan's second pass has the same shares as its first.
+  static constexpr bool kHasWholeTile = kMerges && !requires { Plan::kRevisits; };
+
   TILE_INLINE void TakeTurn(Index turn, auto visit) const {
     const Numbering<Grid<Plan>> numbering(grid_);
     Block<Plan> share{.box = grid_.Whole()};
-    if constexpr (kMerges) {
+    if constexpr (kHasWholeTile) {
       numbering.FindPartials(number_, share);
     } else if (!numbering.FindShare(number_, turn, Plan::kOneTurn, share)) {
       return;
@@ -81,7 +84,7 @@ class Cube {
   TILE_INLINE void Visit(Block<Plan> block, auto visit) const {
     const i64 steps = Cursor<Plan, Plan::kReduced>::CountOf(block.box);
     block.steps = {.end = steps};
-    if constexpr (Plan::kCarries && !kMerges) {
+    if constexpr (Plan::kCarries && !kHasWholeTile) {
       block.steps = {.begin = slice_.steps.begin, .end = Least(slice_.steps.end, steps)};
       if (block.steps.size() <= 0) return;
     }

@@ -1,5 +1,5 @@
-// The plain leaf, for any semiring. A warp's units make a grid of 4 by 8, and each keeps 4 by 4
-// sums of every chunk.
+// The plain leaf, for any semiring or distance. A warp's units make a grid of 4 by 8, and each
+// keeps 4 by 4 sums of every chunk.
 
 #ifndef KERNELS_TILE_CUDA_FMA_H_
 #define KERNELS_TILE_CUDA_FMA_H_
@@ -101,7 +101,9 @@ class FmaLeaf : public Sums<Plan, 1> {
   }
 
   TILE_INLINE static Number With(Number sum, Number a, Number b) {
-    if constexpr (kSame<typename Plan::Monoid, Sum<Number>>) {
+    if constexpr (requires { Plan::kSquares; }) {
+      return Plan::kSquares ? MultiplyAdd(a - b, a - b, sum) : sum + Abs(a - b);
+    } else if constexpr (kSame<typename Plan::Monoid, Sum<Number>>) {
       return MultiplyAdd(a, b, sum);
     } else {
       return Plan::Monoid::Combine(sum, Plus(a, b));

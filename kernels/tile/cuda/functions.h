@@ -37,11 +37,28 @@ TILE_FROM_LIBRARY(Sin, sin)
 TILE_FROM_LIBRARY(Cos, cos)
 TILE_FROM_LIBRARY(Erf, erf)
 TILE_FROM_LIBRARY(Erfc, erfc)
+TILE_FROM_LIBRARY(Tan, tan)
+TILE_FROM_LIBRARY(Asin, asin)
+TILE_FROM_LIBRARY(Acos, acos)
+TILE_FROM_LIBRARY(Atan, atan)
+TILE_FROM_LIBRARY(Sinh, sinh)
+TILE_FROM_LIBRARY(Cosh, cosh)
+TILE_FROM_LIBRARY(Asinh, asinh)
+TILE_FROM_LIBRARY(Acosh, acosh)
+TILE_FROM_LIBRARY(Atanh, atanh)
+TILE_FROM_LIBRARY(Log10, log10)
+TILE_FROM_LIBRARY(Erfinv, erfinv)
+TILE_FROM_LIBRARY(Lgamma, lgamma)
+TILE_FROM_LIBRARY(Trunc, trunc)
 TILE_FROM_LIBRARY(Sqrt, sqrt)
 TILE_FROM_LIBRARY(Rsqrt, rsqrt)
 TILE_FROM_LIBRARY(Floor, floor)
 TILE_FROM_LIBRARY(Ceil, ceil)
 
+TILE_INLINE f32 Atan2(f32 y, f32 x) { return atan2f(y, x); }
+TILE_INLINE f64 Atan2(f64 y, f64 x) { return atan2(y, x); }
+TILE_INLINE f32 Hypot(f32 x, f32 y) { return hypotf(x, y); }
+TILE_INLINE f64 Hypot(f64 x, f64 y) { return hypot(x, y); }
 TILE_INLINE f32 Power(f32 base, f32 exponent) { return powf(base, exponent); }
 TILE_INLINE f64 Power(f64 base, f64 exponent) { return pow(base, exponent); }
 
@@ -58,6 +75,9 @@ TILE_FOR_LINES(Abs)
 TILE_FOR_LINES(Round)
 TILE_FOR_LINES(Gelu)
 TILE_FOR_LINES(Sinc)
+TILE_FOR_TWO_LINES(Atan2)
+TILE_FOR_TWO_LINES(Hypot)
+TILE_FOR_TWO_LINES(CopySign)
 TILE_FOR_TWO_LINES(Power)
 TILE_FOR_TWO_LINES(Minimum)
 TILE_FOR_TWO_LINES(Maximum)

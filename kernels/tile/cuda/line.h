@@ -165,6 +165,12 @@ TILE_INLINE V Select(auto lanes, V yes, V no) {
   }
 }
 
+// In each group of twice `kHalf` lanes, the last lane of its first half.
+template <int kHalf, typename T>
+TILE_INLINE Line<T> EndOfFirstHalf(Line<T> line) {
+  return LineOf([&](int lane) TILE_LAMBDA { return line[(lane & -(2 * kHalf)) + kHalf - 1]; });
+}
+
 // Each lane swapped with the one whose number differs in the bit `kDistance`.
 template <int kDistance, typename T>
 TILE_INLINE Line<T> Exchange(Line<T> line) {

@@ -153,6 +153,8 @@ TILE_INLINE Line<T> GatherLine(const T* base, Line<Position> positions, Mask lan
   return line;
 }
 
+using AtomicWide = unsigned long long;  // NOLINT(google-runtime-int): CUDA's atomics take this.
+
 // Returns what was there before.
 template <typename T>
 TILE_INLINE T AddAtomically(T* place, T addend) {
@@ -161,25 +163,38 @@ TILE_INLINE T AddAtomically(T* place, T addend) {
   } else if constexpr (sizeof(T) == 4) {
     return atomicAdd(reinterpret_cast<u32*>(place), static_cast<u32>(addend));
   } else {
-    using Wide = unsigned long long;  // NOLINT(google-runtime-int): CUDA's name for it.
-    return atomicAdd(reinterpret_cast<Wide*>(place), static_cast<Wide>(addend));
+    return atomicAdd(reinterpret_cast<AtomicWide*>(place), static_cast<AtomicWide>(addend));
   }
 }
 
-// Replaces `*place`, of 8 or 16 bits, by `change` of it, whatever other threads do to it meanwhile.
-// It is changed through the word that holds it, which every allocation has whole.
+// Replaces `*word` by `change` of it, whatever other threads do to it meanwhile.
+template <typename Word>
+TILE_INLINE void UpdateWord(Word* word, auto change) {
+  Word seen = *static_cast<volatile Word*>(word);
+  for (Word expected = ~seen; seen != expected;) {
+    expected = seen;
+    if (const Word wanted = change(seen); wanted != seen) seen = atomicCAS(word, expected, wanted);
+  }
+}
+
+// The same for any number. A short one is changed through the word that holds it, which every
+// allocation has whole.
 template <typename T>
 TILE_INLINE void UpdateAtomically(T* place, auto change) {
-  const u32 byte = reinterpret_cast<u64>(place) % 4;
-  auto* word = reinterpret_cast<u32*>(reinterpret_cast<u8*>(place) - byte);
-  const u32 others = ~((~0U >> (32 - (8 * sizeof(T)))) << (8 * byte));
-  u32 seen = *static_cast<volatile u32*>(word);
-  for (u32 expected = ~seen; seen != expected;) {
-    expected = seen;
-    const u32 moved = expected >> (8 * byte);
-    u32 field = 0;
-    SetField<T>(&field, 0, change(FieldOf<T>(&moved, 0)));
-    seen = atomicCAS(word, expected, (expected & others) | (field << (8 * byte)));
+  if constexpr (sizeof(T) == 8) {
+    UpdateWord(reinterpret_cast<AtomicWide*>(place), [&](AtomicWide old) TILE_LAMBDA {
+      return BitCast<AtomicWide>(change(BitCast<T>(old)));
+    });
+  } else {
+    const u32 byte = reinterpret_cast<u64>(place) % 4;
+    const u32 others = ~((~0U >> (32 - (8 * sizeof(T)))) << (8 * byte));
+    UpdateWord(reinterpret_cast<u32*>(reinterpret_cast<u8*>(place) - byte),
+               [&](u32 old) TILE_LAMBDA {
+                 const u32 moved = old >> (8 * byte);
+                 u32 field = 0;
+                 SetField<T>(&field, 0, change(FieldOf<T>(&moved, 0)));
+                 return (old & others) | (field << (8 * byte));
+               });
   }
 }
 

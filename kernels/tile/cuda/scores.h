@@ -1,10 +1,12 @@
-// Attention's first product, and the scores that it comes to. They stay in the registers that the
+// A pairwise kernel's dots, and the scores that they come to. They stay in the registers that the
 // leaf has them in. The plan has:
 //
-//   Queries, Keys   the operands, as stage.h and fill.h describe them
-//   ScoreLeaf       the leaf for Scoring<Plan>
-//   Score           the score at a point, given the product there
-//   Keeps           whether a point is kept
+//   Number          f32 or f64
+//   Queries, Keys   the first dot's operands, as stage.h and fill.h describe them
+//   ScoreLeaf       the leaf for that dot's Scoring or Distancing
+//   OtherQueries, OtherKeys, OtherLeaf   the same for a second dot, if there is one
+//   Score           the score at a point, given the dots there
+//   Keeps           whether a point is kept. If the kernel has no values, it too is given the dots
 //   kKeepsSpans     whether a row that keeps two keys keeps all between them on the bounded axis,
 //                   whatever the other key axes are. With no such axis, it keeps every key
 
@@ -13,24 +15,93 @@
 
 #include "kernels/tile/cuda/stage.h"
 #include "kernels/tile/cuda/walk.h"
+#include "kernels/tile/monoids.h"
 
 namespace tilepool::tile {
 
-// The plan, as the first product's leaf sees it.
-template <typename Plan>
+// The plan, as a dot's leaf sees it.
+template <typename Plan, typename Queries, typename Keys>
 struct Scoring : Plan {
-  using Rows = Plan::Queries;
-  using Columns = Plan::Keys;
-
+  using Monoid = Sum<typename Plan::Number>;
+  using Rows = Queries;
+  using Columns = Keys;
   static constexpr int kPlaneColumns = Plan::kPlaneDepth;
   static constexpr int kPlaneDepth = Stage<Plan, Rows>::kDepth;
+};
+
+// The same for a sum of squared differences, or else of absolute ones.
+template <typename Plan, typename Queries, typename Keys, bool kSquared>
+struct Distancing : Scoring<Plan, Queries, Keys> {
+  static constexpr bool kSquares = kSquared;
+};
+
+template <typename Plan>
+concept HasTwoDots = requires { typename Plan::OtherLeaf; };
+template <typename Plan>
+concept HasValues = requires { typename Plan::Values; };
+
+// Where the stages are: the queries', then `kStages` of keys and values.
+template <typename Plan>
+class PairwiseStages {
+  template <typename Operand>
+  static constexpr u32 kRoom = Stage<Plan, Operand>::kRoom;
+
+  static constexpr u32 RoomOfQueries() {
+    if constexpr (HasTwoDots<Plan>)
+      return kRoom<typename Plan::Queries> + kRoom<typename Plan::OtherQueries>;
+    return kRoom<typename Plan::Queries>;
+  }
+  static constexpr u32 RoomOfKeys() {
+    if constexpr (HasTwoDots<Plan>)
+      return kRoom<typename Plan::Keys> + kRoom<typename Plan::OtherKeys>;
+    return kRoom<typename Plan::Keys>;
+  }
+  static constexpr u32 RoomOfStep() {
+    if constexpr (HasValues<Plan>) return RoomOfKeys() + kRoom<typename Plan::Values>;
+    return RoomOfKeys();
+  }
+
+ public:
+  static constexpr u32 kBytes = RoomOfQueries() + (Plan::kStages * RoomOfStep());
+
+  template <typename Operand>
+  TILE_INLINE static u32 Of(Operand, u32 number) {
+    const u32 step = SharedMemory() + RoomOfQueries() + (number * RoomOfStep());
+    if constexpr (kSame<Operand, typename Plan::Queries>) {
+      return SharedMemory();
+    } else if constexpr (kSame<Operand, typename Plan::Keys>) {
+      return step;
+    } else if constexpr (requires { requires kSame<Operand, typename Plan::OtherQueries>; }) {
+      return SharedMemory() + kRoom<typename Plan::Queries>;
+    } else if constexpr (requires { requires kSame<Operand, typename Plan::OtherKeys>; }) {
+      return step + kRoom<typename Plan::Keys>;
+    } else {
+      return step + RoomOfKeys();
+    }
+  }
+};
+
+template <typename Plan>
+struct OtherDot {
+  TILE_INLINE void Take(u32 /*stage*/) {}
+  TILE_INLINE static Plan::Number At(int /*index*/) { return 0; }
+};
+
+template <HasTwoDots Plan>
+struct OtherDot<Plan> : Plan::OtherLeaf {
+  TILE_INLINE void Take(u32 stage) {
+    this->Clear();
+    this->Multiply({.rows = PairwiseStages<Plan>::Of(typename Plan::OtherQueries(), 0),
+                    .columns = PairwiseStages<Plan>::Of(typename Plan::OtherKeys(), stage)});
+  }
+  [[nodiscard]] TILE_INLINE Plan::Number At(int index) const { return this->sums[index]; }
 };
 
 template <typename Plan>
 class Scores : public Plan::ScoreLeaf {
  public:
   using Leaf = Plan::ScoreLeaf;
-  using Number = Plan::Monoid::Number;
+  using Number = Plan::Number;
 
   // A whole warp makes it.
   TILE_INLINE Scores(Plan& plan, const Block<Plan>& block, const Walk<Plan>& walk)
@@ -40,13 +111,36 @@ class Scores : public Plan::ScoreLeaf {
 
   TILE_INLINE Number& At(int row, int key) { return this->sums[Leaf::IndexOf(row, key)]; }
 
-  // Turns the products of the step at `step` into scores, with minus infinity where none is kept.
-  TILE_INLINE void Evaluate(Plan& plan, const Point<Plan>& step) {
-    ForEach(step, [&](Number& score, const Point<Plan>& at, bool)
-                      TILE_LAMBDA { score = plan.Score(at, score); });
+  // The first dot's operands in a stage.
+  TILE_INLINE static typename Leaf::Operands OperandsIn(u32 stage) {
+    return {.rows = SharedMemory(),
+            .columns = PairwiseStages<Plan>::Of(typename Plan::Keys(), stage)};
+  }
+
+  // Finds the dots, with a leaf that does not run by itself.
+  TILE_INLINE void Take(u32 stage) {
+    this->Clear();
+    this->Multiply(OperandsIn(stage));
+    other_.Take(stage);
+  }
+
+  // Turns the dots of the step at `step` into scores, with `masked` where none is kept.
+  TILE_INLINE void Evaluate(Plan& plan, const Point<Plan>& step, Number masked = -kInfinity) {
+    ForEach(step, [&](int, int index, const Point<Plan>& at, bool) TILE_LAMBDA {
+      this->sums[index] = plan.Score(at, this->sums[index], other_.At(index));
+    });
     if (KeepsAll(step)) return;
-    ForEach(step, [&](Number& score, const Point<Plan>& at, bool inside) TILE_LAMBDA {
-      score = (inside & plan.Keeps(at)) ? score : Number(-kInfinity);
+    ForEach(step, [&](int, int index, const Point<Plan>& at, bool inside) TILE_LAMBDA {
+      this->sums[index] = (inside & plan.Keeps(at)) ? this->sums[index] : masked;
+    });
+  }
+
+  // Calls `visit(row, at, dot, other_dot, kept)` for each of this thread's pairs. Those of a row
+  // come in the order of their keys.
+  TILE_INLINE void ForEachPair(Plan& plan, const Point<Plan>& step, auto visit) {
+    ForEach(step, [&](int row, int index, const Point<Plan>& at, bool inside) TILE_LAMBDA {
+      const Number dot = this->sums[index];
+      visit(row, at, dot, other_.At(index), inside & plan.Keeps(at, dot, other_.At(index)));
     });
   }
 
@@ -66,7 +160,8 @@ class Scores : public Plan::ScoreLeaf {
       const Point<Plan> clamped = Clamped<Plan, Plan::kReduced>(at, step, end_);
       TILE_UNROLL
       for (int row = 0; row < Leaf::kTall; ++row)
-        visit(At(row, key), RowAt(clamped, row), IsInside<Plan, Plan::kReduced>(at, end_));
+        visit(row, Leaf::IndexOf(row, key), RowAt(clamped, row),
+              IsInside<Plan, Plan::kReduced>(at, end_));
     }
   }
 
@@ -97,6 +192,7 @@ class Scores : public Plan::ScoreLeaf {
     return all;
   }
 
+  OtherDot<Plan> other_;
   Point<Plan> end_;
   Reach sure_ = {};
 };

@@ -59,6 +59,7 @@ class Sums {
  public:
   using Monoid = Plan::Monoid;
   using Number = Monoid::Number;
+  using Operands = Stages<Plan>;
 
   static constexpr int kRows = Plan::kPlaneRows / kWarpsPerPlane;  // That a warp has.
   static constexpr int kColumns = Plan::kPlaneColumns;

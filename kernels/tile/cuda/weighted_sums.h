@@ -1,7 +1,7 @@
-// Attention's second product: an online softmax of the scores, times the values. Sums are kept
-// relative to the greatest score that their row has had, and decay when it has a greater one. The
-// plan is that of a contraction whose Rows are the weights and whose Columns are the values, and
-// has:
+// A pairwise kernel's last product: an online softmax of the scores, times the values. Sums are
+// kept relative to the greatest score that their row has had, and decay when it has a greater one.
+// The plan is that of a contraction whose Rows are the weights and whose Columns are the values,
+// and has:
 //
 //   kScoresInBits   whether a weight is 2 to its score, and not e
 //   kEmptyRowIsNan  whether a row with no weight is NaN, and not 0
@@ -119,6 +119,14 @@ class WeightedSums : public Plan::Leaf {
   Row rows_[Leaf::kTall];
 };
 
+// The same where the scores are the weights as they are.
+template <typename Plan>
+struct PlainSums : Plan::Leaf {
+  TILE_INLINE void Finish(Plan& plan, const Block<Plan>& block, u32 chunks) {
+    Drain(plan, block, *this, chunks);
+  }
+};
+
 // A step's weights, rounded for tensor cores. Their first product leaves each where their second
 // wants it, so none leaves its thread.
 template <typename Plan>
@@ -136,34 +144,11 @@ struct PackedWeights {
   u32 words[Scores<Plan>::kCount / 2];
 };
 
-// Where attention's stages are. Keys and values have `kStages` each.
+// The second pass of a split, for any leaf and any sums. A softmax's merge by log-sum-exp.
 template <typename Plan>
-class AttentionStages {
-  static constexpr u32 kKeysOffset = Stage<Plan, typename Plan::Queries>::kRoom;
-  static constexpr u32 kKeysRoom = Stage<Plan, typename Plan::Keys>::kRoom;
-  static constexpr u32 kStepRoom = kKeysRoom + Stage<Plan, typename Plan::Values>::kRoom;
-
- public:
-  static constexpr u32 kBytes = kKeysOffset + (Plan::kStages * kStepRoom);
-
-  TILE_INLINE static u32 Of(Plan::Queries, u32) { return SharedMemory(); }
-  TILE_INLINE static u32 Of(Plan::Keys, u32 number) {
-    return SharedMemory() + kKeysOffset + (number * kStepRoom);
-  }
-  TILE_INLINE static u32 Of(Plan::Values, u32 number) {
-    return Of(typename Plan::Keys(), number) + kKeysRoom;
-  }
-
-  TILE_INLINE static Stages<Scoring<Plan>> ForScores(u32 number) {
-    return {.rows = SharedMemory(), .columns = Of(typename Plan::Keys(), number)};
-  }
-};
-
-// The second pass of a split, for any leaf. It merges by log-sum-exp.
-template <typename Plan>
-TILE_INLINE void Attention(Plan& plan, const Launch<Plan, true>& merge) {
-  Merge<WeightedSums<Plan>>(merge, [&](const Block<Plan>& block, auto& sums)
-                                       TILE_LAMBDA { sums.Finish(plan, block, SharedMemory()); });
+TILE_INLINE void Pairwise(Plan& plan, const Launch<Plan, true>& merge) {
+  Merge<typename Plan::Sums>(merge, [&](const Block<Plan>& block, auto& sums)
+                                        TILE_LAMBDA { sums.Finish(plan, block, SharedMemory()); });
 }
 
 }  // namespace tilepool::tile

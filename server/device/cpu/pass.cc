@@ -94,7 +94,7 @@ bool Pass::Work(Seat& seat, Clock::time_point deadline, bool reports) {
     seat.points += PointsIn(box);
     JoinChain(steps_.chain, tiling_, box);
     step.box = box.data();
-    if (step.merges) {
+    if (shares_.has_whole_tiles()) {
       MergeInGroups(step);
     } else if (steps_.stretch > 0) {
       AddToStretch(seat, place, step);
@@ -229,16 +229,20 @@ tile::Step Pass::StepAt(const Seat& seat, const Place& place) const {
   const int64_t partial_bytes = steps_.scratch.partial_bytes;
   const int64_t spare_bytes =
       steps_.spare_accumulators * steps_.accumulators * steps_.accumulator_bytes;
-  std::byte* accumulators = partial_bytes > 0 ? partials_ + (seat.share.partial * partial_bytes)
-                                              : seat.scratch + steps_.stage_bytes + spare_bytes;
+  const int64_t offset = place.accumulator * steps_.accumulator_bytes;
+  std::byte* partial = partials_ + (seat.share.partial * partial_bytes) + offset;
+  std::byte* own = seat.scratch + steps_.stage_bytes + spare_bytes + offset;
+  const bool revisits = tiling_.revisits && shares_.merges();
   return {.streams = steps_.streams,
-          .accumulator = accumulators + (place.accumulator * steps_.accumulator_bytes),
+          .accumulator = partial_bytes > 0 && !revisits ? partial : own,
           .accumulator_elements = steps_.accumulator_elements,
           .first = place.steps_before == 0,
+          .finishes = shares_.finishes_tiles(),
           .last = place.is_last && shares_.finishes_tiles(),
           .merges = shares_.merges(),
           .partials = seat.share.partials - 1,
           .partial_bytes = partial_bytes,
+          .earlier = revisits ? partial - ((seat.share.partials - 1) * partial_bytes) : nullptr,
           .scratch = seat.scratch};
 }
 

@@ -8,7 +8,7 @@ namespace tilepool {
 SteppedShares::SteppedShares(const Tiling& tiling, const CpuSteps& steps, bool merges)
     : Shares(tiling, merges) {
   for (const Loop& loop : steps.loops) {
-    if (!merges || loop.axis < tiling.result_rank) loops.push_back(loop);
+    if (!has_whole_tiles() || loop.axis < tiling.result_rank) loops.push_back(loop);
   }
 }
 

@@ -50,12 +50,12 @@ struct HostGrid {
 }  // namespace
 
 std::optional<Share> Shares::ShareOf(int64_t cube, int64_t turn) const {
-  if (merges_ && turn > 0) return std::nullopt;
+  if (has_whole_tiles() && turn > 0) return std::nullopt;
   const HostGrid grid{tiling_};
   const tile::Numbering numbering(grid);
   Share share;
   for (const tile::AxisCut& axis : tiling_.axes) share.box.push_back({.end = axis.size});
-  if (merges_) {
+  if (has_whole_tiles()) {
     numbering.FindPartials(cube, share);
   } else if (!numbering.FindShare(cube, turn, /*is_known=*/false, share)) {
     return std::nullopt;

@@ -18,23 +18,24 @@ using Region = absl::InlinedVector<tile::Span, 8>;
 // What one cube does of one tile.
 struct Share {
   Region box;
-  // Under a split: where this share's sums are kept or, in the second pass, the tile's first are.
+  // Under a split: where this share's sums are kept or, where a cube has the whole tile, its first.
   int64_t partial = 0;
-  int64_t partials = 1;  // In the second pass: how many there are.
+  int64_t partials = 1;  // How many the tile has up to the end of the box.
 };
 
 // The cubes of one pass of a kernel. It keeps a reference to the tiling.
 class Shares {
  public:
-  // `merges` is for the second pass, if the tiling has one. In it each tile is a cube.
+  // `merges` is for the second pass, if the tiling has one.
   Shares(const Tiling& tiling, bool merges) : tiling_(tiling), merges_(merges) {}
 
   [[nodiscard]] bool merges() const { return merges_; }
+  [[nodiscard]] bool has_whole_tiles() const { return merges_ && !tiling_.revisits; }
   // Whether the end of a share is the end of its tile.
   [[nodiscard]] bool finishes_tiles() const { return merges_ || !tiling_.merges; }
   // Leaves out cubes that have no share.
   [[nodiscard]] int64_t cubes() const {
-    return merges_ ? tiling_.counts.tiles : tiling_.counts.cubes;
+    return has_whole_tiles() ? tiling_.counts.tiles : tiling_.counts.cubes;
   }
 
   // Share number `turn` of `cube`, if it has so many.

@@ -10,7 +10,7 @@ import numpy as np
 
 from .errors import InvalidFormula
 from .statement import Statement
-from .syntax import indices_of, parse, substitute, walk
+from .syntax import indices_of, negated, parse, substitute, walk
 from .values import DTYPES
 
 
@@ -55,6 +55,8 @@ def run(
                 add = False
             case ast.AugAssign(target, ast.Add(), expression):
                 dtype, add = None, True
+            case ast.AugAssign(target, ast.Sub(), expression):
+                dtype, add, expression = None, True, negated(expand(expression))
             case _:
                 raise InvalidFormula(f"{ast.unparse(line)} is not a statement")
         expression = expand(expression)

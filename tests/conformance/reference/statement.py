@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from . import orders
 from .errors import InvalidFormula, OutOfRange
 from .operations import (
     ARITHMETIC,
@@ -18,12 +19,17 @@ from .operations import (
     COMPARISONS,
     CONSTANTS,
     FLOAT_FUNCTIONS,
+    FUNCTIONS_OF_TWO_FLOATS,
     NUMBER_FUNCTIONS,
     REDUCTIONS,
     ROUNDINGS,
+    SCANS,
+    SORTS,
+    TESTS,
+    power,
     split_mix,
 )
-from .syntax import factors_of, indices_of, is_call, operands_of, take_extents, walk
+from .syntax import factors_of, indices_of, is_call, operands_of, option, take_extents, walk
 from .values import DTYPE_NAMES, DTYPES, FLOATS, WIDE_INTEGERS, Value, convert, widen
 
 MOST_AXES = 32  # In one statement: NumPy broadcasts over no more.
@@ -131,11 +137,15 @@ class Statement:
         if self.is_axis(node):
             return {node.id}
         free = set().union(*(self.free_axes(child) for child in operands_of(node)))
-        return free - set(self.reduced_axes(node)) if is_call(node, *REDUCTIONS) else free
+        drops = is_call(node, *REDUCTIONS) or (is_call(node, *SORTS) and option(node, "at"))
+        return free - set(self.reduced_axes(node)) if drops else free
 
     def reduced_axes(self, call: ast.Call) -> list[str]:
-        named = [arg.id for arg in call.args[1:] if self.is_axis(arg)]
-        if not named or len(set(named)) != len(call.args) - 1:
+        rest = call.args[2 if is_call(call, "recurrence") else 1 :]
+        named = [arg.id for arg in rest if self.is_axis(arg)]
+        if len(named) > 1 and is_call(call, *SCANS, *SORTS):
+            raise InvalidFormula(f"{call.func.id} takes one axis")
+        if not named or len(set(named)) != len(rest):
             raise InvalidFormula(f"{call.func.id} takes an expression, then distinct axes")
         return named
 
@@ -305,7 +315,7 @@ class Statement:
                 tests = [self.compare(op, *sides[i : i + 2]) for i, op in enumerate(ops)]
                 return Value(functools.reduce(np.logical_and, tests))
             case ast.BinOp(left=left, op=ast.Div() | ast.Pow() as op, right=right):
-                function = np.divide if isinstance(op, ast.Div) else np.power
+                function = np.divide if isinstance(op, ast.Div) else power
                 return self.apply(function, [left, right], as_float=True)
             case ast.BinOp(left=left, op=op, right=right) if type(op) in ARITHMETIC:
                 return self.apply(ARITHMETIC[type(op)], [left, right])
@@ -314,6 +324,10 @@ class Statement:
                 return self.bitwise(BITWISE[type(op)], [left, right], shifts)
             case ast.Call(func=ast.Name(id=name)) if name in REDUCTIONS or name == "softmax":
                 return self.reduce(name, node)
+            case ast.Call(func=ast.Name(id=name)) if name in SCANS:
+                return self.scan(name, node)
+            case ast.Call(func=ast.Name(id=name)) if name in SORTS:
+                return self.sort(name, node)
             case ast.Call(func=ast.Name(id=name), args=args, keywords=[]):
                 return self.call(name, args)
         raise InvalidFormula(f"{ast.unparse(node)} is not part of the language")
@@ -327,6 +341,12 @@ class Statement:
                 return self.combine(FLOAT_FUNCTIONS[name], [value], as_float=True)
             case _, _ if name in NUMBER_FUNCTIONS and len(args) == NUMBER_FUNCTIONS[name][0]:
                 return self.apply(NUMBER_FUNCTIONS[name][1], args)
+            case _, [_, _] if name in FUNCTIONS_OF_TWO_FLOATS:
+                return self.apply(FUNCTIONS_OF_TWO_FLOATS[name], args, as_float=True)
+            case _, [operand] if name in TESTS:
+                return Value(TESTS[name](self.as_computed(self.evaluate(operand).number)))
+            case "popcount", [operand]:
+                return self.bitwise(lambda x: np.bitwise_count(x).astype(np.int64), args, True)
             case _, [operand] if name in DTYPES:
                 return self.cast(self.evaluate(operand), name)
             case "where", [test, first, second]:
@@ -348,9 +368,7 @@ class Statement:
 
     def kept(self, call: ast.Call) -> np.ndarray:
         """Where a reduction's terms count. A sum inherits the `where` of a softmax factor."""
-        if [keyword.arg for keyword in call.keywords] not in ([], ["where"]):
-            raise InvalidFormula(f"{call.func.id} takes no keyword but one where")
-        masks = [self.condition(keyword.value) for keyword in call.keywords]
+        masks = [self.condition(test)] if (test := option(call, "where")) else []
         if is_call(call, "sum"):
             masks += [self.kept(f) for f in factors_of(call.args[0]) if is_call(f, "softmax")]
         return functools.reduce(np.logical_and, masks, self.constant(True))
@@ -389,6 +407,65 @@ class Statement:
         position = np.where(kept & ((x == best) | (x != x)), self.integer(call.args[1]), count)
         first = np.min(position, initial=count, **over)
         return Value(np.where(first == count, -1, first), wide=value.wide)
+
+    def as_computed(self, numbers: np.ndarray) -> np.ndarray:
+        """Rounded as the statement would hold them, where that decides an order or a test."""
+        is_single = numbers.dtype.kind == "f" and not self.in_f64
+        return numbers.astype(np.float32).astype(np.float64) if is_single else numbers
+
+    def rows(self, call: ast.Call, *terms: np.ndarray) -> tuple[int, list[np.ndarray]]:
+        """Where the call's axis is, and its terms and its condition with that axis last."""
+        (axis,) = self.reduced_axes(call)
+        *arrays, _ = np.broadcast_arrays(*terms, self.kept(call), np.empty(self.shape([axis])))
+        place = self.axes.index(axis)
+        return place, [np.swapaxes(array, place, -1) for array in arrays]
+
+    def scan(self, name: str, call: ast.Call) -> Value:
+        def along(*terms: np.ndarray) -> np.ndarray:
+            place, rows = self.rows(call, *terms)
+            totals = orders.recurrence(*rows) if name == "recurrence" else orders.scan(name, *rows)
+            return np.swapaxes(totals, place, -1)
+
+        self.reduced_axes(call)
+        return self.apply(along, call.args[:-1], as_float=name == "logcumsumexp")
+
+    def sort(self, name: str, call: ast.Call) -> Value:
+        (axis,) = self.reduced_axes(call)
+        at, descending = option(call, "at"), option(call, "descending") or ast.Constant(False)
+        if at and axis in self.free_axes(at):
+            raise InvalidFormula(f"at= cannot read {axis}")
+        if not (isinstance(descending, ast.Constant) and isinstance(descending.value, bool)):
+            raise InvalidFormula("descending= takes True or False")
+        value = self.evaluate(call.args[0])
+        place, (x, kept) = self.rows(call, self.as_computed(value.number))
+        ranks = np.swapaxes(self.integer(at or call.args[1]), place, -1)
+        found = orders.pick(orders.order(x, kept, descending.value), ranks, -1)
+        if name == "argsort":
+            return Value(np.swapaxes(found, place, -1), wide=value.wide)
+        found = orders.pick(x, found, orders.limits(x)[not descending.value])
+        return Value(np.swapaxes(found, place, -1), value.floats, wide=value.wide)
+
+    def extreme_of(self, target: ast.Subscript, node: ast.expr) -> np.ufunc | None:
+        """What `y[g[i]] = maximum(y[g[i]], e)` or its like combines colliding writes with."""
+
+        def sides(part: ast.expr) -> list[ast.expr]:
+            is_same = is_call(part, node.func.id) and len(part.args) == 2
+            return [side for arg in part.args for side in sides(arg)] if is_same else [part]
+
+        def is_old(part: ast.expr) -> bool:
+            if is_call(part, "pad"):
+                part = part.args[0]
+            return (
+                isinstance(part, ast.Subscript)
+                and part.value.id == target.value.id
+                and list(map(ast.dump, indices_of(part))) == list(map(ast.dump, indices_of(target)))
+            )
+
+        if is_call(node, self.type_read(target)):
+            node = node.args[0]
+        if is_call(node, "maximum", "minimum") and any(map(is_old, sides(node))):
+            return getattr(np, node.func.id)
+        return None
 
     def value_over(self, axes: Sequence[str], expression: ast.expr) -> Value:
         if loose := self.free_axes(expression) - set(axes):
@@ -438,5 +515,9 @@ class Statement:
             total = stored.number.ravel().astype(np.longdouble if stored.is_float else np.int64)
             np.add.at(total, places, np.broadcast_to(terms, wanted.shape)[wanted])
             data = convert(total[places].astype(stored.number.dtype), stored.dtype)
+        elif extreme := self.extreme_of(target, expression):
+            best = stored.number.ravel().copy()
+            extreme.at(best, places, widen(data).number)
+            data = convert(best[places], stored.dtype)
         np.put(result, places, data)
         return result

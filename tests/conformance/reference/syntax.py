@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from .errors import InvalidFormula
-from .operations import REDUCTIONS
+from .operations import REDUCTIONS, SCANS, SORTS
 
 
 def parse(formula: str) -> list[ast.stmt]:
@@ -37,6 +37,18 @@ def is_call(node: ast.AST, *names: str) -> bool:
     return isinstance(node, ast.Call) and getattr(node.func, "id", None) in names
 
 
+def options_of(call: ast.Call) -> set[str]:
+    """The keywords of `call` that are not axes."""
+    return {"where", "at", "descending"} if is_call(call, *SORTS) else {"where"}
+
+
+def option(call: ast.Call, name: str) -> ast.expr | None:
+    given = [keyword.value for keyword in call.keywords if keyword.arg == name]
+    if len(given) > 1:
+        raise InvalidFormula(f"{name} is given twice")
+    return given[0] if given else None
+
+
 def operands_of(node: ast.AST) -> list[ast.AST]:
     """A node's children, without the name of the tensor it reads or the function it calls."""
     if isinstance(node, ast.Subscript):
@@ -57,8 +69,8 @@ def walk(node: ast.AST) -> Iterator[ast.AST]:
 def take_extents(node: ast.AST) -> Iterator[tuple[str, ast.expr]]:
     """The extents written inline, as `y[p:56]` or `sum(e, r=3)`. Bare axes take their place."""
     for part in list(walk(node)):
-        if is_call(part, *REDUCTIONS, "softmax"):
-            for keyword in [keyword for keyword in part.keywords if keyword.arg != "where"]:
+        if is_call(part, *REDUCTIONS, *SCANS, *SORTS, "softmax"):
+            for keyword in [one for one in part.keywords if one.arg not in options_of(part)]:
                 part.keywords.remove(keyword)
                 part.args.append(ast.Name(keyword.arg or ""))
                 yield part.args[-1].id, keyword.value
@@ -76,6 +88,13 @@ def factors_of(node: ast.expr) -> list[ast.expr]:
     if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult):
         return factors_of(node.left) + factors_of(node.right)
     return [node]
+
+
+def negated(node: ast.expr) -> ast.expr:
+    """The right side of `+=` that does what `-= node` does."""
+    if is_call(node, "where") and len(node.args) == 2:
+        return ast.Call(node.func, [node.args[0], negated(node.args[1])], node.keywords)
+    return ast.UnaryOp(ast.USub(), node)
 
 
 def substitute(node: ast.expr, definitions: Mapping[str, ast.expr]) -> ast.expr:

@@ -1,4 +1,4 @@
-#include "core/schedule/cuda/attention.h"
+#include "core/schedule/cuda/pairwise.h"
 
 #include <algorithm>
 #include <utility>
@@ -16,6 +16,10 @@ namespace tilepool {
 namespace {
 
 constexpr int64_t kMostDepth = 1024;
+// Of any kernel but attention. Past these, a product that stores its results is faster.
+constexpr int64_t kMostPairedDepth = 512;
+constexpr double kMostPairedColumns = 512;
+constexpr int64_t kMostPairedRanks = 128;
 constexpr int64_t kMostStages = 3;
 constexpr int64_t kLeastSplitSteps = 4;
 constexpr size_t kMostScoreNodes = 256;  // They are unrolled for each of a thread's scores.
@@ -27,9 +31,13 @@ int64_t BarrierBytesOf(int64_t stages) { return kBarrierPairBytes * ((2 * stages
 // The queries, each stage of keys and values, and what follows those in shared memory.
 int64_t SharedBytesOf(const Kernel& kernel, const GpuNest& nest, const GpuStaging& staging,
                       int64_t stages) {
-  const int64_t step = BytesOf(nest, staging.operands[1]) + BytesOf(nest, staging.columns());
-  const int64_t bytes =
-      SaturatingAdd(BytesOf(nest, staging.rows()), SaturatingMultiply(stages, step));
+  int64_t bytes = SaturatingMultiply(stages, BytesOf(nest, staging.columns()));
+  for (size_t i = 0; i + 1 < staging.operands.size(); ++i)
+    bytes = SaturatingAdd(
+        bytes, SaturatingMultiply(i % 2 == 0 ? 1 : stages, BytesOf(nest, staging.operands[i])));
+  if (staging.columns().is_absent)
+    return SaturatingAdd(bytes,
+                         kernel.ranking() != nullptr ? SumsBytesOf(kernel, nest, staging) : 0);
   const int64_t drains = DrainBytesOf(kernel, nest, staging);
   const GpuLeaf& leaf = staging.about_leaf();
   if (leaf.has_fillers)
@@ -54,9 +62,9 @@ RegisterSplit SplitRegisters(const GpuStaging& staging) {
 
 // A plane has all of its block's columns, and all of the depth. Planes share out the rows, and
 // where those are too few, the keys. Stated edges hold as far as registers and shared memory go.
-class AttentionSizer {
+class PairwiseSizer {
  public:
-  AttentionSizer(const Kernel& kernel, GpuNest& nest, GpuStaging& staging, const Stated& stated)
+  PairwiseSizer(const Kernel& kernel, GpuNest& nest, GpuStaging& staging, const Stated& stated)
       : kernel_(kernel),
         nest_(nest),
         staging_(staging),
@@ -71,7 +79,8 @@ class AttentionSizer {
     for (int axis = 0; axis < kernel.rank(); ++axis) {
       if (stated.box[axis] > 0) extents_[axis] = std::min(extents_[axis], stated.box[axis]);
     }
-    staging.operands.front().least_width = static_cast<int>(least_rows_);
+    for (GpuOperand& operand : staging.operands)
+      operand.least_width = static_cast<int>(least_rows_);
     staging.operands.back().least_width = kChunkColumns;
   }
 
@@ -82,7 +91,8 @@ class AttentionSizer {
     Fill(limits);
     // A thread has at most 128 sums, and at most half as many scores.
     const int64_t columns = WidthOf(nest_, staging_.columns());
-    const bool tall = leaf_.on_tensor_cores && !leaf_.has_fillers && columns <= 128;
+    const bool tall =
+        leaf_.on_tensor_cores && !leaf_.has_fillers && columns <= 128 && pairwise_.dots.size() == 1;
     limits.plane_rows = StatedEdge(rows_, stated_.planes,
                                    tall && light && ProductOn(extents_, rows_) >= 128 ? 32 : 16);
     limits.plane_rows =
@@ -114,7 +124,7 @@ class AttentionSizer {
     Choice choice{.outer = nest_.block,
                   .planes = OptionalEdges(kernel_.rank()),
                   .units = OptionalEdges(kernel_.rank())};
-    for (const int axis : staging_.rows().depth) choice.outer[axis] = 0;
+    for (const int axis : Members(pairwise_.depth_axes | RankAxes())) choice.outer[axis] = 0;
     TakePart(nest_.block, rows_, staging_.plane_rows, choice.planes);
     TakePart(nest_.block, nest_.reduced, Keys() / staging_.sharers, choice.planes);
     choice.splits = std::min(int64_t{gpu.multiprocessors} * nest_.resident /
@@ -137,6 +147,10 @@ class AttentionSizer {
 
   [[nodiscard]] int64_t Keys() const { return ProductOn(nest_.block, nest_.reduced); }
 
+  [[nodiscard]] AxisSet RankAxes() const {
+    return kernel_.ranking() != nullptr ? kernel_.ranking()->axes() : 0;
+  }
+
   // The points that `edges` give `axes`, or `otherwise` if they cut none of them.
   [[nodiscard]] int64_t StatedEdge(const AxisOrder& axes, const OptionalEdges& edges,
                                    int64_t otherwise) const {
@@ -157,15 +171,16 @@ class AttentionSizer {
   // Makes the largest block and planes that `limits` allow.
   void Fill(const Limits& limits) {
     nest_.block.assign(kernel_.rank(), 1);
-    const AxisOrder& depth = staging_.rows().depth;
-    for (const int axis : depth)
+    for (const int axis : Members(pairwise_.depth_axes | RankAxes()))
       nest_.block[axis] = PowerOfTwoFrom(kernel_.graph.axes()[axis].extent);
     for (const GpuOperand& operand : staging_.operands) {
+      if (operand.is_absent) continue;
       int64_t& edge = nest_.block[LineAxisOf(operand)];
       edge = std::max<int64_t>(edge, nest_.lanes);
     }
     if (!columns_.empty()) nest_.block[columns_.back()] = nest_.lanes;
-    Cover(depth, int64_t{2} * nest_.lanes, 0);
+    for (size_t dot = 0; dot < pairwise_.dots.size(); ++dot)
+      Cover(staging_.operands[2 * dot].depth, int64_t{2} * nest_.lanes, 0);
     Cover(columns_, kChunkColumns, limits.columns);
     Cover(rows_, least_rows_, limits.rows);
 
@@ -175,7 +190,8 @@ class AttentionSizer {
     const int64_t plane_keys = std::max(StatedEdge(nest_.reduced, stated_.planes, 0), least_keys_);
     const int64_t most_sharers =
         std::max<int64_t>((stated_.has_planes ? limits.sharers : leaf_.usual_planes) / tiles, 1);
-    const bool shares = !stated_.has_planes || StatedEdge(nest_.reduced, stated_.planes, 0) > 0;
+    const bool shares = pairwise_.has_values() &&
+                        (!stated_.has_planes || StatedEdge(nest_.reduced, stated_.planes, 0) > 0);
     Cover(nest_.reduced, least_keys_,
           std::min(limits.keys, limits.plane_keys * (shares ? most_sharers : 1)));
     const int64_t sharers = std::clamp<int64_t>(Keys() / std::min(plane_keys, limits.plane_keys), 1,
@@ -204,6 +220,7 @@ class AttentionSizer {
   }
 
   const Kernel& kernel_;
+  const Pairwise& pairwise_ = std::get<Pairwise>(kernel_.family);
   GpuNest& nest_;
   GpuStaging& staging_;
   const Stated& stated_;
@@ -217,40 +234,52 @@ class AttentionSizer {
 
 }  // namespace
 
-absl::StatusOr<Choice> ChooseAttention(GpuSchedule& schedule, const Attention& attention,
-                                       GpuNest nest, const Stated& stated, const Target& target,
-                                       const Gpu& gpu) {
+absl::StatusOr<Choice> ChoosePairwise(GpuSchedule& schedule, const Pairwise& pairwise, GpuNest nest,
+                                      const Stated& stated, const Target& target, const Gpu& gpu) {
   const Kernel& kernel = *schedule.kernel;
   const Graph& graph = schedule.graph;
-  int64_t depth = 1;
-  for (const int axis : Members(attention.depth_axes))
-    depth = SaturatingMultiply(depth, PowerOfTwoFrom(graph.axes()[axis].extent));
+  const bool is_attention = pairwise.use == Pairwise::Use::kSoftmax;
   if (stated.uncut) return Declined("the stated partitioning has no cubes");
-  if (depth > kMostDepth) return Declined("attention's dot product has over 1,024 terms");
+  for (const Pairwise::Dot& dot : pairwise.dots) {
+    int64_t depth = 1;
+    for (const int axis : Members(dot.depth_axes))
+      depth = SaturatingMultiply(depth, PowerOfTwoFrom(graph.axes()[axis].extent));
+    if (depth > kMostDepth) return Declined("a dot product has over 1,024 terms");
+    if (depth > kMostPairedDepth && !is_attention)
+      return Declined("a dot product has over 512 terms");
+  }
+  if (pairwise.use == Pairwise::Use::kWeights &&
+      graph.Volume(pairwise.column_axes) > kMostPairedColumns)
+    return Declined("the values have over 512 columns");
+  const Ranking* ranking = kernel.ranking();
+  if (ranking != nullptr && graph.axes()[ranking->rank_axis].extent > kMostPairedRanks)
+    return Declined("over 128 ranks are read");
   if (std::ranges::count(graph.axes(), 0, &GraphAxis::extent) > 0)
     return Declined("an axis is empty");
-  if (graph.Reach({attention.score, attention.reduction.kept}).size() > kMostScoreNodes)
-    return Declined("attention's score has over 256 operations");
-  if (!ChooseAttentionOperands(schedule, attention, stated, gpu, nest) || !nest.is_staged()) {
+  if (graph.Reach({pairwise.score, pairwise.reduction.kept}).size() > kMostScoreNodes)
+    return Declined("a score has over 256 operations");
+  if (!is_attention && stated.leaf == Leaf::kWgmma)
+    return Declined("the stated leaf takes only products and attention");
+  if (!ChoosePairwiseOperands(schedule, pairwise, stated, gpu, nest) || !nest.is_staged()) {
     return absl::FailedPreconditionError(
         absl::StrFormat("on %s the %s leaf is for attention whose operands are 16-bit floats",
                         target.name, NameOf(stated.leaf)));
   }
-
   GpuStaging& staging = nest.staging();
+  if (ranking != nullptr) staging.ranks = MostOf(graph.axes()[ranking->rank_axis]);
   BoundWalk(schedule, nest, staging);
-  PrepareScores(schedule, attention, staging);
+  PrepareScores(schedule, pairwise, staging);
   const bool light =
       (staging.scores_in_bits || graph.Reach({staging.score}).size() <= kLightScoreNodes) &&
       stated.delivery != Delivery::kSync && staging.operands[1].plain && staging.columns().plain;
-  AttentionSizer sizer(kernel, nest, staging, stated);
+  PairwiseSizer sizer(kernel, nest, staging, stated);
   if (sizer.Run(light, gpu.shared_bytes_per_cube)) return sizer.Finish(gpu);
-  if (!stated.NeedsTensorCores()) return Declined("attention's tiles do not fit shared memory");
+  if (!stated.NeedsTensorCores()) return Declined("its tiles do not fit shared memory");
   return TooMuchSharedMemory(SharedBytesOf(kernel, nest, staging, 1), target, gpu);
 }
 
-int64_t ChooseAttentionStages(const Kernel& kernel, const Stated& stated, const Gpu& gpu,
-                              const GpuNest& nest, GpuStaging& staging) {
+int64_t ChoosePairwiseStages(const Kernel& kernel, const Stated& stated, const Gpu& gpu,
+                             const GpuNest& nest, GpuStaging& staging) {
   int64_t stages = stated.stages.value_or(kMostStages);
   while (!stated.stages && stages > 1 &&
          SharedBytesOf(kernel, nest, staging, stages) > SharedRoomOf(gpu, nest.resident))
