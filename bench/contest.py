@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
@@ -12,7 +12,9 @@ from torch import Tensor
 import tilepool as tp
 
 from .arrays import Array, aligned, as_torch, stored_bytes
-from .rows.row import Call, Library, Row
+from .rows.row import AllocatingLibrary, Call, Library, Results, Row
+
+T = TypeVar("T")
 
 MOST_EMULATED = 4e9  # Operations. PyTorch's plain loops take minutes over the largest rows.
 
@@ -24,12 +26,22 @@ def _is_emulated(arithmetic: str) -> bool:
 
 
 def count_wrong(got: Tensor, want: Tensor, tolerance: float) -> int:
-    """An element may be off by `tolerance` of its size plus the typical size. NaN is wrong."""
+    """A float may be off by `tolerance` of its size plus the typical size. NaN is wrong.
+
+    Integers must be equal. They are compared as integers, since f64 cannot hold every i64.
+    """
     if got.numel() != want.numel():
         return int(want.numel())
+    if not want.is_floating_point():
+        return int((got.reshape(want.shape) != want).sum())
+    want = want.double()
     typical = want.norm() / want.numel() ** 0.5
     error = (got.reshape(want.shape).double() - want).abs_()
     return int((~(error <= want.abs().add_(typical).mul_(tolerance))).sum())
+
+
+def _each(results: T | tuple[T, ...]) -> tuple[T, ...]:
+    return results if isinstance(results, tuple) else (results,)
 
 
 class WrongResultError(Exception):
@@ -46,17 +58,18 @@ class Contest:
         self._arrays = row.arrays()
         self._tensors = [as_torch(array).to(device) for array in self._arrays.values()]
         self._wide = [x.double() if x.is_floating_point() else x for x in self._tensors]
-        self._want = self._score((row.reference or row.pytorch)(*self._wide)).double()
+        self._want = self._score((row.reference or row.pytorch)(*self._wide))
 
         self._pool = pool
         self._request: dict[str, Any] = dict(
             inputs={name: pool.put(array) for name, array in self._arrays.items()},
             space=tp.Space(row.space or {}, dynamic=[]),
+            outputs=row.outputs,
             tf32=row.tf32,
             timeout=timeout,
         )
-        self._result: Array = self.check_ours()
-        self.bytes = sum(map(stored_bytes, [*self._arrays.values(), self._result]))
+        self._results = self.check_ours()
+        self.bytes = sum(map(stored_bytes, [*self._arrays.values(), *self._results]))
 
     def ours(self, comment: str = "") -> Callable[[], Any]:
         """The call to time. With a comment, the formula is another to the server."""
@@ -68,14 +81,15 @@ class Contest:
     def tune(self, seconds: float) -> tp.Plan:
         return self._pool.tune(self._row.formula, seconds=seconds, **self._request)
 
-    def check_ours(self) -> Array:
-        result: Array = self._pool.run(self._row.formula, **self._request)
-        self._check("tilepool", as_torch(result))
-        return result
+    def check_ours(self) -> tuple[Array, ...]:
+        returned = self._pool.run(self._row.formula, **self._request)
+        results = tuple(returned.values()) if self._row.outputs else (returned,)
+        self._check_arrays("tilepool", results)
+        return results
 
     def in_pytorch(self) -> Iterator[tuple[str, Callable[[], Call]]]:
         """Each way's name, and its set-up, which checks it and returns the call to time."""
-        ways: dict[str, Callable[..., Callable[[], Tensor]]] = {}
+        ways: dict[str, Callable[..., Callable[[], Results]]] = {}
         ways["PyTorch"] = lambda *tensors: partial(self._row.pytorch, *tensors)
         if self._row.arithmetic != "f32" and self._device == "cpu":
             ways["PyTorch, by way of f32"] = self._by_way_of_f32
@@ -90,33 +104,49 @@ class Contest:
 
     def in_libraries(self) -> Iterator[tuple[str, Callable[[], Call]]]:
         """The same for the others. One that lacks the operation raises NotImplementedError."""
-        result = aligned(self._result.shape, self._result.dtype)
+        results = tuple(aligned(result.shape, result.dtype) for result in self._results)
 
         def set_up(name: str, library: Library) -> Call:
-            result[...] = 0
-            (call := library(*self._arrays.values(), result))()
-            self._check(name, as_torch(result))
+            for result in results:
+                result[...] = 0
+            (call := library(*self._arrays.values(), *results))()
+            self._check_arrays(name, results)
+            return call
+
+        def set_up_allocating(name: str, library: AllocatingLibrary) -> Call:
+            call = library(*self._arrays.values())
+            self._check_arrays(name, _each(call()))
             return call
 
         for name, library in self._row.libraries.items():
             yield name, partial(set_up, name, library)
+        for name, library in self._row.allocating_libraries.items():
+            yield name, partial(set_up_allocating, name, library)
 
-    def _by_way_of_f32(self, *tensors: Tensor) -> Callable[[], Tensor]:
+    def _by_way_of_f32(self, *tensors: Tensor) -> Callable[[], Results]:
         """Far the fastest on a processor that has no instruction for the row's type."""
-        narrow, dtype = (torch.bfloat16, torch.int8), as_torch(self._result).dtype
-        return lambda: self._row.pytorch(
-            *(x.float() if x.dtype in narrow else x for x in tensors)
-        ).to(dtype)
+        narrow = torch.bfloat16, torch.int8
+        dtypes = [as_torch(result).dtype for result in self._results]
 
-    def _set_up(self, name: str, way: Callable[..., Callable[[], Tensor]]) -> Call:
+        def call() -> Results:
+            results = self._row.pytorch(*(x.float() if x.dtype in narrow else x for x in tensors))
+            return tuple(x.to(dtype) for x, dtype in zip(_each(results), dtypes, strict=True))
+
+        return call
+
+    def _set_up(self, name: str, way: Callable[..., Callable[[], Results]]) -> Call:
         call = way(*self._tensors)
         self._check(name, call())
         return call
 
-    def _score(self, result: Tensor) -> Tensor:
-        return self._row.score(result, *self._wide) if self._row.score else result
+    def _score(self, results: Results) -> tuple[Tensor, ...]:
+        tensors = tuple(result.to(self._device) for result in _each(results))
+        return _each(self._row.score(*tensors, *self._wide)) if self._row.score else tensors
 
-    def _check(self, name: str, result: Tensor) -> None:
-        got = self._score(result.to(self._device))
-        if wrong := count_wrong(got, self._want, self._row.tolerance):
+    def _check_arrays(self, name: str, results: tuple[Array, ...]) -> None:
+        self._check(name, tuple(map(as_torch, results)))
+
+    def _check(self, name: str, results: Results) -> None:
+        pairs = zip(self._score(results), self._want, strict=True)
+        if wrong := sum(count_wrong(got, want, self._row.tolerance) for got, want in pairs):
             raise WrongResultError(f"{name} is wrong in {wrong} elements of {self._row.name}")

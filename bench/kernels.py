@@ -30,8 +30,9 @@ class Result:
         return self.peer_seconds / self.seconds
 
 
-def able_peers(contest: Contest) -> Iterator[tuple[str, Call]]:
-    for name, set_up in (*contest.in_pytorch(), *contest.in_libraries()):
+def able_peers(contest: Contest, with_pytorch: bool) -> Iterator[tuple[str, Call]]:
+    ways = contest.in_pytorch() if with_pytorch else ()
+    for name, set_up in (*ways, *contest.in_libraries()):
         try:
             yield name, set_up()
         except NotImplementedError:
@@ -42,10 +43,10 @@ def able_peers(contest: Contest) -> Iterator[tuple[str, Call]]:
 
 def measure(pool: tp.Pool, row: Row, tuning: float) -> Result:
     contest = Contest(pool, row)
-    peers = dict(able_peers(contest))
+    peers = dict(able_peers(contest, row.races_pytorch))
     arithmetic = machine().arithmetic[row.arithmetic]
     calls = {"tilepool": contest.ours(), "peak": arithmetic.call}
-    seconds = race(calls | peers, peers)
+    seconds = race(calls | peers, peers, rounds=row.rounds)
     bandwidth = max(
         probe.work / best_time(probe.call) for probe in (machine().reading, machine().copying)
     )
@@ -55,16 +56,17 @@ def measure(pool: tp.Pool, row: Row, tuning: float) -> Result:
     }
     ours, peer = seconds["tilepool"], min(peers, key=seconds.__getitem__)
     limit = max(least, key=least.__getitem__)
-    of_tuned = compare_with_tuned(contest, tuning) if tuning else None
+    of_tuned = compare_with_tuned(contest, tuning, row.rounds) if tuning else None
     return Result(row.name, ours, peer, seconds[peer], least[limit] / ours, limit, of_tuned)
 
 
-def compare_with_tuned(contest: Contest, seconds: float) -> float:
+def compare_with_tuned(contest: Contest, seconds: float, rounds: int) -> float:
     default = contest.explain()
     if contest.tune(seconds) == default:
         return 1
     contest.check_ours()
-    times = race({"tuned": contest.ours(), "default": contest.ours("  # Not tuned.")})
+    calls = {"tuned": contest.ours(), "default": contest.ours("  # Not tuned.")}
+    times = race(calls, rounds=rounds)
     return times["tuned"] / times["default"]
 
 

@@ -23,6 +23,9 @@ TITLES = {
     "rowwise": "Softmax and norms",
     "transpose": "Transposes",
     "fused": "Fused work",
+    "scan": "Scans and powers",
+    "order": "Sorts, top-k and selection",
+    "pairwise": "Search and other pairwise reductions",
 }
 HEADINGS = ["Row", "ms", "Peer, ms", "Ratio", "Best peer", "Of the limit", "Tuned"]
 LONG_MS = 5  # A peer that takes this long is not ahead by a call's own cost alone.

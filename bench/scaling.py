@@ -17,7 +17,7 @@ import tilepool as tp
 from tests.support.servers import Server
 
 from .contest import Contest
-from .rows import attention, matmul, rowwise
+from .rows import attention, matmul, order, pairwise, rowwise, scan
 from .rows.row import Row
 from .service import MIB, memory_of, processor_seconds_of
 from .timing import best_time, check
@@ -66,6 +66,18 @@ def work() -> None:
             print(f"ten times the {name} takes {times:.1f} times as long")
 
 
+def lengths() -> None:
+    """Both lengths of each kind lie beyond the caches."""
+    kinds: dict[str, tuple[Callable[[int], Row], int]] = {
+        "scan": (lambda length: scan.running("cumsum", 0, length), 8_000_000),
+        "sort": (lambda length: order.stable_sort("sort", "f32", length), 4_000_000),
+    }
+    for name, (make, length) in kinds.items():
+        with tp.connect() as pool:
+            times = ratio(checked(pool, make(10 * length)), checked(pool, make(length)), 9)
+        print(f"a {name} of {10 * length} takes {times:.1f} times as long as one of {length}")
+
+
 def slices() -> None:
     with serving() as sliced, serving(env={"TILEPOOL_INTERNAL_SLICE_MS": "60000"}) as whole:
         calls = [checked(server.connect(), square(1536)) for server in (sliced, whole)]
@@ -104,7 +116,28 @@ def memory() -> None:
         print(f"attention on 16384 rows and keys needs {peak / MIB:.0f} MiB beside its tensors")
 
 
+def gradient_memory(tokens: int = 32768) -> None:
+    row = pairwise.attention_gradient(1, tokens, 64)
+    arrays = row.arrays()
+    with serving() as server:
+        pool, process = server.connect(), server.process.pid
+        inputs = {name: pool.put(array) for name, array in arrays.items()}
+        planned = pool.explain(row.formula, inputs, outputs=row.outputs).workspace_bytes
+        before = memory_of(process, "VmRSS")
+        kept = pool.run(row.formula, inputs, outputs=row.outputs, keep=True)
+        peak = memory_of(process, "VmHWM") - before
+        results = [np.asarray(tensor) for tensor in kept.values()]
+    peak -= sum(result.nbytes for result in results)
+    wanted = row.pytorch(*(torch.from_numpy(array).double() for array in arrays.values()))
+    for result, want in zip(results, wanted, strict=True):
+        check("tilepool", result, want, row.tolerance)
+    print(
+        f"attention's gradient at {tokens} tokens plans {planned / MIB:.1f} MiB of workspace,"
+        f" and the server grows by {peak / MIB:.0f} MiB beside its tensors"
+    )
+
+
 def run(only: str) -> None:
-    for part in (threads, work, slices, idle, causal, memory):
+    for part in (threads, work, lengths, slices, idle, causal, memory, gradient_memory):
         if only in part.__name__:
             part()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from . import attention, conv, fused, matmul, rowwise, transpose
+from . import attention, conv, fused, matmul, order, pairwise, rowwise, scan, transpose
 from .row import Row
 
 GROUPS: dict[str, Callable[[int], Iterable[Row]]] = {
@@ -16,4 +16,7 @@ GROUPS: dict[str, Callable[[int], Iterable[Row]]] = {
     "rowwise": rowwise.rows,
     "transpose": transpose.rows,
     "fused": fused.rows,
+    "scan": scan.rows,
+    "order": order.rows,
+    "pairwise": pairwise.rows,
 }

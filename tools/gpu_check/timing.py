@@ -56,7 +56,9 @@ def time_peer(call: Callable[[], object]) -> float:
 def time_ours(pool: tp.Pool, call: Callable[[], Any]) -> float:
     """The server spins and records the events."""
     before = pool.status().device_seconds
-    call().free()
+    results = call()
+    for result in results.values() if isinstance(results, dict) else [results]:
+        result.free()
     return pool.status().device_seconds - before
 
 
