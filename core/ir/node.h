@@ -135,7 +135,7 @@ enum class Role : uint8_t {
   kSweep,     // One of a rowwise kernel's.
   kPairwise,  // One whose terms are a function of dots.
   kWeighted,  // The same, where it is a sum of weights times values, in that order.
-  kSoftmax,   // Those weights, if they are attention's.
+  kSoftmax,   // Those weights, if they are attention's; or the log-sum-exp of their scores.
   kDot,       // An inner sum of any of those: of a Measure of queries and keys, in that order.
 };
 

@@ -34,6 +34,12 @@ const Reduction* Kernel::reduction() const {
   return std::visit(find, family);
 }
 
+bool Kernel::HasSeveralTotals() const {
+  const auto* pairwise = As<Pairwise>();
+  return (reduction() != nullptr && !reduction()->siblings.empty()) ||
+         (pairwise != nullptr && pairwise->gives_log_sum);
+}
+
 const Ranking* Kernel::ranking() const {
   if (const auto* order = As<Order>()) return &order->ranking;
   const auto* pairwise = As<Pairwise>();
@@ -81,6 +87,7 @@ std::vector<NodeId> Kernel::Roots() const {
     for (const Pairwise::Dot& dot : pairwise->dots)
       roots.insert(roots.end(), {dot.queries, dot.keys});
     roots.push_back(pairwise->score);
+    if (pairwise->sibling_score) roots.push_back(*pairwise->sibling_score);
   }
   return roots;
 }

@@ -164,7 +164,10 @@ struct Pairwise {
   Reduction reduction;
   std::vector<Dot> dots;
   NodeId score = 0;
-  Ranking ranking;                       // For kRanks.
+  // For kWeights, the score that weighs the reduction's sibling, if it has one.
+  std::optional<NodeId> sibling_score;
+  bool gives_log_sum = false;  // For kSoftmax: whether kTotal 1 is the log-sum-exp of the scores.
+  Ranking ranking;             // For kRanks.
   EmptyRow empty_row = EmptyRow::kZero;  // For kSoftmax.
   // The reduced axes. No partitioning cuts a depth.
   AxisSet key_axes = 0;
@@ -212,6 +215,8 @@ struct Kernel {
   // Whether an index could be out of range.
   [[nodiscard]] bool MayFault() const;
 
+  // Whether there is a kTotal other than the first.
+  [[nodiscard]] bool HasSeveralTotals() const;
   // What it orders, or null.
   [[nodiscard]] const Ranking* ranking() const;
   // The reduction that comes to the kTotal, or null.

@@ -126,6 +126,10 @@ class Lowerer {
   // Moves a reduction into the kernel, and returns what stands for it there.
   NodeId Reduced(const Node& node) {
     const Role role = node.role;
+    if (role == Role::kSoftmax && node.op == Op::kLogSumExp) {
+      pairwise().gives_log_sum = true;
+      return graph_.Make({.op = Op::kTotal, .kind = node.kind, .dtype = graph_.real(), .index = 1});
+    }
     if (role == Role::kSoftmax) {
       pairwise().empty_row = static_cast<EmptyRow>(node.index);
       has_softmax_ = true;
@@ -148,6 +152,10 @@ class Lowerer {
       total.index = static_cast<int>(rowwise->sweeps.size());
       total.bits = InKernel(node.axes);
       rowwise->sweeps.push_back(reduction);
+    } else if (role == Role::kWeighted && pairwise().key_axes != 0) {
+      pairwise().sibling_score = graph_[reduction.term].operands[0];
+      pairwise().reduction.siblings.push_back(graph_[reduction.term].operands[1]);
+      total.index = 1;
     } else if (role == Role::kWeighted) {
       const Operands factors = graph_[reduction.term].operands;
       reduction.term = factors[1];
@@ -259,15 +267,21 @@ class Lowerer {
       of_keys |= graph_[dot.keys].axes;
       of_scores |= graph_[dot.keys].axes | graph_[dot.queries].axes;
     }
-    AxisSet of_values = pairwise.has_values() ? graph_[reduction.term].axes : 0;
+    AxisSet of_values = 0;
+    for (const NodeId values : reduction.Terms())
+      of_values |= pairwise.has_values() ? graph_[values].axes : 0;
     if (pairwise.use == Pairwise::Use::kRanks) of_values = pairwise.ranking.axes();
     pairwise.row_axes = kernel_.result_axes() & ~of_keys & ~of_values;
     pairwise.column_axes = kernel_.result_axes() & of_values & ~of_scores;
     if (!pairwise.has_values()) return;
     // A weight of 0 would not hide a NaN.
     for (const NodeId test : graph_.Flatten(reduction.kept, Op::kAnd)) {
-      if ((graph_[test].axes & pairwise.row_axes) == 0)
-        reduction.term = graph_.Make(Op::kSelect, {test, reduction.term, graph_.Float(0)});
+      if ((graph_[test].axes & pairwise.row_axes) != 0) continue;
+      const auto hide = [&](NodeId& values) {
+        values = graph_.Make(Op::kSelect, {test, values, graph_.Float(0)});
+      };
+      hide(reduction.term);
+      std::ranges::for_each(reduction.siblings, hide);
     }
   }
 

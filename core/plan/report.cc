@@ -40,7 +40,8 @@ double OperationsOf(const Kernel& kernel) {
   if (const auto* pairwise = kernel.As<Pairwise>()) {
     const double pairs = graph.Volume(all & ~pairwise->column_axes & ~pairwise->depth_axes);
     values.push_back(pairwise->score);
-    operations = pairs * (pairwise->has_values() ? 2 * graph.Volume(pairwise->column_axes) : 1);
+    operations = pairs * (pairwise->has_values() ? 2 * graph.Volume(pairwise->column_axes) : 1) *
+                 static_cast<double>(pairwise->reduction.Terms().size());
     for (const Pairwise::Dot& dot : pairwise->dots) {
       values.insert(values.end(), {dot.queries, dot.keys});
       operations +=

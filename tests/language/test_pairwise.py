@@ -95,13 +95,29 @@ def test_nan_and_infinite_scores(each_pool):
 @pytest.mark.parametrize("dtype", ["f32", "bf16"])
 def test_causal_attentions_gradient(each_pool, dtype):
     found = agrees(each_pool, gradient(), GRADIENTS, **heads(dtype=dtype))
-    assert found.count("pairwise") == 5
+    assert found.count("pairwise") in (4, 5)  # The CPU joins the keys' and the values'.
+
+
+@pytest.mark.parametrize("tokens", [3, 140])
+@pytest.mark.parametrize("order", [1, -1])
+def test_attention_gives_its_log_sum_exp(pool, tokens, order):
+    lines = [
+        f"o[i, e] = sum(softmax({DOT}, j, where=j < 9 * i) * b[j, e], j)",
+        f"lse[i] = logsumexp({DOT}, j, where=j < 9 * i)",
+    ]
+    found = agrees(pool, "\n".join(lines[::order]), ["o", "lse"], **points(tokens))
+    assert tokens < 12 or found == ["attention"]
+
+
+def test_the_keys_and_the_values_gradients_share_their_scores(pool):
+    plan = pool.explain(gradient(), heads(), outputs=["dk", "dv"])
+    assert plan.kernels[-1].lines[-2:] == (9, 10)
 
 
 def test_windowed_attentions_gradient_with_dropout(each_pool):
     keep = "where(random(7, ((g * 2 + h) * 140 + i) * 140 + j) < 0.9, 1 / 0.9, 0)"
     found = agrees(each_pool, gradient("i - 50 < j <= i", keep), GRADIENTS, **heads())
-    assert found.count("pairwise") == 5
+    assert found.count("pairwise") in (4, 5)
 
 
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
@@ -113,7 +129,8 @@ def test_sixteen_bit_gradients_use_tensor_cores(gpu, architecture):
 
 def test_the_gradient_of_long_attention_has_a_small_workspace(each_pool):
     inputs = heads(32_768, 64, groups=1, sharing=2)
-    assert each_pool.explain(gradient(), inputs, outputs=GRADIENTS).workspace_bytes < 32 * MIB
+    plan = each_pool.explain(gradient(), inputs, outputs=["o", *GRADIENTS])
+    assert plan.workspace_bytes < 64 * MIB
 
 
 PLAIN_GRADIENT = """

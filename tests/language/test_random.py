@@ -2,7 +2,14 @@
 
 import pytest
 
-from tests.support.random_checks import any_cut, any_formula, any_operation, any_program
+from tests.support.random_checks import (
+    any_cut,
+    any_formula,
+    any_operation,
+    any_ordered_formula,
+    any_ordered_operation,
+    any_program,
+)
 
 
 def seeds(check, first, quick, long):
@@ -20,6 +27,8 @@ def seeds(check, first, quick, long):
         *seeds(any_formula, 0, quick=32, long=1500),
         *seeds(any_cut, 0, quick=32, long=1500),
         *seeds(any_operation, 0, quick=54, long=2000),
+        *seeds(any_ordered_formula, 0, quick=16, long=800),
+        *seeds(any_ordered_operation, 0, quick=30, long=1200),
         *seeds(any_program, 0, quick=24, long=1000),
     ],
 )
@@ -32,6 +41,8 @@ def simulated_seeds(first):
         *seeds(any_formula, first, quick=1, long=40),
         *seeds(any_cut, first, quick=1, long=60),
         *seeds(any_operation, first, quick=4, long=150),
+        *seeds(any_ordered_formula, first, quick=1, long=30),
+        *seeds(any_ordered_operation, first, quick=3, long=120),
         *seeds(any_program, first, quick=2, long=60),
     ]
 

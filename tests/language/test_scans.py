@@ -169,7 +169,7 @@ def test_a_split_scan_streams_each_element_once(each_pool):
     cut = tp.Partitioning(tp.cubes(i=2).across(t=3), tp.walk(t=512))
     got = np.zeros_like(x)
     for tile in each_pool.stream(ROWS, dict(x=x), partitioning=cut):
-        got[tile.index] += tile.data
+        got[tile.index] += tile.array
     assert_close(got, reference.run(ROWS, dict(x=x)))
 
 

@@ -8,6 +8,7 @@ from tests.conformance import reference
 from tests.conformance.compare import assert_close, assert_same, tolerance
 from tests.support.random_formulas import Formulas, place, random_partitioning
 from tests.support.random_operations import Operations
+from tests.support.random_orders import OrderedFormulas, OrderedOperations
 from tests.support.random_programs import Program
 
 
@@ -33,8 +34,8 @@ def streamed(pool, request, want):
     return got
 
 
-def any_formula(pool, seed):
-    case = Formulas(seed).case()
+def any_formula(pool, seed, generator=Formulas):
+    case = generator(seed).case()
     want = reference.run(case.formula, case.inputs, case.space)
     random = np.random.default_rng(seed)
     inputs = {name: place(pool, random, value) for name, value in case.inputs.items()}
@@ -131,8 +132,8 @@ def axes_of(kernel, operation):
     ]
 
 
-def any_operation(pool, seed):
-    operation, random = Operations(seed).operation(), np.random.default_rng(seed)
+def any_operation(pool, seed, generator=Operations):
+    operation, random = generator(seed).operation(), np.random.default_rng(seed)
     case = operation.case
     want = reference.run(case.formula, case.inputs, case.space)
     inputs = {
@@ -154,6 +155,14 @@ def any_operation(pool, seed):
     assert_close(got, want, 0 if operation.exact else tolerance(case, want))
     if "y" not in inputs:
         assert streamed(pool, request, want).tobytes() == got.tobytes()
+
+
+def any_ordered_formula(pool, seed):
+    any_formula(pool, seed, OrderedFormulas)
+
+
+def any_ordered_operation(pool, seed):
+    any_operation(pool, seed, OrderedOperations)
 
 
 def any_program(pool, seed):

@@ -10,6 +10,7 @@
 #include "core/ir/analysis/contraction.h"
 #include "core/ir/limits.h"
 #include "core/ir/roots.h"
+#include "core/passes/siblings/pairs.h"
 #include "core/passes/siblings/points.h"
 #include "core/passes/support/stored.h"
 #include "core/passes/support/transplant.h"
@@ -261,6 +262,7 @@ std::optional<Statement> Join(const Statement& first, const Statement& second,
   const Reductions of_first = Reductions::Of(first);
   const Reductions of_second = Reductions::Of(second);
   if (of_first.size + of_second.size > kMostNodes) return std::nullopt;
+  if (of_first.fill_kernel && of_second.fill_kernel) return JoinPairwise(first, second);
   if (!of_first.keep_row && !of_second.keep_row && ReducesResult(first, second, of_second.axes))
     return std::nullopt;
   if (HaveSamePoints(first, second)) return Joiner(first, second, tensors).Run();

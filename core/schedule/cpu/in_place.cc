@@ -324,6 +324,15 @@ class InPlacePlanner {
     return preferred;
   }
 
+  // Whether a load has a row of lines for each term.
+  [[nodiscard]] bool ReadsRows() const {
+    return std::ranges::any_of(graph_.Reach(TermRoots()), [&](NodeId id) {
+      const Node& node = graph_[id];
+      return node.IsLoad() && Has(node.axes, schedule_.line_axis) &&
+             (node.axes & kernel_.reduced_axes()) != 0;
+    });
+  }
+
   [[nodiscard]] Edges StepEdges(Edges edges, double points) const {
     if (transposes_) {
       Grow(edges, extents_, {schedule_.line_axis}, kTransposedEdge);
@@ -339,9 +348,8 @@ class InPlacePlanner {
     if (reduction_ != nullptr && !IsAlong()) {
       // Long rows are read a few at a time, and short ones many.
       const double whole = VolumeOf(extents_, schedule_.reduced);
-      terms = whole <= kWindowPoints
-                  ? whole
-                  : std::max<double>(kStreams, points / VolumeOf(extents_, results));
+      const double at_once = ReadsRows() ? VolumeOf(extents_, results) : VolumeOf(edges, results);
+      terms = whole <= kWindowPoints ? whole : std::max<double>(kStreams, points / at_once);
     }
     Grow(edges, extents_, schedule_.reduced, terms);
     Grow(edges, extents_, results, points / VolumeOf(edges, schedule_.reduced));

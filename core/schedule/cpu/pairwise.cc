@@ -193,6 +193,8 @@ absl::StatusOr<Preference> PreferPairwise(CpuSchedule& schedule, const Pairwise&
   if (blocks.decodes &&
       (pairwise.use != Pairwise::Use::kSoftmax || pairwise.dots[0].measure != Measure::kProduct))
     return Declined("too few rows share their keys");
+  if (blocks.uses_bf16 && pairwise.sibling_score)
+    return Declined("products of bf16 run faster apart");
   if (stated.leaf == Leaf::kMma && !blocks.uses_bf16)
     return Declined("the stated leaf takes only products of bf16");
 
@@ -270,7 +272,8 @@ void SizePairwise(CpuSchedule& schedule, const Scoring& blocks, const Edges& ste
   int64_t more_bytes = 0;
   if (pairwise.has_values()) {
     const int64_t columns =
-        RoundUp(PiecesIn(step, blocks.columns, target.lanes), blocks.block_lines) * lanes;
+        RoundUp(PiecesIn(step, blocks.columns, target.lanes), blocks.block_lines) * lanes *
+        std::ssize(pairwise.reduction.Terms());
     row_bytes += columns * number_bytes;
     more_bytes = 2 * RoundUp(rows, lanes) * number_bytes;  // The tops and the weights.
     staged += blocks.decodes ? 0 : blocks.run * columns;

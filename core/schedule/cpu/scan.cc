@@ -19,7 +19,7 @@ constexpr double kLeastScannedRun = 1024;
 
 // Of combining two totals, as LineCost counts.
 double CostOfCombining(const Scan& scan) {
-  if (scan.running == Running::kLogSumExp) return 24;
+  if (scan.running == Running::kLogSumExp) return 10;
   return scan.running == Running::kRecurrence ? 8 : 2;
 }
 

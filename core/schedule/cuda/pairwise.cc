@@ -239,6 +239,7 @@ absl::StatusOr<Choice> ChoosePairwise(GpuSchedule& schedule, const Pairwise& pai
   const Kernel& kernel = *schedule.kernel;
   const Graph& graph = schedule.graph;
   const bool is_attention = pairwise.use == Pairwise::Use::kSoftmax;
+  if (kernel.HasSeveralTotals()) return Declined("a GPU's pairwise kernel has one result");
   if (stated.uncut) return Declined("the stated partitioning has no cubes");
   for (const Pairwise::Dot& dot : pairwise.dots) {
     int64_t depth = 1;

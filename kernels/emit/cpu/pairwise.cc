@@ -77,7 +77,11 @@ class PairwiseEmitter {
     plan_.AddConstant("kBlockLines", blocks_.block_lines);
     plan_.AddConstant("kSoftmax", pairwise_.use == Pairwise::Use::kSoftmax);
     plan_.AddConstant("kEmptyRowIsNan", pairwise_.empty_row == EmptyRow::kNan);
-    AddOperand("Values(", pairwise_.reduction.term, blocks_.columns.back());
+    plan_.AddConstant("kGivesLogSum", pairwise_.gives_log_sum);
+    const std::vector<NodeId> values = pairwise_.reduction.Terms();
+    plan_.AddConstant("kSums", values.size());
+    for (size_t sum = 0; sum < values.size(); ++sum)
+      AddOperand(absl::StrFormat("Values(Fixed<%d>, ", sum), values[sum], blocks_.columns.back());
     if (blocks_.decodes) AddFetch("Values", pairwise_.reduction.term, blocks_.columns.back());
   }
 
@@ -106,6 +110,7 @@ class PairwiseEmitter {
     }
     std::vector<NodeId> scores = {pairwise_.score};
     if (pairwise_.use == Pairwise::Use::kRanks) scores.push_back(pairwise_.ranking.tag);
+    if (pairwise_.sibling_score) scores.push_back(*pairwise_.sibling_score);
     plan_.AddTerm(
         "auto Score(const auto& at, auto lanes, Line<Number> dot0, Line<Number> dot1 = {})", scores,
         pairwise_.reduction.type, pairwise_.reduction.kept, std::move(writer));

@@ -322,12 +322,8 @@ std::string LineWriter::Leaf(NodeId id) const {
   const Node& node = graph_[id];
   if (node.op == Op::kConstant) return Constant(node, NumberTypeOf(id));
   if (node.op == Op::kAxis) return absl::StrFormat("at[%d]", node.index);
-  if (node.op == Op::kTotal) {
-    const bool has_siblings =
-        kernel_.reduction() != nullptr && !kernel_.reduction()->siblings.empty();
-    return has_siblings ? absl::StrFormat("total[%d]", node.index) : "total";
-  }
-
+  if (node.op == Op::kTotal)
+    return kernel_.HasSeveralTotals() ? absl::StrFormat("total[%d]", node.index) : "total";
   const auto index =
       std::ranges::find(parameters_, id) - parameters_.begin() + std::ssize(kernel_.slots);
   return absl::StrFormat("scalar<%v>(%d)", NumberTypeOf(id), index);

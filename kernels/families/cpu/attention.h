@@ -1,6 +1,6 @@
 // The pairwise family's main loop for many rows that sum values: attention, and its gradient.
 //
-// Its plan has what weighted_sums.h and scores.h list, and Values, a line of them along the
+// Its plan has what weighted_sums.h and scores.h list, and Values, a line of one sum's along the
 // columns.
 
 #ifndef KERNELS_FAMILIES_CPU_ATTENTION_H_
@@ -57,15 +57,20 @@ class ManyRows {
   }
 
   TILE_INLINE void StageValues(const Point<Plan>& first, i64 count) const {
+    const i64 lines = sums_.lines() / Plan::kSums;
+    const auto stage = [&](auto sum, i64 key, i64 line) TILE_LAMBDA {
+      const auto values = [&](int next) TILE_LAMBDA {
+        if (next > 0 && key + next == count) return Line<Number>{};
+        Point<Plan> at = sums_.columns.At(first, line);
+        at[kKeyAxis] += key + next;
+        return plan_.Values(sum, at, sums_.columns.LanesAt(at));
+      };
+      WriteLine(ValuesOf(key / kPerWord, (sum * lines) + line), Leaf::Pack(values));
+    };
     for (i64 key = 0; key < count; key += kPerWord) {
-      for (i64 line = 0; line < sums_.lines(); ++line) {
-        const auto values = [&](int next) TILE_LAMBDA {
-          if (next > 0 && key + next == count) return Line<Number>{};
-          Point<Plan> at = sums_.columns.At(first, line);
-          at[kKeyAxis] += key + next;
-          return plan_.Values(at, sums_.columns.LanesAt(at));
-        };
-        WriteLine(ValuesOf(key / kPerWord, line), Leaf::Pack(values));
+      for (i64 line = 0; line < lines; ++line) {
+        stage(Fixed<0>(), key, line);
+        if constexpr (Plan::kSums == 2) stage(Fixed<1>(), key, line);
       }
     }
     for (i64 word = Pieces(count, kPerWord); kUsesAmx && word % kLanes != 0; ++word) {
@@ -79,7 +84,15 @@ class ManyRows {
     requires(!Plan::kSoftmax)
   {
     scores_.ForEachLine(row, first, count, [&](i64 key, int line, auto scores) TILE_LAMBDA {
-      WriteLine(ScoresOf(key, line), Select(scores.kept, scores.values, Line<Number>{}));
+      const auto put = [&](int sum, Line<Number> weights) TILE_LAMBDA {
+        WriteLine(scores_.At(key, line, sum), Select(scores.kept, weights, Line<Number>{}));
+      };
+      if constexpr (Plan::kSums == 2) {
+        put(0, scores.values[0]);
+        put(1, scores.values[1]);
+      } else {
+        put(0, scores.values);
+      }
     });
     if constexpr (kPerWord > 1) {
       Clear(ScoresOf(count), kGroup);
@@ -153,11 +166,13 @@ class ManyRows {
     constexpr int kWidth = Plan::kBlockLines * kLanes;
     for (i64 line = 0; line < sums_.lines();
          line += Plan::kBlockLines, values += Plan::kRun * kWidth) {
+      const Number* weights =
+          scores_.At(0, 0, Plan::kSums == 2 && 2 * line >= sums_.lines() ? 1 : 0);
 #pragma nounroll
       for (int block = 0; block < rows; block += Plan::kBlockRows) {
         sums_.Add(
             row + block, line, scales + block, words,
-            [&](int r, i64 word) TILE_LAMBDA { return ScoresOf(word)[block + r]; },
+            [&](int r, i64 word) TILE_LAMBDA { return weights[(word * kGroup) + block + r]; },
             [&](i64 word, int l)
                 TILE_LAMBDA { return ReadLine(values + (word * kWidth) + (l * kLanes)); });
       }

@@ -132,7 +132,7 @@ class FewRows {
         [&](i64 key, int l) TILE_LAMBDA {
           plan_.FetchKeys(depth_.At(KeyAt(first, Least(key + count, last)), line + l));
           const Point<Plan> at = sums_.columns.At(KeyAt(first, key), line + l);
-          return plan_.Values(at, sums_.columns.LanesAt(at));
+          return plan_.Values(Fixed<0>(), at, sums_.columns.LanesAt(at));
         });
   }
 

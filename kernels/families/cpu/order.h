@@ -26,7 +26,20 @@ TILE_INLINE void Order(Plan& plan, const Step& step) {
       for (i64 partial = 1; partial <= step.partials; ++partial)
         list.Merge(partial * step.partial_bytes);
     } else {
-      if (step.first) list.Clear();
+      if (step.first) {
+        list.Clear();
+        list.Estimate(box[Plan::kLineAxis].size(), [&](i64 terms, auto visit) TILE_LAMBDA {
+          Box<Plan> start = box;
+          start[Plan::kLineAxis].end = box[Plan::kLineAxis].begin + terms;
+          ForEachLine<List{Plan::kLineAxis}, Plan::kPeels>(
+              start, row, [&](auto at, auto lanes) TILE_LAMBDA {
+                const auto [entries, kept] = plan.Term(at, lanes);
+                visit(Select(
+                    kept, entries[0],
+                    Splat<typename Plan::Key>(OrderEntry<typename Plan::Key>::None().key())));
+              });
+        });
+      }
       auto bound = list.bound();
       ForEachLine<List{Plan::kLineAxis}, Plan::kPeels>(
           box, row, [&](auto at, auto lanes) TILE_LAMBDA {

@@ -25,7 +25,10 @@ TILE_INLINE void Tally(Plan& plan, const Step& step) {
     typename Plan::Count counts[kDigitBins] = {};
     ForEachLine<List{Plan::kLineAxis}, true>(box, row, [&](auto at, auto lanes) TILE_LAMBDA {
       const auto [digits, kept] = plan.Term(at, lanes);
-      ForEachLane(kept, [&, digits = digits](int lane) TILE_LAMBDA { ++counts[digits[lane]]; });
+      const u32 bits = BitsOf(kept);
+      if (bits == 0) return;
+      TILE_UNROLL
+      for (int lane = 0; lane < kLanes; ++lane) counts[digits[lane]] += (bits >> lane) & 1;
     });
     ForEachLine<List{Plan::kBinAxis}, false>(box, row, [&](auto at, auto lanes) TILE_LAMBDA {
       plan.Write(at, lanes, false, ReadLine(counts + at[Plan::kBinAxis], lanes));

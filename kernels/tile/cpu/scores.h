@@ -121,8 +121,10 @@ class Scores {
         first_(box, sums.queries(), scratch),
         second_(box, first_.QueriesOf(sums.height()), first_.end_of_scratch()) {}
 
-  // The first dot's results, which the main loop may overwrite once it has their scores.
-  [[nodiscard]] TILE_INLINE Number* At(i64 key, int line = 0) const { return first_.At(key, line); }
+  // A dot's results, which the main loop may overwrite once it has their scores.
+  [[nodiscard]] TILE_INLINE Number* At(i64 key, int line = 0, int dot = 0) const {
+    return dot == 0 ? first_.At(key, line) : second_.At(key, line);
+  }
   [[nodiscard]] TILE_INLINE Number* end_of_scratch() const {
     return kHasSecond ? second_.end_of_scratch() : first_.end_of_scratch();
   }

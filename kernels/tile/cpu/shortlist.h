@@ -32,6 +32,27 @@ class Shortlist {
     worst() = Entry::None();
   }
 
+  // Finds a first bound without keeping anything, since a row's first entries would all be kept
+  // and most of them cut. If the terms are dealt into piles, the least key of each pile is a
+  // term's, so the last of as many of those as are wanted is a bound. `for_each_line(terms, visit)`
+  // calls `visit(keys)` for the lines of at most that many terms.
+  TILE_INLINE void Estimate(i64 terms, auto for_each_line) const {
+    constexpr i64 kTermsPerRank = 128;
+    const i64 lines = Least(Pieces(2 * wanted_, kLanes), room_ / kLanes);
+    if (terms < 2 * lines * kLanes) return;
+    auto* least = reinterpret_cast<Line<Key>*>(spare_);
+    for (i64 line = 0; line < lines; ++line) least[line] = Splat<Key>(Entry::None().key());
+    i64 line = 0;
+    for_each_line(Least(terms, kTermsPerRank * wanted_), [&](Line<Key> keys) TILE_LAMBDA {
+      least[line] = keys < least[line] ? keys : least[line];
+      line = line + 1 == lines ? 0 : line + 1;
+    });
+    for (i64 i = 0; i < lines * kLanes; ++i)
+      entries()[i] = Entry::Of(reinterpret_cast<const Key*>(least)[i], -1);
+    Sort(entries(), spare_, lines * kLanes);
+    worst() = entries()[wanted_ - 1];
+  }
+
   // No greater key can be among the least.
   [[nodiscard]] TILE_INLINE Key bound() const { return worst().key(); }
 

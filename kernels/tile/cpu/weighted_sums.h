@@ -8,6 +8,8 @@
 //   Leaf                     from leaves.h
 //   kColumns                 the result axes of the values alone
 //   kBlockRows, kBlockLines  the register block of weights times values
+//   kSums                    1, or 2 that each have weights and values, and half of a row's lines
+//   kGivesLogSum             whether Write also takes the log-sum-exp of a softmax's scores
 //   kSoftmax                 whether the weights are a softmax of the scores, or else the scores
 //   kEmptyRowIsNan           whether a softmax with no weight is NaN, and not 0
 
@@ -19,6 +21,7 @@
 #include "kernels/tile/cpu/paired_rows.h"
 #include "kernels/tile/functions.h"
 #include "kernels/tile/monoids.h"
+#include "kernels/tile/siblings.h"
 
 namespace tilepool::tile {
 
@@ -59,7 +62,7 @@ class WeightedSums : public PairedRows<Plan> {
   TILE_INLINE WeightedSums(const Step& step, const Box<Plan>& box)
       : PairedRows<Plan>(box),
         columns(box),
-        lines_(Pieces(columns.count(), Plan::kBlockLines) * Plan::kBlockLines),
+        lines_(Pieces(columns.count(), Plan::kBlockLines) * Plan::kBlockLines * Plan::kSums),
         accumulator_(static_cast<Number*>(step.accumulator)) {}
 
   [[nodiscard]] TILE_INLINE i64 lines() const { return lines_; }
@@ -118,10 +121,21 @@ class WeightedSums : public PairedRows<Plan> {
     this->ForEachRow([&](i64 row) TILE_LAMBDA {
       const bool is_empty = weights()[row] == 0 && !Plan::kEmptyRowIsNan;
       const Number share = !Plan::kSoftmax || is_empty ? 1 : 1 / weights()[row];
+      const Number top = tops()[row];
+      const Number log_sum =
+          Plan::kGivesLogSum && top < kInfinity ? top + Log(weights()[row]) : top;
       const Point<Plan> start = this->RowAt(row);
       for (i64 line = 0; line < columns.count(); ++line) {
         const Point<Plan> at = columns.At(start, line);
-        plan.Write(at, columns.LanesAt(at), ReadLine(sums(row) + (line * kLanes)) * share);
+        const Line<Number> total = ReadLine(sums(row) + (line * kLanes)) * share;
+        if constexpr (Plan::kSums == 2) {
+          plan.Write(at, columns.LanesAt(at),
+                     Together(total, ReadLine(sums(row) + ((line + (lines_ / 2)) * kLanes))));
+        } else if constexpr (Plan::kGivesLogSum) {
+          plan.Write(at, columns.LanesAt(at), Together(total, Splat<Number>(log_sum)));
+        } else {
+          plan.Write(at, columns.LanesAt(at), total);
+        }
       }
     });
   }
