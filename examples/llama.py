@@ -1,15 +1,21 @@
 """Chats with a Llama model, SmolLM2 by default. Each token is one request: the whole decoder.
 
 ./dev python --peers examples/llama.py [--precision f32|bf16|int4] [--check] [PROMPT]
+./dev python --peers examples/llama.py [--temperature T] [--top-k K] [--top-p P] [--seed N] [PROMPT]
+
+It takes the likeliest token, unless an option of the second line is given. Then the server samples,
+and only the chosen token comes back.
 """
 
 from __future__ import annotations
 
 import argparse
+import math
 import re
 import sys
 import time
 from collections.abc import Generator, Iterable, Sequence
+from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -64,7 +70,18 @@ LAST = """
     last = x{n}[size(tokens, 0) - 1, k]
     final[k]: {dtype} = last * rsqrt(mean(last ** 2, k) + {epsilon}) * norm[k]
     logits[o]: f32 = sum(final[k] * {head}[o, k], k)
-    choice = argmax(logits[o], o)
+"""
+GREEDY = "choice = argmax(logits[o], o)"
+# r is a rank among the top_k likeliest tokens. The fewest of those whose probabilities reach top_p
+# stay, up to rank `cut`. They share out a line, and the one that a random point falls on is chosen.
+SAMPLE = """
+    count = minimum(top_k, size(logits, 0))
+    ranked[r:count] = sort(logits[o], o, at=r, descending=True)
+    candidates[r:count] = argsort(logits[o], o, at=r, descending=True)
+    mass[r] = cumsum(softmax((ranked[r] - ranked[0]) / temperature, r), r)
+    cut[()] = sum(mass[r] < top_p, r, where=r < count - 1)
+    point = random(seed, draw) * mass[cut]
+    choice = candidates[sum(mass[r] <= point, r, where=r < cut)]
 """
 # A group's largest weight, of either sign, becomes -8: the code that has no opposite.
 QUANTISE = f"""
@@ -73,6 +90,26 @@ QUANTISE = f"""
     scales[o, g:size(w, 1) // {GROUP}]: bf16 = where(high > -low, high, low) / -8
     codes[o, k]: i4 = round(w[o, k] / scales[o, k // {GROUP}])
 """
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """The scalar inputs of SAMPLE. By default it draws from the model's own distribution."""
+
+    temperature: float = 1.0
+    top_k: int = sys.maxsize
+    top_p: float = 1.0
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if not 0 < self.temperature < math.inf:
+            raise ValueError(f"the temperature must be finite and above 0, not {self.temperature}")
+        if not 1 <= self.top_k <= sys.maxsize:
+            raise ValueError(f"top-k must be from 1 to {sys.maxsize}, not {self.top_k}")
+        if not 0 < self.top_p <= 1:
+            raise ValueError(f"top-p must be above 0 and at most 1, not {self.top_p}")
+        if not 0 <= self.seed < 2**64:
+            raise ValueError(f"the seed must be from 0 to 2**64 - 1, not {self.seed}")
 
 
 class Llama:
@@ -106,8 +143,10 @@ class Llama:
         self._extents = dict(h=heads, g=groups, d=dim, e=dim, j=pages * PAGE)
         self._formula = self._write_formula(config, layer)
 
-    def generate(self, prompt: Sequence[int]) -> Generator[int, None, None]:
-        """Yields the likeliest next token, again and again, until the cache has no page left."""
+    def generate(
+        self, prompt: Sequence[int], sampling: Sampling | None = None
+    ) -> Generator[int, None, None]:
+        """Yields the likeliest or a sampled token, again and again, until no page is left."""
         table = np.full(self._pages, -1, np.int32)
         tokens, start, used = list(prompt), 0, 0
         try:
@@ -117,25 +156,37 @@ class Llama:
                         return
                     table[used] = self._free_pages.pop()
                     used += 1
-                choice = int(self.step(tokens, start, table))
+                choice = int(self.step(tokens, start, table, sampling))
                 yield choice
                 tokens, start = [choice], start + len(tokens)
         finally:
             self._free_pages += table[:used].tolist()
 
-    def step(self, tokens: Sequence[int], start: int, table: Any, **options: Any) -> Any:
+    def step(
+        self,
+        tokens: Sequence[int],
+        start: int,
+        table: Any,
+        sampling: Sampling | None = None,
+        **options: Any,
+    ) -> Any:
         """Runs the tokens from position `start` on, for the sequence whose pages `table` lists.
 
         One set of kernels serves prompts of any length. Single tokens have their own, and as
         no shape changes from one to the next, they also share one plan.
         """
-        return self._pool.run(**self.request(tokens, start, table), **options)
+        return self._pool.run(**self.request(tokens, start, table, sampling), **options)
 
-    def request(self, tokens: Sequence[int], start: int, table: Any) -> dict[str, Any]:
+    def request(
+        self, tokens: Sequence[int], start: int, table: Any, sampling: Sampling | None = None
+    ) -> dict[str, Any]:
         """The arguments of a step, for `pool.run`, `pool.explain` or `pool.profile`."""
         inputs = dict(self._tensors, tokens=np.array(tokens, np.int32), start=start, table=table)
         space = tp.Space(dict(self._extents, t=len(tokens)), dynamic=["t"] * (len(tokens) > 1))
-        return dict(formula=self._formula, inputs=inputs, space=space)
+        if sampling:  # Each position of a sequence has its own random number.
+            inputs |= dict(asdict(sampling), draw=start + len(tokens))
+        formula = self._formula + (SAMPLE if sampling else GREEDY)
+        return dict(formula=formula, inputs=inputs, space=space)
 
     def _load(self, name: str, weight: Any, quantise: bool) -> None:
         if quantise:
@@ -179,7 +230,19 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--precision", choices=["f32", "bf16", "int4"], default="f32")
     parser.add_argument("--tokens", type=int, default=128, help="the most to generate")
     parser.add_argument("--check", action="store_true", help="compare with transformers")
+    parser.add_argument("--temperature", type=float, help="divides the logits (default: 1)")
+    parser.add_argument("--top-k", type=int, help="sample among so many of the likeliest tokens")
+    parser.add_argument("--top-p", type=float, help="and the fewest of those with this probability")
+    parser.add_argument("--seed", type=int, help="the same one gives the same answer (default: 0)")
     arguments = parser.parse_args()
+    settings = {field.name: getattr(arguments, field.name) for field in fields(Sampling)}
+    given = {name: value for name, value in settings.items() if value is not None}
+    try:
+        arguments.sampling = Sampling(**given) if given else None
+    except ValueError as error:
+        parser.error(str(error))
+    if arguments.check and given:
+        parser.error("--check cannot sample: transformers has other random numbers")
     if arguments.tokens < 1:
         parser.error("--tokens must be at least 1")
     if arguments.check and arguments.precision != "f32":
@@ -209,7 +272,7 @@ def main() -> None:
     with tp.connect() as pool:
         llama = Llama(pool, config, model.named_parameters(), arguments.precision)
         began = time.perf_counter()
-        for token in llama.generate(prompt):
+        for token in llama.generate(prompt, arguments.sampling):
             seconds.append(time.perf_counter() - began)
             compilations.append(pool.status().compilations)
             answer.append(token)

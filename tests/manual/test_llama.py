@@ -1,12 +1,13 @@
 """The decoder of examples/llama.py, on small random weights, beside one in NumPy with no cache."""
 
 import itertools
+from dataclasses import asdict
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from examples.llama import GROUP, PAGE, Llama
+from examples.llama import GROUP, PAGE, SAMPLE, Llama, Sampling
 from examples.operations import LLAMA_LAYER
 from tests.conformance.compare import assert_close
 from tests.support.basics import normal
@@ -134,3 +135,54 @@ def test_sequences_share_the_cache_and_compile_nothing_after_two_tokens(pool):
     second.close()
     assert [*opening, *mine, *first] == greedy(weights, PROMPT, PAGES * PAGE - len(PROMPT) + 1)
     assert pool.status().compilations == compilations
+
+
+ODDS = np.array([2, 8, 0, 1, 4, 1])
+
+
+@pytest.mark.parametrize(
+    ("sampling", "odds"),
+    [
+        (Sampling(), ODDS),
+        (Sampling(temperature=2, seed=1), np.sqrt(ODDS)),
+        (Sampling(top_k=4), [2, 8, 0, 1, 4, 0]),  # Of two that are as likely, the first stays.
+        (Sampling(top_p=0.8), [2, 8, 0, 0, 4, 0]),  # The third takes the total from 12/16 to 14/16.
+        (Sampling(top_k=3, top_p=0.8), [0, 8, 0, 0, 4, 0]),  # Two have 12/14 of what top-k leaves.
+        (Sampling(temperature=0.5, top_p=0.7), [0, 1, 0, 0, 0, 0]),  # One has 64/86.
+    ],
+)
+def test_sampling_has_the_right_cut_offs_and_distribution(pool, sampling, odds):
+    with np.errstate(divide="ignore"):
+        inputs = dict(asdict(sampling), logits=pool.put(np.log(ODDS, dtype=np.float32)))
+    draws = [int(pool.run(SAMPLE, dict(inputs, draw=draw))) for draw in range(500)]
+    counts, chances = np.bincount(draws, minlength=len(ODDS)), odds / np.sum(odds)
+    assert list(counts > 0) == list(chances > 0)
+    deviation = np.sqrt(len(draws) * chances * (1 - chances))
+    assert all(abs(counts - len(draws) * chances) <= 4 * deviation)
+
+
+def test_sampled_tokens_follow_the_seed_and_are_among_the_likeliest(pool):
+    weights = random_weights()
+    llama = Llama(pool, CONFIG, weights.items(), pages=PAGES)
+
+    def answer(seed):
+        return list(itertools.islice(llama.generate(PROMPT, Sampling(top_k=3, seed=seed)), 12))
+
+    tokens = answer(1)
+    compilations = pool.status().compilations
+    assert tokens == answer(1) != answer(2)
+    assert pool.status().compilations == compilations
+    ranks = [
+        list(np.argsort(-logits_of(weights, PROMPT + tokens[:n]))).index(token)
+        for n, token in enumerate(tokens)
+    ]
+    assert set(ranks) == {0, 1, 2}
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [dict(temperature=0), dict(temperature=np.nan), dict(top_k=0), dict(top_p=1.5), dict(seed=-1)],
+)
+def test_settings_that_make_no_distribution_are_refused(setting):
+    with pytest.raises(ValueError, match="must be"):
+        Sampling(**setting)
