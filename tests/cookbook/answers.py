@@ -1,6 +1,7 @@
 """Inputs for each entry of the cookbook, and its answer, by the entry's title."""
 
 import itertools
+from functools import partial
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -76,12 +77,84 @@ ANSWERS = {
     "Column sums": Answer(lambda x: x.sum(0), x=normal(7, 16)),
     "Variance": Answer(lambda x: x.var(1), x=normal(3, 32) + 5),
     "Position of the maximum": Answer(lambda x: x.argmax(1), x=np.round(normal(3, 32))),
-    "Running sum": Answer(lambda x: x.cumsum(), x=normal(21)),
+    # Scans.
+    "Running sum": Answer(lambda x: x.cumsum(1), x=normal(3, 21)),
+    "Offsets from lengths": Answer(lambda length: START, length=np.diff(START)),
+    "Running sum that restarts": Answer(
+        lambda x, first: np.concatenate([each.cumsum() for each in op.segments(x, START)]),
+        x=normal(23),
+        first=np.isin(range(23), START),
+    ),
+    "Drawdown": Answer(lambda price: 1 - price / np.maximum.accumulate(price), price=positive(40)),
+    "Exponential moving average": Answer(
+        lambda x, decay: [
+            np.average(x[: t + 1], 0, decay ** np.arange(t, -1, -1)) for t in range(len(x))
+        ],
+        x=normal(30, 3),
+        decay=0.875,
+    ),
+    "Discounted returns": Answer(
+        lambda reward, done, gamma: [
+            np.polyval(episode[t:][::-1], gamma)
+            for episode in op.segments(reward, START)
+            for t in range(len(episode))
+        ],
+        reward=normal(23),
+        done=np.isin(range(23), START - 1),
+        gamma=0.9,
+    ),
+    "Selective state-space model": Answer(
+        op.state_space,
+        x=normal(20, 3),
+        step=positive(20, 3),
+        a=-positive(3, 4),
+        b=normal(20, 4),
+        c=normal(20, 4),
+    ),
+    # Sorting and selecting.
+    "Sorting rows": Answer(lambda x: list(map(sorted, x)), x=normal(3, 37)),
+    "Sorting by a key": Answer(
+        lambda x, key: x[key.argsort(stable=True)], x=normal(23, 4), key=codes("i32", 0, 5, 23)
+    ),
+    "Top-k": Answer(
+        lambda x, k: op.largest(x, k, "values", "places"), x=np.round(normal(3, 50) * 2), k=5
+    ),
+    "Median": Answer(lambda x: np.median(x, 1), x=normal(3, 36)),
+    "Quantiles": Answer(
+        lambda x, share: np.nanquantile(x, share, method="lower"),
+        x=op.written(normal(41), [3, 30], np.nan),
+        share=np.float32([0, 0.25, 0.5, 0.9, 1]),
+    ),
+    "Ranks": Answer(
+        lambda x: [
+            [np.sum(row < v) + np.sum(row[:j] == v) for j, v in enumerate(row)] for row in x
+        ],
+        x=np.round(normal(3, 20) * 2),
+    ),
+    "Compaction": Answer(op.compacted, x=normal(37)),
+    # Pairs of points.
+    "Exact search": Answer(
+        lambda queries, x: op.largest(queries @ x.T, 10, "scores", "found"),
+        queries=normal(5, 16),
+        x=normal(90, 16),
+    ),
+    "Nearest neighbours": Answer(
+        lambda x, k: np.linalg.norm(x[:, None] - x, axis=2).argsort()[:, 1 : k + 1],
+        x=normal(30, 8),
+        k=3,
+    ),
     "Nearest centre": Answer(
         lambda x, centres: np.linalg.norm(x[:, None] - centres, axis=2).argmin(1),
         x=normal(8, 16),
         centres=normal(4, 16),
     ),
+    "Kernel density": Answer(
+        lambda x, samples, h: np.log(op.bell(x[:, None] - samples, h).prod(2).mean(1)),
+        x=normal(9, 3),
+        samples=normal(40, 3),
+        h=0.5,
+    ),
+    "N-body forces": Answer(op.attraction, x=normal(20, 3), mass=positive(20), softening=0.1),
     # Products.
     "Linear layer": Answer(
         lambda x, w, bias: (x @ w.T + bias).clip(0),
@@ -202,6 +275,9 @@ ANSWERS = {
         x=normal(3, 32),
         label=i32(0, 31, 7),
     ),
+    "Language model's loss": Answer(
+        op.loss_and_gradient, x=normal(5, 8), w=normal(20, 8), target=i32(0, 19, 7, 7, 3)
+    ),
     # Of clocks that ring at these rates, each is first with the probability that it should have.
     "Sampling": Answer(
         lambda x, seed, temperature: np.argmin(
@@ -210,6 +286,9 @@ ANSWERS = {
         x=normal(8, 32),
         seed=3,
         temperature=0.7,
+    ),
+    "Top-k and top-p sampling": Answer(
+        op.nucleus_draws, x=normal(40, 32), k=8, p=0.8, temperature=0.7, seed=3
     ),
     # Attention.
     "Attention": Answer(
@@ -237,7 +316,20 @@ ANSWERS = {
     "Paged decoding": Answer(
         op.paged_attention, dict(j=48), **qkv((3, 4), (5, 2, 16)), table=TABLE, length=LENGTH
     ),
-    "Attention gradient": Answer(op.attention_gradient, **qkv((4,)), do=normal(4, 8)),
+    # Attention's gradient.
+    "Gradient of causal attention": Answer(
+        lambda scale, **rest: op.with_gradients(partial(op.causal_attention, scale=scale), **rest),
+        **qkv((2, 5)),
+        do=normal(2, 5, 8),
+    ),
+    "Gradient with grouped heads, a window and dropout": Answer(
+        op.dropped_attention_gradient,
+        **qkv((2, 3, 7), (2, 7)),
+        do=normal(2, 3, 7, 8),
+        window=4,
+        seed=5,
+        rate=0.25,
+    ),
     # Rotary positions.
     "Rotation of halves": Answer(op.rotated_halves, x=normal(3, 2, 16), position=i32(0, 1, 30)),
     "Rotation of neighbours": Answer(
@@ -356,6 +448,14 @@ ANSWERS = {
         table=normal(4, 16),
         ids=i32(3, 0, 3, 3, 1),
         dy=normal(5, 16),
+    ),
+    "Segment maximum": Answer(
+        lambda high, segment, x: [
+            np.vstack([row, x[segment == n]]).max(0) for n, row in enumerate(high)
+        ],
+        high=normal(4, 16),
+        segment=i32(3, 0, 3, 3, 1),
+        x=normal(5, 16),
     ),
     "Masked scatter": Answer(
         lambda cache, slot, x: op.written(cache, slot[slot >= 0], x[slot >= 0]),

@@ -101,12 +101,79 @@ def paged_attention(q, k, v, table, length, scale):
     return np.array(results)[:, :, 0]
 
 
-def attention_gradient(q, k, v, do, scale):
+def with_gradients(attend, q, k, v, do):
     return dict(
-        dq=gradient(lambda q: np.sum(causal_attention(q, k, v, scale) * do), q),
-        dk=gradient(lambda k: np.sum(causal_attention(q, k, v, scale) * do), k),
-        dv=gradient(lambda v: np.sum(causal_attention(q, k, v, scale) * do), v),
+        o=attend(q, k, v),
+        dq=gradient(lambda q: np.sum(attend(q, k, v) * do), q),
+        dk=gradient(lambda k: np.sum(attend(q, k, v) * do), k),
+        dv=gradient(lambda v: np.sum(attend(q, k, v) * do), v),
     )
+
+
+def dropped_attention_gradient(q, k, v, do, scale, window, seed, rate):
+    tokens = k.shape[1]
+    keep = (uniform(seed, *q.shape[:3], tokens) >= rate) / (1 - rate)
+
+    def attend(q, k, v):
+        weights = causal_attention(q, k[:, None], np.eye(tokens), scale, window=window)
+        return weights * keep @ v[:, None]
+
+    return with_gradients(attend, q, k, v, do)
+
+
+def loss_and_gradient(x, w, target):
+    def loss(x, w):
+        weights = np.exp(x @ w.T)
+        return -np.mean(np.log(weights[range(len(x)), target] / weights.sum(1)))
+
+    return dict(
+        loss=loss(x, w), dx=gradient(lambda x: loss(x, w), x), dw=gradient(lambda w: loss(x, w), w)
+    )
+
+
+def nucleus_draws(x, k, p, temperature, seed):
+    draws = []
+    for row, point in zip(x, uniform(seed, len(x)), strict=True):
+        words = np.argsort(-row)[:k]
+        words = words[: np.searchsorted(softmax(row[words] / temperature).cumsum(), p) + 1]
+        draws.append(words[np.searchsorted(softmax(row[words] / temperature).cumsum(), point)])
+    return draws
+
+
+def state_space(x, step, a, b, c):
+    state, y = 0, []
+    for t in range(len(x)):
+        state = np.exp(step[t][:, None] * a) * state + np.outer(step[t] * x[t], b[t])
+        y.append(state @ c[t])
+    return y
+
+
+def largest(x, k, values_name, places_name):
+    places = np.argsort(-x, stable=True)[:, :k]
+    return {values_name: np.take_along_axis(x, places, 1), places_name: places}
+
+
+def compacted(x):
+    places = np.flatnonzero(x > 0)
+    rest = 0, len(x) - len(places)
+    return dict(
+        count=len(places),
+        places=np.pad(places, rest, constant_values=-1),
+        values=np.pad(x[places], rest),
+    )
+
+
+def bell(x, width):
+    return np.exp(-0.5 * (x / width) ** 2) / (width * math.sqrt(2 * math.pi))
+
+
+def attraction(x, mass, softening):
+    """The slope of the potential at each body."""
+
+    def depth(point):
+        return np.sum(mass / np.sqrt(((x - point) ** 2).sum(1) + softening**2))
+
+    return [gradient(depth, body) for body in x]
 
 
 def turns(position, features):
