@@ -38,6 +38,11 @@ def ints(low: int, high: int, *shape: int, dtype: str = "i32") -> np.ndarray:
     return _random.integers(low, high, shape).astype(DTYPES[dtype])
 
 
+def lattice(*shape: int) -> np.ndarray:
+    """Points whose products and distances are exact, so that ties are the same on every device."""
+    return ints(-4, 5, *shape, dtype="f32")
+
+
 def i32(*values: Any) -> np.ndarray:
     return np.array(values, np.int32)
 
@@ -497,6 +502,159 @@ CASES = [
         outputs=["dq", "dk", "dv"],
     ),
     Case(
+        "map/more-functions",
+        """
+         a[i] = tan(u[i]) + 2 * asin(u[i]) + acos(u[i]) + atanh(u[i]) + erfinv(u[i])
+         b[i] = atan(x[i]) + sinh(x[i]) + cosh(u[i]) + asinh(x[i]) + erfc(x[i]) + softplus(x[i])
+         c[i] = acosh(1 + s[i]) + log10(s[i]) + lgamma(s[i])
+         d[i] = atan2(x[i], u[i]) + hypot(x[i], u[i]) + copysign(s[i], x[i])""",
+        dict(x=normal(203), u=scales(203) - 1.125, s=scales(203)),
+        outputs=["a", "b", "c", "d"],
+    ),
+    Case(
+        "map/powers",
+        "y[i] = s[i] ** x[i] + s[i] ** 2.5 + x[i] ** 3 + s[i] ** -2",
+        dict(x=normal(203), s=scales(203)),
+    ),
+    Case(
+        "map/kinds-of-number",
+        """
+         kind[i] = isnan(x[i]) + 2 * isinf(x[i]) + 4 * isfinite(x[i]) + 8 * popcount(n[i])
+         signs[i] = sign(x[i]); whole[i] = trunc(x[i])""",
+        dict(x=SPECIAL, n=ints(-999, 999, len(SPECIAL))),
+        outputs=["kind", "signs", "whole"],
+    ),
+    Case(
+        "write/colliding-extremes",
+        "high[g[i]] = maximum(high[g[i]], x[i]); low[g[i]] = minimum(n[i], low[g[i]])",
+        dict(
+            g=ints(0, 6, 300),
+            x=normal(300),
+            high=normal(7),
+            n=ints(-999, 999, 300),
+            low=ints(-999, 999, 7),
+        ),
+        outputs=["high", "low"],
+    ),
+    Case(
+        "write/colliding-subtraction",
+        "table[ids[t], d] -= 0.5 * dy[t, d]",
+        dict(table=normal(5, 19), ids=ints(0, 5, 40), dy=normal(40, 19)),
+    ),
+    Case("scan/rows", "y[i, t] = sqrt(cumsum(x[i, t] ** 2, t) / (t + 1))", dict(x=normal(9, 301))),
+    Case(
+        "scan/masked-columns",
+        "y[t, i] = cumprod(x[t, i], t, where=(i + t) % 5 != 0)",
+        dict(x=1 + normal(75, 37) / 16),
+    ),
+    Case("scan/one-long-row", "y[t] = cumsum(x[t], t)", dict(x=ints(-99, 99, 70_001, dtype="i8"))),
+    Case(
+        "scan/extremes",
+        "high[t] = cummax(x[t], t); low[t] = cummin(x[t], t, where=t > 1)",
+        dict(x=SPECIAL),
+        outputs=["high", "low"],
+    ),
+    Case(
+        "scan/logcumsumexp",
+        "y[i, t] = logcumsumexp(x[i, t], t, where=t >= i)",
+        dict(x=normal(5, 133) * 50),
+    ),
+    Case(
+        "scan/recurrence",
+        "h[t, c] = recurrence(sigmoid(a[t, c]), x[t, c], t)",
+        dict(a=normal(90, 21), x=normal(90, 21)),
+    ),
+    Case(
+        "scan/sum-of-a-prefix",
+        "y[i:size(x, 0) + 1] = sum(x[j], j, where=j < i)",
+        dict(x=normal(133)),
+    ),
+    Case("scan/empty", "y[i, t] = cumsum(x[i, t], t)", dict(x=normal(3, 0))),
+    Case(
+        "order/ties-and-nan",
+        "up[j] = argsort(x[j], j); down[j] = argsort(x[j], j, descending=True)",
+        dict(x=np.tile(SPECIAL, 5)),
+        outputs=["up", "down"],
+    ),
+    Case("order/columns", "y[i, j] = sort(x[i, j], i)", dict(x=normal(37, 9, dtype="bf16"))),
+    Case(
+        "order/one-long-row", "y[j] = argsort(x[j], j)", dict(x=ints(-999, 999, 9001, dtype="i16"))
+    ),
+    Case(
+        "order/top-k",
+        """
+         values[i, r:k] = sort(x[i, j], j, at=r, descending=True)
+         places[i, r:k] = argsort(x[i, j], j, at=r, descending=True)""",
+        dict(x=np.round(normal(5, 1003) * 8), k=7),
+        outputs=["values", "places"],
+    ),
+    Case(
+        "order/ranks-past-the-terms",
+        """
+         values[i, r:7] = sort(x[i, j], j, at=r, where=j < 2 * i)
+         places[i, r:7] = argsort(x[i, j], j, at=r, where=j < 2 * i)""",
+        dict(x=normal(4, 5)),
+        outputs=["values", "places"],
+    ),
+    Case("order/median", "y[i] = sort(x[i, j], j, at=size(x, 1) // 2)", dict(x=normal(3, 301))),
+    Case(
+        "order/compaction",
+        "y[r:size(x, 0)] = argsort(j, j, at=r, where=x[j] > 0)",
+        dict(x=normal(1003)),
+    ),
+    Case("order/empty", "y[i, r:2] = argsort(x[i, j], j, at=r)", dict(x=normal(3, 0))),
+    Case(
+        "pairwise/search",
+        "y[i, r:10] = argsort(sum(a[i, d] * b[j, d], d), j, at=r, descending=True)",
+        dict(a=lattice(37, 24), b=lattice(301, 24)),
+    ),
+    Case(
+        "pairwise/nearest-centre",
+        "y[i] = argmin(sum((a[i, d] - b[j, d]) ** 2, d), j)",
+        dict(a=lattice(70, 24), b=lattice(301, 24)),
+    ),
+    Case(
+        "pairwise/kernel-density",
+        "y[i] = logsumexp(-sum((a[i, d] - b[j, d]) ** 2, d) / 8, j)",
+        dict(a=normal(70, 24), b=normal(301, 24)),
+    ),
+    Case(
+        "pairwise/forces",
+        """
+         inverse = rsqrt(sum((x[j, d] - x[i, d]) ** 2, d) + 0.01)
+         y[i, c] = sum(mass[j] * (x[j, c] - x[i, c]) * inverse ** 3, j)""",
+        dict(x=normal(133, 3), mass=scales(133)),
+    ),
+    Case(
+        "pairwise/loss-and-gradient",
+        """
+         logit = sum(x[t, d] * w[v, d], d)
+         lse[t] = logsumexp(logit, v)
+         loss = mean(lse[t] - sum(x[t, d] * w[target[t], d], d), t)
+         error = (exp(logit - lse[t]) - (v == target[t])) / size(t)
+         dx[t, d] = sum(error * w[v, d], v)
+         dw[v, d] = sum(error * x[t, d], t)""",
+        dict(x=normal(133, 12), w=normal(301, 12) / 2, target=ints(0, 301, 133)),
+        outputs=["loss", "dx", "dw"],
+    ),
+    Case(
+        "pairwise/grouped-window-dropout-gradient",
+        """
+         seen = i - 50 < j <= i
+         keep = where(random(7, (h * 140 + i) * 140 + j) < 0.25, 0, 1 / 0.75)
+         score = sum(q[h, i, d] * k[j, d], d) * 0.3
+         lse[h, i] = logsumexp(score, j, where=seen)
+         p = exp(score - lse[h, i])
+         o[h, i, e] = sum(p * keep * v[j, e], j, where=seen)
+         delta[h, i] = sum(do[h, i, e] * o[h, i, e], e)
+         ds = p * (keep * sum(do[h, i, e] * v[j, e], e) - delta[h, i]) * 0.3
+         dq[h, i, d] = sum(ds * k[j, d], j, where=seen)
+         dk[j, d] = sum(ds * q[h, i, d], h, i, where=seen)
+         dv[j, e] = sum(p * keep * do[h, i, e], h, i, where=seen)""",
+        dict(q=normal(2, 140, 8), k=normal(140, 8), v=normal(140, 8), do=normal(2, 140, 8)),
+        outputs=["o", "dq", "dk", "dv"],
+    ),
+    Case(
         "error/conflicting-extents",
         MATMUL,
         dict(a=normal(3, 64), b=normal(65, 2)),
@@ -604,5 +762,75 @@ CASES = [
         dict(bins=normal(4), ids=np.array([0, 2**40])),
         error="OUT_OF_RANGE",
         mentions=("bins",),
+    ),
+    Case(
+        "error/scan-of-two-axes",
+        "y[i, t] = cumsum(x[i, t], i, t)",
+        dict(x=normal(2, 3)),
+        error="INVALID_ARGUMENT",
+        mentions=("cumsum", "one axis"),
+    ),
+    Case(
+        "error/recurrence-without-a-factor",
+        "y[i, t] = recurrence(x[i, t], t)",
+        dict(x=normal(2, 3)),
+        error="INVALID_ARGUMENT",
+        mentions=("recurrence(a, b, axis)",),
+    ),
+    Case(
+        "error/sort-of-two-axes",
+        "y[i, j] = sort(x[i, j], i, j)",
+        dict(x=normal(2, 3)),
+        error="INVALID_ARGUMENT",
+        mentions=("sort", "one axis"),
+    ),
+    Case(
+        "error/rank-reads-the-sorted-axis",
+        "y[i, j] = sort(x[i, j], j, at=j + 1)",
+        dict(x=normal(2, 3)),
+        error="INVALID_ARGUMENT",
+        mentions=("at=", "j"),
+    ),
+    Case(
+        "error/float-rank",
+        "y[i] = argsort(x[i, j], j, at=0.5)",
+        dict(x=normal(2, 3)),
+        error="INVALID_ARGUMENT",
+        mentions=("integer",),
+    ),
+    Case(
+        "error/direction-is-a-number",
+        "y[i, j] = sort(x[i, j], j, descending=1)",
+        dict(x=normal(2, 3)),
+        error="INVALID_ARGUMENT",
+        mentions=("True or False",),
+    ),
+    Case(
+        "error/too-few-arguments",
+        "y[i, j] = atan2(x[i, j])",
+        dict(x=normal(2, 3)),
+        error="INVALID_ARGUMENT",
+        mentions=("atan2", "2 arguments"),
+    ),
+    Case(
+        "error/popcount-of-a-float",
+        "y[i, j] = popcount(x[i, j])",
+        dict(x=normal(2, 3)),
+        error="INVALID_ARGUMENT",
+        mentions=("integer",),
+    ),
+    Case(
+        "error/subtraction-without-indices",
+        "y -= 1",
+        dict(x=normal(2, 3)),
+        error="INVALID_ARGUMENT",
+        mentions=("-=", "indices"),
+    ),
+    Case(
+        "error/rank-past-the-terms-as-an-index",
+        "y[r:5] = signal[argsort(signal[j], j, at=r)]",
+        dict(signal=normal(4)),
+        error="OUT_OF_RANGE",
+        mentions=("signal",),
     ),
 ]
