@@ -44,7 +44,8 @@ bool FitsOneKernel(Ranker& ranker) {
   const GraphAxis& row = ranker.graph().axes()[ranker.axis()];
   const int64_t ranks = ranker.graph().axes()[ranker.draft().last().axes.back()].extent;
   const bool has_short_keys = DigitsOf(ranker.graph()[ranker.entry().key.id()].range) <= kFewDigits;
-  if (has_short_keys && !row.is_dynamic() && ranks >= kLeastRadixRow) return false;
+  if (has_short_keys && !row.is_dynamic() && ranks >= kLeastRadixRow && ranks <= row.extent)
+    return false;
   return ranks <= kMostLeadingRanks || row.extent <= kLongestSortedRow;
 }
 

@@ -37,12 +37,16 @@ class OrderIsolator {
     Entry entry{.key = none, .tag = none};
     if (count_ > 0 && graph_.Volume(rows_ | rank_.axes) > 0) {
       ASSIGN_OR_RETURN(entry, Store());
+    } else if ((NamedAxes() & ~SetOf(hoister_.owner().assignment.axes)) != 0) {
+      hoister_.owner().stated = nullptr;  // It is for a kernel that has nothing to do.
     }
     return order_.op == Op::kSort ? format_.ValueOf(graph_, entry.key, entry.tag)
                                   : (entry.tag >> 1).id();
   }
 
  private:
+  [[nodiscard]] AxisSet NamedAxes() const { return Labels(hoister_.owner().stated).Among(graph_); }
+
   // Whether to find each rank by itself, which takes linear time.
   [[nodiscard]] bool ChoosesRanks() const {
     return length_ > kLongestSortedRow && count_ > kMostLeadingRanks / 8 &&
@@ -54,7 +58,11 @@ class OrderIsolator {
   // Adds the statement, and returns the entry that the owner reads from its result.
   absl::StatusOr<Entry> Store() {
     const bool chooses = ChoosesRanks();
-    const AxisOrder rows = hoister_.InOrder(chooses ? rows_ | rank_.axes : rows_);
+    // A partitioning may name an axis of one point, which nothing reads any more.
+    AxisSet single = NamedAxes() & SetOf(hoister_.owner().assignment.axes) & ~order_.over;
+    for (const int axis : Members(single))
+      single &= graph_.axes()[axis].extent == 1 ? single : ~Only(axis);
+    const AxisOrder rows = hoister_.InOrder(rows_ | single | (chooses ? rank_.axes : 0));
     if (std::ssize(graph_.axes()) > kMostAxes - kAxesToOrder || rows.size() + 2 > kMostDimensions) {
       return Invalid(
           "a statement that sorts may have %d axes, and what it sorts may vary along %d others",
@@ -95,9 +103,10 @@ class OrderIsolator {
 
   // It has at least two points, so that its coordinate is no constant.
   int RankAxisIn(Graph& graph) const {
-    if (rank_.op == Op::kAxis && !Has(rows_ | order_.over, rank_.index) && count_ >= 2 &&
-        graph.axes()[rank_.index].extent == count_)
-      return rank_.index;
+    if (rank_.op == Op::kAxis && !Has(rows_ | order_.over, rank_.index)) {
+      const int64_t ranks = graph.axes()[rank_.index].extent;
+      if (ranks >= 2 && (ranks == count_ || ranks <= kMostLeadingRanks)) return rank_.index;
+    }
     const GraphAxis sorted = graph.axes()[axis_];
     const bool is_whole = count_ == length_;
     return graph

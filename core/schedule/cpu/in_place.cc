@@ -84,16 +84,19 @@ class InPlacePlanner {
     if (reduction_ == nullptr) return line.OfStore() / lanes;
     const double terms = std::max(graph_.TypicalVolume(kernel_.reduced_axes()), 1.0);
     const double per_result = chain[0] >= kernel_.result_rank ? kFoldCost : line.OfStore() / lanes;
-    // What reads no reduced axis leaves the loop. That matters where a term has the coordinates of
-    // a point, each of which lies across the lines.
-    std::vector<NodeId> fixed = graph_.Reach(TermRoots());
-    std::erase_if(fixed, [&](NodeId id) {
-      const Node& node = graph_[id];
-      return !node.IsLoad() || (node.axes & kernel_.reduced_axes()) != 0 ||
-             line.flow(node.operands[0]).IsUniform() || line.flow(node.operands[0]).IsContiguous();
-    });
-    const double hoisted = (line.Of(fixed) - line.Of({})) * (1 - (1 / terms));
+    const bool is_paired = chain[0] < kernel_.result_rank && !ReadsRows(chain[0]);
+    const double hoisted = is_paired ? CostOfPoints(line) * (1 - (1 / terms)) : 0;
     return ((line.Of(TermRoots()) - hoisted) / lanes) + (per_result / terms);
+  }
+
+  // Of the loads that read no reduced axis, such as the coordinates of a line of points that each
+  // term is paired with. They leave the loop, so it matters little how they lie.
+  [[nodiscard]] double CostOfPoints(const LineCost& line) const {
+    std::vector<NodeId> loads = graph_.Reach(TermRoots());
+    std::erase_if(loads, [&](NodeId id) {
+      return !graph_[id].IsLoad() || (graph_[id].axes & kernel_.reduced_axes()) != 0;
+    });
+    return line.Of(loads) - line.Of({});
   }
 
   void ChooseLine() {
@@ -325,10 +328,10 @@ class InPlacePlanner {
   }
 
   // Whether a load has a row of lines for each term.
-  [[nodiscard]] bool ReadsRows() const {
+  [[nodiscard]] bool ReadsRows(int line_axis) const {
     return std::ranges::any_of(graph_.Reach(TermRoots()), [&](NodeId id) {
       const Node& node = graph_[id];
-      return node.IsLoad() && Has(node.axes, schedule_.line_axis) &&
+      return node.IsLoad() && Has(node.axes, line_axis) &&
              (node.axes & kernel_.reduced_axes()) != 0;
     });
   }
@@ -348,7 +351,8 @@ class InPlacePlanner {
     if (reduction_ != nullptr && !IsAlong()) {
       // Long rows are read a few at a time, and short ones many.
       const double whole = VolumeOf(extents_, schedule_.reduced);
-      const double at_once = ReadsRows() ? VolumeOf(extents_, results) : VolumeOf(edges, results);
+      const double at_once =
+          ReadsRows(schedule_.line_axis) ? VolumeOf(extents_, results) : VolumeOf(edges, results);
       terms = whole <= kWindowPoints ? whole : std::max<double>(kStreams, points / at_once);
     }
     Grow(edges, extents_, schedule_.reduced, terms);
