@@ -9,6 +9,7 @@ import copy
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -49,7 +50,7 @@ def transformer(precision: str, pool: tp.Pool, tiny: bool) -> Trial:
     table = torch.randperm(pages).numpy().astype(np.int32)
 
     def step(start: int, end: int) -> Tensor:
-        options = dict(outputs=["logits"], timeout=SECONDS_PER_RUN)
+        options: dict[str, Any] = dict(outputs=["logits"], timeout=SECONDS_PER_RUN)
         return torch.tensor(
             llama.step(tokens[start:end].tolist(), start, table, **options)["logits"]
         )
