@@ -162,8 +162,8 @@ def test_a_whole_tensor_may_be_read_at_any_index(run):
 @pytest.mark.parametrize(
     ("formula", "words"),
     [
-        ("y[i, j] = softmax(x[i, j], j)", ["softmax", "rechunk axis j", "dimension 1 of x"]),
-        ("y[i] = argmax(x[i, j], j)", ["argmax", "rechunk axis j"]),
+        ("y[i, j] = sort(x[i, j], j)", ["sort", "rechunk axis j", "dimension 1 of x"]),
+        ("y[i] = x[i, argmax(x[i, j], j)]", ["dimension 1 of x", "argmax(x[i, j], j)"]),
         ("y[i, t:60] = sum(x[i, t + r], r=3)", ["dimension 1 of x", "axis t", "t + r"]),
         ("y[i, k:640] = x[i, k // 10] * x[i, k // 7 % 2]", ["dimension 1 of x", "axis k"]),
         ("y[i, j] = x[i, j] * x[i, j // 5]", ["rechunk axis j to multiples of 5"]),

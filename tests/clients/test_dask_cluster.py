@@ -9,7 +9,7 @@ import pytest
 
 import tilepool as tp
 import tilepool.dask
-from tests.conformance.compare import assert_same
+from tests.conformance.compare import assert_close, assert_same
 from tests.support.basics import MATMUL, MIB, fails, integers
 from tests.support.servers import wait_until
 
@@ -58,6 +58,17 @@ def test_a_product_that_no_one_server_has_room_for_survives_one(cluster, start_s
     finally:
         victim.kill()
     assert_same(future.result(), -a @ b)
+
+
+def test_merges_run_on_workers_in_other_processes(cluster, server, pool):
+    formula = """
+        top[r:4] = argsort(x[j], j, at=r, descending=True)
+        y[j] = softmax(x[j], j) + recurrence(0.5, x[j], j)"""
+    x, outputs = integers(0, "f32", 96), ["top", "y"]
+    inputs = dict(x=da.from_array(x, 16))
+    lazy = tp.dask.run(formula, inputs, servers=[server.address], outputs=outputs)
+    for name, want in pool.run(formula, dict(x=x), outputs=outputs).items():
+        assert_close(cluster.compute(lazy[name]).result(), want)
 
 
 def test_blocks_wait_for_room(start_server):

@@ -12,14 +12,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._arrays import as_array
-from .._dtypes import Dtype
+from .._dtypes import BY_NAME, Dtype
 from .._space import Space
 from ._grid import Along, Grid
-from ._precision import states_f64
+from ._precision import computes_in_f64, states_f64
 from ._program import Statement
 from ._scope import Scope
 from ._servers import Servers
-from ._syntax import ALONG_AXES, call, indices_of, name_of, read, rebuilt, walk
+from ._syntax import (
+    ALONG_AXES,
+    ENDS_BLOCK,
+    STARTS_BLOCK,
+    axes_of,
+    call,
+    filled,
+    indices_of,
+    name_of,
+    read,
+    rebuilt,
+    terms_of,
+    walk,
+)
 
 Dimensions = tuple[Along | None, ...]
 
@@ -30,6 +43,8 @@ class _Task:
 
     servers: Servers
     formula: str
+    outputs: Sequence[str]
+    dtype: np.dtype[Any]  # The block's. If it is a record, each output is one of its fields.
     numbers: Mapping[str, Any]
     operands: Sequence[str]
     edges: Mapping[str, Sequence[int]]  # Of every axis.
@@ -50,9 +65,13 @@ class _Task:
         }
         inputs |= self.numbers
         starts = {name: self.edges[axis][place[axis]] for axis, name in self.origins.items()}
-        block = self.servers.run(
-            self.formula, inputs | starts, Space(extents, self.dynamic), self.tf32
-        )
+        space = Space(extents, self.dynamic)
+        results = self.servers.run(self.formula, inputs | starts, space, self.outputs, self.tf32)
+        block = results[self.outputs[0]]
+        if self.dtype.names:
+            block = np.empty(block.shape, self.dtype)
+            for field, output in zip(self.dtype.names or (), self.outputs, strict=True):
+                block[field] = results[output]
         return block.reshape(block.shape + (1,) * self.added_dimensions)
 
 
@@ -64,43 +83,73 @@ def _unwrap(argument: Any) -> Any:
 class Blocks:
     """In a block's formula, axes count from the block's corner, and tensors are their parts in it.
 
-    Any reduction over an axis that is cut must be the statement's whole right side.
+    A reduction, a scan or a sort therefore sees only the block's own terms. The statement's right
+    side may be a tuple, whose members `partials` computes in one request.
     """
 
     def __init__(self, statement: Statement, grid: Grid, scope: Scope) -> None:
         self._statement, self._grid, self._scope = statement, grid, scope
         self._operands: dict[tuple[str, Dimensions], str] = {}  # One for each way of reading.
         self._origins: dict[str, str] = {}
-        left = statement.left
+        self._left = statement.left
         if statement.is_write:
-            self._result = grid.dimensions(left, is_written=True)
-            self._check_write()
-            left = self._read(left, self._result)
+            self._result = grid.dimensions(self._left, is_written=True)
+            self._left = self._read(self._left, self._result)
         else:
-            self._result = tuple(Along(name_of(index), 1) for index in indices_of(left))
-        right = self._localise(statement.right)
-        if statement.in_f64 and not states_f64(scope, statement.left, statement.right):
-            right = _in_f64(right)
-        self._left, self._right = ast.unparse(left), ast.unparse(right)
-        nodes = list(walk(statement.left, statement.right))
+            self._result = tuple(Along(name_of(index), 1) for index in indices_of(self._left))
+        right = statement.right
+        rights = right.elts if isinstance(right, ast.Tuple) else [right]
+        self._rights = [ast.unparse(self._localise(self._as_precise(each))) for each in rights]
+        nodes = list(walk(statement.left, right))
         self._axes = list(dict.fromkeys(axis for node in nodes if (axis := scope.axis(node))))
 
-    def natural_dtype(self) -> Dtype:
-        """The result's, if none is stated."""
-        inputs = {name: self._part(*key) for key, name in self._operands.items()}
-        inputs |= self._scope.numbers | dict.fromkeys(self._origins.values(), 0)
-        space = Space({axis: self._statement.extents[axis] for axis in self._axes})
-        types = self._scope.servers.describe(f"{self._left} = {self._right}", inputs, space, None)
-        return types[self._statement.name].dtype
-
-    def array(self, dtype: Dtype, partial_along: Sequence[str] = ()) -> Any:
-        """With a last dimension for each of `partial_along`, with one element for each block."""
-        statement, grid, scope = self._statement, self._grid, self._scope
+    def array(self, dtype: Dtype) -> Any:
+        """The statement's result."""
+        statement = self._statement
         stated = "" if statement.is_write else f": {dtype.name}"
+        formula = f"{ast.unparse(self._left)}{stated} {statement.sign} {self._rights[0]}"
+        return self._blockwise(formula, [statement.name], np.dtype(dtype.numpy), ())
+
+    def partials(self, fields: Sequence[str], along: Sequence[str]) -> Any:
+        """Each block's results as records, with a field for each member of the right side.
+
+        The array has a last dimension for each axis in `along`, with one element for each block.
+        Floats keep the type that they compute in.
+        """
+        scope = self._scope
+        names = [scope.new_name(field) for field in fields]
+        lefts = [ast.unparse(read(name, indices_of(self._left))) for name in names]
+        lines = list(zip(lefts, self._rights, strict=True))
+        inputs = {name: self._part(*key) for key, name in self._operands.items()}
+        inputs |= scope.numbers | dict.fromkeys(self._origins.values(), 0)
+        space = Space({axis: self._grid.extent(axis) for axis in self._axes})
+        untyped = "\n".join(f"{left} = {right}" for left, right in lines)
+        natural = scope.servers.describe(untyped, inputs, space, names)
+        floats = BY_NAME["f64" if self._statement.in_f64 else "f32"]
+        dtypes = [floats if natural[name].dtype.is_float else natural[name].dtype for name in names]
+        formula = "\n".join(
+            f"{left}: {dtype.name} = {right}"
+            for (left, right), dtype in zip(lines, dtypes, strict=True)
+        )
+        record = np.dtype(
+            [(field, dtype.numpy) for field, dtype in zip(fields, dtypes, strict=True)]
+        )
+        return self._blockwise(formula, names, record, along)
+
+    def _blockwise(
+        self,
+        formula: str,
+        outputs: Sequence[str],
+        dtype: np.dtype[Any],
+        partial_along: Sequence[str],
+    ) -> Any:
+        statement, grid, scope = self._statement, self._grid, self._scope
         numbered = [along.axis for along in self._result if along] + list(partial_along)
         task = _Task(
             scope.servers,
-            f"{self._left}{stated} {statement.sign} {self._right}",
+            formula,
+            outputs,
+            dtype,
             scope.numbers,
             list(self._operands.values()),
             {axis: grid.edges(axis) for axis in self._axes},
@@ -124,13 +173,27 @@ class Blocks:
             adjust_chunks=chunks | dict.fromkeys(partial_along, 1),
             align_arrays=False,
             token="tilepool",
-            meta=np.empty([0] * len(labels), dtype.numpy),
+            meta=np.empty([0] * len(labels), dtype),
         )
 
-    def _check_write(self) -> None:
-        for axis in self._scope.free_axes(self._statement.left):
-            if self._grid.is_cut(axis) and Along(axis, 1) not in self._result:
-                raise self._grid.refusal(axis, f"the write to {ast.unparse(self._statement.left)}")
+    def _as_precise(self, right: ast.expr) -> ast.expr:
+        """The same value, computed in the type that the user's whole statement computes in.
+
+        That type depends on what a statement reads, so a condition that always holds can set it.
+        """
+        statement, scope = self._statement, self._scope
+        if statement.in_f64 and not states_f64(scope, statement.left, right):
+            always = filled("f64(0) == 0")
+        elif not statement.in_f64 and computes_in_f64(scope, statement.left, right):
+            zero = scope.add("zero", da.zeros((), dtype=np.float32))
+            always = filled("zero == 0", zero=ast.Name(zero))
+        else:
+            return right
+        match right:
+            case ast.Call(ast.Name("where"), [mask, value]):
+                return call("where", ast.BoolOp(ast.And(), [always, mask]), value)
+        # A write takes it as a mask, so that the server still sees `y[g[i]] = maximum(y[g[i]], e)`.
+        return call("where", always, right, *([] if statement.is_write else [right]))
 
     def _localise(self, node: ast.expr) -> ast.expr:
         grid, scope = self._grid, self._scope
@@ -141,27 +204,42 @@ class Blocks:
                 return ast.BinOp(node, ast.Add(), ast.Name(self._origins[name]))
             case ast.Name(name) if name in scope.arrays and scope.is_scalar(name):
                 return ast.Name(self._operand(name, ()))
+            case ast.Subscript() if self._is_target(node):
+                return self._read(node, self._result)
             case ast.Subscript():
                 return self._read(node, grid.dimensions(node, is_written=False))
             case ast.BinOp(ast.Name(name) as axis, ast.Mod(), ast.Constant(int(by))) if (
                 scope.axis(axis) and 0 < by < 2**63 and grid.is_aligned(Along(name, by))
             ):
                 return node  # The server splits an axis only where it sees this form.
-            case ast.Call(ast.Name(function), [term, *axes], keywords) if function in ALONG_AXES:
-                where = [ast.keyword(each.arg, self._localise(each.value)) for each in keywords]
-                return call(function, self._localise(term), *axes, keywords=where)
+            case ast.Call(ast.Name(function), [coordinate]) if function == STARTS_BLOCK:
+                return filled("j == 0", j=coordinate)
+            case ast.Call(ast.Name(function), [coordinate]) if function == ENDS_BLOCK:
+                return filled("j == size(j) - 1", j=coordinate)
+            case ast.Call(ast.Name(function), _, keywords) if function in ALONG_AXES:
+                terms = map(self._localise, terms_of(node))
+                options = [ast.keyword(each.arg, self._localise(each.value)) for each in keywords]
+                return call(function, *terms, *map(ast.Name, axes_of(node)), keywords=options)
         return rebuilt(node, self._localise)
+
+    def _is_target(self, node: ast.Subscript) -> bool:
+        """Whether it reads what the statement writes. The server must see one tensor in both."""
+        statement = self._statement
+        is_same_tensor = statement.is_write and name_of(node.value) == statement.name
+        return is_same_tensor and ast.unparse(node) == ast.unparse(statement.left)
 
     def _read(self, node: ast.Subscript, dimensions: Dimensions) -> ast.Subscript:
         name = name_of(node.value)
         operand = self._operand(name, dimensions)
-        indices = []
+        indices: list[ast.expr] = []
         for index, along, size in zip(
             indices_of(node), dimensions, self._scope.shape(name), strict=True
         ):
             axis = self._scope.axis(index)
-            broadcasts = axis and size == 1 < self._statement.extents[axis]
-            if along or broadcasts:
+            broadcasts = axis and size == 1 < self._grid.extent(axis)
+            if along and along.per_block:
+                indices.append(ast.Constant(0))
+            elif along or broadcasts:
                 indices.append(index)
             elif axis and not self._grid.is_cut(axis):  # The dimension must not give its extent.
                 indices.append(ast.BinOp(index, ast.Add(), ast.Constant(0)))
@@ -190,12 +268,3 @@ class Blocks:
 def _labels(operand: str, dimensions: Dimensions) -> tuple[str, ...]:
     """Dask matches the blocks of dimensions that have the same label."""
     return tuple(along.axis if along else f"{operand} {i}" for i, along in enumerate(dimensions))
-
-
-def _in_f64(node: ast.expr) -> ast.expr:
-    """The same value, with a cast that makes its statement compute in `f64`."""
-    match node:
-        case ast.Call(ast.Name("where"), [mask, value]):
-            return call("where", mask, _in_f64(value))
-    always = ast.Compare(call("f64", ast.Constant(0)), [ast.Eq()], [ast.Constant(0)])
-    return call("where", always, node, node)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import ast
+import copy
 import itertools
 from dataclasses import dataclass
 
 from .._errors import ArgumentError
 from ._program import Statement
 from ._scope import Scope
-from ._syntax import indices_of, name_of, walk
+from ._syntax import BLOCK_NUMBER, indices_of, name_of, walk
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,7 @@ class Along:
 
     axis: str
     divisor: int
+    per_block: bool = False  # Whether it instead has one element for each block along the axis.
 
 
 class Grid:
@@ -31,6 +33,30 @@ class Grid:
             if isinstance(node, ast.Subscript) and name_of(node.value) in scope.arrays:
                 self._add(node)
 
+    def with_axis(self, axis: str, extent: int) -> Grid:
+        """The same grid with one more axis, which is not cut."""
+        grid = copy.copy(self)
+        grid._extents = {**self._extents, axis: extent}
+        grid._cuts = {**self._cuts, axis: set()}
+        return grid
+
+    def check(self, statement: Statement) -> None:
+        """Refuses reads and writes that the blocks cannot share out, in the user's own words."""
+        if statement.is_write:
+            written = self.dimensions(statement.left, is_written=True)
+            for axis in self._scope.free_axes(statement.left):
+                if self.is_cut(axis) and Along(axis, 1) not in written:
+                    raise self.refusal(axis, f"the write to {ast.unparse(statement.left)}")
+        for node in walk(*indices_of(statement.left), statement.right):
+            if isinstance(node, ast.Subscript):
+                self.dimensions(node, is_written=False)
+
+    def extent(self, axis: str) -> int:
+        return self._extents[axis]
+
+    def longest_chunk(self, axis: str) -> int:
+        return max(self.chunks(Along(axis, 1)))
+
     def edges(self, axis: str) -> tuple[int, ...]:
         """Where each block starts, and then the extent."""
         return (0, *sorted(self._cuts[axis]), self._extents[axis])
@@ -42,6 +68,8 @@ class Grid:
         return all(cut % along.divisor == 0 for cut in self._cuts[along.axis])
 
     def chunks(self, along: Along) -> tuple[int, ...]:
+        if along.per_block:
+            return (1,) * (len(self._cuts[along.axis]) + 1)
         edges = [-(-edge // along.divisor) for edge in self.edges(along.axis)]
         return tuple(end - start for start, end in itertools.pairwise(edges))
 
@@ -62,11 +90,11 @@ class Grid:
             found.append(along if is_shared_out else None)
         return tuple(found)
 
-    def refusal(self, axis: str, what: str) -> ArgumentError:
+    def refusal(self, axis: str, what: str, alternative: str = "") -> ArgumentError:
         causes = " and ".join(sorted(self._causes[axis]))
         return ArgumentError(
             f"{what} needs all of axis {axis} in one chunk, but it is cut by {causes}: "
-            f"rechunk axis {axis} to -1"
+            f"rechunk axis {axis} to -1{alternative and ', or '}{alternative}"
         )
 
     def _add(self, node: ast.Subscript) -> None:
@@ -84,6 +112,8 @@ class Grid:
     def _along(self, index: ast.expr, size: int) -> Along | None:
         divisor = 1
         match index:
+            case ast.Call(ast.Name(function), [ast.Name(axis)]) if function == BLOCK_NUMBER:
+                return Along(axis, 1, per_block=True)
             case ast.BinOp(dividend, ast.FloorDiv(), ast.Constant(int(by))) if 0 < by < 2**63:
                 index, divisor = dividend, by
         axis = self._scope.axis(index)

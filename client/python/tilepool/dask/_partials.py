@@ -1,112 +1,71 @@
-"""A statement as Dask arrays. Each reduction that crosses chunks becomes an array of its own."""
+"""What each block contributes to a reduction, a scan or a sort that crosses chunks."""
 
 from __future__ import annotations
 
 import ast
 import dataclasses
-import functools
-import math
+from collections.abc import Sequence
 from typing import Any
 
-import dask.array as da
-import numpy as np
-from numpy.typing import NDArray
-
-from .._dtypes import BY_NAME, Dtype
 from ._blocks import Blocks
 from ._grid import Grid
-from ._precision import is_float
 from ._program import Statement
 from ._scope import Scope
-from ._syntax import ALONG_AXES, axes_of, call, function_of, indices_of, name_of, read, rebuilt
+from ._syntax import (
+    BLOCK_NUMBER,
+    axes_of,
+    call,
+    filled,
+    function_of,
+    like,
+    operands_of,
+    read,
+    walk,
+)
 
-_JOINS: dict[str, np.ufunc] = {
-    "sum": np.add,
-    "prod": np.multiply,
-    "max": np.maximum,
-    "min": np.minimum,
-    "logsumexp": np.logaddexp,
-    "any": np.logical_or,
-    "all": np.logical_and,
-}
-_JOINED_AT_ONCE = 4  # So many partial blocks are in one task's memory.
-
-
-def evaluate(statement: Statement, dtype: Dtype, scope: Scope) -> Any:
-    """The tensor that the statement makes, or its target as the write leaves it."""
-    grid = Grid(statement, scope)
-    reductions = _Reductions(statement, grid, scope)
-    left = read(statement.name, map(reductions.extract, indices_of(statement.left)))
-    right = reductions.extract(statement.right)
-    if isinstance(right, ast.Subscript) and not statement.is_write:
-        array = reductions.arrays.get(name_of(right.value))
-        is_copy = list(map(name_of, indices_of(right))) == list(map(name_of, indices_of(left)))
-        if array is not None and is_copy and array.dtype == dtype.numpy:
-            return array
-    return Blocks(dataclasses.replace(statement, left=left, right=right), grid, scope).array(dtype)
+JOINED_AT_ONCE = 4  # So many blocks' partial results are in one task's memory.
 
 
-class _Reductions:
-    def __init__(self, statement: Statement, grid: Grid, scope: Scope) -> None:
-        self._statement, self._grid, self._scope = statement, grid, scope
-        self._reads: dict[str, ast.expr] = {}  # By the reduction's text.
-        self.arrays: dict[str, Any] = {}
+@dataclasses.dataclass(frozen=True)
+class Partials:
+    """Computes parts of one statement in every block of its grid."""
 
-    def extract(self, node: ast.expr) -> ast.expr:
-        """The expression, with a read in place of each reduction over an axis that is cut."""
-        node = rebuilt(node, self.extract)
-        function = function_of(node)
-        if not isinstance(node, ast.Call) or function not in ALONG_AXES:
-            return node
-        cut = [axis for axis in axes_of(node) if self._grid.is_cut(axis)]
-        if not cut:
-            return node
-        if function == "mean":
-            return self._mean(node)
-        if function not in _JOINS:
-            raise self._grid.refusal(cut[0], function)
-        text = ast.unparse(node)
-        if text not in self._reads:
-            self._reads[text] = self._reduce(node, cut)
-        return self._reads[text]
+    statement: Statement
+    grid: Grid
+    scope: Scope
 
-    def _mean(self, node: ast.Call) -> ast.expr:
-        def total(term: ast.expr) -> ast.expr:
-            return self.extract(call("sum", term, *node.args[1:], keywords=node.keywords))
+    def cut_axes(self, node: ast.Call) -> list[str]:
+        """The axes that the call runs along and that are cut."""
+        return [axis for axis in axes_of(node) if self.grid.is_cut(axis)]
 
-        points = float(math.prod(self._statement.extents[axis] for axis in axes_of(node)))
-        count = total(ast.Constant(1)) if node.keywords else ast.Constant(points)
-        term = node.args[0]
-        if not is_float(self._scope, term):  # A sum of integers would wrap.
-            term = ast.BinOp(term, ast.Mult(), ast.Constant(1.0))
-        return ast.BinOp(total(term), ast.Div(), count)
+    def row_axes(self, node: ast.Call) -> list[str]:
+        """The call's other axes, in the order of the statement's result where it has them."""
+        free = [axis for operand in operands_of(node) for axis in self.scope.free_axes(operand)]
+        in_order = dict.fromkeys([*self.scope.free_axes(self.statement.left), *free])
+        return [axis for axis in in_order if axis in free and axis not in axes_of(node)]
 
-    def _reduce(self, node: ast.Call, cut: list[str]) -> ast.expr:
-        scope, function = self._scope, function_of(node)
-        free = scope.free_axes(node)
-        in_order = dict.fromkeys([*scope.free_axes(self._statement.left), *free])
-        axes = [ast.Name(axis) for axis in in_order if axis in free]
-        name = scope.new_name(function)
-        left = read(name, axes)
-        part = dataclasses.replace(self._statement, left=left, sign="=", right=node, is_write=False)
-        blocks = Blocks(part, self._grid, scope)
-        dtype = blocks.natural_dtype()
-        if dtype.is_float:
-            dtype = BY_NAME["f64" if part.in_f64 else "f32"]
-        join = functools.partial(_join, function)
-        scope.arrays[name] = self.arrays[name] = da.reduction(
-            blocks.array(dtype, partial_along=cut),
-            join,
-            join,
-            axis=tuple(range(len(axes), len(axes) + len(cut))),
-            dtype=dtype.numpy,
-            split_every=_JOINED_AT_ONCE,
-            name=f"tilepool-{function}",
-            meta=np.empty([0] * len(axes), dtype.numpy),
+    def compute(self, axes: Sequence[str], cut: Sequence[str], **fields: ast.expr) -> Any:
+        """An array of records over `axes`, and then over the blocks along each axis in `cut`."""
+        part = dataclasses.replace(
+            self.statement,
+            left=read("partial", map(ast.Name, axes)),
+            sign="=",
+            right=ast.Tuple(list(fields.values())),
+            is_write=False,
         )
-        return left
+        return Blocks(part, self.grid, self.scope).partials(list(fields), cut)
 
+    def read(self, stem: str, array: Any, axes: Sequence[str], cut: Sequence[str] = ()) -> ast.expr:
+        """A read of an array over `axes`. Along `cut`, each block reads its own element."""
+        blocks = [call(BLOCK_NUMBER, ast.Name(axis)) for axis in cut]
+        return read(self.scope.add(stem, array), [*map(ast.Name, axes), *blocks])
 
-def _join(function: str, partials: NDArray[Any], axis: tuple[int, ...], keepdims: bool) -> Any:
-    with np.errstate(all="ignore"):  # NaN and overflow are results like any other.
-        return _JOINS[function].reduce(partials, axis, keepdims=keepdims)
+    def reduction(self, node: ast.Call, function: str, term: ast.expr) -> ast.Call:
+        """A reduction of `term` that has the node's axes, and leaves out just the same terms."""
+        if function in ("max", "min"):  # The server refuses these unless the term reads the axes.
+            for axis in axes_of(node):
+                if axis not in self.scope.free_axes(term):
+                    term = filled("where(j >= 0, term, term)", j=ast.Name(axis), term=term)
+        elif function == "sum" and any(function_of(each) == "softmax" for each in walk(term)):
+            term = filled("term + 0", term=term)  # A softmax that is a factor would add its mask.
+        return like(node, function, term)

@@ -9,12 +9,27 @@ import numpy as np
 
 from .. import _dtypes
 from ._scope import CONSTANTS, Scope
-from ._syntax import ALONG_AXES, function_of, name_of, operands_of, walk
+from ._syntax import (
+    ALONG_AXES,
+    BLOCK_NUMBER,
+    ENDS_BLOCK,
+    STARTS_BLOCK,
+    function_of,
+    name_of,
+    operands_of,
+    terms_of,
+    walk,
+)
 
 _WIDE_INTEGERS = {"i32", "u32", "i64"}
 _KEEP_THE_KIND = {
-    *("abs", "relu", "minimum", "maximum", "clamp", "floor", "ceil", "round"),
-    *("sum", "prod", "max", "min"),
+    *("abs", "relu", "minimum", "maximum", "clamp", "floor", "ceil", "round", "trunc"),
+    *("sign", "popcount", "sum", "prod", "max", "min", "sort"),
+    *("cumsum", "cumprod", "cummax", "cummin", "recurrence"),
+}
+_ALWAYS_NARROW = {
+    *("any", "all", "bool", "size", "isnan", "isinf", "isfinite"),
+    *(BLOCK_NUMBER, STARTS_BLOCK, ENDS_BLOCK),
 }
 
 
@@ -44,8 +59,16 @@ def computes_in_f64(scope: Scope, *nodes: ast.expr) -> bool:
     return kinds.converts_wide
 
 
+def reads_a_tensor(scope: Scope, node: ast.expr) -> bool:
+    return any(_type_read(scope, part) for part in walk(node))
+
+
 def is_float(scope: Scope, node: ast.expr) -> bool:
     return _Kinds(scope).of(node) == _Kind.FLOAT
+
+
+def as_float(scope: Scope, node: ast.expr) -> ast.expr:
+    return node if is_float(scope, node) else ast.BinOp(node, ast.Mult(), ast.Constant(1.0))
 
 
 def _type_read(scope: Scope, node: ast.expr) -> str:
@@ -78,14 +101,15 @@ class _Kinds:
             case ast.BinOp() | ast.UnaryOp():
                 return self._join(kinds)
             case ast.Call(ast.Name(function)):
-                return self._of_call(function, kinds[:1] if function in ALONG_AXES else kinds)
+                count = len(terms_of(node)) if function in ALONG_AXES else len(kinds)
+                return self._of_call(function, kinds[:count])
         return _Kind.NARROW
 
     def _of_call(self, function: str, kinds: list[_Kind]) -> _Kind:
         cast = _dtypes.BY_NAME.get(function)
-        if function in ("any", "all", "bool", "size"):
+        if function in _ALWAYS_NARROW:
             return _Kind.NARROW
-        if function in ("argmax", "argmin") or (cast and not cast.is_float):
+        if function in ("argmax", "argmin", "argsort") or (cast and not cast.is_float):
             return _Kind.WIDE if kinds[0] == _Kind.WIDE else _Kind.NARROW
         if function in ("pad", "random"):
             return kinds[0] if function == "pad" else _Kind.FLOAT

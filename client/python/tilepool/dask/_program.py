@@ -10,7 +10,18 @@ from dataclasses import dataclass
 from .._errors import ArgumentError
 from ._precision import computes_in_f64
 from ._scope import Scope
-from ._syntax import ALONG_AXES, call, function_of, indices_of, name_of, parse, read, rebuilt, walk
+from ._syntax import (
+    ALONG_AXES,
+    call,
+    function_of,
+    indices_of,
+    is_option,
+    name_of,
+    parse,
+    read,
+    rebuilt,
+    walk,
+)
 
 _MOST_NODES = 100_000  # With definitions in place, a formula's size can double with each line.
 
@@ -18,7 +29,7 @@ _MOST_NODES = 100_000  # With definitions in place, a formula's size can double 
 @dataclass(frozen=True)
 class Statement:
     left: ast.Subscript
-    sign: str  # "=" or "+=".
+    sign: str  # "=", "+=" or "-=".
     right: ast.expr
     is_write: bool  # Into a tensor that exists.
     extents: Mapping[str, int]
@@ -101,8 +112,10 @@ class Program:
                 case ast.Slice(ast.Name() as bare):
                     return bare
                 case ast.Call(ast.Name(function), arguments, keywords) if function in ALONG_AXES:
-                    axes = [ast.Name(str(each.arg)) for each in keywords if each.arg != "where"]
-                    kept = [each for each in keywords if each.arg == "where"]
+                    axes = [
+                        ast.Name(str(each.arg)) for each in keywords if not is_option(node, each)
+                    ]
+                    kept = [each for each in keywords if is_option(node, each)]
                     node = call(function, *arguments, *axes, keywords=kept)
                 case ast.Subscript(ast.Name(tensor)) if tensor in scope.arrays:
                     indices = map(settle, indices_of(node))
@@ -121,8 +134,8 @@ def _line(statement: ast.stmt) -> _Line:
             return _Line(left, "=", right, "")
         case ast.AnnAssign(left, dtype, ast.expr() as right):
             return _Line(left, "=", right, name_of(dtype))
-        case ast.AugAssign(left, _, right):
-            return _Line(left, "+=", right, "")
+        case ast.AugAssign(left, operator, right):
+            return _Line(left, "-=" if isinstance(operator, ast.Sub) else "+=", right, "")
     raise ArgumentError(f"line {statement.lineno} is not a statement")
 
 
@@ -132,7 +145,7 @@ def _inline_extents(nodes: Iterable[ast.expr]) -> Iterator[tuple[str, ast.expr]]
             yield name_of(node.lower), node.upper
         elif isinstance(node, ast.Call) and function_of(node) in ALONG_AXES:
             yield from (
-                (str(each.arg), each.value) for each in node.keywords if each.arg != "where"
+                (str(each.arg), each.value) for each in node.keywords if not is_option(node, each)
             )
 
 

@@ -15,7 +15,7 @@ from .._errors import ArgumentError, names
 from .._request import SpaceLike
 from .._space import Space
 from .._tensor import Tensor
-from ._partials import evaluate
+from ._merging import evaluate
 from ._program import Program
 from ._scope import Scope
 from ._servers import Servers

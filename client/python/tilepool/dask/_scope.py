@@ -10,13 +10,13 @@ from typing import Any
 import dask.array as da
 
 from ._servers import Servers
-from ._syntax import REDUCTIONS, axes_of, function_of, name_of, operands_of
+from ._syntax import dropped_axes, name_of, operands_of
 
 CONSTANTS = {"inf", "nan", "pi"}
 
 
 class Scope:
-    """`arrays` grows by each statement's result, and by each reduction that crosses chunks."""
+    """`arrays` grows by each statement's result, and by what is merged across chunks."""
 
     def __init__(
         self,
@@ -40,6 +40,11 @@ class Scope:
         self._taken.add(name)
         return name
 
+    def add(self, stem: str, array: Any) -> str:
+        """Gives the array a name that formulas can read it by."""
+        self.arrays[name := self.new_name(stem)] = array
+        return name
+
     def shape(self, tensor: str) -> tuple[int, ...]:
         return tuple(self.arrays[tensor].shape)
 
@@ -56,5 +61,5 @@ class Scope:
         if axis := self.axis(node):
             return [axis]
         axes = [axis for operand in operands_of(node) for axis in self.free_axes(operand)]
-        reduced = axes_of(node) if function_of(node) in REDUCTIONS else []
+        reduced = dropped_axes(node)
         return [axis for axis in dict.fromkeys(axes) if axis not in reduced]

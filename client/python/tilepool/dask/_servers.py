@@ -7,7 +7,7 @@ import functools
 import random
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
@@ -88,20 +88,26 @@ class Servers:
         }
 
     def run(
-        self, formula: str, inputs: Mapping[str, Any], space: Space, tf32: bool
-    ) -> NDArray[Any]:
+        self,
+        formula: str,
+        inputs: Mapping[str, Any],
+        space: Space,
+        outputs: Sequence[str],
+        tf32: bool,
+    ) -> dict[str, NDArray[Any]]:
         def could_fit(pool: Pool) -> bool:
-            plan = self.describe(formula, inputs, space, None)
+            plan = self.describe(formula, inputs, space, outputs)
             arrays = [value for value in inputs.values() if isinstance(value, np.ndarray)]
             types = [Type(_dtypes.lookup(array.dtype), array.shape) for array in arrays]
             types += [result for name, result in plan.items() if name not in inputs]
             need = sum(dtype.wire_bytes(shape) for dtype, shape in types)
             return any(need <= device.memory_limit for device in pool.status().devices)
 
-        block: NDArray[Any] = self._call(
-            lambda pool: pool.run(formula, inputs, space=space, tf32=tf32), could_fit
+        results: dict[str, NDArray[Any]] = self._call(
+            lambda pool: pool.run(formula, inputs, space=space, outputs=outputs, tf32=tf32),
+            could_fit,
         )
-        return block
+        return results
 
     def _call(self, work: Callable[[Pool], _T], could_fit: Callable[[Pool], bool]) -> _T:
         """Tries each server, and goes round again while one is only full for now."""

@@ -9,7 +9,15 @@ from collections.abc import Callable, Iterable, Iterator
 from .._errors import ArgumentError
 
 REDUCTIONS = {"sum", "prod", "max", "min", "mean", "logsumexp", "argmax", "argmin", "any", "all"}
-ALONG_AXES = {*REDUCTIONS, "softmax"}  # Functions whose later arguments name axes.
+SCANS = {"cumsum", "cumprod", "cummax", "cummin", "logcumsumexp", "recurrence"}
+SORTS = {"sort", "argsort"}
+ALONG_AXES = {*REDUCTIONS, *SCANS, *SORTS, "softmax"}  # Functions whose later arguments name axes.
+
+# These functions of an axis are not in the language. This package writes them where it merges
+# blocks, and replaces them before it sends a block's formula.
+BLOCK_NUMBER = "block_number"  # The index of a dimension that has one element for each block.
+STARTS_BLOCK = "starts_block"  # Whether the coordinate is its block's first.
+ENDS_BLOCK = "ends_block"  # Whether it is its block's last.
 
 
 def parse(formula: str) -> list[ast.stmt]:
@@ -42,9 +50,33 @@ def indices_of(node: ast.Subscript) -> list[ast.expr]:
     return node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
 
 
-def axes_of(node: ast.expr) -> list[str]:
-    """Those that a reduction or a softmax runs along."""
-    return list(map(name_of, node.args[1:])) if isinstance(node, ast.Call) else []
+def terms_of(node: ast.Call) -> list[ast.expr]:
+    """The arguments that come before the axes, in a call of one of `ALONG_AXES`."""
+    return node.args[: 2 if function_of(node) == "recurrence" else 1]
+
+
+def axes_of(node: ast.Call) -> list[str]:
+    """The axes that a call of one of `ALONG_AXES` runs along."""
+    return list(map(name_of, node.args[len(terms_of(node)) :]))
+
+
+def is_option(node: ast.Call, keyword: ast.keyword) -> bool:
+    """Any keyword that is not an option names an axis, and gives its extent."""
+    is_sort = function_of(node) in SORTS
+    return keyword.arg == "where" or (is_sort and keyword.arg in ("at", "descending"))
+
+
+def option(node: ast.Call, name: str) -> ast.expr | None:
+    return next((each.value for each in node.keywords if each.arg == name), None)
+
+
+def dropped_axes(node: ast.expr) -> list[str]:
+    """The axes that the node's operands vary along, but its value does not."""
+    if not isinstance(node, ast.Call):
+        return []
+    function = function_of(node)
+    drops = function in REDUCTIONS or (function in SORTS and option(node, "at"))
+    return axes_of(node) if drops else []
 
 
 def read(tensor: str, indices: Iterable[ast.expr]) -> ast.Subscript:
@@ -54,6 +86,21 @@ def read(tensor: str, indices: Iterable[ast.expr]) -> ast.Subscript:
 
 def call(function: str, *arguments: ast.expr, keywords: Iterable[ast.keyword] = ()) -> ast.Call:
     return ast.Call(ast.Name(function), list(arguments), list(keywords))
+
+
+def like(node: ast.Call, function: str, *terms: ast.expr) -> ast.Call:
+    """A call of another function on other terms, with the node's axes and its `where=`."""
+    kept = [each for each in node.keywords if each.arg == "where"]
+    return call(function, *terms, *map(ast.Name, axes_of(node)), keywords=kept)
+
+
+def filled(template: str, **parts: ast.expr) -> ast.expr:
+    """The expression that `template` spells, with these parts in place of their names."""
+
+    def fill(node: ast.expr) -> ast.expr:
+        return parts[node.id] if isinstance(node, ast.Name) else rebuilt(node, fill)
+
+    return fill(ast.parse(template, mode="eval").body)
 
 
 def rebuilt(node: ast.expr, change: Callable[[ast.expr], ast.expr]) -> ast.expr:
@@ -76,6 +123,8 @@ def rebuilt(node: ast.expr, change: Callable[[ast.expr], ast.expr]) -> ast.expr:
             return ast.BoolOp(operator, list(map(change, parts)))
         case ast.Compare(left, operators, others):
             return ast.Compare(change(left), operators, list(map(change, others)))
+        case ast.Tuple(parts):
+            return ast.Tuple(list(map(change, parts)))
     return node
 
 
