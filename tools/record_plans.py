@@ -60,7 +60,8 @@ def records() -> Iterator[str]:
     yield from map(record, CASES)
     for rows in GROUPS.values():
         for row in rows(1):
-            case = Case(row.name, row.formula, dict(row.inputs), dict(row.space or {}))
+            outputs = list(row.outputs) if row.outputs else None
+            case = Case(row.name, row.formula, dict(row.inputs), dict(row.space or {}), outputs)
             yield record(case, *["tf32"] * row.tf32)
     for seed in range(SEEDS):
         random, operation = np.random.default_rng(seed), Operations(seed).operation()

@@ -61,9 +61,9 @@ def attention_gradient(heads: int, tokens: int, depth: int) -> Row:
         f"causal attention and gradient f32 {heads}x{tokens}x{depth}",
         f"""
         score = sum(q[h, i, d] * k[h, j, d], d) * {scale}
+        o[h, i, e] = sum(softmax(score, j, where=j <= i) * v[h, j, e], j)
         lse[h, i] = logsumexp(score, j, where=j <= i)
         p = exp(score - lse[h, i])
-        o[h, i, e] = sum(p * v[h, j, e], j, where=j <= i)
         delta[h, i] = sum(do[h, i, e] * o[h, i, e], e)
         ds = p * (sum(do[h, i, e] * v[h, j, e], e) - delta[h, i]) * {scale}
         dq[h, i, d] = sum(ds * k[h, j, d], j, where=j <= i)

@@ -99,7 +99,7 @@ def test_dasks_refusal_reads_as_shown(server):
 
     x = da.ones((4, 4), chunks=(-1, 2))
     with invalid(block("dask.md", "rechunk axis j").strip()):
-        tilepool.dask.run("y[i, j] = softmax(x[i, j], j)", dict(x=x), servers=[server.address])
+        tilepool.dask.run("y[i, j] = sort(x[i, j], j)", dict(x=x), servers=[server.address])
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -84,7 +84,7 @@ class InPlacePlanner {
     if (reduction_ == nullptr) return line.OfStore() / lanes;
     const double terms = std::max(graph_.TypicalVolume(kernel_.reduced_axes()), 1.0);
     const double per_result = chain[0] >= kernel_.result_rank ? kFoldCost : line.OfStore() / lanes;
-    const bool is_paired = chain[0] < kernel_.result_rank && !ReadsRows(chain[0]);
+    const bool is_paired = chain[0] < kernel_.result_rank && PairsPoints(chain[0]);
     const double hoisted = is_paired ? CostOfPoints(line) * (1 - (1 / terms)) : 0;
     return ((line.Of(TermRoots()) - hoisted) / lanes) + (per_result / terms);
   }
@@ -327,13 +327,14 @@ class InPlacePlanner {
     return preferred;
   }
 
-  // Whether a load has a row of lines for each term.
-  [[nodiscard]] bool ReadsRows(int line_axis) const {
-    return std::ranges::any_of(graph_.Reach(TermRoots()), [&](NodeId id) {
-      const Node& node = graph_[id];
-      return node.IsLoad() && Has(node.axes, line_axis) &&
-             (node.axes & kernel_.reduced_axes()) != 0;
-    });
+  // Whether it pairs each line of results with the same terms: no load has a row of lines for each.
+  [[nodiscard]] bool PairsPoints(int line_axis) const {
+    return KindOf(reduction_->type) == Kind::kFloat &&
+           std::ranges::none_of(graph_.Reach(TermRoots()), [&](NodeId id) {
+             const Node& node = graph_[id];
+             return node.IsLoad() && Has(node.axes, line_axis) &&
+                    (node.axes & kernel_.reduced_axes()) != 0;
+           });
   }
 
   [[nodiscard]] Edges StepEdges(Edges edges, double points) const {
@@ -351,8 +352,7 @@ class InPlacePlanner {
     if (reduction_ != nullptr && !IsAlong()) {
       // Long rows are read a few at a time, and short ones many.
       const double whole = VolumeOf(extents_, schedule_.reduced);
-      const double at_once =
-          ReadsRows(schedule_.line_axis) ? VolumeOf(extents_, results) : VolumeOf(edges, results);
+      const double at_once = VolumeOf(PairsPoints(schedule_.line_axis) ? edges : extents_, results);
       terms = whole <= kWindowPoints ? whole : std::max<double>(kStreams, points / at_once);
     }
     Grow(edges, extents_, schedule_.reduced, terms);
