@@ -40,6 +40,7 @@ constexpr auto kPasses = std::to_array<NamedPass>({
     {"common statements", MergeCommonStatements},
     {"fusion", Fuse},
     {"softmax", FuseSpelledSoftmaxes},
+    {"scores", FuseScores},
     {"kernels", SplitIntoKernels},
     // From here on, each statement is one kernel.
     {"common statistics", MergeCommonStatistics},

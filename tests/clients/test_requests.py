@@ -21,7 +21,7 @@ EVERY_OPTION = tp.Partitioning(
 
 
 def test_a_plan_describes_its_kernels(pool):
-    plan = pool.explain(MATMUL + "; y[m] = max(c[m, n], n); z[m] = y[m] + 1", OPERANDS)
+    plan = pool.explain(MATMUL + "; y[n] = max(c[m, n] * c[0, n], m); z[n] = y[n] + 1", OPERANDS)
     assert [kernel.family for kernel in plan.kernels] == ["contract", "reduce"]
     kernel = plan.kernels[0]
     assert (plan.device, kernel.result, kernel.leaf) == ("cpu", "c", "fma")

@@ -39,7 +39,8 @@ def test_one_operation_a_statement_plans_as_well_as_by_hand(each_pool, name):
     shapes = shapes_of(program, h=2, i=20_000, c=30_000, d=64)
     inputs = {name: np.broadcast_to(np.float32(0), shape) for name, shape in shapes.items()}
     spelled, fused = (each_pool.explain(text, inputs) for text in program[:2])
-    assert len(spelled.kernels) <= len(fused.kernels), f"{spelled}\n{fused}"
+    # A loss that picks one of its logits stores them, a block at a time.
+    assert len(spelled.kernels) <= len(fused.kernels) + (name == "loss"), f"{spelled}\n{fused}"
     assert spelled.workspace_bytes < 200 * MIB  # i by c would take 2,300.
     assert ("attention" in families(spelled)) == (name == "attention")
 
@@ -131,7 +132,8 @@ def test_a_plan_says_why_in_the_users_names_and_lines(pool):
     ids=["rows", "all"],
 )
 def test_a_large_temporary_is_made_block_by_block(pool, last):
-    a, b, c = (np.round(normal(*shape) * 3) for shape in [(5003, 4), (4, 4100), (4100,)])
+    """Its dots are of integers, which no pairwise kernel takes."""
+    a, b, c = (np.int64(normal(*shape) * 3) for shape in [(5003, 4), (4, 4100), (4100,)])
     formula, inputs = f"t[i, j] = sum(a[i, k] * b[k, j], k)\n{last}", dict(a=a, b=b, c=c)
     got = pool.run(formula, inputs)
     assert_same(got, (a @ b * c).max(1 if got.ndim else None))

@@ -72,6 +72,32 @@ def test_top_k_stores_no_scores(each_pool, dtype, key, k):
     assert [family for family in found if family != "map"] == ["pairwise"]
 
 
+@pytest.mark.parametrize("dtype", ["f32", "f64"])
+@pytest.mark.parametrize("root", ["", "sqrt"])
+def test_a_screened_search_loses_no_neighbour(pool, dtype, root):
+    """The product that screens distances cancels, overflows and underflows where they do not."""
+    key = f"{root}({DISTANCE}), j, at=r, where=j != i"
+    formula = f"v[i, r:4] = sort({key})\np[i, r:4] = argsort({key})"
+    a, b = grid_points(rows=19, keys=9001, depth=37, dtype=dtype).values()
+    (kernel,) = pool.explain(formula, dict(a=a, b=b), outputs=["v", "p"]).kernels
+    assert "ScreenLeaf" in kernel.source
+    b[5, 3], b[6, 0], a[2, 1] = np.nan, np.inf, np.nan
+    for offset, scale in [(0, 1), (2.0**20, 1), (2.0**20, 2.0**45), (0, 2.0**-60)]:
+        agrees(pool, formula, ["v", "p"], a=(a + offset) * scale, b=(b + offset) * scale)
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        f"{DISTANCE}, j, descending=True",
+        f"-{DISTANCE}, j",
+        f"{DISTANCE}, j, where={DISTANCE} > 500",
+    ],
+)
+def test_only_the_nearest_are_screened(pool, key):
+    agrees(pool, f"p[i, r:4] = argsort({key}, at=r)", **grid_points(rows=19, keys=9001, depth=37))
+
+
 def test_scores_that_are_a_statement_of_their_own(each_pool):
     formula = f"""
         squares[i, j] = {DISTANCE}

@@ -51,7 +51,7 @@ def test_the_formulas_of_the_languages_page(pool):
         re.M,
     )
     formulas = [*map("".join, table), *(text for _, text in fenced("formulas.md"))]
-    assert len(formulas) == 10
+    assert len(formulas) == 11
     for formula in formulas:
         inputs = dict(scale=0.5) if "scale" in formula else {}
         for name in re.findall(r"(?<!^)\b(\w+)\[", formula) + ["bins"] * formula.startswith("bins"):

@@ -26,8 +26,26 @@ class Fuser {
         reads_(program.tensors.size()),
         next_write_(program.tensors.size(), program.statements.size()) {}
 
+  absl::Status Run(const PassContext& context, bool may_repeat_dots) {
+    for (size_t position = program_.statements.size(); position-- > 0;) {
+      RETURN_IF_ERROR(context.still_wanted());
+      Take(position, may_repeat_dots);
+    }
+    Finish();
+    return absl::OkStatus();
+  }
+
+  // A distance is known for one only once its differences are in place.
+  [[nodiscard]] bool HasStoredScores() const {
+    return std::ranges::any_of(producers_, [](const std::optional<Producer>& producer) {
+      return producer &&
+             (producer->has_many_scores() || (producer->reuse > 0 && !producer->is_contraction));
+    });
+  }
+
+ private:
   // Inlines the statement at `position`, or else makes it a consumer.
-  void Take(size_t position) {
+  void Take(size_t position, bool may_repeat_dots) {
     Statement& statement = program_.statements[position];
     const int result = statement.assignment.tensor;
     const auto listener = [&](Consumer& consumer, NodeId read, Context context) {
@@ -40,7 +58,7 @@ class Fuser {
     if (const std::optional<Producer>& producer = producers_[result]; producer && !sites.empty()) {
       Inliner inliner(statement, *producer, program_.tensors[result], sites);
       objection = Hazard(statement, *sites.back().consumer);
-      if (objection.empty()) objection = inliner.Objection();
+      if (objection.empty()) objection = inliner.Objection(may_repeat_dots);
       if (objection.empty()) {
         inliner.Inline(listener);
         statement = {};
@@ -66,7 +84,6 @@ class Fuser {
     program_.statements = std::move(fused);
   }
 
- private:
   // Each read once, with all of its contexts.
   std::vector<Site> TakeSites(int tensor) {
     std::vector<Site> reads = std::exchange(reads_[tensor], {});
@@ -121,13 +138,12 @@ class Fuser {
 namespace tilepool {
 
 absl::Status Fuse(ProgramIr& program, const PassContext& context) {
+  return fusion::Fuser(program).Run(context, /*may_repeat_dots=*/false);
+}
+
+absl::Status FuseScores(ProgramIr& program, const PassContext& context) {
   fusion::Fuser fuser(program);
-  for (size_t position = program.statements.size(); position-- > 0;) {
-    RETURN_IF_ERROR(context.still_wanted());
-    fuser.Take(position);
-  }
-  fuser.Finish();
-  return absl::OkStatus();
+  return fuser.HasStoredScores() ? fuser.Run(context, /*may_repeat_dots=*/true) : absl::OkStatus();
 }
 
 }  // namespace tilepool

@@ -21,6 +21,10 @@ namespace tilepool {
 
 absl::Status Fuse(ProgramIr& program, const PassContext& context);
 
+// Fuses again if dots of very many pairs are still stored, and now gives each reader a copy of
+// them. That comes last, since copies would hide a softmax that was spelled out.
+absl::Status FuseScores(ProgramIr& program, const PassContext& context);
+
 }  // namespace tilepool
 
 #endif  // CORE_PASSES_FUSION_FUSE_H_

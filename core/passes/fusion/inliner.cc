@@ -24,8 +24,7 @@ constexpr int kMostSizeWithViews = 1024;
 constexpr int kMostProducers = 128;
 constexpr size_t kMostTensors = 24;
 constexpr int kMostSweeps = 6;
-constexpr double kMostStoredScores = 1 << 24;  // If they can be computed again.
-constexpr int kMostFusedAxes = 16;             // Rewrites need the rest.
+constexpr int kMostFusedAxes = 16;  // Rewrites need the rest.
 
 int LineOf(const Consumer& consumer) { return consumer.statement.origin.lines.back(); }
 
@@ -57,9 +56,9 @@ bool HasEmptyAxis(const Graph& graph) {
 
 }  // namespace
 
-std::string Inliner::Objection() {
+std::string Inliner::Objection(bool may_repeat_dots) {
   const Consumer& last = *sites_.back().consumer;
-  const bool is_too_large = IsTooLargeToStore();
+  const bool is_too_large = may_repeat_dots && IsTooLargeToStore();
   if (!producer_.is_light && !is_too_large && &first_ != &last) {
     return absl::StrFormat("the kernels of lines %d and %d both read it", LineOf(first_),
                            LineOf(last));
@@ -202,9 +201,7 @@ bool Inliner::FitsAsPairScore() const {
 // Whether it has scores for very many pairs, which each consumer reduces along one side, as in
 // attention's gradient. Each then computes them for itself.
 bool Inliner::IsTooLargeToStore() const {
-  if (producer_.reuse < kLeastReuseToRecompute || producer_.elements <= kMostStoredScores ||
-      producer_.scans)
-    return false;
+  if (!producer_.has_many_scores()) return false;
   const AxisOrder& axes = statement_.assignment.axes;
   return std::ranges::all_of(sites_, [&](const Site& site) {
     const Graph& graph = site.consumer->graph();

@@ -23,7 +23,7 @@ class Inliner {
       : statement_(statement), producer_(producer), tensor_(tensor), sites_(sites) {}
 
   // Empty if it should be inlined. Otherwise, the words that follow "t is stored, because".
-  std::string Objection();
+  std::string Objection(bool may_repeat_dots);
 
   // There must have been no objection.
   void Inline(Consumer::Listener listener);

@@ -12,6 +12,7 @@ namespace {
 constexpr int64_t kFewPoints = 4;
 constexpr double kFunctionCost = 16;
 constexpr int kFunctionSize = 8;
+constexpr double kMostStoredScores = 1 << 24;
 
 // A light producer has at most this cost, and reads at most this share of its own bytes.
 constexpr double kMostLightCost = 12;
@@ -144,6 +145,10 @@ class Describer {
 };
 
 }  // namespace
+
+bool Producer::has_many_scores() const {
+  return reuse >= kLeastReuseToRecompute && elements > kMostStoredScores && !scans;
+}
 
 double PointsOn(const Graph& graph, AxisSet axes) {
   double points = 1;

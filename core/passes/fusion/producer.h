@@ -41,6 +41,9 @@ struct Producer {
   bool is_epilogue = false;  // A reduction that nothing else reads.
   double reuse = 0;          // A dot that a pairwise kernel could take in: see ReuseIn.
   Sizes statistic;           // The extents of a row that such a reduction runs along.
+
+  // Whether its dots are better computed by each reader than stored.
+  [[nodiscard]] bool has_many_scores() const;
 };
 
 // By tensor. Only those that could go unstored have one.

@@ -13,7 +13,14 @@ constexpr int kDigitBits = 8;
 constexpr int64_t kBins = int64_t{1} << kDigitBits;
 constexpr int64_t kLongestChunk = 4096;
 
-// What sorting and selecting have in common: the stored entries, in chunks.
+// The lowest bit of the first digit of the integers in `range`. That digit is counted from the
+// least one's.
+int TopShiftOf(Range range) {
+  const int shift = kDigitBits * (DigitsOf(range) - 1);
+  return (range.high >> shift) - (range.low >> shift) < kBins ? shift : shift + kDigitBits;
+}
+
+// What sorting and selecting have in common: a row, in chunks.
 class Chunks {
  public:
   explicit Chunks(Ranker& ranker)
@@ -25,20 +32,20 @@ class Chunks {
     chunk = draft_.AddOuterAxis(ranker.axis(), edge_);
     within = draft_.AddAxis(absl::StrCat(row.label.name(), " % ", edge_), edge_);
     bin = draft_.AddAxis("bin of a digit", kBins);
-    Entry entry = ranker.entry();
-    entry.tag = Expression(graph_, ranker.kept()).Select(entry.tag, -1);
-    for (const Expression word : ranker.WordsOf(entry))
-      tensors.push_back(ranker.Store("entries", {ranker.axis()}, word, Dtype::kI64));
+  }
+
+  // The ranker's, with no tag if its term is left out.
+  Entry KeptEntry() {
+    const Entry entry = ranker_.entry();
+    return {.key = entry.key, .tag = Expression(graph_, ranker_.kept()).Select(entry.tag, -1)};
+  }
+  int StoreRow(std::string_view role, Expression value) {
+    return ranker_.Store(role, {ranker_.axis()}, value, Dtype::kI64);
   }
 
   // At the point of `chunk` and `within`.
   Expression Exists() { return Position() < draft_.ExtentOf(ranker_.axis()); }
-  std::vector<Expression> Words() {
-    std::vector<Expression> words;
-    words.reserve(tensors.size());
-    for (const int tensor : tensors) words.push_back(ranker_.Read(tensor, {Position().id()}));
-    return words;
-  }
+  Expression Read(int row) { return ranker_.Read(row, {Position().id()}); }
 
   Expression Tally(Expression digit, Expression kept) {
     return {graph_, graph_.Make({.op = Op::kTally,
@@ -54,7 +61,6 @@ class Chunks {
   int chunk;
   int within;
   int bin;
-  std::vector<int> tensors;  // For each word.
 
  private:
   Expression Position() { return (draft_.At(chunk) * edge_) + draft_.At(within); }
@@ -66,29 +72,61 @@ class Chunks {
   int arguments_ = 0;  // Their numbers are below those of all sizes.
 };
 
+// What it moves is always one word: a tag, and above that as much of the key as there is room for.
+// If that is not all, the next piece is fetched by the tag once these digits are done.
 class RadixSorter {
  public:
   explicit RadixSorter(Ranker& ranker)
-      : ranker_(ranker), draft_(ranker.draft()), graph_(ranker.graph()), chunks_(ranker) {
+      : ranker_(ranker),
+        draft_(ranker.draft()),
+        graph_(ranker.graph()),
+        chunks_(ranker),
+        length_(graph_.axes()[ranker.axis()].extent),
+        tag_bits_(std::max(32, kDigitBits * DigitsOf({.low = 0, .high = (4 * length_) - 1}))) {
     const GraphAxis chunks = graph_.axes()[chunks_.chunk];
     counter_ = draft_.AddAxis("bin of a chunk", kBins * chunks.extent, chunks.variation);
   }
 
   void Run() {
-    const Range range = graph_[ranker_.entry().key.id()].range;
-    const int digits = DigitsOf(range);
+    Entry entry = chunks_.KeptEntry();
+    const Range range = graph_[entry.key.id()].range;
+    const bool is_whole = ranker_.WordsOf(entry).size() == 1;
+    const int keys = is_whole ? -1 : chunks_.StoreRow("keys", entry.key);
+    const Expression position = draft_.At(ranker_.axis());
+    if (!is_whole) entry.key = ranker_.Read(keys, {position.id()});
+
     const bool keeps_all = graph_.IsTrue(ranker_.kept());
-    for (int digit = 0; digit < digits; ++digit) {
-      const Expression key = ranker_.EntryIn(chunks_.Words()).key;
-      // A wrapped difference still has the right digits.
-      const Expression shift = chunks_.Argument(int64_t{kDigitBits} * digit);
-      Distribute(((key - range.low) >> shift) & (kBins - 1), keeps_all && digit == digits - 1);
+    const int top = TopShiftOf(range);
+    const int piece_bits = 64 - tag_bits_;
+    for (int first = 0; first <= top; first += piece_bits) {
+      words_ = chunks_.StoreRow("entries", ((entry.key >> first) << tag_bits_) |
+                                               (entry.tag & ((int64_t{1} << tag_bits_) - 1)));
+      for (int shift = first; shift <= top && shift < first + piece_bits; shift += kDigitBits) {
+        Distribute(DigitAt(shift - first, shift == top ? range.low >> top : 0),
+                   is_whole && keeps_all && shift == top);
+      }
+      // Terms that are left out go last.
+      if (!keeps_all && first + piece_bits > top)
+        Distribute((TagIn(chunks_.Read(words_)) < 0).Select(1, 0), is_whole);
+      if (is_whole) return;
+      entry.tag = TagIn(ranker_.Read(words_, {position.id()}));
+      entry.key = ranker_.Read(keys, {(entry.tag >> 1).id()});
     }
-    // Terms that are left out go last.
-    if (!keeps_all) Distribute((ranker_.EntryIn(chunks_.Words()).tag < 0).Select(1, 0), true);
+    ranker_.Deliver(ranker_.WordsOf(entry), {ranker_.axis()}, position,
+                    {graph_, graph_.Condition(true)});
   }
 
  private:
+  [[nodiscard]] Expression TagIn(Expression word) const {
+    return (word << (64 - tag_bits_)) >> (64 - tag_bits_);
+  }
+
+  // Of the piece, counted from `least`. The masks keep all this within 32 bits.
+  Expression DigitAt(int shift, int64_t least) {
+    const Expression bits = (chunks_.Read(words_) >> tag_bits_) >> (chunks_.Argument(shift) & 31);
+    return ((bits & (kBins - 1)) - (chunks_.Argument(least) & (kBins - 1))) & (kBins - 1);
+  }
+
   void Distribute(Expression digit, bool is_last) {
     const NodeId always = graph_.Condition(true);
     const NodeId counter =
@@ -97,36 +135,36 @@ class RadixSorter {
     ranker_.Write(counts, {chunks_.chunk, chunks_.bin}, {counter},
                   chunks_.Tally(digit, chunks_.Exists()), {graph_, always});
 
-    const int64_t length = graph_.axes()[ranker_.axis()].extent;
     const Expression count = ranker_.Read(counts, {graph_.Coordinate(counter_)});
     const Expression ends(graph_, graph_.Scan(Running::kSum, count.id(), always, counter_));
     const int starts = ranker_.Store("starts", {counter_}, ends - count,
-                                     length <= HighestOf(Dtype::kI32) ? Dtype::kI32 : Dtype::kI64);
+                                     length_ <= HighestOf(Dtype::kI32) ? Dtype::kI32 : Dtype::kI64);
 
     const Expression place(graph_, graph_.Make({.op = Op::kPlace,
-                                                .bits = length,
+                                                .bits = length_,
                                                 .over = Only(chunks_.within) | Only(chunks_.bin),
                                                 .operands = {digit.id(), chunks_.Exists().id(),
                                                              ranker_.Read(starts, {counter}).id(),
                                                              graph_.Coordinate(chunks_.within)}}));
     const AxisOrder points = {chunks_.chunk, chunks_.within};
-    const std::vector<Expression> words = chunks_.Words();
+    const Expression word = chunks_.Read(words_);
     if (is_last) {
-      ranker_.Deliver(words, points, place, chunks_.Exists());
+      ranker_.Deliver({word}, points, place, chunks_.Exists());
       return;
     }
     const NodeId index = place.AtLeast(0).AtMost(draft_.ExtentOf(ranker_.axis()) - 1).id();
-    for (size_t word = 0; word < words.size(); ++word) {
-      chunks_.tensors[word] = ranker_.Declare("entries", {ranker_.axis()}, Dtype::kI64);
-      ranker_.Write(chunks_.tensors[word], points, {index}, words[word], chunks_.Exists());
-    }
+    words_ = ranker_.Declare("entries", {ranker_.axis()}, Dtype::kI64);
+    ranker_.Write(words_, points, {index}, word, chunks_.Exists());
   }
 
   Ranker& ranker_;
   rewrite::Draft& draft_;
   Graph& graph_;
   Chunks chunks_;
-  int counter_;  // The axis of all chunks' counts of one bin, and then of the next.
+  int64_t length_;
+  int tag_bits_;
+  int counter_;     // The axis of all chunks' counts of one bin, and then of the next.
+  int words_ = -1;  // The tensor that has them in the order so far.
 };
 
 class RadixSelector {
@@ -140,7 +178,9 @@ class RadixSelector {
 
   void Run() {
     const Entry wanted = ranker_.entry();
-    const Entry stored = ranker_.EntryIn(chunks_.Words());
+    std::vector<Expression> stored_words = ranker_.WordsOf(chunks_.KeptEntry());
+    for (Expression& word : stored_words) word = chunks_.Read(chunks_.StoreRow("entries", word));
+    const Entry stored = ranker_.EntryIn(stored_words);
     const Expression kept = chunks_.Exists() & (stored.tag >= 0);
     const Expression key = Find(stored.key, graph_[wanted.key.id()].range, kept);
     const Expression tag =
@@ -156,8 +196,7 @@ class RadixSelector {
   // The `field` that has the rank among those that are `kept`. The rank is then among its equals.
   Expression Find(Expression field, Range range, Expression kept) {
     const NodeId always = graph_.Condition(true);
-    int shift = kDigitBits * (DigitsOf(range) - 1);
-    if ((range.high >> shift) - (range.low >> shift) >= kBins) shift += kDigitBits;
+    int shift = TopShiftOf(range);
     // What the digits so far come to, if the next is 0.
     Expression base = Keep("digits", chunks_.Argument(range.low >> shift));
     for (; shift >= 0; shift -= kDigitBits) {

@@ -28,6 +28,9 @@ constexpr double kMostDecodedRows = 16;
 constexpr int kMostGroup = 4;  // When decoding.
 constexpr int kStagedRun = 128;
 constexpr int kDecodedRun = 64;
+// With less than these, a screen saves too little or lets too many pairs through.
+constexpr double kLeastScreenedDepth = 32;
+constexpr double kLeastScreenedKeysPerRank = 2048;
 
 // In nanoseconds.
 constexpr double kPairwiseStepTime = 300e3;
@@ -105,6 +108,26 @@ bool CanUseBf16(const Graph& graph, const Pairwise& pairwise, const Target& targ
                                      pairwise.MayRoundWeights(graph)));
 }
 
+// Whether the ranks are of a squared distance or its root, least first, and few among many.
+bool PaysToScreen(const Graph& graph, const Pairwise& pairwise) {
+  if (pairwise.use != Pairwise::Use::kRanks || pairwise.dots.size() != 1 ||
+      pairwise.dots[0].measure != Measure::kSquaredDifference)
+    return false;
+  const auto is_dot = [&](NodeId id) { return graph[id].op == Op::kSubtotal; };
+  // Only a float's tag has its bits. Its key starts with the test for NaN, unless it is inverted.
+  const std::vector<NodeId> tag = graph.Reach({pairwise.ranking.tag});
+  const auto bits = std::ranges::find(tag.rbegin(), tag.rend(), Op::kEncode,
+                                      [&](NodeId id) { return graph[id].op; });
+  if (bits == tag.rend() || graph[pairwise.ranking.key].op != Op::kSelect) return false;
+  const NodeId value = graph[*bits].operands[0];
+  const bool is_root = graph[value].op == Op::kFunction && kFunctions[graph[value].index] == "sqrt";
+  return is_dot(is_root ? graph[value].operands[0] : value) &&
+         std::ranges::none_of(graph.Reach({pairwise.reduction.kept}), is_dot) &&
+         graph.TypicalVolume(pairwise.depth_axes) >= kLeastScreenedDepth &&
+         graph.TypicalVolume(pairwise.key_axes) >=
+             kLeastScreenedKeysPerRank * graph.TypicalVolume(Only(pairwise.ranking.rank_axis));
+}
+
 // How many pieces a box has on `axes`, if each has `unit` points of the last.
 int64_t PiecesIn(const Edges& box, const AxisOrder& axes, int unit) {
   int64_t pieces = 1;
@@ -137,6 +160,7 @@ Scoring ChooseBlocks(const CpuSchedule& schedule, const Pairwise& pairwise, bool
     return blocks;
   }
   blocks.row_unit = target.lanes;
+  blocks.screens = PaysToScreen(schedule.kernel->graph, pairwise);
   blocks.uses_bf16 = may_dot && CanUseBf16(graph, pairwise, target);
   blocks.uses_amx = blocks.uses_bf16 && target.has_amx;
   blocks.block_lines = lines > 1 && pairwise.has_values() ? 2 : 1;
@@ -266,7 +290,8 @@ void SizePairwise(CpuSchedule& schedule, const Scoring& blocks, const Edges& ste
   int64_t row_bytes = 0;
   int64_t staged = 0;
   for (const Scoring::Dot& dot : blocks.dots) {
-    row_bytes += PiecesIn(step, dot.depth, target.lanes) * lanes * number_bytes;
+    row_bytes +=
+        (PiecesIn(step, dot.depth, target.lanes) + (blocks.screens ? 1 : 0)) * lanes * number_bytes;
     staged += (blocks.run + blocks.block_keys) * (blocks.group + (blocks.decodes ? 0 : dot.pitch));
   }
   int64_t more_bytes = 0;

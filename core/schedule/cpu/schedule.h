@@ -98,6 +98,7 @@ struct Scoring {
   int block_rows = 1;       // That of weights times values has so many rows,
   int block_lines = 1;      // of so many lines.
   int64_t spare_bytes = 0;  // That a shortlist is sorted in.
+  bool screens = false;     // Whether a product rules most distances out before they are measured.
   bool uses_bf16 = false;   // Whether all products use bf16 dot instructions,
   bool uses_amx = false;    // and whether those are AMX's.
 };

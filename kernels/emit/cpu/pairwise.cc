@@ -54,6 +54,7 @@ class PairwiseEmitter {
   [[nodiscard]] std::string LeafFor(Measure measure) const {
     if (blocks_.uses_bf16) return blocks_.uses_amx ? "Bf16MatrixLeaf" : "Bf16Leaf";
     if (measure == Measure::kProduct) return "FmaLeaf<Sum<Number>>";
+    if (blocks_.screens) return "ScreenLeaf<Number>";
     return absl::StrFormat("DistanceLeaf<Number, %v>", measure == Measure::kSquaredDifference);
   }
 

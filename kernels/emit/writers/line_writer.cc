@@ -288,6 +288,11 @@ std::string LineWriter::CheckedStore(const Store& store, std::string_view more) 
   if (IsStrided(store.position, store.dtype) && BitsOf(store.dtype) >= 8 && !store.update)
     return absl::StrFormat("StoreStrided<%d>(%s, %s, %s, %s);", flows_[store.position].step, tensor,
                            Value(store.position), Line(store.value), lanes);
+  const auto is_place = [&](NodeId id) { return graph_[id].op == Op::kTotal; };
+  if (gpu_nest_ == nullptr && std::holds_alternative<Tally>(kernel_.family) && !store.update &&
+      std::ranges::any_of(graph_.Reach({store.position}), is_place))
+    return absl::StrFormat("Deal(%s, %s, %s, %s);", tensor, Line(store.position), Line(store.value),
+                           lanes);
   if (!store.update)
     return absl::StrFormat("%s.Scatter(%s, %s, %s);", tensor, Line(store.position),
                            Line(store.value), lanes);

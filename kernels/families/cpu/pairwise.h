@@ -92,11 +92,13 @@ class RowRanks : public PairedRows<Plan> {
 
   TILE_INLINE void Add(const Scores<Plan>& scores, i64 row, const Point<Plan>& first,
                        i64 count) const {
-    scores.ForEachLine(row, first, count, [&](i64, i64 line, auto terms) TILE_LAMBDA {
+    scores.ForEachLine(row, first, count, [&](i64 key, i64 line, auto terms) TILE_LAMBDA {
       const i64 start = row + (line * kLanes);
       const Mask near = Both(terms.kept, Holds(terms.values[0] <= ReadLine(bounds_ + start)));
       if (!Any(near)) [[likely]]
         return;
+      if constexpr (Screens<typename Plan::FirstDot::Leaf>)
+        terms = scores.Measure(start, first, key);
       ForEachLane(near, [&](int lane) TILE_LAMBDA {
         const Shortlist<Plan> list = ListOf(start + lane);
         list.Offer(Entry::Of(terms.values[0][lane], terms.values[1][lane]));

@@ -24,15 +24,23 @@ TILE_INLINE void Tally(Plan& plan, const Step& step) {
   ForEachPoint<Plan::kRows>(box, Point<Plan>(), [&](auto row) TILE_LAMBDA {
     typename Plan::Count counts[kDigitBins] = {};
     ForEachLine<List{Plan::kLineAxis}, true>(box, row, [&](auto at, auto lanes) TILE_LAMBDA {
-      const auto [digits, kept] = plan.Term(at, lanes);
-      const u32 bits = BitsOf(kept);
-      if (bits == 0) return;
-      TILE_UNROLL
-      for (int lane = 0; lane < kLanes; ++lane) counts[digits[lane]] += (bits >> lane) & 1;
+      const auto digits = plan.Term(at, lanes);
+      ForMostLanes(digits.kept, [&](int lane) TILE_LAMBDA { ++counts[digits.values[lane]]; });
     });
     ForEachLine<List{Plan::kBinAxis}, false>(box, row, [&](auto at, auto lanes) TILE_LAMBDA {
       plan.Write(at, lanes, false, ReadLine(counts + at[Plan::kBinAxis], lanes));
     });
+  });
+}
+
+// Scatters words to their places. Too many bins fill at once for the processor to see that each
+// goes on in order, so it is told.
+TILE_INLINE void Deal(Tensor<I64> words, auto positions, auto values, auto lanes) {
+  const Line<i64> line = Convert<i64>(values);
+  ForMostLanes(lanes, [&](int lane) TILE_LAMBDA {
+    i64* place = reinterpret_cast<i64*>(words.AddressOf(positions[lane]));
+    *place = line[lane];
+    Prefetch(reinterpret_cast<u64>(place) + kCacheLine);
   });
 }
 
@@ -45,13 +53,10 @@ TILE_INLINE void Place(Plan& plan, const Step& step) {
     for (row[Plan::kBinAxis] = 0; row[Plan::kBinAxis] < kDigitBins; row[Plan::kBinAxis] += kLanes)
       WriteLine(next + row[Plan::kBinAxis], plan.Start(row, AllLanes()));
     ForEachLine<List{Plan::kLineAxis}, true>(box, row, [&](auto at, auto lanes) TILE_LAMBDA {
-      const auto [digits, kept] = plan.Term(at, lanes);
+      const auto digits = plan.Term(at, lanes);
       Line<typename Plan::Count> places = {};
-      TILE_UNROLL
-      for (int lane = 0; lane < kLanes; ++lane) {
-        places[lane] = next[digits[lane]];
-        next[digits[lane]] += (BitsOf(kept) >> lane) & 1;
-      }
+      ForMostLanes(digits.kept,
+                   [&](int lane) TILE_LAMBDA { places[lane] = next[digits.values[lane]]++; });
       plan.Write(at, lanes, false, places);
     });
   });

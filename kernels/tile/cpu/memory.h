@@ -154,6 +154,13 @@ TILE_INLINE void ForEachLane(auto lanes, auto visit) {
   for (u32 bits = BitsOf(lanes); bits != 0; bits &= bits - 1) visit(__builtin_ctz(bits));
 }
 
+// The same where they are mostly all there. It has a copy of `visit` for each.
+TILE_INLINE void ForMostLanes(auto lanes, auto visit) {
+  if (Any(Not(MaskOf(lanes)))) return ForEachLane(lanes, visit);
+  TILE_UNROLL
+  for (int lane = 0; lane < kLanes; ++lane) visit(lane);
+}
+
 // Returns what was there before.
 template <typename T>
 TILE_INLINE T AddAtomically(T* place, T addend) {

@@ -17,6 +17,7 @@
 #include "kernels/tile/cpu/amx.h"
 #include "kernels/tile/cpu/leaves.h"
 #include "kernels/tile/cpu/paired_rows.h"
+#include "kernels/tile/cpu/screen.h"
 #include "kernels/tile/cpu/stage.h"
 
 namespace tilepool::tile {
@@ -35,7 +36,7 @@ class Dots {
 
   TILE_INLINE Dots(const Box<Plan>& box, Number* queries, Number* scratch)
       : box_(box),
-        depth_(Pieces(VolumeOf<Dot::kDepth>(box), Leaf::kPerWord)),
+        depth_(Pieces(VolumeOf<Dot::kDepth>(box), Leaf::kPerWord) + kExtraWords),
         queries_(queries),
         results_(scratch),
         keys_(scratch + (kRoom * kGroup)) {}
@@ -52,7 +53,7 @@ class Dots {
     const auto queries = [&](auto at, auto lanes)
                              TILE_LAMBDA { return Leaf::Column(plan.Queries(Dot(), at, lanes)); };
     for (i64 row = 0; row < rows.height(); row += kLanes) {
-      for (int lane = 0; lane < kLanes; ++lane) Stage(queries, rows.RowAt(row + lane), lane);
+      for (int lane = 0; lane < kLanes; ++lane) Stage(queries, rows.RowAt(row + lane), lane, false);
       TransposeStrip(keys_, Fixed<Dot::kPitch>(), depth_, QueriesOf(row) + (row % kGroup),
                      Fixed<kGroup>());
     }
@@ -61,7 +62,7 @@ class Dots {
   TILE_INLINE void StageKeys(Plan& plan, Point<Plan> at, i64 count) const {
     const auto keys = [&](auto here, auto lanes)
                           TILE_LAMBDA { return Leaf::Row(plan.Keys(Dot(), here, lanes)); };
-    for (i64 key = 0; key < count; ++key, ++at[Plan::kKeys.Last()]) Stage(keys, at, key);
+    for (i64 key = 0; key < count; ++key, ++at[Plan::kKeys.Last()]) Stage(keys, at, key, true);
     if constexpr (!kUsesAmx) Clear(keys_ + (count * Dot::kPitch), Plan::kBlockKeys * Dot::kPitch);
   }
 
@@ -72,13 +73,26 @@ class Dots {
       MultiplyBlock(QueriesOf(row), keys, At(key));
   }
 
+  // A line of results as its score takes it. A screen's are only lower bounds.
+  [[nodiscard]] TILE_INLINE Line<Number> Read(i64 key, int line) const {
+    if constexpr (Screens<Leaf>) return Leaf::LowerBound(ReadLine(At(key, line)));
+    return ReadLine(At(key, line));
+  }
+  // For a screen, the distances of a staged key from the line of rows at `row`.
+  [[nodiscard]] TILE_INLINE Line<Number> Measure(i64 row, i64 key) const {
+    return Leaf::Measure(keys_ + (key * Dot::kPitch), QueriesOf(row) + (row % kGroup), kGroup,
+                         depth_ - kExtraWords);
+  }
+
  private:
   static constexpr bool kUsesAmx = Leaf::kWordsAtOnce > 1;
+  static constexpr int kExtraWords = Screens<Leaf> ? ScreenLeaf<Number>::kExtraWords : 0;
 
-  TILE_INLINE void Stage(auto operand, const Point<Plan>& at, i64 place) const {
+  TILE_INLINE void Stage(auto operand, const Point<Plan>& at, i64 place, bool is_key) const {
     Number* to = keys_ + (place * Dot::kPitch);
     Evaluate<Dot::kDepth, Plan::kPeels>(operand, box_, at, reinterpret_cast<Leaf::Element*>(to));
     if constexpr (kUsesAmx) WriteLine(to + depth_, Line<Number>{});  // To whole tiles of depth.
+    if constexpr (Screens<Leaf>) Leaf::Extend(to, depth_ - kExtraWords, is_key);
   }
 
   TILE_INLINE void MultiplyBlock(const Number* queries, const Number* keys, Number* results) const
@@ -137,6 +151,7 @@ class Scores {
   // Takes `count` keys, from the one at `first` on. For each group of rows that keeps any, it finds
   // the dots of those from a multiple of `unit` on, and calls `use(row, at, count)`.
   TILE_INLINE void ForEachGroup(const Point<Plan>& first, i64 count, i64 unit, auto use) const {
+    staged_ = first[kKeyAxis];
     first_.StageKeys(plan_, first, count);
     if constexpr (kHasSecond) second_.StageKeys(plan_, first, count);
     for (i64 row = 0; row < rows_.height(); row += Plan::kGroup) {
@@ -165,9 +180,16 @@ class Scores {
         Point<Plan> at = starts[line];
         at[kKeyAxis] += key;
         const Line<Number> second = ReadLine(second_.At(key, line), kHasSecond);
-        visit(key, line, plan_.Score(at, rows_.rows.LanesAt(at), ReadLine(At(key, line)), second));
+        visit(key, line, plan_.Score(at, rows_.rows.LanesAt(at), first_.Read(key, line), second));
       }
     }
+  }
+
+  // The true scores of a line that a screen gave, for the rows from `row` on.
+  [[nodiscard]] TILE_INLINE auto Measure(i64 row, const Point<Plan>& first, i64 key) const {
+    Point<Plan> at = rows_.rows.At(first, row / kLanes);
+    at[kKeyAxis] += key;
+    return plan_.Score(at, rows_.rows.LanesAt(at), first_.Measure(row, at[kKeyAxis] - staged_));
   }
 
  private:
@@ -177,6 +199,7 @@ class Scores {
   const PairedRows<Plan>& rows_;
   Dots<Plan, typename Plan::FirstDot> first_;
   Dots<Plan, typename Plan::SecondDot> second_;  // With one dot it is the same type, and idle.
+  mutable i64 staged_ = 0;                       // The first of the staged keys.
 };
 
 }  // namespace tilepool::tile
