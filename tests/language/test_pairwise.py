@@ -79,8 +79,8 @@ def test_a_screened_search_loses_no_neighbour(pool, dtype, root):
     key = f"{root}({DISTANCE}), j, at=r, where=j != i"
     formula = f"v[i, r:4] = sort({key})\np[i, r:4] = argsort({key})"
     a, b = grid_points(rows=19, keys=9001, depth=37, dtype=dtype).values()
-    (kernel,) = pool.explain(formula, dict(a=a, b=b), outputs=["v", "p"]).kernels
-    assert "ScreenLeaf" in kernel.source
+    plan = pool.explain(formula, dict(a=a, b=b), outputs=["v", "p"])
+    assert "ScreenLeaf" in plan.kernels[0].source
     b[5, 3], b[6, 0], a[2, 1] = np.nan, np.inf, np.nan
     for offset, scale in [(0, 1), (2.0**20, 1), (2.0**20, 2.0**45), (0, 2.0**-60)]:
         agrees(pool, formula, ["v", "p"], a=(a + offset) * scale, b=(b + offset) * scale)

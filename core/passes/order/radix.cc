@@ -1,6 +1,7 @@
 #include "core/passes/order/radix.h"
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -88,37 +89,64 @@ class RadixSorter {
   }
 
   void Run() {
-    Entry entry = chunks_.KeptEntry();
-    const Range range = graph_[entry.key.id()].range;
-    const bool is_whole = ranker_.WordsOf(entry).size() == 1;
-    const int keys = is_whole ? -1 : chunks_.StoreRow("keys", entry.key);
-    const Expression position = draft_.At(ranker_.axis());
-    if (!is_whole) entry.key = ranker_.Read(keys, {position.id()});
-
-    const bool keeps_all = graph_.IsTrue(ranker_.kept());
-    const int top = TopShiftOf(range);
-    const int piece_bits = 64 - tag_bits_;
-    for (int first = 0; first <= top; first += piece_bits) {
-      words_ = chunks_.StoreRow("entries", ((entry.key >> first) << tag_bits_) |
-                                               (entry.tag & ((int64_t{1} << tag_bits_) - 1)));
-      for (int shift = first; shift <= top && shift < first + piece_bits; shift += kDigitBits) {
-        Distribute(DigitAt(shift - first, shift == top ? range.low >> top : 0),
-                   is_whole && keeps_all && shift == top);
-      }
-      // Terms that are left out go last.
-      if (!keeps_all && first + piece_bits > top)
-        Distribute((TagIn(chunks_.Read(words_)) < 0).Select(1, 0), is_whole);
-      if (is_whole) return;
-      entry.tag = TagIn(ranker_.Read(words_, {position.id()}));
-      entry.key = ranker_.Read(keys, {(entry.tag >> 1).id()});
+    const Entry entry = chunks_.KeptEntry();
+    range_ = graph_[entry.key.id()].range;
+    if (ranker_.WordsOf(entry).size() == 1) {
+      SortPiece(entry, 0, /*delivers=*/true);
+    } else {
+      SortInPieces(entry);
     }
-    ranker_.Deliver(ranker_.WordsOf(entry), {ranker_.axis()}, position,
-                    {graph_, graph_.Condition(true)});
   }
 
  private:
+  void SortInPieces(const Entry& entry) {
+    // Each is a tensor of its own, so that more of what is fetched at random is in the cache.
+    std::vector<int> pieces;
+    for (int first = 0; first < 64; first += piece_bits()) {
+      const Expression piece(graph_, graph_.Cast((entry.key >> first).id(), Dtype::kI32));
+      pieces.push_back(ranker_.Store("keys", {ranker_.axis()}, piece, Dtype::kI32));
+    }
+    const Expression rank = draft_.At(ranker_.axis());
+    const int last = TopShiftOf(range_) / piece_bits();
+    Expression tag = entry.tag;
+    Expression place = rank;
+    for (int piece = 0; piece <= last; ++piece) {
+      SortPiece({.key = ranker_.Read(pieces[piece], {place.id()}), .tag = tag},
+                piece * piece_bits(), /*delivers=*/false);
+      tag = TagIn(ranker_.Read(words_, {rank.id()}));
+      place = tag >> 1;
+    }
+    Expression key(graph_, graph_.Integer(0));
+    for (int piece = 0; std::cmp_less(piece, pieces.size()); ++piece) {
+      const Expression bits = piece == last ? ranker_.Read(words_, {rank.id()}) >> tag_bits_
+                                            : ranker_.Read(pieces[piece], {place.id()});
+      key = key | (LowBitsOf(bits, piece_bits()) << (piece * piece_bits()));
+    }
+    ranker_.Deliver(ranker_.WordsOf({.key = key, .tag = tag}), {ranker_.axis()}, rank,
+                    {graph_, graph_.Condition(true)});
+  }
+
+  // By the digits of `entry`'s key, which is the real one's from bit `first` on.
+  void SortPiece(const Entry& entry, int first, bool delivers) {
+    words_ = chunks_.StoreRow("entries", (entry.key << tag_bits_) | LowBitsOf(entry.tag, tag_bits_));
+    const bool keeps_all = graph_.IsTrue(ranker_.kept());
+    const int top = TopShiftOf(range_);
+    const int end = first + piece_bits();
+    for (int shift = first; shift <= top && shift < end; shift += kDigitBits) {
+      Distribute(DigitAt(shift - first, shift == top ? range_.low >> top : 0),
+                 delivers && keeps_all && shift == top);
+    }
+    // Terms that are left out go last.
+    if (!keeps_all && top < end)
+      Distribute((TagIn(chunks_.Read(words_)) < 0).Select(1, 0), delivers);
+  }
+
+  [[nodiscard]] int piece_bits() const { return 64 - tag_bits_; }
+  static Expression LowBitsOf(Expression value, int bits) {
+    return value & ((int64_t{1} << bits) - 1);
+  }
   [[nodiscard]] Expression TagIn(Expression word) const {
-    return (word << (64 - tag_bits_)) >> (64 - tag_bits_);
+    return (word << piece_bits()) >> piece_bits();
   }
 
   // Of the piece, counted from `least`. The masks keep all this within 32 bits.
@@ -163,6 +191,7 @@ class RadixSorter {
   Chunks chunks_;
   int64_t length_;
   int tag_bits_;
+  Range range_;  // Of the keys.
   int counter_;     // The axis of all chunks' counts of one bin, and then of the next.
   int words_ = -1;  // The tensor that has them in the order so far.
 };

@@ -67,6 +67,7 @@ std::string EmitTally(const CpuSchedule& schedule, const Target& target) {
   plan.AddList("kRows", Members(schedule.kernel->result_axes() & ~Only(tally.bin_axis)));
   plan.AddTally(schedule.graph, tally,
                 [&](int axis) { return LineWriter(schedule, axis, target.lanes); });
+  AddFetchAhead(schedule, target, plan);
   AddWrite(schedule, {tally.start ? tally.term_axis : tally.bin_axis}, target.lanes, plan);
   return FrameSource(schedule, target.lanes, plan, "tally", tally.start ? "Place" : "Tally");
 }

@@ -24,6 +24,7 @@ TILE_INLINE void Tally(Plan& plan, const Step& step) {
   ForEachPoint<Plan::kRows>(box, Point<Plan>(), [&](auto row) TILE_LAMBDA {
     typename Plan::Count counts[kDigitBins] = {};
     ForEachLine<List{Plan::kLineAxis}, true>(box, row, [&](auto at, auto lanes) TILE_LAMBDA {
+      plan.Fetch(at);
       const auto digits = plan.Term(at, lanes);
       ForMostLanes(digits.kept, [&](int lane) TILE_LAMBDA { ++counts[digits.values[lane]]; });
     });
@@ -53,6 +54,7 @@ TILE_INLINE void Place(Plan& plan, const Step& step) {
     for (row[Plan::kBinAxis] = 0; row[Plan::kBinAxis] < kDigitBins; row[Plan::kBinAxis] += kLanes)
       WriteLine(next + row[Plan::kBinAxis], plan.Start(row, AllLanes()));
     ForEachLine<List{Plan::kLineAxis}, true>(box, row, [&](auto at, auto lanes) TILE_LAMBDA {
+      plan.Fetch(at);
       const auto digits = plan.Term(at, lanes);
       Line<typename Plan::Count> places = {};
       ForMostLanes(digits.kept,
