@@ -1,7 +1,6 @@
 #include "core/passes/order/radix.h"
 
 #include <algorithm>
-#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -21,7 +20,7 @@ int TopShiftOf(Range range) {
   return (range.high >> shift) - (range.low >> shift) < kBins ? shift : shift + kDigitBits;
 }
 
-// What sorting and selecting have in common: a row, in chunks.
+// What sorting and selecting have in common: the stored entries, in chunks.
 class Chunks {
  public:
   explicit Chunks(Ranker& ranker)
@@ -33,20 +32,24 @@ class Chunks {
     chunk = draft_.AddOuterAxis(ranker.axis(), edge_);
     within = draft_.AddAxis(absl::StrCat(row.label.name(), " % ", edge_), edge_);
     bin = draft_.AddAxis("bin of a digit", kBins);
+    Entry entry = ranker.entry();
+    entry.tag = Expression(graph_, ranker.kept()).Select(entry.tag, -1);
+    for (const Expression word : ranker.WordsOf(entry))
+      tensors.push_back(ranker.Store("entries", {ranker.axis()}, word, TypeOf(word)));
   }
 
-  // The ranker's, with no tag if its term is left out.
-  Entry KeptEntry() {
-    const Entry entry = ranker_.entry();
-    return {.key = entry.key, .tag = Expression(graph_, ranker_.kept()).Select(entry.tag, -1)};
-  }
-  int StoreRow(std::string_view role, Expression value) {
-    return ranker_.Store(role, {ranker_.axis()}, value, Dtype::kI64);
+  [[nodiscard]] Dtype TypeOf(Expression word) const {
+    return graph_[word.id()].range.Within(Range::Of(Dtype::kI32)) ? Dtype::kI32 : Dtype::kI64;
   }
 
   // At the point of `chunk` and `within`.
   Expression Exists() { return Position() < draft_.ExtentOf(ranker_.axis()); }
-  Expression Read(int row) { return ranker_.Read(row, {Position().id()}); }
+  std::vector<Expression> Words() {
+    std::vector<Expression> words;
+    words.reserve(tensors.size());
+    for (const int tensor : tensors) words.push_back(ranker_.Read(tensor, {Position().id()}));
+    return words;
+  }
 
   Expression Tally(Expression digit, Expression kept) {
     return {graph_, graph_.Make({.op = Op::kTally,
@@ -62,6 +65,7 @@ class Chunks {
   int chunk;
   int within;
   int bin;
+  std::vector<int> tensors;  // For each word.
 
  private:
   Expression Position() { return (draft_.At(chunk) * edge_) + draft_.At(within); }
@@ -73,85 +77,28 @@ class Chunks {
   int arguments_ = 0;  // Their numbers are below those of all sizes.
 };
 
-// What it moves is always one word: a tag, and above that as much of the key as there is room for.
-// If that is not all, the next piece is fetched by the tag once these digits are done.
 class RadixSorter {
  public:
   explicit RadixSorter(Ranker& ranker)
-      : ranker_(ranker),
-        draft_(ranker.draft()),
-        graph_(ranker.graph()),
-        chunks_(ranker),
-        length_(graph_.axes()[ranker.axis()].extent),
-        tag_bits_(std::max(32, kDigitBits * DigitsOf({.low = 0, .high = (4 * length_) - 1}))) {
+      : ranker_(ranker), draft_(ranker.draft()), graph_(ranker.graph()), chunks_(ranker) {
     const GraphAxis chunks = graph_.axes()[chunks_.chunk];
     counter_ = draft_.AddAxis("bin of a chunk", kBins * chunks.extent, chunks.variation);
   }
 
   void Run() {
-    const Entry entry = chunks_.KeptEntry();
-    range_ = graph_[entry.key.id()].range;
-    if (ranker_.WordsOf(entry).size() == 1) {
-      SortPiece(entry, 0, /*delivers=*/true);
-    } else {
-      SortInPieces(entry);
-    }
+    const Range range = graph_[ranker_.entry().key.id()].range;
+    const int top = TopShiftOf(range);
+    const bool keeps_all = graph_.IsTrue(ranker_.kept());
+    for (int shift = 0; shift <= top; shift += kDigitBits)
+      Distribute(DigitAt(shift, shift == top ? range.low >> top : 0), keeps_all && shift == top);
+    // Terms that are left out go last.
+    if (!keeps_all) Distribute((ranker_.EntryIn(chunks_.Words()).tag < 0).Select(1, 0), true);
   }
 
  private:
-  void SortInPieces(const Entry& entry) {
-    // Each is a tensor of its own, so that more of what is fetched at random is in the cache.
-    std::vector<int> pieces;
-    for (int first = 0; first < 64; first += piece_bits()) {
-      const Expression piece(graph_, graph_.Cast((entry.key >> first).id(), Dtype::kI32));
-      pieces.push_back(ranker_.Store("keys", {ranker_.axis()}, piece, Dtype::kI32));
-    }
-    const Expression rank = draft_.At(ranker_.axis());
-    const int last = TopShiftOf(range_) / piece_bits();
-    Expression tag = entry.tag;
-    Expression place = rank;
-    for (int piece = 0; piece <= last; ++piece) {
-      SortPiece({.key = ranker_.Read(pieces[piece], {place.id()}), .tag = tag},
-                piece * piece_bits(), /*delivers=*/false);
-      tag = TagIn(ranker_.Read(words_, {rank.id()}));
-      place = tag >> 1;
-    }
-    Expression key(graph_, graph_.Integer(0));
-    for (int piece = 0; std::cmp_less(piece, pieces.size()); ++piece) {
-      const Expression bits = piece == last ? ranker_.Read(words_, {rank.id()}) >> tag_bits_
-                                            : ranker_.Read(pieces[piece], {place.id()});
-      key = key | (LowBitsOf(bits, piece_bits()) << (piece * piece_bits()));
-    }
-    ranker_.Deliver(ranker_.WordsOf({.key = key, .tag = tag}), {ranker_.axis()}, rank,
-                    {graph_, graph_.Condition(true)});
-  }
-
-  // By the digits of `entry`'s key, which is the real one's from bit `first` on.
-  void SortPiece(const Entry& entry, int first, bool delivers) {
-    words_ = chunks_.StoreRow("entries", (entry.key << tag_bits_) | LowBitsOf(entry.tag, tag_bits_));
-    const bool keeps_all = graph_.IsTrue(ranker_.kept());
-    const int top = TopShiftOf(range_);
-    const int end = first + piece_bits();
-    for (int shift = first; shift <= top && shift < end; shift += kDigitBits) {
-      Distribute(DigitAt(shift - first, shift == top ? range_.low >> top : 0),
-                 delivers && keeps_all && shift == top);
-    }
-    // Terms that are left out go last.
-    if (!keeps_all && top < end)
-      Distribute((TagIn(chunks_.Read(words_)) < 0).Select(1, 0), delivers);
-  }
-
-  [[nodiscard]] int piece_bits() const { return 64 - tag_bits_; }
-  static Expression LowBitsOf(Expression value, int bits) {
-    return value & ((int64_t{1} << bits) - 1);
-  }
-  [[nodiscard]] Expression TagIn(Expression word) const {
-    return (word << piece_bits()) >> piece_bits();
-  }
-
-  // Of the piece, counted from `least`. The masks keep all this within 32 bits.
+  // It is counted from `least`. The masks keep this within 32 bits, if the key is.
   Expression DigitAt(int shift, int64_t least) {
-    const Expression bits = (chunks_.Read(words_) >> tag_bits_) >> (chunks_.Argument(shift) & 31);
+    const Expression bits = ranker_.EntryIn(chunks_.Words()).key >> (chunks_.Argument(shift) & 63);
     return ((bits & (kBins - 1)) - (chunks_.Argument(least) & (kBins - 1))) & (kBins - 1);
   }
 
@@ -163,37 +110,37 @@ class RadixSorter {
     ranker_.Write(counts, {chunks_.chunk, chunks_.bin}, {counter},
                   chunks_.Tally(digit, chunks_.Exists()), {graph_, always});
 
+    const int64_t length = graph_.axes()[ranker_.axis()].extent;
     const Expression count = ranker_.Read(counts, {graph_.Coordinate(counter_)});
     const Expression ends(graph_, graph_.Scan(Running::kSum, count.id(), always, counter_));
     const int starts = ranker_.Store("starts", {counter_}, ends - count,
-                                     length_ <= HighestOf(Dtype::kI32) ? Dtype::kI32 : Dtype::kI64);
+                                     length <= HighestOf(Dtype::kI32) ? Dtype::kI32 : Dtype::kI64);
 
     const Expression place(graph_, graph_.Make({.op = Op::kPlace,
-                                                .bits = length_,
+                                                .bits = length,
                                                 .over = Only(chunks_.within) | Only(chunks_.bin),
                                                 .operands = {digit.id(), chunks_.Exists().id(),
                                                              ranker_.Read(starts, {counter}).id(),
                                                              graph_.Coordinate(chunks_.within)}}));
     const AxisOrder points = {chunks_.chunk, chunks_.within};
-    const Expression word = chunks_.Read(words_);
+    const std::vector<Expression> words = chunks_.Words();
     if (is_last) {
-      ranker_.Deliver({word}, points, place, chunks_.Exists());
+      ranker_.Deliver(words, points, place, chunks_.Exists());
       return;
     }
     const NodeId index = place.AtLeast(0).AtMost(draft_.ExtentOf(ranker_.axis()) - 1).id();
-    words_ = ranker_.Declare("entries", {ranker_.axis()}, Dtype::kI64);
-    ranker_.Write(words_, points, {index}, word, chunks_.Exists());
+    for (size_t word = 0; word < words.size(); ++word) {
+      chunks_.tensors[word] =
+          ranker_.Declare("entries", {ranker_.axis()}, chunks_.TypeOf(words[word]));
+      ranker_.Write(chunks_.tensors[word], points, {index}, words[word], chunks_.Exists());
+    }
   }
 
   Ranker& ranker_;
   rewrite::Draft& draft_;
   Graph& graph_;
   Chunks chunks_;
-  int64_t length_;
-  int tag_bits_;
-  Range range_;  // Of the keys.
-  int counter_;     // The axis of all chunks' counts of one bin, and then of the next.
-  int words_ = -1;  // The tensor that has them in the order so far.
+  int counter_;  // The axis of all chunks' counts of one bin, and then of the next.
 };
 
 class RadixSelector {
@@ -207,9 +154,7 @@ class RadixSelector {
 
   void Run() {
     const Entry wanted = ranker_.entry();
-    std::vector<Expression> stored_words = ranker_.WordsOf(chunks_.KeptEntry());
-    for (Expression& word : stored_words) word = chunks_.Read(chunks_.StoreRow("entries", word));
-    const Entry stored = ranker_.EntryIn(stored_words);
+    const Entry stored = ranker_.EntryIn(chunks_.Words());
     const Expression kept = chunks_.Exists() & (stored.tag >= 0);
     const Expression key = Find(stored.key, graph_[wanted.key.id()].range, kept);
     const Expression tag =

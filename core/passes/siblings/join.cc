@@ -35,6 +35,7 @@ struct Reductions {
       found.nodes.push_back(id);
       found.axes |= node.over;
       found.are_sweeps |= node.role == Role::kSweep;
+      found.place |= node.op == Op::kPlace;
       found.fill_kernel |= node.op != Op::kReduce || node.role == Role::kDot;
     }
     found.keep_row = (found.axes & SetOf(statement.assignment.axes)) != 0;
@@ -47,6 +48,7 @@ struct Reductions {
   AxisSet axes = 0;
   bool are_sweeps = false;
   bool fill_kernel = false;  // Their family has room for no other reduction.
+  bool place = false;        // They are a radix sort's places.
   bool keep_row = false;     // They run along result axes.
   size_t size = 0;           // Of the statement, in nodes.
 };
@@ -62,6 +64,25 @@ bool ReducesResult(const Statement& first, const Statement& second, AxisSet redu
     const Node& node = second.graph[id];
     return node.IsRead() && node.index == first.assignment.tensor && (node.axes & reduced) != 0;
   });
+}
+
+// For the words of a radix sort's entries, which go to the same places.
+std::optional<Statement> JoinPlaces(const Statement& first, const Statement& second) {
+  const auto is_like = [](const GraphAxis& a, const GraphAxis& b) { return a.IsLike(b); };
+  if (first.assignment.axes != second.assignment.axes || !first.siblings.empty() ||
+      !std::ranges::equal(first.graph.axes(), second.graph.axes(), is_like))
+    return std::nullopt;
+  Statement joined = first;
+  const auto copy = [&](const Statement& statement) {
+    Transplant transplant(statement.graph, joined.graph);
+    for (int axis = 0; axis < std::ssize(first.graph.axes()); ++axis) transplant.Pair(axis, axis);
+    return transplant.Copy(statement.assignment, first.assignment.axes);
+  };
+  joined.assignment = copy(first);
+  joined.siblings = {copy(second)};
+  if (Reductions::Of(joined).nodes.size() != 1) return std::nullopt;
+  joined.origin.Absorb(second.origin);
+  return joined;
 }
 
 // For two statements that have the same points.
@@ -262,6 +283,7 @@ std::optional<Statement> Join(const Statement& first, const Statement& second,
   const Reductions of_first = Reductions::Of(first);
   const Reductions of_second = Reductions::Of(second);
   if (of_first.size + of_second.size > kMostNodes) return std::nullopt;
+  if (of_first.place && of_second.place) return JoinPlaces(first, second);
   if (of_first.fill_kernel && of_second.fill_kernel) return JoinPairwise(first, second);
   if (!of_first.keep_row && !of_second.keep_row && ReducesResult(first, second, of_second.axes))
     return std::nullopt;

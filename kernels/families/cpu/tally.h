@@ -36,10 +36,11 @@ TILE_INLINE void Tally(Plan& plan, const Step& step) {
 
 // Scatters words to their places. Too many bins fill at once for the processor to see that each
 // goes on in order, so it is told.
-TILE_INLINE void Deal(Tensor<I64> words, auto positions, auto values, auto lanes) {
-  const Line<i64> line = Convert<i64>(values);
+template <typename Format>
+TILE_INLINE void Deal(Tensor<Format> words, auto positions, auto values, auto lanes) {
+  const auto line = Encode<Format>(values);
   ForMostLanes(lanes, [&](int lane) TILE_LAMBDA {
-    i64* place = reinterpret_cast<i64*>(words.AddressOf(positions[lane]));
+    auto* place = reinterpret_cast<Format::Raw*>(words.AddressOf(positions[lane]));
     *place = line[lane];
     Prefetch(reinterpret_cast<u64>(place) + kCacheLine);
   });
