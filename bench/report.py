@@ -28,6 +28,7 @@ TITLES = {
     "pairwise": "Search and other pairwise reductions",
 }
 HEADINGS = ["Row", "ms", "Peer, ms", "Ratio", "Best peer", "Of the limit", "Tuned"]
+APART = {"fused", "scan", "order", "pairwise"}  # The other groups have the plain rows.
 LONG_MS = 5  # A peer that takes this long is not ahead by a call's own cost alone.
 LEAST_RATIO = 0.85
 TUNED_WITHIN = 1 / 1.1
@@ -78,9 +79,9 @@ def _summary(title: str, rows: Sequence[Cells]) -> list[str]:
 
 
 def _summarise(groups: Mapping[str, list[Cells]]) -> str:
-    plain = [row for name, rows in groups.items() if name != "fused" for row in rows]
+    plain = [row for name, rows in groups.items() if name not in APART for row in rows]
     sets = {TITLES[name]: rows for name, rows in groups.items()} | {
-        "All but the fused": plain,
+        "Plain rows: the first seven groups": plain,
         f"Those that take the peer {LONG_MS} ms or more": [
             row for row in plain if float(row["Peer, ms"]) >= LONG_MS
         ],
