@@ -108,13 +108,11 @@ class OrderIsolator {
       if (ranks >= 2 && (ranks == count_ || ranks <= kMostLeadingRanks)) return rank_.index;
     }
     const GraphAxis sorted = graph.axes()[axis_];
-    const bool is_whole = count_ == length_;
+    const Variation of_part = rank_.dynamic ? Variation::kOpen : Variation::kStatic;
     return graph
         .AddAxisLike({.label = Axis("rank of " + sorted.label.name()),
                       .extent = std::max<int64_t>(count_, 2),
-                      .variation = is_whole
-                                       ? sorted.variation
-                                       : (rank_.dynamic ? Variation::kOpen : Variation::kStatic)})
+                      .variation = count_ == length_ ? sorted.variation : of_part})
         .value_or(0);
   }
 

@@ -27,7 +27,7 @@ class Ranker {
   Expression rank() { return {graph(), order_.operands[4]}; }
 
   // An entry's one word or two, and back.
-  std::vector<Expression> WordsOf(const Entry& entry) const;
+  [[nodiscard]] std::vector<Expression> WordsOf(const Entry& entry) const;
   Entry EntryIn(const std::vector<Expression>& words);
 
   // These take the axes or the indices that follow the rows'.

@@ -96,11 +96,9 @@ std::optional<Statement> WithGuest(Statement host, const PairwiseParts& of_host,
              const NodeId made = graph.Make(std::move(node));
              if (graph[made].role != Role::kDot) return made;
              const NodeId dot = AmongOthers(graph, made, of_host.dots);
-             if (std::ranges::count(dots, dot) > 0) {
-               shares_dot = true;
-             } else {
-               dots.push_back(dot);
-             }
+             const bool is_new = std::ranges::count(dots, dot) == 0;
+             shares_dot |= !is_new;
+             if (is_new) dots.push_back(dot);
              return dot;
            }));
   // Each of two sums has its weights in the place of one dot.

@@ -203,6 +203,18 @@ absl::Status CheckSizes(const Graph& graph, const Pairwise& pairwise) {
   return absl::OkStatus();
 }
 
+// For a cube, whose `share` would keep all the workers busy.
+double MostRows(const Pairwise& pairwise, const Scoring& blocks, const Edges& extents, double share,
+                double depth, const Target& target) {
+  const double shared_out = std::clamp(share, kMostRows / 4, kMostRows);
+  if (pairwise.has_values()) return shared_out;
+  // Without values, a split costs little, so that is how few rows are shared out.
+  const bool has_few = VolumeOf(extents, blocks.rows) <= VolumeOf(extents, blocks.keys);
+  const double cached = static_cast<double>(target.stage_cache_bytes) /
+                        (8 * (depth + VolumeOf(extents, blocks.columns)));
+  return std::min(has_few ? kMostRowsWithoutValues : shared_out, cached + blocks.group);
+}
+
 }  // namespace
 
 absl::StatusOr<Preference> PreferPairwise(CpuSchedule& schedule, const Pairwise& pairwise,
@@ -248,14 +260,7 @@ absl::StatusOr<Preference> PreferPairwise(CpuSchedule& schedule, const Pairwise&
   const double rows = VolumeOf(extents, blocks.rows);
   const double others = VolumeOf(extents, schedule.results) / rows / VolumeOf(step, blocks.columns);
   const double share = rows * others / (kPairwiseCubesPerWorker * target.workers);
-  // Without values, a split costs little, so that is how few rows are shared out.
-  double most_rows = pairwise.has_values() || rows > VolumeOf(extents, blocks.keys)
-                         ? std::clamp(share, kMostRows / 4, kMostRows)
-                         : kMostRowsWithoutValues;
-  if (!pairwise.has_values())
-    most_rows = std::min(most_rows, static_cast<double>(target.stage_cache_bytes) /
-                                            (8 * (depth + VolumeOf(extents, blocks.columns))) +
-                                        blocks.group);
+  const double most_rows = MostRows(pairwise, blocks, extents, share, depth, target);
   Grow(step, extents, blocks.rows, blocks.decodes ? kMostDecodedRows : most_rows);
 
   const double lines =

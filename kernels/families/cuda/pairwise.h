@@ -103,7 +103,7 @@ class Weights {
     }
   }
 
-  TILE_INLINE void AddTo(typename Plan::Sums& sums, u32 values) const {
+  TILE_INLINE void AddTo(Plan::Sums& sums, u32 values) const {
     if constexpr (kPacks) {
       sums.Multiply(packed_.words, values);
     } else {

@@ -25,8 +25,8 @@ struct ScreenLeaf : FmaLeaf<Sum<T>> {
       squares += line * line;
     }
     const T norm = Fold<Sum<T>>(squares)[0] * (1 - (8 * kRounding * static_cast<T>(depth + 4)));
-    row[depth + is_key] = 1;
-    row[depth + !is_key] = (T{0x1p-100} - norm) / 2;
+    row[is_key ? depth + 1 : depth] = 1;
+    row[is_key ? depth : depth + 1] = (T{0x1p-100} - norm) / 2;
   }
 
   // From a product of extended rows. One that overflowed says nothing.

@@ -48,7 +48,7 @@ TILE_FROM_LIBRARY(Acosh, acosh)
 TILE_FROM_LIBRARY(Atanh, atanh)
 TILE_FROM_LIBRARY(Log10, log10)
 TILE_FROM_LIBRARY(Erfinv, erfinv)
-TILE_FROM_LIBRARY(Lgamma, lgamma)
+TILE_FROM_LIBRARY(Lgamma, lgamma)  // NOLINT(concurrency-mt-unsafe): CUDA's sets no global.
 TILE_FROM_LIBRARY(Trunc, trunc)
 TILE_FROM_LIBRARY(Sqrt, sqrt)
 TILE_FROM_LIBRARY(Rsqrt, rsqrt)

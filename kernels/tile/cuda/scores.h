@@ -112,7 +112,7 @@ class Scores : public Plan::ScoreLeaf {
   TILE_INLINE Number& At(int row, int key) { return this->sums[Leaf::IndexOf(row, key)]; }
 
   // The first dot's operands in a stage.
-  TILE_INLINE static typename Leaf::Operands OperandsIn(u32 stage) {
+  TILE_INLINE static Leaf::Operands OperandsIn(u32 stage) {
     return {.rows = SharedMemory(),
             .columns = PairwiseStages<Plan>::Of(typename Plan::Keys(), stage)};
   }
