@@ -88,7 +88,7 @@ template <typename Plan>
 class Weights {
  public:
   TILE_INLINE void Take(Plan& plan, Scores<Plan>& scores, const Point<Plan>& step,
-                        typename Plan::Sums& sums) {
+                        Plan::Sums& sums) {
     if constexpr (kSame<typename Plan::Sums, WeightedSums<Plan>>) {
       scores.Evaluate(plan, step);
       sums.Weigh(scores);
@@ -120,7 +120,7 @@ class Weights {
 // Adds the steps of a walk, which must have some.
 template <typename Plan>
 TILE_INLINE void TakePairs(Plan& plan, const Block<Plan>& block, const Walk<Plan>& walk,
-                           typename Plan::Sums& sums) {
+                           Plan::Sums& sums) {
   constexpr int kGroups = (HasTwoDots<Plan> ? 2 : 1) + (HasValues<Plan> ? 1 : 0);  // In a step.
   auto keys = [&]() TILE_LAMBDA {
     if constexpr (HasTwoDots<Plan>) {
