@@ -121,7 +121,7 @@ inline V Erfinv(V x) {
   const auto invert = [](f64 y) {
     constexpr f64 kSlope = 1.12837916709551257390;  // 2 / sqrt(pi)
     const f64 size = Abs(y);
-    if (!(size < 1)) return size == 1 ? y * kInfinity : static_cast<f64>(kNan);
+    if (!(size < 1)) return y * static_cast<f64>(size == 1 ? kInfinity : kNan);
     f64 root = size < 0.9999 ? Erfinv(static_cast<f32>(size)) : Sqrt(-Log(1 - size));
     for (int step = size < 0.9999 ? 2 : 5; step > 0; --step) {
       const f64 error = size < 0.5 ? Erf(root) - size : Erfc(root) * Log((1 - size) / Erfc(root));
