@@ -120,7 +120,7 @@ class Weights {
 // Adds the steps of a walk, which must have some.
 template <typename Plan>
 TILE_INLINE void TakePairs(Plan& plan, const Block<Plan>& block, const Walk<Plan>& walk,
-                           Plan::Sums& sums) {
+                           typename Plan::Sums& sums) {
   constexpr int kGroups = (HasTwoDots<Plan> ? 2 : 1) + (HasValues<Plan> ? 1 : 0);  // In a step.
   auto keys = [&]() TILE_LAMBDA {
     if constexpr (HasTwoDots<Plan>) {
