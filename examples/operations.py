@@ -1,6 +1,6 @@
 """Common programs written one operation to a statement, as a front end would print them.
 
-Each is beside the form that someone would fuse by hand. Run this to see that they plan alike.
+Each is beside the form that someone would fuse by hand. Run this to compare their plans.
 """
 
 from __future__ import annotations

@@ -107,6 +107,7 @@ def test_scores_that_are_a_statement_of_their_own(each_pool):
     assert agrees(each_pool, formula, ["v", "p"], **grid_points()) == ["pairwise"]
 
 
+@on_every_device
 def test_nan_and_infinite_scores(each_pool):
     inputs = grid_points()
     inputs["b"][[5, 77], 0], inputs["b"][9, 1], inputs["a"][3, 2] = np.nan, np.inf, np.nan
@@ -225,6 +226,7 @@ def test_a_product_that_is_stored_anyway_is_computed_once(pool):
 
 
 @pytest.mark.parametrize("sizes", [(0, 300, 8), (70, 0, 8), (70, 300, 0)])
+@on_every_device
 def test_empty_axes(each_pool, sizes):
     formula = f"""
         y[i] = logsumexp({DOT}, j)

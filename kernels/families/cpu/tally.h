@@ -6,6 +6,7 @@
 //   kLineAxis, kBinAxis   of a chunk's terms, and of the values of a digit
 //   Count                 the type of a count or a place
 //   Term                  a line of digits, and the lanes in which they are kept
+//   Fetch                 prefetches for a later line of terms
 //   Start                 for Place: a line of the places at which bins start
 
 #ifndef KERNELS_FAMILIES_CPU_TALLY_H_
