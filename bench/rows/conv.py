@@ -1,4 +1,4 @@
-"""Convolutions in f32: NCHW images with OIHW weights, or NHWC with HWIO."""
+"""Convolutions: NCHW images with OIHW weights, or NHWC with HWIO."""
 
 from __future__ import annotations
 
@@ -30,6 +30,7 @@ class Convolution:
     transposed: bool = False
     batch: int = BATCH
     last: bool = False  # Whether channels are last.
+    dtype: str = "f32"
 
     def __str__(self) -> str:
         kind = " transposed" if self.transposed else f" g{self.groups}" * (self.groups > 1)
@@ -108,11 +109,11 @@ class Convolution:
             str(self),
             formula,
             dict(
-                x=Description(tuple(image[i] for i in self.image_order)),
-                w=Description(tuple(weights[i] for i in self.weight_order)),
+                x=Description(tuple(image[i] for i in self.image_order), self.dtype),
+                w=Description(tuple(weights[i] for i in self.weight_order), self.dtype),
             ),
             lambda x, w: self.in_pytorch(x, w)(),
-            3e-5,
+            {"f32": 3e-5, "bf16": 1e-2}[self.dtype],
             operations=2 * self.batch * min(self.size, self.size_out) ** 2 * math.prod(weights),
             space=space,
             others={"PyTorch": self.in_pytorch},

@@ -14,7 +14,6 @@ from torch.nn import functional
 from ..arrays import Array, Description
 from .row import Row, shrunk
 
-GROUP = 32  # Weights that share a scale.
 LOBES = 3
 
 
@@ -32,14 +31,15 @@ def swiglu(dtype: str, m: int, n: int, k: int) -> Row:
     )
 
 
-def int4_product(dtype: str, m: int, n: int, groups: int) -> Row:
-    k = groups * GROUP
+def int4_product(dtype: str, m: int, n: int, groups: int, group: int = 32) -> Row:
+    """`group` weights share a scale."""
+    k = groups * group
 
     def codes_of(q: Tensor) -> Tensor:
         return torch.stack([q & 15, q >> 4], -1).reshape(n, k)
 
     def pytorch(x: Tensor, q: Tensor, s: Tensor) -> Tensor:
-        weights = (codes_of(q).to(x.dtype) - 8).reshape(n, groups, GROUP) * s[..., None]
+        weights = (codes_of(q).to(x.dtype) - 8).reshape(n, groups, group) * s[..., None]
         return x @ weights.reshape(n, k).T
 
     def packed(x: Tensor, q: Tensor, s: Tensor) -> Callable[[], Tensor]:
@@ -47,13 +47,13 @@ def int4_product(dtype: str, m: int, n: int, groups: int) -> Row:
         scales = torch.stack([s.T, torch.zeros_like(s.T)], -1).contiguous()
         if x.is_cuda:
             codes = torch._convert_weight_to_int4pack(q << 4 | q >> 4, 8)
-            return partial(torch._weight_int4pack_mm, x, codes, GROUP, scales)
+            return partial(torch._weight_int4pack_mm, x, codes, group, scales)
         codes = torch._convert_weight_to_int4pack_for_cpu(codes_of(q).int(), 1)
-        return partial(torch._weight_int4pack_mm_for_cpu, x, codes, GROUP, scales)
+        return partial(torch._weight_int4pack_mm_for_cpu, x, codes, group, scales)
 
     return Row(
         f"int4 product {dtype} {m}x{n}x{k}",
-        f"y[m, n] = sum(x[m, k] * (q[n, k] - 8) * s[n, k // {GROUP}], k)",
+        f"y[m, n] = sum(x[m, k] * (q[n, k] - 8) * s[n, k // {group}], k)",
         dict(
             x=Description((m, k), dtype),
             q=Description((n, k), "u4"),

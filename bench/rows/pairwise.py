@@ -50,7 +50,7 @@ def _scaled(*shape: int, scale: float) -> Description:
     return Description(shape, values=lambda: np.random.default_rng(9).normal(0, scale, shape))
 
 
-def attention_gradient(heads: int, tokens: int, depth: int) -> Row:
+def attention_gradient(heads: int, tokens: int, depth: int, dtype: str = "f32") -> Row:
     def pytorch(q: Tensor, k: Tensor, v: Tensor, do: Tensor) -> Results:
         leaves = [x[None].detach().requires_grad_() for x in (q, k, v)]
         o = functional.scaled_dot_product_attention(*leaves, is_causal=True)
@@ -58,20 +58,20 @@ def attention_gradient(heads: int, tokens: int, depth: int) -> Row:
 
     scale = depth**-0.5
     return Row(
-        f"causal attention and gradient f32 {heads}x{tokens}x{depth}",
+        f"causal attention and gradient {dtype} {heads}x{tokens}x{depth}",
         f"""
         score = sum(q[h, i, d] * k[h, j, d], d) * {scale}
         o[h, i, e] = sum(softmax(score, j, where=j <= i) * v[h, j, e], j)
-        lse[h, i] = logsumexp(score, j, where=j <= i)
+        lse[h, i]: f32 = logsumexp(score, j, where=j <= i)
         p = exp(score - lse[h, i])
-        delta[h, i] = sum(do[h, i, e] * o[h, i, e], e)
+        delta[h, i]: f32 = sum(do[h, i, e] * o[h, i, e], e)
         ds = p * (sum(do[h, i, e] * v[h, j, e], e) - delta[h, i]) * {scale}
-        dq[h, i, d] = sum(ds * k[h, j, d], j, where=j <= i)
-        dk[h, j, d] = sum(ds * q[h, i, d], i, where=j <= i)
-        dv[h, j, e] = sum(p * do[h, i, e], i, where=j <= i)""",
-        dict.fromkeys(["q", "k", "v", "do"], Description((heads, tokens, depth))),
+        dq[h, i, d] = sum({dtype}(ds) * k[h, j, d], j, where=j <= i)
+        dk[h, j, d] = sum({dtype}(ds) * q[h, i, d], i, where=j <= i)
+        dv[h, j, e] = sum({dtype}(p) * do[h, i, e], i, where=j <= i)""",
+        dict.fromkeys(["q", "k", "v", "do"], Description((heads, tokens, depth), dtype)),
         pytorch,
-        2e-4,
+        {"f32": 2e-4, "bf16": 1e-1}[dtype],
         # The fewest that store no scores: two products forward and five back, on half the pairs.
         operations=7 * heads * tokens * tokens * depth,
         outputs=["o", "dq", "dk", "dv"],

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from .task import Task
 from .timing import Timer, is_tiny
-from .workloads import attentions, matmuls, streams
+from .workloads import GROUPS
+
+SHRINKING = 32
 
 
 def run(task: Task) -> None:
-    small, large = (128, 256) if is_tiny(task) else (4096, 8192)
-    rows = [*matmuls(small, large), *attentions(small), *streams(large)]
-    task.expect(len(rows))
+    divisor = SHRINKING if is_tiny(task) else 1
+    workloads = [workload for group in GROUPS.values() for workload in group(divisor)]
+    task.expect(len(workloads))
     with Timer(task) as timer:
-        for row, target in rows:
-            timer.measure(row, target)
+        for workload in workloads:
+            timer.measure(workload.row, workload.target)
