@@ -3,11 +3,12 @@
 #include <unistd.h>
 
 #include <cstring>
+#include <span>
 #include <string_view>
 #include <utility>
 
 #include "tests/gpusim/driver/context.h"
-#include "tests/gpusim/machine/block.h"
+#include "tests/gpusim/machine/cluster.h"
 #include "tests/gpusim/machine/global_memory.h"
 #include "tests/gpusim/ptx/module.h"
 
@@ -102,6 +103,10 @@ void CheckLimits(const Launch& launch, const Entry& entry) {
           "the block exceeds the kernel's .maxntid");
   Require(entry.kernel.required_block[0] == 0 || launch.block == entry.kernel.required_block,
           "the block is not the kernel's .reqntid");
+  if (launch.grid[0] % entry.kernel.cluster_blocks != 0)
+    Fail(CUDA_ERROR_INVALID_CLUSTER_SIZE, "the grid does not have whole clusters");
+  Require(entry.kernel.cluster_blocks * RoundUp(threads, kLanes) <= 1024,
+          "a cluster of over 32 warps is not simulated");
   if (std::cmp_greater(launch.shared_bytes, entry.most_dynamic_shared_bytes)) {
     Fail(CUDA_ERROR_INVALID_VALUE,
          "%u bytes of dynamic shared memory exceed the function's limit of %d", launch.shared_bytes,
@@ -122,6 +127,37 @@ bool ShouldInjectFault() {
   const Settings& settings = GetSettings();
   return ++launches == settings.fault_launch ||
          (!settings.fault_file.empty() && unlink(settings.fault_file.c_str()) == 0);
+}
+
+void Enqueue(const CUlaunchConfig& config, CUfunction function, void** arguments, void** extra) {
+    Stream& stream = StreamOf(config.hStream);
+    const std::shared_ptr<Entry>& entry = Entries::Get(function);
+    if (entry->context != &stream.context)
+      Fail(CUDA_ERROR_INVALID_HANDLE, "the function is another context's");
+    const Kernel& kernel = entry->kernel;
+    Launch launch{{entry, &kernel},
+                  stream.context.ordinal,
+                  {config.gridDimX, config.gridDimY, config.gridDimZ},
+                  {config.blockDimX, config.blockDimY, config.blockDimZ},
+                  config.sharedMemBytes,
+                  std::vector<uint8_t>(kernel.parameter_bytes)};
+    for (const CUlaunchAttribute& attribute : std::span(config.attrs, config.numAttrs)) {
+      Require(attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+              "the attribute is not simulated");
+      launch.starts_early = attribute.value.programmaticStreamSerializationAllowed != 0;
+    }
+    CheckLimits(launch, *entry);
+    Require(!extra && (arguments || kernel.parameters.empty()),
+            "the arguments must be in kernelParams");
+    for (size_t i = 0; i < kernel.parameters.size(); ++i) {
+      std::memcpy(&launch.parameters[kernel.parameters[i].offset], arguments[i],
+                  kernel.parameters[i].bytes);
+    }
+    if (ShouldInjectFault()) {
+      stream.Enqueue({.work = [] { Fail(CUDA_ERROR_ILLEGAL_ADDRESS, "injected fault"); }});
+    } else {
+      stream.Enqueue({.work = [launch = std::move(launch)]() mutable { RunLaunch(launch); }});
+    }
 }
 
 }  // namespace
@@ -190,31 +226,12 @@ CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfuncti
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                         CUstream stream_handle, void** arguments, void** extra) {
-  return Call(__func__, [&] {
-    Stream& stream = StreamOf(stream_handle);
-    const std::shared_ptr<Entry>& entry = Entries::Get(function);
-    if (entry->context != &stream.context)
-      Fail(CUDA_ERROR_INVALID_HANDLE, "the function is another context's");
-    const Kernel& kernel = entry->kernel;
-    Launch launch{{entry, &kernel},
-                  stream.context.ordinal,
-                  {grid_x, grid_y, grid_z},
-                  {block_x, block_y, block_z},
-                  shared_bytes,
-                  std::vector<uint8_t>(kernel.parameter_bytes)};
-    CheckLimits(launch, *entry);
-    Require(!extra && (arguments || kernel.parameters.empty()),
-            "the arguments must be in kernelParams");
-    for (size_t i = 0; i < kernel.parameters.size(); ++i) {
-      std::memcpy(&launch.parameters[kernel.parameters[i].offset], arguments[i],
-                  kernel.parameters[i].bytes);
-    }
-    if (ShouldInjectFault()) {
-      stream.Enqueue({.work = [] { Fail(CUDA_ERROR_ILLEGAL_ADDRESS, "injected fault"); }});
-    } else {
-      stream.Enqueue({.work = [launch = std::move(launch)]() mutable { RunLaunch(launch); }});
-    }
-  });
+  const CUlaunchConfig config = {grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, stream_handle, nullptr, 0};
+  return Call(__func__, [&] { Enqueue(config, function, arguments, extra); });
+}
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** arguments, void** extra) {
+  return Call(__func__, [&] { Enqueue(*config, function, arguments, extra); });
 }
 
 }  // extern "C"

@@ -3,7 +3,7 @@
 #include "tests/gpusim/finding.h"
 #include "tests/gpusim/instructions/instructions.h"
 #include "tests/gpusim/machine/access.h"
-#include "tests/gpusim/machine/block.h"
+#include "tests/gpusim/machine/cluster.h"
 #include "tests/gpusim/settings.h"
 
 namespace gpusim {
@@ -35,6 +35,31 @@ void Barrier(Warp& warp, const Instruction& instruction) {
   for (const int lane : Each(warp.active)) warp.Write(operands[0], lane, result);
 }
 
+void ArriveAsCluster(Warp& warp, const Instruction& instruction) {
+  warp.block->cluster.Arrive(warp, instruction.variant != 0);
+}
+
+void AwaitCluster(Warp& warp, const Instruction&) {
+  warp.stalled = !warp.block->cluster.Await(warp);
+}
+
+void DecodeClusterBarrier(Decoder& decoder) {
+  Instruction& instruction = decoder.instruction();
+  decoder.RequireArchitecture(90);
+  instruction.run = decoder.ExpectAny({"arrive", "wait"}) == 0 ? ArriveAsCluster : AwaitCluster;
+  instruction.variant = decoder.TakeAny({"relaxed", "release", "acquire"}) == 0 ? 0 : 1;
+  instruction.flow = Flow::kConverge;
+  decoder.Take("aligned");
+}
+
+void MapToMember(Warp& warp, const Instruction& instruction) {
+  for (const int lane : Each(warp.active)) {
+    const uint64_t own = warp.Read(instruction.operands[1], lane) % (1U << kRankShift);
+    const uint64_t rank = warp.Read(instruction.operands[2], lane);
+    warp.Write(instruction.operands[0], lane, own | (rank + 1) << kRankShift);
+  }
+}
+
 void FenceProxy(Warp& warp, const Instruction&) {
   warp.block->ordering.FenceProxy({warp.index, warp.active});
 }
@@ -50,9 +75,11 @@ uint32_t MbarrierAddress(Warp& warp, const Instruction& instruction, int lane) {
 
 // For all of these, the operands are a result or nothing, the mbarrier, and a value or nothing.
 Mbarrier& MbarrierOf(Warp& warp, const Instruction& instruction, int lane) {
-  SharedFor(warp);
-  return warp.block->mbarriers.At(MbarrierAddress(warp, instruction, lane),
-                                  {warp.index, 1U << lane});
+  const uint32_t address = MbarrierAddress(warp, instruction, lane);
+  const uint32_t member = address >> kRankShift;
+  Block& block = member == 0 ? *warp.block : warp.block->cluster.Member(member - 1, lane);
+  block.shared.set_line(instruction.line);
+  return block.mbarriers.At(address % (1U << kRankShift), {warp.index, 1U << lane});
 }
 
 void Initialize(Warp& warp, const Instruction& instruction) {
@@ -152,6 +179,10 @@ void DecodeBarrier(Decoder& decoder) {
     instruction.run = SynchronizeWarp;
     return;
   }
+  if (decoder.Take("cluster")) {
+    DecodeClusterBarrier(decoder);
+    return;
+  }
   decoder.Take("cta");
   decoder.Take("aligned");
   instruction.variant = decoder.ExpectAny({"sync", "arrive", "red"});
@@ -173,7 +204,16 @@ void DecodeBarrier(Decoder& decoder) {
   instruction.run = Barrier;
 }
 
-// Blocks run one at a time and every store is seen at once, so only a proxy fence has an effect.
+void DecodeMapAddress(Decoder& decoder) {
+  decoder.RequireArchitecture(90);
+  decoder.Expect("shared::cluster");
+  decoder.Result(decoder.TakeType({kU32}));
+  decoder.Source(kU32);
+  decoder.Source(kU32);
+  decoder.instruction().run = MapToMember;
+}
+
+// Clusters run one at a time and every store is seen at once, so only a proxy fence has an effect.
 void DecodeFence(Decoder& decoder) {
   decoder.instruction().run = DoNothing;
   if (decoder.Take("proxy")) {

@@ -7,7 +7,7 @@
 #include "tests/gpusim/finding.h"
 #include "tests/gpusim/instructions/instructions.h"
 #include "tests/gpusim/machine/access.h"
-#include "tests/gpusim/machine/block.h"
+#include "tests/gpusim/machine/cluster.h"
 #include "tests/gpusim/machine/tensor_map.h"
 #include "tests/gpusim/settings.h"
 
@@ -129,24 +129,36 @@ std::vector<Part> Parts(Warp& warp, const Instruction& instruction, const Places
   return (instruction.count > 0 ? BoxParts : RangeParts)(warp, instruction, places, lane);
 }
 
+// `block` is where the data goes, and has the mbarrier.
+void Deliver(Warp& warp, const Instruction& instruction, int lane, const std::vector<Part>& parts,
+             Block& block) {
+  const Actor actor{warp.index, 1U << lane};
+  const int barrier_operand = instruction.operands.size() - (instruction.variant ? 2 : 1);
+  const uint32_t barrier = AddressAt(warp, instruction, barrier_operand, 2, lane);
+  block.shared.set_line(instruction.line);
+  Transfer transfer{.barrier = &block.mbarriers.At(barrier, actor), .line = instruction.line};
+  for (const Part& part : parts) {
+    std::array<uint8_t, kCellBytes> value = {};
+    if (part.bytes > 0) {
+      std::memcpy(value.data(), AccessGlobal(*warp.block, part.global, part.bytes, Use::kRead, lane),
+                  part.bytes);
+    }
+    block.shared.BeginCopy({part.shared}, actor, value.data());
+    transfer.pieces.push_back({part.shared});
+  }
+  transfer.bytes = transfer.pieces.size() * kCellBytes;
+  block.mbarriers.Start(std::move(transfer));
+}
+
+// The variant says whether it is a multicast, whose last operand has a bit for each block.
 void StartLoad(Warp& warp, const Instruction& instruction) {
   Block& block = *warp.block;
-  SharedMemory& shared = SharedFor(warp);
   for (const int lane : Each(warp.active)) {
-    const Actor actor{warp.index, 1U << lane};
-    const uint32_t barrier = AddressAt(warp, instruction, instruction.operands.size() - 1, 2, lane);
-    Transfer transfer{.barrier = &block.mbarriers.At(barrier, actor), .line = instruction.line};
-    for (const Part& part : Parts(warp, instruction, {0, 0, 1, 1, block.counts.loads}, lane)) {
-      std::array<uint8_t, kCellBytes> value = {};
-      if (part.bytes > 0) {
-        std::memcpy(value.data(), AccessGlobal(block, part.global, part.bytes, Use::kRead, lane),
-                    part.bytes);
-      }
-      shared.BeginCopy({part.shared}, actor, value.data());
-      transfer.pieces.push_back({part.shared});
-    }
-    transfer.bytes = transfer.pieces.size() * kCellBytes;
-    block.mbarriers.Start(std::move(transfer));
+    const std::vector<Part> parts = Parts(warp, instruction, {0, 0, 1, 1, block.counts.loads}, lane);
+    const uint16_t members =
+        instruction.variant ? warp.Read(instruction.operands.back(), lane) : 1U << block.rank;
+    for (const int rank : Each(members))
+      Deliver(warp, instruction, lane, parts, block.cluster.Member(rank, lane));
   }
 }
 
@@ -205,6 +217,8 @@ void DecodeTransfer(Decoder& decoder) {
   decoder.Address(load ? rank : 0);
   if (rank == 0) decoder.Source(kU32);
   if (load) decoder.Address();
+  instruction.variant = load && decoder.Take("multicast::cluster") ? 1 : 0;
+  if (instruction.variant) decoder.Source(kB16);
   instruction.run = load ? StartLoad : StartStore;
 }
 

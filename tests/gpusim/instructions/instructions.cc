@@ -57,6 +57,14 @@ void DecodeRegisterLimit(Decoder& decoder) {
   decoder.instruction().run = SetRegisterLimit;
 }
 
+void AwaitEarlierGrid(Warp& warp, const Instruction&) { warp.block->follows_earlier_grid = true; }
+
+void DecodeGridDependency(Decoder& decoder) {
+  decoder.RequireArchitecture(90);
+  const bool waits = decoder.ExpectAny({"wait", "launch_dependents"}) == 0;
+  decoder.instruction().run = waits ? AwaitEarlierGrid : DoNothing;
+}
+
 struct Opcode {
   std::string_view name;
   Category category;  // Unless the function knows better.
@@ -75,6 +83,8 @@ constexpr auto kOpcodes = std::to_array<Opcode>({
     {"fence", Category::kBarrier, DecodeFence},
     {"membar", Category::kBarrier, DecodeFence},
     {"mbarrier", Category::kBarrier, DecodeMbarrier},
+    {"mapa", Category::kInteger, DecodeMapAddress},
+    {"griddepcontrol", Category::kBarrier, DecodeGridDependency},
     {"cp", Category::kCopy, DecodeCopy},
     {"ldmatrix", Category::kMatrixMove, DecodeMatrixMove},
     {"stmatrix", Category::kMatrixMove, DecodeMatrixMove},

@@ -77,10 +77,10 @@ PerLane<uint32_t> ReadFragment(Warp& warp, const Layout& layout, int eighth, int
 const JointProduct& Join(Warp& warp, const Instruction& instruction, uint64_t descriptor) {
   Block& block = *warp.block;
   block.warpgroups.resize(block.warps.size() / kWarpsPerGroup);
-  if (warp.index / kWarpsPerGroup >= std::ssize(block.warpgroups)) {
+  if (warp.number / kWarpsPerGroup >= std::ssize(block.warpgroups)) {
     Fail(CUDA_ERROR_ILLEGAL_INSTRUCTION, "wgmma needs a whole warpgroup");
   }
-  Warpgroup& group = block.warpgroups[warp.index / kWarpsPerGroup];
+  Warpgroup& group = block.warpgroups[warp.number / kWarpsPerGroup];
   const uint64_t index = warp.products_issued - group.first_number;
   if (index == group.products.size()) {
     JointProduct& joint = group.products.emplace_back();
@@ -123,7 +123,7 @@ void Issue(Warp& warp, const Instruction& instruction) {
     const Layout layout(warp.Uniform(operands[instruction.count]),
                         instruction.variant & kLeftMnMajor);
     for (int j = 0; j < 4; ++j) {
-      const int eighth = warp.index % kWarpsPerGroup * 2 + j % 2;
+      const int eighth = warp.number % kWarpsPerGroup * 2 + j % 2;
       UnpackLeft(instruction.source_type,
                  ReadFragment(warp, layout, eighth, j / 2, product.cells).data(), j, left);
     }
@@ -164,7 +164,7 @@ void WaitForGroups(Warp& warp, const Instruction& instruction) {
   warp.RequireAllLanes();
   const uint32_t left = instruction.count + (Mutated(Mutation::kWgmmaWaitShort) ? 1 : 0);
   while (!warp.products.empty() && warp.products.front().group + left < warp.product_groups) {
-    Warpgroup& group = warp.block->warpgroups[warp.index / kWarpsPerGroup];
+    Warpgroup& group = warp.block->warpgroups[warp.number / kWarpsPerGroup];
     JointProduct& joint = group.products[warp.products.front().number - group.first_number];
     warp.stalled = joint.issued < kWarpsPerGroup;
     if (warp.stalled) return;

@@ -1,4 +1,4 @@
-// Runs a launch, one block after another.
+// A thread block: its warps, its shared memory and its barriers.
 
 #ifndef TESTS_GPUSIM_MACHINE_BLOCK_H_
 #define TESTS_GPUSIM_MACHINE_BLOCK_H_
@@ -20,7 +20,13 @@
 
 namespace gpusim {
 
+struct Cluster;
+
 using Extents = std::array<uint32_t, 3>;
+
+inline uint64_t Volume(const Extents& extents) {
+  return uint64_t{extents[0]} * extents[1] * extents[2];
+}
 
 struct Launch {
   std::shared_ptr<const Kernel> kernel;
@@ -29,10 +35,8 @@ struct Launch {
   Extents block = {};
   uint32_t shared_bytes = 0;
   std::vector<uint8_t> parameters;
+  bool starts_early = false;  // Whether it may start before the launch ahead of it has ended.
 };
-
-// Throws the first finding, with the place and the thread added to its message.
-void RunLaunch(Launch& launch);
 
 // What the four warps of a wgmma have in common.
 struct JointProduct {
@@ -50,10 +54,14 @@ struct Warpgroup {
 };
 
 struct Block {
-  explicit Block(Launch& launch);
+  Block(Cluster& cluster, int rank);
 
   const Kernel& kernel() const { return *launch.kernel; }
-  void Run(const Extents& coordinates);
+
+  // Becomes block `number` of the grid.
+  void Start(uint64_t number);
+  bool has_exited() const { return live_warps_ == 0; }
+  void CheckNothingIsPending() const;
 
   // At a named barrier. With zero `threads`, it expects all the warps that have not exited.
   void Arrive(Warp& warp, uint64_t number, uint64_t threads, bool wait, uint32_t votes);
@@ -62,16 +70,18 @@ struct Block {
   // The allocation that holds a range, which the device must be able to reach.
   const Allocation& Global(uint64_t address, uint64_t bytes, int lane);
 
-  uint64_t Random();
-
+  Cluster& cluster;
+  const int rank;  // In the cluster.
   Launch& launch;
   const bool counting;
-  Counts counts;
-  Ordering ordering;
+  Counts& counts;
+  Ordering& ordering;
   SharedMemory& shared;
   Mbarriers mbarriers;
   std::vector<Warp> warps;
   std::vector<Warpgroup> warpgroups;
+  Extents coordinates = {};
+  bool follows_earlier_grid = true;  // Whether that is known to have ended.
 
  private:
   struct Barrier {
@@ -83,19 +93,13 @@ struct Block {
     Knowledge knowledge;
   };
 
-  void Start(const Extents& coordinates);
-  uint32_t SpecialValue(const Kernel::SpecialRegister& special, int thread,
-                        const Extents& coordinates) const;
-  void Schedule();
+  uint32_t SpecialValue(const Kernel::SpecialRegister& special, int thread) const;
   void Complete(Barrier& barrier);
-  void CheckNothingIsPending();
-  [[noreturn]] void FailDeadlock();
 
   std::array<Barrier, 16> barriers_;
   std::vector<std::shared_ptr<Allocation>> recent_;
   int live_warps_ = 0;
-  const Warp* running_ = nullptr;
-  uint64_t random_;
+  bool has_run_ = false;
 };
 
 }  // namespace gpusim

@@ -36,7 +36,7 @@ void Mbarriers::Initialize(uint32_t address, Actor actor, int64_t count) {
   if (count < 1 || count > kMostCount) Fail(kUndefined, "an mbarrier cannot count %" PRId64, count);
   shared_.Write({address, kMbarrierBytes}, actor, Use::kWrite);
   const auto [place, fresh] = barriers_.try_emplace(address);
-  const int number = fresh ? barriers_.size() - 1 : place->second.number;
+  const int number = fresh ? barriers_.size() - 1 + 32 * rank_ : place->second.number;
   place->second = {.number = number, .count = count, .arrivals_pending = count};
 }
 

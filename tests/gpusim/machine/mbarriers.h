@@ -37,7 +37,8 @@ struct Transfer {
 
 class Mbarriers {
  public:
-  Mbarriers(Ordering& ordering, SharedMemory& shared) : ordering_(ordering), shared_(shared) {}
+  Mbarriers(Ordering& ordering, SharedMemory& shared, int rank)
+      : ordering_(ordering), shared_(shared), rank_(rank) {}
 
   void Reset();
   void Initialize(uint32_t address, Actor actor, int64_t count);
@@ -52,6 +53,7 @@ class Mbarriers {
  private:
   Ordering& ordering_;
   SharedMemory& shared_;
+  int rank_;  // Of the block, in its cluster.
   std::map<uint32_t, Mbarrier> barriers_;
   std::deque<Transfer> transfers_;
 };

@@ -64,6 +64,7 @@ struct WarpState {
   AtBarrier at_barrier = AtBarrier::kNo;
   int barrier_votes = 0;
   int barrier_voters = 0;
+  int cluster_arrivals = 0;
   uint64_t clock = 0;
 
   std::vector<Copy> copies;
@@ -122,7 +123,8 @@ struct Warp : WarpState {
   void RequireAllLanes() const;
 
   Block* block = nullptr;
-  int index = 0;
+  int number = 0;  // In its block,
+  int index = 0;   // and in its cluster.
   std::vector<Slot> registers;
   std::vector<uint8_t> local;  // Lane after lane.
   uint32_t carries = 0;

@@ -224,7 +224,8 @@ Kernel DecodeKernel(const Module& module, std::string_view name) {
   const Function& entry = module.functions.at(name);
   Kernel kernel{.name = std::string(name),
                 .most_threads = entry.most_threads,
-                .required_block = entry.required_block};
+                .required_block = entry.required_block,
+ .cluster_blocks = entry.cluster_blocks};
   BodyReader reader(module, kernel);
   try {
     reader.ReadEntry(entry);

@@ -71,12 +71,15 @@ struct Instruction {
 // clang-format off
 enum class Special : uint8_t {
   kThread, kBlockSize, kBlock, kGridSize, kLane, kWarp, kLanesEqual, kLanesBelow, kLanesUpTo,
-  kLanesAbove, kLanesFrom, kDynamicSharedBytes,
+  kLanesAbove, kLanesFrom, kDynamicSharedBytes, kClusterRank,
 };
 // clang-format on
 
 // Where shared memory starts. A card keeps the addresses below for itself.
 inline constexpr uint32_t kSharedStart = 1024;
+
+// The history of accesses has room for the warps and the mbarriers of no more.
+inline constexpr int kMostClusterBlocks = 2;
 
 struct Kernel {
   struct Parameter {
@@ -106,6 +109,7 @@ struct Kernel {
   int dynamic_shared_alignment = 16;
   int most_threads = 1024;
   std::array<uint32_t, 3> required_block = {};  // Zeros if any will do.
+  int cluster_blocks = 1;
 
   uint32_t dynamic_shared_start() const;
 };

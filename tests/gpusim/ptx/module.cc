@@ -50,9 +50,13 @@ void ReadFunction(Cursor& cursor, Module& module) {
       function.most_threads = x * y * z;
     } else if (cursor.Take(".reqntid")) {
       function.required_block = ReadExtents(cursor);
+    } else if (cursor.Take(".reqnctapercluster")) {
+      const auto [x, y, z] = ReadExtents(cursor);
+      if (x - 1 >= kMostClusterBlocks || y * z != 1) Refuse("such a cluster is not simulated");
+      function.cluster_blocks = x;
     } else if (cursor.Take(".minnctapersm") || cursor.Take(".maxnreg")) {
       cursor.ReadNumber();
-    } else if (!cursor.Take(".noreturn")) {
+    } else if (!cursor.Take(".noreturn") && !cursor.Take(".explicitcluster")) {
       Refuse("unknown directive %s", Quoted(cursor.Peek()).c_str());
     }
   }

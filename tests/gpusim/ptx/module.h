@@ -22,6 +22,7 @@ struct Function {
   std::vector<Declaration> parameters;
   int most_threads = 1024;
   std::array<uint32_t, 3> required_block = {};
+  int cluster_blocks = 1;
   const Token* body = nullptr;  // Its opening brace.
 };
 

@@ -12,7 +12,7 @@ namespace {
 // In the order of Special.
 constexpr auto kSpecialNames = std::to_array<std::string_view>(
     {"%tid", "%ntid", "%ctaid", "%nctaid", "%laneid", "%warpid", "%lanemask_eq", "%lanemask_lt",
-     "%lanemask_le", "%lanemask_gt", "%lanemask_ge", "%dynamic_smem_size"});
+     "%lanemask_le", "%lanemask_gt", "%lanemask_ge", "%dynamic_smem_size", "%cluster_ctarank"});
 
 }  // namespace
 
