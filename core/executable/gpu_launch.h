@@ -26,19 +26,21 @@ struct TensorMap {
 
 // One entry point's work, in the terms of a Slice. The counts are the most that any cube has.
 struct GpuPass {
-  int threads = 1;
+  int threads = 1;  // Of a thread block,
+  int members = 1;  // of which a cube has this many.
+  int shared_bytes = 0;  // Dynamic.
   int registers = 0;  // That each thread must start with, for setmaxnreg; or 0 if it has none.
   int64_t cubes = 0;
   int64_t turns = 1;
   int64_t blocks = 1;
   int64_t steps = 1;
+  bool deals = false;      // Whether one wave of thread blocks takes all the cubes, by tickets.
   bool one_wave = false;   // Whether a launch may have no more cubes than the carry has room for.
   double step_cycles = 1;  // About how long a wave of cubes takes for one step each.
 };
 
 struct GpuLaunch {
   std::vector<GpuPass> passes;  // The main one and, under a split, the merge.
-  int shared_bytes = 0;         // Dynamic, for either pass.
   int64_t wave = 1;             // About how many cubes the device runs at once.
 
   // The kernel's scratch has the partial sums, then the carry of up to `wave` cubes. Without a

@@ -66,7 +66,7 @@ TEST(GpuCutTest, FollowsTheDevicesProperties) {
   gpu.shared_bytes_per_cube = 140 << 10;
   const ScheduledKernel kernel = Matmul(gpu, 4096, 4096, 4096);
   EXPECT_EQ(kernel.launcher().grid(), 114);
-  EXPECT_LE(std::get<GpuSchedule>(kernel.on_target).launch.shared_bytes, 140 << 10);
+  EXPECT_LE(std::get<GpuSchedule>(kernel.on_target).launch.passes[0].shared_bytes, 140 << 10);
 }
 
 TEST(GpuCutTest, SplitsWhereTilesAreTooFew) {

@@ -5,7 +5,9 @@
 
 #include "absl/strings/str_format.h"
 #include "core/kernel/declined.h"
+#include "core/schedule/cuda/cluster.h"
 #include "core/schedule/cuda/delivery.h"
+#include "core/schedule/cuda/drain.h"
 #include "core/schedule/cuda/geometry.h"
 #include "core/schedule/cuda/in_place.h"
 #include "core/schedule/cuda/levels.h"
@@ -60,11 +62,7 @@ absl::Status CutOrdered(GpuSchedule& schedule, Choice choice, const Partitioning
                         target.name, NameOf(stated.leaf), NameOf(schedule.kernel->family)));
   }
   RETURN_IF_ERROR(TakeChoice(schedule, std::move(choice), given, stated, target));
-  const int64_t shared_bytes = OrderedSharedBytes(*schedule.kernel, schedule.nest);
-  if (shared_bytes > gpu.shared_bytes_per_cube)
-    return TooMuchSharedMemory(shared_bytes, target, gpu);
-  schedule.launch.shared_bytes = static_cast<int>(shared_bytes);
-  return CountWork(schedule, schedule.nest, target, gpu);
+  return CountWork(schedule, OrderedSharedBytes(*schedule.kernel, schedule.nest), target, gpu);
 }
 
 absl::Status CutRowwise(GpuSchedule& schedule, const Rowwise& rowwise, const GpuNest& blank,
@@ -77,8 +75,17 @@ absl::Status CutRowwise(GpuSchedule& schedule, const Rowwise& rowwise, const Gpu
   RETURN_IF_ERROR(TakeChoice(schedule, *std::move(choice), given, stated, target));
   GpuNest& nest = schedule.nest;
   LimitRunsOnGpu(schedule, nest);
-  schedule.launch.shared_bytes = static_cast<int>(SharedBytesOf(schedule, rowwise, nest));
-  return CountWork(schedule, nest, target, gpu);
+  return CountWork(schedule, SharedBytesOf(schedule, rowwise, nest), target, gpu);
+}
+
+// Chooses how operands arrive and results leave. Returns the shared memory that all that takes.
+int64_t FinishStaged(GpuSchedule& schedule, const Stated& stated, const Gpu& gpu, Cuts& cuts) {
+  GpuNest& nest = schedule.nest;
+  ChooseDeliveries(schedule, stated, gpu, nest, nest.staging(), schedule.launch);
+  ChooseDrain(schedule, gpu);
+  if (schedule.kernel->Is<Pairwise>()) return ChoosePairwiseStages(schedule, stated, gpu);
+  if (!stated.anything) PairBlocks(schedule, gpu, cuts);
+  return ChooseStages(schedule, stated, gpu);
 }
 
 }  // namespace
@@ -104,7 +111,7 @@ absl::Status CutForGpu(GpuSchedule& schedule, const Partitioning& given, bool un
   } else {
     ASSIGN_OR_RETURN(staged, ChooseStaged(schedule, blank, stated, setting, gpu));
   }
-  if (staged && !kernel.reduction()->siblings.empty())
+  if (staged && kernel.Is<Contract>() && !kernel.reduction()->siblings.empty())
     return Declined("products of many rows run faster apart");
   Choice choice = staged ? *std::move(staged) : ChooseInPlace(schedule, blank, given, stated, gpu);
   Cuts cuts = JoinLevels(schedule, given, stated, choice, gpu);
@@ -113,19 +120,12 @@ absl::Status CutForGpu(GpuSchedule& schedule, const Partitioning& given, bool un
   GpuNest& nest = schedule.nest = std::move(choice.nest);
   FindEvenAxes(schedule, nest);
   LimitRunsOnGpu(schedule, nest);
-  int64_t shared_bytes = nest.is_staged() ? 0 : FoldBytes(schedule, nest);
-  if (nest.is_staged()) {
-    ChooseDeliveries(schedule, stated, gpu, nest, nest.staging(), schedule.launch);
-    shared_bytes = kernel.Is<Pairwise>()
-                       ? ChoosePairwiseStages(kernel, stated, gpu, nest, nest.staging())
-                       : ChooseStages(schedule, stated, gpu, nest, nest.staging(), schedule.launch);
-  }
-  if (shared_bytes > gpu.shared_bytes_per_cube)
-    return TooMuchSharedMemory(shared_bytes, target, gpu);
-  schedule.launch.shared_bytes = static_cast<int>(shared_bytes);
+  const int64_t shared_bytes =
+      nest.is_staged() ? FinishStaged(schedule, stated, gpu, cuts) : FoldBytes(schedule, nest);
   ReportDelivery(nest, cuts);
   RETURN_IF_ERROR(SetLauncher(schedule, given.space(), cuts, target));
-  return CountWork(schedule, nest, target, gpu);
+  if (nest.is_staged()) ChooseCluster(schedule);
+  return CountWork(schedule, shared_bytes, target, gpu);
 }
 
 }  // namespace tilepool

@@ -1,5 +1,4 @@
-// Chooses how operands reach their stages and a contraction's results their tensor, and lays out a
-// contraction's shared memory.
+// Chooses how operands reach their stages, and lays out a contraction's shared memory.
 
 #ifndef CORE_SCHEDULE_CUDA_DELIVERY_H_
 #define CORE_SCHEDULE_CUDA_DELIVERY_H_
@@ -15,8 +14,10 @@ void ChooseDeliveries(const GpuSchedule& schedule, const Stated& stated, const G
 
 // For a contraction that has its deliveries. Returns the bytes of shared memory, which may be more
 // than the device has if the request states the stages.
-int64_t ChooseStages(const GpuSchedule& schedule, const Stated& stated, const Gpu& gpu,
-                     const GpuNest& nest, GpuStaging& staging, GpuLaunch& launch);
+int64_t ChooseStages(GpuSchedule& schedule, const Stated& stated, const Gpu& gpu);
+
+// For a kernel with four fillers, once its operands have their deliveries.
+RegisterSplit SplitRegisters(const GpuStaging& staging);
 
 }  // namespace tilepool
 

@@ -137,7 +137,9 @@ void FindEvenAxes(const GpuSchedule& schedule, GpuNest& nest) {
   }
 }
 
-absl::Status CountWork(GpuSchedule& schedule, GpuNest& nest, const Target& target, const Gpu& gpu) {
+absl::Status CountWork(GpuSchedule& schedule, int64_t shared_bytes, const Target& target, const Gpu& gpu) {
+  if (shared_bytes > gpu.shared_bytes_per_cube) return TooMuchSharedMemory(shared_bytes, target, gpu);
+  GpuNest& nest = schedule.nest;
   const Launcher& launcher = schedule.launcher;
   GpuLaunch& launch = schedule.launch;
   const std::vector<int64_t> share = Flattened(LargestShare(launcher), nest);
@@ -146,10 +148,17 @@ absl::Status CountWork(GpuSchedule& schedule, GpuNest& nest, const Target& targe
   schedule.tiling.revisits = schedule.kernel->Is<Scan>();
   GpuPass pass{
       .threads = nest.threads + (nest.is_staged() ? nest.staging().fillers * kWarpThreads : 0),
+      .shared_bytes = static_cast<int>(shared_bytes),
       .registers = nest.is_staged() ? nest.staging().registers.at_launch : 0,
       .cubes = schedule.tiling.counts.cubes,
       .blocks = BlocksIn(share, nest, nest.results),
       .steps = BlocksIn(share, nest, nest.reduced)};
+  const int64_t blocks = pass.blocks;
+  if (nest.is_staged()) {
+    pass.members = nest.staging().members();
+    pass.blocks /= pass.members;
+    pass.deals = nest.staging().dealt_batches > 0;
+  }
   const int64_t stretch = nest.is_staged() ? nest.staging().stretch : 0;
   pass.one_wave = stretch > 0;
   pass.turns = std::max<int64_t>(CeilDivide(shares, std::max<int64_t>(pass.cubes, 1)), 1);
@@ -178,18 +187,20 @@ absl::Status CountWork(GpuSchedule& schedule, GpuNest& nest, const Target& targe
       nest.is_staged()
           ? nest.resident
           : std::clamp(gpu.threads_per_multiprocessor / 2 / pass.threads, 1, kMostResident);
-  launch.wave = int64_t{gpu.multiprocessors} * resident;
+  launch.wave = std::max(gpu.multiprocessors * resident / pass.members, 1);
   pass.step_cycles =
       std::max(StepCycles(schedule, nest, gpu) * resident, nest.is_staged() ? 1 : kLatencyCycles);
   launch.passes = {pass};
   if (launcher.partials() > 0) {
     const GpuPass merge{.threads = nest.threads,
+                        .members = nest.is_staged() ? nest.staging().merge_members : 1,
+                        .shared_bytes = static_cast<int>(nest.is_staged() && !nest.staging().columns().is_absent ? DrainBytesOf(*schedule.kernel, nest, nest.staging()) : shared_bytes),
                         .cubes = launcher.tiles(),
-                        .blocks = pass.blocks,
+                        .blocks = blocks,
                         .step_cycles = 8 * kLatencyCycles};
     launch.passes.push_back(schedule.tiling.revisits ? pass : merge);
     launch.partials_bytes =
-        RoundUp(SaturatingMultiply(SaturatingMultiply(launcher.partials(), pass.blocks),
+        RoundUp(SaturatingMultiply(SaturatingMultiply(launcher.partials(), blocks),
                                    RecordBytes(schedule, nest, true)),
                 128);
   }
@@ -200,12 +211,12 @@ absl::Status CountWork(GpuSchedule& schedule, GpuNest& nest, const Target& targe
     const int64_t waiting =
         stretch > 0 ? std::bit_width(static_cast<uint64_t>((pass.steps - 1) / stretch)) : 0;
     launch.carry_bytes =
-        (1 + waiting) * std::min(pass.cubes, launch.wave) * RecordBytes(schedule, nest, false);
+        (1 + waiting) * std::min(pass.cubes, launch.wave) * pass.members * RecordBytes(schedule, nest, false);
   }
   schedule.cost = 1 + (1e9 * block_seconds * static_cast<double>(pass.blocks) *
                        static_cast<double>(CeilDivide(shares, launch.wave)));
   schedule.tiling.counts.turns = pass.turns;
-  schedule.tiling.counts.blocks = pass.blocks;
+  schedule.tiling.counts.blocks = blocks;
   return absl::OkStatus();
 }
 

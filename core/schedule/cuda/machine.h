@@ -4,6 +4,7 @@
 #define CORE_SCHEDULE_CUDA_MACHINE_H_
 
 #include <cstdint>
+#include <cstdlib>  // KNOB
 
 #include "kernels/tile/cuda/room.h"
 
@@ -12,6 +13,12 @@ namespace tilepool {
 inline constexpr int kWarpThreads = 32;
 inline constexpr int kMostRegisters = 255;  // Of a thread.
 inline constexpr int kLineBytes = 16;       // The most that a thread loads at once.
+
+// Two planes and their fillers share a multiprocessor's 64 Ki registers, which is this many for each
+// thread until the fillers hand theirs over. One plane already has all that a thread can.
+inline constexpr int kRegistersAtLaunch = 168;
+inline constexpr int kLeastFillerRegisters = 40;
+constexpr int PlaneRegistersBeside(int filler) { return ((3 * kRegistersAtLaunch) - filler) / 2; }
 
 // In shared memory.
 inline constexpr int64_t kDriverBytes = 1024;  // What the driver keeps for each cube.
@@ -23,6 +30,7 @@ using tile::kStageAlignment;
 inline constexpr int kFirstWithAsyncCopies = 80;
 inline constexpr int kFirstWithFp8 = 89;
 
+inline int Knob(const char* name, int otherwise) { const char* v = std::getenv(name); return v ? std::atoi(v) : otherwise; }  // KNOB
 }  // namespace tilepool
 
 #endif  // CORE_SCHEDULE_CUDA_MACHINE_H_

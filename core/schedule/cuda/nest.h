@@ -3,6 +3,7 @@
 #ifndef CORE_SCHEDULE_CUDA_NEST_H_
 #define CORE_SCHEDULE_CUDA_NEST_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <variant>
@@ -34,6 +35,9 @@ struct GpuOperand {
   int alignment = 0;    // In bytes, under kAsync.
   bool linear = false;  // Under kAsync: whether it has no condition, and a stride for each axis.
   int map = -1;         // Under kTma, in GpuLaunch::maps.
+
+  // Of values: the operand that has the same elements as keys, and whose stage they then use.
+  std::optional<int> same_as;
 
   std::optional<NodeId> scale;    // A factor that is the same throughout each group,
   bool scale_is_uniform = false;  // and perhaps throughout a plane's width.
@@ -77,6 +81,10 @@ struct GpuStaging {
   int barriers_offset = 0;
   int64_t stretch = 0;  // Of a long sum: after how many steps its totals are put aside. Else 0.
   bool merges_in_groups = false;  // Whether a split has too many partial sums for one run.
+  int merge_members = 1;          // The thread blocks that share the merge of one tile.
+  int cluster_axis = -1;          // Along which a share's two blocks go to a cluster's two members.
+  int drain_lines = 1;            // Of a thread, whose loads are under way together.
+  std::vector<NodeId> prefetched;  // The epilogue's loads that are too large to stay in a cache.
   RegisterSplit registers;
 
   // Of a pairwise kernel. kernels/tile/cuda/ has their meaning, in scores.h and the files that use
@@ -84,9 +92,18 @@ struct GpuStaging {
   NodeId kept = 0;    // The kernel's condition, less what the score has taken in.
   int64_t ranks = 0;  // The most entries that a row keeps.
   NodeId score = 0;   // The kernel's, in the form that costs least.
+  double score_scale = 1;               // What that leaves out.
+  std::optional<NodeId> sibling_score;  // Of a second sum,
+  int sibling_keys = 0;                 // whose values are this operand's keys.
+  std::vector<NodeId> key_numbers;      // The parts of the scores that fillers evaluate.
+  int64_t dealt_batches = 0;            // See tickets.h.
   bool scores_in_bits = false;
   bool keeps_spans = false;
 
+  [[nodiscard]] int members() const { return cluster_axis < 0 ? 1 : 2; }
+  [[nodiscard]] bool Uses(Delivery delivery) const {
+    return std::ranges::count(operands, delivery, &GpuOperand::delivery) > 0;
+  }
   [[nodiscard]] const GpuLeaf& about_leaf() const { return GpuLeafOf(leaf); }
   [[nodiscard]] const GpuOperand& rows() const { return operands.front(); }
   [[nodiscard]] const GpuOperand& columns() const { return operands.back(); }

@@ -7,6 +7,7 @@
 #include "core/arithmetic.h"
 #include "core/ir/analysis/precision.h"
 #include "core/schedule/cost.h"
+#include "core/schedule/cuda/choice.h"
 #include "core/schedule/cuda/scales.h"
 
 namespace tilepool {
@@ -199,6 +200,17 @@ bool ChooseOperands(GpuSchedule& schedule, const Stated& stated, const Setting& 
   return true;
 }
 
+bool SuitsWgmma(const Graph& graph, const Pairwise& pairwise) {
+  constexpr int64_t kMostDepth = 512;  // That leaves shared memory room for 64 rows.
+  int64_t depth = 0;
+  for (const Pairwise::Dot& dot : pairwise.dots) {
+    int64_t points = 1;
+    for (const int axis : Members(dot.depth_axes)) points *= PowerOfTwoFrom(graph.axes()[axis].extent);
+    depth += points;
+  }
+  return pairwise.use == Pairwise::Use::kSoftmax || (pairwise.has_values() && depth <= kMostDepth);
+}
+
 bool ChoosePairwiseOperands(const GpuSchedule& schedule, const Pairwise& pairwise,
                             const Stated& stated, const Gpu& gpu, GpuNest& nest) {
   const Kernel& kernel = *schedule.kernel;
@@ -216,7 +228,7 @@ bool ChoosePairwiseOperands(const GpuSchedule& schedule, const Pairwise& pairwis
       GpuOperand{.node = pairwise.has_values() ? pairwise.reduction.term : operands[1].node,
                  .is_absent = !pairwise.has_values()});
   const auto values_have = [&](Dtype type) {
-    return HasType(graph, values.node, type) && pairwise.MayRoundWeights(graph);
+    return std::ranges::all_of(pairwise.reduction.Terms(), [&](NodeId id) { return HasType(graph, id, type); }) && pairwise.MayRoundWeights(graph);
   };
   types.push_back(values.is_absent ? types.front() : BothOf(values_have));
   const bool narrow =
@@ -224,7 +236,7 @@ bool ChoosePairwiseOperands(const GpuSchedule& schedule, const Pairwise& pairwis
   if (!narrow && stated.NeedsTensorCores()) return false;
   if (staging.leaf == Leaf::kAuto)
     staging.leaf = narrow ? BestLeaf(graph, pairwise.row_axes, stated, gpu) : Leaf::kFma;
-  if (staging.leaf == Leaf::kWgmma && pairwise.use != Pairwise::Use::kSoftmax)
+  if (staging.leaf == Leaf::kWgmma && !SuitsWgmma(graph, pairwise))
     staging.leaf = std::ranges::count(gpu.leaves, Leaf::kMma) > 0 ? Leaf::kMma : Leaf::kFma;
   for (size_t i = 0; i < operands.size(); ++i)
     operands[i].dtype =
@@ -267,7 +279,7 @@ int64_t WidthOf(const GpuNest& nest, const GpuOperand& operand) {
 }
 
 int64_t BytesOf(const GpuNest& nest, const GpuOperand& operand) {
-  if (operand.is_absent) return 0;
+  if (operand.is_absent || operand.same_as) return 0;
   const int64_t points =
       SaturatingMultiply(WidthOf(nest, operand), ProductOn(nest.block, operand.depth));
   return RoundUp(SaturatingMultiply(points, BitsOf(operand.dtype) / 8), kStageAlignment);

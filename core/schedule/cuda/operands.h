@@ -24,6 +24,9 @@ int LineAxisOf(const GpuOperand& operand);
 int64_t WidthOf(const GpuNest& nest, const GpuOperand& operand);
 int64_t BytesOf(const GpuNest& nest, const GpuOperand& operand);
 
+// Whether the wgmma leaf has a main loop for it, if its operands are 16-bit floats.
+bool SuitsWgmma(const Graph& graph, const Pairwise& pairwise);
+
 }  // namespace tilepool
 
 #endif  // CORE_SCHEDULE_CUDA_OPERANDS_H_

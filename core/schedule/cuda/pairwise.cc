@@ -1,12 +1,16 @@
 #include "core/schedule/cuda/pairwise.h"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/str_format.h"
 #include "core/arithmetic.h"
+#include "core/ir/rename.h"
 #include "core/kernel/declined.h"
+#include "core/schedule/cuda/delivery.h"
+#include "core/schedule/cuda/drain.h"
 #include "core/schedule/cuda/operands.h"
 #include "core/schedule/cuda/scores.h"
 #include "core/schedule/cuda/staged.h"
@@ -21,12 +25,16 @@ constexpr int64_t kMostPairedDepth = 512;
 constexpr double kMostPairedColumns = 512;
 constexpr int64_t kMostPairedRanks = 128;
 constexpr int64_t kMostStages = 3;
+constexpr int64_t kMostDealtBatches = 64;
 constexpr int64_t kLeastSplitSteps = 4;
 constexpr size_t kMostScoreNodes = 256;  // They are unrolled for each of a thread's scores.
 constexpr size_t kLightScoreNodes = 8;
 
-// A pair for the queries, and in each stage one for the keys and one for the values.
-int64_t BarrierBytesOf(int64_t stages) { return kBarrierPairBytes * ((2 * stages) + 1); }
+// Under wgmma: the barriers, and then each stage's key numbers.
+int64_t TailBytesOf(const GpuNest& nest, const GpuStaging& staging, int64_t stages) {
+  return tile::PairwiseBarrierBytes(stages) +
+         (stages * std::ssize(staging.key_numbers) * ProductOn(nest.block, nest.reduced) * 4);
+}
 
 // The queries, each stage of keys and values, and what follows those in shared memory.
 int64_t SharedBytesOf(const Kernel& kernel, const GpuNest& nest, const GpuStaging& staging,
@@ -41,42 +49,84 @@ int64_t SharedBytesOf(const Kernel& kernel, const GpuNest& nest, const GpuStagin
   const int64_t drains = DrainBytesOf(kernel, nest, staging);
   const GpuLeaf& leaf = staging.about_leaf();
   if (leaf.has_fillers)
-    return SaturatingAdd(bytes, drains + BarrierBytesOf(std::min<int64_t>(stages, 1024)));
+    return SaturatingAdd(bytes, (staging.result_map < 0 ? drains : 2 * drains) + TailBytesOf(nest, staging, std::min<int64_t>(stages, 1024)));
   GpuOperand weights = staging.rows();
   weights.depth = nest.reduced;
   return std::max(SaturatingAdd(bytes, leaf.on_tensor_cores ? 0 : BytesOf(nest, weights)), drains);
 }
 
-// Two planes and their fillers share a multiprocessor's 64 Ki registers, which is 168 for each
-// thread. One plane already has all that a thread can.
-RegisterSplit SplitRegisters(const GpuStaging& staging) {
-  if (staging.planes != 2) return {};
-  constexpr int kAtLaunch = 168;
-  const auto any_is = [&](Delivery delivery) {
-    return std::ranges::count(staging.operands, delivery, &GpuOperand::delivery) > 0;
+// Whether the values are the keys of `operand`, and a block has them whole, as it has those.
+bool AreKeysOf(GpuSchedule& schedule, const GpuNest& nest, NodeId values, const GpuOperand& keys) {
+  const GpuOperand& layout = nest.staging().columns();
+  Graph& graph = schedule.graph;
+  if (layout.by_depth || !keys.by_depth || layout.dtype != keys.dtype || layout.axes.size() != 1 ||
+      keys.depth.size() != 1)
+    return false;
+  const int column = layout.axes[0];
+  const int depth = keys.depth[0];
+  return graph.axes()[column].IsLike(graph.axes()[depth]) &&
+         nest.block[column] == nest.block[depth] && RenameAxis(graph, values, column, depth) == keys.node;
+}
+
+// Lets the values use the stage of keys that they equal. Returns whether a second sum's can.
+bool ShareStages(GpuSchedule& schedule, const Stated& stated, GpuNest& nest) {
+  GpuStaging& staging = nest.staging();
+  const auto find = [&](NodeId values) -> std::optional<int> {
+    for (const int axis : staging.columns().axes) {
+      if (stated.outermost[axis] > 0 && stated.box[axis] < schedule.graph.axes()[axis].extent)
+        return std::nullopt;
+    }
+    for (int keys = 1; keys + 1 < std::ssize(staging.operands); keys += 2) {
+      if (AreKeysOf(schedule, nest, values, staging.operands[keys])) return keys;
+    }
+    return std::nullopt;
   };
-  int filler = any_is(Delivery::kAsync) ? 72 : 40;
-  if (any_is(Delivery::kSync)) filler = 120;
-  return {.at_launch = kAtLaunch, .filler = filler, .plane = ((3 * kAtLaunch) - filler) / 2};
+  staging.operands.back().same_as = find(staging.columns().node);
+  const std::vector<NodeId>& siblings = schedule.kernel->reduction()->siblings;
+  if (siblings.empty()) return true;
+  staging.sibling_keys = find(siblings.front()).value_or(0);
+  return staging.sibling_keys > 0;
+}
+
+// How many batches' keys and values fill half of the L2 cache.
+int64_t BatchesInCache(const Kernel& kernel, const GpuNest& nest, const Gpu& gpu) {
+  const GpuStaging& staging = nest.staging();
+  int64_t step_bytes = BytesOf(nest, staging.columns());
+  for (size_t keys = 1; keys + 1 < staging.operands.size(); keys += 2)
+    step_bytes += BytesOf(nest, staging.operands[keys]);
+  const int64_t steps =
+      CeilDivide(ProductOn(NominalExtents(kernel), nest.reduced), ProductOn(nest.block, nest.reduced));
+  return std::clamp<int64_t>(gpu.cache_bytes / 2 / step_bytes / steps, 1, kMostDealtBatches);
+}
+
+// Whether a score takes few registers. Under wgmma, loads that all keys or all rows share take few.
+bool IsLight(const Graph& graph, const GpuStaging& staging) {
+  if (!staging.about_leaf().has_fillers) return graph.Reach({staging.score}).size() <= kLightScoreNodes;
+  const AxisSet keys = SetOf(staging.columns().depth);
+  const auto is_given = [&](NodeId id) {
+    return (graph[id].axes & keys) == 0 || std::ranges::count(staging.key_numbers, id) > 0;
+  };
+  const std::vector<NodeId> nodes = graph.Reach({staging.score}, is_given);
+  return std::cmp_less_equal(std::ranges::count_if(nodes, std::not_fn(is_given)), kLightScoreNodes);
 }
 
 // A plane has all of its block's columns, and all of the depth. Planes share out the rows, and
 // where those are too few, the keys. Stated edges hold as far as registers and shared memory go.
 class PairwiseSizer {
  public:
-  PairwiseSizer(const Kernel& kernel, GpuNest& nest, GpuStaging& staging, const Stated& stated)
-      : kernel_(kernel),
+  PairwiseSizer(GpuSchedule& schedule, GpuNest& nest, GpuStaging& staging, const Stated& stated)
+      : schedule_(schedule),
         nest_(nest),
         staging_(staging),
         stated_(stated),
         rows_(staging.rows().axes),
         columns_(staging.columns().axes),
-        extents_(NominalExtents(kernel)),
+        extents_(NominalExtents(kernel_)),
         leaf_(staging.about_leaf()),
         least_keys_(leaf_.has_fillers || (!leaf_.on_tensor_cores && !staging.operands[1].by_depth)
                         ? 32
                         : 16) {
-    for (int axis = 0; axis < kernel.rank(); ++axis) {
+    for (int axis = 0; axis < kernel_.rank(); ++axis) {
       if (stated.box[axis] > 0) extents_[axis] = std::min(extents_[axis], stated.box[axis]);
     }
     for (GpuOperand& operand : staging.operands)
@@ -103,9 +153,12 @@ class PairwiseSizer {
     if (limits.plane_rows > least_rows_) {
       limits.plane_keys = sums > 128 ? 32 : 64;
     } else {
-      limits.plane_keys = leaf_.on_tensor_cores && sums <= 128 ? 128 : 64;
+      const int64_t all_sums = sums * (staging_.sibling_score ? 2 : 1);
+      limits.plane_keys = leaf_.on_tensor_cores && all_sums <= 128 ? 128 : 64;
     }
     limits.keys = StatedEdge(nest_.reduced, stated_.box, leaf_.has_fillers && light ? 128 : 64);
+    // A filler has one key.
+    if (!staging_.key_numbers.empty()) limits.keys = std::min<int64_t>(limits.keys, leaf_.threads());
     limits.sharers = leaf_.most_planes;
 
     const int64_t stages = leaf_.has_fillers && !stated_.stages ? 2 : 1;
@@ -113,6 +166,11 @@ class PairwiseSizer {
       if (!Shrink(limits)) return SharedBytesOf(kernel_, nest_, staging_, 1) <= room;
     }
     return true;
+  }
+
+  // Whether each sum has a stage of values, and registers.
+  [[nodiscard]] bool HasAllValues() const {
+    return has_all_values_ && (!staging_.sibling_score || staging_.plane_columns <= 128);
   }
 
   Choice Finish(const Gpu& gpu) {
@@ -202,6 +260,8 @@ class PairwiseSizer {
     staging_.sharers = static_cast<int>(sharers);
     staging_.planes = static_cast<int>(tiles * sharers);
     nest_.threads = staging_.planes * leaf_.threads();
+    if (leaf_.has_fillers && pairwise_.use == Pairwise::Use::kWeights)
+      has_all_values_ = ShareStages(schedule_, stated_, nest_);
   }
 
   // Halves what is missed least. Returns false if nothing can be.
@@ -219,7 +279,8 @@ class PairwiseSizer {
     return true;
   }
 
-  const Kernel& kernel_;
+  GpuSchedule& schedule_;
+  const Kernel& kernel_ = *schedule_.kernel;
   const Pairwise& pairwise_ = std::get<Pairwise>(kernel_.family);
   GpuNest& nest_;
   GpuStaging& staging_;
@@ -230,6 +291,7 @@ class PairwiseSizer {
   const GpuLeaf& leaf_;
   const int64_t least_rows_ = leaf_.least_rows;
   const int64_t least_keys_;  // Of a plane.
+  bool has_all_values_ = true;
 };
 
 }  // namespace
@@ -239,7 +301,6 @@ absl::StatusOr<Choice> ChoosePairwise(GpuSchedule& schedule, const Pairwise& pai
   const Kernel& kernel = *schedule.kernel;
   const Graph& graph = schedule.graph;
   const bool is_attention = pairwise.use == Pairwise::Use::kSoftmax;
-  if (kernel.HasSeveralTotals()) return Declined("a GPU's pairwise kernel has one result");
   if (stated.uncut) return Declined("the stated partitioning has no cubes");
   for (const Pairwise::Dot& dot : pairwise.dots) {
     int64_t depth = 1;
@@ -259,39 +320,53 @@ absl::StatusOr<Choice> ChoosePairwise(GpuSchedule& schedule, const Pairwise& pai
     return Declined("an axis is empty");
   if (graph.Reach({pairwise.score, pairwise.reduction.kept}).size() > kMostScoreNodes)
     return Declined("a score has over 256 operations");
-  if (!is_attention && stated.leaf == Leaf::kWgmma)
-    return Declined("the stated leaf takes only products and attention");
+  if (!SuitsWgmma(graph, pairwise) && stated.leaf == Leaf::kWgmma)
+    return Declined("the stated leaf takes only products and weighted sums");
   if (!ChoosePairwiseOperands(schedule, pairwise, stated, gpu, nest) || !nest.is_staged()) {
     return absl::FailedPreconditionError(
         absl::StrFormat("on %s the %s leaf is for attention whose operands are 16-bit floats",
                         target.name, NameOf(stated.leaf)));
   }
   GpuStaging& staging = nest.staging();
+  if (pairwise.sibling_score && !staging.about_leaf().has_fillers)
+    return Declined("only wgmma has the registers for two sums");
   if (ranking != nullptr) staging.ranks = MostOf(graph.axes()[ranking->rank_axis]);
   BoundWalk(schedule, nest, staging);
   PrepareScores(schedule, pairwise, staging);
   const bool light =
-      (staging.scores_in_bits || graph.Reach({staging.score}).size() <= kLightScoreNodes) &&
+      (staging.scores_in_bits || IsLight(graph, staging)) &&
       stated.delivery != Delivery::kSync && staging.operands[1].plain && staging.columns().plain;
-  PairwiseSizer sizer(kernel, nest, staging, stated);
-  if (sizer.Run(light, gpu.shared_bytes_per_cube)) return sizer.Finish(gpu);
+  PairwiseSizer sizer(schedule, nest, staging, stated);
+  const bool fits = sizer.Run(light, gpu.shared_bytes_per_cube);
+  if (!sizer.HasAllValues())
+    return Declined("a second sum's values must be a dot's keys, and have at most 128 columns");
+  if (fits) return sizer.Finish(gpu);
   if (!stated.NeedsTensorCores()) return Declined("its tiles do not fit shared memory");
   return TooMuchSharedMemory(SharedBytesOf(kernel, nest, staging, 1), target, gpu);
 }
 
-int64_t ChoosePairwiseStages(const Kernel& kernel, const Stated& stated, const Gpu& gpu,
-                             const GpuNest& nest, GpuStaging& staging) {
+int64_t ChoosePairwiseStages(GpuSchedule& schedule, const Stated& stated, const Gpu& gpu) {
+  const Kernel& kernel = *schedule.kernel;
+  const GpuNest& nest = schedule.nest;
+  GpuStaging& staging = schedule.nest.staging();
   int64_t stages = stated.stages.value_or(kMostStages);
   while (!stated.stages && stages > 1 &&
          SharedBytesOf(kernel, nest, staging, stages) > SharedRoomOf(gpu, nest.resident))
     --stages;
+  const int64_t spare = gpu.shared_bytes_per_cube - SharedBytesOf(kernel, nest, staging, stages);
+  if (UsesTma(stated, staging) && spare >= DrainBytesOf(kernel, nest, staging))
+    TryStoringByTma(schedule);
   const int64_t bytes = SharedBytesOf(kernel, nest, staging, stages);
   if (bytes > gpu.shared_bytes_per_cube) return bytes;
   staging.stages = static_cast<int>(stages);
   if (staging.about_leaf().has_fillers) {
     staging.fillers = staging.about_leaf().warps;  // Registers change hands between whole planes.
+    staging.barriers_offset = static_cast<int>(bytes - TailBytesOf(nest, staging, stages));
+    // Bounded walks differ in length.
+    const Launcher& launcher = schedule.launcher;
+    if (schedule.bounds && launcher.partials() == 0 && !launcher.partitioning().cuts().grid && !Knob("NODEAL", 0))
+      staging.dealt_batches = Knob("DEALT", BatchesInCache(kernel, nest, gpu));
     staging.registers = SplitRegisters(staging);
-    staging.barriers_offset = static_cast<int>(bytes - BarrierBytesOf(stages));
   }
   return bytes;
 }

@@ -17,8 +17,7 @@ absl::StatusOr<Choice> ChoosePairwise(GpuSchedule& schedule, const Pairwise& pai
 
 // Returns the bytes of shared memory, which may be more than the device has if the request states
 // the stages.
-int64_t ChoosePairwiseStages(const Kernel& kernel, const Stated& stated, const Gpu& gpu,
-                             const GpuNest& nest, GpuStaging& staging);
+int64_t ChoosePairwiseStages(GpuSchedule& schedule, const Stated& stated, const Gpu& gpu);
 
 }  // namespace tilepool
 

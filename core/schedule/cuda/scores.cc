@@ -1,6 +1,8 @@
 #include "core/schedule/cuda/scores.h"
 
 #include <algorithm>
+#include <cmath>
+#include <functional>
 #include <numbers>
 #include <utility>
 #include <vector>
@@ -31,17 +33,28 @@ NodeId WithReciprocals(Graph& graph, NodeId score, AxisSet key_axes) {
 }
 
 // A score that is only the dot product times factors can take the exponential's own as one more.
-std::optional<NodeId> InBits(Graph& graph, NodeId score, AxisSet key_axes) {
-  std::vector<Factor> factors = FactorsOf(graph, score);
+// If they come to a positive constant, the softmax applies that at no cost.
+bool ScoreInBits(Graph& graph, const Pairwise& pairwise, GpuStaging& staging) {
+  std::vector<Factor> factors = FactorsOf(graph, pairwise.score);
   const auto reads_keys = [&](const Factor& factor) {
-    return (graph[factor.node].axes & key_axes) != 0;
+    return (graph[factor.node].axes & pairwise.key_axes) != 0;
   };
   const auto dot = std::ranges::find_if(factors, reads_keys);
   if (std::ranges::count_if(factors, reads_keys) != 1 || graph[dot->node].op != Op::kSubtotal ||
       dot->divides)
-    return std::nullopt;
-  const NodeId product = std::exchange(dot->node, graph.Float(std::numbers::log2e));
-  return graph.Make(Op::kMultiply, {product, ProductOf(graph, factors, Kind::kFloat)});
+    return false;
+  staging.score = std::exchange(dot->node, graph.Float(std::numbers::log2e));
+  double scale = 1;
+  for (const auto& [id, divides] : factors) {
+    const double value = graph[id].op == Op::kConstant ? graph[id].real() : NAN;
+    scale = divides ? scale / value : scale * value;
+  }
+  if (scale > 0x1p-64 && scale < 0x1p64 && !Knob("NOSCALE", 0)) {
+    staging.score_scale = scale;
+  } else {
+    staging.score = graph.Make(Op::kMultiply, {staging.score, ProductOf(graph, factors, Kind::kFloat)});
+  }
+  return true;
 }
 
 // Whether `test` changes at most once along `axis`: it compares a ramp that cannot wrap.
@@ -64,6 +77,46 @@ bool KeepsSpans(const Schedule& schedule, const Reduction& reduction, AxisSet ke
   });
 }
 
+// The largest parts of the scores that are loaded for a key, and the same for all rows.
+std::vector<NodeId> KeyNumbersOf(const Graph& graph, const Pairwise& pairwise,
+                                 absl::Span<const NodeId> scores) {
+  constexpr size_t kMostKeyNumbers = 4;
+  const auto is_of_key = [&](NodeId id) {
+    const Node& node = graph[id];
+    return node.kind == Kind::kFloat && node.reads && (node.axes & pairwise.row_axes) == 0 &&
+           (node.axes & pairwise.key_axes) != 0 &&
+           std::ranges::none_of(graph.Reach({id}), [&](NodeId one) { return graph[one].op == Op::kSubtotal; });
+  };
+  std::vector<NodeId> numbers = graph.Reach(scores, is_of_key);
+  std::erase_if(numbers, std::not_fn(is_of_key));
+  numbers.resize(std::min(numbers.size(), kMostKeyNumbers));
+  return numbers;
+}
+
+void PrepareWeights(Graph& graph, const Pairwise& pairwise, GpuStaging& staging) {
+  std::vector<NodeId> scores = {pairwise.score};
+  if (pairwise.sibling_score) scores.push_back(*pairwise.sibling_score);
+  // Tensor cores round the weights anyway.
+  for (NodeId& score : scores) {
+    if (staging.leaf != Leaf::kFma && graph[score].op == Op::kCast &&
+        graph[score].dtype == staging.columns().dtype)
+      score = graph[score].operands[0];
+  }
+  // A weight takes the place of its dot before the mask is applied.
+  staging.kept = graph.Condition(true);
+  for (const NodeId test : graph.Flatten(pairwise.reduction.kept, Op::kAnd)) {
+    const auto is_dot = [&](NodeId id) { return graph[id].op == Op::kSubtotal; };
+    if (std::ranges::any_of(graph.Reach({test}), is_dot)) {
+      for (NodeId& score : scores) score = graph.Make(Op::kSelect, {test, score, graph.Float(0)});
+    } else {
+      staging.kept = graph.Make(Op::kAnd, {staging.kept, test});
+    }
+  }
+  staging.score = scores.front();
+  if (pairwise.sibling_score) staging.sibling_score = scores.back();
+  if (staging.about_leaf().has_fillers) staging.key_numbers = KeyNumbersOf(graph, pairwise, scores);
+}
+
 }  // namespace
 
 void PrepareScores(GpuSchedule& schedule, const Pairwise& pairwise, GpuStaging& staging) {
@@ -71,24 +124,11 @@ void PrepareScores(GpuSchedule& schedule, const Pairwise& pairwise, GpuStaging& 
   staging.keeps_spans = KeepsSpans(schedule, pairwise.reduction, pairwise.key_axes);
   staging.kept = pairwise.reduction.kept;
   staging.score = pairwise.score;
-  if (pairwise.use == Pairwise::Use::kWeights) {
-    // A weight takes the place of its dot before the mask is applied.
-    staging.kept = graph.Condition(true);
-    for (const NodeId test : graph.Flatten(pairwise.reduction.kept, Op::kAnd)) {
-      const auto is_dot = [&](NodeId id) { return graph[id].op == Op::kSubtotal; };
-      if (std::ranges::any_of(graph.Reach({test}), is_dot)) {
-        staging.score = graph.Make(Op::kSelect, {test, staging.score, graph.Float(0)});
-      } else {
-        staging.kept = graph.Make(Op::kAnd, {staging.kept, test});
-      }
-    }
-  }
+  if (pairwise.use == Pairwise::Use::kWeights) PrepareWeights(graph, pairwise, staging);
   if (pairwise.use != Pairwise::Use::kSoftmax) return;
   // That rounds a large score once more, which only 16-bit operands hide.
-  const std::optional<NodeId> in_bits =
-      staging.leaf == Leaf::kFma ? std::nullopt : InBits(graph, pairwise.score, pairwise.key_axes);
-  staging.scores_in_bits = in_bits.has_value();
-  staging.score = in_bits ? *in_bits : WithReciprocals(graph, pairwise.score, pairwise.key_axes);
+  staging.scores_in_bits = staging.leaf != Leaf::kFma && ScoreInBits(graph, pairwise, staging);
+  if (!staging.scores_in_bits) staging.score = WithReciprocals(graph, pairwise.score, pairwise.key_axes);
 }
 
 }  // namespace tilepool

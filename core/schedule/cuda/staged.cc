@@ -41,8 +41,7 @@ class ProductSizer {
         element_bytes_(kLineBytes / nest.lanes),
         leaf_(staging.about_leaf()),
         least_depth_(leaf_.least_depth_bytes / element_bytes_),
-        sum_registers_(staging.group > 0 || element_bytes_ == 8 ? 2 : 1),
-        sum_room_(sum_registers_ * (staging.columns().scale && !SharesScale(128) ? 2 : 1)) {}
+        sum_room_((staging.group > 0 || element_bytes_ == 8 ? 2 : 1) * (staging.columns().scale && !SharesScale(128) ? 2 : 1)) {}
 
   void ChooseBlock() {
     nest_.block.assign(kernel_.rank(), 1);
@@ -95,7 +94,7 @@ class ProductSizer {
                                 Volume(columns_) / columns);
     };
     if (PlanesAreOpen()) {
-      const int64_t most_sums = int64_t{leaf_.threads()} * leaf_.most_sums / sum_room_;
+      const int64_t most_sums = int64_t{leaf_.threads()} * leaf_.most_sums / (MayHaveTwoParts() && columns <= 128 ? 1 : sum_room_);
       while (rows > most_sums / columns || planes() < leaf_.usual_planes ||
              columns > leaf_.most_columns) {
         // From a stage, columns are read anew for each instruction's rows, so wide planes pay.
@@ -124,7 +123,9 @@ class ProductSizer {
     if (threads > gpu_.threads_per_cube)
       return absl::StrFormat("%d threads in a cube, %s has %d", threads, device,
                              gpu_.threads_per_cube);
-    const int room = std::min(kMostRegisters, gpu_.registers_per_multiprocessor / threads);
+    const int room = staging_.planes == 2 && MayTakeRegisters()
+                         ? PlaneRegistersBeside(kLeastFillerRegisters)
+                         : std::min(kMostRegisters, gpu_.registers_per_multiprocessor / threads);
     if (Registers() > room)
       return absl::StrFormat("%d registers in each of %d threads, %s has %d", Registers(), threads,
                              device, room);
@@ -155,10 +156,19 @@ class ProductSizer {
   [[nodiscard]] int64_t Volume(const AxisOrder& axes) const { return ProductOn(nest_.block, axes); }
   [[nodiscard]] int64_t PlaneDepth() const { return Volume(nest_.reduced) / staging_.sharers; }
   [[nodiscard]] bool IsScaled() const { return staging_.rows().scale || staging_.columns().scale; }
-  [[nodiscard]] int64_t Registers() const {
-    const int64_t sums =
-        int64_t{staging_.plane_rows} * staging_.plane_columns / (nest_.threads / staging_.planes);
-    return (sums * sum_registers_) + kSpareRegisters;
+  [[nodiscard]] int64_t Registers() const { return RegistersOfProduct(nest_, staging_); }
+
+  // Whether planes can take the registers of fillers, which then have little to do.
+  [[nodiscard]] bool MayTakeRegisters() const {
+    return leaf_.has_fillers && stated_.delivery != Delivery::kSync &&
+           std::ranges::all_of(staging_.operands, [](const GpuOperand& operand) {
+             return operand.plain && !operand.width_first;
+           });
+  }
+
+  // Whether a plane may have two parts of rows, whose groups it sums in turn in the same registers.
+  [[nodiscard]] bool MayHaveTwoParts() const {
+    return staging_.group > 0 && sum_room_ == 2 && MayTakeRegisters();
   }
 
   // Whether their tile is the planner's to choose, as it is if they only share out the depth.
@@ -208,14 +218,15 @@ class ProductSizer {
     const double splits =
         std::clamp(static_cast<double>(ProductOn(extents_, nest_.reduced)) / 2048, 1.0, 4.0);
 
+    const int64_t most_rows = MayHaveTwoParts() ? 256 : 128;
     const int64_t most_area = std::max<int64_t>(
-        128 * leaf_.widest_block / (element_bytes_ == 8 ? 4 : sum_room_) / staging_.sharers,
+        most_rows * leaf_.widest_block / (element_bytes_ == 8 ? 4 : sum_room_) / staging_.sharers,
         least_rows_ * kChunkColumns);
     // Such a plane is as wide as its block.
     const int most_columns = leaf_.widest_block / (leaf_.has_fillers ? sum_room_ : 1);
     std::pair<int64_t, int64_t> best;
     double least = HUGE_VAL;
-    for (int64_t rows = least_rows_; rows <= 128; rows *= 2) {
+    for (int64_t rows = least_rows_; rows <= most_rows; rows *= 2) {
       for (int64_t columns = kChunkColumns; columns <= most_columns && rows * columns <= most_area;
            columns *= 2) {
         const double tiles = batches * static_cast<double>(CeilDivide(all_rows, rows)) *
@@ -255,12 +266,18 @@ class ProductSizer {
   const GpuLeaf& leaf_;
   const int64_t least_rows_ = leaf_.least_rows;
   const int64_t least_depth_;  // Of a plane's part of a step.
-  const int sum_registers_;    // For each sum.
-  const int sum_room_;         // The same, with those of the scales that each column may have.
+  const int sum_room_;         // The registers of a sum, its group's, and its column's scales.
   bool shares_ = false;        // Whether the stated planes cut the depth.
 };
 
 }  // namespace
+
+int RegistersOfProduct(const GpuNest& nest, const GpuStaging& staging) {
+  const GpuLeaf& leaf = staging.about_leaf();
+  const int sums = staging.plane_rows * staging.plane_columns / leaf.threads();
+  const int parts = leaf.has_fillers ? staging.plane_rows / leaf.least_rows : 1;
+  return (sums * (nest.lanes == 2 ? 2 : 1)) + (staging.group > 0 ? sums / parts : 0) + kSpareRegisters;
+}
 
 int64_t StepBytesOf(const GpuNest& nest, const GpuStaging& staging) {
   return SaturatingAdd(BytesOf(nest, staging.rows()), BytesOf(nest, staging.columns()));
@@ -275,6 +292,7 @@ int64_t SumsBytesOf(const Kernel& kernel, const GpuNest& nest, const GpuStaging&
   if (pairwise != nullptr && !pairwise->has_values())
     return rows * threads * pairwise->reduction.bits() / 8;
   int64_t per_row = WidthOf(nest, staging.columns());
+  if (staging.sibling_score) per_row *= 2;
   // Each of a row's threads also has its greatest score and a sum of weights.
   if (pairwise != nullptr && pairwise->use == Pairwise::Use::kSoftmax)
     per_row += int64_t{2} * threads;

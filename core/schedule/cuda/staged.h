@@ -17,6 +17,9 @@ absl::StatusOr<std::optional<Choice>> ChooseStaged(GpuSchedule& schedule, GpuNes
                                                    const Stated& stated, const Setting& setting,
                                                    const Gpu& gpu);
 
+// That each thread of a contraction's planes needs.
+int RegistersOfProduct(const GpuNest& nest, const GpuStaging& staging);
+
 // What both operands' stages take for one step, or kTooMany.
 int64_t StepBytesOf(const GpuNest& nest, const GpuStaging& staging);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_map.h"
+#include "core/schedule/cuda/choice.h"
 
 namespace tilepool {
 namespace {
@@ -10,6 +11,7 @@ namespace {
 // The limits of cuTensorMapEncodeTiled, and of the instruction's signed coordinates.
 constexpr size_t kMostMapDimensions = 5;
 constexpr int kMostBoxEdge = 256;
+constexpr int kPanelBytes = 128;
 constexpr int kAlignment = 16;
 constexpr int64_t kLargestStride = int64_t{1} << 40;
 constexpr int64_t kLargestSize = int64_t{1} << 30;
@@ -40,12 +42,8 @@ std::optional<int64_t> ValueAt(const Graph& graph, NodeId position, int axis) {
   return static_cast<int64_t>(values[position]);
 }
 
-}  // namespace
-
-bool IsLinear(const Graph& graph, NodeId position) {
-  return ValueAt(graph, position, -1).has_value();
-}
-
+// For boxes with the edges `box`, whose axes lie in shared memory in `order`, innermost first.
+// `first_byte` is how far the slot's address is from an aligned one.
 std::optional<TensorMap> MakeTensorMap(const GpuSchedule& schedule, TensorAccess access,
                                        int64_t first_byte, AxisOrder order,
                                        const std::vector<int64_t>& box) {
@@ -81,6 +79,36 @@ std::optional<TensorMap> MakeTensorMap(const GpuSchedule& schedule, TensorAccess
       map.swizzle_bytes < 32)
     return std::nullopt;
   return map;
+}
+
+}  // namespace
+
+bool IsLinear(const Graph& graph, NodeId position) {
+  return ValueAt(graph, position, -1).has_value();
+}
+
+bool EndsOnlyAtExtent(const GpuSchedule& schedule, int axis) {
+  const Launcher& launcher = schedule.launcher;
+  return !launcher.IsCut(axis) || launcher.Edge(axis) % schedule.nest.block[axis] == 0;
+}
+
+std::optional<TensorMap> MapOf(const GpuSchedule& schedule,
+                               TensorAccess access, const std::vector<int64_t>& edges,
+                               const AxisOrder& inner, const AxisOrder& outer) {
+  if (ProductOn(edges, inner) != edges[inner.back()]) return std::nullopt;
+  std::vector<int64_t> box(schedule.kernel->rank(), 1);
+  for (const int axis : outer) box[axis] = edges[axis];
+  box[inner.back()] =
+      std::min<int64_t>(edges[inner.back()], kPanelBytes * 8 / BitsOf(access.dtype));
+  AxisOrder order = {inner.back()};
+  order.insert(order.end(), outer.rbegin(), outer.rend());
+  return MakeTensorMap(schedule, access, schedule.kernel->slots[access.slot], order, box);
+}
+
+int AddMap(std::optional<TensorMap> map, GpuLaunch& launch) {
+  if (!map) return -1;
+  launch.maps.push_back(*std::move(map));
+  return static_cast<int>(launch.maps.size()) - 1;
 }
 
 }  // namespace tilepool

@@ -20,12 +20,18 @@ struct TensorAccess {
 // Whether `position` is a constant plus a stride for each axis.
 bool IsLinear(const Graph& graph, NodeId position);
 
-// For boxes with the edges `box`, whose axes lie in shared memory in `order`, innermost first. The
-// position must be linear, and within the driver's limits.
-// `first_byte` is how far the slot's address is from an aligned one.
-std::optional<TensorMap> MakeTensorMap(const GpuSchedule& schedule, TensorAccess access,
-                                       int64_t first_byte, AxisOrder order,
-                                       const std::vector<int64_t>& box);
+// Whether a block ends on `axis` only where its share does, or the tensor. TMA clips a box to its
+// tensor, and not to the cube's share.
+bool EndsOnlyAtExtent(const GpuSchedule& schedule, int axis);
+
+// For boxes with `edges`, whose rows lie along `inner`, of which they may span only the last axis,
+// and follow each other along `outer`. The position must be linear, and within the driver's limits.
+std::optional<TensorMap> MapOf(const GpuSchedule& schedule, TensorAccess access,
+                               const std::vector<int64_t>& edges, const AxisOrder& inner,
+                               const AxisOrder& outer);
+
+// Returns its number among the launch's, or -1 if there is none.
+int AddMap(std::optional<TensorMap> map, GpuLaunch& launch);
 
 }  // namespace tilepool
 

@@ -4,6 +4,7 @@
 #include <ranges>
 #include <vector>
 
+#include "absl/strings/str_split.h"  // KNOB
 #include "absl/types/span.h"
 
 namespace tilepool {
@@ -54,6 +55,8 @@ void AddGeometry(const GpuSchedule& schedule, const GpuNest& nest, PlanWriter& p
   const GpuPass& pass = launch.passes.front();
   plan.AddConstant("kThreads", pass.threads);
   plan.AddConstant("kMergeThreads", nest.threads);
+  plan.AddConstant("kMembers", pass.members);
+  plan.AddConstant("kMergeMembers", launch.passes.back().members);
   plan.AddConstant("kResident", nest.resident);
   plan.AddList("kResults", nest.results);
   plan.AddList("kReduced", nest.reduced);
@@ -64,10 +67,13 @@ void AddGeometry(const GpuSchedule& schedule, const GpuNest& nest, PlanWriter& p
   AddTiling(schedule, plan);
   plan.AddConstant("kSplits", launch.passes.size() > 1);
   plan.AddConstant("kOneTurn", pass.turns == 1);
-  plan.AddConstant("kOneBlock", pass.blocks == 1);
+  plan.AddConstant("kOneBlock", schedule.tiling.counts.blocks == 1);
   plan.AddConstant("kCarries", launch.carry_bytes > 0);
   plan.AddConstant("kStretch", nest.is_staged() ? nest.staging().stretch : 0);
-  if (nest.is_staged()) plan.AddConstant("kMergesInGroups", nest.staging().merges_in_groups);
+  if (!nest.is_staged()) return;
+  plan.AddConstant("kClusterAxis", nest.staging().cluster_axis);
+  plan.AddConstant("kMergesInGroups", nest.staging().merges_in_groups);
+  plan.AddConstant("kDrainLines", nest.staging().drain_lines);
 }
 
 void AddWrite(const GpuSchedule& schedule, const GpuNest& nest, int axis, PlanWriter& plan) {
@@ -91,8 +97,10 @@ std::string FrameSource(const GpuSchedule& schedule, const GpuNest& nest, const 
       schedule.kernel->slots.size() + schedule.Parameters().size() +
       ((sizeof(tile::LaunchCounts) + (schedule.tiling.rank() * sizeof(tile::AxisCut))) /
        sizeof(int64_t));
+  if (const char* d = std::getenv("DEFS")) for (std::string_view one : absl::StrSplit(d, ',')) source = absl::StrCat("#define ", one, "\n", source);  // KNOB
+  const char* main = launch.passes.front().members > 1 ? "MAIN_IN_CLUSTERS" : "MAIN";
   for (size_t pass = 0; pass < launch.passes.size(); ++pass) {
-    absl::StrAppendFormat(&source, "TILE_%s(%s, Plan, %d, %d)\n", pass == 0 ? "MAIN" : "MERGE",
+    absl::StrAppendFormat(&source, "TILE_%s(%s, Plan, %d, %d)\n", pass == 0 ? main : "MERGE",
                           family, arguments, launch.maps.size());
   }
   return source;

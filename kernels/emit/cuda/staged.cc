@@ -19,13 +19,15 @@ class Emitter {
 
   std::string Run() && {
     AddGeometry(schedule_, nest_, plan_);
-    plan_.AddType("Monoid", MonoidName(schedule_, reduction_));
+    Reduction of_leaf = reduction_;
+    of_leaf.siblings.clear();  // Each has a leaf of its own.
+    plan_.AddType("Monoid", MonoidName(schedule_, of_leaf));
     plan_.AddConstant("kPlaneRows", staging_.plane_rows);
     plan_.AddConstant("kPlaneColumns", staging_.plane_columns);
     plan_.AddConstant("kPlaneDepth", ProductOn(nest_.block, nest_.reduced) / staging_.sharers);
     plan_.AddConstant("kGroup", staging_.group);
     plan_.AddConstant("kStages", staging_.stages);
-    if (leaf_.has_fillers) plan_.AddConstant("kBarriersOffset", staging_.barriers_offset);
+    if (leaf_.has_fillers) AddFillers();
     if (!staging_.columns().is_absent) plan_.AddType("Leaf", LeafFor("Plan"));
     AddBounds();
     const auto* pairwise = kernel_.As<Pairwise>();
@@ -39,7 +41,9 @@ class Emitter {
     if (pairwise == nullptr)
       return FrameSource(schedule_, nest_, plan_, leaf_.has_fillers ? "contract_sm90" : "contract",
                          "Contract");
-    return FrameSource(schedule_, nest_, plan_, leaf_.has_fillers ? "attention_sm90" : "pairwise",
+    if (!leaf_.has_fillers) return FrameSource(schedule_, nest_, plan_, "pairwise", "Pairwise");
+    return FrameSource(schedule_, nest_, plan_,
+                       pairwise->use == Pairwise::Use::kSoftmax ? "attention_sm90" : "pairwise_sm90",
                        "Pairwise");
   }
 
@@ -63,8 +67,22 @@ class Emitter {
     AddOperand("Rows", staging_.rows(),
                reduction_.monoid == Monoid::kSum ? "0" : "Monoid::kIdentity");
     AddOperand("Columns", staging_.columns(), "0");
-    if (!leaf_.has_fillers) return;
+    if (staging_.prefetched.empty()) return;
+    LineWriter writer(schedule_, -1, nest_.lanes);
+    for (const NodeId id : staging_.prefetched) {
+      const Node& load = schedule_.graph[id];
+      writer.Define({load.operands[0]});
+      writer.AddStatement(absl::StrFormat("PrefetchToL2(%s.AddressOf(%s));",
+                                          writer.Tensor(load.index, load.dtype, load.operands[0]),
+                                          writer.Value(load.operands[0])));
+    }
+    plan_.AddFunction("void Prefetch(const auto& at)", writer);
+  }
 
+  void AddFillers() {
+    plan_.AddConstant("kBarriersOffset", staging_.barriers_offset);
+    plan_.AddConstant("kFillerRegisters", staging_.registers.filler);
+    plan_.AddConstant("kPlaneRegisters", staging_.registers.plane);
     plan_.AddConstant("kStoresByTma", staging_.result_map >= 0);
     if (staging_.result_map < 0) return;
     const Store& store = kernel_.store();
@@ -72,11 +90,11 @@ class Emitter {
     result.AddType("Format", FormatName(store.dtype));
     AddMap(result, staging_.result_map);
     plan_.AddStruct("Result", result);
-    LineWriter writer(schedule_, -1, nest_.lanes);
+    LineWriter writer(schedule_, staging_.columns().axes.back(), nest_.lanes);
     writer.Define({store.value});
     writer.AddStatement(
         absl::StrFormat("return Encode<Result::Format>(%s);", writer.Line(store.value)));
-    plan_.AddFunction("auto Finish(auto total, AllLanes lanes = {})", writer);
+    plan_.AddFunction("auto Finish(const auto& at, PairedLanes lanes, auto total)", writer);
   }
 
   void AddDot(Measure measure, std::string_view prefix, std::string_view leaf, size_t first) {
@@ -102,35 +120,74 @@ class Emitter {
     weights.dtype = staging_.columns().dtype;
     plan_.AddStruct("Rows", LayoutOf(weights));
     if (pairwise.has_values()) {
-      AddOperand("Values", staging_.columns(), "0");
+      if (const std::optional<int> keys = staging_.columns().same_as) {
+        AddAlias("Values", *keys);
+      } else {
+        AddOperand("Values", staging_.columns(), "0");
+      }
       plan_.AddType("Columns", "Values");
     }
-    plan_.AddConstant("kCopiesAny", std::ranges::count(staging_.operands, Delivery::kAsync,
-                                                       &GpuOperand::delivery) > 0);
+    if (staging_.sibling_score) AddAlias("OtherValues", staging_.sibling_keys);
+    plan_.AddConstant("kCopiesAny", staging_.Uses(Delivery::kAsync));
     plan_.AddConstant("kScoresInBits", staging_.scores_in_bits);
+    plan_.AddConstant("kScoreScale", absl::StrFormat("%v(%.17g)", real, staging_.score_scale));
+    plan_.AddConstant("kGivesLogSum", pairwise.gives_log_sum);
     plan_.AddConstant("kEmptyRowIsNan", pairwise.empty_row == EmptyRow::kNan);
     plan_.AddConstant("kKeepsSpans", staging_.keeps_spans);
     const std::string parameters =
         absl::StrFormat("(const auto& at, %v dot0 = 0, %v dot1 = 0", real, real);
-    AddNumber(absl::StrCat(reduction_.type, " Score", parameters), staging_.score);
+    AddScore(pairwise, parameters);
     AddNumber("bool Keeps" + parameters, staging_.kept);
     if (const Ranking* ranking = kernel_.ranking()) {
       plan_.AddRanking(*ranking);
       plan_.AddConstant("kRanks", staging_.ranks);
       AddNumber("Key Tag" + parameters, ranking->tag);
     }
-    if (!leaf_.has_fillers) return;
-    plan_.AddConstant("kFillerRegisters", staging_.registers.filler);
-    plan_.AddConstant("kPlaneRegisters", staging_.registers.plane);
+    if (leaf_.has_fillers) plan_.AddConstant("kDealtBatches", staging_.dealt_batches);
+  }
+
+  // Values that lie in the stage of the keys that are operand `keys`.
+  void AddAlias(std::string_view name, int keys) {
+    PlanWriter about = LayoutOf(staging_.columns());
+    about.AddType("SameAs", keys == 1 ? "Keys" : "OtherKeys");
+    about.AddConstant("kDelivery", std::string_view("SameAs::kDelivery"));
+    plan_.AddStruct(name, about);
+  }
+
+  void AddScore(const Pairwise& pairwise, std::string_view parameters) {
+    std::vector<NodeId> scores = {staging_.score};
+    if (staging_.sibling_score) scores.push_back(*staging_.sibling_score);
+    LineWriter writer = WriterOfNumbers(scores);
+    if (pairwise.has_values() && leaf_.on_tensor_cores) writer.UseQuickExp();
+    plan_.AddConstant("kKeyNumbers", staging_.key_numbers.size());
+    for (int i = 0; const NodeId id : staging_.key_numbers) {
+      AddNumber(absl::StrFormat("f32 KeyNumber(Fixed<%d>, const auto& at", i), id);
+      writer.Provide(id, absl::StrFormat("of_key[%d]", i++));
+    }
+    writer.Define(scores);
+    std::vector<std::string> values;
+    values.reserve(scores.size());
+    for (const NodeId id : scores)
+      values.push_back(absl::StrFormat("%v(%s)", reduction_.type, writer.Value(id)));
+    writer.AddStatement(absl::StrFormat("return %s;", TermsOf(values)));
+    plan_.AddFunction(
+        absl::StrCat("auto Score", parameters, ", const Number* of_key = nullptr, AllLanes lanes = {})"),
+        writer);
+  }
+
+  // For a function of one point, which is given the dots that `roots` need.
+  [[nodiscard]] LineWriter WriterOfNumbers(absl::Span<const NodeId> roots) const {
+    LineWriter writer(schedule_, -1, nest_.lanes);
+    for (const NodeId id : schedule_.graph.Reach(roots)) {
+      if (schedule_.graph[id].op == Op::kSubtotal)
+        writer.Provide(id, absl::StrCat("dot", schedule_.graph[id].index));
+    }
+    return writer;
   }
 
   // A function that returns `node` at one point. `start` is its signature, less the end.
   void AddNumber(std::string_view start, NodeId node) {
-    LineWriter writer(schedule_, -1, nest_.lanes);
-    for (const NodeId id : schedule_.graph.Reach({node})) {
-      if (schedule_.graph[id].op == Op::kSubtotal)
-        writer.Provide(id, absl::StrCat("dot", schedule_.graph[id].index));
-    }
+    LineWriter writer = WriterOfNumbers({node});
     writer.Define({node});
     writer.AddStatement(absl::StrFormat("return %s;", writer.Value(node)));
     plan_.AddFunction(absl::StrCat(start, ", AllLanes lanes = {})"), writer);

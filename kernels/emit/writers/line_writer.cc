@@ -408,8 +408,10 @@ std::string LineWriter::Operation(NodeId id, bool fused) const {
     if (may_wrap) operands[i] = absl::StrCat("Wrapping(", operands[i], ")");
   }
   const Dtype type = node.kind == Kind::kInteger ? integer : TypeOf(id);
-  const std::string pattern =
+  std::string pattern =
       fused && node.op == Op::kMultiply ? "Times($0, $1)" : SpecialPatternOf(graph_, node, type);
+  if (uses_quick_exp_ && node.op == Op::kFunction && kFunctions[node.index] == "exp")
+    pattern = "QuickExp($0)";
   const std::string text = absl::Substitute(pattern, operands[0], operands[1], operands[2]);
   return is_line && type != TypeOf(id) ? absl::StrFormat("Convert<%v>(%s)", TypeOf(id), text)
                                        : text;

@@ -39,6 +39,9 @@ class LineWriter {
   // The same for a load, whose stored bits are the line `expression`.
   void ProvideBits(NodeId load, std::string_view expression);
 
+  // For a GPU's plain f32 numbers that end up rounded to 16 bits.
+  void UseQuickExp() { uses_quick_exp_ = true; }
+
   // Defines what `roots` need and is not defined yet. The product `fused` may join the sum that
   // takes it as one multiply-add.
   void Define(absl::Span<const NodeId> roots, NodeId fused = -1);
@@ -122,6 +125,7 @@ class LineWriter {
   int lanes_;
   std::vector<NodeId> parameters_;
   absl::flat_hash_map<NodeId, std::string> names_;
+  bool uses_quick_exp_ = false;
   int variables_ = 0;
   std::string body_;
 };

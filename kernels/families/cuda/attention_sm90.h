@@ -2,111 +2,68 @@
 // stages. The planes find one step's weights while the tensor cores multiply the last one's by its
 // values, so keys and values each have a ring of their own.
 //
-// Its plan has what pairwise.h lists, with one dot product and a softmax, and:
-//
-//   kMergeThreads      how many of its threads multiply
-//   kBarriersOffset    in shared memory, which has the stages, the drains' room, then the barriers
-//   kFillerRegisters, kPlaneRegisters   what each thread keeps or takes; 0 if none change hands
+// Its plan has what pairwise.h, channel.h, tickets.h and tma_drain.h list, with one dot product and a
+// softmax.
 
 #ifndef KERNELS_FAMILIES_CUDA_ATTENTION_SM90_H_
 #define KERNELS_FAMILIES_CUDA_ATTENTION_SM90_H_
 
-#include "kernels/tile/cuda/fill.h"
-#include "kernels/tile/cuda/ring.h"
-#include "kernels/tile/cuda/tma.h"
+#include "kernels/tile/cuda/channel.h"
+#include "kernels/tile/cuda/tickets.h"
+#include "kernels/tile/cuda/tma_drain.h"
 #include "kernels/tile/cuda/weighted_sums.h"
 #include "kernels/tile/cuda/wgmma.h"
 
 namespace tilepool::tile {
 
-// One operand's stages, from the fillers to the planes.
-template <typename Plan, typename Operand, int kStages>
-class Channel {
- public:
-  static constexpr int kFillers = Plan::kThreads - Plan::kMergeThreads;
-
-  // Every thread of the cube must make it. Its barriers start `offset` bytes after the first.
-  TILE_INLINE explicit Channel(u32 offset)
-      : ring_(SharedMemory() + Plan::kBarriersOffset + offset) {
-    ring_.Initialize(kByTma ? 1 : kFillers, Plan::kMergeThreads / kPlaneThreads);
-  }
-
-  // Fills the next stage with the step at `at`, once it is free.
-  TILE_INLINE void Send(Plan& plan, const TensorMap* const* maps, const Point<Plan>& at,
-                        const Point<Plan>& end) {
-    const u32 thread = threadIdx.x - Plan::kMergeThreads;
-    if constexpr (!kByTma) {
-      const typename Fill<Plan, Operand, kFillers>::Seat seat(thread);
-      Fill<Plan, Operand, kFillers> fill(Address(), seat);
-      // Lines that go through registers need no stage until they are put.
-      if constexpr (kCopies) ring_.AwaitEmpty();
-      fill.Fetch(plan, at, end);
-      if constexpr (kCopies) {
-        ring_.full().ArriveAfterCopies();
-      } else {
-        ring_.AwaitEmpty();
-        fill.Put();
-        FenceForAsyncReaders();
-        ring_.full().Arrive();
-      }
-    } else if (thread == 0) {
-      ring_.AwaitEmpty();
-      ring_.full().Expect(kTmaBytes<Plan, Operand>);
-      LoadStage<Plan, Operand>(Address(), maps, at, ring_.full());
-    }
-    ring_.Next();
-  }
-
-  // Waits for the next stage, and returns its number. Each is released before the next is received.
-  TILE_INLINE u32 Receive() const {
-    ring_.AwaitFull();
-    if constexpr (kCopies) FenceForAsyncReaders();
-    return ring_.stage();
-  }
-  // Waits again for the stage that has been received, and so not at all. But the wait is a loop,
-  // and the assembler's scheduler moves no instruction across a branch.
-  TILE_INLINE void FenceScheduling() const { ring_.AwaitFull(); }
-  TILE_INLINE void Release() {
-    ring_.empty().ArriveAsWarp();
-    ring_.Next();
-  }
-
- private:
-  static constexpr bool kByTma = Operand::kDelivery == Delivery::kTma;
-  static constexpr bool kCopies = Operand::kDelivery == Delivery::kAsync;
-
-  [[nodiscard]] TILE_INLINE u32 Address() const {
-    return PairwiseStages<Plan>::Of(Operand(), ring_.stage());
-  }
-
-  Ring<kStages> ring_;
-};
-
 template <typename Plan>
 struct Channels {
-  Channel<Plan, typename Plan::Keys, Plan::kStages> keys{0};
-  Channel<Plan, typename Plan::Values, Plan::kStages> values{Ring<Plan::kStages>::kBytes};
-  Channel<Plan, typename Plan::Queries, 1> queries{2 * Ring<Plan::kStages>::kBytes};
+  Channel<Plan, typename Plan::Queries, 1> queries{Rings<Plan>::OfQueries(0)};
+  Channel<Plan, typename Plan::Keys, Plan::kStages> keys{Rings<Plan>::OfSteps(0)};
+  Channel<Plan, typename Plan::Values, Plan::kStages> values{Rings<Plan>::OfSteps(1)};
 };
 
+// In the order in which the planes free their stages.
 template <typename Plan>
-TILE_INLINE void FillSteps(Plan& plan, const Launch<Plan, false>& launch,
+TILE_INLINE void FillSteps(Plan& plan, const TensorMap* const* maps, const Walk<Plan>& walk,
                            Channels<Plan>& channels) {
-  launch.cube.ForEachBlock([&](const Block<Plan>& block) TILE_LAMBDA {
-    const Walk<Plan> walk(plan, launch.cube, block);
-    if (walk.count() == 0) return;
-    auto step = walk.steps();
-    channels.queries.Send(plan, launch.maps, step.at(), walk.end());
+  auto step = walk.steps();
+  channels.keys.Send(plan, maps, step.at(), walk.end());
+  channels.queries.Send(plan, maps, step.at(), walk.end());
 #pragma unroll 1
-    for (Index left = walk.count(); left > 0; --left, step.Next()) {
-      channels.keys.Send(plan, launch.maps, step.at(), walk.end());
-      channels.values.Send(plan, launch.maps, step.at(), walk.end());
-    }
-  });
-  // A thread must outlast its copies.
-  CommitCopies();
-  AwaitCopies<0>();
+  for (Index left = walk.count(); left > 0; --left) {
+    const Point<Plan> at = step.at();
+    step.Next();
+    if (left > 1) channels.keys.Send(plan, maps, step.at(), walk.end());
+    channels.values.Send(plan, maps, at, walk.end());
+  }
 }
+
+// Two planes take turns to start their products, so that one's softmax falls in the other's turn.
+template <typename Plan>
+struct Turns {
+#ifdef NOTURNS
+  static constexpr bool kAreTaken = false;
+#else
+  static constexpr bool kAreTaken = Plan::kMergeThreads == 256;
+#endif
+
+  // The first plane has the first.
+  TILE_INLINE static void Open() {
+    if (threadIdx.x >= 128) Pass();
+  }
+  TILE_INLINE static void Await() {
+    if constexpr (kAreTaken)
+      asm volatile("bar.sync %0, 256;" ::"r"(2 + (threadIdx.x / 128)) : "memory");
+  }
+  TILE_INLINE static void Pass() {
+    if constexpr (kAreTaken)
+      asm volatile("bar.arrive %0, 256;" ::"r"(3 - (threadIdx.x / 128)) : "memory");
+  }
+  TILE_INLINE static void Close() {
+    if (threadIdx.x < 128) Await();
+  }
+};
 
 // Adds the steps of a walk, which must have some.
 template <typename Plan>
@@ -141,8 +98,10 @@ TILE_INLINE void Attend(Plan& plan, const Block<Plan>& block, const Walk<Plan>& 
   weights.Take(scores);
 #pragma unroll 1
   for (Index left = walk.count() - 1; left > 0; --left) {
+    Turns<Plan>::Await();
     start_scores();
     start_sums();
+    Turns<Plan>::Pass();
     scores.template Await<1>();
     weigh();
     // Or else the wait moves above the softmax, which then overlaps nothing. The first of these
@@ -162,23 +121,31 @@ template <typename Plan>
 TILE_INLINE void Pairwise(Plan& plan, const Launch<Plan, false>& launch) {
   PrefetchMaps(launch);
   Channels<Plan> channels;
+  Tickets<Plan> tickets(Rings<Plan>::OfTickets());
   if (Uniform(threadIdx.x) >= Plan::kMergeThreads) {
-    if constexpr (Plan::kFillerRegisters > 0)
-      asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Plan::kFillerRegisters));
-    return FillSteps(plan, launch, channels);
+    GiveRegisters<Plan>();
+    tickets.template ForEachBlock<true>(launch, [&](const Block<Plan>& block) TILE_LAMBDA {
+      const Walk<Plan> walk(plan, launch.cube, block);
+      if (walk.count() > 0) FillSteps(plan, launch.maps, walk, channels);
+    });
+    return OutlastCopies();
   }
 
-  if constexpr (Plan::kPlaneRegisters > 0)
-    asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Plan::kPlaneRegisters));
-  launch.cube.ForEachBlock([&](const Block<Plan>& block) TILE_LAMBDA {
-    constexpr u32 kRoom = PairwiseStages<Plan>::kBytes;
+  TakeRegisters<Plan>();
+  constexpr u32 kRoom = PairwiseStages<Plan>::kBytes;
+  TmaDrain<Plan> drain(SharedMemory() + kRoom, launch.maps);
+  Turns<Plan>::Open();
+  tickets.template ForEachBlock<false>(launch, [&](const Block<Plan>& block) TILE_LAMBDA {
     WeightedSums<Plan> sums;
     Resume(block, launch.slice, sums);
     const Walk<Plan> walk(plan, launch.cube, block);
     if (walk.count() > 0) Attend(plan, block, walk, channels, sums);
-    Settle(block, launch.slice, sums, kRoom,
-           [&]() TILE_LAMBDA { sums.Finish(plan, block, SharedMemory() + kRoom); });
+    Settle(block, launch.slice, sums, kRoom, [&]() TILE_LAMBDA {
+      sums.Conclude([&](const auto&... totals) TILE_LAMBDA { drain(plan, block, totals...); });
+    });
   });
+  Turns<Plan>::Close();
+  drain.Close();
 }
 
 }  // namespace tilepool::tile

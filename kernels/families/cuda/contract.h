@@ -73,7 +73,7 @@ TILE_INLINE void Contract(Plan& plan, const Launch<Plan, false>& launch) {
     // The chunks take the place of the stages.
     __syncthreads();
     Settle(block, launch.slice, leaf, 0,
-           [&]() TILE_LAMBDA { Drain(plan, block, leaf, SharedMemory()); });
+           [&]() TILE_LAMBDA { Drain(plan, block, SharedMemory(), leaf); });
     if constexpr (!Plan::kOneTurn || !Plan::kOneBlock) __syncthreads();
   });
 }

@@ -2,20 +2,21 @@
 // and the others only multiply and drain, so the next block's stages arrive while this one's
 // results leave.
 //
-// Its plan has what contract.h lists, and:
+// In a cluster, the members have the same steps of one operand. They take turns to load it, and TMA
+// delivers it to both, which saves the L2 cache that many reads.
+//
+// Its plan has what contract.h, ring.h and tma_drain.h list, and:
 //
 //   kMergeThreads    how many of its threads multiply
-//   kStoresByTma     whether it has a Result and Finish for a TmaDrain
 //   kBarriersOffset  in shared memory, which has the stages, the drains' room, then the barriers
 
 #ifndef KERNELS_FAMILIES_CUDA_CONTRACT_SM90_H_
 #define KERNELS_FAMILIES_CUDA_CONTRACT_SM90_H_
 
-#include "kernels/tile/cuda/drain.h"
 #include "kernels/tile/cuda/fill.h"
 #include "kernels/tile/cuda/groups.h"
 #include "kernels/tile/cuda/ring.h"
-#include "kernels/tile/cuda/tma.h"
+#include "kernels/tile/cuda/tma_drain.h"
 #include "kernels/tile/cuda/walk.h"
 #include "kernels/tile/cuda/wgmma.h"
 
@@ -28,52 +29,50 @@ class Filler {
   static constexpr u32 kBytesByTma =
       kTmaBytes<Plan, typename Plan::Rows> + kTmaBytes<Plan, typename Plan::Columns>;
   static constexpr bool kCopies = Fills<Plan, kThreads>::Use(Delivery::kAsync);
-  static constexpr bool kByHand = kCopies || Fills<Plan, kThreads>::Use(Delivery::kSync);
+  static constexpr bool kEvaluates = Fills<Plan, kThreads>::Use(Delivery::kSync);
   // That make a stage full.
-  static constexpr int kArrivals = (kBytesByTma > 0 ? 1 : 0) + (kByHand ? kThreads : 0);
+  static constexpr int kArrivals =
+      (kBytesByTma > 0 ? 1 : 0) + (kCopies ? kThreads : 0) + (kEvaluates ? kThreads : 0);
 
   TILE_INLINE static void Run(Plan& plan, const Launch<Plan, false>& launch,
                               Ring<Plan::kStages> ring) {
     const u32 thread = threadIdx.x - Plan::kMergeThreads;
+    if (!kCopies && !kEvaluates && thread >= kPlaneThreads) return;
     const typename Fills<Plan, kThreads>::Seats seats(thread);
     launch.cube.ForEachBlock([&](const Block<Plan>& block) TILE_LAMBDA {
       const Walk<Plan> walk(plan, launch.cube, block);
-      if (walk.count() == 0 || (!kByHand && thread != 0)) return;
+      if (!kCopies && !kEvaluates && thread != 0) return;
       auto step = walk.steps();
-      auto late = ring;
 #pragma unroll 1
       for (Index i = 0; i < walk.count(); ++i, step.Next(), ring.Next()) {
         const auto stages = Stages<Plan>::At(ring.stage());
+        Fills<Plan, kThreads> fills(stages, seats);
         ring.AwaitEmpty();
         if (kBytesByTma > 0 && thread == 0) {
+          const bool has_turn = static_cast<u32>(i) % Plan::kMembers == launch.cube.Member();
           ring.full().Expect(kBytesByTma);
-          LoadStage<Plan, typename Plan::Rows>(stages.rows, launch.maps, step.at(), ring.full());
-          LoadStage<Plan, typename Plan::Columns>(stages.columns, launch.maps, step.at(),
-                                                  ring.full());
+          Load<typename Plan::Rows>(stages.rows, launch, step.at(), ring.full(), has_turn);
+          Load<typename Plan::Columns>(stages.columns, launch, step.at(), ring.full(), has_turn);
         }
-        if constexpr (kByHand) {
-          Fills<Plan, kThreads> fills(stages, seats);
-          fills.Fetch(plan, step.at(), walk.end());
+        if constexpr (kCopies || kEvaluates) __syncwarp();
+        fills.Fetch(plan, step.at(), walk.end());
+        if constexpr (kCopies) ring.full().ArriveAfterCopies();
+        if constexpr (kEvaluates) {
           fills.Put();
-          if constexpr (kCopies) CommitCopies();
-          if (i >= kLag) HandOver<kLag>(late);
+          FenceForAsyncReaders();
+          ring.full().Arrive();
         }
       }
-      if constexpr (kByHand && kLag > 0) HandOver<0>(late);
     });
+    if constexpr (kCopies) OutlastCopies();
   }
 
  private:
-  // A stage's copies are awaited a step late. That takes a third stage, since the planes give one
-  // back only when they have begun on the next.
-  static constexpr int kLag = kCopies && Plan::kStages >= 3 ? 1 : 0;
-
-  template <int kLater>
-  TILE_INLINE static void HandOver(Ring<Plan::kStages>& ring) {
-    if constexpr (kCopies) AwaitCopies<kLater>();
-    FenceForAsyncReaders();
-    ring.full().Arrive();
-    ring.Next();
+  template <typename Operand>
+  TILE_INLINE static void Load(u32 stage, const Launch<Plan, false>& launch, const Point<Plan>& at,
+                               Barrier landed, bool has_turn) {
+    constexpr bool kIsShared = Plan::kMembers > 1 && !Operand::kAxes.Has(Plan::kClusterAxis);
+    if (!kIsShared || has_turn) LoadStage<Plan, Operand, kIsShared>(stage, launch.maps, at, landed);
   }
 };
 
@@ -92,15 +91,18 @@ TILE_INLINE void MultiplySteps(Plan& plan, const Walk<Plan>& walk, Ring<Plan::kS
 #pragma unroll 1
   do {
     ring.AwaitFull();
+#ifndef NOFENCE
+    if constexpr (Filler<Plan>::kCopies) FenceForAsyncReaders();
+#endif
     MultiplyStep(plan, leaf, Stages<Plan>::At(ring.stage()), step.at(), walk.end());
-    if (i >= kPending) (kPending == 0 ? ring.empty() : held).ArriveAsWarp();
+    if (i >= kPending) (kPending == 0 ? ring.empty() : held).template ArriveAsWarp<Plan::kMembers>();
     held = ring.empty();
     step.Next();
     ring.Next();
   } while (++i < walk.count());
   if constexpr (kPending > 0) {
     leaf.template Await<0>();
-    held.ArriveAsWarp();
+    held.ArriveAsWarp<Plan::kMembers>();
   }
 }
 
@@ -108,35 +110,36 @@ template <typename Plan>
 TILE_INLINE void Multiplier(Plan& plan, const Launch<Plan, false>& launch,
                             Ring<Plan::kStages> ring) {
   constexpr u32 kRoom = Plan::kStages * Stages<Plan>::kBytes;
-  TmaDrain<Plan> tma_drain(SharedMemory() + kRoom, launch.maps);
+  TmaDrain<Plan> drain(SharedMemory() + kRoom, launch.maps);
 
   launch.cube.ForEachBlock([&](const Block<Plan>& block) TILE_LAMBDA {
+    PrefetchEpilogue<WgmmaLeaf<Plan>>(plan, block);
     WgmmaLeaf<Plan> leaf;
     Resume(block, launch.slice, leaf);
     Pin(leaf.sums);  // Or else the compiler may clear them among the products.
     const Walk<Plan> walk(plan, launch.cube, block);
     if (walk.count() > 0) MultiplySteps(plan, walk, ring, leaf);
     Settle(block, launch.slice, leaf, kRoom, [&]() TILE_LAMBDA {
-      if constexpr (Plan::kStoresByTma) {
-        tma_drain(plan, block, leaf);
-      } else {
-        Drain(plan, block, leaf, SharedMemory() + kRoom);
-      }
+      if (!block.is_spare) drain(plan, block, leaf);
     });
   });
-  if constexpr (Plan::kStoresByTma) tma_drain.Finish();
+  drain.Close();
 }
 
 template <typename Plan>
 TILE_INLINE void Contract(Plan& plan, const Launch<Plan, false>& launch) {
   PrefetchMaps(launch);
   const Ring<Plan::kStages> ring(SharedMemory() + Plan::kBarriersOffset);
-  ring.Initialize(Filler<Plan>::kArrivals, Plan::kMergeThreads / kPlaneThreads);
+  ring.Initialize(Filler<Plan>::kArrivals, Plan::kMembers * Plan::kMergeThreads / kPlaneThreads);
+  if constexpr (Plan::kMembers > 1) MeetCluster<true>();
   if (Uniform(threadIdx.x) >= Plan::kMergeThreads) {
+    GiveRegisters<Plan>();
     Filler<Plan>::Run(plan, launch, ring);
   } else {
+    TakeRegisters<Plan>();
     Multiplier(plan, launch, ring);
   }
+  if constexpr (Plan::kMembers > 1) MeetCluster<false>();
 }
 
 }  // namespace tilepool::tile

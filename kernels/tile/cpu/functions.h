@@ -7,6 +7,7 @@
 #define KERNELS_TILE_CPU_FUNCTIONS_H_
 
 #include "kernels/tile/arithmetic.h"
+#include "kernels/tile/erfc_fit.h"
 #include "kernels/tile/target.h"
 
 namespace tilepool::tile {
@@ -261,14 +262,12 @@ inline V Acos(V x) {
 
 // ---- The error function ----
 
-// erfc of an x that is not negative, given exp(-x * x). The polynomial is a minimax fit, to 6e-8
-// relative, of erfc(x) exp(x * x) / t for x up to where erfc underflows.
+// erfc of an x that is not negative, given exp(-x * x).
 template <Single V>
 TILE_INLINE V Tail(V x, V bell) {
   const V t = 1 / ((0.4F * x) + 1);
-  return t * bell *
-         Polynomial(t, 0.225636961F, 0.226396922F, 0.202214663F, 0.192124826F, 0.0827102644F,
-                    0.0837225341F, 0.0876662817F, -0.14208618F, 0.0416137917F);
+  constexpr const f32* kFit = kErfcFit.terms;
+  return t * bell * Polynomial(t, kFit[0], kFit[1], kFit[2], kFit[3], kFit[4], kFit[5], kFit[6], kFit[7], kFit[8]);
 }
 
 template <Single V>

@@ -25,15 +25,29 @@ struct Block {
   i64 partial;
   i64 partial_stride;
   i64 partials;
+
+  // Whether it only repeats the block of the cluster's other member, and so has no results.
+  bool is_spare = false;
 };
 
 template <typename Plan, bool kMerges>
 class Cube {
  public:
+  // The thread blocks of one cube.
+  static constexpr u32 kMembers = kMerges ? Plan::kMergeMembers : Plan::kMembers;
+  TILE_INLINE static u32 Member() { return blockIdx.x % kMembers; }
+
   TILE_INLINE Cube(const Argument* geometry, const Slice& slice)
       : grid_(geometry),
         slice_(slice),
-        number_(static_cast<Index>(slice.first_cube + blockIdx.x)) {}
+        number_(static_cast<Index>(slice.cubes.begin + (blockIdx.x / kMembers))) {}
+
+  // The slice's cube `number`.
+  [[nodiscard]] TILE_INLINE Cube Other(u32 number) const {
+    Cube other = *this;
+    other.number_ = static_cast<Index>(slice_.cubes.begin + number);
+    return other;
+  }
 
   // Calls `visit(block)`, in the same way in all threads.
   TILE_INLINE void ForEachBlock(auto visit) const {
@@ -49,6 +63,10 @@ class Cube {
 
   TILE_INLINE Index Size(auto axis) const { return grid_.Size(axis); }
   TILE_INLINE Index Runs(auto axis) const { return grid_.Runs(axis); }
+  // On the last axis that has several.
+  [[nodiscard]] TILE_INLINE Index tiles_across() const {
+    return grid_.template Total<&LaunchCounts::across>();
+  }
 
  private:
   // A scan's second pass has the same shares as its first.
@@ -66,7 +84,15 @@ class Cube {
     share.partial_stride = grid_.template Total<&LaunchCounts::blocks>();
     share.partial *= share.partial_stride;
 
-    if constexpr (Plan::kOneBlock) {
+    if constexpr (kMembers > 1 && !kMerges) {
+      constexpr int kAxis = Plan::kClusterAxis;
+      const Index begin =
+          share.box.begin[kAxis] + static_cast<Index>(Member() * Fixed<Plan::kBlock[kAxis]>());
+      share.is_spare = begin >= share.box.end[kAxis];
+      if (!share.is_spare) share.box.begin[kAxis] = begin;
+      share.partial += Member();
+      Visit(share, visit);
+    } else if constexpr (Plan::kOneBlock) {
       Visit(share, visit);
     } else {
       using Blocks = Cursor<Plan, Plan::kResults>;

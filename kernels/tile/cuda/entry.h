@@ -1,6 +1,8 @@
 // The entry points of a CUDA kernel. Every plan for a GPU has:
 //
-//   kThreads, kMergeThreads   in a cube of each pass
+//   kThreads, kMergeThreads   in a thread block of each pass
+//   kMembers, kMergeMembers   the thread blocks of a cube. In the main pass they are a cluster,
+//   kClusterAxis              and each has one of the share's blocks along this axis
 //   kResults, kReduced        the axes of each kind, outermost first
 //   kBlock                    by axis: what a cube covers in one step
 //   kEven                     the axes on which no step overhangs its share
@@ -39,16 +41,20 @@ template <typename Plan, bool kMerges>
 struct Launch {
   Cube<Plan, kMerges> cube;
   const Slice& slice;
-  const TensorMap* maps[3];
+  const TensorMap* maps[6];
 };
 
 template <typename Plan, bool kMerges>
 TILE_INLINE void Enter(auto family, const Slice& slice, const Argument* arguments,
                        const auto*... maps) {
+#if __CUDA_ARCH__ >= 900
+  // A launch may start before the last has ended, which hides the time that starting takes.
+  asm volatile("griddepcontrol.wait;\ngriddepcontrol.launch_dependents;" ::: "memory");
+#endif
   int* const fault = static_cast<int*>(PointerTo(slice.fault));
   // No thread of this launch writes the earlier fault, so all of them return or none does.
   if (slice.earlier_fault != 0) {
-    if (const int earlier = __ldg(static_cast<const int*>(PointerTo(slice.earlier_fault)))) {
+    if (const int earlier = *static_cast<const int*>(PointerTo(slice.earlier_fault))) {
       *fault = earlier;
       return;
     }
@@ -67,10 +73,16 @@ TILE_INLINE void Enter(auto family, const Slice& slice, const Argument* argument
 #define TILE_MAPS_1 TILE_MAP(a)
 #define TILE_MAPS_2 TILE_MAPS_1 TILE_MAP(b)
 #define TILE_MAPS_3 TILE_MAPS_2 TILE_MAP(c)
+#define TILE_MAPS_4 TILE_MAPS_3 TILE_MAP(d)
+#define TILE_MAPS_5 TILE_MAPS_4 TILE_MAP(e)
+#define TILE_MAPS_6 TILE_MAPS_5 TILE_MAP(f)
 #define TILE_ADDRESSES_0
 #define TILE_ADDRESSES_1 , &a
 #define TILE_ADDRESSES_2 , &a, &b
 #define TILE_ADDRESSES_3 , &a, &b, &c
+#define TILE_ADDRESSES_4 , &a, &b, &c, &d
+#define TILE_ADDRESSES_5 , &a, &b, &c, &d, &e
+#define TILE_ADDRESSES_6 , &a, &b, &c, &d, &e, &f
 
 #define TILE_ENTRY(name, family, Plan, merges, threads, arguments, maps)                          \
   extern "C" __global__ void __launch_bounds__(threads, Plan::kResident)                          \
@@ -84,6 +96,8 @@ TILE_INLINE void Enter(auto family, const Slice& slice, const Argument* argument
 // These define the two entry points, given how many arguments and tensor maps they take.
 #define TILE_MAIN(family, Plan, arguments, maps) \
   TILE_ENTRY(tilepool_main, family, Plan, false, Plan::kThreads, arguments, maps)
+#define TILE_MAIN_IN_CLUSTERS(family, Plan, arguments, maps) \
+  TILE_ENTRY(__cluster_dims__(Plan::kMembers, 1, 1) tilepool_main, family, Plan, false, Plan::kThreads, arguments, maps)
 #define TILE_MERGE(family, Plan, arguments, maps) \
   TILE_ENTRY(tilepool_merge, family, Plan, true, Plan::kMergeThreads, arguments, maps)
 

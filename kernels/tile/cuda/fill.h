@@ -47,6 +47,12 @@ TILE_INLINE void AwaitCopies() {
   asm volatile("cp.async.wait_group %0;" ::"n"(kGroups) : "memory");
 }
 
+// A thread must not exit before its copies have landed.
+TILE_INLINE void OutlastCopies() {
+  CommitCopies();
+  AwaitCopies<0>();
+}
+
 // One thread's part, of `kThreads`. Other work may go between Fetch and Put, to hide the loads.
 template <typename Plan, typename Operand, int kThreads>
 class Fill {

@@ -5,6 +5,7 @@
 #define KERNELS_TILE_CUDA_FUNCTIONS_H_
 
 #include "kernels/tile/arithmetic.h"
+#include "kernels/tile/erfc_fit.h"
 #include "kernels/tile/target.h"
 
 namespace tilepool::tile {
@@ -62,9 +63,18 @@ TILE_INLINE f64 Hypot(f64 x, f64 y) { return hypot(x, y); }
 TILE_INLINE f32 Power(f32 base, f32 exponent) { return powf(base, exponent); }
 TILE_INLINE f64 Power(f64 base, f64 exponent) { return pow(base, exponent); }
 
-template <typename T>
-TILE_INLINE T Gelu(T x) {
-  return x * T(0.5) * Erfc(-x * T(kSqrtHalf));
+TILE_INLINE f64 Gelu(f64 x) { return x * 0.5 * Erfc(-x * kSqrtHalf); }
+
+// The CPU's way, in under half the instructions of CUDA's erfcf.
+TILE_INLINE f32 Gelu(f32 x) {
+  const f32 t = QuickReciprocal(MultiplyAdd(Abs(x), static_cast<f32>(0.4 * kSqrtHalf), 1.0F));
+  f32 fit = 0;
+  Unroll<kErfcFit.kCount>([&](auto i) TILE_LAMBDA {
+    constexpr f32 kHalf = 0.5F * kErfcFit.terms[kErfcFit.kCount - 1 - i];
+    fit = i == 0 ? kHalf : MultiplyAdd(fit, t, kHalf);
+  });
+  const f32 tail = t * fit * QuickExp2(x * x * -0.721347520F);
+  return x * (x < 0 ? tail : 1 - tail);
 }
 
 // functions.h defines it.

@@ -29,7 +29,9 @@ class Scales {
     }
   }
 
-  TILE_INLINE void AddScaled(const auto* group, f32* sums) const {
+  // `group` has the sums of one of the leaf's parts of the rows.
+  TILE_INLINE void AddScaled(const auto* group, int part, f32* sums) const {
+    constexpr int kTall = Leaf::kTall / Leaf::kGroupParts;
     TILE_UNROLL
     for (int column = 0; column < Leaf::kWide; ++column) {
       // A thread has 8 of each 32 columns.
@@ -37,9 +39,10 @@ class Scales {
                                              Leaf::ColumnOf(column) % kPlaneThreads)
                                : columns_[0];
       TILE_UNROLL
-      for (int row = 0; row < Leaf::kTall; ++row) {
-        const int i = Leaf::IndexOf(row, column);
-        sums[i] = MultiplyAdd(AsFloat(group[i]), rows_[row] * scale, sums[i]);
+      for (int row = 0; row < kTall; ++row) {
+        f32& sum = sums[Leaf::IndexOf((part * kTall) + row, column)];
+        sum = MultiplyAdd(AsFloat(group[Leaf::IndexOf(row, column)]),
+                          rows_[(part * kTall) + row] * scale, sum);
       }
     }
   }
@@ -93,7 +96,10 @@ TILE_INLINE void MultiplyStep(Plan& plan, Leaf& leaf, Stages<Plan> stages, const
       constexpr Fixed<group * Plan::kGroup> kFirst;
       const Scales<Plan, Leaf> scales(
           plan, Moved<Plan::kReduced, Plan::kBlock>(step, Leaf::PlaneDepth() + kFirst), end);
-      scales.AddScaled(leaf.MultiplyGroup(stages, kFirst), leaf.sums);
+      TILE_UNROLL
+      for (int part = 0; part < Leaf::kGroupParts; ++part) {
+        scales.AddScaled(leaf.MultiplyGroup(stages, kFirst, part), part, leaf.sums);
+      }
     });
   }
 }

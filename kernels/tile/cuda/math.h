@@ -39,6 +39,19 @@ TILE_INLINE f64 Remainder(f64 a, f64 b) { return fmod(a, b); }
 TILE_INLINE f32 Round(f32 x) { return rintf(x); }
 TILE_INLINE f64 Round(f64 x) { return rint(x); }
 
+// These are within 2 units in the last place of their operands' exact results, and take subnormal
+// numbers as 0.
+TILE_INLINE f32 QuickExp2(f32 x) {
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+TILE_INLINE f32 QuickReciprocal(f32 x) {
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+// Its error also grows with x, as the effect of x's own rounding does.
+TILE_INLINE f32 QuickExp(f32 x) { return QuickExp2(x * 1.44269504F); }
+
 TILE_INLINE f32 FromHalf(u16 half) {
   f32 value;
   asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(half));

@@ -126,6 +126,29 @@ TILE_INLINE Line<T> ReadLine(const T* from, Lanes lanes) {
   return line;
 }
 
+// The lanes of a line as tensor cores leave a row's sums: in pairs, each 8 elements after the last.
+// Only the elements before `end` take part, which is even.
+struct PairedLanes {
+  int end;
+};
+
+template <int kAlignment, typename T>
+TILE_INLINE Line<T> ReadLine(const T* from, PairedLanes lanes) {
+  Line<T> line;
+  TILE_UNROLL
+  for (int lane = 0; lane < kLanes; lane += 2) {
+    Bits<2 * sizeof(T)> pair;
+    if (4 * lane < lanes.end) pair = ReadBits<2 * sizeof(T), kAlignment>(from + (4 * lane));
+    line[lane] = FieldOf<T>(pair.words, 0);
+    line[lane + 1] = FieldOf<T>(pair.words, 1);
+  }
+  return line;
+}
+
+TILE_INLINE void PrefetchToL2(u64 address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
 template <int kAlignment, typename T, typename Lanes>
 TILE_INLINE void WriteLine(T* to, Line<T> line, Lanes lanes) {
   if constexpr (kSame<Lanes, Mask> || kAlignment == sizeof(T)) {

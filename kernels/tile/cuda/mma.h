@@ -27,7 +27,8 @@ class MmaLeaf : public Fragments<Plan, 1> {
   }
 
   // The sums of one group of a step, by themselves.
-  TILE_INLINE const Partial* MultiplyGroup(Stages<Plan> stages, auto first) {
+  static constexpr int kGroupParts = 1;
+  TILE_INLINE const Partial* MultiplyGroup(Stages<Plan> stages, auto first, int /*part*/) {
     TILE_UNROLL
     for (int i = 0; i < Base::kCount; ++i) group_[i] = 0;
     Multiply<first, Plan::kGroup>(stages, group_);

@@ -27,9 +27,19 @@ class Barrier {
     asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(address_) : "memory");
   }
 
-  // For a warp that is done with a stage.
+  // For a warp that is done with a stage. It tells this barrier in each member of the cluster.
+  template <int kMembers = 1>
   TILE_INLINE void ArriveAsWarp() const {
-    if (threadIdx.x % kPlaneThreads == 0) Arrive();
+    const u32 lane = threadIdx.x % kPlaneThreads;
+    if constexpr (kMembers == 1) {
+      if (lane == 0) Arrive();
+    } else if (lane < kMembers) {
+      asm volatile(
+          "{\n.reg .b32 theirs;\nmapa.shared::cluster.u32 theirs, %0, %1;\n"
+          "mbarrier.arrive.shared::cluster.b64 _, [theirs];\n}" ::"r"(address_),
+          "r"(lane)
+          : "memory");
+    }
   }
 
   // Arrives, and holds the phase open until TMA has delivered `bytes`.
@@ -56,6 +66,32 @@ class Barrier {
 // Orders this thread's earlier writes to shared memory before what TMA and wgmma do afterwards.
 TILE_INLINE void FenceForAsyncReaders() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
+// Every thread of the cluster must call it. Members meet once their barriers are made, and before
+// they exit, since each uses the other's shared memory.
+template <bool kPublishes>
+TILE_INLINE void MeetCluster() {
+  __syncwarp();
+  if constexpr (kPublishes) {
+    asm volatile("barrier.cluster.arrive.aligned;" ::: "memory");
+  } else {
+    asm volatile("barrier.cluster.arrive.relaxed.aligned;" ::: "memory");
+  }
+  asm volatile("barrier.cluster.wait.aligned;" ::: "memory");
+}
+
+// A filler gives up the registers that a plane then takes. The plan has kFillerRegisters and
+// kPlaneRegisters, which are what each thread is left with; or 0 if none change hands.
+template <typename Plan>
+TILE_INLINE void GiveRegisters() {
+  if constexpr (Plan::kFillerRegisters > 0)
+    asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Plan::kFillerRegisters));
+}
+template <typename Plan>
+TILE_INLINE void TakeRegisters() {
+  if constexpr (Plan::kPlaneRegisters > 0)
+    asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Plan::kPlaneRegisters));
 }
 
 // A place in the ring. Each thread keeps its own, which goes on from one block to the next.

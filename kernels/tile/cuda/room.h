@@ -15,6 +15,10 @@ inline constexpr int kBarrierPairBytes =
 inline constexpr int kChunkRows = 16;
 inline constexpr int kChunkColumns = 32;
 
+// What follows a pairwise kernel's stages and drains under wgmma: the barriers of two operands of
+// queries, of four that change with each step, and of two tickets, and then those tickets.
+constexpr i64 PairwiseBarrierBytes(i64 stages) { return kBarrierPairBytes * ((4 * stages) + 5); }
+
 }  // namespace tilepool::tile
 
 #endif  // KERNELS_TILE_CUDA_ROOM_H_

@@ -5,7 +5,7 @@
 //   Queries, Keys   the first dot's operands, as stage.h and fill.h describe them
 //   ScoreLeaf       the leaf for that dot's Scoring or Distancing
 //   OtherQueries, OtherKeys, OtherLeaf   the same for a second dot, if there is one
-//   Score           the score at a point, given the dots there
+//   Score           the score at a point, given the dots there and its key's kKeyNumbers numbers
 //   Keeps           whether a point is kept. If the kernel has no values, it too is given the dots
 //   kKeepsSpans     whether a row that keeps two keys keeps all between them on the bounded axis,
 //                   whatever the other key axes are. With no such axis, it keeps every key
@@ -39,6 +39,10 @@ template <typename Plan>
 concept HasTwoDots = requires { typename Plan::OtherLeaf; };
 template <typename Plan>
 concept HasValues = requires { typename Plan::Values; };
+template <typename Plan>
+concept HasOwnValues = HasValues<Plan> && !requires { typename Plan::Values::SameAs; };
+template <typename Plan>
+concept HasTwoSums = requires { typename Plan::OtherValues; };
 
 // Where the stages are: the queries', then `kStages` of keys and values.
 template <typename Plan>
@@ -57,7 +61,7 @@ class PairwiseStages {
     return kRoom<typename Plan::Keys>;
   }
   static constexpr u32 RoomOfStep() {
-    if constexpr (HasValues<Plan>) return RoomOfKeys() + kRoom<typename Plan::Values>;
+    if constexpr (HasOwnValues<Plan>) return RoomOfKeys() + kRoom<typename Plan::Values>;
     return RoomOfKeys();
   }
 
@@ -67,7 +71,9 @@ class PairwiseStages {
   template <typename Operand>
   TILE_INLINE static u32 Of(Operand, u32 number) {
     const u32 step = SharedMemory() + RoomOfQueries() + (number * RoomOfStep());
-    if constexpr (kSame<Operand, typename Plan::Queries>) {
+    if constexpr (requires { typename Operand::SameAs; }) {
+      return Of(typename Operand::SameAs(), number);
+    } else if constexpr (kSame<Operand, typename Plan::Queries>) {
       return SharedMemory();
     } else if constexpr (kSame<Operand, typename Plan::Keys>) {
       return step;
@@ -89,10 +95,13 @@ struct OtherDot {
 
 template <HasTwoDots Plan>
 struct OtherDot<Plan> : Plan::OtherLeaf {
+  TILE_INLINE static Plan::OtherLeaf::Operands OperandsIn(u32 stage) {
+    return {.rows = PairwiseStages<Plan>::Of(typename Plan::OtherQueries(), 0),
+            .columns = PairwiseStages<Plan>::Of(typename Plan::OtherKeys(), stage)};
+  }
   TILE_INLINE void Take(u32 stage) {
     this->Clear();
-    this->Multiply({.rows = PairwiseStages<Plan>::Of(typename Plan::OtherQueries(), 0),
-                    .columns = PairwiseStages<Plan>::Of(typename Plan::OtherKeys(), stage)});
+    this->Multiply(OperandsIn(stage));
   }
   [[nodiscard]] TILE_INLINE Plan::Number At(int index) const { return this->sums[index]; }
 };
@@ -121,28 +130,47 @@ class Scores : public Plan::ScoreLeaf {
   TILE_INLINE void Take(u32 stage) {
     this->Clear();
     this->Multiply(OperandsIn(stage));
-    other_.Take(stage);
+    other.Take(stage);
   }
 
-  // Turns the dots of the step at `step` into scores, with `masked` where none is kept.
-  TILE_INLINE void Evaluate(Plan& plan, const Point<Plan>& step, Number masked = -kInfinity) {
-    ForEach(step, [&](int, int index, const Point<Plan>& at, bool) TILE_LAMBDA {
-      this->sums[index] = plan.Score(at, this->sums[index], other_.At(index));
+  // Turns the dots of the step at `step` into scores, with `masked` where none is kept. Shared
+  // memory has the step's key numbers at `numbers`.
+  TILE_INLINE void Evaluate(Plan& plan, const Point<Plan>& step, Number masked = -kInfinity,
+                            u32 numbers = 0) {
+    Number of_key[2][Greatest(Plan::kKeyNumbers, 1)] = {};
+    ForEach(step, [&](int row, int key, const Point<Plan>& at, bool) TILE_LAMBDA {
+      if constexpr (Plan::kKeyNumbers > 0) {
+        if (row == 0 && key % 2 == 0) ReadNumbers(numbers, key, of_key);
+      }
+      const int index = Leaf::IndexOf(row, key);
+      const auto score = plan.Score(at, this->sums[index], other.At(index), of_key[key % 2]);
+      if constexpr (HasTwoSums<Plan>) {
+        this->sums[index] = score[0];
+        other.sums[index] = score[1];
+      } else {
+        this->sums[index] = score;
+      }
     });
     if (KeepsAll(step)) return;
-    ForEach(step, [&](int, int index, const Point<Plan>& at, bool inside) TILE_LAMBDA {
-      this->sums[index] = (inside & plan.Keeps(at)) ? this->sums[index] : masked;
+    ForEach(step, [&](int row, int key, const Point<Plan>& at, bool inside) TILE_LAMBDA {
+      const int index = Leaf::IndexOf(row, key);
+      const bool kept = inside & plan.Keeps(at);
+      this->sums[index] = kept ? this->sums[index] : masked;
+      if constexpr (HasTwoSums<Plan>) other.sums[index] = kept ? other.sums[index] : masked;
     });
   }
 
   // Calls `visit(row, at, dot, other_dot, kept)` for each of this thread's pairs. Those of a row
   // come in the order of their keys.
   TILE_INLINE void ForEachPair(Plan& plan, const Point<Plan>& step, auto visit) {
-    ForEach(step, [&](int row, int index, const Point<Plan>& at, bool inside) TILE_LAMBDA {
+    ForEach(step, [&](int row, int key, const Point<Plan>& at, bool inside) TILE_LAMBDA {
+      const int index = Leaf::IndexOf(row, key);
       const Number dot = this->sums[index];
-      visit(row, at, dot, other_.At(index), inside & plan.Keeps(at, dot, other_.At(index)));
+      visit(row, at, dot, other.At(index), inside & plan.Keeps(at, dot, other.At(index)));
     });
   }
+
+  OtherDot<Plan> other;
 
  private:
   static constexpr int kAxis = Plan::kBoundedAxis;
@@ -160,8 +188,19 @@ class Scores : public Plan::ScoreLeaf {
       const Point<Plan> clamped = Clamped<Plan, Plan::kReduced>(at, step, end_);
       TILE_UNROLL
       for (int row = 0; row < Leaf::kTall; ++row)
-        visit(row, Leaf::IndexOf(row, key), RowAt(clamped, row),
+        visit(row, key, RowAt(clamped, row),
               IsInside<Plan, Plan::kReduced>(at, end_));
+    }
+  }
+
+  // Of a key and its neighbour.
+  TILE_INLINE static void ReadNumbers(u32 numbers, int key, auto& of_key) {
+    TILE_UNROLL
+    for (int i = 0; i < Plan::kKeyNumbers; ++i) {
+      const Bits<8> pair =
+          ReadSharedPair(numbers + (4 * ((i * Plan::Keys::kWidth) + Leaf::ColumnOf(key))));
+      of_key[0][i] = FieldOf<f32>(pair.words, 0);
+      of_key[1][i] = FieldOf<f32>(pair.words, 1);
     }
   }
 
@@ -192,7 +231,6 @@ class Scores : public Plan::ScoreLeaf {
     return all;
   }
 
-  OtherDot<Plan> other_;
   Point<Plan> end_;
   Reach sure_ = {};
 };

@@ -17,12 +17,27 @@ TILE_INLINE void* SharedPointer() {
 }
 TILE_INLINE u32 SharedMemory() { return __cvta_generic_to_shared(SharedPointer()); }
 
-// For both, the address must be a multiple of the size.
+// For all of these, the address must be a multiple of the size.
 TILE_INLINE Bits<16> ReadShared(u32 address) {
   Bits<16> bits;
   u32* to = bits.words;
   asm volatile("ld.shared.v4.b32 {%0, %1, %2, %3}, [%4];"
                : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3])
+               : "r"(address)
+               : "memory");
+  return bits;
+}
+
+TILE_INLINE u32 ReadSharedWord(u32 address) {
+  u32 word;
+  asm volatile("ld.shared.b32 %0, [%1];" : "=r"(word) : "r"(address) : "memory");
+  return word;
+}
+
+TILE_INLINE Bits<8> ReadSharedPair(u32 address) {
+  Bits<8> bits;
+  asm volatile("ld.shared.v2.b32 {%0, %1}, [%2];"
+               : "=r"(bits.words[0]), "=r"(bits.words[1])
                : "r"(address)
                : "memory");
   return bits;

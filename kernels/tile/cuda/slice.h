@@ -14,7 +14,7 @@ namespace tilepool::tile {
 // The part of a pass that one launch does. A cube takes its shares in turn, goes through each in
 // blocks of results, and through each block in steps. A range may reach past the last of those.
 struct Slice {
-  i64 first_cube = 0;  // That of thread block 0. The others follow.
+  Span cubes;  // Thread blocks take them in order, or else as tickets.h deals them.
   Span turns;
   Span blocks;
   Span steps;
@@ -23,9 +23,10 @@ struct Slice {
   // turn and one block, and the next must go on with the same cubes.
   u64 carry = 0;
   u64 partials = 0;  // Where a split's first pass leaves its sums for the second.
+  u64 tickets = 0;   // Of a u32, which is 0 between launches.
   u64 fault = 0;     // Of an int, which is set to a ReadFault or WriteFault, or else left alone.
-  // The `fault` of the launch before this one, or 0 if the host has read that. If it is set, this
-  // launch only passes it on, so the host need not wait between launches to stop at a fault.
+  // The `fault` of the last launch that could have one, or 0 if the host has read that. If it is
+  // set, this launch only passes it on, so the host need not wait between launches to stop at a fault.
   u64 earlier_fault = 0;
 };
 

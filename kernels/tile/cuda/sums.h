@@ -91,20 +91,29 @@ class Sums {
 
   TILE_INLINE void Save(auto& spill) const {
     TILE_UNROLL
-    for (int i = 0; i < kCount; ++i) spill.Put(sums[i]);
+    for (int first = 0; first < kCount; first += kPerAccess) {
+      Bits<16> bits;
+      TILE_UNROLL
+      for (int i = 0; i < kPerAccess; ++i) SetField(bits.words, i, sums[first + i]);
+      spill.PutWide(bits);
+    }
   }
+  // Adds to the first `kTaken` sums.
+  template <int kTaken = kCount>
   TILE_INLINE void Add(auto& spill) {
     TILE_UNROLL
-    for (int i = 0; i < kCount; ++i) {
-      Number other;
-      spill.Take(other);
-      sums[i] = Monoid::Combine(sums[i], other);
+    for (int first = 0; first < kTaken; first += kPerAccess) {
+      const Bits<16> bits = spill.TakeWide();
+      TILE_UNROLL
+      for (int i = 0; i < kPerAccess; ++i)
+        sums[first + i] = Monoid::Combine(sums[first + i], FieldOf<Number>(bits.words, i));
     }
   }
 
   Number sums[kCount];
 
  private:
+  static constexpr int kPerAccess = 16 / sizeof(Number);
   static constexpr int kThreads = kPlaneThreads * kWarpsPerPlane;
   static constexpr int kPlanesAcross = Stages<Plan>::Columns::kWidth / kColumns;
 

@@ -5,6 +5,7 @@
 
 #include "kernels/tile/cuda/operand_types.h"
 #include "kernels/tile/cuda/sums.h"
+#include "kernels/tile/cuda/walk.h"
 
 namespace tilepool::tile {
 
@@ -79,9 +80,10 @@ class WgmmaLeaf : public Fragments<Plan, 4> {
     Await<kPending>();
   }
 
-  // The sums of one group of a step, by themselves.
-  TILE_INLINE const Partial* MultiplyGroup(Stages<Plan> stages, auto first) {
-    Start<first, Plan::kGroup>(stages, group_, false);
+  // The sums of one group of a step, by themselves, for one part of the rows.
+  static constexpr int kGroupParts = Plan::kPlaneRows / 64;
+  TILE_INLINE const Partial* MultiplyGroup(Stages<Plan> stages, auto first, int part) {
+    Start<first, Plan::kGroup>(stages, group_, false, 64 * part);
     Await<0>(group_);
     return group_;
   }
@@ -95,10 +97,10 @@ class WgmmaLeaf : public Fragments<Plan, 4> {
   // as they are until the products have been awaited.
   TILE_INLINE void Start(u32 (&rows)[Plan::kPlaneDepth / 4], u32 column_stage) {
     static_assert(Plan::kPlaneRows == 64);
-    const u64 columns = DescriptorOf<Columns>(column_stage, Base::PlaneColumn());
+    const u32 columns = StartOf(column_stage, column_offset_);
     Pin(rows);
     Issue<0, Plan::kPlaneDepth>(this->sums, [&](int depth) TILE_LAMBDA {
-      Wgmma(this->sums, rows + (depth / 4), columns + Advance<Columns>(0, depth), true);
+      Wgmma(this->sums, rows + (depth / 4), DescriptorOf<Columns>(columns, 0, depth), true);
     });
   }
 
@@ -115,15 +117,16 @@ class WgmmaLeaf : public Fragments<Plan, 4> {
 
   static constexpr int kPerProduct = Base::kColumns / 2;  // Of a thread's sums.
 
-  template <int kFirst, int kDepth>
-  TILE_INLINE static void Start(Stages<Plan> stages, Partial (&sums)[Base::kCount], bool keeps) {
-    const u64 rows = DescriptorOf<Rows>(stages.rows, Base::PlaneRow());
-    const u64 columns = DescriptorOf<Columns>(stages.columns, Base::PlaneColumn());
+  template <int kFirst, int kDepth, int kSums>
+  TILE_INLINE void Start(Stages<Plan> stages, Partial (&sums)[kSums], bool keeps,
+                                int first_row = 0) const {
+    const u32 rows = StartOf(stages.rows, row_offset_);
+    const u32 columns = StartOf(stages.columns, column_offset_);
     Issue<kFirst, kDepth>(sums, [&](int depth) TILE_LAMBDA {
       TILE_UNROLL
-      for (int row = 0; row < Plan::kPlaneRows; row += 64) {
-        Wgmma(sums + (row / 64 * kPerProduct), rows + Advance<Rows>(row, depth),
-              columns + Advance<Columns>(0, depth), keeps || depth > kFirst);
+      for (int row = 0; row < kSums / kPerProduct * 64; row += 64) {
+        Wgmma(sums + (row / 64 * kPerProduct), DescriptorOf<Rows>(rows, first_row + row, depth),
+              DescriptorOf<Columns>(columns, 0, depth), keeps || depth > kFirst);
       }
     });
   }
@@ -145,22 +148,28 @@ class WgmmaLeaf : public Fragments<Plan, 4> {
     Pin(sums);
   }
 
-  // What moves a descriptor on to an element.
+  // Of the plane's part of a stage. A descriptor must be in the registers that a warp has in common.
   template <typename Operand>
-  static constexpr u32 Advance(u32 width, u32 depth) {
-    return Stage<Plan, Operand>::StartOf(width, depth) / 16;
+  TILE_INLINE static u32 OffsetOf(u32 plane) {
+    return Uniform(Stage<Plan, Operand>::StartOf(plane, Base::PlaneDepth()));
   }
+
+  TILE_INLINE static u32 StartOf(u32 stage, u32 offset) { return (stage + offset) / 16 % (1U << 14); }
 
   // The start, the distance between panels and that between groups of 8 rows, all in 16 bytes, then
   // the swizzle. A transposed operand is the only one that spans panels in one instruction.
   template <typename Operand>
-  TILE_INLINE static u64 DescriptorOf(u32 stage, u32 plane) {
+  TILE_INLINE static u64 DescriptorOf(u32 start, u32 width, u32 depth) {
     using Layout = Stage<Plan, Operand>;
-    constexpr u64 kLeading = Operand::kByDepth ? 1 : Layout::kPanelBytes / 16;
-    constexpr u64 kStride = 8 * Layout::kPanelWidth / 16;
-    constexpr u64 kSwizzle = Layout::kPanelWidth == 128 ? 1 : (Layout::kPanelWidth == 64 ? 2 : 3);
-    const u32 start = (stage + Layout::StartOf(plane, Base::PlaneDepth())) / 16 % (1U << 14);
-    return start | (kLeading << 16) | (kStride << 32) | (kSwizzle << 62);
+    constexpr u32 kLeading = Operand::kByDepth ? 1 : Layout::kPanelBytes / 16;
+    constexpr u32 kStride = 8 * Layout::kPanelWidth / 16;
+    constexpr u32 kSwizzle = Layout::kPanelWidth == 128 ? 1 : (Layout::kPanelWidth == 64 ? 2 : 3);
+    u64 descriptor;  // Its halves stay apart, so that no add has a carry.
+    asm("mov.b64 %0, {%1, %2};"
+        : "=l"(descriptor)
+        : "r"(start + (Layout::StartOf(width, depth) / 16) + (kLeading << 16)),
+          "n"(kStride | (kSwizzle << 30)));
+    return descriptor;
   }
 
   // NOLINTNEXTLINE(readability-non-const-parameter): the assembly writes to it.
@@ -194,7 +203,9 @@ class WgmmaLeaf : public Fragments<Plan, 4> {
 #undef TILE_WGMMA
   }
 
-  Partial group_[Plan::kGroup > 0 ? Base::kCount : 1] = {};
+  u32 row_offset_ = OffsetOf<Rows>(Base::PlaneRow());
+  u32 column_offset_ = OffsetOf<Columns>(Base::PlaneColumn());
+  Partial group_[Plan::kGroup > 0 ? kPerProduct : 1] = {};
 };
 
 }  // namespace tilepool::tile

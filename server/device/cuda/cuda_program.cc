@@ -20,6 +20,9 @@ namespace {
 // About what a launch that does nothing takes.
 constexpr double kLaunchSeconds = 4e-6;
 
+// From here on, kernels begin with griddepcontrol.wait.
+constexpr int kFirstWithEarlyStarts = 90;
+
 // The share of its budget that a long pass gets until it has been timed, for estimates can be far
 // out.
 constexpr double kUntimedShare = 1.0 / 16;
@@ -41,6 +44,7 @@ struct CompiledPass {
         launch(std::get<GpuLaunch>(kernel.on_target)),
         shape(launch.passes[number]),
         function(function),
+        may_start_early(gpu.architecture >= kFirstWithEarlyStarts),
         shares(kernel.tiling, number > 0),
         whole(shape, launch.wave, launch.carry_bytes > 0),
         pace(shape.step_cycles / static_cast<double>(gpu.clock_hertz)) {}
@@ -49,6 +53,7 @@ struct CompiledPass {
   const GpuLaunch& launch;
   const GpuPass& shape;
   CUfunction function;
+  const bool may_start_early;
   const Shares shares;
   const Slicer whole;
   mutable Pace pace;
@@ -71,7 +76,7 @@ class CudaProgram : public Runnable {
       for (size_t number = 0; number < launch.passes.size(); ++number) {
         if (launch.passes[number].cubes == 0) continue;
         const char* name = number == 0 ? tile::kMainEntryName : tile::kMergeEntryName;
-        const CudaModule::Needs needs = {.shared_bytes = launch.shared_bytes,
+        const CudaModule::Needs needs = {.shared_bytes = launch.passes[number].shared_bytes,
                                          .registers = launch.passes[number].registers};
         ASSIGN_OR_RETURN(CUfunction function, module.Entry(queue_.context(), name, needs));
         passes.emplace_back(kernel, number, function, gpu);
@@ -204,11 +209,15 @@ class CudaLaunch : public Launch {
     const GpuLaunch& launch = piece.pass.launch;
     const uint64_t scratch =
         bindings_.workspace + executable_.invocations[piece.position].scratch_offset;
+    const GpuPass& shape = piece.pass.shape;
+    const int64_t cubes = piece.part.cubes.size();
     call = {.function = piece.pass.function,
-            .grid = static_cast<unsigned>(piece.part.cubes.size()),
-            .threads = static_cast<unsigned>(piece.pass.shape.threads),
-            .shared_bytes = static_cast<unsigned>(launch.shared_bytes),
-            .slice = {.first_cube = piece.part.cubes.begin,
+            .grid = static_cast<unsigned>((shape.deals ? std::min(cubes, launch.wave) : cubes) * shape.members),
+            .threads = static_cast<unsigned>(shape.threads),
+            .shared_bytes = static_cast<unsigned>(shape.shared_bytes),
+            .may_fault = !executable_.invocations[piece.position].slots.empty(),
+            .may_start_early = piece.pass.may_start_early,
+            .slice = {.cubes = piece.part.cubes,
                       .turns = piece.part.turns,
                       .blocks = piece.part.blocks,
                       .steps = piece.part.steps,

@@ -32,7 +32,7 @@
   X(cuFuncGetAttribute)            \
   X(cuFuncSetAttribute)            \
   X(cuInit)                        \
-  X(cuLaunchKernel)                \
+  X(cuLaunchKernelEx)              \
   X(cuMemAllocFromPoolAsync)       \
   X(cuMemFreeAsync)                \
   X(cuMemFreeHost)                 \
@@ -56,6 +56,12 @@
   X(cuTensorMapEncodeTiled)
 
 namespace tilepool {
+
+// Of a launch whose grid and thread blocks have one dimension.
+inline CUlaunchConfig ConfigOf(unsigned grid, unsigned threads, unsigned shared_bytes, CUstream stream) {
+  return {.gridDimX = grid, .gridDimY = 1, .gridDimZ = 1, .blockDimX = threads, .blockDimY = 1, .blockDimZ = 1,
+          .sharedMemBytes = shared_bytes, .hStream = stream};
+}
 
 // Thread-safe. Its functions are those of cuda.h, but give statuses: RESOURCE_EXHAUSTED for lack of
 // memory, and otherwise INTERNAL.

@@ -26,6 +26,8 @@ absl::StatusOr<std::unique_ptr<KernelQueue>> KernelQueue::Make(
   ASSIGN_OR_RETURN(queue->faults_on_host_, own.AllocatePinned(kFaultBytes));
   // Not mapped from the host, where every thread of a faulting kernel would write over the bus.
   ASSIGN_OR_RETURN(queue->faults_, allocator.Allocate(kFaultBytes));
+  ASSIGN_OR_RETURN(queue->tickets_, allocator.Allocate(sizeof(uint32_t)));
+  RETURN_IF_ERROR(own.driver().cuMemsetD8Async(queue->tickets_->address(), 0, sizeof(uint32_t), allocator.stream()));
   RETURN_IF_ERROR(own.Await(allocator.stream()));
   return queue;
 }
@@ -58,14 +60,22 @@ absl::Status KernelQueue::Queue(absl::Span<KernelCall> calls, bool after_transfe
   }
   if (spinner_) RETURN_IF_ERROR(spinner_->Queue(driver, stream));
   RETURN_IF_ERROR(driver.cuEventRecord(started_.get(), stream));
+  CUlaunchAttribute early = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION};
+  early.value.programmaticStreamSerializationAllowed = 1;
+  uint64_t earlier_fault = 0;
   for (size_t i = 0; i < calls.size(); ++i) {
     KernelCall& call = calls[i];
     call.slice.fault = faults_->address() + (i * sizeof(int));
-    call.slice.earlier_fault = i == 0 ? 0 : calls[i - 1].slice.fault;
+    call.slice.earlier_fault = earlier_fault;
+    if (call.may_fault) earlier_fault = call.slice.fault;
+    call.slice.tickets = tickets_->address();
     absl::InlinedVector<void*, 8> parameters = {&call.slice, call.arguments.data()};
     for (CUtensorMap& map : call.maps) parameters.push_back(&map);
-    RETURN_IF_ERROR(driver.cuLaunchKernel(call.function, call.grid, 1, 1, call.threads, 1, 1,
-                                          call.shared_bytes, stream, parameters.data(), nullptr));
+    CUlaunchConfig config = ConfigOf(call.grid, call.threads, call.shared_bytes, stream);
+    config.attrs = &early;
+    config.numAttrs = i > 0 && call.may_start_early ? 1 : 0;
+    static const bool no_pdl = std::getenv("NOPDL"); if (no_pdl) config.numAttrs = 0;  // KNOB
+    RETURN_IF_ERROR(driver.cuLaunchKernelEx(&config, call.function, parameters.data(), nullptr));
   }
   RETURN_IF_ERROR(driver.cuEventRecord(ended_.get(), stream));
   return driver.cuMemcpyDtoHAsync(faults_on_host_.get(), faults_->address(),

@@ -26,7 +26,9 @@ struct KernelCall {
   unsigned grid = 0;
   unsigned threads = 0;
   unsigned shared_bytes = 0;
-  tile::Slice slice;  // The queue sets its `fault` and `earlier_fault`.
+  bool may_fault = false;
+  bool may_start_early = false;  // Whether it waits by itself for the launch before it.
+  tile::Slice slice;  // The queue sets its `tickets`, `fault` and `earlier_fault`.
   Arguments arguments;
   std::vector<CUtensorMap> maps;
 };
@@ -67,6 +69,7 @@ class KernelQueue {
   Owned<CUevent> transferred_;
   Owned<CUevent> started_;
   Owned<CUevent> ended_;
+  std::unique_ptr<Memory> tickets_;
   std::unique_ptr<Memory> faults_;
   Owned<void*> faults_on_host_;
   bool faults_are_clear_ = false;

@@ -27,7 +27,7 @@ Slicer::Slicer(const GpuPass& pass, int64_t wave, bool carries)
       blocks_(std::max<int64_t>(pass.blocks, 1)),
       steps_(std::max<int64_t>(pass.steps, 1)),
       wave_(std::clamp<int64_t>(wave, 1, kMostGrid)),
-      most_waves_(pass.one_wave ? 1 : kMostGrid / wave_),
+      most_waves_(pass.one_wave ? 1 : std::max<int64_t>(kMostGrid / wave_ / pass.members, 1)),
       carries_(carries) {}
 
 double Slicer::progress() const { return done() ? 1 : std::min(beats_done_ / beats(), 1.0); }

@@ -23,7 +23,8 @@ absl::StatusOr<Spinner> Spinner::Make(const Context& context, KernelCache<CudaMo
 absl::Status Spinner::Queue(const Driver& driver, CUstream stream) const {
   int64_t cycles = cycles_;
   std::array<void*, 1> parameters = {&cycles};
-  return driver.cuLaunchKernel(function_, 1, 1, 1, 1, 1, 1, 0, stream, parameters.data(), nullptr);
+  const CUlaunchConfig config = ConfigOf(1, 1, 0, stream);
+  return driver.cuLaunchKernelEx(&config, function_, parameters.data(), nullptr);
 }
 
 }  // namespace tilepool
