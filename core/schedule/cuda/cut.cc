@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "core/kernel/declined.h"
 #include "core/schedule/cuda/cluster.h"
+#include "core/schedule/cuda/coded.h"
 #include "core/schedule/cuda/delivery.h"
 #include "core/schedule/cuda/drain.h"
 #include "core/schedule/cuda/geometry.h"
@@ -81,6 +82,7 @@ absl::Status CutRowwise(GpuSchedule& schedule, const Rowwise& rowwise, const Gpu
 // Chooses how operands arrive and results leave. Returns the shared memory that all that takes.
 int64_t FinishStaged(GpuSchedule& schedule, const Stated& stated, const Gpu& gpu, Cuts& cuts) {
   GpuNest& nest = schedule.nest;
+  if (nest.staging().skips_stages) return DrainBytesOf(*schedule.kernel, nest, nest.staging());
   ChooseDeliveries(schedule, stated, gpu, nest, nest.staging(), schedule.launch);
   ChooseDrain(schedule, gpu);
   if (schedule.kernel->Is<Pairwise>()) return ChoosePairwiseStages(schedule, stated, gpu);
@@ -108,11 +110,11 @@ absl::Status CutForGpu(GpuSchedule& schedule, const Partitioning& given, bool un
   std::optional<Choice> staged;
   if (const auto* pairwise = kernel.As<Pairwise>()) {
     ASSIGN_OR_RETURN(staged, ChoosePairwise(schedule, *pairwise, blank, stated, target, gpu));
-  } else {
+  } else if (staged = ChooseCoded(schedule, stated, gpu); !staged) {
     ASSIGN_OR_RETURN(staged, ChooseStaged(schedule, blank, stated, setting, gpu));
   }
-  if (staged && kernel.Is<Contract>() && !kernel.reduction()->siblings.empty())
-    return Declined("products of many rows run faster apart");
+  if (staged && !kernel.Is<Pairwise>() && !kernel.reduction()->siblings.empty())
+    return Declined("products on tensor cores, or of many rows, run faster apart");
   Choice choice = staged ? *std::move(staged) : ChooseInPlace(schedule, blank, given, stated, gpu);
   Cuts cuts = JoinLevels(schedule, given, stated, choice, gpu);
   RETURN_IF_ERROR(SetLauncher(schedule, given.space(), cuts, target));

@@ -23,6 +23,7 @@ constexpr double kLatencyCycles = 500;
 
 bool IsLineAxis(const GpuNest& nest, int axis) {
   if (!nest.is_staged()) return axis == nest.in_place().line_axis;
+  if (nest.staging().skips_stages) return axis == nest.reduced.back();
   const AxisOrder& columns = nest.staging().columns().axes;
   return (!columns.empty() && axis == columns.back()) ||
          std::ranges::any_of(nest.staging().operands, [&](const GpuOperand& operand) {

@@ -25,6 +25,7 @@ inline constexpr int64_t kDriverBytes = 1024;  // What the driver keeps for each
 using tile::kBarrierPairBytes;
 using tile::kChunkColumns;
 using tile::kChunkRows;
+using tile::kPieceCodes;
 using tile::kStageAlignment;
 
 inline constexpr int kFirstWithAsyncCopies = 80;

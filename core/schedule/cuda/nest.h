@@ -21,6 +21,18 @@ struct PlainLoad {
   std::vector<NodeId> conditions;  // The load's own `inside` among them.
 };
 
+// An operand of 4-bit codes that lie along the depth, as kernels/tile/cuda/codes.h decodes them.
+struct CodedLoad {
+  NodeId load = 0;
+  std::optional<NodeId> entry;  // A function of the code alone, which a table then holds.
+  NodeId zero = 0;
+  NodeId scale = 0;
+  int group = 0;
+  int alignment = 0;  // In bytes, of a piece.
+  bool zero_is_small = true;
+  bool scale_is_exact = true;
+};
+
 struct GpuOperand {
   NodeId node = 0;
   AxisOrder axes;          // Its own, which make its width,
@@ -31,6 +43,7 @@ struct GpuOperand {
   bool by_depth = true;       // Whether its lines run along the depth, or else along `axes`.
   bool width_first = false;   // Whether they do although it lies along `axes`.
   std::optional<PlainLoad> plain;
+  std::optional<CodedLoad> coded;
   Delivery delivery = Delivery::kSync;
   int alignment = 0;    // In bytes, under kAsync.
   bool linear = false;  // Under kAsync: whether it has no condition, and a stride for each axis.
@@ -69,6 +82,7 @@ struct GpuStaging {
   Leaf leaf = Leaf::kFma;
   // The rows, then the columns. A pairwise kernel has each dot's queries and keys, then the values.
   std::vector<GpuOperand> operands;
+  bool skips_stages = false;  // As few rows times 4-bit weights do. The weights are then the rows.
   int plane_rows = 0;
   int plane_columns = 0;
   int planes = 1;

@@ -8,6 +8,7 @@
 #include "core/ir/analysis/precision.h"
 #include "core/schedule/cost.h"
 #include "core/schedule/cuda/choice.h"
+#include "core/schedule/cuda/codes.h"
 #include "core/schedule/cuda/scales.h"
 
 namespace tilepool {
@@ -105,19 +106,6 @@ Leaf BestLeaf(const Graph& graph, AxisSet row_axes, const Stated& stated, const 
   return has(Leaf::kMma) ? Leaf::kMma : Leaf::kFma;
 }
 
-std::optional<PlainLoad> PlainLoadOf(const Graph& graph, const GpuOperand& operand) {
-  PlainLoad plain{.load = operand.node};
-  for (; graph[plain.load].op == Op::kSelect; plain.load = graph[plain.load].operands[1]) {
-    const Node& otherwise = graph[graph[plain.load].operands[2]];
-    if (otherwise.op != Op::kConstant || otherwise.bits != 0) return std::nullopt;
-    plain.conditions.push_back(graph[plain.load].operands[0]);
-  }
-  const Node& load = graph[plain.load];
-  if (!load.IsLoad() || load.dtype != operand.dtype) return std::nullopt;
-  if (!graph.IsTrue(load.operands[1])) plain.conditions.push_back(load.operands[1]);
-  return plain;
-}
-
 // `axes`, with the one last along which `node` is cheapest.
 AxisOrder OrderFor(const GpuSchedule& schedule, NodeId node, AxisSet axes, int lanes) {
   return axes == 0 ? AxisOrder()
@@ -153,6 +141,19 @@ void ChooseDirections(const GpuSchedule& schedule, absl::Span<GpuOperand> operan
 }
 
 }  // namespace
+
+std::optional<PlainLoad> PlainLoadOf(const Graph& graph, const GpuOperand& operand) {
+  PlainLoad plain{.load = operand.node};
+  for (; graph[plain.load].op == Op::kSelect; plain.load = graph[plain.load].operands[1]) {
+    const Node& otherwise = graph[graph[plain.load].operands[2]];
+    if (otherwise.op != Op::kConstant || otherwise.bits != 0) return std::nullopt;
+    plain.conditions.push_back(graph[plain.load].operands[0]);
+  }
+  const Node& load = graph[plain.load];
+  if (!load.IsLoad() || load.dtype != operand.dtype) return std::nullopt;
+  if (!graph.IsTrue(load.operands[1])) plain.conditions.push_back(load.operands[1]);
+  return plain;
+}
 
 bool ChooseOperands(GpuSchedule& schedule, const Stated& stated, const Setting& setting,
                     GpuNest& nest) {
@@ -194,6 +195,10 @@ bool ChooseOperands(GpuSchedule& schedule, const Stated& stated, const Setting& 
   const bool transposes = staging.leaf == Leaf::kFma || BitsOf(rows.dtype) == 16;
   ChooseDirections(schedule, absl::MakeSpan(staging.operands), kernel.reduced_axes(), depth_choices,
                    nest.lanes, [&](const GpuOperand&) { return transposes; });
+  for (GpuOperand& operand : staging.operands) {
+    if (staging.leaf != Leaf::kFma && staging.group == 0 && operand.by_depth)
+      operand.coded = AsCodedLoad(schedule, operand.node, operand.depth.back(), operand.dtype, stated);
+  }
   nest.results = OrderWith(kernel.result_axes(), -1);
   nest.reduced = rows.depth;
   nest.main_loop = std::move(staging);

@@ -17,6 +17,9 @@ bool ChooseOperands(GpuSchedule& schedule, const Stated& stated, const Setting& 
 bool ChoosePairwiseOperands(const GpuSchedule& schedule, const Pairwise& pairwise,
                             const Stated& stated, const Gpu& gpu, GpuNest& nest);
 
+// If the operand, which has its node and its type, is one.
+std::optional<PlainLoad> PlainLoadOf(const Graph& graph, const GpuOperand& operand);
+
 // The axis that an operand's lines run along.
 int LineAxisOf(const GpuOperand& operand);
 

@@ -26,6 +26,9 @@ bool IsSkinny(const Kernel& kernel, const Contraction& contraction) {
          kernel.graph.TypicalVolume(kernel.reduced_axes()) < 4;
 }
 
+// Of one element of a stage, in products.
+int64_t CostOfLoading(const GpuOperand& operand) { return operand.coded ? 96 : 48; }
+
 class ProductSizer {
  public:
   ProductSizer(const GpuSchedule& schedule, GpuNest& nest, GpuStaging& staging,
@@ -49,6 +52,7 @@ class ProductSizer {
     for (const GpuOperand& operand : staging_.operands)
       nest_.block[LineAxisOf(operand)] = nest_.lanes;
     if (IsScaled()) nest_.block[nest_.reduced.back()] = staging_.group;
+    if (IsCoded()) nest_.block[nest_.reduced.back()] = kPieceCodes;
 
     // Where the request says how stages or planes cut the cube's box, that box is the block.
     const bool binding =
@@ -81,7 +85,8 @@ class ProductSizer {
     const int64_t most =
         std::min(leaf_.most_depth_bytes / element_bytes_, staging_.group > 0 ? kMostGroup : 256);
     for (const int axis : nest_.reduced) {
-      while (PlaneDepth() > most && nest_.block[axis] > 1) nest_.block[axis] /= 2;
+      const int64_t least = IsCoded() && axis == nest_.reduced.back() ? kPieceCodes : 1;
+      while (PlaneDepth() > most && nest_.block[axis] > least) nest_.block[axis] /= 2;
     }
   }
 
@@ -156,6 +161,7 @@ class ProductSizer {
   [[nodiscard]] int64_t Volume(const AxisOrder& axes) const { return ProductOn(nest_.block, axes); }
   [[nodiscard]] int64_t PlaneDepth() const { return Volume(nest_.reduced) / staging_.sharers; }
   [[nodiscard]] bool IsScaled() const { return staging_.rows().scale || staging_.columns().scale; }
+  [[nodiscard]] bool IsCoded() const { return staging_.rows().coded || staging_.columns().coded; }
   [[nodiscard]] int64_t Registers() const { return RegistersOfProduct(nest_, staging_); }
 
   // Whether planes can take the registers of fillers, which then have little to do.
@@ -218,9 +224,9 @@ class ProductSizer {
     const double splits =
         std::clamp(static_cast<double>(ProductOn(extents_, nest_.reduced)) / 2048, 1.0, 4.0);
 
-    const int64_t most_rows = MayHaveTwoParts() ? 256 : 128;
+    const int64_t most_rows = MayHaveTwoParts() || (leaf_.has_fillers && staging_.columns().coded) ? 256 : 128;
     const int64_t most_area = std::max<int64_t>(
-        most_rows * leaf_.widest_block / (element_bytes_ == 8 ? 4 : sum_room_) / staging_.sharers,
+        (MayHaveTwoParts() ? 256 : 128) * leaf_.widest_block / (element_bytes_ == 8 ? 4 : sum_room_) / staging_.sharers,
         least_rows_ * kChunkColumns);
     // Such a plane is as wide as its block.
     const int most_columns = leaf_.widest_block / (leaf_.has_fillers ? sum_room_ : 1);
@@ -233,7 +239,7 @@ class ProductSizer {
                              static_cast<double>(CeilDivide(all_columns, columns));
         double waves = tiles / (stated_.anything ? 1 : gpu_.multiprocessors);
         waves = waves < 1 ? std::max(waves, 1 / splits) : std::ceil(waves);
-        const double time = waves * static_cast<double>((rows * columns) + (48 * (rows + columns)));
+        const double time = waves * static_cast<double>((rows * columns) + (CostOfLoading(staging_.rows()) * rows) + (CostOfLoading(staging_.columns()) * columns));
         if (time < least) std::tie(least, best) = std::pair(time, std::pair(rows, columns));
       }
     }
@@ -300,6 +306,7 @@ int64_t SumsBytesOf(const Kernel& kernel, const GpuNest& nest, const GpuStaging&
 }
 
 int64_t DrainBytesOf(const Kernel& kernel, const GpuNest& nest, const GpuStaging& staging) {
+  if (staging.skips_stages) return staging.sharers > 1 ? SumsBytesOf(kernel, nest, staging) : 0;
   const int64_t chunks =
       int64_t{nest.threads} / kWarpThreads * kChunkRows * kChunkColumns * (nest.lanes == 2 ? 8 : 4);
   return std::max(chunks, staging.sharers > 1 ? SumsBytesOf(kernel, nest, staging) : 0);

@@ -28,7 +28,7 @@ class Emitter {
     plan_.AddConstant("kGroup", staging_.group);
     plan_.AddConstant("kStages", staging_.stages);
     if (leaf_.has_fillers) AddFillers();
-    if (!staging_.columns().is_absent) plan_.AddType("Leaf", LeafFor("Plan"));
+    if (!staging_.columns().is_absent && !staging_.skips_stages) plan_.AddType("Leaf", LeafFor("Plan"));
     AddBounds();
     const auto* pairwise = kernel_.As<Pairwise>();
     if (pairwise != nullptr) {
@@ -37,7 +37,8 @@ class Emitter {
       AddContraction();
     }
     const AxisOrder& columns = staging_.columns().axes;
-    AddWrite(schedule_, nest_, columns.empty() ? -1 : columns.back(), plan_);
+    AddWrite(schedule_, nest_, columns.empty() || staging_.skips_stages ? -1 : columns.back(), plan_);
+    if (staging_.skips_stages) return FrameSource(schedule_, nest_, plan_, "contract_coded", "ContractCoded");
     if (pairwise == nullptr)
       return FrameSource(schedule_, nest_, plan_, leaf_.has_fillers ? "contract_sm90" : "contract",
                          "Contract");
@@ -221,10 +222,11 @@ class Emitter {
     if (operand.delivery == Delivery::kSync) about.AddConstant("kPadding", padding);
     if (staging_.group > 0) about.AddConstant("kScaled", operand.scale.has_value());
     if (staging_.group > 0) about.AddConstant("kScaleIsUniform", operand.scale_is_uniform);
+    if (operand.coded) AddCodes(name, *operand.coded, about);
     plan_.AddStruct(name, about);
     if (operand.scale)
       AddNumber(absl::StrFormat("f32 Scale(%s, const auto& at", name), *operand.scale);
-    if (operand.delivery == Delivery::kTma) return;
+    if (operand.delivery == Delivery::kTma || operand.coded) return;
 
     LineWriter writer(schedule_, LineAxisOf(operand), nest_.lanes);
     const bool copied = operand.delivery == Delivery::kAsync;
@@ -240,6 +242,29 @@ class Emitter {
                           ? absl::StrFormat("Source Locate(%s, const auto& at, bool lanes)", name)
                           : absl::StrFormat("auto Evaluate(%s, const auto& at, auto lanes)", name),
                       writer);
+  }
+
+  void AddCodes(std::string_view name, const CodedLoad& coded, PlanWriter& about) {
+    const Node& load = schedule_.graph[coded.load];
+    const std::string_view integers = load.dtype == Dtype::kI4 ? "kSigned" : "kUnsigned";
+    about.AddConstant("kCodeGroup", coded.group);
+    about.AddConstant("kAlignment", coded.alignment);
+    about.AddConstant("kCodes", absl::StrCat("Codes::", coded.entry ? "kTable" : integers));
+    about.AddConstant("kZero", absl::StrCat("ZeroPoint::", coded.zero_is_small ? "kSmall" : "kExact"));
+    about.AddConstant("kScaleIsExact", coded.scale_is_exact);
+    AddNumber(absl::StrFormat("f32 Scale(%s, const auto& at", name), coded.scale);
+    AddNumber(absl::StrFormat("f32 Zero(%s, const auto& at", name), coded.zero);
+
+    LineWriter place(schedule_, -1, nest_.lanes);
+    const std::string source = DefinePlain({.load = coded.load, .conditions = {load.operands[1]}}, true, place);
+    place.AddStatement(absl::StrFormat("return %s;", source));
+    plan_.AddFunction(absl::StrFormat("Source Locate(%s, const auto& at, bool lanes)", name), place);
+    if (!coded.entry) return;
+    LineWriter entry(schedule_, -1, nest_.lanes);
+    entry.ProvideBits(coded.load, "code");
+    entry.Define({*coded.entry});
+    entry.AddStatement(absl::StrFormat("return %s;", entry.Value(*coded.entry)));
+    plan_.AddFunction(absl::StrFormat("f32 Entry(%s, u32 code)", name), entry);
   }
 
   // A plain operand's line, whose bits are never decoded, or else where it is.

@@ -29,7 +29,7 @@ TILE_INLINE void Pipeline(Plan& plan, const Walk<Plan>& walk, auto& leaf) {
   constexpr bool kCopies = Fills::Use(Delivery::kAsync);
 
   auto next = walk.steps();
-  const typename Fills::Seats seats(threadIdx.x);
+  const typename Fills::Seats seats(plan, threadIdx.x);
   const auto fill = [&](u32 stage, bool wanted, auto meanwhile) TILE_LAMBDA {
     Fills fills(Stages<Plan>::At(stage), seats);
     if (wanted) fills.Fetch(plan, next.at(), walk.end());

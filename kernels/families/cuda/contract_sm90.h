@@ -38,24 +38,33 @@ class Filler {
                               Ring<Plan::kStages> ring) {
     const u32 thread = threadIdx.x - Plan::kMergeThreads;
     if (!kCopies && !kEvaluates && thread >= kPlaneThreads) return;
-    const typename Fills<Plan, kThreads>::Seats seats(thread);
+    using Fills = Fills<Plan, kThreads>;
+    const typename Fills::Seats seats(plan, thread);
     launch.cube.ForEachBlock([&](const Block<Plan>& block) TILE_LAMBDA {
       const Walk<Plan> walk(plan, launch.cube, block);
-      if (!kCopies && !kEvaluates && thread != 0) return;
+      if (walk.count() == 0 || (!kCopies && !kEvaluates && thread != 0)) return;
       auto step = walk.steps();
+      Fills ahead(Stages<Plan>::At(ring.stage()), seats);
+      if constexpr (Fills::kFetchesAhead) ahead.Fetch(plan, step.at(), walk.end());
 #pragma unroll 1
-      for (Index i = 0; i < walk.count(); ++i, step.Next(), ring.Next()) {
+      for (Index i = 0; i < walk.count(); ++i, ring.Next()) {
+        const Point<Plan> at = step.at();
+        if (i + 1 < walk.count()) step.Next();
         const auto stages = Stages<Plan>::At(ring.stage());
-        Fills<Plan, kThreads> fills(stages, seats);
+        Fills fills = Fills::kFetchesAhead ? ahead : Fills(stages, seats);
+        if constexpr (Fills::kFetchesAhead) {
+          ahead = Fills(Stages<Plan>::At((ring.stage() + 1) % Plan::kStages), seats);
+          ahead.Fetch(plan, step.at(), walk.end());
+        }
         ring.AwaitEmpty();
         if (kBytesByTma > 0 && thread == 0) {
           const bool has_turn = static_cast<u32>(i) % Plan::kMembers == launch.cube.Member();
           ring.full().Expect(kBytesByTma);
-          Load<typename Plan::Rows>(stages.rows, launch, step.at(), ring.full(), has_turn);
-          Load<typename Plan::Columns>(stages.columns, launch, step.at(), ring.full(), has_turn);
+          Load<typename Plan::Rows>(stages.rows, launch, at, ring.full(), has_turn);
+          Load<typename Plan::Columns>(stages.columns, launch, at, ring.full(), has_turn);
         }
         if constexpr (kCopies || kEvaluates) __syncwarp();
-        fills.Fetch(plan, step.at(), walk.end());
+        if constexpr (!Fills::kFetchesAhead) fills.Fetch(plan, at, walk.end());
         if constexpr (kCopies) ring.full().ArriveAfterCopies();
         if constexpr (kEvaluates) {
           fills.Put();

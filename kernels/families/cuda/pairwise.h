@@ -39,7 +39,7 @@ class Feed {
 
   Plan& plan_;
   const Walk<Plan>& walk_;
-  const Lines::Seat seat_{threadIdx.x};
+  const Lines::Seat seat_{plan_, threadIdx.x};
   Walk<Plan>::Steps step_;
   Index left_;
   u32 stage_ = 0;

@@ -42,7 +42,7 @@ class Channel {
                         const Point<Plan>& end) {
     const u32 thread = threadIdx.x - Plan::kMergeThreads;
     if constexpr (!kByTma) {
-      const typename Fill<Plan, Operand, kFillers>::Seat seat(thread);
+      const typename Fill<Plan, Operand, kFillers>::Seat seat(plan, thread);
       Fill<Plan, Operand, kFillers> fill(Address(), seat);
       // Lines that go through registers need no stage until they are put.
       if constexpr (kCopies) ring_.AwaitEmpty();

@@ -12,15 +12,10 @@
 #ifndef KERNELS_TILE_CUDA_FILL_H_
 #define KERNELS_TILE_CUDA_FILL_H_
 
+#include "kernels/tile/cuda/codes.h"
 #include "kernels/tile/cuda/stage.h"
 
 namespace tilepool::tile {
-
-// Where a plain operand's line is. Zeros stand for one that is not inside its tensor.
-struct Source {
-  u64 address;
-  bool inside;
-};
 
 // Copies the first `bytes` of a line to `to + kOffset`, and makes the rest zeros.
 template <int kAlignment, u32 kOffset>
@@ -59,7 +54,7 @@ class Fill {
  public:
   // What is the same in every step: where a thread's first line is, in a stage and in a block.
   struct Seat {
-    TILE_INLINE explicit Seat(u32 thread)
+    TILE_INLINE Seat(Plan& /*plan*/, u32 thread)
         : has_lines(kLines >= kThreads || thread < kLines),
           offset(Kept(OffsetOf(thread))),
           first(Move({}, thread)) {
@@ -73,11 +68,11 @@ class Fill {
     Point<Plan> first;
   };
 
-  TILE_INLINE Fill(u32 stage, const Seat& seat) : stage_(stage), seat_(seat) {}
+  TILE_INLINE Fill(u32 stage, const Seat& seat) : stage_(stage), seat_(&seat) {}
 
   // `corner` is the step's first point.
   TILE_INLINE void Fetch(Plan& plan, const Point<Plan>& corner, const Point<Plan>& end) {
-    if (!seat_.has_lines) return;
+    if (!seat_->has_lines) return;
     if constexpr (Operand::kDelivery == Delivery::kSync) {
       Unroll<kCount>([&](auto i) TILE_LAMBDA {
         lines_[i] = Evaluate(plan, PointOf<true>(i, corner, end), end);
@@ -94,9 +89,9 @@ class Fill {
 
   TILE_INLINE void Put() const {
     if constexpr (Operand::kDelivery == Delivery::kSync) {
-      if (seat_.has_lines)
+      if (seat_->has_lines)
         Unroll<kCount>([&](auto i) TILE_LAMBDA {
-          WriteShared(Join(stage_, seat_.offset, OffsetOf(i * kThreads)), lines_[i]);
+          WriteShared(Join(stage_, seat_->offset, OffsetOf(i * kThreads)), lines_[i]);
         });
     }
   }
@@ -127,7 +122,7 @@ class Fill {
   }
 
   [[nodiscard]] TILE_INLINE Point<Plan> FirstOf(Point<Plan> corner) const {
-    ForEachAxis<kAxes>([&](auto axis) TILE_LAMBDA { corner[axis] += seat_.first[axis]; });
+    ForEachAxis<kAxes>([&](auto axis) TILE_LAMBDA { corner[axis] += seat_->first[axis]; });
     return corner;
   }
 
@@ -177,13 +172,63 @@ class Fill {
     }
     constexpr u32 kOffset = OffsetOf(i * kThreads);
     CopyAsync<Operand::kAlignment, PlainPart(kOffset)>(
-        Join(stage_, seat_.offset, kOffset - PlainPart(kOffset)), source.address,
+        Join(stage_, seat_->offset, kOffset - PlainPart(kOffset)), source.address,
         wanted && source.inside ? lanes * sizeof(Raw) : 0);
   }
 
   u32 stage_;
-  const Seat& seat_;
+  const Seat* seat_;
   Bits<16> lines_[Operand::kDelivery == Delivery::kSync ? kCount : 1];
+};
+
+// The same for 4-bit codes, which are fetched as they are, and decoded when they are put.
+template <typename Plan, IsCoded Operand, int kThreads>
+class Fill<Plan, Operand, kThreads> {
+ public:
+  struct Seat {
+    TILE_INLINE Seat(Plan& plan, u32 thread) : decoder(plan), thread(thread) {}
+
+    Decoder<Plan, Operand> decoder;
+    u32 thread;
+  };
+
+  TILE_INLINE Fill(u32 stage, const Seat& seat) : stage_(stage), seat_(&seat) {}
+
+  TILE_INLINE void Fetch(Plan& plan, const Point<Plan>& corner, const Point<Plan>& end) {
+    constexpr List kAxes = Operand::kAxes.Then(Operand::kDepthAxes);
+    TILE_UNROLL
+    for (int i = 0; i < kCount; ++i) {
+      const Point<Plan> at = Moved<kAxes, Plan::kBlock>(corner, NumberOf(i) * kPieceCodes);
+      pieces_[i].Fetch(plan, Clamped<Plan, kAxes>(at, corner, end),
+                       IsInside<Plan, Operand::kDepthAxes>(at, end));
+    }
+  }
+
+  TILE_INLINE void Put() const {
+    if (kPieces < kThreads && seat_->thread >= kPieces) return;
+    TILE_UNROLL
+    for (int i = 0; i < kCount; ++i) {
+      const u32 first = Layout::OffsetOf(NumberOf(i) / kInRow, NumberOf(i) % kInRow * kPieceCodes);
+      TILE_UNROLL
+      for (int word = 0; word < 4; ++word) {
+        WriteShared(stage_ + (first ^ (16 * word)),
+                    seat_->decoder.Natural(seat_->decoder.Decode(pieces_[i], word)));
+      }
+    }
+  }
+
+ private:
+  using Layout = Stage<Plan, Operand>;
+
+  static constexpr int kInRow = Layout::kDepth / kPieceCodes;
+  static constexpr int kPieces = Layout::kRows * kInRow;
+  static constexpr int kCount = Pieces(kPieces, kThreads);
+
+  [[nodiscard]] TILE_INLINE u32 NumberOf(int i) const { return (seat_->thread % kPieces) + (i * kThreads); }
+
+  u32 stage_;
+  const Seat* seat_;
+  Piece<Plan, Operand> pieces_[kCount];
 };
 
 // The same, for both operands of a step.
@@ -194,8 +239,13 @@ class Fills {
     return Plan::Rows::kDelivery == delivery || Plan::Columns::kDelivery == delivery;
   }
 
+  // Whether so few registers hold a step's lines that the next step's can be fetched meanwhile.
+  static constexpr bool kFetchesAhead =
+      (IsCoded<typename Plan::Rows> && Plan::Columns::kDelivery == Delivery::kTma) ||
+      (IsCoded<typename Plan::Columns> && Plan::Rows::kDelivery == Delivery::kTma);
+
   struct Seats {
-    TILE_INLINE explicit Seats(u32 thread) : rows(thread), columns(thread) {}
+    TILE_INLINE Seats(Plan& plan, u32 thread) : rows(plan, thread), columns(plan, thread) {}
 
     Fill<Plan, typename Plan::Rows, kThreads>::Seat rows;
     Fill<Plan, typename Plan::Columns, kThreads>::Seat columns;

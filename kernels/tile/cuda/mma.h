@@ -8,6 +8,25 @@
 
 namespace tilepool::tile {
 
+// Adds the products of 16 rows and 8 columns, for one instruction's depth.
+template <typename Plan, typename Partial>
+TILE_INLINE void Mma(Partial* sums, const u32* a, const u32* b) {
+#define TILE_MMA(kind)                                                                           \
+  asm volatile(                                                                                  \
+      "mma.sync.aligned.m16n8k%10.row.col.%11.%12.%13.%11 {%0, %1, %2, %3}, {%4, %5, %6, %7}, "  \
+      "{%8, %9}, {%0, %1, %2, %3};"                                                              \
+      : kind(sums[0]), kind(sums[1]), kind(sums[2]), kind(sums[3])                               \
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]), "n"(kLeafDepth<Plan>), \
+        TILE_TYPE(LeafFormat<Plan>), TILE_TYPE(typename Plan::Rows::Format),                           \
+        TILE_TYPE(typename Plan::Columns::Format))
+    if constexpr (kIsFloat<Partial>) {
+      TILE_MMA("+f");
+    } else {
+      TILE_MMA("+r");
+    }
+#undef TILE_MMA
+  }
+
 template <typename Plan>
 class MmaLeaf : public Fragments<Plan, 1> {
  public:
@@ -65,7 +84,7 @@ class MmaLeaf : public Fragments<Plan, 1> {
     Read<Columns, kDepth>(stage, column_offset_, columns);
     TILE_UNROLL
     for (int i = 0; i < kDown * kAcross; ++i) {
-      Mma(sums + this->IndexOf(i / kAcross * 2, i % kAcross * 2), rows + (kApart * (i / kAcross)),
+      Mma<Plan>(sums + this->IndexOf(i / kAcross * 2, i % kAcross * 2), rows + (kApart * (i / kAcross)),
           columns + (2 * (i % kAcross)));
     }
   }
@@ -103,24 +122,6 @@ class MmaLeaf : public Fragments<Plan, 1> {
                      : "memory");
       }
     });
-  }
-
-  // NOLINTNEXTLINE(readability-non-const-parameter): the assembly writes to it.
-  TILE_INLINE static void Mma(Partial* sums, const u32* a, const u32* b) {
-#define TILE_MMA(kind)                                                                           \
-  asm volatile(                                                                                  \
-      "mma.sync.aligned.m16n8k%10.row.col.%11.%12.%13.%11 {%0, %1, %2, %3}, {%4, %5, %6, %7}, "  \
-      "{%8, %9}, {%0, %1, %2, %3};"                                                              \
-      : kind(sums[0]), kind(sums[1]), kind(sums[2]), kind(sums[3])                               \
-      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]), "n"(kLeafDepth<Plan>), \
-        TILE_TYPE(LeafFormat<Plan>), TILE_TYPE(typename Rows::Format),                           \
-        TILE_TYPE(typename Columns::Format))
-    if constexpr (kIsFloat<Partial>) {
-      TILE_MMA("+f");
-    } else {
-      TILE_MMA("+r");
-    }
-#undef TILE_MMA
   }
 
   u32 row_offset_ = OffsetOf<Rows>(Base::PlaneRow());

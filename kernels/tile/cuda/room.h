@@ -11,6 +11,9 @@ inline constexpr int kStageAlignment = 1024;  // In bytes, as the swizzles need.
 inline constexpr int kBarrierPairBytes =
     16;  // One says that a stage is full, one that it is empty.
 
+// A thread loads this many 4-bit codes at once: a **piece**.
+inline constexpr int kPieceCodes = 32;
+
 // A warp drains its sums in chunks of this shape.
 inline constexpr int kChunkRows = 16;
 inline constexpr int kChunkColumns = 32;

@@ -19,6 +19,12 @@ namespace tilepool::tile {
 
 enum class Delivery : u8 { kSync, kAsync, kTma };
 
+// Where a plain operand's line is. Zeros stand for one that is not inside its tensor.
+struct Source {
+  u64 address;
+  bool inside;
+};
+
 // Swaps the 16-byte pieces of rows `kBytes` long, so that those of a column lie in different banks.
 template <u32 kBytes>
 constexpr u32 Swizzle(u32 offset) {
