@@ -24,28 +24,29 @@ class CodedLeaf : public Fragments<Plan, 1> {
   using Rows = Plan::Rows;
   using Columns = Plan::Columns;
 
-  // All of the step's loads are under way before its first product.
-  TILE_INLINE void Multiply(Plan& plan, const Decoder<Plan, Rows>& decoder, const Point<Plan>& step,
-                            const Point<Plan>& end) {
+  // Adds the steps of a walk, which must have some. A step's loads are made in the turn of the loop
+  // before its products, or else the assembler would put some off to save registers.
+  TILE_INLINE void Multiply(Plan& plan, const Decoder<Plan, Rows>& decoder, const Walk<Plan>& walk) {
     Turn turns[kTurns];
-    TILE_UNROLL
-    for (int i = 0; i < kTurns; ++i) {
-      const u32 depth = Base::PlaneDepth() + (i * kTurnDepth) + (threadIdx.x % 4 * kPieceCodes);
-      Fetch(plan, Moved<Plan::kReduced, Plan::kBlock>(step, depth), step, end, turns[i]);
-    }
-    TILE_UNROLL
-    for (int word = 0; word < 4 * kTurns; ++word) Multiply(decoder, turns[word / 4], word % 4);
-  }
-
-  // Each lane asks the L2 cache for the codes of some rows.
-  TILE_INLINE static void Prefetch(Plan& plan, const Point<Plan>& step, const Point<Plan>& end) {
-    const Point<Plan> first = Moved<Plan::kReduced, Plan::kBlock>(step, Base::PlaneDepth());
-    TILE_UNROLL
-    for (int row = 0; row < Base::kRows; row += kPlaneThreads) {
-      const Point<Plan> at = Moved<Rows::kAxes, Plan::kBlock>(
-          first, Base::PlaneRow() + row + (threadIdx.x % Least(Base::kRows, kPlaneThreads)));
-      if (IsInside<Plan, Rows::kAxes.Then(Plan::kReduced)>(at, end))
-        PrefetchToL2(plan.Locate(Rows(), at, false).address);
+    auto step = walk.steps();
+    const auto fetch = [&](Index left) TILE_LAMBDA {
+      TILE_UNROLL
+      for (int i = 0; i < kTurns; ++i) {
+        const u32 depth = Base::PlaneDepth() + (i * kTurnDepth) + (threadIdx.x % 4 * kPieceCodes);
+        Fetch(plan, Moved<Plan::kReduced, Plan::kBlock>(step.at(), depth), step.at(), walk.end(), left > 0, turns[i]);
+      }
+      if (left <= 1) return;
+      step.Next();
+#ifndef NOAHEAD
+      Prefetch(plan, step.at(), walk.end());
+#endif
+    };
+    fetch(walk.count());
+#pragma unroll 1
+    for (Index left = walk.count(); left > 0; --left) {
+      TILE_UNROLL
+      for (int word = 0; word < 4 * kTurns; ++word) Multiply(decoder, turns[word / 4], word % 4);
+      fetch(left - 1);
     }
   }
 
@@ -77,13 +78,13 @@ class CodedLeaf : public Fragments<Plan, 1> {
   };
 
   TILE_INLINE static void Fetch(Plan& plan, const Point<Plan>& first, const Point<Plan>& corner,
-                                const Point<Plan>& end, Turn& turn) {
+                                const Point<Plan>& end, bool is_used, Turn& turn) {
     const bool wanted = IsInside<Plan, Plan::kReduced>(first, end);
     const Point<Plan> start = Clamped<Plan, Plan::kReduced>(first, corner, end);
     TILE_UNROLL
     for (int i = 0; i < Base::kTall; ++i) {
       const Point<Plan> at = Moved<Rows::kAxes, Plan::kBlock>(start, Base::RowOf(i));
-      turn.pieces[i].Fetch(plan, Clamped<Plan, Rows::kAxes>(at, corner, end), wanted);
+      turn.pieces[i].Fetch(plan, Clamped<Plan, Rows::kAxes>(at, corner, end), wanted, is_used);
     }
     TILE_UNROLL
     for (int eighth = 0; eighth < kEighths; ++eighth) {
@@ -94,6 +95,18 @@ class CodedLeaf : public Fragments<Plan, 1> {
         const Bits<16> line = Pack(plan.Evaluate(Columns(), at, AllLanes()));
         turn.lines[eighth][word] = wanted ? line : Bits<16>();
       }
+    }
+  }
+
+  // Each lane asks the L2 cache for the codes of some rows.
+  TILE_INLINE static void Prefetch(Plan& plan, const Point<Plan>& step, const Point<Plan>& end) {
+    const Point<Plan> first = Moved<Plan::kReduced, Plan::kBlock>(step, Base::PlaneDepth());
+    TILE_UNROLL
+    for (int row = 0; row < Base::kRows; row += kPlaneThreads) {
+      const Point<Plan> at = Moved<Rows::kAxes, Plan::kBlock>(
+          first, Base::PlaneRow() + row + (threadIdx.x % Least(Base::kRows, kPlaneThreads)));
+      if (IsInside<Plan, Rows::kAxes.Then(Plan::kReduced)>(at, end))
+        PrefetchToL2(plan.Locate(Rows(), at, false).address);
     }
   }
 
@@ -123,16 +136,7 @@ TILE_INLINE void ContractCoded(Plan& plan, const Launch<Plan, false>& launch) {
     CodedLeaf<Plan> leaf;
     Resume(block, launch.slice, leaf);
     const Walk<Plan> walk(plan, launch.cube, block);
-    auto step = walk.steps();
-#pragma unroll 1
-    for (Index left = walk.count(); left > 0; --left) {
-      const Point<Plan> at = step.at();
-      step.Next();
-#ifndef NOAHEAD
-      if (left > 1) leaf.Prefetch(plan, step.at(), walk.end());
-#endif
-      leaf.Multiply(plan, decoder, at, walk.end());
-    }
+    if (walk.count() > 0) leaf.Multiply(plan, decoder, walk);
     Settle(block, launch.slice, leaf, 0, [&]() TILE_LAMBDA { leaf.Drain(plan, block); });
   });
 }

@@ -61,16 +61,26 @@ struct Piece {
   static constexpr int kGroups = Pieces(kPieceCodes, Operand::kCodeGroup);
 
   // `at` must be inside the share, and stands for a piece that is not if it is not `wanted`.
-  TILE_INLINE void Fetch(Plan& plan, Point<Plan> at, bool wanted) {
+  // The codes of one that will not be used are not read.
+  TILE_INLINE void Fetch(Plan& plan, Point<Plan> at, bool wanted, bool is_used = true) {
     const Source source = plan.Locate(Operand(), at, wanted);
-    codes = {};
-    if (source.inside) codes = ReadBits<16, Operand::kAlignment>(PointerTo(source.address));
+    codes = source.inside && is_used ? Read(source.address) : Bits<16>();
     TILE_UNROLL
     for (int group = 0; group < kGroups; ++group) {
       scales[group] = wanted ? plan.Scale(Operand(), at) : 0;
       zeros[group] = wanted ? plan.Zero(Operand(), at) : 0;
       at[Fixed<Operand::kDepthAxes.Last()>()] += Operand::kCodeGroup;
     }
+  }
+
+  // Codes are read once, so they leave the L1 cache to the scales and the activations.
+  TILE_INLINE static Bits<16> Read(u64 address) {
+    if constexpr (Operand::kAlignment < 16) return ReadBits<16, Operand::kAlignment>(PointerTo(address));
+    Bits<16> bits;
+    asm volatile("ld.global.L1::no_allocate.L2::128B.v4.b32 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(bits.words[0]), "=r"(bits.words[1]), "=r"(bits.words[2]), "=r"(bits.words[3])
+                 : "l"(address));
+    return bits;
   }
 
   Bits<16> codes;

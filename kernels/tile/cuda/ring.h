@@ -70,14 +70,11 @@ TILE_INLINE void FenceForAsyncReaders() {
 
 // Every thread of the cluster must call it. Members meet once their barriers are made, and before
 // they exit, since each uses the other's shared memory.
-template <bool kPublishes>
+template <bool kFirst>
 TILE_INLINE void MeetCluster() {
   __syncwarp();
-  if constexpr (kPublishes) {
-    asm volatile("barrier.cluster.arrive.aligned;" ::: "memory");
-  } else {
-    asm volatile("barrier.cluster.arrive.relaxed.aligned;" ::: "memory");
-  }
+  if constexpr (kFirst) asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+  asm volatile("barrier.cluster.arrive.relaxed.aligned;" ::: "memory");
   asm volatile("barrier.cluster.wait.aligned;" ::: "memory");
 }
 

@@ -36,8 +36,12 @@ void Barrier(Warp& warp, const Instruction& instruction) {
 }
 
 void ArriveAsCluster(Warp& warp, const Instruction& instruction) {
-  warp.block->cluster.Arrive(warp, instruction.variant != 0);
+  warp.block->cluster.Arrive(warp, instruction.variant != 0 || warp.fenced_initialization);
+  warp.fenced_initialization = false;
 }
+
+// It is taken to publish all that the warp has done, and not its mbarriers alone.
+void FenceInitialization(Warp& warp, const Instruction&) { warp.fenced_initialization = true; }
 
 void AwaitCluster(Warp& warp, const Instruction&) {
   warp.stalled = !warp.block->cluster.Await(warp);
@@ -213,7 +217,7 @@ void DecodeMapAddress(Decoder& decoder) {
   decoder.instruction().run = MapToMember;
 }
 
-// Clusters run one at a time and every store is seen at once, so only a proxy fence has an effect.
+// Clusters run one at a time and every store is seen at once, so most fences have no effect.
 void DecodeFence(Decoder& decoder) {
   decoder.instruction().run = DoNothing;
   if (decoder.Take("proxy")) {
@@ -222,7 +226,10 @@ void DecodeFence(Decoder& decoder) {
     if (decoder.TakeSpace() != Space::kGlobal) decoder.instruction().run = FenceProxy;
     return;
   }
-  if (decoder.Take("mbarrier_init")) decoder.RequireArchitecture(90);
+  if (decoder.Take("mbarrier_init")) {
+    decoder.RequireArchitecture(90);
+    decoder.instruction().run = FenceInitialization;
+  }
   decoder.TakeAny({"sc", "acq_rel", "acquire", "release"});
   decoder.ExpectAny({"cta", "cluster", "gpu", "gl", "sys"});
 }

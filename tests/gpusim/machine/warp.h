@@ -65,6 +65,7 @@ struct WarpState {
   int barrier_votes = 0;
   int barrier_voters = 0;
   int cluster_arrivals = 0;
+  bool fenced_initialization = false;  // Since its last.
   uint64_t clock = 0;
 
   std::vector<Copy> copies;
