@@ -15,6 +15,8 @@ struct TensorMap {
     int64_t size;
     int64_t stride_bytes;
     int box;
+
+    bool operator==(const Dimension&) const = default;
   };
 
   int slot = 0;
@@ -22,6 +24,8 @@ struct TensorMap {
   int element_bytes = 0;
   int swizzle_bytes = 0;              // 32, 64 or 128.
   std::vector<Dimension> dimensions;  // Innermost first.
+
+  bool operator==(const TensorMap&) const = default;
 };
 
 // One entry point's work, in the terms of a Slice. The counts are the most that any cube has.
@@ -50,6 +54,7 @@ struct GpuLaunch {
   int64_t carry_bytes = 0;
 
   std::vector<TensorMap> maps;
+  std::vector<int> scalars;  // The arguments that are the request's scalars.
 };
 
 }  // namespace tilepool

@@ -22,6 +22,8 @@ class PlanBase {
     for (int i = 0; i < kCount; ++i) arguments_[i] = arguments[i];
   }
 
+  TILE_INLINE void Replace(int index, Argument argument) { arguments_[index] = argument; }
+
   [[nodiscard]] TILE_INLINE int fault() const { return fault_; }
 
  protected:

@@ -37,6 +37,35 @@ int AsyncAlignment(const GpuSchedule& schedule, const GpuNest& nest, const GpuOp
   return bytes >= 4 ? bytes : 0;
 }
 
+// The run of the width that a thread can load at once, or 0.
+int TransposedWidth(const GpuSchedule& schedule, const GpuOperand& operand) {
+  constexpr int kMostRun = 8;
+  const GpuNest& nest = schedule.nest;
+  if (!operand.width_first || !operand.plain || !schedule.kernel->Is<Contract>()) return 0;
+  const int run = std::min(nest.lanes, kMostRun);
+  const int axis = operand.axes.back();
+  const Node& load = schedule.graph[operand.plain->load];
+  const std::vector<Flow> flows = FlowsAlong(schedule.graph, axis, run);
+  const GpuNest runs = {.lanes = run, .aligned = Only(axis)};
+  const bool suits = nest.block[axis] >= run && schedule.launcher.size(axis) % run == 0 &&
+                     schedule.launcher.Edge(axis) % run == 0 && flows[load.operands[0]].IsContiguous() &&
+                     std::ranges::all_of(operand.plain->conditions, [&](NodeId id) { return flows[id].IsUniform(); }) &&
+                     Alignment(schedule, runs, axis).MultipleOf(load.index, load.dtype, load.operands[0]) == run;
+  return suits ? run : 0;
+}
+
+// With one plane, a cube that has several tiles can have a second, so that each one's drain
+// overlaps the other's products. Those must be short enough never to be cut.
+bool MayAlternate(const GpuSchedule& schedule) {
+  constexpr int64_t kMostAlternatingSteps = 256;
+  const GpuNest& nest = schedule.nest;
+  const Launcher& launcher = schedule.launcher;
+  return nest.staging().planes == 1 && launcher.tiles() > launcher.grid() && launcher.partials() == 0 &&
+         !schedule.bounds && nest.staging().stretch == 0 && !nest.staging().Uses(Delivery::kSync) &&
+         RegistersOfProduct(nest, nest.staging()) <= kRegistersAtLaunch &&
+         BlocksOn(*schedule.kernel, nest.block, nest.reduced) <= kMostAlternatingSteps;
+}
+
 std::optional<TensorMap> OperandMap(const GpuSchedule& schedule, const GpuNest& nest,
                                     const GpuOperand& operand) {
   if (operand.alignment != 16 || !operand.plain || !operand.linear || operand.axes.empty() ||
@@ -54,6 +83,7 @@ std::optional<TensorMap> OperandMap(const GpuSchedule& schedule, const GpuNest& 
 
 void ChooseDeliveries(const GpuSchedule& schedule, const Stated& stated, const Gpu& gpu,
                       const GpuNest& nest, GpuStaging& staging, GpuLaunch& launch) {
+  for (GpuOperand& operand : staging.operands) operand.transposed_width = TransposedWidth(schedule, operand);
   if (stated.delivery == Delivery::kSync || gpu.architecture < kFirstWithAsyncCopies) return;
   for (GpuOperand& operand : staging.operands) {
     if (operand.same_as) continue;
@@ -80,13 +110,19 @@ RegisterSplit SplitRegisters(const GpuStaging& staging) {
 }
 
 int64_t ChooseStages(GpuSchedule& schedule, const Stated& stated, const Gpu& gpu) {
-  const GpuNest& nest = schedule.nest;
-  GpuStaging& staging = schedule.nest.staging();
+  GpuNest& nest = schedule.nest;
+  GpuStaging& staging = nest.staging();
   const auto all_are = [&](Delivery delivery) {
     return std::ranges::count(staging.operands, delivery, &GpuOperand::delivery) == 2;
   };
 
   const int64_t step_bytes = StepBytesOf(nest, staging);
+  if (staging.about_leaf().has_fillers && MayAlternate(schedule) &&
+      (stated.stages.value_or(2) * step_bytes) + (2 * DrainBytesOf(*schedule.kernel, nest, staging)) + kStageAlignment <= gpu.shared_bytes_per_cube) {
+    staging.alternates = true;
+    staging.planes *= 2;
+    nest.threads *= 2;
+  }
   const int64_t chunks = DrainBytesOf(*schedule.kernel, nest, staging);
   if (!staging.about_leaf().has_fillers) {
     const int64_t room = SharedRoomOf(gpu, nest.resident);

@@ -22,7 +22,7 @@ constexpr int kMostResident = 16;
 constexpr double kLatencyCycles = 500;
 
 bool IsLineAxis(const GpuNest& nest, int axis) {
-  if (!nest.is_staged()) return axis == nest.in_place().line_axis;
+  if (!nest.is_staged()) return axis == nest.in_place().line_axis || axis == nest.in_place().cross_axis;
   if (nest.staging().skips_stages) return axis == nest.reduced.back();
   const AxisOrder& columns = nest.staging().columns().axes;
   return (!columns.empty() && axis == columns.back()) ||
@@ -192,6 +192,10 @@ absl::Status CountWork(GpuSchedule& schedule, int64_t shared_bytes, const Target
   pass.step_cycles =
       std::max(StepCycles(schedule, nest, gpu) * resident, nest.is_staged() ? 1 : kLatencyCycles);
   launch.passes = {pass};
+  for (auto place = std::ssize(schedule.kernel->slots); const NodeId id : schedule.Parameters()) {
+    if (schedule.graph[id].op == Op::kScalar) launch.scalars.push_back(static_cast<int>(place));
+    ++place;
+  }
   if (launcher.partials() > 0) {
     const GpuPass merge{.threads = nest.threads,
                         .members = nest.is_staged() ? nest.staging().merge_members : 1,
@@ -208,7 +212,7 @@ absl::Status CountWork(GpuSchedule& schedule, int64_t shared_bytes, const Target
   // A block that may take a millisecond can be cut short.
   const double block_seconds =
       pass.step_cycles * static_cast<double>(pass.steps) / static_cast<double>(gpu.clock_hertz);
-  if (stretch > 0 || (pass.steps > 1 && block_seconds > 1e-3)) {
+  if (stretch > 0 || (pass.steps > 1 && block_seconds > 1e-3 && !(nest.is_staged() && nest.staging().alternates))) {
     const int64_t waiting =
         stretch > 0 ? std::bit_width(static_cast<uint64_t>((pass.steps - 1) / stretch)) : 0;
     launch.carry_bytes =

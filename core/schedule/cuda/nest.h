@@ -42,6 +42,7 @@ struct GpuOperand {
   Dtype dtype = Dtype::kF32;  // In its stage.
   bool by_depth = true;       // Whether its lines run along the depth, or else along `axes`.
   bool width_first = false;   // Whether they do although it lies along `axes`.
+  int transposed_width = 0;   // If a thread then loads runs of this many points, and not single ones.
   std::optional<PlainLoad> plain;
   std::optional<CodedLoad> coded;
   Delivery delivery = Delivery::kSync;
@@ -71,6 +72,8 @@ struct GpuInPlace {
   int line_axis = -1;
   std::vector<int> thread_bits;  // The axis that each bit of a thread's number moves along.
   std::vector<int> repeats;      // By axis: a thread's lines or points in one step.
+  int cross_axis = -1;           // Of a map: along which a thread loads lines of `crossed`.
+  NodeId crossed = 0;
   std::vector<int> chain;        // The line axis, then those that it runs on into.
   int64_t ranks = 0;             // Of an order: the most entries that it keeps,
   int64_t room = 0;              // and that its shared memory has room for.
@@ -86,6 +89,7 @@ struct GpuStaging {
   int plane_rows = 0;
   int plane_columns = 0;
   int planes = 1;
+  bool alternates = false;  // Whether two planes each have whole blocks, in turn.
   int sharers = 1;  // Planes that have the same results, and each a part of every step.
   int group = 0;    // The depth whose sums start afresh, and are then scaled and added; or 0.
   int stages = 1;

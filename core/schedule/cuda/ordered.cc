@@ -16,6 +16,7 @@ namespace {
 
 constexpr int kOrderedThreads = 256;
 constexpr int kOrderedRepeats = 4;
+constexpr int kLineThreads = 8;  // Whose lines make a cache line.
 constexpr int kCountingThreads = 128;
 constexpr int64_t kLeastStepsOfShare = 4;
 
@@ -34,6 +35,11 @@ class OrderedChooser {
                 .axis);
     ChooseLanes(given);
     nest_.block[loop_.line_axis] = nest_.lanes;
+    if (loop_.line_axis != scanned && HasFewRows()) {
+      // Narrow cubes are more, and deep ones keep as many loads under way.
+      Take(loop_.line_axis, Knob("SCANW", kLineThreads), 1);
+      Take(scanned, Knob("SCANT", 2 * kOrderedThreads), kOrderedRepeats);
+    }
     Take(loop_.line_axis, kWarpThreads, 1);
     // With lines across the scan, threads share a row only if there are no other rows for them.
     if (loop_.line_axis == scanned) Take(scanned, kOrderedThreads, kOrderedRepeats);
@@ -74,6 +80,11 @@ class OrderedChooser {
   }
 
  private:
+  // Whether a thread for each line of rows would leave the memory idle.
+  [[nodiscard]] bool HasFewRows() const {
+    return ProductOn(extents_, nest_.results) / nest_.lanes < int64_t{gpu_.multiprocessors} * kOrderedThreads;
+  }
+
   void SetLine(int axis) {
     loop_.line_axis = axis;
     nest_.results = OrderWith(kernel_.result_axes(), axis);

@@ -9,6 +9,7 @@
 #include "core/arithmetic.h"
 #include "core/ir/analysis/flow.h"
 #include "core/schedule/bounds.h"
+#include "core/schedule/cost.h"
 #include "core/schedule/cuda/operands.h"
 #include "core/schedule/cuda/scales.h"
 
@@ -27,7 +28,7 @@ bool IsSkinny(const Kernel& kernel, const Contraction& contraction) {
 }
 
 // Of one element of a stage, in products.
-int64_t CostOfLoading(const GpuOperand& operand) { return operand.coded ? 96 : 48; }
+int64_t CostOfLoading(const GpuOperand& operand) { return operand.coded || operand.width_first ? 96 : 48; }
 
 class ProductSizer {
  public:
@@ -69,7 +70,8 @@ class ProductSizer {
     }
 
     ChooseSharers();
-    const auto [rows, columns] = PreferredTile();
+    overlaps_ = PrefersOverlap();
+    const auto [rows, columns] = overlaps_ ? std::pair<int64_t, int64_t>(128, 128) : PreferredTile();
     DoubleBlock(nest_.block, extents_, rows_, least_rows_, rows);
     DoubleBlock(nest_.block, extents_, columns_, kChunkColumns, columns);
     const bool deep =
@@ -100,7 +102,7 @@ class ProductSizer {
     };
     if (PlanesAreOpen()) {
       const int64_t most_sums = int64_t{leaf_.threads()} * leaf_.most_sums / (MayHaveTwoParts() && columns <= 128 ? 1 : sum_room_);
-      while (rows > most_sums / columns || planes() < leaf_.usual_planes ||
+      while (rows > most_sums / columns || planes() < (overlaps_ ? 1 : leaf_.usual_planes) ||
              columns > leaf_.most_columns) {
         // From a stage, columns are read anew for each instruction's rows, so wide planes pay.
         if (rows > least_rows_ && (leaf_.has_fillers || rows >= columns)) {
@@ -212,6 +214,26 @@ class ProductSizer {
     return scale && FlowsAlong(schedule_.graph, columns_.back(), width)[*scale].IsUniform();
   }
 
+  // Whether the epilogue takes so long that it should overlap the products of the next tile. Each
+  // plane then has a tile to itself, and so loads more for each product.
+  [[nodiscard]] bool PrefersOverlap() const {
+    const double kLeastShare = Knob("OVERLAP", 20) / 100.0;  // Of the products' time.
+    constexpr double kInstructionsPerCycle = 128;
+    if (stated_.anything || !MayTakeRegisters() || staging_.group > 0 ||
+        std::min(ProductOn(extents_, rows_), ProductOn(extents_, columns_)) < 128 ||
+        ProductOn(extents_, nest_.results) / 128 / 128 < int64_t{3} * gpu_.multiprocessors)
+      return false;
+    const double epilogue = LineCost(schedule_, columns_.back(), nest_.lanes).OfStore() / kInstructionsPerCycle;
+    return epilogue > kLeastShare * static_cast<double>(ProductOn(extents_, nest_.reduced)) / (leaf_.speed * nest_.lanes);
+  }
+
+  // What a split adds to a tile's time, in products: the merge's launch, and the partial sums' way
+  // to memory and back.
+  [[nodiscard]] double CostOfMerging(int64_t area) const {
+    const double cycles = 2500 + (static_cast<double>(area) / 5);
+    return cycles * leaf_.speed * (leaf_.on_tensor_cores ? nest_.lanes : 1);
+  }
+
   // The tile with which the device finishes first. A wave of tiles takes as long as one does, and a
   // small one loads more for each product.
   [[nodiscard]] std::pair<int64_t, int64_t> PreferredTile() const {
@@ -221,10 +243,10 @@ class ProductSizer {
     for (const int axis : nest_.results) batches *= static_cast<double>(extents_[axis]);
     batches /= static_cast<double>(all_rows) * static_cast<double>(all_columns);
     // A long walk can be split, which evens out the waves.
-    const double splits =
-        std::clamp(static_cast<double>(ProductOn(extents_, nest_.reduced)) / 2048, 1.0, 4.0);
+    const auto depth = static_cast<double>(ProductOn(extents_, nest_.reduced));
+    const double most_splits = std::clamp(std::floor(depth / 1024), 1.0, 4.0);
 
-    const int64_t most_rows = MayHaveTwoParts() || (leaf_.has_fillers && staging_.columns().coded) ? 256 : 128;
+    const int64_t most_rows = MayHaveTwoParts() || (leaf_.has_fillers && (staging_.columns().coded || staging_.columns().width_first)) ? 256 : 128;
     const int64_t most_area = std::max<int64_t>(
         (MayHaveTwoParts() ? 256 : 128) * leaf_.widest_block / (element_bytes_ == 8 ? 4 : sum_room_) / staging_.sharers,
         least_rows_ * kChunkColumns);
@@ -237,9 +259,9 @@ class ProductSizer {
            columns *= 2) {
         const double tiles = batches * static_cast<double>(CeilDivide(all_rows, rows)) *
                              static_cast<double>(CeilDivide(all_columns, columns));
-        double waves = tiles / (stated_.anything ? 1 : gpu_.multiprocessors);
-        waves = waves < 1 ? std::max(waves, 1 / splits) : std::ceil(waves);
-        const double time = waves * static_cast<double>((rows * columns) + (CostOfLoading(staging_.rows()) * rows) + (CostOfLoading(staging_.columns()) * columns));
+        const double waves = tiles / (stated_.anything ? 1 : gpu_.multiprocessors);
+        const double splits = std::clamp(std::floor(1 / waves), 1.0, most_splits);
+        const double time = (splits > 1 ? CostOfMerging(rows * columns) / depth : 0) + (std::ceil(waves) / splits * static_cast<double>((rows * columns) + (CostOfLoading(staging_.rows()) * rows) + (CostOfLoading(staging_.columns()) * columns)));
         if (time < least) std::tie(least, best) = std::pair(time, std::pair(rows, columns));
       }
     }
@@ -273,6 +295,7 @@ class ProductSizer {
   const int64_t least_rows_ = leaf_.least_rows;
   const int64_t least_depth_;  // Of a plane's part of a step.
   const int sum_room_;         // The registers of a sum, its group's, and its column's scales.
+  bool overlaps_ = false;      // Whether it aims at planes that alternate.
   bool shares_ = false;        // Whether the stated planes cut the depth.
 };
 

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_split.h"  // KNOB
 #include "absl/types/span.h"
+#include "kernels/tile/cuda/room.h"
 
 namespace tilepool {
 
@@ -64,6 +65,7 @@ void AddGeometry(const GpuSchedule& schedule, const GpuNest& nest, PlanWriter& p
   plan.AddList("kEven", Members(nest.even));
   plan.AddList("kWholeLines", Members(nest.whole_lines));
   plan.AddList("kChain", nest.chain());
+  plan.AddList("kScalars", launch.scalars | std::views::take(tile::kMostTabledScalars));
   AddTiling(schedule, plan);
   plan.AddConstant("kSplits", launch.passes.size() > 1);
   plan.AddConstant("kOneTurn", pass.turns == 1);
@@ -78,8 +80,7 @@ void AddGeometry(const GpuSchedule& schedule, const GpuNest& nest, PlanWriter& p
 
 void AddWrite(const GpuSchedule& schedule, const GpuNest& nest, int axis, PlanWriter& plan) {
   LineWriter writer(schedule, axis, nest.lanes);
-  const std::string store = writer.DefineStores("");
-  writer.AddStatement(absl::StrFormat("return [=, this]() TILE_LAMBDA { %s };", store));
+  writer.ReturnStores();
   plan.AddFunction(!schedule.kernel->Is<Map>()
                        ? "auto Write(const auto& at, auto lanes, auto total)"
                        : "auto Write(const auto& at, auto lanes)",

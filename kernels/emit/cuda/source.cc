@@ -11,6 +11,12 @@
 namespace tilepool {
 namespace {
 
+void AddUnits(const GpuInPlace& loop, PlanWriter& plan) {
+  plan.AddConstant("kCrossAxis", loop.cross_axis);
+  plan.AddList("kThreadBits", loop.thread_bits);
+  plan.AddList("kRepeats", loop.repeats);
+}
+
 void AddTerm(const GpuSchedule& schedule, const GpuNest& nest, const Reduction& reduction,
              PlanWriter& plan) {
   const Graph& graph = schedule.graph;
@@ -61,15 +67,29 @@ std::string FinishOrdered(const GpuSchedule& schedule, PlanWriter& plan) {
   return FrameSource(schedule, nest, plan, "order", "Order");
 }
 
+// For a map that has a cross axis.
+std::string FinishSquares(const GpuSchedule& schedule, PlanWriter& plan) {
+  const GpuNest& nest = schedule.nest;
+  const GpuInPlace& loop = nest.in_place();
+  LineWriter across(schedule, loop.cross_axis, nest.lanes);
+  across.Define(schedule.graph[loop.crossed].operands);
+  across.AddStatement(absl::StrFormat("return %s;", across.LoadRaw(loop.crossed)));
+  plan.AddFunction("auto Cross(const auto& at, AllLanes lanes = {})", across);
+  LineWriter along(schedule, loop.line_axis, nest.lanes);
+  along.ProvideBits(loop.crossed, "crossed");
+  along.ReturnStores();
+  plan.AddFunction("auto Write(const auto& at, auto lanes, auto crossed)", along);
+  return FrameSource(schedule, nest, plan, "map", "Map");
+}
+
 std::string EmitSweeps(const GpuSchedule& schedule, const Rowwise& rowwise) {
   const GpuNest& nest = schedule.nest;
   PlanWriter plan;
   AddGeometry(schedule, nest, plan);
-  plan.AddList("kThreadBits", nest.in_place().thread_bits);
-  plan.AddList("kRepeats", nest.in_place().repeats);
+  AddUnits(nest.in_place(), plan);
   SweepWriter(schedule, rowwise, nest.in_place().held, nest.in_place().line_axis, [&](int axis) {
     return LineWriter(schedule, axis, nest.lanes);
-  }).AddTo(plan, "", "");
+  }).AddForGpu(plan);
   return FrameSource(schedule, nest, plan, "rowwise", "Rowwise");
 }
 
@@ -84,8 +104,8 @@ std::string EmitForGpu(const GpuSchedule& schedule) {
   PlanWriter plan;
   AddGeometry(schedule, nest, plan);
   plan.AddConstant("kLineAxis", nest.in_place().line_axis);
-  plan.AddList("kThreadBits", nest.in_place().thread_bits);
-  plan.AddList("kRepeats", nest.in_place().repeats);
+  AddUnits(nest.in_place(), plan);
+  if (nest.in_place().cross_axis >= 0) return FinishSquares(schedule, plan);
   if (reduction == nullptr && !kernel.Is<Map>()) return FinishOrdered(schedule, plan);
   if (reduction != nullptr) {
     plan.AddType("Monoid", MonoidName(schedule, *reduction));

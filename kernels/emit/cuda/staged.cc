@@ -68,6 +68,7 @@ class Emitter {
     AddOperand("Rows", staging_.rows(),
                reduction_.monoid == Monoid::kSum ? "0" : "Monoid::kIdentity");
     AddOperand("Columns", staging_.columns(), "0");
+    if (leaf_.has_fillers) plan_.AddConstant("kAlternates", staging_.alternates);
     if (staging_.prefetched.empty()) return;
     LineWriter writer(schedule_, -1, nest_.lanes);
     for (const NodeId id : staging_.prefetched) {
@@ -222,14 +223,15 @@ class Emitter {
     if (operand.delivery == Delivery::kSync) about.AddConstant("kPadding", padding);
     if (staging_.group > 0) about.AddConstant("kScaled", operand.scale.has_value());
     if (staging_.group > 0) about.AddConstant("kScaleIsUniform", operand.scale_is_uniform);
+    if (operand.transposed_width > 0) about.AddConstant("kTransposedWidth", operand.transposed_width);
     if (operand.coded) AddCodes(name, *operand.coded, about);
     plan_.AddStruct(name, about);
     if (operand.scale)
       AddNumber(absl::StrFormat("f32 Scale(%s, const auto& at", name), *operand.scale);
     if (operand.delivery == Delivery::kTma || operand.coded) return;
 
-    LineWriter writer(schedule_, LineAxisOf(operand), nest_.lanes);
-    const bool copied = operand.delivery == Delivery::kAsync;
+    LineWriter writer(schedule_, operand.transposed_width > 0 ? -1 : LineAxisOf(operand), nest_.lanes);
+    const bool copied = operand.delivery == Delivery::kAsync || operand.transposed_width > 0;
     std::string line;
     if (operand.plain) {
       line = DefinePlain(*operand.plain, copied, writer);

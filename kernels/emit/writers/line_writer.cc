@@ -274,6 +274,10 @@ std::string LineWriter::DefineStores(std::string_view more) {
   return absl::StrJoin(statements, "\n    ");
 }
 
+void LineWriter::ReturnStores() {
+  AddStatement(absl::StrFormat("return [=, this]() TILE_LAMBDA { %s };", DefineStores("")));
+}
+
 std::string LineWriter::CheckedStore(const Store& store, std::string_view more) {
   std::string lanes = Lanes("lanes", store.wanted);
   if (!graph_.IsTrue(store.inside)) {

@@ -54,6 +54,9 @@ class LineWriter {
   // one also gets the arguments `more`.
   std::string DefineStores(std::string_view more);
 
+  // The same, as a GPU has it: the function returns what stores, so that other loads can go first.
+  void ReturnStores();
+
   // Adds the check of a checked load, whose operands must be defined.
   void AddCheck(NodeId load);
 

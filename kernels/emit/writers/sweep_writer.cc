@@ -21,11 +21,21 @@ SweepWriter::SweepWriter(const Schedule& schedule, const Rowwise& rowwise,
 
 void SweepWriter::AddTo(PlanWriter& plan, std::string_view more, std::string_view arguments) {
   AddSweeps(plan);
-  const Kernel& kernel = *schedule_.kernel;
-  LineWriter writer =
-      Writer(kernel.StoreRoots(), rowwise_.writes_row || axis_ < kernel.result_rank ? axis_ : -1);
+  LineWriter writer = WriterOfStores();
   writer.AddStatement(writer.DefineStores(arguments));
   plan.AddFunction(Signature(absl::StrCat("void Write(const auto& at, auto lanes", more)), writer);
+}
+
+void SweepWriter::AddForGpu(PlanWriter& plan) {
+  AddSweeps(plan);
+  LineWriter writer = WriterOfStores();
+  writer.ReturnStores();
+  plan.AddFunction(Signature("auto Write(const auto& at, auto lanes"), writer);
+}
+
+LineWriter SweepWriter::WriterOfStores() {
+  const Kernel& kernel = *schedule_.kernel;
+  return Writer(kernel.StoreRoots(), rowwise_.writes_row || axis_ < kernel.result_rank ? axis_ : -1);
 }
 
 int64_t SweepWriter::LongestPhase() const {

@@ -23,11 +23,15 @@ class SweepWriter {
   // store.
   void AddTo(PlanWriter& plan, std::string_view more, std::string_view arguments);
 
+  // The same, with a Write that returns what stores.
+  void AddForGpu(PlanWriter& plan);
+
   // Of those that are done for each line of the row, the phase with the most arithmetic.
   [[nodiscard]] int64_t LongestPhase() const;
 
  private:
   void AddSweeps(PlanWriter& plan);
+  LineWriter WriterOfStores();
   [[nodiscard]] std::string Signature(std::string start) const;
   [[nodiscard]] std::vector<NodeId> Needs(const std::vector<NodeId>& roots) const;
   LineWriter Writer(const std::vector<NodeId>& roots, int axis);

@@ -11,6 +11,7 @@
 #include "kernels/tile/cuda/channel.h"
 #include "kernels/tile/cuda/tickets.h"
 #include "kernels/tile/cuda/tma_drain.h"
+#include "kernels/tile/cuda/turns.h"
 #include "kernels/tile/cuda/weighted_sums.h"
 #include "kernels/tile/cuda/wgmma.h"
 
@@ -41,29 +42,11 @@ TILE_INLINE void FillSteps(Plan& plan, const TensorMap* const* maps, const Walk<
 
 // Two planes take turns to start their products, so that one's softmax falls in the other's turn.
 template <typename Plan>
-struct Turns {
 #ifdef NOTURNS
-  static constexpr bool kAreTaken = false;
+using ProductTurns = Turns<false>;
 #else
-  static constexpr bool kAreTaken = Plan::kMergeThreads == 256;
+using ProductTurns = Turns<Plan::kMergeThreads == 256>;
 #endif
-
-  // The first plane has the first.
-  TILE_INLINE static void Open() {
-    if (threadIdx.x >= 128) Pass();
-  }
-  TILE_INLINE static void Await() {
-    if constexpr (kAreTaken)
-      asm volatile("bar.sync %0, 256;" ::"r"(2 + (threadIdx.x / 128)) : "memory");
-  }
-  TILE_INLINE static void Pass() {
-    if constexpr (kAreTaken)
-      asm volatile("bar.arrive %0, 256;" ::"r"(3 - (threadIdx.x / 128)) : "memory");
-  }
-  TILE_INLINE static void Close() {
-    if (threadIdx.x < 128) Await();
-  }
-};
 
 // Adds the steps of a walk, which must have some.
 template <typename Plan>
@@ -98,10 +81,10 @@ TILE_INLINE void Attend(Plan& plan, const Block<Plan>& block, const Walk<Plan>& 
   weights.Take(scores);
 #pragma unroll 1
   for (Index left = walk.count() - 1; left > 0; --left) {
-    Turns<Plan>::Await();
+    ProductTurns<Plan>::Await();
     start_scores();
     start_sums();
-    Turns<Plan>::Pass();
+    ProductTurns<Plan>::Pass();
     scores.template Await<1>();
     weigh();
     // Or else the wait moves above the softmax, which then overlaps nothing. The first of these
@@ -134,7 +117,7 @@ TILE_INLINE void Pairwise(Plan& plan, const Launch<Plan, false>& launch) {
   TakeRegisters<Plan>();
   constexpr u32 kRoom = PairwiseStages<Plan>::kBytes;
   TmaDrain<Plan> drain(SharedMemory() + kRoom, launch.maps);
-  Turns<Plan>::Open();
+  ProductTurns<Plan>::Open();
   tickets.template ForEachBlock<false>(launch, [&](const Block<Plan>& block) TILE_LAMBDA {
     WeightedSums<Plan> sums;
     Resume(block, launch.slice, sums);
@@ -144,7 +127,7 @@ TILE_INLINE void Pairwise(Plan& plan, const Launch<Plan, false>& launch) {
       sums.Conclude([&](const auto&... totals) TILE_LAMBDA { drain(plan, block, totals...); });
     });
   });
-  Turns<Plan>::Close();
+  ProductTurns<Plan>::Close(0);
   drain.Close();
 }
 

@@ -13,7 +13,7 @@
 #define KERNELS_FAMILIES_CUDA_CONTRACT_H_
 
 #include "kernels/tile/cuda/drain.h"
-#include "kernels/tile/cuda/fill.h"
+#include "kernels/tile/cuda/fills.h"
 #include "kernels/tile/cuda/fma.h"
 #include "kernels/tile/cuda/groups.h"
 #include "kernels/tile/cuda/mma.h"

@@ -8,15 +8,18 @@
 // Its plan has what contract.h, ring.h and tma_drain.h list, and:
 //
 //   kMergeThreads    how many of its threads multiply
+//   kAlternates      whether two planes each have whole blocks, so that one multiplies while the
+//                    other drains
 //   kBarriersOffset  in shared memory, which has the stages, the drains' room, then the barriers
 
 #ifndef KERNELS_FAMILIES_CUDA_CONTRACT_SM90_H_
 #define KERNELS_FAMILIES_CUDA_CONTRACT_SM90_H_
 
-#include "kernels/tile/cuda/fill.h"
+#include "kernels/tile/cuda/fills.h"
 #include "kernels/tile/cuda/groups.h"
 #include "kernels/tile/cuda/ring.h"
 #include "kernels/tile/cuda/tma_drain.h"
+#include "kernels/tile/cuda/turns.h"
 #include "kernels/tile/cuda/walk.h"
 #include "kernels/tile/cuda/wgmma.h"
 
@@ -97,6 +100,7 @@ TILE_INLINE void MultiplySteps(Plan& plan, const Walk<Plan>& walk, Ring<Plan::kS
   auto step = walk.steps();
   Barrier held = ring.empty();
   Index i = 0;
+  Turns<Plan::kAlternates>::Await();
 #pragma unroll 1
   do {
     ring.AwaitFull();
@@ -109,6 +113,7 @@ TILE_INLINE void MultiplySteps(Plan& plan, const Walk<Plan>& walk, Ring<Plan::kS
     step.Next();
     ring.Next();
   } while (++i < walk.count());
+  Turns<Plan::kAlternates>::Pass();
   if constexpr (kPending > 0) {
     leaf.template Await<0>();
     held.ArriveAsWarp<Plan::kMembers>();
@@ -120,18 +125,27 @@ TILE_INLINE void Multiplier(Plan& plan, const Launch<Plan, false>& launch,
                             Ring<Plan::kStages> ring) {
   constexpr u32 kRoom = Plan::kStages * Stages<Plan>::kBytes;
   TmaDrain<Plan> drain(SharedMemory() + kRoom, launch.maps);
+  using Turns = Turns<Plan::kAlternates>;
+  const u32 plane = Uniform(Turns::Plane());
+  u32 next = 0;
 
+  Turns::Open();
   launch.cube.ForEachBlock([&](const Block<Plan>& block) TILE_LAMBDA {
+    const Walk<Plan> walk(plan, launch.cube, block);
+    if constexpr (Plan::kAlternates) {
+      next ^= 1;
+      if (plane == next) return ring.Skip(walk.count());
+    }
     PrefetchEpilogue<WgmmaLeaf<Plan>>(plan, block);
     WgmmaLeaf<Plan> leaf;
     Resume(block, launch.slice, leaf);
     Pin(leaf.sums);  // Or else the compiler may clear them among the products.
-    const Walk<Plan> walk(plan, launch.cube, block);
     if (walk.count() > 0) MultiplySteps(plan, walk, ring, leaf);
     Settle(block, launch.slice, leaf, kRoom, [&]() TILE_LAMBDA {
       if (!block.is_spare) drain(plan, block, leaf);
     });
   });
+  Turns::Close(next);
   drain.Close();
 }
 
@@ -139,7 +153,7 @@ template <typename Plan>
 TILE_INLINE void Contract(Plan& plan, const Launch<Plan, false>& launch) {
   PrefetchMaps(launch);
   const Ring<Plan::kStages> ring(SharedMemory() + Plan::kBarriersOffset);
-  ring.Initialize(Filler<Plan>::kArrivals, Plan::kMembers * Plan::kMergeThreads / kPlaneThreads);
+  ring.Initialize(Filler<Plan>::kArrivals, Plan::kMembers * Plan::kMergeThreads / kPlaneThreads / (Plan::kAlternates ? 2 : 1));
   if constexpr (Plan::kMembers > 1) MeetCluster<true>();
   if (Uniform(threadIdx.x) >= Plan::kMergeThreads) {
     GiveRegisters<Plan>();

@@ -7,7 +7,7 @@
 //   Monoids, Number   a monoid for each sweep, and the type of held values
 //   kHeld             how many values the sweeps leave for later, for each line
 //   Term              a line of one sweep's terms, given the earlier totals
-//   kWritesRow        whether Write is for each line of the row, or once. It stores at once
+//   kWritesRow        whether Write is for each line of the row, or once
 
 #ifndef KERNELS_FAMILIES_CUDA_ROWWISE_H_
 #define KERNELS_FAMILIES_CUDA_ROWWISE_H_
@@ -35,14 +35,14 @@ class Row {
     constexpr int kLast = Plan::kReduced.Last();
     auto total = Monoid::Identity();
     RunCounter<Monoid, kRepeats> runs;
-    const auto add = [&](Point<Plan> at, bool inside, Held* held) TILE_LAMBDA {
-      // A line beyond the row repeats its first. With no branch, all the loads go out together.
-      ForEachAxis<Plan::kReduced>([&](auto axis) TILE_LAMBDA { at[axis] = inside ? at[axis] : 0; });
-      const auto [terms, kept] = plan_.Term(kSweep, at, LanesAt(at), held, totals...);
-      const auto position = Ramp<typename Monoid::Position>(at[kLast], kAlong ? 1 : 0);
-      total = Monoid::Add(total, terms, position, Both(kept, inside));
-    };
-    ForEachLine(add, [&]() TILE_LAMBDA {
+    ForEachStep([&](const Point<Plan>& first) TILE_LAMBDA {
+      TILE_UNROLL
+      for (int repeat = 0; repeat < kRepeats; ++repeat) {
+        const auto [at, inside, held] = LineAt(first, repeat);
+        const auto [terms, kept] = plan_.Term(kSweep, at, LanesAt(at), held, totals...);
+        const auto position = Ramp<typename Monoid::Position>(at[kLast], kAlong ? 1 : 0);
+        total = Monoid::Add(total, terms, position, Both(kept, inside));
+      }
       if (runs.EndsRun()) Bank(total);
     });
     Run(Types<Later...>(), totals..., Monoid::Result(Share<Monoid>(total)));
@@ -50,14 +50,15 @@ class Row {
 
   TILE_INLINE void Run(Types<>, auto... totals) {
     if constexpr (Plan::kWritesRow) {
-      const auto write = [&](const Point<Plan>& at, bool inside, Held* held) TILE_LAMBDA {
-        if (inside) plan_.Write(at, LanesAt(at), held, totals...);
-      };
-      ForEachLine(write, [] {});
+      ForEachStep([&](const Point<Plan>& first) TILE_LAMBDA {
+        Unroll<Pieces(kRepeats, kWrittenTogether)>([&](auto batch) TILE_LAMBDA {
+          WriteLines<batch * kWrittenTogether>(first, totals...);
+        });
+      });
     } else if (exists_ && (threadIdx.x & kRowBits) == 0) {
       WithLanes<Plan, kAlong ? -1 : Plan::kLineAxis>(
           box_.begin, box_.end,
-          [&](auto lanes) TILE_LAMBDA { plan_.Write(box_.begin, lanes, held_, totals...); });
+          [&](auto lanes) TILE_LAMBDA { plan_.Write(box_.begin, lanes, held_, totals...)(); });
     }
   }
 
@@ -68,26 +69,48 @@ class Row {
   static constexpr bool kAlong = Plan::kReduced.Has(Plan::kLineAxis);
   static constexpr int kUsed = kAlong ? 1 : kLanes;  // Lanes of a folded total.
   static constexpr int kRepeats = VolumeOf(Plan::kReduced, Plan::kRepeats);
+  static constexpr int kWrittenTogether = 4;
   static constexpr u32 kRowBits = Units::BitsOn(Plan::kReduced);
 
   TILE_INLINE auto LanesAt(const Point<Plan>& at) const { return Units::LanesAt(at, box_.end); }
 
-  // Calls `visit(at, inside, held)` for each of this thread's lines, and `after_step()`.
-  TILE_INLINE void ForEachLine(auto visit, auto after_step) {
+  struct Place {
+    Point<Plan> at;
+    bool inside;
+    Held* held;
+  };
+
+  // A line beyond the row repeats its first. With no branch, all the loads go out together.
+  TILE_INLINE Place LineAt(const Point<Plan>& first, int repeat) {
+    Point<Plan> at = Units::template Repeat<Plan::kReduced>(first, repeat);
+    const bool inside = IsInside<Plan, Plan::kReduced>(at, box_.end);
+    ForEachAxis<Plan::kReduced>([&](auto axis) TILE_LAMBDA { at[axis] = inside ? at[axis] : 0; });
+    return {at, inside, held_ + (repeat * Plan::kHeld)};
+  }
+
+  // Their loads, such as those of a norm's weights, all go before their first store.
+  template <int kFirst>
+  TILE_INLINE void WriteLines(const Point<Plan>& first, auto... totals) {
+    const auto evaluate = [&](int i) TILE_LAMBDA {
+      const Place line = LineAt(first, kFirst + i);
+      const auto store = plan_.Write(line.at, LanesAt(line.at), line.held, totals...);
+      return [store, inside = line.inside]() TILE_LAMBDA {
+        if (inside) store();
+      };
+    };
+    EvaluateThenStore<Least(kRepeats - kFirst, kWrittenTogether)>(evaluate);
+  }
+
+  // Calls `visit(first)` with this thread's first point of each step.
+  TILE_INLINE void ForEachStep(auto visit) {
     if (!exists_) return;
     using Steps = Cursor<Plan, Plan::kReduced>;
     Steps steps(box_, 0);
 #pragma unroll 1
     for (auto left = static_cast<Index>(Plan::kHeld > 0 ? 1 : Steps::CountOf(box_)); left > 0;
          --left) {
-      const Point<Plan> first = Units::template First<Plan::kReduced>(steps.at());
-      TILE_UNROLL
-      for (int repeat = 0; repeat < kRepeats; ++repeat) {
-        const Point<Plan> at = Units::template Repeat<Plan::kReduced>(first, repeat);
-        visit(at, IsInside<Plan, Plan::kReduced>(at, box_.end), held_ + (repeat * Plan::kHeld));
-      }
+      visit(Units::template First<Plan::kReduced>(steps.at()));
       steps.Next();
-      after_step();
     }
   }
 

@@ -25,12 +25,6 @@ enum class ZeroPoint : u8 {
 template <typename Operand>
 concept IsCoded = requires { Operand::kCodeGroup; };
 
-// The bytes of `low` and `high` that the lowest four nibbles of `choices` name, from 0 to 7.
-TILE_INLINE u32 ChooseBytes(u32 low, u32 high, u32 choices) {
-  asm("prmt.b32 %0, %0, %1, %2;" : "+r"(low) : "r"(high), "r"(choices));
-  return low;
-}
-
 // Arithmetic on a word that has two numbers.
 template <typename Format>
 struct Pairs {
@@ -73,14 +67,9 @@ struct Piece {
     }
   }
 
-  // Codes are read once, so they leave the L1 cache to the scales and the activations.
   TILE_INLINE static Bits<16> Read(u64 address) {
     if constexpr (Operand::kAlignment < 16) return ReadBits<16, Operand::kAlignment>(PointerTo(address));
-    Bits<16> bits;
-    asm volatile("ld.global.L1::no_allocate.L2::128B.v4.b32 {%0, %1, %2, %3}, [%4];"
-                 : "=r"(bits.words[0]), "=r"(bits.words[1]), "=r"(bits.words[2]), "=r"(bits.words[3])
-                 : "l"(address));
-    return bits;
+    return ReadOnce<16>(address);
   }
 
   Bits<16> codes;

@@ -66,9 +66,7 @@ class DrainLines {
                             IsWanted(first + i), total(i));
         }
       };
-      Spread(typename CountTo<kCount>::Type(), [&](auto... i) TILE_LAMBDA {
-        [](auto... store) TILE_LAMBDA { (store(), ...); }(evaluate(i)...);
-      });
+      EvaluateThenStore<kCount>(evaluate);
     }
   }
 

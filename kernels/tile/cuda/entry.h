@@ -9,6 +9,7 @@
 //   kWholeLines               those on which no line does
 //   kChain                    the line axis, then the axes that it runs on into
 //   kSizes, kEdges, kCounts, kRuns, kLaunchCounts   the geometry, with -1 for what is an argument
+//   kScalars                  the arguments that a Slice may have in a table
 //   kReversed, kSwizzles      the order of tiles
 //   kShared, kSharedAxis      whether cubes share tiles by stream-K, and along what; or -1
 //   kSplits                   whether a merge follows
@@ -60,6 +61,11 @@ TILE_INLINE void Enter(auto family, const Slice& slice, const Argument* argument
     }
   }
   Plan plan(arguments);
+  if (slice.scalars != 0) {
+    Unroll<Plan::kScalars.size>([&](auto i) TILE_LAMBDA {
+      plan.Replace(Fixed<Plan::kScalars[i]>(), static_cast<const Argument*>(PointerTo(slice.scalars))[i]);
+    });
+  }
   family(plan,
          Launch<Plan, kMerges>{
              .cube = {arguments + Plan::kArguments, slice}, .slice = slice, .maps = {maps...}});

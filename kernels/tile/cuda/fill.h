@@ -12,7 +12,6 @@
 #ifndef KERNELS_TILE_CUDA_FILL_H_
 #define KERNELS_TILE_CUDA_FILL_H_
 
-#include "kernels/tile/cuda/codes.h"
 #include "kernels/tile/cuda/stage.h"
 
 namespace tilepool::tile {
@@ -52,6 +51,9 @@ TILE_INLINE void OutlastCopies() {
 template <typename Plan, typename Operand, int kThreads>
 class Fill {
  public:
+  // Whether so few registers hold a step that the next can be fetched meanwhile.
+  static constexpr bool kIsLight = Operand::kDelivery == Delivery::kTma;
+
   // What is the same in every step: where a thread's first line is, in a stage and in a block.
   struct Seat {
     TILE_INLINE Seat(Plan& /*plan*/, u32 thread)
@@ -179,94 +181,6 @@ class Fill {
   u32 stage_;
   const Seat* seat_;
   Bits<16> lines_[Operand::kDelivery == Delivery::kSync ? kCount : 1];
-};
-
-// The same for 4-bit codes, which are fetched as they are, and decoded when they are put.
-template <typename Plan, IsCoded Operand, int kThreads>
-class Fill<Plan, Operand, kThreads> {
- public:
-  struct Seat {
-    TILE_INLINE Seat(Plan& plan, u32 thread) : decoder(plan), thread(thread) {}
-
-    Decoder<Plan, Operand> decoder;
-    u32 thread;
-  };
-
-  TILE_INLINE Fill(u32 stage, const Seat& seat) : stage_(stage), seat_(&seat) {}
-
-  TILE_INLINE void Fetch(Plan& plan, const Point<Plan>& corner, const Point<Plan>& end) {
-    constexpr List kAxes = Operand::kAxes.Then(Operand::kDepthAxes);
-    TILE_UNROLL
-    for (int i = 0; i < kCount; ++i) {
-      const Point<Plan> at = Moved<kAxes, Plan::kBlock>(corner, NumberOf(i) * kPieceCodes);
-      pieces_[i].Fetch(plan, Clamped<Plan, kAxes>(at, corner, end),
-                       IsInside<Plan, Operand::kDepthAxes>(at, end));
-    }
-  }
-
-  TILE_INLINE void Put() const {
-    if (kPieces < kThreads && seat_->thread >= kPieces) return;
-    TILE_UNROLL
-    for (int i = 0; i < kCount; ++i) {
-      const u32 first = Layout::OffsetOf(NumberOf(i) / kInRow, NumberOf(i) % kInRow * kPieceCodes);
-      TILE_UNROLL
-      for (int word = 0; word < 4; ++word) {
-        WriteShared(stage_ + (first ^ (16 * word)),
-                    seat_->decoder.Natural(seat_->decoder.Decode(pieces_[i], word)));
-      }
-    }
-  }
-
- private:
-  using Layout = Stage<Plan, Operand>;
-
-  static constexpr int kInRow = Layout::kDepth / kPieceCodes;
-  static constexpr int kPieces = Layout::kRows * kInRow;
-  static constexpr int kCount = Pieces(kPieces, kThreads);
-
-  [[nodiscard]] TILE_INLINE u32 NumberOf(int i) const { return (seat_->thread % kPieces) + (i * kThreads); }
-
-  u32 stage_;
-  const Seat* seat_;
-  Piece<Plan, Operand> pieces_[kCount];
-};
-
-// The same, for both operands of a step.
-template <typename Plan, int kThreads>
-class Fills {
- public:
-  static constexpr bool Use(Delivery delivery) {
-    return Plan::Rows::kDelivery == delivery || Plan::Columns::kDelivery == delivery;
-  }
-
-  // Whether so few registers hold a step's lines that the next step's can be fetched meanwhile.
-  static constexpr bool kFetchesAhead =
-      (IsCoded<typename Plan::Rows> && Plan::Columns::kDelivery == Delivery::kTma) ||
-      (IsCoded<typename Plan::Columns> && Plan::Rows::kDelivery == Delivery::kTma);
-
-  struct Seats {
-    TILE_INLINE Seats(Plan& plan, u32 thread) : rows(plan, thread), columns(plan, thread) {}
-
-    Fill<Plan, typename Plan::Rows, kThreads>::Seat rows;
-    Fill<Plan, typename Plan::Columns, kThreads>::Seat columns;
-  };
-
-  TILE_INLINE Fills(Stages<Plan> stages, const Seats& seats)
-      : rows_(stages.rows, seats.rows), columns_(stages.columns, seats.columns) {}
-
-  TILE_INLINE void Fetch(Plan& plan, const Point<Plan>& corner, const Point<Plan>& end) {
-    rows_.Fetch(plan, corner, end);
-    columns_.Fetch(plan, corner, end);
-  }
-
-  TILE_INLINE void Put() const {
-    rows_.Put();
-    columns_.Put();
-  }
-
- private:
-  Fill<Plan, typename Plan::Rows, kThreads> rows_;
-  Fill<Plan, typename Plan::Columns, kThreads> columns_;
 };
 
 }  // namespace tilepool::tile

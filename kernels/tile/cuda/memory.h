@@ -47,6 +47,24 @@ TILE_INLINE Bits<kBytes> ReadBits(const void* from) {
   return bits;
 }
 
+// Reads 8 or 16 aligned bytes, which leave the L1 cache to data that is read again.
+template <int kBytes>
+TILE_INLINE Bits<kBytes> ReadOnce(u64 address) {
+  Bits<kBytes> bits;
+  u32* to = bits.words;
+  if constexpr (kBytes == 16) {
+    asm volatile("ld.global.L1::no_allocate.L2::128B.v4.b32 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3])
+                 : "l"(address));
+  } else {
+    static_assert(kBytes == 8);
+    asm volatile("ld.global.L1::no_allocate.L2::128B.v2.b32 {%0, %1}, [%2];"
+                 : "=r"(to[0]), "=r"(to[1])
+                 : "l"(address));
+  }
+  return bits;
+}
+
 template <int kAlignment, int kBytes>
 TILE_INLINE void WriteBits(void* to, Bits<kBytes> bits) {
   constexpr int kWidth = Least(Least(kBytes, kAlignment), 16);
@@ -104,6 +122,12 @@ TILE_INLINE auto Pack(Line<T> line) {
   TILE_UNROLL
   for (int lane = 0; lane < kLanes; ++lane) SetField<T, kBits>(bits.words, lane, line[lane]);
   return bits;
+}
+
+// The bytes of `low` and `high` that the lowest four nibbles of `choices` name, from 0 to 7.
+TILE_INLINE u32 ChooseBytes(u32 low, u32 high, u32 choices) {
+  asm("prmt.b32 %0, %0, %1, %2;" : "+r"(low) : "r"(high), "r"(choices));
+  return low;
 }
 
 // Calls `visit(lane)` for the lanes that take part, in order.

@@ -126,6 +126,10 @@ class Ring {
     stage_ = 0;
     lap_ ^= 1;
   }
+  TILE_INLINE void Skip(u32 steps) {
+    lap_ ^= (stage_ + steps) / kStages % 2;
+    stage_ = (stage_ + steps) % kStages;
+  }
 
  private:
   u32 barriers_;

@@ -11,6 +11,9 @@ inline constexpr int kStageAlignment = 1024;  // In bytes, as the swizzles need.
 inline constexpr int kBarrierPairBytes =
     16;  // One says that a stage is full, one that it is empty.
 
+// Of a kernel's scalars, how many a Slice may have in a table.
+inline constexpr int kMostTabledScalars = 8;
+
 // A thread loads this many 4-bit codes at once: a **piece**.
 inline constexpr int kPieceCodes = 32;
 

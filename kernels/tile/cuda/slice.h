@@ -23,6 +23,9 @@ struct Slice {
   // turn and one block, and the next must go on with the same cubes.
   u64 carry = 0;
   u64 partials = 0;  // Where a split's first pass leaves its sums for the second.
+  // 0, or where the first kMostTabledScalars scalars are in place of the arguments. A graph's
+  // launches then stay the same when those change.
+  u64 scalars = 0;
   u64 tickets = 0;   // Of a u32, which is 0 between launches.
   u64 fault = 0;     // Of an int, which is set to a ReadFault or WriteFault, or else left alone.
   // The `fault` of the last launch that could have one, or 0 if the host has read that. If it is

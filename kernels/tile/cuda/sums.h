@@ -116,8 +116,9 @@ class Sums {
   static constexpr int kPerAccess = 16 / sizeof(Number);
   static constexpr int kThreads = kPlaneThreads * kWarpsPerPlane;
   static constexpr int kPlanesAcross = Stages<Plan>::Columns::kWidth / kColumns;
+  static constexpr int kTiles = Stages<Plan>::Rows::kWidth / Plan::kPlaneRows * kPlanesAcross;
 
-  TILE_INLINE static u32 TileNumber() { return threadIdx.x / (kThreads * kSharers); }
+  TILE_INLINE static u32 TileNumber() { return threadIdx.x / (kThreads * kSharers) % kTiles; }
 };
 
 // The layout of tensor cores. For each 16 rows, then each 8 columns, a thread has two neighbours in

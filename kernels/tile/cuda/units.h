@@ -1,6 +1,7 @@
 // How the threads of a cube share a block that is evaluated where its operands lie. The plan has:
 //
 //   kLineAxis    that lines run along, or -1
+//   kCrossAxis   -1, or another axis on which a thread has a line's worth of neighbouring points
 //   kThreadBits  for each bit of a thread's number, lowest first, the axis that it moves along
 //   kRepeats     by axis: how many lines or points each thread takes
 //
@@ -41,7 +42,7 @@ class Units {
   TILE_INLINE static Point<Plan> First(Point<Plan> at) {
     ForEachAxis<kAxes>([&](auto axis) TILE_LAMBDA {
       at[axis] += static_cast<Index>(NumberOn<List{axis.kValue}>()) *
-                  (axis == Plan::kLineAxis ? kLanes : 1);
+                  (axis == Plan::kLineAxis || axis == Plan::kCrossAxis ? kLanes : 1);
     });
     return at;
   }

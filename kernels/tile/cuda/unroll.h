@@ -30,6 +30,15 @@ TILE_INLINE void Unroll(auto visit) {
   Spread(typename CountTo<kCount>::Type(), [&](auto... i) TILE_LAMBDA { (visit(i), ...); });
 }
 
+// Calls `evaluate(Fixed<i>())` for each i below `kCount`, and then what each of those returned. So
+// all of their loads are under way before the first store.
+template <int kCount>
+TILE_INLINE void EvaluateThenStore(auto evaluate) {
+  Spread(typename CountTo<kCount>::Type(), [&](auto... i) TILE_LAMBDA {
+    [](auto... store) TILE_LAMBDA { (store(), ...); }(evaluate(i)...);
+  });
+}
+
 }  // namespace tilepool::tile
 
 #endif  // KERNELS_TILE_CUDA_UNROLL_H_

@@ -10,6 +10,8 @@ namespace tilepool {
 namespace {
 
 constexpr int64_t kMostMarginBytes = int64_t{1} << 30;
+constexpr int kMostSpares = 16;
+constexpr int64_t kLargestSpare = int64_t{32} << 20;
 
 }  // namespace
 
@@ -20,11 +22,7 @@ class CudaAllocator::Allocation final : public Memory {
   Allocation(const Allocation&) = delete;
   Allocation& operator=(const Allocation&) = delete;
 
-  ~Allocation() override {
-    const Driver& driver = context_.driver();
-    const absl::Status entered = context_.Enter();
-    driver.Log(entered.ok() ? driver.cuMemFreeAsync(address_, allocator_.stream()) : entered);
-  }
+  ~Allocation() override { allocator_.Release({.bytes = size_, .address = address_}); }
 
   [[nodiscard]] int64_t size() const override { return size_; }
   [[nodiscard]] uintptr_t address() const override { return address_; }
@@ -91,6 +89,8 @@ absl::Status CudaAllocator::Open() {
 }
 
 absl::StatusOr<std::unique_ptr<Memory>> CudaAllocator::Allocate(int64_t bytes) {
+  if (const std::optional<CUdeviceptr> spare = TakeSpare(bytes))
+    return std::make_unique<Allocation>(*this, *spare, bytes);
   const Driver& driver = context_->driver();
   RETURN_IF_ERROR(context_->Enter());
   CUdeviceptr address = 0;
@@ -100,6 +100,7 @@ absl::StatusOr<std::unique_ptr<Memory>> CudaAllocator::Allocate(int64_t bytes) {
   };
   absl::Status status = allocate();
   if (absl::IsResourceExhausted(status)) {
+    FreeSpares();
     // What the pool holds may be in pieces that are too small.
     RETURN_IF_ERROR(context_->Await(stream()));
     RETURN_IF_ERROR(driver.cuMemPoolTrimTo(pool_.get(), 0));
@@ -112,6 +113,47 @@ absl::StatusOr<std::unique_ptr<Memory>> CudaAllocator::Allocate(int64_t bytes) {
   }
   RETURN_IF_ERROR(status);
   return std::make_unique<Allocation>(*this, address, bytes);
+}
+
+void CudaAllocator::KeepNextFreed() {
+  const std::scoped_lock lock(mutex_);
+  to_keep_ = kMostSpares;
+}
+
+// The lowest address, so that the order in which they were freed does not matter.
+std::optional<CUdeviceptr> CudaAllocator::TakeSpare(int64_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  const auto best = std::ranges::min_element(
+      spares_, {}, [&](const Spare& spare) { return std::pair(spare.bytes != bytes, spare.address); });
+  if (best == spares_.end() || best->bytes != bytes) return std::nullopt;
+  const CUdeviceptr address = best->address;
+  spares_.erase(best);
+  return address;
+}
+
+void CudaAllocator::Release(Spare freed) {
+  {
+    const std::scoped_lock lock(mutex_);
+    if (to_keep_ > 0 && freed.bytes <= kLargestSpare) {
+      --to_keep_;
+      spares_.push_back(freed);
+      if (spares_.size() <= kMostSpares) return;
+      freed = spares_.front();
+      spares_.pop_front();
+    }
+  }
+  Free(freed.address);
+}
+
+void CudaAllocator::Free(CUdeviceptr address) const {
+  const Driver& driver = context_->driver();
+  const absl::Status entered = context_->Enter();
+  driver.Log(entered.ok() ? driver.cuMemFreeAsync(address, stream()) : entered);
+}
+
+void CudaAllocator::FreeSpares() {
+  const std::scoped_lock lock(mutex_);
+  for (const Spare& spare : std::exchange(spares_, {})) Free(spare.address);
 }
 
 }  // namespace tilepool

@@ -4,9 +4,13 @@
 #define SERVER_DEVICE_CUDA_CUDA_ALLOCATOR_H_
 
 #include <cstdint>
+#include <deque>
 #include <memory>
+#include <mutex>
+#include <optional>
 #include <utility>
 
+#include "absl/base/thread_annotations.h"
 #include "absl/status/statusor.h"
 #include "server/device/cuda/context.h"
 #include "server/device/cuda/copier.h"
@@ -24,9 +28,17 @@ class CudaAllocator {
   static absl::StatusOr<std::unique_ptr<CudaAllocator>> Make(
       std::shared_ptr<const Context> context);
 
+  CudaAllocator(const CudaAllocator&) = delete;
+  CudaAllocator& operator=(const CudaAllocator&) = delete;
+  ~CudaAllocator() { FreeSpares(); }
+
   // The address is a multiple of 256. Kernels may touch the rest of the 16 bytes that hold the
   // last.
   absl::StatusOr<std::unique_ptr<Memory>> Allocate(int64_t bytes);
+
+  // Keeps the next few small allocations that are freed for the next of their sizes. A request that
+  // keeps coming then has the same addresses each time, which the driver's pool does not promise.
+  void KeepNextFreed();
 
   [[nodiscard]] CUstream stream() const { return stream_.get(); }
 
@@ -38,13 +50,26 @@ class CudaAllocator {
 
   explicit CudaAllocator(std::shared_ptr<const Context> context) : context_(std::move(context)) {}
 
+  struct Spare {
+    int64_t bytes;
+    CUdeviceptr address;
+  };
+
   absl::Status Open();
+  std::optional<CUdeviceptr> TakeSpare(int64_t bytes);
+  void Release(Spare freed);
+  void Free(CUdeviceptr address) const;
+  void FreeSpares();
 
   const std::shared_ptr<const Context> context_;
   Owned<CUstream> stream_;
   Owned<CUmemoryPool> pool_;
   std::unique_ptr<Copier> copier_;
   int64_t capacity_ = 0;
+
+  std::mutex mutex_;
+  std::deque<Spare> spares_ ABSL_GUARDED_BY(mutex_);  // The oldest first.
+  int to_keep_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace tilepool

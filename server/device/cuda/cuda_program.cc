@@ -10,7 +10,6 @@
 
 #include "core/status.h"
 #include "server/device/cuda/slicer.h"
-#include "server/device/cuda/tensor_map.h"
 #include "server/device/launch/cursor.h"
 #include "server/device/launch/tiles.h"
 
@@ -39,19 +38,21 @@ void Append(const Numbers& numbers, Arguments& arguments) {
 
 // One pass of one kernel, with what all its launches share.
 struct CompiledPass {
-  CompiledPass(const ExecutableKernel& kernel, size_t number, CUfunction function, const Gpu& gpu)
+  CompiledPass(const ExecutableKernel& kernel, size_t number, std::shared_ptr<const CudaModule> module, CUfunction function, const Gpu& gpu)
       : kernel(kernel),
-        launch(std::get<GpuLaunch>(kernel.on_target)),
-        shape(launch.passes[number]),
+        launch(std::make_shared<GpuLaunch>(std::get<GpuLaunch>(kernel.on_target))),
+        shape(launch->passes[number]),
+        module(std::move(module)),
         function(function),
-        may_start_early(gpu.architecture >= kFirstWithEarlyStarts),
+        may_start_early(gpu.architecture >= kFirstWithEarlyStarts && !std::getenv("NOPDL")),
         shares(kernel.tiling, number > 0),
-        whole(shape, launch.wave, launch.carry_bytes > 0),
+        whole(shape, launch->wave, launch->carry_bytes > 0),
         pace(shape.step_cycles / static_cast<double>(gpu.clock_hertz)) {}
 
   const ExecutableKernel& kernel;
-  const GpuLaunch& launch;
+  const std::shared_ptr<const GpuLaunch> launch;
   const GpuPass& shape;
+  const std::shared_ptr<const CudaModule> module;
   CUfunction function;
   const bool may_start_early;
   const Shares shares;
@@ -70,7 +71,7 @@ class CudaProgram : public Runnable {
     for (const ExecutableKernel& kernel : executable_.kernels) {
       std::deque<CompiledPass>& passes = passes_.emplace_back();
       if (kernel.is_empty()) continue;
-      const CudaModule& module = **next_module++;
+      const std::shared_ptr<const CudaModule>& module = *next_module++;
       const auto& launch = std::get<GpuLaunch>(kernel.on_target);
       if (launch.passes.empty()) return absl::InternalError("a kernel has no pass for a GPU");
       for (size_t number = 0; number < launch.passes.size(); ++number) {
@@ -78,8 +79,8 @@ class CudaProgram : public Runnable {
         const char* name = number == 0 ? tile::kMainEntryName : tile::kMergeEntryName;
         const CudaModule::Needs needs = {.shared_bytes = launch.passes[number].shared_bytes,
                                          .registers = launch.passes[number].registers};
-        ASSIGN_OR_RETURN(CUfunction function, module.Entry(queue_.context(), name, needs));
-        passes.emplace_back(kernel, number, function, gpu);
+        ASSIGN_OR_RETURN(CUfunction function, module->Entry(queue_.context(), name, needs));
+        passes.emplace_back(kernel, number, module, function, gpu);
       }
     }
     return absl::OkStatus();
@@ -119,7 +120,7 @@ class CudaLaunch : public Launch {
     std::vector<KernelCall> calls(pieces.size());
     double foretold = 0;
     for (size_t i = 0; i < pieces.size(); ++i) {
-      RETURN_IF_ERROR(Describe(pieces[i], calls[i]));
+      calls[i] = CallOf(pieces[i]);
       foretold += SecondsOf(pieces[i].pass, pieces[i].part.beats);
     }
 
@@ -205,13 +206,15 @@ class CudaLaunch : public Launch {
     return piece;
   }
 
-  absl::Status Describe(const Piece& piece, KernelCall& call) const {
-    const GpuLaunch& launch = piece.pass.launch;
+  [[nodiscard]] KernelCall CallOf(const Piece& piece) const {
+    const GpuLaunch& launch = *piece.pass.launch;
     const uint64_t scratch =
         bindings_.workspace + executable_.invocations[piece.position].scratch_offset;
     const GpuPass& shape = piece.pass.shape;
     const int64_t cubes = piece.part.cubes.size();
-    call = {.function = piece.pass.function,
+    KernelCall call = {.module = piece.pass.module,
+ .launch = piece.pass.launch,
+ .function = piece.pass.function,
             .grid = static_cast<unsigned>((shape.deals ? std::min(cubes, launch.wave) : cubes) * shape.members),
             .threads = static_cast<unsigned>(shape.threads),
             .shared_bytes = static_cast<unsigned>(shape.shared_bytes),
@@ -228,11 +231,7 @@ class CudaLaunch : public Launch {
     const Tiling& tiling = piece.pass.kernel.tiling;
     Append(tiling.counts, call.arguments);
     for (const tile::AxisCut& axis : tiling.axes) Append(axis, call.arguments);
-    for (const TensorMap& map : launch.maps) {
-      RETURN_IF_ERROR(EncodeTensorMap(program_.queue().context().driver(), map,
-                                      call.arguments[map.slot], call.maps.emplace_back()));
-    }
-    return absl::OkStatus();
+    return call;
   }
 
   [[nodiscard]] std::optional<int> OutputOf(const CompiledPass& pass, size_t position) const {

@@ -31,6 +31,14 @@
   X(cuEventSynchronize)            \
   X(cuFuncGetAttribute)            \
   X(cuFuncSetAttribute)            \
+  X(cuGraphAddDependencies) \
+  X(cuGraphAddKernelNode) \
+  X(cuGraphCreate) \
+  X(cuGraphDestroy) \
+  X(cuGraphExecDestroy) \
+  X(cuGraphExecKernelNodeSetParams) \
+  X(cuGraphInstantiate) \
+  X(cuGraphLaunch) \
   X(cuInit)                        \
   X(cuLaunchKernelEx)              \
   X(cuMemAllocFromPoolAsync)       \

@@ -1,14 +1,16 @@
 #include "server/device/cuda/kernel_queue.h"
 
 #include <algorithm>
+#include <ranges>
 
-#include "absl/container/inlined_vector.h"
 #include "core/status.h"
+#include "kernels/tile/cuda/room.h"
 
 namespace tilepool {
 namespace {
 
 constexpr size_t kFaultBytes = KernelQueue::kMostCalls * sizeof(int);
+constexpr size_t kScalarBytes = KernelQueue::kMostCalls * tile::kMostTabledScalars * sizeof(tile::Argument);
 
 }  // namespace
 
@@ -16,7 +18,7 @@ absl::StatusOr<std::unique_ptr<KernelQueue>> KernelQueue::Make(
     std::shared_ptr<const Context> context, CudaAllocator& allocator,
     std::optional<Spinner> spinner) {
   std::unique_ptr<KernelQueue> queue(
-      new KernelQueue(std::move(context), allocator.stream(), std::move(spinner)));
+      new KernelQueue(std::move(context), allocator, std::move(spinner)));
   const Context& own = queue->context();
   RETURN_IF_ERROR(own.Enter());
   ASSIGN_OR_RETURN(queue->stream_, own.MakeStream());
@@ -26,6 +28,8 @@ absl::StatusOr<std::unique_ptr<KernelQueue>> KernelQueue::Make(
   ASSIGN_OR_RETURN(queue->faults_on_host_, own.AllocatePinned(kFaultBytes));
   // Not mapped from the host, where every thread of a faulting kernel would write over the bus.
   ASSIGN_OR_RETURN(queue->faults_, allocator.Allocate(kFaultBytes));
+  ASSIGN_OR_RETURN(queue->scalars_on_host_, own.AllocatePinned(kScalarBytes));
+  ASSIGN_OR_RETURN(queue->scalars_, allocator.Allocate(kScalarBytes));
   ASSIGN_OR_RETURN(queue->tickets_, allocator.Allocate(sizeof(uint32_t)));
   RETURN_IF_ERROR(own.driver().cuMemsetD8Async(queue->tickets_->address(), 0, sizeof(uint32_t), allocator.stream()));
   RETURN_IF_ERROR(own.Await(allocator.stream()));
@@ -52,34 +56,63 @@ absl::Status KernelQueue::Queue(absl::Span<KernelCall> calls, bool after_transfe
   const Driver& driver = context_->driver();
   CUstream stream = stream_.get();
   if (after_transfers) {
-    RETURN_IF_ERROR(driver.cuEventRecord(transferred_.get(), transfers_));
+    RETURN_IF_ERROR(driver.cuEventRecord(transferred_.get(), allocator_.stream()));
     RETURN_IF_ERROR(driver.cuStreamWaitEvent(stream, transferred_.get(), CU_EVENT_WAIT_DEFAULT));
   }
   if (!faults_are_clear_) {
     RETURN_IF_ERROR(driver.cuMemsetD8Async(faults_->address(), 0, kFaultBytes, stream));
   }
+  GiveAddresses(calls);
+  CUgraphExec graph = nullptr;
+  static const bool no_graph = std::getenv("NOGRAPH");  // KNOB
+  if (calls.size() >= Graphs::kLeastCalls && !no_graph) {
+    allocator_.KeepNextFreed();
+    RETURN_IF_ERROR(TableScalars(calls));
+    ASSIGN_OR_RETURN(graph, graphs_.For(calls));
+  }
   if (spinner_) RETURN_IF_ERROR(spinner_->Queue(driver, stream));
   RETURN_IF_ERROR(driver.cuEventRecord(started_.get(), stream));
-  CUlaunchAttribute early = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION};
-  early.value.programmaticStreamSerializationAllowed = 1;
-  uint64_t earlier_fault = 0;
-  for (size_t i = 0; i < calls.size(); ++i) {
-    KernelCall& call = calls[i];
-    call.slice.fault = faults_->address() + (i * sizeof(int));
-    call.slice.earlier_fault = earlier_fault;
-    if (call.may_fault) earlier_fault = call.slice.fault;
-    call.slice.tickets = tickets_->address();
-    absl::InlinedVector<void*, 8> parameters = {&call.slice, call.arguments.data()};
-    for (CUtensorMap& map : call.maps) parameters.push_back(&map);
-    CUlaunchConfig config = ConfigOf(call.grid, call.threads, call.shared_bytes, stream);
-    config.attrs = &early;
-    config.numAttrs = i > 0 && call.may_start_early ? 1 : 0;
-    static const bool no_pdl = std::getenv("NOPDL"); if (no_pdl) config.numAttrs = 0;  // KNOB
-    RETURN_IF_ERROR(driver.cuLaunchKernelEx(&config, call.function, parameters.data(), nullptr));
-  }
+  RETURN_IF_ERROR(graph != nullptr ? driver.cuGraphLaunch(graph, stream) : LaunchEach(calls));
   RETURN_IF_ERROR(driver.cuEventRecord(ended_.get(), stream));
   return driver.cuMemcpyDtoHAsync(faults_on_host_.get(), faults_->address(),
                                   calls.size() * sizeof(int), stream);
+}
+
+void KernelQueue::GiveAddresses(absl::Span<KernelCall> calls) const {
+  uint64_t earlier_fault = 0;
+  for (size_t i = 0; KernelCall& call : calls) {
+    call.slice.tickets = tickets_->address();
+    call.slice.fault = faults_->address() + (i++ * sizeof(int));
+    call.slice.earlier_fault = earlier_fault;
+    if (call.may_fault) earlier_fault = call.slice.fault;
+  }
+}
+
+absl::Status KernelQueue::TableScalars(absl::Span<KernelCall> calls) {
+  auto* table = static_cast<tile::Argument*>(scalars_on_host_.get());
+  size_t count = 0;
+  for (KernelCall& call : calls) {
+    if (!call.launch->scalars.empty()) call.slice.scalars = scalars_->address() + (count * sizeof(tile::Argument));
+    for (const int place : call.launch->scalars | std::views::take(tile::kMostTabledScalars))
+      table[count++] = std::exchange(call.arguments[place], 0);
+  }
+  if (count == 0) return absl::OkStatus();
+  return context_->driver().cuMemcpyHtoDAsync(scalars_->address(), table, count * sizeof(tile::Argument), stream_.get());
+}
+
+absl::Status KernelQueue::LaunchEach(absl::Span<KernelCall> calls) const {
+  const Driver& driver = context_->driver();
+  CUlaunchAttribute early = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION};
+  early.value.programmaticStreamSerializationAllowed = 1;
+  KernelParameters parameters;
+  for (KernelCall& call : calls) {
+    CUlaunchConfig config = ConfigOf(call.grid, call.threads, call.shared_bytes, stream_.get());
+    config.attrs = &early;
+    config.numAttrs = &call != calls.data() && call.may_start_early ? 1 : 0;
+    RETURN_IF_ERROR(parameters.Take(driver, call));
+    RETURN_IF_ERROR(driver.cuLaunchKernelEx(&config, call.function, parameters.pointers(), nullptr));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace tilepool

@@ -7,31 +7,17 @@
 #include <memory>
 #include <optional>
 #include <utility>
-#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "kernels/tile/cuda/slice.h"
 #include "server/device/cuda/context.h"
 #include "server/device/cuda/cuda_allocator.h"
+#include "server/device/cuda/graphs.h"
+#include "server/device/cuda/kernel_call.h"
 #include "server/device/cuda/spinner.h"
-#include "server/device/launch/calling.h"
 
 namespace tilepool {
-
-// One launch of one entry point. kernels/tile/cuda/slice.h has the calling convention.
-struct KernelCall {
-  CUfunction function = nullptr;
-  unsigned grid = 0;
-  unsigned threads = 0;
-  unsigned shared_bytes = 0;
-  bool may_fault = false;
-  bool may_start_early = false;  // Whether it waits by itself for the launch before it.
-  tile::Slice slice;  // The queue sets its `tickets`, `fault` and `earlier_fault`.
-  Arguments arguments;
-  std::vector<CUtensorMap> maps;
-};
 
 // Used by one thread at a time: the one whose turn it is on the device.
 class KernelQueue {
@@ -56,19 +42,26 @@ class KernelQueue {
   absl::StatusOr<Outcome> Run(absl::Span<KernelCall> calls, bool after_transfers);
 
  private:
-  KernelQueue(std::shared_ptr<const Context> context, CUstream transfers,
+  KernelQueue(std::shared_ptr<const Context> context, CudaAllocator& allocator,
               std::optional<Spinner> spinner)
-      : context_(std::move(context)), transfers_(transfers), spinner_(std::move(spinner)) {}
+      : context_(std::move(context)), allocator_(allocator), spinner_(std::move(spinner)) {}
 
   absl::Status Queue(absl::Span<KernelCall> calls, bool after_transfers);
+  void GiveAddresses(absl::Span<KernelCall> calls) const;
+  // Moves the calls' scalars to the table on the device.
+  absl::Status TableScalars(absl::Span<KernelCall> calls);
+  absl::Status LaunchEach(absl::Span<KernelCall> calls) const;
 
   const std::shared_ptr<const Context> context_;
-  CUstream transfers_;
+  CudaAllocator& allocator_;
   const std::optional<Spinner> spinner_;
   Owned<CUstream> stream_;
   Owned<CUevent> transferred_;
   Owned<CUevent> started_;
   Owned<CUevent> ended_;
+  Graphs graphs_{context_};
+  std::unique_ptr<Memory> scalars_;
+  Owned<void*> scalars_on_host_;
   std::unique_ptr<Memory> tickets_;
   std::unique_ptr<Memory> faults_;
   Owned<void*> faults_on_host_;

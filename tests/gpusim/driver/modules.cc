@@ -1,4 +1,4 @@
-// The driver's calls about modules, functions and launches.
+#include "tests/gpusim/driver/modules.h"
 
 #include <unistd.h>
 
@@ -129,14 +129,16 @@ bool ShouldInjectFault() {
          (!settings.fault_file.empty() && unlink(settings.fault_file.c_str()) == 0);
 }
 
-void Enqueue(const CUlaunchConfig& config, CUfunction function, void** arguments, void** extra) {
-    Stream& stream = StreamOf(config.hStream);
+}  // namespace
+
+Launch MakeLaunch(const CUlaunchConfig& config, CUfunction function, void** arguments, void** extra) {
+  const Context& context = Current();
     const std::shared_ptr<Entry>& entry = Entries::Get(function);
-    if (entry->context != &stream.context)
+    if (entry->context != &context)
       Fail(CUDA_ERROR_INVALID_HANDLE, "the function is another context's");
     const Kernel& kernel = entry->kernel;
     Launch launch{{entry, &kernel},
-                  stream.context.ordinal,
+                  context.ordinal,
                   {config.gridDimX, config.gridDimY, config.gridDimZ},
                   {config.blockDimX, config.blockDimY, config.blockDimZ},
                   config.sharedMemBytes,
@@ -153,14 +155,16 @@ void Enqueue(const CUlaunchConfig& config, CUfunction function, void** arguments
       std::memcpy(&launch.parameters[kernel.parameters[i].offset], arguments[i],
                   kernel.parameters[i].bytes);
     }
+  return launch;
+}
+
+void Enqueue(Stream& stream, Launch launch) {
     if (ShouldInjectFault()) {
       stream.Enqueue({.work = [] { Fail(CUDA_ERROR_ILLEGAL_ADDRESS, "injected fault"); }});
     } else {
       stream.Enqueue({.work = [launch = std::move(launch)]() mutable { RunLaunch(launch); }});
     }
 }
-
-}  // namespace
 
 extern "C" {
 
@@ -227,11 +231,11 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                         CUstream stream_handle, void** arguments, void** extra) {
   const CUlaunchConfig config = {grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, stream_handle, nullptr, 0};
-  return Call(__func__, [&] { Enqueue(config, function, arguments, extra); });
+  return Call(__func__, [&] { Enqueue(StreamOf(stream_handle), MakeLaunch(config, function, arguments, extra)); });
 }
 
 CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** arguments, void** extra) {
-  return Call(__func__, [&] { Enqueue(*config, function, arguments, extra); });
+  return Call(__func__, [&] { Enqueue(StreamOf(config->hStream), MakeLaunch(*config, function, arguments, extra)); });
 }
 
 }  // extern "C"
