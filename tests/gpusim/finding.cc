@@ -52,4 +52,12 @@ void Print(const Finding& finding) {
   std::fprintf(stderr, "gpusim: %s\n", finding.message.c_str());
 }
 
+void AppendLine(const std::string& path, const std::string& line) {
+  std::FILE* file = std::fopen(path.c_str(), "ae");
+  if (!file) Fail(CUDA_ERROR_OPERATING_SYSTEM, "cannot append to %s", path.c_str());
+  std::setvbuf(file, nullptr, _IONBF, 0);
+  std::fwrite((line + "\n").data(), 1, line.size() + 1, file);
+  std::fclose(file);
+}
+
 }  // namespace gpusim

@@ -33,6 +33,9 @@ inline constexpr CUresult kUndefined = CUDA_ERROR_LAUNCH_FAILED;
 // Writes one line to standard error.
 void Print(const Finding& finding);
 
+// In one write, so that lines never mix.
+void AppendLine(const std::string& path, const std::string& line);
+
 }  // namespace gpusim
 
 #endif  // TESTS_GPUSIM_FINDING_H_

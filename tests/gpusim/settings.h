@@ -42,6 +42,10 @@ enum class Mutation : uint8_t {
   kWgmmaWaitShort,
   kBulkWaitShort,
   kFmaDropsAddend,
+  kScaleRowsSwapped,
+  kScaleBytesReversed,
+  kMulticastToSelf,
+  kMapToSelf,
 };
 
 struct Settings {
@@ -54,6 +58,9 @@ struct Settings {
   uint64_t fault_launch = 0;
   std::string fault_file;
   std::string counts_file;
+  std::string calls_file;
+  int allows_unfenced_copies = 0;
+  int allows_colliding_writes = 0;
 };
 
 // Reads the environment on first use, and fails if a value is malformed.

@@ -1,4 +1,4 @@
-"""Triton's kernels give NumPy's answers, and stop doing so when a rule is made wrong."""
+"""Triton's and CuTe's kernels give NumPy's answers, and stop doing so when a rule is made wrong."""
 
 import numpy as np
 import pytest
@@ -19,25 +19,30 @@ MUTATIONS = {
     "copy_wait_short": ["mma_peer", "wgmma_fp8"],
     "wgmma_wait_short": ["wgmma_chain", "wgmma_peer"],
     "bulk_wait_short": ["tma_matmul_narrow"],
+    "multicast_to_self": ["multicast"],
+    "map_to_self": ["multicast"],
+    "scale_rows_swapped": ["mma_mxfp4", "mma_nvfp4"],
+    "scale_bytes_reversed": ["mma_mxfp4", "mma_nvfp4"],
 }
 
 
-@pytest.mark.parametrize(("architecture", "seed"), [(75, 0), (80, 1), (89, 2), (90, 3), (90, 4)])
+@pytest.mark.parametrize(("architecture", "seed"), [(75, 0), (80, 1), (89, 2), (90, 3), (90, 4), (120, 5)])
 def test_every_kernel_gives_numpys_answer(simulate, capfd, architecture, seed):
-    problems = run_all(simulate(f"sm_{architecture}", seed=seed))
+    problems = run_all(simulate(f"sm_{architecture}", seed=seed, unfenced_copies=1))
     assert problems == dict.fromkeys(kernels_for(architecture))
     assert capfd.readouterr().err == ""
 
 
-def test_hopper_runs_every_kernel():
-    assert kernels_for(90) == list(KERNELS)
+def test_every_kernel_has_a_device():
+    assert {*kernels_for(90), *kernels_for(120)} == set(KERNELS)
 
 
 @pytest.mark.parametrize(
     ("mutation", "kernel"), [(name, each) for name, all_ in MUTATIONS.items() for each in all_]
 )
 def test_a_mutation_breaks_a_kernel(simulate, mutation, kernel):
-    assert run_kernel(simulate(mutation=mutation), kernel)
+    device = f"sm_{max(KERNELS[kernel]['architecture'], 90)}"
+    assert run_kernel(simulate(device, mutation=mutation, unfenced_copies=1), kernel)
 
 
 def test_nan_is_never_right():

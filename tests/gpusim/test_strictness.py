@@ -33,7 +33,12 @@ KERNELS = {
     "fragments": (128, np.full(128, 2 * 32 * 2)),
     "pipeline": (384, pipeline_result()),
     "diverge": (32, T[:32] ^ 1),
+    "relay": (64, T[:64]),
+    "lanes": (64, T[:32]),
+    "blocks": (32, T[:33]),
+    "pair": (32, T[:64]),
 }
+GRIDS = {"blocks": 2, "pair": 2}
 
 # A read that comes too soon is of what was never written, unless the writer happens to run first.
 TOO_SOON = "(race: reads|uninitialised read)"
@@ -76,6 +81,14 @@ MISTAKES = [
     ("fragments", 1, "LAUNCH_FAILED", "race: uses a register of A .*mov.b32"),
     ("fragments", 2, "LAUNCH_FAILED", "race: uses an accumulator .*mov.b32"),
     ("pipeline", 1, "LAUNCH_FAILED", "race: writes .*thread 256"),
+    ("pipeline", 2, "LAUNCH_TIMEOUT", "deadlock"),
+    ("pipeline", 3, "LAUNCH_FAILED", "setmaxnreg goes the wrong way, from 168 registers to 176"),
+    ("relay", 1, "LAUNCH_FAILED", "missing fence.proxy.async"),
+    ("lanes", 1, "LAUNCH_FAILED", "race: reads .*thread 33"),
+    ("blocks", 1, "LAUNCH_FAILED", "race: writes global memory that another block wrote"),
+    ("blocks", 2, "LAUNCH_FAILED", "race: (reads .* block wrote|writes .* block read)"),
+    ("pair", 1, "LAUNCH_FAILED", "race: reads shared memory"),
+    ("pair", 2, "LAUNCH_FAILED", "race: uses the shared memory of a block that has exited"),
     ("diverge", 1, "ILLEGAL_INSTRUCTION", "only lanes 0xffff"),
     ("diverge", 2, "ILLEGAL_INSTRUCTION", "a lane is not in its own member mask"),
 ]
@@ -85,7 +98,8 @@ def run(device, kernel, bug):
     threads, expected = KERNELS[kernel]
     out = device.allocate(512)
     arguments = [out, device.upload(np.arange(4096, dtype=np.int32)), c_int32(bug)]
-    device.launch(device.load(ptx_of("hazards.cu"), kernel), (1,), (threads,), arguments, 8192)
+    function = device.load(ptx_of("hazards.cu"), kernel)
+    device.launch(function, (GRIDS.get(kernel, 1),), (threads,), arguments, 8192)
     return device.download(out, expected.shape, np.int32)
 
 
@@ -106,7 +120,7 @@ def test_a_mistake_is_one_line_and_a_sticky_error(simulate, capfd, kernel, bug, 
             device.allocate(1)
         (line,) = capfd.readouterr().err.splitlines()
         assert re.match(f"gpusim: {finding}", line)
-        assert re.search(rf"\[{kernel}, PTX line \d+, \S+, block \(0, 0, 0\), thread \d+\]$", line)
+        assert re.search(rf"\[{kernel}, PTX line \d+, \S+, block \(\d, 0, 0\), thread \d+\]$", line)
 
 
 @pytest.mark.parametrize(
@@ -123,6 +137,7 @@ def test_a_mistake_is_one_line_and_a_sticky_error(simulate, capfd, kernel, bug, 
         ("sm_80", "cvt.rn.satfinite.e4m3x2.f32 r, r, r", "needs sm_89"),
         ("sm_89", "cp.async.bulk.commit_group", "needs sm_90"),
         ("sm_90", "wgmma.fence.sync.aligned", "needs the target sm_90a"),
+        ("sm_90a", "mma.sync.aligned.row.col.block_scale r", "needs the target sm_120a"),
     ],
 )
 def test_what_is_unknown_is_refused(simulate, capfd, target, statement, finding):

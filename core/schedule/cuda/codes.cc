@@ -102,4 +102,11 @@ std::optional<CodedLoad> AsCodedLoad(GpuSchedule& schedule, NodeId weights, int 
   return std::nullopt;
 }
 
+int ScaleGroupOf(const Graph& graph, const CodedLoad& coded) {
+  const Node& scale = graph[coded.scale];
+  if (coded.entry != coded.load || graph[coded.load].dtype != Dtype::kF4e2m1 || !scale.IsLoad()) return 0;
+  if (scale.dtype == Dtype::kF8e4m3) return kLeastCodeGroup;
+  return scale.dtype == Dtype::kF8e8m0 && coded.group == kPieceCodes ? kPieceCodes : 0;
+}
+
 }  // namespace tilepool

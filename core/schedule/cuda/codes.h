@@ -15,6 +15,10 @@ namespace tilepool {
 std::optional<CodedLoad> AsCodedLoad(GpuSchedule& schedule, NodeId weights, int axis, Dtype dtype,
                                      const Stated& stated);
 
+// Of an operand that a block-scaled instruction takes: how many codes share a scale, which is a
+// load. It is 0 for any other.
+int ScaleGroupOf(const Graph& graph, const CodedLoad& coded);
+
 }  // namespace tilepool
 
 #endif  // CORE_SCHEDULE_CUDA_CODES_H_

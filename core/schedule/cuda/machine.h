@@ -30,6 +30,7 @@ using tile::kStageAlignment;
 
 inline constexpr int kFirstWithAsyncCopies = 80;
 inline constexpr int kFirstWithFp8 = 89;
+constexpr bool HasBlockScales(int architecture) { return architecture / 10 == 12; }
 
 inline int Knob(const char* name, int otherwise) { const char* v = std::getenv(name); return v ? std::atoi(v) : otherwise; }  // KNOB
 }  // namespace tilepool

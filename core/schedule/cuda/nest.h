@@ -45,6 +45,7 @@ struct GpuOperand {
   int transposed_width = 0;   // If a thread then loads runs of this many points, and not single ones.
   std::optional<PlainLoad> plain;
   std::optional<CodedLoad> coded;
+  int scale_group = 0;  // If the stage has those codes as they are: how many share a scale.
   Delivery delivery = Delivery::kSync;
   int alignment = 0;    // In bytes, under kAsync.
   bool linear = false;  // Under kAsync: whether it has no condition, and a stride for each axis.

@@ -55,6 +55,26 @@ std::optional<Types> SixteenBitTypes(const Graph& graph, Pair nodes) {
   return BothOf([&](Dtype type) { return may_take(0, type) && may_take(1, type); });
 }
 
+// Whether the tensor cores take the operands' 4-bit codes and their scales as they are. If so, it
+// gives the operands those, and narrows `depth` to the axis that they lie along.
+bool TakesBlockScales(GpuSchedule& schedule, const Stated& stated, const Gpu& gpu, GpuStaging& staging,
+                      AxisSet& depth) {
+  if (!HasBlockScales(gpu.architecture)) return false;
+  for (const int axis : Members(depth)) {
+    const auto rows = AsCodedLoad(schedule, staging.rows().node, axis, Dtype::kBf16, stated);
+    const auto columns = AsCodedLoad(schedule, staging.columns().node, axis, Dtype::kBf16, stated);
+    if (!rows || !columns) continue;
+    const int group = ScaleGroupOf(schedule.graph, *rows);
+    if (group == 0 || group != ScaleGroupOf(schedule.graph, *columns)) continue;
+    staging.operands.front().coded = rows;
+    staging.operands.back().coded = columns;
+    for (GpuOperand& operand : staging.operands) operand.scale_group = group;
+    depth = Only(axis);
+    return true;
+  }
+  return false;
+}
+
 // The narrowest types in which tensor cores may take the operands. f32 stands for TF32. Where that
 // needs their scales taken out, it does so, and narrows `depth` to the axis that groups lie along.
 std::optional<Types> TensorCoreTypes(GpuSchedule& schedule, const Stated& stated,
@@ -67,6 +87,7 @@ std::optional<Types> TensorCoreTypes(GpuSchedule& schedule, const Stated& stated
     return std::nullopt;
   if (kernel.reduction()->type == Dtype::kI32) return EightBitTypes(graph, whole, gpu);
   if (kernel.reduction()->type != Dtype::kF32) return std::nullopt;
+  if (TakesBlockScales(schedule, stated, gpu, staging, depth)) return Types{Dtype::kF4e2m1, Dtype::kF4e2m1};
   if (const auto types = EightBitTypes(graph, whole, gpu)) {
     staging.group = kMostGroup;
     return types;
@@ -187,7 +208,8 @@ bool ChooseOperands(GpuSchedule& schedule, const Stated& stated, const Setting& 
   }
   rows.dtype = (*types)[0];
   columns.dtype = (*types)[1];
-  nest.lanes = 128 / BitsOf(rows.dtype);
+  // A stage of 4-bit codes is filled in pieces, so lines are only for the results.
+  nest.lanes = 128 / (rows.scale_group > 0 ? 16 : BitsOf(rows.dtype));
 
   rows.axes = OrderFor(schedule, rows.node, own[0], nest.lanes);
   columns.axes = OrderWith(own[1], store_axis);
@@ -196,7 +218,7 @@ bool ChooseOperands(GpuSchedule& schedule, const Stated& stated, const Setting& 
   ChooseDirections(schedule, absl::MakeSpan(staging.operands), kernel.reduced_axes(), depth_choices,
                    nest.lanes, [&](const GpuOperand&) { return transposes; });
   for (GpuOperand& operand : staging.operands) {
-    if (staging.leaf != Leaf::kFma && staging.group == 0 && operand.by_depth)
+    if (staging.leaf != Leaf::kFma && staging.group == 0 && operand.by_depth && !operand.coded)
       operand.coded = AsCodedLoad(schedule, operand.node, operand.depth.back(), operand.dtype, stated);
   }
   nest.results = OrderWith(kernel.result_axes(), -1);
@@ -287,6 +309,7 @@ int64_t BytesOf(const GpuNest& nest, const GpuOperand& operand) {
   if (operand.is_absent || operand.same_as) return 0;
   const int64_t points =
       SaturatingMultiply(WidthOf(nest, operand), ProductOn(nest.block, operand.depth));
+  if (operand.scale_group > 0) return RoundUp((points / 2) + (points / operand.scale_group), kStageAlignment);
   return RoundUp(SaturatingMultiply(points, BitsOf(operand.dtype) / 8), kStageAlignment);
 }
 

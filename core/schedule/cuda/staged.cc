@@ -44,7 +44,7 @@ class ProductSizer {
         extents_(NominalExtents(kernel_)),
         element_bytes_(kLineBytes / nest.lanes),
         leaf_(staging.about_leaf()),
-        least_depth_(leaf_.least_depth_bytes / element_bytes_),
+        least_depth_(leaf_.least_depth_bytes * 8 / BitsOf(staging.rows().dtype)),
         sum_room_((staging.group > 0 || element_bytes_ == 8 ? 2 : 1) * (staging.columns().scale && !SharesScale(128) ? 2 : 1)) {}
 
   void ChooseBlock() {
@@ -76,7 +76,7 @@ class ProductSizer {
     DoubleBlock(nest_.block, extents_, columns_, kChunkColumns, columns);
     const bool deep =
         leaf_.has_fillers || (leaf_.on_tensor_cores && rows * columns < int64_t{128} * 128);
-    int64_t depth = (deep ? 128 : 64) / element_bytes_;
+    int64_t depth = (deep && staging_.rows().scale_group == 0 ? 128 : 64) * 8 / BitsOf(staging_.rows().dtype);
     // The assembler loads all of a step's scales at once.
     if (IsScaled()) depth = std::min(depth, int64_t{2} * staging_.group);
     DoubleBlock(nest_.block, extents_, nest_.reduced, least_depth_ * staging_.sharers, depth);

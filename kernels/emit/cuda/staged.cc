@@ -50,7 +50,7 @@ class Emitter {
 
  private:
   [[nodiscard]] std::string LeafFor(std::string_view plan) const {
-    return absl::StrFormat("%s<%s>", leaf_.type, plan);
+    return absl::StrFormat("%s<%s>", staging_.rows().scale_group > 0 ? "BlockScaledLeaf" : leaf_.type, plan);
   }
 
   void AddBounds() {
@@ -224,7 +224,7 @@ class Emitter {
     if (staging_.group > 0) about.AddConstant("kScaled", operand.scale.has_value());
     if (staging_.group > 0) about.AddConstant("kScaleIsUniform", operand.scale_is_uniform);
     if (operand.transposed_width > 0) about.AddConstant("kTransposedWidth", operand.transposed_width);
-    if (operand.coded) AddCodes(name, *operand.coded, about);
+    if (operand.coded) AddCodes(name, operand.scale_group, *operand.coded, about);
     plan_.AddStruct(name, about);
     if (operand.scale)
       AddNumber(absl::StrFormat("f32 Scale(%s, const auto& at", name), *operand.scale);
@@ -246,27 +246,42 @@ class Emitter {
                       writer);
   }
 
-  void AddCodes(std::string_view name, const CodedLoad& coded, PlanWriter& about) {
+  // With a `scale_group`, they go to the stage as they are.
+  void AddCodes(std::string_view name, int scale_group, const CodedLoad& coded, PlanWriter& about) {
     const Node& load = schedule_.graph[coded.load];
-    const std::string_view integers = load.dtype == Dtype::kI4 ? "kSigned" : "kUnsigned";
-    about.AddConstant("kCodeGroup", coded.group);
     about.AddConstant("kAlignment", coded.alignment);
+    LineWriter place(schedule_, -1, nest_.lanes);
+    const std::string source = DefinePlain({.load = coded.load, .conditions = {load.operands[1]}}, true, place);
+    place.AddStatement(absl::StrFormat("return %s;", source));
+    plan_.AddFunction(absl::StrFormat("Source Locate(%s, const auto& at, bool lanes)", name), place);
+    if (scale_group == 0) {
+      AddDecoding(name, coded, about);
+      return;
+    }
+    about.AddConstant("kScaleGroup", scale_group);
+    const Node& scale = schedule_.graph[coded.scale];
+    LineWriter bits(schedule_, -1, nest_.lanes);
+    bits.Define(scale.operands);
+    bits.AddCheck(coded.scale);
+    bits.AddStatement(absl::StrFormat("return tensor<U8>(%d).Element(%s, %s);", scale.index,
+                                      bits.Value(scale.operands[0]), bits.Value(scale.operands[1])));
+    plan_.AddFunction(absl::StrFormat("u32 ScaleBits(%s, const auto& at, AllLanes lanes = {})", name), bits);
+  }
+
+  void AddDecoding(std::string_view name, const CodedLoad& coded, PlanWriter& about) {
+    const std::string_view integers = schedule_.graph[coded.load].dtype == Dtype::kI4 ? "kSigned" : "kUnsigned";
+    about.AddConstant("kCodeGroup", coded.group);
     about.AddConstant("kCodes", absl::StrCat("Codes::", coded.entry ? "kTable" : integers));
     about.AddConstant("kZero", absl::StrCat("ZeroPoint::", coded.zero_is_small ? "kSmall" : "kExact"));
     about.AddConstant("kScaleIsExact", coded.scale_is_exact);
     AddNumber(absl::StrFormat("f32 Scale(%s, const auto& at", name), coded.scale);
     AddNumber(absl::StrFormat("f32 Zero(%s, const auto& at", name), coded.zero);
-
-    LineWriter place(schedule_, -1, nest_.lanes);
-    const std::string source = DefinePlain({.load = coded.load, .conditions = {load.operands[1]}}, true, place);
-    place.AddStatement(absl::StrFormat("return %s;", source));
-    plan_.AddFunction(absl::StrFormat("Source Locate(%s, const auto& at, bool lanes)", name), place);
     if (!coded.entry) return;
     LineWriter entry(schedule_, -1, nest_.lanes);
     entry.ProvideBits(coded.load, "code");
     entry.Define({*coded.entry});
     entry.AddStatement(absl::StrFormat("return %s;", entry.Value(*coded.entry)));
-    plan_.AddFunction(absl::StrFormat("f32 Entry(%s, u32 code)", name), entry);
+    plan_.AddFunction(absl::StrFormat("f32 Entry(%s, u32 code, AllLanes lanes = {})", name), entry);
   }
 
   // A plain operand's line, whose bits are never decoded, or else where it is.

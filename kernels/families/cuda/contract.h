@@ -5,13 +5,14 @@
 //
 // Its plan has what groups.h and walk.h list, and:
 //
-//   Monoid, Leaf    from monoids.h, and from fma.h or mma.h
+//   Monoid, Leaf    from monoids.h, and from fma.h, mma.h or block_scaled.h
 //   Rows, Columns   the operands, as stage.h and fill.h describe them
 //   kStages         how many steps shared memory holds
 
 #ifndef KERNELS_FAMILIES_CUDA_CONTRACT_H_
 #define KERNELS_FAMILIES_CUDA_CONTRACT_H_
 
+#include "kernels/tile/cuda/block_scaled.h"
 #include "kernels/tile/cuda/drain.h"
 #include "kernels/tile/cuda/fills.h"
 #include "kernels/tile/cuda/fma.h"

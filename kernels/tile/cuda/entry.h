@@ -52,7 +52,7 @@ TILE_INLINE void Enter(auto family, const Slice& slice, const Argument* argument
   // A launch may start before the last has ended, which hides the time that starting takes.
   asm volatile("griddepcontrol.wait;\ngriddepcontrol.launch_dependents;" ::: "memory");
 #endif
-  int* const fault = static_cast<int*>(PointerTo(slice.fault));
+  auto* const fault = static_cast<volatile int*>(PointerTo(slice.fault));  // Any thread may set it.
   // No thread of this launch writes the earlier fault, so all of them return or none does.
   if (slice.earlier_fault != 0) {
     if (const int earlier = *static_cast<const int*>(PointerTo(slice.earlier_fault))) {

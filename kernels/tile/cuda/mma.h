@@ -54,7 +54,7 @@ class MmaLeaf : public Fragments<Plan, 1> {
     return group_;
   }
 
- private:
+ protected:
   using Rows = Plan::Rows;
   using Columns = Plan::Columns;
 
@@ -98,7 +98,7 @@ class MmaLeaf : public Fragments<Plan, 1> {
     const u32 row = threadIdx.x % 8;
     const u32 lower = threadIdx.x / (kSame<Operand, Rows> ? 8 : 16) % 2 * 8;
     const u32 deeper =
-        Base::PlaneDepth() + (threadIdx.x / (kSame<Operand, Rows> ? 16 : 8) % 2 * kLanes);
+        Base::PlaneDepth() + (threadIdx.x / (kSame<Operand, Rows> ? 16 : 8) % 2 * 128 / Layout::kBits);
     return Kept(Operand::kByDepth ? Layout::OffsetOf(plane + lower + row, deeper)
                                   : Layout::OffsetOf(plane + lower, deeper + row));
   }

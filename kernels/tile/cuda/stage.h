@@ -64,6 +64,7 @@ template <typename Plan, typename Operand>
 struct Stage {
   using Raw = Operand::Format::Raw;
 
+  static constexpr int kBits = Operand::Format::kBits;
   static constexpr int kWidth = Operand::kWidth;
   static constexpr int kDepth = VolumeOf(Operand::kDepthAxes, Plan::kBlock);
   // What lies beyond these is padding, which a leaf may leave out.
@@ -71,12 +72,16 @@ struct Stage {
   static constexpr int kLiveDepth = LivePoints(Operand::kDepthAxes, Plan::kBlock, Plan::kSizes);
 
   static constexpr int kRows = Operand::kByDepth ? kWidth : kDepth;
-  static constexpr int kRowBytes = (Operand::kByDepth ? kDepth : kWidth) * sizeof(Raw);
+  static constexpr int kRowBytes = (Operand::kByDepth ? kDepth : kWidth) * kBits / 8;
   static constexpr int kPanelWidth = Least(kRowBytes, 128);  // In bytes.
   static constexpr int kPanelBytes = kRows * kPanelWidth;
   static constexpr int kBytes = kRows * kRowBytes;
+  static constexpr int kScaleBytes = [] {  // Which follow the codes of a block-scaled operand.
+    if constexpr (kBits == 4) return kWidth * kDepth / Operand::kScaleGroup;
+    return 0;
+  }();
   static constexpr u32 kRoom =
-      Pieces(kBytes, kStageAlignment) * kStageAlignment;  // Up to where the next may start.
+      Pieces(kBytes + kScaleBytes, kStageAlignment) * kStageAlignment;  // Up to where the next may start.
 
   static constexpr u32 Unswizzled(u32 row, u32 byte) {
     return (byte / kPanelWidth * kPanelBytes) + (row * kPanelWidth) + (byte % kPanelWidth);
@@ -87,8 +92,8 @@ struct Stage {
 
   // Of an element, before and after the swizzle.
   static constexpr u32 StartOf(u32 width, u32 depth) {
-    return Operand::kByDepth ? Unswizzled(width, depth * sizeof(Raw))
-                             : Unswizzled(depth, width * sizeof(Raw));
+    return Operand::kByDepth ? Unswizzled(width, depth * kBits / 8)
+                             : Unswizzled(depth, width * kBits / 8);
   }
   static constexpr u32 OffsetOf(u32 width, u32 depth) {
     return Swizzle<kPanelWidth>(StartOf(width, depth));

@@ -3,8 +3,7 @@
 import argparse
 import sys
 
-from .driver import Device
-from .runner import KERNELS, run_all, run_kernel
+from .runner import KERNELS, lenient_device, run_all, run_kernel
 
 
 def main():
@@ -14,9 +13,9 @@ def main():
     arguments = parser.parse_args()
     if arguments.kernel:
         options = dict(size=arguments.size) if arguments.size else {}
-        problems = {arguments.kernel: run_kernel(Device(), arguments.kernel, **options)}
+        problems = {arguments.kernel: run_kernel(lenient_device(), arguments.kernel, **options)}
     else:
-        problems = run_all(Device())
+        problems = run_all(lenient_device())
     for name, problem in problems.items():
         print(f"{name}: {problem or 'ok'}")
     return int(any(problems.values()))

@@ -109,3 +109,22 @@ def chained_matmul(random, SIDE):
 def tma_load(random, ROWS, COLUMNS):
     source = random.normal(size=(ROWS - 8, COLUMNS))
     return Case((1,), [source, Output(np.pad(source, ((3, 5), (0, 8)))[:, 8:])])
+
+
+def multicast(random, ROWS, COLUMNS, STEPS):
+    tiles = small_integers(random, STEPS, ROWS, 2, COLUMNS)
+    sums = [(block + 1) * tiles[:, :, block // 2].sum(0) for block in range(4)]
+    return Case((4,), [tiles.reshape(STEPS * ROWS, -1), Output(np.array(sums))])
+
+
+def scaled_matmul(random, SIDE, K, GROUP):
+    """Scales are powers of two, as their exponents, for groups of 32, and else f8e4m3."""
+    magnitudes = np.array([0, 0.5, 1, 1.5, 2, 3, 4, 6])
+    arguments, operands = [], []
+    for _ in range(2):
+        codes = random.integers(0, 16, (SIDE, K))
+        steps = random.integers(1, 6, (SIDE, K // GROUP))
+        scales = np.exp2(steps - 3.0) if GROUP == 32 else steps / 2
+        arguments += [codes[:, ::2] | codes[:, 1::2] << 4, steps + 124 if GROUP == 32 else scales]
+        operands.append(np.r_[magnitudes, -magnitudes][codes] * scales.repeat(GROUP, 1))
+    return Case((1,), [*arguments, Output(operands[0] @ operands[1].T)])

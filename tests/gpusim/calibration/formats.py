@@ -2,7 +2,7 @@
 
 import numpy as np
 
-NATIVE = {"fp32": np.float32, "fp16": np.float16, "i32": np.int32, "i8": np.int8}
+NATIVE = {"fp32": np.float32, "fp16": np.float16, "i32": np.int32, "i8": np.int8, "u8": np.uint8}
 FRACTION_BITS = {"bf16": 7, "fp8e4nv": 3, "fp8e5": 2}
 
 

@@ -10,9 +10,8 @@ import triton
 import triton.language as tl
 
 from .cases import Case, Output
-from .driver import Device
 from .generate import build
-from .runner import run_case
+from .runner import lenient_device, run_case
 
 GROUP = 32
 WIDTH = 16  # Of the convolution's image.
@@ -97,7 +96,7 @@ def main():
     if kind == "int4":
         types[1] = "*i8"
     ptx, kernel = build(architecture, globals()[kind], types, warps, 2, M=m, N=n, K=k)
-    sys.exit(run_case(Device(), ptx, kernel, case))
+    sys.exit(run_case(lenient_device(), ptx, kernel, case))
 
 
 if __name__ == "__main__":

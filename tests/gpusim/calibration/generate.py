@@ -1,6 +1,7 @@
-"""Compiles the calibration kernels with Triton, and rewrites ptx/.
+"""Compiles the calibration kernels with Triton and the CuTe DSL, and rewrites ptx/.
 
-Run `./dev python --peers -m tests.gpusim.calibration.generate`. It needs no GPU.
+Run `./dev python --peers -m tests.gpusim.calibration.generate`. It needs no GPU, but the
+cluster's kernel needs `nvidia-cutlass-dsl==4.9.0` in that environment.
 """
 
 import json
@@ -84,6 +85,29 @@ def tma_load(name, columns):
     return compile_kernel(name, 90, kernels.tma_load, types, ROWS=32, COLUMNS=columns)
 
 
+def scaled_matmul(name, scales, group):
+    types = ["*u8", f"*{scales}"] * 2 + ["*fp32"]
+    return compile_kernel(name, 120, kernels.scaled_matmul, types, SIDE=64, K=128, GROUP=group)
+
+
+def multicast():
+    """The DSL leaves the cluster's size to the launch, and puts the types in the kernel's name."""
+    from . import cute_kernels as cute
+
+    ptx = re.sub(r"kernel_cutlass_multicast\w*?(_param_\d|(?=\())", r"multicast\1", tidy(cute.compile_to_ptx()))
+    (FOLDER / "multicast.ptx").write_text(ptx.replace(".reqntid", ".reqnctapercluster 2, 1, 1\n.reqntid"))
+    return dict(
+        name="multicast",
+        entry="multicast",
+        architecture=90,
+        threads=cute.THREADS,
+        shared_bytes=cute.SHARED_BYTES,
+        types=["tensormap<fp32>", "*fp32"],
+        constants=dict(ROWS=cute.ROWS, COLUMNS=cute.COLUMNS, STEPS=cute.STEPS),
+        maps=[dict(box=[cute.ROWS // 2, cute.COLUMNS], swizzle=0)],
+    )
+
+
 def compile_all():
     return [
         compile_kernel("floats", 75, kernels.floats, ["*fp32", "*fp16", "*fp32", "i32"], BLOCK=128),
@@ -113,6 +137,9 @@ def compile_all():
         tma_load("tma_load_32", 16),
         tma_load("tma_load_64", 32),
         tma_load("tma_load_128", 128),
+        multicast(),
+        scaled_matmul("mma_mxfp4", "u8", 32),
+        scaled_matmul("mma_nvfp4", "fp8e4nv", 16),
     ]
 
 

@@ -1,6 +1,7 @@
 """Runs the calibration kernels on a device, real or simulated, with only ctypes and NumPy."""
 
 import json
+import os
 import re
 from ctypes import c_int32, c_int64, c_size_t, c_uint64
 from pathlib import Path
@@ -8,15 +9,21 @@ from pathlib import Path
 import numpy as np
 
 from . import cases
-from .driver import DriverError
+from .driver import Device, DriverError
 from .formats import decode, encode, rounded
 
 FOLDER = Path(__file__).parent / "ptx"
 KERNELS = {kernel["name"]: kernel for kernel in json.loads((FOLDER / "index.json").read_text())}
 
 
+def lenient_device():
+    """The first device. Triton has no proxy fence after cp.async, so the simulator must not ask."""
+    os.environ["GPUSIM_UNFENCED_COPIES"] = "1"
+    return Device()
+
+
 def kernels_for(architecture):
-    """The names of those that a device can run. Triton's PTX for sm_90 runs nowhere else."""
+    """The names of those that a device can run. PTX for sm_90 or sm_120 runs nowhere else."""
     return [
         name
         for name, kernel in KERNELS.items()
@@ -25,7 +32,7 @@ def kernels_for(architecture):
 
 
 def element_type(argument_type):
-    return re.fullmatch(r"(?:\*|tensordesc<)(\w+).*", argument_type)[1]
+    return re.fullmatch(r"(?:\*|tensordesc<|tensormap<)(\w+).*", argument_type)[1]
 
 
 def place(device, argument, kind):
@@ -76,10 +83,11 @@ def run_case(device, ptx, kernel, case):
                 continue
             address, array = place(device, argument, element_type(argument_type))
             buffers.append((address, array, argument, element_type(argument_type)))
-            is_pointer = argument_type.startswith("*")
-            arguments += (
-                [address] if is_pointer else descriptor(device, address, array, **next(maps))
-            )
+            if argument_type.startswith("*"):
+                arguments.append(address)
+            else:
+                parts = descriptor(device, address, array, **next(maps))
+                arguments += parts[:1] if argument_type.startswith("tensormap") else parts
         arguments += [c_uint64(0), c_uint64(0)]  # Triton's scratch, which these do not use.
         function = device.load(ptx, kernel["entry"])
         device.allow_shared(function, kernel["shared_bytes"])

@@ -148,7 +148,10 @@ void Require(bool condition, const char* rule) {
 
 CUresult Call(const char* name, const std::function<void()>& body) {
   const std::scoped_lock lock(GetDriver().mutex);
-  return Attempt(name, body);
+  return Attempt(name, [&] {
+    if (const std::string& path = GetSettings().calls_file; !path.empty()) AppendLine(path, name);
+    body();
+  });
 }
 
 }  // namespace gpusim

@@ -148,6 +148,7 @@ Launch MakeLaunch(const CUlaunchConfig& config, CUfunction function, void** argu
               "the attribute is not simulated");
       launch.starts_early = attribute.value.programmaticStreamSerializationAllowed != 0;
     }
+    launch.registers = RegistersOf(kernel);
     CheckLimits(launch, *entry);
     Require(!extra && (arguments || kernel.parameters.empty()),
             "the arguments must be in kernelParams");

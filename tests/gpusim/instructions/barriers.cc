@@ -1,5 +1,7 @@
 // Barriers, fences and mbarriers.
 
+#include <map>
+
 #include "tests/gpusim/finding.h"
 #include "tests/gpusim/instructions/instructions.h"
 #include "tests/gpusim/machine/access.h"
@@ -10,7 +12,7 @@ namespace gpusim {
 namespace {
 
 void SynchronizeWarp(Warp& warp, const Instruction&) {
-  warp.block->ordering.SynchronizeLanes({warp.index, warp.active});
+  warp.block->ordering.SynchronizeLanes(warp.ActorOf(warp.active));
 }
 
 enum BarrierVariant : uint8_t { kSynchronize, kArrive, kCountVotes, kAllVotes, kAnyVotes };
@@ -59,13 +61,14 @@ void DecodeClusterBarrier(Decoder& decoder) {
 void MapToMember(Warp& warp, const Instruction& instruction) {
   for (const int lane : Each(warp.active)) {
     const uint64_t own = warp.Read(instruction.operands[1], lane) % (1U << kRankShift);
-    const uint64_t rank = warp.Read(instruction.operands[2], lane);
+    const uint64_t rank =
+ Mutated(Mutation::kMapToSelf) ? warp.block->rank : warp.Read(instruction.operands[2], lane);
     warp.Write(instruction.operands[0], lane, own | (rank + 1) << kRankShift);
   }
 }
 
 void FenceProxy(Warp& warp, const Instruction&) {
-  warp.block->ordering.FenceProxy({warp.index, warp.active});
+  warp.block->ordering.FenceProxy(warp.ActorOf(warp.active));
 }
 
 // The low half of a generic address in shared memory is its shared address.
@@ -119,7 +122,7 @@ void Arrive(Warp& warp, const Instruction& instruction) {
 void Wait(Warp& warp, const Instruction& instruction) {
   const bool suspends = instruction.variant != 0;
   const Mbarrier* barrier = nullptr;
-  const Mbarrier* acquired = nullptr;
+  std::map<const Mbarrier*, uint32_t> acquirers;
   uint32_t address = 0;
   PerLane<uint32_t> passed = {};
   bool failed = false;
@@ -132,13 +135,12 @@ void Wait(Warp& warp, const Instruction& instruction) {
     if (Mutated(Mutation::kMbarrierAlwaysReady)) passed[lane] = 1;
     failed |= !passed[lane];
     if (failed && suspends) break;
-    if (passed[lane] && barrier != acquired) {
-      warp.block->ordering.Acquire(warp.index, barrier->completed);
-      acquired = barrier;
-    }
+    if (passed[lane]) acquirers[barrier] |= 1U << lane;
   }
   warp.stalled = failed && suspends;
   if (warp.stalled) return;
+  for (const auto& [acquired, lanes] : acquirers)
+    warp.block->ordering.Acquire(warp.ActorOf(lanes), acquired->completed);
   warp.Commit(instruction.operands[0], passed);
   if (failed) warp.block->mbarriers.Land(0);
 }

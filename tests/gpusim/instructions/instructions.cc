@@ -40,18 +40,28 @@ void DecodeCreatePolicy(Decoder& decoder) {
   decoder.instruction().run = DoNothing;
 }
 
-void SetRegisterLimit(Warp& warp, const Instruction&) {
+// A warp waits until others of its block have given up as many as it takes.
+void SetRegisterLimit(Warp& warp, const Instruction& instruction) {
   warp.RequireAllLanes();
   if (warp.block->warps.size() % 4 != 0) Fail(kUndefined, "setmaxnreg needs whole warpgroups");
+  const int more = instruction.count - warp.most_registers;
+  if (instruction.variant == 0 ? more < 0 : more > 0) {
+    Fail(kUndefined, "setmaxnreg goes the wrong way, from %d registers to %d", warp.most_registers,
+         instruction.count);
+  }
+  warp.stalled = more > warp.block->spare_registers;
+  if (warp.stalled) return;
+  warp.block->spare_registers -= more;
+  warp.most_registers = instruction.count;
 }
 
 void DecodeRegisterLimit(Decoder& decoder) {
-  decoder.RequireSm90a();
-  decoder.ExpectAny({"inc", "dec"});
+  decoder.RequireOnly(90);
+  decoder.instruction().variant = decoder.ExpectAny({"inc", "dec"});
   decoder.Expect("sync");
   decoder.Expect("aligned");
   decoder.TakeType({kU32});
-  const int64_t registers = decoder.Immediate();
+  const int64_t registers = decoder.instruction().count = decoder.Immediate();
   decoder.Require(registers >= 24 && registers <= 256 && registers % 8 == 0);
   decoder.instruction().flow = Flow::kConverge;
   decoder.instruction().run = SetRegisterLimit;

@@ -26,6 +26,7 @@ void DecodeLoadOrStore(Decoder& decoder);
 void DecodeAtomic(Decoder& decoder);
 void DecodeBarrier(Decoder& decoder);
 void DecodeFence(Decoder& decoder);
+void DecodeBlockScaled(Decoder& decoder);  // An mma, less its first modifiers.
 void DecodeMapAddress(Decoder& decoder);
 void DecodeMbarrier(Decoder& decoder);
 void DecodeCopy(Decoder& decoder);

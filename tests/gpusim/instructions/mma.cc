@@ -114,6 +114,10 @@ void TakeProductTypes(Decoder& decoder) {
 void DecodeMma(Decoder& decoder) {
   Instruction& instruction = decoder.instruction();
   for (const char* modifier : {"sync", "aligned", "row", "col"}) decoder.Expect(modifier);
+  if (decoder.Take("block_scale")) {
+    DecodeBlockScaled(decoder);
+    return;
+  }
   const auto [m, n, k] = decoder.TakeShape();
   TakeProductTypes(decoder);
   decoder.TakeType({instruction.type});

@@ -220,7 +220,7 @@ void DecodeProduct(Decoder& decoder) {
 
 void DecodeWgmma(Decoder& decoder) {
   Instruction& instruction = decoder.instruction();
-  decoder.RequireSm90a();
+  decoder.RequireOnly(90);
   decoder.Expect("sync");
   decoder.Expect("aligned");
   instruction.flow = Flow::kConverge;

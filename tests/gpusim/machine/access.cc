@@ -1,10 +1,13 @@
 #include "tests/gpusim/machine/access.h"
 
+#include <algorithm>
 #include <cinttypes>
 #include <cstring>
+#include <utility>
 
 #include "tests/gpusim/finding.h"
 #include "tests/gpusim/machine/block.h"
+#include "tests/gpusim/settings.h"
 
 namespace gpusim {
 namespace {
@@ -17,6 +20,36 @@ struct Request {
 
   bool reads() const { return use == Use::kRead || use == Use::kAtomicRead; }
 };
+
+// Nothing orders the blocks of a launch, so only atomic accesses may meet. Two may store the same
+// `value`. A word remembers one writer and one reader, which can hide a race but not invent one.
+void CheckRaces(const Block& block, const Allocation& allocation, uint64_t address, uint64_t bytes,
+                Use use, int lane, const uint8_t* value) {
+  if (use != Use::kRead && use != Use::kWrite) return;
+  const auto is_other = [&](uint32_t serial) {
+    return serial >= block.launch.first_serial && serial != block.serial;
+  };
+  const auto collides = [&] {
+    return use == Use::kRead || !(GetSettings().allows_colliding_writes ||
+                                  (value && std::memcmp(allocation.Data(address), value, bytes) == 0));
+  };
+  for (uint64_t at = address; at < address + bytes; at = (at | 3) + 1) {
+    WordHistory& word = allocation.History(at);
+    const uint8_t used = ((1U << std::min<uint64_t>(address + bytes - at, 4)) - 1) << at % 4 & 15;
+    const bool was_written = is_other(word.writer) && (word.written & used) && collides();
+    if (was_written || (use == Use::kWrite && is_other(word.reader) && (word.read & used))) {
+      Fail(lane, kUndefined,
+           "race: %s global memory that another block %s, at offset %" PRIu64 " of an allocation of %" PRIu64 " bytes",
+           use == Use::kRead ? "reads" : "writes", was_written ? "wrote" : "read",
+           at - allocation.address(), allocation.bytes());
+    }
+    if (use == Use::kWrite) {
+      word.written = used | (std::exchange(word.writer, block.serial) == block.serial ? word.written : 0);
+    } else if (!is_other(word.reader)) {
+      word.read = used | (std::exchange(word.reader, block.serial) == block.serial ? word.read : 0);
+    }
+  }
+}
 
 // Checks that a read's bytes are written, or marks a write's. Atomic reads go unchecked, since a
 // compare-and-swap loop starts by reading what it is about to replace.
@@ -47,6 +80,8 @@ void InGlobalAs(Block& block, const Request& request, uint32_t lanes, Pointers& 
     if (!allocation || !allocation->Holds(address, kBytes)) {
       allocation = &block.Global(address, kBytes, lane);
     }
+    CheckRaces(block, *allocation, address, kBytes, request.use, lane,
+               request.values ? (*request.values)[lane].data() : nullptr);
     pointers[lane] = Touch(*allocation, address, kBytes, request.use, lane);
   }
 }
@@ -154,6 +189,7 @@ Pointers Access(Warp& warp, Space space, const PerLane<uint64_t>& addresses, int
 
 uint8_t* AccessGlobal(Block& block, uint64_t address, uint64_t bytes, Use use, int lane) {
   const Allocation& allocation = block.Global(address, bytes, lane);
+  CheckRaces(block, allocation, address, bytes, use, lane, nullptr);
   if (bytes == kCellBytes) return Touch(allocation, address, kCellBytes, use, lane);
   return Touch(allocation, address, bytes, use, lane);
 }

@@ -1,6 +1,7 @@
 #include "tests/gpusim/machine/block.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cinttypes>
 #include <utility>
 
@@ -92,6 +93,10 @@ void Block::Start(uint64_t number) {
                                              : kSharedStart + kernel().static_shared_bytes);
   mbarriers.Reset();
   barriers_ = {};
+  spare_registers = 0;
+  static std::atomic<uint32_t> blocks_started = 0;
+  serial = ++blocks_started;
+  if (launch.first_serial == 0) launch.first_serial = serial;
   warpgroups.clear();
   live_warps_ = warps.size();
   for (Warp& warp : warps) {
@@ -99,6 +104,7 @@ void Block::Start(uint64_t number) {
     const int threads = std::min<int>(kLanes, Volume(launch.block) - warp.number * kLanes);
     warp.live = kAllLanes >> (kLanes - threads);
     warp.paths.push_back({0, warp.live});
+    warp.most_registers = launch.registers;
     warp.holders.clear();
     warp.local.assign(kLanes * RoundUp(kernel().local_bytes, 16), kPoison);
     for (const Kernel::SpecialRegister& special : kernel().specials) {
@@ -153,7 +159,7 @@ void Block::Retire() {
 void Block::Complete(Barrier& barrier) {
   if (barrier.arrived < (barrier.expected ? barrier.expected : live_warps_)) return;
   for (const int index : Each(barrier.waiting)) {
-    ordering.Acquire(warps[index].index, barrier.knowledge);
+    ordering.Acquire({warps[index].index, kAllLanes}, barrier.knowledge);
     warps[index].at_barrier = Warp::AtBarrier::kReleased;
     warps[index].barrier_votes = barrier.votes;
     warps[index].barrier_voters = barrier.voters;

@@ -35,6 +35,8 @@ struct Launch {
   Extents block = {};
   uint32_t shared_bytes = 0;
   std::vector<uint8_t> parameters;
+  int registers = 0;          // That each thread starts with.
+  uint32_t first_serial = 0;  // That of the first block to start.
   bool starts_early = false;  // Whether it may start before the launch ahead of it has ended.
 };
 
@@ -81,6 +83,8 @@ struct Block {
   std::vector<Warp> warps;
   std::vector<Warpgroup> warpgroups;
   Extents coordinates = {};
+  uint32_t serial = 0;      // Among all the blocks that have ever started, from 1.
+  int spare_registers = 0;  // That warps have given up, for each of their threads.
   bool follows_earlier_grid = true;  // Whether that is known to have ended.
 
  private:

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cinttypes>
-#include <cstdio>
 #include <numeric>
 #include <string>
 #include <utility>
@@ -21,12 +20,8 @@ void AppendCounts(const Launch& launch, const Counts& counts) {
       R"({"entry": ")" + launch.kernel->name +
       Format(R"(", "grid": [%u, %u, %u], "block": [%u, %u, %u], "shared_bytes": %u, )", x, y, z,
              launch.block[0], launch.block[1], launch.block[2], launch.shared_bytes) +
-      counts.Describe(*launch.kernel) + "}\n";
-  std::FILE* file = std::fopen(path.c_str(), "ae");
-  if (!file) Fail(CUDA_ERROR_OPERATING_SYSTEM, "cannot append to %s", path.c_str());
-  std::setvbuf(file, nullptr, _IONBF, 0);  // One write, so that lines never mix.
-  std::fwrite(line.data(), 1, line.size(), file);
-  std::fclose(file);
+      counts.Describe(*launch.kernel) + "}";
+  AppendLine(path, line);
 }
 
 }  // namespace
@@ -138,7 +133,7 @@ bool Cluster::Await(Warp& warp) {
       if (other.live != 0 && other.cluster_arrivals < warp.cluster_arrivals) return false;
     }
   }
-  ordering.Acquire(warp.index, gathered_);
+  ordering.Acquire({warp.index, kAllLanes}, gathered_);
   return true;
 }
 

@@ -24,6 +24,8 @@ uint64_t FreshDeviceAddress(uint64_t bytes) {
   return next.fetch_add(RoundUp(bytes, kGap) + kGap);
 }
 
+uint64_t HistoryBytes(uint64_t bytes) { return (bytes / 4 + 1) * sizeof(WordHistory); }
+
 uint8_t* MapPages(uint64_t bytes) {
   void* pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -37,11 +39,15 @@ Allocation::Allocation(int device, uint64_t bytes)
     : device_(device),
       bytes_(bytes),
       data_(MapPages(2 * bytes)),
+      history_(reinterpret_cast<WordHistory*>(MapPages(HistoryBytes(bytes)))),
       address_(device == kHost ? reinterpret_cast<uint64_t>(data_) : FreshDeviceAddress(bytes)) {
   std::memset(data_, kPoison, std::min(bytes, kMostPoisonedBytes));
 }
 
-Allocation::~Allocation() { munmap(data_, 2 * bytes_); }
+Allocation::~Allocation() {
+  munmap(data_, 2 * bytes_);
+  munmap(history_, HistoryBytes(bytes_));
+}
 
 GlobalMemory& GlobalMemory::Get() {
   static auto* const memory = new GlobalMemory;

@@ -13,6 +13,14 @@ namespace gpusim {
 
 inline constexpr int kHost = -1;  // In place of a device's ordinal.
 
+// Which blocks last used a word, by their serials, and which of its bytes.
+struct WordHistory {
+  uint32_t writer;
+  uint32_t reader;  // The first of its launch.
+  uint8_t written;
+  uint8_t read;
+};
+
 // The host cannot dereference a device address, and no device address is ever used twice.
 class Allocation {
  public:
@@ -34,6 +42,8 @@ class Allocation {
   // seen, so only a device's are worth checking.
   uint8_t* Written(uint64_t address) const { return Data(address) + bytes_; }
 
+  WordHistory& History(uint64_t address) const { return history_[(address - address_) / 4]; }
+
   // False until a stream has reached the allocation.
   std::atomic<bool> ready = true;
 
@@ -41,6 +51,7 @@ class Allocation {
   int device_;
   uint64_t bytes_;
   uint8_t* data_;
+  WordHistory* history_;
   uint64_t address_;
 };
 

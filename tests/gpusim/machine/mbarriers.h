@@ -33,6 +33,7 @@ struct Transfer {
   int64_t arrivals = 0;
   int64_t bytes = 0;
   int line = 0;
+  Use use = Use::kCopy;
 };
 
 class Mbarriers {

@@ -29,7 +29,6 @@ struct Stamp {
 // half says the same of accesses that a proxy fence has followed. Empty if nothing is known.
 using Knowledge = std::vector<uint32_t>;
 
-// What one lane has learnt counts for its whole warp, which can hide a race but not invent one.
 class Ordering {
  public:
   void Reset(int warps);
@@ -46,20 +45,31 @@ class Ordering {
 
   void Publish(const Stamp& stamp, Knowledge& knowledge);
   void Release(Actor actor, Knowledge& knowledge);
-  void Acquire(int warp, const Knowledge& knowledge);
+  void Acquire(Actor actor, const Knowledge& knowledge);
   void Learn(int warp, const Stamp& stamp) { Publish(stamp, known_[warp]); }
   void SynchronizeLanes(Actor actor);
   void FenceProxy(Actor actor);
   void Settle() { settled_ = now_++; }
 
  private:
+  // What only some lanes of a warp know, until they meet the others.
+  struct Secret {
+    uint32_t lanes;
+    Knowledge knowledge;
+  };
+
+  Knowledge& KnowledgeOf(Actor actor);
+  void JoinSecrets(Actor actor, Knowledge& knowledge) const;
+  bool Knows(Actor actor, size_t first, uint32_t members, uint32_t time) const;
   static size_t Index(int group, int member) { return (group - kMbarriers) * 32 + member; }
   void Mark(Actor actor, uint32_t* times);
 
   uint32_t now_ = 1;
   uint32_t settled_ = 0;
   size_t half_ = 0;
-  std::vector<Knowledge> known_;  // By warp.
+  // By warp.
+  std::vector<Knowledge> known_;
+  std::vector<std::vector<Secret>> secrets_;
 };
 
 inline Stamp Ordering::Now(Actor actor) const {

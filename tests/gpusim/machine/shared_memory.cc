@@ -5,6 +5,7 @@
 
 #include "tests/gpusim/finding.h"
 #include "tests/gpusim/machine/lanes.h"
+#include "tests/gpusim/settings.h"
 
 namespace gpusim {
 namespace {
@@ -151,17 +152,18 @@ void SharedMemory::BeginCopy(Piece piece, Actor actor, const uint8_t* value) {
   std::memcpy(Data(piece.address), value, piece.bytes);
 }
 
-void SharedMemory::EndCopy(Piece piece, const Stamp& stamp, int line) {
+void SharedMemory::EndCopy(Piece piece, const Stamp& stamp, int line, Use use) {
   Cell& cell = cells_[(piece.address - kSharedStart) / kCellBytes];
   cell.copying &= ~BytesOf(piece);
-  cell.writes.push_back({stamp, line, BytesOf(piece), Use::kCopy});
+  cell.writes.push_back({stamp, line, BytesOf(piece), use});
 }
 
 const uint8_t* SharedMemory::BeginRead(uint32_t address, Actor actor) {
   Cell& cell = Locate({address}, actor);
   CheckRead(cell, {address}, actor, Use::kRead);
   for (const Record& write : cell.writes) {
-    if (write.use == Use::kCopy || ordering_->FencedBefore(write.stamp, actor)) continue;
+    if (write.use == Use::kBulkCopy || ordering_->FencedBefore(write.stamp, actor)) continue;
+    if (write.use == Use::kCopy && GetSettings().allows_unfenced_copies) continue;
     Fail(LaneOf(actor), kUndefined,
          "missing fence.proxy.async: reads shared memory at %u, which %s wrote at PTX line %d",
          address, Who(write.stamp).c_str(), write.line);

@@ -23,7 +23,8 @@ enum class Use : uint8_t {
   kWrite,
   kAtomicRead,  // Atomic and volatile accesses do not race with each other.
   kAtomicWrite,
-  kCopy,  // A write that needs no proxy fence.
+  kCopy,      // By cp.async.
+  kBulkCopy,  // By TMA, which alone needs no proxy fence.
 };
 
 // Bytes of one cell, aligned to their number.
@@ -45,7 +46,7 @@ class SharedMemory {
   void RequireWritten(Piece piece, Actor actor);
 
   void BeginCopy(Piece piece, Actor actor, const uint8_t* value);
-  void EndCopy(Piece piece, const Stamp& stamp, int line);
+  void EndCopy(Piece piece, const Stamp& stamp, int line, Use use = Use::kCopy);
 
   // Reads through the asynchronous proxy.
   const uint8_t* BeginRead(uint32_t address, Actor actor);

@@ -64,6 +64,7 @@ struct WarpState {
   AtBarrier at_barrier = AtBarrier::kNo;
   int barrier_votes = 0;
   int barrier_voters = 0;
+  int most_registers = 0;  // Of each thread, as setmaxnreg has left them.
   int cluster_arrivals = 0;
   bool fenced_initialization = false;  // Since its last.
   uint64_t clock = 0;
@@ -115,6 +116,9 @@ struct Warp : WarpState {
   // The same as Read and Commit, for all lanes of a register of any width.
   PerLane<uint64_t> ReadAll(Operand operand);
   void WriteAll(Operand operand, const PerLane<uint64_t>& values);
+
+  // Lanes that have exited count as being among all the others.
+  Actor ActorOf(uint32_t lanes) const { return {index, lanes == live ? kAllLanes : lanes}; }
 
   // The lanes in which a predicate holds.
   uint32_t Where(Operand predicate);

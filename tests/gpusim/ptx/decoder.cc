@@ -31,9 +31,9 @@ void Decoder::RequireArchitecture(int architecture) const {
          target_.architecture);
 }
 
-void Decoder::RequireSm90a() const {
-  if (target_.architecture == 90 && target_.specific) return;
-  Refuse("%s needs the target sm_90a", Quoted(statement_.opcode).c_str());
+void Decoder::RequireOnly(int architecture) const {
+  if (target_.architecture == architecture && target_.specific) return;
+  Refuse("%s needs the target sm_%da", Quoted(statement_.opcode).c_str(), architecture);
 }
 
 void Decoder::Finish() const { Require(modifiers_.empty() && !more()); }
@@ -207,6 +207,10 @@ void Decoder::Members() {
 }
 
 void Decoder::Skip(Type type) { Readable(Next(Argument::kScalar).terms[0], type, kExact); }
+
+void Decoder::Zeros(int count) {
+  for (const Term& term : NextVector(count).terms) Require(term.name.empty() && term.number.bits == 0);
+}
 
 int64_t Decoder::Immediate() {
   const Term& term = Next(Argument::kScalar).terms[0];

@@ -35,7 +35,7 @@ class Decoder {
 
   void Require(bool condition) const;
   void RequireArchitecture(int architecture) const;
-  void RequireSm90a() const;
+  void RequireOnly(int architecture) const;
   void Finish() const;
 
   // Modifiers, which may come in any order.
@@ -64,6 +64,7 @@ class Decoder {
   void Members();
   void Absent() { instruction_.operands.emplace_back(); }
   void Skip(Type type);
+  void Zeros(int count);  // A vector of them.
   int64_t Immediate();
   std::string_view Label() { return Next(Argument::kScalar).terms[0].name; }
   const Variable* PeekVariable() const;

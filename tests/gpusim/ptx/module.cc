@@ -49,7 +49,8 @@ void ReadFunction(Cursor& cursor, Module& module) {
       const auto [x, y, z] = ReadExtents(cursor);
       function.most_threads = x * y * z;
     } else if (cursor.Take(".reqntid")) {
-      function.required_block = ReadExtents(cursor);
+      const auto [x, y, z] = function.required_block = ReadExtents(cursor);
+      function.most_threads = x * y * z;
     } else if (cursor.Take(".reqnctapercluster")) {
       const auto [x, y, z] = ReadExtents(cursor);
       if (x - 1 >= kMostClusterBlocks || y * z != 1) Refuse("such a cluster is not simulated");

@@ -192,7 +192,13 @@ extern "C" __global__ void __launch_bounds__(384, 1) pipeline(int* out, const in
   }
   __syncthreads();
   if (t >= 256) {
-    PTX("setmaxnreg.dec.sync.aligned.u32 40;");
+    if (bug == 2) {
+      PTX("setmaxnreg.dec.sync.aligned.u32 48;");
+    } else if (bug == 3) {
+      PTX("setmaxnreg.dec.sync.aligned.u32 176;");
+    } else {
+      PTX("setmaxnreg.dec.sync.aligned.u32 40;");
+    }
     for (int step = 0; t == 256 && step < 6; ++step) {
       const int stage = step % 2;
       Wait(empty + 2 * stage, step / 2 % 2 ^ 1);
@@ -233,4 +239,58 @@ KERNEL(diverge) {
                : "=r"(value)
                : "r"(Address(shared + t % 8 * 4)));
   out[t] = __shfl_xor_sync(bug == 2 ? 0xffff : ~0u, value, 1);
+}
+
+// TMA stores what cp.async has brought.
+KERNEL(relay) {
+  const int t = threadIdx.x;
+  PTX("cp.async.ca.shared.global [%0], [%1], 4; cp.async.wait_all;", "r"(Address(shared + t)),
+      "l"(in + t));
+  if (bug != 1) PTX("fence.proxy.async;");
+  __syncthreads();
+  if (t != 0) return;
+  PTX("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], 256;", "l"(out),
+      "r"(Address(shared)));
+  PTX("cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;");
+}
+
+// One lane of the second warp waits for the first, and then tells the others.
+KERNEL(lanes) {
+  const int t = threadIdx.x;
+  int* barrier = shared + 1024;
+  if (t == 0) Initialize(barrier, 32);
+  __syncthreads();
+  if (t < 32) {
+    shared[t] = t;
+    return Arrive(barrier);
+  }
+  if (t == 32) Wait(barrier, 0);
+  const int place = __shfl_xor_sync(~0u, t - 32, 1) ^ 1;  // Which orders no memory.
+  if (bug != 1) __syncwarp();
+  out[t - 32] = shared[place];
+}
+
+// Each of two blocks has its own bytes, even within a word. Both may store the same value.
+KERNEL(blocks) {
+  const int t = threadIdx.x, b = blockIdx.x;
+  char* bytes = reinterpret_cast<char*>(out);
+  bytes[4 * t + 2 * b] = b == 0 ? t : 0;
+  bytes[4 * t + 2 * b + 1] = 0;
+  out[32] = bug == 1 ? b : 32;
+  if (bug == 2 && b == 0) shared[t] = in[t];
+  if (bug == 2 && b == 1) const_cast<int*>(in)[t] = 7;
+}
+
+// Each of a cluster's blocks arrives at the other's barrier.
+extern "C" __global__ void __cluster_dims__(2, 1, 1) pair(int* out, const int* in, int bug) {
+  if (threadIdx.x == 0) Initialize(shared, 32);
+  if (bug != 1) PTX("fence.mbarrier_init.release.cluster;");
+  PTX("barrier.cluster.arrive.relaxed; barrier.cluster.wait;");
+  if (bug == 2 && blockIdx.x == 0) return;
+  if (bug == 2) PTX("barrier.cluster.arrive; barrier.cluster.wait;");
+  PTX("{ .reg .b32 theirs; mapa.shared::cluster.u32 theirs, %0, %1;"
+      "mbarrier.arrive.shared::cluster.b64 _, [theirs]; }",
+      "r"(Address(shared)), "r"(blockIdx.x ^ 1));
+  Wait(shared, 0);
+  out[32 * blockIdx.x + threadIdx.x] = in[32 * blockIdx.x + threadIdx.x];
 }
