@@ -9,6 +9,7 @@
 #define __shared__
 #define __grid_constant__
 #define __align__(bytes)
+#define __cluster_dims__(x, y, z)
 #define __launch_bounds__(threads, cubes)
 
 // What a plan would define.
@@ -37,6 +38,7 @@ template <typename T>
 T __shfl_xor_sync(unsigned, T, int);
 template <typename T>
 T atomicAdd(T*, T);
+unsigned atomicInc(unsigned*, unsigned);
 template <typename T>
 T atomicCAS(T*, T, T);
 

@@ -30,10 +30,10 @@ struct TensorMap {
 
 // One entry point's work, in the terms of a Slice. The counts are the most that any cube has.
 struct GpuPass {
-  int threads = 1;  // Of a thread block,
-  int members = 1;  // of which a cube has this many.
+  int threads = 1;       // Of a thread block,
+  int members = 1;       // of which a cube has this many.
   int shared_bytes = 0;  // Dynamic.
-  int registers = 0;  // That each thread must start with, for setmaxnreg; or 0 if it has none.
+  int registers = 0;     // That each thread must start with, for setmaxnreg; or 0 if it has none.
   int64_t cubes = 0;
   int64_t turns = 1;
   int64_t blocks = 1;

@@ -17,7 +17,8 @@ bool Pairwise::MayRoundWeights(const Graph& graph) const {
     return (node.IsLoad() || node.op == Op::kCast) && node.kind == Kind::kFloat &&
            BitsOf(node.dtype) > 16 && (node.axes & key_axes) != 0 && (node.axes & row_axes) != 0;
   };
-  return use == Use::kSoftmax || std::ranges::none_of(graph.Reach({score, sibling_score.value_or(score)}), is_precise);
+  return use == Use::kSoftmax ||
+         std::ranges::none_of(graph.Reach({score, sibling_score.value_or(score)}), is_precise);
 }
 
 std::string_view NameOf(const Family& family) {

@@ -217,7 +217,8 @@ absl::StatusOr<std::unique_ptr<Compiler>> MakeNvrtcCompiler(
     return absl::FailedPreconditionError(
         absl::StrFormat("NVRTC %s cannot compile for sm_%d", nvrtc.version, architecture));
   }
-  // Only sm_90a has wgmma, and only sm_120a and sm_121a block scales. For a cache of its own, NVRTC would start the driver in every child.
+  // Only sm_90a has wgmma, and only sm_120a and sm_121a block scales. For a cache of its own, NVRTC
+  // would start the driver in every child.
   std::vector<std::string> settings = {
       image == CudaImage::kPtx ? "ptx" : "cubin",
       "-std=c++20",
@@ -225,7 +226,8 @@ absl::StatusOr<std::unique_ptr<Compiler>> MakeNvrtcCompiler(
       "--fmad=false",
       "--no-source-include",
       "--no-cache",
-      absl::StrCat("-arch=sm_", architecture, architecture == 90 || architecture / 10 == 12 ? "a" : "")};
+      absl::StrCat("-arch=sm_", architecture,
+                   architecture == 90 || architecture / 10 == 12 ? "a" : "")};
   // NVRTC does not tell its patch level, so the size of its file stands for that.
   std::error_code ignored;
   std::string identity =

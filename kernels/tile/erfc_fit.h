@@ -7,8 +7,8 @@
 
 namespace tilepool::tile {
 
-// A minimax fit, to 6e-8 relative, of erfc(x) exp(x * x) / t, where t is 1 / (0.4 x + 1), for x from
-// 0 to where erfc underflows in f32. The constant term is first.
+// A minimax fit, to 6e-8 relative, of erfc(x) exp(x * x) / t, where t is 1 / (0.4 x + 1), for x
+// from 0 to where erfc underflows in f32. The constant term is first.
 inline constexpr struct {
   enum : u8 { kCount = 9 };
   f32 terms[kCount];

@@ -194,3 +194,19 @@ def test_what_cannot_be_honoured_is_refused(gpu):
     with fails("FAILED_PRECONDITION", "KiB of shared memory, cuda:0 has 227"):
         cut = cut_for("wgmma", tp.walk(j=128).stages(9))
         gpu("sm_90").explain(attention(), qkv(70, 900, 128, 128, "f16"), partitioning=cut)
+
+
+@pytest.mark.parametrize("slow", [False, pytest.param(True, marks=LONG)])
+def test_causal_tiles_are_dealt_to_cubes_that_stay(gpu, slow):
+    pool = gpu("sm_90", multiprocessors=2, **({"clock_khz": 100} if slow else {}))
+    kernel = check(pool, "wgmma", attention(where=CAUSAL), qkv(300, 300, dtype="f16", heads=3))
+    assert (kernel.grid, "kDealtBatches = 0" in kernel.source) == (2, False)
+
+
+@pytest.mark.parametrize("score", ["dot * 1e9", pytest.param("dot * -1e4", marks=LONG)])
+@pytest.mark.parametrize("leaf", TENSOR_CORES)
+def test_a_folded_scale_leaves_huge_scores_finite(gpu, leaf, score):
+    inputs = {
+        name: integers(i, "f16", *x.shape) for i, (name, x) in enumerate(qkv(70, 200).items())
+    }
+    check(gpu(HOMES[leaf]), leaf, attention(score), inputs)

@@ -31,7 +31,8 @@ constexpr std::array<Model, 6> kModels = {{
 constexpr auto kMutationNames = std::to_array<std::string_view>(
     {"", "no_wgmma_swizzle", "no_tma_swizzle", "both_swizzles_wrong", "offsets_swapped",
      "leading_offset_zero", "major_flag_ignored", "accumulator_order", "mbarrier_always_ready",
-     "copy_wait_short", "wgmma_wait_short", "bulk_wait_short", "fma_drops_addend", "scale_rows_swapped", "scale_bytes_reversed", "multicast_to_self", "map_to_self"});
+     "copy_wait_short", "wgmma_wait_short", "bulk_wait_short", "fma_drops_addend",
+     "scale_rows_swapped", "scale_bytes_reversed", "multicast_to_self", "map_to_self"});
 
 std::string Variable(const char* name, const char* otherwise = "") {
   const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
@@ -64,7 +65,7 @@ Settings ReadSettings() {
   Settings settings{.driver_version = CUDA_VERSION,
                     .fault_file = Variable("GPUSIM_FAULT_FILE"),
                     .counts_file = Variable("GPUSIM_COUNTS"),
- .calls_file = Variable("GPUSIM_CALLS")};
+                    .calls_file = Variable("GPUSIM_CALLS")};
   const std::string devices = Variable("GPUSIM_DEVICES", "sm_90");
   for (size_t begin = 0; begin < devices.size();) {
     const size_t end = std::min(devices.find(',', begin), devices.size());

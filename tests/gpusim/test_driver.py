@@ -164,7 +164,7 @@ def test_a_tensor_map_is_refused(simulate, capfd, change, rule):
 
 
 def test_each_thread_needs_a_current_context(simulate):
-    device = simulate()
+    device = simulate(unfenced_copies=1)
 
     def calibrate(kernel):
         device.call("cuCtxSetCurrent", device.context)

@@ -122,7 +122,7 @@ def test_nan_and_infinite_scores(each_pool):
 @pytest.mark.parametrize("dtype", ["f32", "bf16"])
 def test_causal_attentions_gradient(each_pool, dtype):
     found = agrees(each_pool, gradient(), GRADIENTS, **heads(dtype=dtype))
-    assert found.count("pairwise") in (4, 5)  # The CPU joins the keys' and the values'.
+    assert found.count("pairwise") in (4, 5)  # Most devices join the keys' and values'.
 
 
 @pytest.mark.parametrize("tokens", [3, 140])
@@ -151,7 +151,7 @@ def test_windowed_attentions_gradient_with_dropout(each_pool):
 def test_sixteen_bit_gradients_use_tensor_cores(gpu, architecture):
     plan = gpu(architecture).explain(gradient(), heads(1024, 64, "bf16"), outputs=GRADIENTS)
     leaves = {kernel.partitioning.leaf for kernel in plan.kernels if kernel.family == "pairwise"}
-    assert leaves == {"mma"}
+    assert leaves == {"wgmma" if architecture == "sm_90" else "mma"}
 
 
 def test_the_gradient_of_long_attention_has_a_small_workspace(each_pool):

@@ -1,6 +1,8 @@
 """The decoder of examples/llama.py, on small random weights, beside one in NumPy with no cache."""
 
+import collections
 import itertools
+import re
 from dataclasses import asdict
 from types import SimpleNamespace
 
@@ -118,6 +120,20 @@ def test_one_operation_to_a_statement_plans_eight_kernels_a_layer(each_pool, pre
         return len(each_pool.explain(**llama.request([4], 3, np.int32(range(PAGES)))).kernels)
 
     assert kernels(2) - kernels(1) <= 8
+
+
+def test_a_token_takes_a_handful_of_calls_to_the_driver(gpu, tmp_path):
+    calls = tmp_path / "calls"
+    pool, weights = gpu("sm_90", calls=calls), random_weights()
+    tokens = Llama(pool, CONFIG, weights.items(), pages=PAGES).generate(PROMPT)
+    before = list(itertools.islice(tokens, 6))
+    calls.write_text("")
+    assert [*before, next(tokens)] == greedy(weights, PROMPT, 7)
+    made = collections.Counter(calls.read_text().split())
+    print(made)
+    assert made["cuGraphLaunch"] == 1
+    assert [name for name in made if re.search("LaunchKernel|TensorMap|SetParams", name)] == []
+    assert made.total() < 0
 
 
 def test_sequences_share_the_cache_and_compile_nothing_after_two_tokens(pool):

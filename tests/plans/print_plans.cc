@@ -28,9 +28,9 @@ void PrintLaunch(const CpuSchedule& schedule) {
 void PrintLaunch(const GpuSchedule& schedule) {
   const GpuLaunch& launch = schedule.launch;
   for (const GpuPass& pass : launch.passes)
-    absl::PrintF("%d cubes of %d x %d threads, %d bytes shared, %d steps; ", pass.cubes, pass.members, pass.threads, pass.shared_bytes, pass.steps);
-  absl::PrintF("%d bytes of partial sums; %d carried\n",
-               launch.partials_bytes, launch.carry_bytes);
+    absl::PrintF("%d cubes of %d x %d threads, %d bytes shared, %d steps; ", pass.cubes,
+                 pass.members, pass.threads, pass.shared_bytes, pass.steps);
+  absl::PrintF("%d bytes of partial sums; %d carried\n", launch.partials_bytes, launch.carry_bytes);
 }
 
 absl::Status Print(std::string_view request, std::string_view text, const Target& target) {

@@ -30,7 +30,7 @@ void PairBlocks(const GpuSchedule& schedule, const Gpu& gpu, Cuts& cuts) {
   const int64_t shares = launcher.tiles() * launcher.splits();
   const auto waves = [&](int64_t blocks) { return CeilDivide(blocks, gpu.multiprocessors); };
   // Half of a device cannot ask more than its L2 cache gives.
-  if (2 * shares <= gpu.multiprocessors || cuts.levels[1].takers != Takers::kWalk || Knob("NOCLUSTER", 0)) return;
+  if (2 * shares <= gpu.multiprocessors || cuts.levels[1].takers != Takers::kWalk) return;
   int best = -1;
   int64_t most_saved = 0;
   for (const int axis : nest.results) {

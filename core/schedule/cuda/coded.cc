@@ -23,14 +23,16 @@ constexpr int64_t kMostCodedPlanes = 8;
 constexpr int64_t kWarpsToFill = 16;  // A multiprocessor's, whose loads keep the memory busy.
 
 // The weights and the activations, where `code` is a load that lies along `axis`.
-std::optional<GpuStaging> SidesOf(GpuSchedule& schedule, NodeId code, int axis, const Stated& stated) {
+std::optional<GpuStaging> SidesOf(GpuSchedule& schedule, NodeId code, int axis,
+                                  const Stated& stated) {
   const Kernel& kernel = *schedule.kernel;
   Graph& graph = schedule.graph;
   std::vector<Factor> factors = FactorsOf(graph, kernel.reduction()->term);
   const std::vector<Flow> flows = FlowsAlong(graph, axis, kPieceCodes / 2);
   AxisSet own = graph[code].axes & kernel.result_axes();
   for (const Factor& factor : factors) {
-    if (!flows[factor.node].IsUniform() && std::ranges::count(graph.Reach({factor.node}), code) == 0)
+    if (!flows[factor.node].IsUniform() &&
+        std::ranges::count(graph.Reach({factor.node}), code) == 0)
       own &= ~graph[factor.node].axes;
   }
   const NodeId weights = ProductOf(graph, TakeReaders(graph, factors, own), Kind::kFloat);
@@ -43,10 +45,19 @@ std::optional<GpuStaging> SidesOf(GpuSchedule& schedule, NodeId code, int axis, 
     const std::optional<CodedLoad> coded = AsCodedLoad(schedule, weights, axis, dtype, stated);
     if (!coded) continue;
     const AxisOrder depth = OrderWith(kernel.reduced_axes(), axis);
-    GpuOperand few = {.node = activations, .axes = OrderWith(columns, -1), .depth = depth, .least_width = 8, .dtype = dtype};
+    GpuOperand few = {.node = activations,
+                      .axes = OrderWith(columns, -1),
+                      .depth = depth,
+                      .least_width = 8,
+                      .dtype = dtype};
     few.plain = PlainLoadOf(graph, few);
     return GpuStaging{.leaf = Leaf::kMma,
-                      .operands = {{.node = weights, .axes = OrderWith(own, -1), .depth = depth, .dtype = dtype, .coded = coded}, few},
+                      .operands = {{.node = weights,
+                                    .axes = OrderWith(own, -1),
+                                    .depth = depth,
+                                    .dtype = dtype,
+                                    .coded = coded},
+                                   few},
                       .skips_stages = true};
   }
   return std::nullopt;
@@ -55,7 +66,8 @@ std::optional<GpuStaging> SidesOf(GpuSchedule& schedule, NodeId code, int axis, 
 std::optional<GpuStaging> FindSides(GpuSchedule& schedule, const Stated& stated) {
   const Kernel& kernel = *schedule.kernel;
   const Reduction* sum = kernel.reduction();
-  if (sum == nullptr || !sum->IsFloatSum() || sum->type != Dtype::kF32 || !kernel.graph.IsTrue(sum->kept))
+  if (sum == nullptr || !sum->IsFloatSum() || sum->type != Dtype::kF32 ||
+      !kernel.graph.IsTrue(sum->kept))
     return std::nullopt;
   for (const NodeId id : kernel.graph.Reach({sum->term})) {
     const Node& load = kernel.graph[id];
@@ -95,7 +107,7 @@ std::optional<Choice> ChooseCoded(GpuSchedule& schedule, const Stated& stated, c
   const AxisOrder& rows = staging.rows().axes;
   const AxisOrder& columns = staging.columns().axes;
   const std::vector<int64_t> extents = NominalExtents(kernel);
-  if (ProductOn(extents, columns) > Knob("FEW", kMostActivationRows)) return std::nullopt;
+  if (ProductOn(extents, columns) > kMostActivationRows) return std::nullopt;
 
   // A taller plane shares each load of activations among more weights.
   const int64_t width = StatedOr(stated.box, columns, 8, 16, ProductOn(extents, columns));
@@ -103,17 +115,24 @@ std::optional<Choice> ChooseCoded(GpuSchedule& schedule, const Stated& stated, c
   const int64_t wanted = kWarpsToFill * gpu.multiprocessors;
   const int64_t depth = ProductOn(extents, nest.reduced);
   const auto tiles_of = [&](int64_t height) {
-    return SaturatingMultiply(CeilDivide(ProductOn(extents, nest.results), height * ProductOn(extents, columns)), CeilDivide(ProductOn(extents, columns), width));
+    return SaturatingMultiply(
+        CeilDivide(ProductOn(extents, nest.results), height * ProductOn(extents, columns)),
+        CeilDivide(ProductOn(extents, columns), width));
   };
   int64_t height = 4 * width;
   while (height > 16 && tiles_of(height) < wanted / 2 / kMostCodedPlanes) height /= 2;
   height = StatedOr(stated.planes, rows, 16, 64, height);
-  const int64_t plane_depth = StatedOr(stated.planes, nest.reduced, kTurnDepth,
-                                       std::min(2 * kTurnDepth, kMostPlaneCodes / height), width == 8 ? depth : 0);
-  const int64_t most_sharers = std::min(kMostCodedPlanes, PowerOfTwoFrom(CeilDivide(depth, plane_depth)));
-  const int64_t sharers = StatedOr(stated.box, nest.reduced, plane_depth, most_sharers * plane_depth,
-                                   CeilDivide(wanted, tiles_of(height)) * plane_depth) / plane_depth;
-  const int64_t all_rows = StatedOr(stated.box, rows, height, kMostCodedPlanes / sharers * height, 4 * height / sharers);
+  const int64_t plane_depth =
+      StatedOr(stated.planes, nest.reduced, kTurnDepth,
+               std::min(2 * kTurnDepth, kMostPlaneCodes / height), width == 8 ? depth : 0);
+  const int64_t most_sharers =
+      std::min(kMostCodedPlanes, PowerOfTwoFrom(CeilDivide(depth, plane_depth)));
+  const int64_t sharers =
+      StatedOr(stated.box, nest.reduced, plane_depth, most_sharers * plane_depth,
+               CeilDivide(wanted, tiles_of(height)) * plane_depth) /
+      plane_depth;
+  const int64_t all_rows =
+      StatedOr(stated.box, rows, height, kMostCodedPlanes / sharers * height, 4 * height / sharers);
   DoubleBlock(nest.block, extents, rows, all_rows, all_rows);
   nest.block[nest.reduced.back()] = kPieceCodes;
   DoubleBlock(nest.block, extents, nest.reduced, sharers * plane_depth, 0);
@@ -123,8 +142,10 @@ std::optional<Choice> ChooseCoded(GpuSchedule& schedule, const Stated& stated, c
   staging.sharers = static_cast<int>(sharers);
   staging.planes = static_cast<int>(all_rows / height * sharers);
   nest.threads = staging.planes * kWarpThreads;
-  nest.resident = static_cast<int>(Knob("WARPS", kWarpsToFill) / staging.planes);
-  Choice choice = {.outer = nest.block, .planes = OptionalEdges(kernel.rank()), .units = OptionalEdges(kernel.rank())};
+  nest.resident = static_cast<int>(kWarpsToFill / staging.planes);
+  Choice choice = {.outer = nest.block,
+                   .planes = OptionalEdges(kernel.rank()),
+                   .units = OptionalEdges(kernel.rank())};
   TakePart(nest.block, rows, height, choice.planes);
   TakePart(nest.block, nest.reduced, plane_depth, choice.planes);
   choice.splits = std::min(wanted / 2 / staging.planes / BlocksOn(kernel, nest.block, nest.results),

@@ -19,7 +19,8 @@ constexpr Range kExactZeros = {.low = -256, .high = 256};
 bool TakeZero(Graph& graph, NodeId value, const std::vector<Flow>& flows, Dtype dtype,
               CodedLoad& coded) {
   const auto is_code = [&](NodeId id) {
-    return id == coded.load || (graph[id].op == Op::kToFloat && graph[id].operands[0] == coded.load);
+    return id == coded.load ||
+           (graph[id].op == Op::kToFloat && graph[id].operands[0] == coded.load);
   };
   if (graph[coded.load].kind != Kind::kInteger) return false;
   if (is_code(value)) return true;
@@ -32,8 +33,7 @@ bool TakeZero(Graph& graph, NodeId value, const std::vector<Flow>& flows, Dtype 
   const bool is_exact = graph[other].op == Op::kConstant && !is_integer
                             ? RoundTo(dtype, graph[other].real()) == graph[other].real()
                             : IsExactIn(graph, other, dtype);
-  if (is_integer ? !graph[other].range.Within(kExactZeros) : !is_exact)
-    return false;
+  if (is_integer ? !graph[other].range.Within(kExactZeros) : !is_exact) return false;
   coded.zero_is_small = is_integer && graph[other].range.Within(kSmallZeros);
   coded.zero = graph.Promote(other, Kind::kFloat);
   if (sum.op == Op::kAdd) coded.zero = graph.Make(Op::kNegate, {coded.zero});
@@ -64,7 +64,8 @@ std::optional<CodedLoad> InGroups(GpuSchedule& schedule, std::vector<Factor> fac
   const std::vector<Flow> in_piece = FlowsAlong(graph, axis, kPieceCodes);
   const auto varies = [&](NodeId id) { return !flows[id].IsUniform(); };
   const auto found = std::ranges::find_if(factors, varies, &Factor::node);
-  if (std::ranges::count_if(factors, varies, &Factor::node) != 1 || found->divides) return std::nullopt;
+  if (std::ranges::count_if(factors, varies, &Factor::node) != 1 || found->divides)
+    return std::nullopt;
   const NodeId value = found->node;
   factors.erase(found);
 
@@ -78,7 +79,8 @@ std::optional<CodedLoad> InGroups(GpuSchedule& schedule, std::vector<Factor> fac
   coded.load = *code;
   coded.alignment = PieceAlignment(schedule, graph[*code], axis);
   if (!TakeZero(graph, value, flows, dtype, coded)) coded.entry = value;
-  if (coded.alignment == 0 || (coded.entry && !IsEntry(graph, value, *code, dtype))) return std::nullopt;
+  if (coded.alignment == 0 || (coded.entry && !IsEntry(graph, value, *code, dtype)))
+    return std::nullopt;
   coded.scale = ProductOf(graph, factors, Kind::kFloat);
   const Node& scale = graph[coded.scale];
   coded.scale_is_exact = factors.empty() || IsExactIn(graph, coded.scale, dtype) ||
@@ -104,7 +106,8 @@ std::optional<CodedLoad> AsCodedLoad(GpuSchedule& schedule, NodeId weights, int 
 
 int ScaleGroupOf(const Graph& graph, const CodedLoad& coded) {
   const Node& scale = graph[coded.scale];
-  if (coded.entry != coded.load || graph[coded.load].dtype != Dtype::kF4e2m1 || !scale.IsLoad()) return 0;
+  if (coded.entry != coded.load || graph[coded.load].dtype != Dtype::kF4e2m1 || !scale.IsLoad())
+    return 0;
   if (scale.dtype == Dtype::kF8e4m3) return kLeastCodeGroup;
   return scale.dtype == Dtype::kF8e8m0 && coded.group == kPieceCodes ? kPieceCodes : 0;
 }

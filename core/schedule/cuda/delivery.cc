@@ -47,10 +47,12 @@ int TransposedWidth(const GpuSchedule& schedule, const GpuOperand& operand) {
   const Node& load = schedule.graph[operand.plain->load];
   const std::vector<Flow> flows = FlowsAlong(schedule.graph, axis, run);
   const GpuNest runs = {.lanes = run, .aligned = Only(axis)};
-  const bool suits = nest.block[axis] >= run && schedule.launcher.size(axis) % run == 0 &&
-                     schedule.launcher.Edge(axis) % run == 0 && flows[load.operands[0]].IsContiguous() &&
-                     std::ranges::all_of(operand.plain->conditions, [&](NodeId id) { return flows[id].IsUniform(); }) &&
-                     Alignment(schedule, runs, axis).MultipleOf(load.index, load.dtype, load.operands[0]) == run;
+  const bool suits =
+      nest.block[axis] >= run && schedule.launcher.size(axis) % run == 0 &&
+      schedule.launcher.Edge(axis) % run == 0 && flows[load.operands[0]].IsContiguous() &&
+      std::ranges::all_of(operand.plain->conditions,
+                          [&](NodeId id) { return flows[id].IsUniform(); }) &&
+      Alignment(schedule, runs, axis).MultipleOf(load.index, load.dtype, load.operands[0]) == run;
   return suits ? run : 0;
 }
 
@@ -60,8 +62,9 @@ bool MayAlternate(const GpuSchedule& schedule) {
   constexpr int64_t kMostAlternatingSteps = 256;
   const GpuNest& nest = schedule.nest;
   const Launcher& launcher = schedule.launcher;
-  return nest.staging().planes == 1 && launcher.tiles() > launcher.grid() && launcher.partials() == 0 &&
-         !schedule.bounds && nest.staging().stretch == 0 && !nest.staging().Uses(Delivery::kSync) &&
+  return nest.staging().planes == 1 && launcher.tiles() > launcher.grid() &&
+         launcher.partials() == 0 && !schedule.bounds && nest.staging().stretch == 0 &&
+         !nest.staging().Uses(Delivery::kSync) &&
          RegistersOfProduct(nest, nest.staging()) <= kRegistersAtLaunch &&
          BlocksOn(*schedule.kernel, nest.block, nest.reduced) <= kMostAlternatingSteps;
 }
@@ -73,9 +76,8 @@ std::optional<TensorMap> OperandMap(const GpuSchedule& schedule, const GpuNest& 
                            [&](int axis) { return EndsOnlyAtExtent(schedule, axis); }))
     return std::nullopt;
   const Node& load = schedule.graph[operand.plain->load];
-  return MapOf(schedule,
-               {.slot = load.index, .dtype = load.dtype, .position = load.operands[0]}, nest.block,
-               operand.by_depth ? operand.depth : operand.axes,
+  return MapOf(schedule, {.slot = load.index, .dtype = load.dtype, .position = load.operands[0]},
+               nest.block, operand.by_depth ? operand.depth : operand.axes,
                operand.by_depth ? operand.axes : operand.depth);
 }
 
@@ -83,7 +85,8 @@ std::optional<TensorMap> OperandMap(const GpuSchedule& schedule, const GpuNest& 
 
 void ChooseDeliveries(const GpuSchedule& schedule, const Stated& stated, const Gpu& gpu,
                       const GpuNest& nest, GpuStaging& staging, GpuLaunch& launch) {
-  for (GpuOperand& operand : staging.operands) operand.transposed_width = TransposedWidth(schedule, operand);
+  for (GpuOperand& operand : staging.operands)
+    operand.transposed_width = TransposedWidth(schedule, operand);
   if (stated.delivery == Delivery::kSync || gpu.architecture < kFirstWithAsyncCopies) return;
   for (GpuOperand& operand : staging.operands) {
     if (operand.same_as) continue;
@@ -102,7 +105,7 @@ void ChooseDeliveries(const GpuSchedule& schedule, const Stated& stated, const G
 
 RegisterSplit SplitRegisters(const GpuStaging& staging) {
   if (staging.planes != 2) return {};
-  int filler = staging.Uses(Delivery::kAsync) ? 72 : Knob("FILLER", kLeastFillerRegisters);
+  int filler = staging.Uses(Delivery::kAsync) ? 72 : kLeastFillerRegisters;
   // Dealing takes a few more, which planes can spare if they have one dot.
   if (staging.dealt_batches > 0 && staging.operands.size() == 3) filler = std::max(filler, 56);
   if (staging.Uses(Delivery::kSync)) filler = 120;
@@ -118,7 +121,9 @@ int64_t ChooseStages(GpuSchedule& schedule, const Stated& stated, const Gpu& gpu
 
   const int64_t step_bytes = StepBytesOf(nest, staging);
   if (staging.about_leaf().has_fillers && MayAlternate(schedule) &&
-      (stated.stages.value_or(2) * step_bytes) + (2 * DrainBytesOf(*schedule.kernel, nest, staging)) + kStageAlignment <= gpu.shared_bytes_per_cube) {
+      (stated.stages.value_or(2) * step_bytes) +
+              (2 * DrainBytesOf(*schedule.kernel, nest, staging)) + kStageAlignment <=
+          gpu.shared_bytes_per_cube) {
     staging.alternates = true;
     staging.planes *= 2;
     nest.threads *= 2;
@@ -136,7 +141,7 @@ int64_t ChooseStages(GpuSchedule& schedule, const Stated& stated, const Gpu& gpu
   // Lines that go through registers need all the fillers there can be.
   // So do planes that want their registers, which change hands only between whole planes.
   const int registers = RegistersOfProduct(nest, staging);
-  const bool wants_registers = staging.planes == 2 && registers >= kRegistersAtLaunch && !Knob("NOREGS", 0);
+  const bool wants_registers = staging.planes == 2 && registers >= kRegistersAtLaunch;
   int64_t fillers =
       stated.fillers.value_or(all_are(Delivery::kTma) && !wants_registers ? 1 : kMostFillers);
   const bool needs_registers = staging.planes == 2 && registers > kRegistersAtLaunch;

@@ -22,12 +22,12 @@ bool TakesSumsInPlace(const GpuSchedule& schedule) {
   const GpuStaging& staging = schedule.nest.staging();
   const int line = staging.columns().axes.back();
   const std::vector<Flow> flows = FlowsAlong(graph, line);
-  const std::vector<NodeId> nodes = graph.Reach({schedule.kernel->store().value},
-                                                [&](NodeId id) { return graph[id].IsLoad(); });
+  const std::vector<NodeId> nodes =
+      graph.Reach({schedule.kernel->store().value}, [&](NodeId id) { return graph[id].IsLoad(); });
   const auto suits = [&](NodeId id) {
     const Node& node = graph[id];
     if (!node.IsLoad()) {
-      return (node.op != Op::kFunction || Knob("LONGFIN", 0)) && node.op != Op::kPower && node.op != Op::kFloorDivide &&
+      return node.op != Op::kFunction && node.op != Op::kPower && node.op != Op::kFloorDivide &&
              node.op != Op::kModulo && node.op != Op::kDivide &&
              (node.op != Op::kAxis || node.index != line);
     }
@@ -54,7 +54,8 @@ std::optional<TensorMap> ResultMap(const GpuSchedule& schedule) {
       (bits != 16 && bits != 32) || schedule.launcher.partials() > 0 || staging.sharers > 1 ||
       nest.block[rows.back()] < kChunkRows || nest.block[columns.back()] < staging.plane_columns ||
       schedule.launcher.size(columns.back()) * bits % 128 != 0 ||
-      !std::ranges::all_of(nest.results, [&](int axis) { return EndsOnlyAtExtent(schedule, axis); }))
+      !std::ranges::all_of(
+          nest.results, [&](int axis) { return EndsOnlyAtExtent(schedule, axis); }))
     return std::nullopt;
   std::vector<int64_t> edges(schedule.kernel->rank(), 1);
   edges[rows.back()] = kChunkRows;
@@ -86,7 +87,6 @@ bool UsesTma(const Stated& stated, const GpuStaging& staging) {
 }
 
 void TryStoringByTma(GpuSchedule& schedule) {
-  if (Knob("NOTMASTORE", 0)) return;  // KNOB
   schedule.nest.staging().result_map = AddMap(ResultMap(schedule), schedule.launch);
 }
 
@@ -98,15 +98,17 @@ void ChooseDrain(GpuSchedule& schedule, const Gpu& gpu) {
   if (staging.columns().is_absent || columns.empty()) return;
   const GpuLeaf& leaf = staging.about_leaf();
   if (Has(nest.whole_lines, columns.back())) {
-    // Without fillers, two cubes share the registers, and one's drain overlaps the other's products.
-    const int64_t most = kMostDrainedTogether / (leaf.has_fillers && !kernel.HasSeveralTotals() ? 1 : 2);
+    // Without fillers, two cubes share the registers, and one's drain overlaps the other's
+    // products.
+    const int64_t most =
+        kMostDrainedTogether / (leaf.has_fillers && !kernel.HasSeveralTotals() ? 1 : 2);
     const int64_t results = std::min<int64_t>(
-        Knob("DRAIN", most), kMostUnrolledDrain / std::ssize(schedule.graph.Reach(kernel.StoreRoots())));
-    staging.drain_lines = static_cast<int>(std::bit_floor(
-        static_cast<uint64_t>(std::max<int64_t>(results / nest.lanes, 1))));
+        most, kMostUnrolledDrain / std::ssize(schedule.graph.Reach(kernel.StoreRoots())));
+    staging.drain_lines = static_cast<int>(
+        std::bit_floor(static_cast<uint64_t>(std::max<int64_t>(results / nest.lanes, 1))));
   }
   if (!kernel.Is<Contract>()) return;
-  if (leaf.has_fillers && schedule.launcher.partials() == 0 && !Knob("NOPREFETCH", 0))
+  if (leaf.has_fillers && schedule.launcher.partials() == 0)
     staging.prefetched = LoadsOfEachResult(schedule);
   if (leaf.on_tensor_cores && staging.sharers == 1 && !staging.merges_in_groups &&
       schedule.launcher.tiles() < gpu.multiprocessors * int64_t{2}) {

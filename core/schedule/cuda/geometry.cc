@@ -22,7 +22,8 @@ constexpr int kMostResident = 16;
 constexpr double kLatencyCycles = 500;
 
 bool IsLineAxis(const GpuNest& nest, int axis) {
-  if (!nest.is_staged()) return axis == nest.in_place().line_axis || axis == nest.in_place().cross_axis;
+  if (!nest.is_staged())
+    return axis == nest.in_place().line_axis || axis == nest.in_place().cross_axis;
   if (nest.staging().skips_stages) return axis == nest.reduced.back();
   const AxisOrder& columns = nest.staging().columns().axes;
   return (!columns.empty() && axis == columns.back()) ||
@@ -138,8 +139,10 @@ void FindEvenAxes(const GpuSchedule& schedule, GpuNest& nest) {
   }
 }
 
-absl::Status CountWork(GpuSchedule& schedule, int64_t shared_bytes, const Target& target, const Gpu& gpu) {
-  if (shared_bytes > gpu.shared_bytes_per_cube) return TooMuchSharedMemory(shared_bytes, target, gpu);
+absl::Status CountWork(GpuSchedule& schedule, int64_t shared_bytes, const Target& target,
+                       const Gpu& gpu) {
+  if (shared_bytes > gpu.shared_bytes_per_cube)
+    return TooMuchSharedMemory(shared_bytes, target, gpu);
   GpuNest& nest = schedule.nest;
   const Launcher& launcher = schedule.launcher;
   GpuLaunch& launch = schedule.launch;
@@ -197,12 +200,15 @@ absl::Status CountWork(GpuSchedule& schedule, int64_t shared_bytes, const Target
     ++place;
   }
   if (launcher.partials() > 0) {
-    const GpuPass merge{.threads = nest.threads,
-                        .members = nest.is_staged() ? nest.staging().merge_members : 1,
-                        .shared_bytes = static_cast<int>(nest.is_staged() && !nest.staging().columns().is_absent ? DrainBytesOf(*schedule.kernel, nest, nest.staging()) : shared_bytes),
-                        .cubes = launcher.tiles(),
-                        .blocks = blocks,
-                        .step_cycles = 8 * kLatencyCycles};
+    const GpuPass merge{
+        .threads = nest.threads,
+        .members = nest.is_staged() ? nest.staging().merge_members : 1,
+        .shared_bytes = static_cast<int>(nest.is_staged() && !nest.staging().columns().is_absent
+                                             ? DrainBytesOf(*schedule.kernel, nest, nest.staging())
+                                             : shared_bytes),
+        .cubes = launcher.tiles(),
+        .blocks = blocks,
+        .step_cycles = 8 * kLatencyCycles};
     launch.passes.push_back(schedule.tiling.revisits ? pass : merge);
     launch.partials_bytes =
         RoundUp(SaturatingMultiply(SaturatingMultiply(launcher.partials(), blocks),
@@ -212,11 +218,12 @@ absl::Status CountWork(GpuSchedule& schedule, int64_t shared_bytes, const Target
   // A block that may take a millisecond can be cut short.
   const double block_seconds =
       pass.step_cycles * static_cast<double>(pass.steps) / static_cast<double>(gpu.clock_hertz);
-  if (stretch > 0 || (pass.steps > 1 && block_seconds > 1e-3 && !(nest.is_staged() && nest.staging().alternates))) {
+  if (stretch > 0 || (pass.steps > 1 && block_seconds > 1e-3 &&
+                      !(nest.is_staged() && nest.staging().alternates))) {
     const int64_t waiting =
         stretch > 0 ? std::bit_width(static_cast<uint64_t>((pass.steps - 1) / stretch)) : 0;
-    launch.carry_bytes =
-        (1 + waiting) * std::min(pass.cubes, launch.wave) * pass.members * RecordBytes(schedule, nest, false);
+    launch.carry_bytes = (1 + waiting) * std::min(pass.cubes, launch.wave) * pass.members *
+                         RecordBytes(schedule, nest, false);
   }
   schedule.cost = 1 + (1e9 * block_seconds * static_cast<double>(pass.blocks) *
                        static_cast<double>(CeilDivide(shares, launch.wave)));

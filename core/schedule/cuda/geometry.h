@@ -18,7 +18,8 @@ void FindEvenAxes(const GpuSchedule& schedule, GpuNest& nest);
 
 // Gives the kernel its tiling, passes, scratch and cost. Refuses too many `shared_bytes`.
 // A kernel with no `reduction` gets no carry, so each of its slices has all the steps.
-absl::Status CountWork(GpuSchedule& schedule, int64_t shared_bytes, const Target& target, const Gpu& gpu);
+absl::Status CountWork(GpuSchedule& schedule, int64_t shared_bytes, const Target& target,
+                       const Gpu& gpu);
 
 }  // namespace tilepool
 

@@ -21,7 +21,7 @@ constexpr int kSectorBits = 256;
 constexpr int64_t kLongRow = 4096;      // That needs no chain to fill a block.
 constexpr int64_t kMostUnrolled = 768;  // Nodes times lanes times repeats.
 constexpr int64_t kMostUnrolledSquare = 4096;
-constexpr int64_t kMostTotals = 64;     // Registers.
+constexpr int64_t kMostTotals = 64;  // Registers.
 
 // The largest piece, of at most `most`, that cuts `count` evenly.
 int64_t EvenPiece(int64_t count, int64_t most) {
@@ -62,7 +62,9 @@ class InPlaceChooser {
 
  private:
   [[nodiscard]] bool LinesAreTerms() const { return loop_.line_axis >= kernel_.result_rank; }
-  [[nodiscard]] int LanesOn(int axis) const { return axis == loop_.line_axis || axis == loop_.cross_axis ? nest_.lanes : 1; }
+  [[nodiscard]] int LanesOn(int axis) const {
+    return axis == loop_.line_axis || axis == loop_.cross_axis ? nest_.lanes : 1;
+  }
   // How many lines or points there are on `axis`, and how many each thread has left to take.
   [[nodiscard]] int64_t CountOn(int axis) const {
     return CeilDivide(extents_[axis], LanesOn(axis));
@@ -135,21 +137,25 @@ class InPlaceChooser {
 
   // Whether all of `axis`, and of any stated tile, comes in whole lines.
   [[nodiscard]] bool HasWholeLines(int axis) const {
-    return graph_.axes()[axis].extent % nest_.lanes == 0 && stated_.outermost[axis] % nest_.lanes == 0 &&
+    return graph_.axes()[axis].extent % nest_.lanes == 0 &&
+           stated_.outermost[axis] % nest_.lanes == 0 &&
            stated_.innermost[axis] % nest_.lanes == 0 && stated_.units[axis] % nest_.lanes == 0;
   }
 
   // Where a load runs across the lines, a thread takes a square, so that it too loads whole lines.
   void ChooseCross() {
     const int line = loop_.line_axis;
-    if (nest_.lanes == 1 || !HasWholeLines(line) || nodes_ * nest_.lanes * nest_.lanes > kMostUnrolledSquare || Knob("NOCROSS", 0)) return;
+    if (nest_.lanes == 1 || !HasWholeLines(line) ||
+        nodes_ * nest_.lanes * nest_.lanes > kMostUnrolledSquare)
+      return;
     for (const int axis : Members(kernel_.result_axes() & ~Only(line) & ~SetOf(loop_.chain))) {
       const std::vector<Flow> flows = FlowsAlong(graph_, axis, nest_.lanes);
-      const Alignment alignment(schedule_, GpuNest{.lanes = nest_.lanes, .aligned = Only(axis)}, axis);
+      const Alignment alignment(schedule_, GpuNest{.lanes = nest_.lanes, .aligned = Only(axis)},
+                                axis);
       for (const NodeId id : graph_.Reach(roots_)) {
         const Node& load = graph_[id];
-        if (!load.IsLoad() || !Has(load.axes, line) || !HasWholeLines(axis) || BitsOf(load.dtype) < 8 ||
-            BitsOf(load.dtype) * nest_.lanes > 2 * kLineBits ||
+        if (!load.IsLoad() || !Has(load.axes, line) || !HasWholeLines(axis) ||
+            BitsOf(load.dtype) < 8 || BitsOf(load.dtype) * nest_.lanes > 2 * kLineBits ||
             !graph_.IsTrue(load.operands[1]) || !flows[load.operands[0]].IsContiguous() ||
             !IsLinear(graph_, load.operands[0]) ||
             alignment.MultipleOf(load.index, load.dtype, load.operands[0]) < nest_.lanes)
@@ -233,7 +239,7 @@ class InPlaceChooser {
   // Where a load runs across the lines, a warp covers whole sectors both ways.
   void TakeTransposed() {
     if (loop_.cross_axis >= 0) {
-      Take(loop_.line_axis, Knob("CROSSW", kWarpThreads / 4));
+      Take(loop_.line_axis, kWarpThreads / 4);
       Take(loop_.cross_axis, kThreads / 2);
       Take(loop_.line_axis, kThreads);
       return;

@@ -70,7 +70,9 @@ Cuts JoinLevels(const GpuSchedule& schedule, const Partitioning& given, const St
   // Where tiles take several waves, those of a wave should share their operands. Cubes with
   // fillers stay, so that one tile's drain overlaps the next one's loads.
   const int64_t wave = int64_t{gpu.multiprocessors} * nest.resident;
-  if (!nest.is_staged() || nest.staging().skips_stages || BlocksOn(kernel, nest.block, nest.results) <= wave) return cuts;
+  if (!nest.is_staged() || nest.staging().skips_stages ||
+      BlocksOn(kernel, nest.block, nest.results) <= wave)
+    return cuts;
   if (!kernel.Is<Pairwise>()) levels.front().swizzle = kStripWidth;
   // Bounded walks differ in length, which the device evens out if each tile has a cube. The last
   // rows tend to have the longest, so they go first.

@@ -4,7 +4,6 @@
 #define CORE_SCHEDULE_CUDA_MACHINE_H_
 
 #include <cstdint>
-#include <cstdlib>  // KNOB
 
 #include "kernels/tile/cuda/room.h"
 
@@ -14,8 +13,8 @@ inline constexpr int kWarpThreads = 32;
 inline constexpr int kMostRegisters = 255;  // Of a thread.
 inline constexpr int kLineBytes = 16;       // The most that a thread loads at once.
 
-// Two planes and their fillers share a multiprocessor's 64 Ki registers, which is this many for each
-// thread until the fillers hand theirs over. One plane already has all that a thread can.
+// Two planes and their fillers share a multiprocessor's 64 Ki registers, which is this many for
+// each thread until the fillers hand theirs over. One plane already has all that a thread can.
 inline constexpr int kRegistersAtLaunch = 168;
 inline constexpr int kLeastFillerRegisters = 40;
 constexpr int PlaneRegistersBeside(int filler) { return ((3 * kRegistersAtLaunch) - filler) / 2; }
@@ -32,7 +31,6 @@ inline constexpr int kFirstWithAsyncCopies = 80;
 inline constexpr int kFirstWithFp8 = 89;
 constexpr bool HasBlockScales(int architecture) { return architecture / 10 == 12; }
 
-inline int Knob(const char* name, int otherwise) { const char* v = std::getenv(name); return v ? std::atoi(v) : otherwise; }  // KNOB
 }  // namespace tilepool
 
 #endif  // CORE_SCHEDULE_CUDA_MACHINE_H_

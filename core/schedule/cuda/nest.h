@@ -42,7 +42,8 @@ struct GpuOperand {
   Dtype dtype = Dtype::kF32;  // In its stage.
   bool by_depth = true;       // Whether its lines run along the depth, or else along `axes`.
   bool width_first = false;   // Whether they do although it lies along `axes`.
-  int transposed_width = 0;   // If a thread then loads runs of this many points, and not single ones.
+  int transposed_width =
+      0;  // If a thread then loads runs of this many points, and not single ones.
   std::optional<PlainLoad> plain;
   std::optional<CodedLoad> coded;
   int scale_group = 0;  // If the stage has those codes as they are: how many share a scale.
@@ -75,10 +76,10 @@ struct GpuInPlace {
   std::vector<int> repeats;      // By axis: a thread's lines or points in one step.
   int cross_axis = -1;           // Of a map: along which a thread loads lines of `crossed`.
   NodeId crossed = 0;
-  std::vector<int> chain;        // The line axis, then those that it runs on into.
-  int64_t ranks = 0;             // Of an order: the most entries that it keeps,
-  int64_t room = 0;              // and that its shared memory has room for.
-  std::vector<NodeId> held;      // Of a rowwise kernel: what a sweep keeps for later.
+  std::vector<int> chain;    // The line axis, then those that it runs on into.
+  int64_t ranks = 0;         // Of an order: the most entries that it keeps,
+  int64_t room = 0;          // and that its shared memory has room for.
+  std::vector<NodeId> held;  // Of a rowwise kernel: what a sweep keeps for later.
 };
 
 // Operands go through stages in shared memory: products, and pairwise kernels.
@@ -91,8 +92,8 @@ struct GpuStaging {
   int plane_columns = 0;
   int planes = 1;
   bool alternates = false;  // Whether two planes each have whole blocks, in turn.
-  int sharers = 1;  // Planes that have the same results, and each a part of every step.
-  int group = 0;    // The depth whose sums start afresh, and are then scaled and added; or 0.
+  int sharers = 1;          // Planes that have the same results, and each a part of every step.
+  int group = 0;  // The depth whose sums start afresh, and are then scaled and added; or 0.
   int stages = 1;
   int64_t most_stages = 1;  // That would fit at the stated depth, which a step may be a part of.
   int fillers = 0;          // Warps that only load.
@@ -108,9 +109,9 @@ struct GpuStaging {
 
   // Of a pairwise kernel. kernels/tile/cuda/ has their meaning, in scores.h and the files that use
   // it.
-  NodeId kept = 0;    // The kernel's condition, less what the score has taken in.
-  int64_t ranks = 0;  // The most entries that a row keeps.
-  NodeId score = 0;   // The kernel's, in the form that costs least.
+  NodeId kept = 0;                      // The kernel's condition, less what the score has taken in.
+  int64_t ranks = 0;                    // The most entries that a row keeps.
+  NodeId score = 0;                     // The kernel's, in the form that costs least.
   double score_scale = 1;               // What that leaves out.
   std::optional<NodeId> sibling_score;  // Of a second sum,
   int sibling_keys = 0;                 // whose values are this operand's keys.

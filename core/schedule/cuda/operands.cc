@@ -57,8 +57,8 @@ std::optional<Types> SixteenBitTypes(const Graph& graph, Pair nodes) {
 
 // Whether the tensor cores take the operands' 4-bit codes and their scales as they are. If so, it
 // gives the operands those, and narrows `depth` to the axis that they lie along.
-bool TakesBlockScales(GpuSchedule& schedule, const Stated& stated, const Gpu& gpu, GpuStaging& staging,
-                      AxisSet& depth) {
+bool TakesBlockScales(GpuSchedule& schedule, const Stated& stated, const Gpu& gpu,
+                      GpuStaging& staging, AxisSet& depth) {
   if (!HasBlockScales(gpu.architecture)) return false;
   for (const int axis : Members(depth)) {
     const auto rows = AsCodedLoad(schedule, staging.rows().node, axis, Dtype::kBf16, stated);
@@ -87,7 +87,8 @@ std::optional<Types> TensorCoreTypes(GpuSchedule& schedule, const Stated& stated
     return std::nullopt;
   if (kernel.reduction()->type == Dtype::kI32) return EightBitTypes(graph, whole, gpu);
   if (kernel.reduction()->type != Dtype::kF32) return std::nullopt;
-  if (TakesBlockScales(schedule, stated, gpu, staging, depth)) return Types{Dtype::kF4e2m1, Dtype::kF4e2m1};
+  if (TakesBlockScales(schedule, stated, gpu, staging, depth))
+    return Types{Dtype::kF4e2m1, Dtype::kF4e2m1};
   if (const auto types = EightBitTypes(graph, whole, gpu)) {
     staging.group = kMostGroup;
     return types;
@@ -219,7 +220,8 @@ bool ChooseOperands(GpuSchedule& schedule, const Stated& stated, const Setting& 
                    nest.lanes, [&](const GpuOperand&) { return transposes; });
   for (GpuOperand& operand : staging.operands) {
     if (staging.leaf != Leaf::kFma && staging.group == 0 && operand.by_depth && !operand.coded)
-      operand.coded = AsCodedLoad(schedule, operand.node, operand.depth.back(), operand.dtype, stated);
+      operand.coded =
+          AsCodedLoad(schedule, operand.node, operand.depth.back(), operand.dtype, stated);
   }
   nest.results = OrderWith(kernel.result_axes(), -1);
   nest.reduced = rows.depth;
@@ -232,7 +234,8 @@ bool SuitsWgmma(const Graph& graph, const Pairwise& pairwise) {
   int64_t depth = 0;
   for (const Pairwise::Dot& dot : pairwise.dots) {
     int64_t points = 1;
-    for (const int axis : Members(dot.depth_axes)) points *= PowerOfTwoFrom(graph.axes()[axis].extent);
+    for (const int axis : Members(dot.depth_axes))
+      points *= PowerOfTwoFrom(graph.axes()[axis].extent);
     depth += points;
   }
   return pairwise.use == Pairwise::Use::kSoftmax || (pairwise.has_values() && depth <= kMostDepth);
@@ -255,7 +258,9 @@ bool ChoosePairwiseOperands(const GpuSchedule& schedule, const Pairwise& pairwis
       GpuOperand{.node = pairwise.has_values() ? pairwise.reduction.term : operands[1].node,
                  .is_absent = !pairwise.has_values()});
   const auto values_have = [&](Dtype type) {
-    return std::ranges::all_of(pairwise.reduction.Terms(), [&](NodeId id) { return HasType(graph, id, type); }) && pairwise.MayRoundWeights(graph);
+    return std::ranges::all_of(pairwise.reduction.Terms(),
+                               [&](NodeId id) { return HasType(graph, id, type); }) &&
+           pairwise.MayRoundWeights(graph);
   };
   types.push_back(values.is_absent ? types.front() : BothOf(values_have));
   const bool narrow =
@@ -309,7 +314,8 @@ int64_t BytesOf(const GpuNest& nest, const GpuOperand& operand) {
   if (operand.is_absent || operand.same_as) return 0;
   const int64_t points =
       SaturatingMultiply(WidthOf(nest, operand), ProductOn(nest.block, operand.depth));
-  if (operand.scale_group > 0) return RoundUp((points / 2) + (points / operand.scale_group), kStageAlignment);
+  if (operand.scale_group > 0)
+    return RoundUp((points / 2) + (points / operand.scale_group), kStageAlignment);
   return RoundUp(SaturatingMultiply(points, BitsOf(operand.dtype) / 8), kStageAlignment);
 }
 

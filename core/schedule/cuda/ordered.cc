@@ -37,8 +37,8 @@ class OrderedChooser {
     nest_.block[loop_.line_axis] = nest_.lanes;
     if (loop_.line_axis != scanned && HasFewRows()) {
       // Narrow cubes are more, and deep ones keep as many loads under way.
-      Take(loop_.line_axis, Knob("SCANW", kLineThreads), 1);
-      Take(scanned, Knob("SCANT", 2 * kOrderedThreads), kOrderedRepeats);
+      Take(loop_.line_axis, kLineThreads, 1);
+      Take(scanned, 2 * kOrderedThreads, kOrderedRepeats);
     }
     Take(loop_.line_axis, kWarpThreads, 1);
     // With lines across the scan, threads share a row only if there are no other rows for them.
@@ -82,7 +82,8 @@ class OrderedChooser {
  private:
   // Whether a thread for each line of rows would leave the memory idle.
   [[nodiscard]] bool HasFewRows() const {
-    return ProductOn(extents_, nest_.results) / nest_.lanes < int64_t{gpu_.multiprocessors} * kOrderedThreads;
+    return ProductOn(extents_, nest_.results) / nest_.lanes <
+           int64_t{gpu_.multiprocessors} * kOrderedThreads;
   }
 
   void SetLine(int axis) {

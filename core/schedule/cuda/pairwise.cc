@@ -49,7 +49,8 @@ int64_t SharedBytesOf(const Kernel& kernel, const GpuNest& nest, const GpuStagin
   const int64_t drains = DrainBytesOf(kernel, nest, staging);
   const GpuLeaf& leaf = staging.about_leaf();
   if (leaf.has_fillers)
-    return SaturatingAdd(bytes, (staging.result_map < 0 ? drains : 2 * drains) + TailBytesOf(nest, staging, std::min<int64_t>(stages, 1024)));
+    return SaturatingAdd(bytes, (staging.result_map < 0 ? drains : 2 * drains) +
+                                    TailBytesOf(nest, staging, std::min<int64_t>(stages, 1024)));
   GpuOperand weights = staging.rows();
   weights.depth = nest.reduced;
   return std::max(SaturatingAdd(bytes, leaf.on_tensor_cores ? 0 : BytesOf(nest, weights)), drains);
@@ -65,7 +66,8 @@ bool AreKeysOf(GpuSchedule& schedule, const GpuNest& nest, NodeId values, const 
   const int column = layout.axes[0];
   const int depth = keys.depth[0];
   return graph.axes()[column].IsLike(graph.axes()[depth]) &&
-         nest.block[column] == nest.block[depth] && RenameAxis(graph, values, column, depth) == keys.node;
+         nest.block[column] == nest.block[depth] &&
+         RenameAxis(graph, values, column, depth) == keys.node;
 }
 
 // Lets the values use the stage of keys that they equal. Returns whether a second sum's can.
@@ -94,14 +96,15 @@ int64_t BatchesInCache(const Kernel& kernel, const GpuNest& nest, const Gpu& gpu
   int64_t step_bytes = BytesOf(nest, staging.columns());
   for (size_t keys = 1; keys + 1 < staging.operands.size(); keys += 2)
     step_bytes += BytesOf(nest, staging.operands[keys]);
-  const int64_t steps =
-      CeilDivide(ProductOn(NominalExtents(kernel), nest.reduced), ProductOn(nest.block, nest.reduced));
+  const int64_t steps = CeilDivide(ProductOn(NominalExtents(kernel), nest.reduced),
+                                   ProductOn(nest.block, nest.reduced));
   return std::clamp<int64_t>(gpu.cache_bytes / 2 / step_bytes / steps, 1, kMostDealtBatches);
 }
 
 // Whether a score takes few registers. Under wgmma, loads that all keys or all rows share take few.
 bool IsLight(const Graph& graph, const GpuStaging& staging) {
-  if (!staging.about_leaf().has_fillers) return graph.Reach({staging.score}).size() <= kLightScoreNodes;
+  if (!staging.about_leaf().has_fillers)
+    return graph.Reach({staging.score}).size() <= kLightScoreNodes;
   const AxisSet keys = SetOf(staging.columns().depth);
   const auto is_given = [&](NodeId id) {
     return (graph[id].axes & keys) == 0 || std::ranges::count(staging.key_numbers, id) > 0;
@@ -158,7 +161,8 @@ class PairwiseSizer {
     }
     limits.keys = StatedEdge(nest_.reduced, stated_.box, leaf_.has_fillers && light ? 128 : 64);
     // A filler has one key.
-    if (!staging_.key_numbers.empty()) limits.keys = std::min<int64_t>(limits.keys, leaf_.threads());
+    if (!staging_.key_numbers.empty())
+      limits.keys = std::min<int64_t>(limits.keys, leaf_.threads());
     limits.sharers = leaf_.most_planes;
 
     const int64_t stages = leaf_.has_fillers && !stated_.stages ? 2 : 1;
@@ -333,9 +337,9 @@ absl::StatusOr<Choice> ChoosePairwise(GpuSchedule& schedule, const Pairwise& pai
   if (ranking != nullptr) staging.ranks = MostOf(graph.axes()[ranking->rank_axis]);
   BoundWalk(schedule, nest, staging);
   PrepareScores(schedule, pairwise, staging);
-  const bool light =
-      (staging.scores_in_bits || IsLight(graph, staging)) &&
-      stated.delivery != Delivery::kSync && staging.operands[1].plain && staging.columns().plain;
+  const bool light = (staging.scores_in_bits || IsLight(graph, staging)) &&
+                     stated.delivery != Delivery::kSync && staging.operands[1].plain &&
+                     staging.columns().plain;
   PairwiseSizer sizer(schedule, nest, staging, stated);
   const bool fits = sizer.Run(light, gpu.shared_bytes_per_cube);
   if (!sizer.HasAllValues())
@@ -364,8 +368,8 @@ int64_t ChoosePairwiseStages(GpuSchedule& schedule, const Stated& stated, const 
     staging.barriers_offset = static_cast<int>(bytes - TailBytesOf(nest, staging, stages));
     // Bounded walks differ in length.
     const Launcher& launcher = schedule.launcher;
-    if (schedule.bounds && launcher.partials() == 0 && !launcher.partitioning().cuts().grid && !Knob("NODEAL", 0))
-      staging.dealt_batches = Knob("DEALT", BatchesInCache(kernel, nest, gpu));
+    if (schedule.bounds && launcher.partials() == 0 && !launcher.partitioning().cuts().grid)
+      staging.dealt_batches = BatchesInCache(kernel, nest, gpu);
     staging.registers = SplitRegisters(staging);
   }
   return bytes;

@@ -49,10 +49,11 @@ bool ScoreInBits(Graph& graph, const Pairwise& pairwise, GpuStaging& staging) {
     const double value = graph[id].op == Op::kConstant ? graph[id].real() : NAN;
     scale = divides ? scale / value : scale * value;
   }
-  if (scale > 0x1p-64 && scale < 0x1p64 && !Knob("NOSCALE", 0)) {
+  if (scale > 0x1p-64 && scale < 0x1p64) {
     staging.score_scale = scale;
   } else {
-    staging.score = graph.Make(Op::kMultiply, {staging.score, ProductOf(graph, factors, Kind::kFloat)});
+    staging.score =
+        graph.Make(Op::kMultiply, {staging.score, ProductOf(graph, factors, Kind::kFloat)});
   }
   return true;
 }
@@ -85,7 +86,8 @@ std::vector<NodeId> KeyNumbersOf(const Graph& graph, const Pairwise& pairwise,
     const Node& node = graph[id];
     return node.kind == Kind::kFloat && node.reads && (node.axes & pairwise.row_axes) == 0 &&
            (node.axes & pairwise.key_axes) != 0 &&
-           std::ranges::none_of(graph.Reach({id}), [&](NodeId one) { return graph[one].op == Op::kSubtotal; });
+           std::ranges::none_of(graph.Reach({id}),
+                                [&](NodeId one) { return graph[one].op == Op::kSubtotal; });
   };
   std::vector<NodeId> numbers = graph.Reach(scores, is_of_key);
   std::erase_if(numbers, std::not_fn(is_of_key));
@@ -128,7 +130,8 @@ void PrepareScores(GpuSchedule& schedule, const Pairwise& pairwise, GpuStaging& 
   if (pairwise.use != Pairwise::Use::kSoftmax) return;
   // That rounds a large score once more, which only 16-bit operands hide.
   staging.scores_in_bits = staging.leaf != Leaf::kFma && ScoreInBits(graph, pairwise, staging);
-  if (!staging.scores_in_bits) staging.score = WithReciprocals(graph, pairwise.score, pairwise.key_axes);
+  if (!staging.scores_in_bits)
+    staging.score = WithReciprocals(graph, pairwise.score, pairwise.key_axes);
 }
 
 }  // namespace tilepool

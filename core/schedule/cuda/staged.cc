@@ -28,7 +28,9 @@ bool IsSkinny(const Kernel& kernel, const Contraction& contraction) {
 }
 
 // Of one element of a stage, in products.
-int64_t CostOfLoading(const GpuOperand& operand) { return operand.coded || operand.width_first ? 96 : 48; }
+int64_t CostOfLoading(const GpuOperand& operand) {
+  return operand.coded || operand.width_first ? 96 : 48;
+}
 
 class ProductSizer {
  public:
@@ -45,7 +47,8 @@ class ProductSizer {
         element_bytes_(kLineBytes / nest.lanes),
         leaf_(staging.about_leaf()),
         least_depth_(leaf_.least_depth_bytes * 8 / BitsOf(staging.rows().dtype)),
-        sum_room_((staging.group > 0 || element_bytes_ == 8 ? 2 : 1) * (staging.columns().scale && !SharesScale(128) ? 2 : 1)) {}
+        sum_room_((staging.group > 0 || element_bytes_ == 8 ? 2 : 1) *
+                  (staging.columns().scale && !SharesScale(128) ? 2 : 1)) {}
 
   void ChooseBlock() {
     nest_.block.assign(kernel_.rank(), 1);
@@ -71,12 +74,14 @@ class ProductSizer {
 
     ChooseSharers();
     overlaps_ = PrefersOverlap();
-    const auto [rows, columns] = overlaps_ ? std::pair<int64_t, int64_t>(128, 128) : PreferredTile();
+    const auto [rows, columns] =
+        overlaps_ ? std::pair<int64_t, int64_t>(128, 128) : PreferredTile();
     DoubleBlock(nest_.block, extents_, rows_, least_rows_, rows);
     DoubleBlock(nest_.block, extents_, columns_, kChunkColumns, columns);
     const bool deep =
         leaf_.has_fillers || (leaf_.on_tensor_cores && rows * columns < int64_t{128} * 128);
-    int64_t depth = (deep && staging_.rows().scale_group == 0 ? 128 : 64) * 8 / BitsOf(staging_.rows().dtype);
+    int64_t depth =
+        (deep && staging_.rows().scale_group == 0 ? 128 : 64) * 8 / BitsOf(staging_.rows().dtype);
     // The assembler loads all of a step's scales at once.
     if (IsScaled()) depth = std::min(depth, int64_t{2} * staging_.group);
     DoubleBlock(nest_.block, extents_, nest_.reduced, least_depth_ * staging_.sharers, depth);
@@ -101,7 +106,8 @@ class ProductSizer {
                                 Volume(columns_) / columns);
     };
     if (PlanesAreOpen()) {
-      const int64_t most_sums = int64_t{leaf_.threads()} * leaf_.most_sums / (MayHaveTwoParts() && columns <= 128 ? 1 : sum_room_);
+      const int64_t most_sums = int64_t{leaf_.threads()} * leaf_.most_sums /
+                                (MayHaveTwoParts() && columns <= 128 ? 1 : sum_room_);
       while (rows > most_sums / columns || planes() < (overlaps_ ? 1 : leaf_.usual_planes) ||
              columns > leaf_.most_columns) {
         // From a stage, columns are read anew for each instruction's rows, so wide planes pay.
@@ -217,14 +223,16 @@ class ProductSizer {
   // Whether the epilogue takes so long that it should overlap the products of the next tile. Each
   // plane then has a tile to itself, and so loads more for each product.
   [[nodiscard]] bool PrefersOverlap() const {
-    const double kLeastShare = Knob("OVERLAP", 20) / 100.0;  // Of the products' time.
+    constexpr double kLeastShare = 0.2;  // Of the products' time.
     constexpr double kInstructionsPerCycle = 128;
     if (stated_.anything || !MayTakeRegisters() || staging_.group > 0 ||
         std::min(ProductOn(extents_, rows_), ProductOn(extents_, columns_)) < 128 ||
         ProductOn(extents_, nest_.results) / 128 / 128 < int64_t{3} * gpu_.multiprocessors)
       return false;
-    const double epilogue = LineCost(schedule_, columns_.back(), nest_.lanes).OfStore() / kInstructionsPerCycle;
-    return epilogue > kLeastShare * static_cast<double>(ProductOn(extents_, nest_.reduced)) / (leaf_.speed * nest_.lanes);
+    const double epilogue =
+        LineCost(schedule_, columns_.back(), nest_.lanes).OfStore() / kInstructionsPerCycle;
+    return epilogue > kLeastShare * static_cast<double>(ProductOn(extents_, nest_.reduced)) /
+                          (leaf_.speed * nest_.lanes);
   }
 
   // What a split adds to a tile's time, in products: the merge's launch, and the partial sums' way
@@ -246,10 +254,15 @@ class ProductSizer {
     const auto depth = static_cast<double>(ProductOn(extents_, nest_.reduced));
     const double most_splits = std::clamp(std::floor(depth / 1024), 1.0, 4.0);
 
-    const int64_t most_rows = MayHaveTwoParts() || (leaf_.has_fillers && (staging_.columns().coded || staging_.columns().width_first)) ? 256 : 128;
-    const int64_t most_area = std::max<int64_t>(
-        (MayHaveTwoParts() ? 256 : 128) * leaf_.widest_block / (element_bytes_ == 8 ? 4 : sum_room_) / staging_.sharers,
-        least_rows_ * kChunkColumns);
+    const int64_t most_rows =
+        MayHaveTwoParts() ||
+                (leaf_.has_fillers && (staging_.columns().coded || staging_.columns().width_first))
+            ? 256
+            : 128;
+    const int64_t most_area =
+        std::max<int64_t>((MayHaveTwoParts() ? 256 : 128) * leaf_.widest_block /
+                              (element_bytes_ == 8 ? 4 : sum_room_) / staging_.sharers,
+                          least_rows_ * kChunkColumns);
     // Such a plane is as wide as its block.
     const int most_columns = leaf_.widest_block / (leaf_.has_fillers ? sum_room_ : 1);
     std::pair<int64_t, int64_t> best;
@@ -261,7 +274,11 @@ class ProductSizer {
                              static_cast<double>(CeilDivide(all_columns, columns));
         const double waves = tiles / (stated_.anything ? 1 : gpu_.multiprocessors);
         const double splits = std::clamp(std::floor(1 / waves), 1.0, most_splits);
-        const double time = (splits > 1 ? CostOfMerging(rows * columns) / depth : 0) + (std::ceil(waves) / splits * static_cast<double>((rows * columns) + (CostOfLoading(staging_.rows()) * rows) + (CostOfLoading(staging_.columns()) * columns)));
+        const double time =
+            (splits > 1 ? CostOfMerging(rows * columns) / depth : 0) +
+            (std::ceil(waves) / splits *
+             static_cast<double>((rows * columns) + (CostOfLoading(staging_.rows()) * rows) +
+                                 (CostOfLoading(staging_.columns()) * columns)));
         if (time < least) std::tie(least, best) = std::pair(time, std::pair(rows, columns));
       }
     }
@@ -305,7 +322,8 @@ int RegistersOfProduct(const GpuNest& nest, const GpuStaging& staging) {
   const GpuLeaf& leaf = staging.about_leaf();
   const int sums = staging.plane_rows * staging.plane_columns / leaf.threads();
   const int parts = leaf.has_fillers ? staging.plane_rows / leaf.least_rows : 1;
-  return (sums * (nest.lanes == 2 ? 2 : 1)) + (staging.group > 0 ? sums / parts : 0) + kSpareRegisters;
+  return (sums * (nest.lanes == 2 ? 2 : 1)) + (staging.group > 0 ? sums / parts : 0) +
+         kSpareRegisters;
 }
 
 int64_t StepBytesOf(const GpuNest& nest, const GpuStaging& staging) {

@@ -92,9 +92,9 @@ bool EndsOnlyAtExtent(const GpuSchedule& schedule, int axis) {
   return !launcher.IsCut(axis) || launcher.Edge(axis) % schedule.nest.block[axis] == 0;
 }
 
-std::optional<TensorMap> MapOf(const GpuSchedule& schedule,
-                               TensorAccess access, const std::vector<int64_t>& edges,
-                               const AxisOrder& inner, const AxisOrder& outer) {
+std::optional<TensorMap> MapOf(const GpuSchedule& schedule, TensorAccess access,
+                               const std::vector<int64_t>& edges, const AxisOrder& inner,
+                               const AxisOrder& outer) {
   if (ProductOn(edges, inner) != edges[inner.back()]) return std::nullopt;
   std::vector<int64_t> box(schedule.kernel->rank(), 1);
   for (const int axis : outer) box[axis] = edges[axis];

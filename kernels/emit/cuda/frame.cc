@@ -4,7 +4,6 @@
 #include <ranges>
 #include <vector>
 
-#include "absl/strings/str_split.h"  // KNOB
 #include "absl/types/span.h"
 #include "kernels/tile/cuda/room.h"
 
@@ -98,7 +97,6 @@ std::string FrameSource(const GpuSchedule& schedule, const GpuNest& nest, const 
       schedule.kernel->slots.size() + schedule.Parameters().size() +
       ((sizeof(tile::LaunchCounts) + (schedule.tiling.rank() * sizeof(tile::AxisCut))) /
        sizeof(int64_t));
-  if (const char* d = std::getenv("DEFS")) for (std::string_view one : absl::StrSplit(d, ',')) source = absl::StrCat("#define ", one, "\n", source);  // KNOB
   const char* main = launch.passes.front().members > 1 ? "MAIN_IN_CLUSTERS" : "MAIN";
   for (size_t pass = 0; pass < launch.passes.size(); ++pass) {
     absl::StrAppendFormat(&source, "TILE_%s(%s, Plan, %d, %d)\n", pass == 0 ? main : "MERGE",

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "core/schedule/cuda/choice.h"
-#include "core/schedule/cuda/operands.h"
 #include "kernels/emit/cuda/frame.h"
+#include "kernels/emit/cuda/operand_writer.h"
 #include "kernels/emit/writers/plan_writer.h"
 
 namespace tilepool {
@@ -28,7 +28,8 @@ class Emitter {
     plan_.AddConstant("kGroup", staging_.group);
     plan_.AddConstant("kStages", staging_.stages);
     if (leaf_.has_fillers) AddFillers();
-    if (!staging_.columns().is_absent && !staging_.skips_stages) plan_.AddType("Leaf", LeafFor("Plan"));
+    if (!staging_.columns().is_absent && !staging_.skips_stages)
+      plan_.AddType("Leaf", LeafFor("Plan"));
     AddBounds();
     const auto* pairwise = kernel_.As<Pairwise>();
     if (pairwise != nullptr) {
@@ -37,20 +38,23 @@ class Emitter {
       AddContraction();
     }
     const AxisOrder& columns = staging_.columns().axes;
-    AddWrite(schedule_, nest_, columns.empty() || staging_.skips_stages ? -1 : columns.back(), plan_);
-    if (staging_.skips_stages) return FrameSource(schedule_, nest_, plan_, "contract_coded", "ContractCoded");
+    AddWrite(schedule_, nest_, columns.empty() || staging_.skips_stages ? -1 : columns.back(),
+             plan_);
+    if (staging_.skips_stages)
+      return FrameSource(schedule_, nest_, plan_, "contract_coded", "ContractCoded");
     if (pairwise == nullptr)
       return FrameSource(schedule_, nest_, plan_, leaf_.has_fillers ? "contract_sm90" : "contract",
                          "Contract");
     if (!leaf_.has_fillers) return FrameSource(schedule_, nest_, plan_, "pairwise", "Pairwise");
-    return FrameSource(schedule_, nest_, plan_,
-                       pairwise->use == Pairwise::Use::kSoftmax ? "attention_sm90" : "pairwise_sm90",
-                       "Pairwise");
+    return FrameSource(
+        schedule_, nest_, plan_,
+        pairwise->use == Pairwise::Use::kSoftmax ? "attention_sm90" : "pairwise_sm90", "Pairwise");
   }
 
  private:
   [[nodiscard]] std::string LeafFor(std::string_view plan) const {
-    return absl::StrFormat("%s<%s>", staging_.rows().scale_group > 0 ? "BlockScaledLeaf" : leaf_.type, plan);
+    return absl::StrFormat("%s<%s>",
+                           staging_.rows().scale_group > 0 ? "BlockScaledLeaf" : leaf_.type, plan);
   }
 
   void AddBounds() {
@@ -65,9 +69,9 @@ class Emitter {
 
   void AddContraction() {
     // Under min and max, the identity plus 0 is the identity.
-    AddOperand("Rows", staging_.rows(),
-               reduction_.monoid == Monoid::kSum ? "0" : "Monoid::kIdentity");
-    AddOperand("Columns", staging_.columns(), "0");
+    operands_.AddOperand("Rows", staging_.rows(),
+                         reduction_.monoid == Monoid::kSum ? "0" : "Monoid::kIdentity");
+    operands_.AddOperand("Columns", staging_.columns(), "0");
     if (leaf_.has_fillers) plan_.AddConstant("kAlternates", staging_.alternates);
     if (staging_.prefetched.empty()) return;
     LineWriter writer(schedule_, -1, nest_.lanes);
@@ -90,7 +94,7 @@ class Emitter {
     const Store& store = kernel_.store();
     PlanWriter result;
     result.AddType("Format", FormatName(store.dtype));
-    AddMap(result, staging_.result_map);
+    operands_.AddMap(result, staging_.result_map);
     plan_.AddStruct("Result", result);
     LineWriter writer(schedule_, staging_.columns().axes.back(), nest_.lanes);
     writer.Define({store.value});
@@ -100,8 +104,8 @@ class Emitter {
   }
 
   void AddDot(Measure measure, std::string_view prefix, std::string_view leaf, size_t first) {
-    AddOperand(absl::StrCat(prefix, "Queries"), staging_.operands[first], "0");
-    AddOperand(absl::StrCat(prefix, "Keys"), staging_.operands[first + 1], "0");
+    operands_.AddOperand(absl::StrCat(prefix, "Queries"), staging_.operands[first], "0");
+    operands_.AddOperand(absl::StrCat(prefix, "Keys"), staging_.operands[first + 1], "0");
     const std::string operands = absl::StrFormat("Plan, %sQueries, %sKeys", prefix, prefix);
     plan_.AddType(leaf, LeafFor(measure == Measure::kProduct
                                     ? absl::StrFormat("Scoring<%s>", operands)
@@ -120,12 +124,12 @@ class Emitter {
     GpuOperand weights = staging_.rows();
     weights.depth = nest_.reduced;
     weights.dtype = staging_.columns().dtype;
-    plan_.AddStruct("Rows", LayoutOf(weights));
+    plan_.AddStruct("Rows", operands_.LayoutOf(weights));
     if (pairwise.has_values()) {
       if (const std::optional<int> keys = staging_.columns().same_as) {
         AddAlias("Values", *keys);
       } else {
-        AddOperand("Values", staging_.columns(), "0");
+        operands_.AddOperand("Values", staging_.columns(), "0");
       }
       plan_.AddType("Columns", "Values");
     }
@@ -139,18 +143,18 @@ class Emitter {
     const std::string parameters =
         absl::StrFormat("(const auto& at, %v dot0 = 0, %v dot1 = 0", real, real);
     AddScore(pairwise, parameters);
-    AddNumber("bool Keeps" + parameters, staging_.kept);
+    operands_.AddNumber("bool Keeps" + parameters, staging_.kept);
     if (const Ranking* ranking = kernel_.ranking()) {
       plan_.AddRanking(*ranking);
       plan_.AddConstant("kRanks", staging_.ranks);
-      AddNumber("Key Tag" + parameters, ranking->tag);
+      operands_.AddNumber("Key Tag" + parameters, ranking->tag);
     }
     if (leaf_.has_fillers) plan_.AddConstant("kDealtBatches", staging_.dealt_batches);
   }
 
   // Values that lie in the stage of the keys that are operand `keys`.
   void AddAlias(std::string_view name, int keys) {
-    PlanWriter about = LayoutOf(staging_.columns());
+    PlanWriter about = operands_.LayoutOf(staging_.columns());
     about.AddType("SameAs", keys == 1 ? "Keys" : "OtherKeys");
     about.AddConstant("kDelivery", std::string_view("SameAs::kDelivery"));
     plan_.AddStruct(name, about);
@@ -159,11 +163,11 @@ class Emitter {
   void AddScore(const Pairwise& pairwise, std::string_view parameters) {
     std::vector<NodeId> scores = {staging_.score};
     if (staging_.sibling_score) scores.push_back(*staging_.sibling_score);
-    LineWriter writer = WriterOfNumbers(scores);
+    LineWriter writer = operands_.WriterOfNumbers(scores);
     if (pairwise.has_values() && leaf_.on_tensor_cores) writer.UseQuickExp();
     plan_.AddConstant("kKeyNumbers", staging_.key_numbers.size());
     for (int i = 0; const NodeId id : staging_.key_numbers) {
-      AddNumber(absl::StrFormat("f32 KeyNumber(Fixed<%d>, const auto& at", i), id);
+      operands_.AddNumber(absl::StrFormat("f32 KeyNumber(Fixed<%d>, const auto& at", i), id);
       writer.Provide(id, absl::StrFormat("of_key[%d]", i++));
     }
     writer.Define(scores);
@@ -172,141 +176,9 @@ class Emitter {
     for (const NodeId id : scores)
       values.push_back(absl::StrFormat("%v(%s)", reduction_.type, writer.Value(id)));
     writer.AddStatement(absl::StrFormat("return %s;", TermsOf(values)));
-    plan_.AddFunction(
-        absl::StrCat("auto Score", parameters, ", const Number* of_key = nullptr, AllLanes lanes = {})"),
-        writer);
-  }
-
-  // For a function of one point, which is given the dots that `roots` need.
-  [[nodiscard]] LineWriter WriterOfNumbers(absl::Span<const NodeId> roots) const {
-    LineWriter writer(schedule_, -1, nest_.lanes);
-    for (const NodeId id : schedule_.graph.Reach(roots)) {
-      if (schedule_.graph[id].op == Op::kSubtotal)
-        writer.Provide(id, absl::StrCat("dot", schedule_.graph[id].index));
-    }
-    return writer;
-  }
-
-  // A function that returns `node` at one point. `start` is its signature, less the end.
-  void AddNumber(std::string_view start, NodeId node) {
-    LineWriter writer = WriterOfNumbers({node});
-    writer.Define({node});
-    writer.AddStatement(absl::StrFormat("return %s;", writer.Value(node)));
-    plan_.AddFunction(absl::StrCat(start, ", AllLanes lanes = {})"), writer);
-  }
-
-  // What kernels/tile/cuda/stage.h needs to lay it out.
-  [[nodiscard]] PlanWriter LayoutOf(const GpuOperand& operand) const {
-    const bool tf32 = leaf_.on_tensor_cores && operand.dtype == Dtype::kF32;
-    PlanWriter about;
-    about.AddType("Format", tf32 ? "Tf32" : FormatName(operand.dtype));
-    about.AddList("kAxes", operand.axes);
-    about.AddList("kDepthAxes", operand.depth);
-    about.AddConstant("kWidth", WidthOf(nest_, operand));
-    about.AddConstant("kByDepth", operand.by_depth);
-    return about;
-  }
-
-  void AddOperand(std::string_view name, const GpuOperand& operand, std::string_view padding) {
-    static constexpr auto kDeliveries =
-        std::to_array<std::string_view>({"", "kSync", "kAsync", "kTma"});
-    PlanWriter about = LayoutOf(operand);
-    about.AddConstant("kWidthFirst", operand.width_first);
-    about.AddConstant(
-        "kDelivery",
-        absl::StrCat("Delivery::", kDeliveries[static_cast<size_t>(operand.delivery)]));
-    if (operand.delivery == Delivery::kTma) AddMap(about, operand.map);
-    if (operand.delivery == Delivery::kAsync) {
-      about.AddConstant("kAlignment", operand.alignment);
-      about.AddConstant("kLinear", operand.linear);
-    }
-    if (operand.delivery == Delivery::kSync) about.AddConstant("kPadding", padding);
-    if (staging_.group > 0) about.AddConstant("kScaled", operand.scale.has_value());
-    if (staging_.group > 0) about.AddConstant("kScaleIsUniform", operand.scale_is_uniform);
-    if (operand.transposed_width > 0) about.AddConstant("kTransposedWidth", operand.transposed_width);
-    if (operand.coded) AddCodes(name, operand.scale_group, *operand.coded, about);
-    plan_.AddStruct(name, about);
-    if (operand.scale)
-      AddNumber(absl::StrFormat("f32 Scale(%s, const auto& at", name), *operand.scale);
-    if (operand.delivery == Delivery::kTma || operand.coded) return;
-
-    LineWriter writer(schedule_, operand.transposed_width > 0 ? -1 : LineAxisOf(operand), nest_.lanes);
-    const bool copied = operand.delivery == Delivery::kAsync || operand.transposed_width > 0;
-    std::string line;
-    if (operand.plain) {
-      line = DefinePlain(*operand.plain, copied, writer);
-    } else {
-      writer.Define({operand.node});
-      line = absl::StrFormat("Encode<%s::Format>(%s)", name, writer.Line(operand.node));
-    }
-    writer.AddStatement(absl::StrFormat("return %s;", line));
-    plan_.AddFunction(copied
-                          ? absl::StrFormat("Source Locate(%s, const auto& at, bool lanes)", name)
-                          : absl::StrFormat("auto Evaluate(%s, const auto& at, auto lanes)", name),
+    plan_.AddFunction(absl::StrCat("auto Score", parameters,
+                                   ", const Number* of_key = nullptr, AllLanes lanes = {})"),
                       writer);
-  }
-
-  // With a `scale_group`, they go to the stage as they are.
-  void AddCodes(std::string_view name, int scale_group, const CodedLoad& coded, PlanWriter& about) {
-    const Node& load = schedule_.graph[coded.load];
-    about.AddConstant("kAlignment", coded.alignment);
-    LineWriter place(schedule_, -1, nest_.lanes);
-    const std::string source = DefinePlain({.load = coded.load, .conditions = {load.operands[1]}}, true, place);
-    place.AddStatement(absl::StrFormat("return %s;", source));
-    plan_.AddFunction(absl::StrFormat("Source Locate(%s, const auto& at, bool lanes)", name), place);
-    if (scale_group == 0) {
-      AddDecoding(name, coded, about);
-      return;
-    }
-    about.AddConstant("kScaleGroup", scale_group);
-    const Node& scale = schedule_.graph[coded.scale];
-    LineWriter bits(schedule_, -1, nest_.lanes);
-    bits.Define(scale.operands);
-    bits.AddCheck(coded.scale);
-    bits.AddStatement(absl::StrFormat("return tensor<U8>(%d).Element(%s, %s);", scale.index,
-                                      bits.Value(scale.operands[0]), bits.Value(scale.operands[1])));
-    plan_.AddFunction(absl::StrFormat("u32 ScaleBits(%s, const auto& at, AllLanes lanes = {})", name), bits);
-  }
-
-  void AddDecoding(std::string_view name, const CodedLoad& coded, PlanWriter& about) {
-    const std::string_view integers = schedule_.graph[coded.load].dtype == Dtype::kI4 ? "kSigned" : "kUnsigned";
-    about.AddConstant("kCodeGroup", coded.group);
-    about.AddConstant("kCodes", absl::StrCat("Codes::", coded.entry ? "kTable" : integers));
-    about.AddConstant("kZero", absl::StrCat("ZeroPoint::", coded.zero_is_small ? "kSmall" : "kExact"));
-    about.AddConstant("kScaleIsExact", coded.scale_is_exact);
-    AddNumber(absl::StrFormat("f32 Scale(%s, const auto& at", name), coded.scale);
-    AddNumber(absl::StrFormat("f32 Zero(%s, const auto& at", name), coded.zero);
-    if (!coded.entry) return;
-    LineWriter entry(schedule_, -1, nest_.lanes);
-    entry.ProvideBits(coded.load, "code");
-    entry.Define({*coded.entry});
-    entry.AddStatement(absl::StrFormat("return %s;", entry.Value(*coded.entry)));
-    plan_.AddFunction(absl::StrFormat("f32 Entry(%s, u32 code, AllLanes lanes = {})", name), entry);
-  }
-
-  // A plain operand's line, whose bits are never decoded, or else where it is.
-  std::string DefinePlain(const PlainLoad& plain, bool copied, LineWriter& writer) const {
-    const Node& load = schedule_.graph[plain.load];
-    const NodeId position = load.operands[0];
-    writer.Define(plain.conditions);
-    writer.Define(load.operands);
-    writer.AddCheck(plain.load);
-    std::string lanes = copied ? "true" : "lanes";
-    for (const NodeId condition : plain.conditions) lanes = writer.Lanes(lanes, condition);
-    const std::string tensor = writer.Tensor(load.index, load.dtype, position);
-    if (copied)
-      return absl::StrFormat("{%s.AddressOf(%s), %s}", tensor, writer.Value(position), lanes);
-    if (writer.IsContiguous(position))
-      return absl::StrFormat("%s.LoadRaw(%s, %s)", tensor, writer.Value(position), lanes);
-    return absl::StrFormat("%s.GatherRaw(%s, %s)", tensor, writer.Line(position), lanes);
-  }
-
-  void AddMap(PlanWriter& about, int map) const {
-    std::vector<int> axes;
-    for (const TensorMap::Dimension& dimension : schedule_.launch.maps[map].dimensions)
-      axes.push_back(dimension.axis);
-    about.AddConstant("kMap", map);
-    about.AddList("kMapAxes", axes);
   }
 
   const GpuSchedule& schedule_;
@@ -316,6 +188,7 @@ class Emitter {
   const GpuStaging& staging_;
   const GpuLeaf& leaf_ = staging_.about_leaf();
   PlanWriter plan_;
+  OperandWriter operands_{schedule_, nest_, plan_};
 };
 
 }  // namespace

@@ -35,7 +35,8 @@ void SweepWriter::AddForGpu(PlanWriter& plan) {
 
 LineWriter SweepWriter::WriterOfStores() {
   const Kernel& kernel = *schedule_.kernel;
-  return Writer(kernel.StoreRoots(), rowwise_.writes_row || axis_ < kernel.result_rank ? axis_ : -1);
+  return Writer(kernel.StoreRoots(),
+                rowwise_.writes_row || axis_ < kernel.result_rank ? axis_ : -1);
 }
 
 int64_t SweepWriter::LongestPhase() const {

@@ -2,8 +2,8 @@
 // stages. The planes find one step's weights while the tensor cores multiply the last one's by its
 // values, so keys and values each have a ring of their own.
 //
-// Its plan has what pairwise.h, channel.h, tickets.h and tma_drain.h list, with one dot product and a
-// softmax.
+// Its plan has what pairwise.h, channel.h, tickets.h and tma_drain.h list, with one dot product and
+// a softmax.
 
 #ifndef KERNELS_FAMILIES_CUDA_ATTENTION_SM90_H_
 #define KERNELS_FAMILIES_CUDA_ATTENTION_SM90_H_
@@ -42,11 +42,7 @@ TILE_INLINE void FillSteps(Plan& plan, const TensorMap* const* maps, const Walk<
 
 // Two planes take turns to start their products, so that one's softmax falls in the other's turn.
 template <typename Plan>
-#ifdef NOTURNS
-using ProductTurns = Turns<false>;
-#else
 using ProductTurns = Turns<Plan::kMergeThreads == 256>;
-#endif
 
 // Adds the steps of a walk, which must have some.
 template <typename Plan>

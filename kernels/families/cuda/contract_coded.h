@@ -1,6 +1,7 @@
-// The main loop for 4-bit weights times a few rows of activations, whose time is that of reading the
-// weights. Nothing is staged. Each thread loads pieces of codes, and decodes them into the registers
-// that mma.sync takes. A sum may have its terms in any order, so the activations follow the codes'.
+// The main loop for 4-bit weights times a few rows of activations, whose time is that of reading
+// the weights. Nothing is staged. Each thread loads pieces of codes, and decodes them into the
+// registers that mma.sync takes. A sum may have its terms in any order, so the activations follow
+// the codes'.
 //
 // Its plan has what walk.h and sums.h list, and:
 //
@@ -26,20 +27,20 @@ class CodedLeaf : public Fragments<Plan, 1> {
 
   // Adds the steps of a walk, which must have some. A step's loads are made in the turn of the loop
   // before its products, or else the assembler would put some off to save registers.
-  TILE_INLINE void Multiply(Plan& plan, const Decoder<Plan, Rows>& decoder, const Walk<Plan>& walk) {
+  TILE_INLINE void Multiply(Plan& plan, const Decoder<Plan, Rows>& decoder,
+                            const Walk<Plan>& walk) {
     Turn turns[kTurns];
     auto step = walk.steps();
     const auto fetch = [&](Index left) TILE_LAMBDA {
       TILE_UNROLL
       for (int i = 0; i < kTurns; ++i) {
         const u32 depth = Base::PlaneDepth() + (i * kTurnDepth) + (threadIdx.x % 4 * kPieceCodes);
-        Fetch(plan, Moved<Plan::kReduced, Plan::kBlock>(step.at(), depth), step.at(), walk.end(), left > 0, turns[i]);
+        Fetch(plan, Moved<Plan::kReduced, Plan::kBlock>(step.at(), depth), step.at(), walk.end(),
+              left > 0, turns[i]);
       }
       if (left <= 1) return;
       step.Next();
-#ifndef NOAHEAD
       Prefetch(plan, step.at(), walk.end());
-#endif
     };
     fetch(walk.count());
 #pragma unroll 1
@@ -61,7 +62,8 @@ class CodedLeaf : public Fragments<Plan, 1> {
       }
       const u32 column = Base::ColumnOf(number / Base::kTall);
       const Point<Plan> at = ResultAt(block, Base::RowOf(number % Base::kTall), column);
-      if ((Columns::kAxes.size > 0 || column == 0) && IsInside<Plan, Plan::kResults>(at, block.box.end))
+      if ((Columns::kAxes.size > 0 || column == 0) &&
+          IsInside<Plan, Plan::kResults>(at, block.box.end))
         plan.Write(at, FirstLanes(1), Line<f32>(sum))();
     }
   }
@@ -118,7 +120,8 @@ class CodedLeaf : public Fragments<Plan, 1> {
       const Bits<16> lower = decoder.Decode(turn.pieces[row + 1], word);
       TILE_UNROLL
       for (int i = 0; i < 4; i += 2) {
-        const u32 weights[] = {upper.words[i], lower.words[i], upper.words[i + 1], lower.words[i + 1]};
+        const u32 weights[] = {upper.words[i], lower.words[i], upper.words[i + 1],
+                               lower.words[i + 1]};
         TILE_UNROLL
         for (int eighth = 0; eighth < kEighths; ++eighth) {
           Mma<Plan>(this->sums + Base::IndexOf(row, 2 * eighth), weights,

@@ -104,11 +104,10 @@ TILE_INLINE void MultiplySteps(Plan& plan, const Walk<Plan>& walk, Ring<Plan::kS
 #pragma unroll 1
   do {
     ring.AwaitFull();
-#ifndef NOFENCE
     if constexpr (Filler<Plan>::kCopies) FenceForAsyncReaders();
-#endif
     MultiplyStep(plan, leaf, Stages<Plan>::At(ring.stage()), step.at(), walk.end());
-    if (i >= kPending) (kPending == 0 ? ring.empty() : held).template ArriveAsWarp<Plan::kMembers>();
+    if (i >= kPending)
+      (kPending == 0 ? ring.empty() : held).template ArriveAsWarp<Plan::kMembers>();
     held = ring.empty();
     step.Next();
     ring.Next();
@@ -153,7 +152,8 @@ template <typename Plan>
 TILE_INLINE void Contract(Plan& plan, const Launch<Plan, false>& launch) {
   PrefetchMaps(launch);
   const Ring<Plan::kStages> ring(SharedMemory() + Plan::kBarriersOffset);
-  ring.Initialize(Filler<Plan>::kArrivals, Plan::kMembers * Plan::kMergeThreads / kPlaneThreads / (Plan::kAlternates ? 2 : 1));
+  ring.Initialize(Filler<Plan>::kArrivals, Plan::kMembers * Plan::kMergeThreads / kPlaneThreads /
+                                               (Plan::kAlternates ? 2 : 1));
   if constexpr (Plan::kMembers > 1) MeetCluster<true>();
   if (Uniform(threadIdx.x) >= Plan::kMergeThreads) {
     GiveRegisters<Plan>();

@@ -30,8 +30,8 @@ class KeyNumberChannel {
   TILE_INLINE void Send(Plan& plan, const TensorMap* const* /*maps*/, const Point<Plan>& step,
                         const Point<Plan>& end) {
     const u32 key = (threadIdx.x - Plan::kMergeThreads) % kKeys;
-    const Point<Plan> at = Clamped<Plan, Plan::kReduced>(
-        Moved<Plan::kReduced, Plan::kBlock>(step, key), step, end);
+    const Point<Plan> at =
+        Clamped<Plan, Plan::kReduced>(Moved<Plan::kReduced, Plan::kBlock>(step, key), step, end);
     f32 numbers[Plan::kKeyNumbers];
     Unroll<Plan::kKeyNumbers>([&](auto i) TILE_LAMBDA { numbers[i] = plan.KeyNumber(i, at); });
     ring_.AwaitEmpty();

@@ -267,7 +267,9 @@ template <Single V>
 TILE_INLINE V Tail(V x, V bell) {
   const V t = 1 / ((0.4F * x) + 1);
   constexpr const f32* kFit = kErfcFit.terms;
-  return t * bell * Polynomial(t, kFit[0], kFit[1], kFit[2], kFit[3], kFit[4], kFit[5], kFit[6], kFit[7], kFit[8]);
+  return t * bell *
+         Polynomial(t, kFit[0], kFit[1], kFit[2], kFit[3], kFit[4], kFit[5], kFit[6], kFit[7],
+                    kFit[8]);
 }
 
 template <Single V>

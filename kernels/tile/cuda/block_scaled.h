@@ -47,7 +47,9 @@ class Fill<Plan, Operand, kThreads> {
       const bool wanted = IsInside<Plan, Operand::kDepthAxes>(at, end);
       at = Clamped<Plan, kAxes>(at, corner, end);
       const Source source = plan.Locate(Operand(), at, wanted);
-      codes_[i] = wanted && source.inside ? ReadBits<16, Operand::kAlignment>(PointerTo(source.address)) : Bits<16>();
+      codes_[i] = wanted && source.inside
+                      ? ReadBits<16, Operand::kAlignment>(PointerTo(source.address))
+                      : Bits<16>();
       TILE_UNROLL
       for (int group = 0; group < kGroups; ++group) {
         scales_[i][group] = wanted ? plan.ScaleBits(Operand(), at) : 0;
@@ -69,7 +71,8 @@ class Fill<Plan, Operand, kThreads> {
       } else {
         // The instruction's scales have no sign, so the codes take it.
         TILE_UNROLL
-        for (int word = 0; word < 4; ++word) codes.words[word] ^= (scales_[i][word / 2] >> 7) * 0x88888888;
+        for (int word = 0; word < 4; ++word)
+          codes.words[word] ^= (scales_[i][word / 2] >> 7) * 0x88888888;
         *static_cast<u16*>(scales) = (scales_[i][0] | (scales_[i][1] << 8)) & 0x7F7F;
       }
       WriteShared(stage_ + Layout::OffsetOf(width, depth), codes);
@@ -84,7 +87,9 @@ class Fill<Plan, Operand, kThreads> {
   static constexpr int kPieces = Layout::kRows * kInRow;
   static constexpr int kCount = Pieces(kPieces, kThreads);
 
-  [[nodiscard]] TILE_INLINE u32 NumberOf(int i) const { return (thread_ % kPieces) + (i * kThreads); }
+  [[nodiscard]] TILE_INLINE u32 NumberOf(int i) const {
+    return (thread_ % kPieces) + (i * kThreads);
+  }
 
   u32 stage_;
   u32 thread_;
@@ -107,7 +112,8 @@ class BlockScaledLeaf : public MmaLeaf<Plan> {
       u32 row_scales[Base::kDown];
       TILE_UNROLL
       for (int i = 0; i < Base::kDown; ++i)
-        row_scales[i] = ScalesOf<Rows>(stages.rows, this->RowOf(2 * i) + (threadIdx.x % 2 * 8), kAt);
+        row_scales[i] =
+            ScalesOf<Rows>(stages.rows, this->RowOf(2 * i) + (threadIdx.x % 2 * 8), kAt);
       TILE_UNROLL
       for (int j = 0; j < Base::kAcross; ++j) {
         const u32 column_scales =
@@ -129,16 +135,18 @@ class BlockScaledLeaf : public MmaLeaf<Plan> {
   template <typename Operand>
   TILE_INLINE static u32 ScalesOf(u32 stage, u32 width, u32 depth) {
     const void* scales = ScaleAt<Plan, Operand>(stage, width, Base::PlaneDepth() + depth);
-    return Rows::kScaleGroup == 32 ? *static_cast<const u16*>(scales) : *static_cast<const u32*>(scales);
+    return Rows::kScaleGroup == 32 ? *static_cast<const u16*>(scales)
+                                   : *static_cast<const u32*>(scales);
   }
 
   // NOLINTNEXTLINE(readability-non-const-parameter): the assembly writes to it.
   TILE_INLINE static void Mma(f32* sums, const u32* a, const u32* b, u32 a_scales, u32 b_scales) {
-#define TILE_MMA(count, type)                                                                    \
-  asm volatile("mma.sync.aligned.m16n8k64.row.col.kind::mxf4nvf4.block_scale.scale_vec::" count  \
-               ".f32.e2m1.e2m1.f32." type " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, "      \
-               "{%0, %1, %2, %3}, %10, {0, 0}, %11, {0, 0};"                                     \
-               : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])                      \
+#define TILE_MMA(count, type)                                                                     \
+  asm volatile("mma.sync.aligned.m16n8k64.row.col.kind::mxf4nvf4.block_scale.scale_vec::" count   \
+               ".f32.e2m1.e2m1.f32." type                                                         \
+               " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, "                                  \
+               "{%0, %1, %2, %3}, %10, {0, 0}, %11, {0, 0};"                                      \
+               : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])                       \
                : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]), "r"(a_scales), \
                  "r"(b_scales))
     if constexpr (Rows::kScaleGroup == 32) {

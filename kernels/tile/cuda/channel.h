@@ -32,7 +32,7 @@ class Channel {
  public:
   static constexpr int kFillers = Plan::kThreads - Plan::kMergeThreads;
 
-  // Every thread of the cube must make it. 
+  // Every thread of the cube must make it.
   TILE_INLINE explicit Channel(u32 barriers) : ring_(barriers) {
     ring_.Initialize(kByTma ? 1 : kFillers, Plan::kMergeThreads / kPlaneThreads);
   }

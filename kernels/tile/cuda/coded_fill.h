@@ -52,7 +52,9 @@ class Fill<Plan, Operand, kThreads> {
   static constexpr int kPieces = Layout::kRows * kInRow;
   static constexpr int kCount = Pieces(kPieces, kThreads);
 
-  [[nodiscard]] TILE_INLINE u32 NumberOf(int i) const { return (seat_->thread % kPieces) + (i * kThreads); }
+  [[nodiscard]] TILE_INLINE u32 NumberOf(int i) const {
+    return (seat_->thread % kPieces) + (i * kThreads);
+  }
 
   u32 stage_;
   const Seat* seat_;

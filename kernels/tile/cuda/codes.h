@@ -68,7 +68,8 @@ struct Piece {
   }
 
   TILE_INLINE static Bits<16> Read(u64 address) {
-    if constexpr (Operand::kAlignment < 16) return ReadBits<16, Operand::kAlignment>(PointerTo(address));
+    if constexpr (Operand::kAlignment < 16)
+      return ReadBits<16, Operand::kAlignment>(PointerTo(address));
     return ReadOnce<16>(address);
   }
 
@@ -107,7 +108,8 @@ class Decoder {
       } else {
         // What rounding took from the scale goes in too, so that a weight is rounded about once.
         const f32 rest = piece.scales[group] - Operand::Format::Decode(static_cast<u16>(scale));
-        pair = Pair::MultiplyAdd(pair, scale, Pair::Times(pair, Pair::Of(Abs(rest) < kInfinity ? rest : 0)));
+        pair = Pair::MultiplyAdd(pair, scale,
+                                 Pair::Times(pair, Pair::Of(Abs(rest) < kInfinity ? rest : 0)));
       }
     }
     return weights;

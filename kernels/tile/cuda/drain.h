@@ -28,7 +28,8 @@ class DrainLines {
 
   // `room` is shared memory for a chunk of each warp.
   TILE_INLINE DrainLines(const Block<Plan>& block, u32 room)
-      : block_(block), chunk_{.base = room + (threadIdx.x / kPlaneThreads * decltype(chunk_)::kBytes)} {}
+      : block_(block),
+        chunk_{.base = room + (threadIdx.x / kPlaneThreads * decltype(chunk_)::kBytes)} {}
 
   // `kCount` lines from `first` on, which is a multiple of that. With `is_there`, the warp's chunk
   // still has this leaf's lines before `first`.
@@ -117,12 +118,14 @@ TILE_INLINE void Drain(Plan& plan, const Block<Plan>& block, u32 room, const Lea
     const auto read = [&](const Leaf& one) TILE_LAMBDA {
       return lines.template Read<kCount>(one, first, sizeof...(others) == 0);
     };
-    const Each<decltype(read(leaf)), 1 + sizeof...(others)> totals = {{read(leaf), read(others)...}};
+    const Each<decltype(read(leaf)), 1 + sizeof...(others)> totals = {
+        {read(leaf), read(others)...}};
     lines.template Write<kCount>(plan, first, [&](int i) TILE_LAMBDA {
       if constexpr (sizeof...(others) == 0) {
         return totals[0][i];
       } else {
-        return ForEachMember<1 + sizeof...(others)>([&](int j) TILE_LAMBDA { return totals[j][i]; });
+        return ForEachMember<1 + sizeof...(others)>([&](int j)
+                                                        TILE_LAMBDA { return totals[j][i]; });
       }
     });
   }
@@ -135,13 +138,13 @@ TILE_INLINE void PrefetchEpilogue(Plan& plan, const Block<Plan>& block) {
   if constexpr (requires { plan.Prefetch(block.box.begin); }) {
     if (!block.last) return;
 #pragma unroll 1
-    for (u32 piece = threadIdx.x % kPlaneThreads; piece < Leaf::kRows * Leaf::kColumns / kChunkColumns;
-         piece += kPlaneThreads) {
+    for (u32 piece = threadIdx.x % kPlaneThreads;
+         piece < Leaf::kRows * Leaf::kColumns / kChunkColumns; piece += kPlaneThreads) {
       constexpr u32 kAcross = Leaf::kColumns / kChunkColumns;
       const u32 row = piece / kAcross;
-      const Point<Plan> at =
-          ResultAt(block, Leaf::WarpRow() + (row / kChunkRows * Leaf::kRowStride) + (row % kChunkRows),
-                   Leaf::PlaneColumn() + (piece % kAcross * kChunkColumns));
+      const Point<Plan> at = ResultAt(
+          block, Leaf::WarpRow() + (row / kChunkRows * Leaf::kRowStride) + (row % kChunkRows),
+          Leaf::PlaneColumn() + (piece % kAcross * kChunkColumns));
       if (IsInside<Plan, Plan::kResults>(at, block.box.end)) plan.Prefetch(at);
     }
   }

@@ -63,7 +63,8 @@ TILE_INLINE void Enter(auto family, const Slice& slice, const Argument* argument
   Plan plan(arguments);
   if (slice.scalars != 0) {
     Unroll<Plan::kScalars.size>([&](auto i) TILE_LAMBDA {
-      plan.Replace(Fixed<Plan::kScalars[i]>(), static_cast<const Argument*>(PointerTo(slice.scalars))[i]);
+      plan.Replace(Fixed<Plan::kScalars[i]>(),
+                   static_cast<const Argument*>(PointerTo(slice.scalars))[i]);
     });
   }
   family(plan,
@@ -102,8 +103,9 @@ TILE_INLINE void Enter(auto family, const Slice& slice, const Argument* argument
 // These define the two entry points, given how many arguments and tensor maps they take.
 #define TILE_MAIN(family, Plan, arguments, maps) \
   TILE_ENTRY(tilepool_main, family, Plan, false, Plan::kThreads, arguments, maps)
-#define TILE_MAIN_IN_CLUSTERS(family, Plan, arguments, maps) \
-  TILE_ENTRY(__cluster_dims__(Plan::kMembers, 1, 1) tilepool_main, family, Plan, false, Plan::kThreads, arguments, maps)
+#define TILE_MAIN_IN_CLUSTERS(family, Plan, arguments, maps)                            \
+  TILE_ENTRY(__cluster_dims__(Plan::kMembers, 1, 1) tilepool_main, family, Plan, false, \
+             Plan::kThreads, arguments, maps)
 #define TILE_MERGE(family, Plan, arguments, maps) \
   TILE_ENTRY(tilepool_merge, family, Plan, true, Plan::kMergeThreads, arguments, maps)
 

@@ -17,7 +17,8 @@ class Fills {
   }
 
   static constexpr bool kFetchesAhead = Fill<Plan, typename Plan::Rows, kThreads>::kIsLight &&
- Fill<Plan, typename Plan::Columns, kThreads>::kIsLight && Use(Delivery::kSync);
+                                        Fill<Plan, typename Plan::Columns, kThreads>::kIsLight &&
+                                        Use(Delivery::kSync);
 
   struct Seats {
     TILE_INLINE Seats(Plan& plan, u32 thread) : rows(plan, thread), columns(plan, thread) {}

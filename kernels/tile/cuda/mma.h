@@ -17,15 +17,15 @@ TILE_INLINE void Mma(Partial* sums, const u32* a, const u32* b) {
       "{%8, %9}, {%0, %1, %2, %3};"                                                              \
       : kind(sums[0]), kind(sums[1]), kind(sums[2]), kind(sums[3])                               \
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]), "n"(kLeafDepth<Plan>), \
-        TILE_TYPE(LeafFormat<Plan>), TILE_TYPE(typename Plan::Rows::Format),                           \
+        TILE_TYPE(LeafFormat<Plan>), TILE_TYPE(typename Plan::Rows::Format),                     \
         TILE_TYPE(typename Plan::Columns::Format))
-    if constexpr (kIsFloat<Partial>) {
-      TILE_MMA("+f");
-    } else {
-      TILE_MMA("+r");
-    }
-#undef TILE_MMA
+  if constexpr (kIsFloat<Partial>) {
+    TILE_MMA("+f");
+  } else {
+    TILE_MMA("+r");
   }
+#undef TILE_MMA
+}
 
 template <typename Plan>
 class MmaLeaf : public Fragments<Plan, 1> {
@@ -84,8 +84,8 @@ class MmaLeaf : public Fragments<Plan, 1> {
     Read<Columns, kDepth>(stage, column_offset_, columns);
     TILE_UNROLL
     for (int i = 0; i < kDown * kAcross; ++i) {
-      Mma<Plan>(sums + this->IndexOf(i / kAcross * 2, i % kAcross * 2), rows + (kApart * (i / kAcross)),
-          columns + (2 * (i % kAcross)));
+      Mma<Plan>(sums + this->IndexOf(i / kAcross * 2, i % kAcross * 2),
+                rows + (kApart * (i / kAcross)), columns + (2 * (i % kAcross)));
     }
   }
 
@@ -97,8 +97,8 @@ class MmaLeaf : public Fragments<Plan, 1> {
     using Layout = Stage<Plan, Operand>;
     const u32 row = threadIdx.x % 8;
     const u32 lower = threadIdx.x / (kSame<Operand, Rows> ? 8 : 16) % 2 * 8;
-    const u32 deeper =
-        Base::PlaneDepth() + (threadIdx.x / (kSame<Operand, Rows> ? 16 : 8) % 2 * 128 / Layout::kBits);
+    const u32 deeper = Base::PlaneDepth() +
+                       (threadIdx.x / (kSame<Operand, Rows> ? 16 : 8) % 2 * 128 / Layout::kBits);
     return Kept(Operand::kByDepth ? Layout::OffsetOf(plane + lower + row, deeper)
                                   : Layout::OffsetOf(plane + lower, deeper + row));
   }

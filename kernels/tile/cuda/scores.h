@@ -188,8 +188,7 @@ class Scores : public Plan::ScoreLeaf {
       const Point<Plan> clamped = Clamped<Plan, Plan::kReduced>(at, step, end_);
       TILE_UNROLL
       for (int row = 0; row < Leaf::kTall; ++row)
-        visit(row, key, RowAt(clamped, row),
-              IsInside<Plan, Plan::kReduced>(at, end_));
+        visit(row, key, RowAt(clamped, row), IsInside<Plan, Plan::kReduced>(at, end_));
     }
   }
 

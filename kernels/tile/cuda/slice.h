@@ -26,10 +26,11 @@ struct Slice {
   // 0, or where the first kMostTabledScalars scalars are in place of the arguments. A graph's
   // launches then stay the same when those change.
   u64 scalars = 0;
-  u64 tickets = 0;   // Of a u32, which is 0 between launches.
-  u64 fault = 0;     // Of an int, which is set to a ReadFault or WriteFault, or else left alone.
+  u64 tickets = 0;  // Of a u32, which is 0 between launches.
+  u64 fault = 0;    // Of an int, which is set to a ReadFault or WriteFault, or else left alone.
   // The `fault` of the last launch that could have one, or 0 if the host has read that. If it is
-  // set, this launch only passes it on, so the host need not wait between launches to stop at a fault.
+  // set, this launch only passes it on, so the host need not wait between launches to stop at a
+  // fault.
   u64 earlier_fault = 0;
 };
 

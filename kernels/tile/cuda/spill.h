@@ -39,7 +39,9 @@ class Spill {
   TILE_INLINE void Skip(u32 bytes) { next_ += bytes / 4 * kThreads; }
 
  private:
-  TILE_INLINE u32* AdvanceWide() { return (next_ += 4 * kThreads) - (4 * kThreads) + (3 * thread_); }
+  TILE_INLINE u32* AdvanceWide() {
+    return (next_ += 4 * kThreads) - (4 * kThreads) + (3 * thread_);
+  }
   TILE_INLINE u32* Advance() { return (next_ += kThreads) - kThreads; }
 
   u32* next_;

@@ -80,8 +80,8 @@ struct Stage {
     if constexpr (kBits == 4) return kWidth * kDepth / Operand::kScaleGroup;
     return 0;
   }();
-  static constexpr u32 kRoom =
-      Pieces(kBytes + kScaleBytes, kStageAlignment) * kStageAlignment;  // Up to where the next may start.
+  static constexpr u32 kRoom = Pieces(kBytes + kScaleBytes, kStageAlignment) *
+                               kStageAlignment;  // Up to where the next may start.
 
   static constexpr u32 Unswizzled(u32 row, u32 byte) {
     return (byte / kPanelWidth * kPanelBytes) + (row * kPanelWidth) + (byte % kPanelWidth);

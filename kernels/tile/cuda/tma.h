@@ -40,7 +40,7 @@ TILE_INLINE void LoadBox(u32 to, const TensorMap* map, const auto& at, Barrier l
   if constexpr (kAxes.size == (rank) && kToCluster)              \
     TILE_COPY(rank, coordinates, ".multicast::cluster", ", %8"); \
   else if constexpr (kAxes.size == (rank))                       \
-    TILE_COPY(rank, coordinates, "", "")
+  TILE_COPY(rank, coordinates, "", "")
   TILE_LOAD(2, "%3, %4");
   TILE_LOAD(3, "%3, %4, %5");
   TILE_LOAD(4, "%3, %4, %5, %6");

@@ -52,12 +52,11 @@ class TmaDrain {
     for (int first = 0; first < Leaf::kWide; first += kUsed) {
       const Point<Plan> at = ResultAt(block, Leaf::RowOf(row), Leaf::ColumnOf(first));
       const Index left = Plan::kEven.Has(kAxis) ? 4 * kUsed : block.box.end[kAxis] - at[kAxis];
-      const auto raw =
-          plan.Finish(Clamped<Plan, Plan::kResults>(at, block.box.begin, block.box.end),
-                      PairedLanes{static_cast<int>(Least(left, 4 * kUsed))},
-                      LineOf([&](int i) TILE_LAMBDA {
-                        return leaf.sums[Leaf::IndexOf(row, first + (i % kUsed))];
-                      }));
+      const auto raw = plan.Finish(
+          Clamped<Plan, Plan::kResults>(at, block.box.begin, block.box.end),
+          PairedLanes{static_cast<int>(Least(left, 4 * kUsed))}, LineOf([&](int i) TILE_LAMBDA {
+            return leaf.sums[Leaf::IndexOf(row, first + (i % kUsed))];
+          }));
       TILE_UNROLL
       for (int i = 0; i < kUsed; ++i)
         SetField(pairs[Leaf::IndexOf(row, first + i) / 2].words, i % 2, raw[i]);

@@ -44,7 +44,8 @@ class Fill<Plan, Operand, kThreads> {
         const bool wanted = IsInside<Plan, Operand::kDepthAxes>(at, end);
         const Source source =
             plan.Locate(Operand(), Clamped<Plan, Operand::kDepthAxes>(at, corner, end), wanted);
-        runs_[i][lane] = wanted && source.inside ? ReadOnce<kRunBytes>(source.address) : Bits<kRunBytes>();
+        runs_[i][lane] =
+            wanted && source.inside ? ReadOnce<kRunBytes>(source.address) : Bits<kRunBytes>();
       }
     }
   }
@@ -61,7 +62,9 @@ class Fill<Plan, Operand, kThreads> {
 
  private:
   // Neighbouring threads have the lines of one row, which lie in different banks.
-  [[nodiscard]] TILE_INLINE u32 NumberOf(int i) const { return (thread_ % kTiles) + (i * kThreads); }
+  [[nodiscard]] TILE_INLINE u32 NumberOf(int i) const {
+    return (thread_ % kTiles) + (i * kThreads);
+  }
   [[nodiscard]] TILE_INLINE u32 DepthOf(int i) const { return NumberOf(i) % kInRow * kLanes; }
   [[nodiscard]] TILE_INLINE u32 WidthOf(int i) const { return NumberOf(i) / kInRow * kRun; }
 

@@ -122,11 +122,7 @@ class WeightedSums : public Plan::Leaf {
   static constexpr Number kHuge = 1 << 16;
   // Where weights are rounded to 16 bits, a score may be this far above its row's `greatest`. The
   // sums then seldom decay after the first step.
-#ifdef NOSLACK
-  static constexpr Number kSlack = 0;
-#else
   static constexpr Number kSlack = Plan::Rows::Format::kBits == 16 ? 4 : 0;
-#endif
 
   // The greatest of a row's scores in this step.
   TILE_INLINE static Number TopOf(Scores<Plan>& scores, int row) {
@@ -164,7 +160,9 @@ class WeightedSums : public Plan::Leaf {
   };
 
   TILE_INLINE static f64 Exponential(f64 x) { return Exp(x); }
-  TILE_INLINE static f32 Exponential(f32 x) { return Plan::kScoresInBits ? QuickExp2(x) : QuickExp(x); }
+  TILE_INLINE static f32 Exponential(f32 x) {
+    return Plan::kScoresInBits ? QuickExp2(x) : QuickExp(x);
+  }
 
   TILE_INLINE void ForEachSum(auto visit) {
     TILE_UNROLL

@@ -119,7 +119,7 @@ class WgmmaLeaf : public Fragments<Plan, 4> {
 
   template <int kFirst, int kDepth, int kSums>
   TILE_INLINE void Start(Stages<Plan> stages, Partial (&sums)[kSums], bool keeps,
-                                int first_row = 0) const {
+                         int first_row = 0) const {
     const u32 rows = StartOf(stages.rows, row_offset_);
     const u32 columns = StartOf(stages.columns, column_offset_);
     Issue<kFirst, kDepth>(sums, [&](int depth) TILE_LAMBDA {
@@ -148,13 +148,16 @@ class WgmmaLeaf : public Fragments<Plan, 4> {
     Pin(sums);
   }
 
-  // Of the plane's part of a stage. A descriptor must be in the registers that a warp has in common.
+  // Of the plane's part of a stage. A descriptor must be in the registers that a warp has in
+  // common.
   template <typename Operand>
   TILE_INLINE static u32 OffsetOf(u32 plane) {
     return Uniform(Stage<Plan, Operand>::StartOf(plane, Base::PlaneDepth()));
   }
 
-  TILE_INLINE static u32 StartOf(u32 stage, u32 offset) { return (stage + offset) / 16 % (1U << 14); }
+  TILE_INLINE static u32 StartOf(u32 stage, u32 offset) {
+    return (stage + offset) / 16 % (1U << 14);
+  }
 
   // The start, the distance between panels and that between groups of 8 rows, all in 16 bytes, then
   // the swizzle. A transposed operand is the only one that spans panels in one instruction.

@@ -123,8 +123,9 @@ void CudaAllocator::KeepNextFreed() {
 // The lowest address, so that the order in which they were freed does not matter.
 std::optional<CUdeviceptr> CudaAllocator::TakeSpare(int64_t bytes) {
   const std::scoped_lock lock(mutex_);
-  const auto best = std::ranges::min_element(
-      spares_, {}, [&](const Spare& spare) { return std::pair(spare.bytes != bytes, spare.address); });
+  const auto best = std::ranges::min_element(spares_, {}, [&](const Spare& spare) {
+    return std::pair(spare.bytes != bytes, spare.address);
+  });
   if (best == spares_.end() || best->bytes != bytes) return std::nullopt;
   const CUdeviceptr address = best->address;
   spares_.erase(best);

@@ -38,13 +38,14 @@ void Append(const Numbers& numbers, Arguments& arguments) {
 
 // One pass of one kernel, with what all its launches share.
 struct CompiledPass {
-  CompiledPass(const ExecutableKernel& kernel, size_t number, std::shared_ptr<const CudaModule> module, CUfunction function, const Gpu& gpu)
+  CompiledPass(const ExecutableKernel& kernel, size_t number,
+               std::shared_ptr<const CudaModule> module, CUfunction function, const Gpu& gpu)
       : kernel(kernel),
         launch(std::make_shared<GpuLaunch>(std::get<GpuLaunch>(kernel.on_target))),
         shape(launch->passes[number]),
         module(std::move(module)),
         function(function),
-        may_start_early(gpu.architecture >= kFirstWithEarlyStarts && !std::getenv("NOPDL")),
+        may_start_early(gpu.architecture >= kFirstWithEarlyStarts),
         shares(kernel.tiling, number > 0),
         whole(shape, launch->wave, launch->carry_bytes > 0),
         pace(shape.step_cycles / static_cast<double>(gpu.clock_hertz)) {}
@@ -213,21 +214,22 @@ class CudaLaunch : public Launch {
     const GpuPass& shape = piece.pass.shape;
     const int64_t cubes = piece.part.cubes.size();
     KernelCall call = {.module = piece.pass.module,
- .launch = piece.pass.launch,
- .function = piece.pass.function,
-            .grid = static_cast<unsigned>((shape.deals ? std::min(cubes, launch.wave) : cubes) * shape.members),
-            .threads = static_cast<unsigned>(shape.threads),
-            .shared_bytes = static_cast<unsigned>(shape.shared_bytes),
-            .may_fault = !executable_.invocations[piece.position].slots.empty(),
-            .may_start_early = piece.pass.may_start_early,
-            .slice = {.cubes = piece.part.cubes,
-                      .turns = piece.part.turns,
-                      .blocks = piece.part.blocks,
-                      .steps = piece.part.steps,
-                      .carry = scratch + launch.partials_bytes,
-                      .partials = scratch},
-            .arguments =
-                ArgumentsOf(executable_.invocations[piece.position], bindings_, piece.block_start)};
+                       .launch = piece.pass.launch,
+                       .function = piece.pass.function,
+                       .grid = static_cast<unsigned>(
+                           (shape.deals ? std::min(cubes, launch.wave) : cubes) * shape.members),
+                       .threads = static_cast<unsigned>(shape.threads),
+                       .shared_bytes = static_cast<unsigned>(shape.shared_bytes),
+                       .may_fault = !executable_.invocations[piece.position].slots.empty(),
+                       .may_start_early = piece.pass.may_start_early,
+                       .slice = {.cubes = piece.part.cubes,
+                                 .turns = piece.part.turns,
+                                 .blocks = piece.part.blocks,
+                                 .steps = piece.part.steps,
+                                 .carry = scratch + launch.partials_bytes,
+                                 .partials = scratch},
+                       .arguments = ArgumentsOf(executable_.invocations[piece.position], bindings_,
+                                                piece.block_start)};
     const Tiling& tiling = piece.pass.kernel.tiling;
     Append(tiling.counts, call.arguments);
     for (const tile::AxisCut& axis : tiling.axes) Append(axis, call.arguments);

@@ -15,60 +15,67 @@
 #include "absl/status/statusor.h"
 
 // cuda.h turns some of these names into those of their latest versions.
-#define TILEPOOL_CUDA_FUNCTIONS(X) \
-  X(cuCtxSetCurrent)               \
-  X(cuDeviceGet)                   \
-  X(cuDeviceGetAttribute)          \
-  X(cuDeviceGetCount)              \
-  X(cuDeviceGetName)               \
-  X(cuDevicePrimaryCtxRelease)     \
-  X(cuDevicePrimaryCtxRetain)      \
-  X(cuDriverGetVersion)            \
-  X(cuEventCreate)                 \
-  X(cuEventDestroy)                \
-  X(cuEventElapsedTime)            \
-  X(cuEventRecord)                 \
-  X(cuEventSynchronize)            \
-  X(cuFuncGetAttribute)            \
-  X(cuFuncSetAttribute)            \
-  X(cuGraphAddDependencies) \
-  X(cuGraphAddKernelNode) \
-  X(cuGraphCreate) \
-  X(cuGraphDestroy) \
-  X(cuGraphExecDestroy) \
+#define TILEPOOL_CUDA_FUNCTIONS(X)  \
+  X(cuCtxSetCurrent)                \
+  X(cuDeviceGet)                    \
+  X(cuDeviceGetAttribute)           \
+  X(cuDeviceGetCount)               \
+  X(cuDeviceGetName)                \
+  X(cuDevicePrimaryCtxRelease)      \
+  X(cuDevicePrimaryCtxRetain)       \
+  X(cuDriverGetVersion)             \
+  X(cuEventCreate)                  \
+  X(cuEventDestroy)                 \
+  X(cuEventElapsedTime)             \
+  X(cuEventRecord)                  \
+  X(cuEventSynchronize)             \
+  X(cuFuncGetAttribute)             \
+  X(cuFuncSetAttribute)             \
+  X(cuGraphAddDependencies)         \
+  X(cuGraphAddKernelNode)           \
+  X(cuGraphCreate)                  \
+  X(cuGraphDestroy)                 \
+  X(cuGraphExecDestroy)             \
   X(cuGraphExecKernelNodeSetParams) \
-  X(cuGraphInstantiate) \
-  X(cuGraphLaunch) \
-  X(cuInit)                        \
-  X(cuLaunchKernelEx)              \
-  X(cuMemAllocFromPoolAsync)       \
-  X(cuMemFreeAsync)                \
-  X(cuMemFreeHost)                 \
-  X(cuMemGetInfo)                  \
-  X(cuMemHostAlloc)                \
-  X(cuMemPoolCreate)               \
-  X(cuMemPoolDestroy)              \
-  X(cuMemPoolSetAttribute)         \
-  X(cuMemPoolTrimTo)               \
-  X(cuMemcpy2DAsync)               \
-  X(cuMemcpyDtoHAsync)             \
-  X(cuMemcpyHtoDAsync)             \
-  X(cuMemsetD8Async)               \
-  X(cuModuleGetFunction)           \
-  X(cuModuleLoadData)              \
-  X(cuModuleUnload)                \
-  X(cuStreamCreate)                \
-  X(cuStreamDestroy)               \
-  X(cuStreamSynchronize)           \
-  X(cuStreamWaitEvent)             \
+  X(cuGraphInstantiate)             \
+  X(cuGraphLaunch)                  \
+  X(cuInit)                         \
+  X(cuLaunchKernelEx)               \
+  X(cuMemAllocFromPoolAsync)        \
+  X(cuMemFreeAsync)                 \
+  X(cuMemFreeHost)                  \
+  X(cuMemGetInfo)                   \
+  X(cuMemHostAlloc)                 \
+  X(cuMemPoolCreate)                \
+  X(cuMemPoolDestroy)               \
+  X(cuMemPoolSetAttribute)          \
+  X(cuMemPoolTrimTo)                \
+  X(cuMemcpy2DAsync)                \
+  X(cuMemcpyDtoHAsync)              \
+  X(cuMemcpyHtoDAsync)              \
+  X(cuMemsetD8Async)                \
+  X(cuModuleGetFunction)            \
+  X(cuModuleLoadData)               \
+  X(cuModuleUnload)                 \
+  X(cuStreamCreate)                 \
+  X(cuStreamDestroy)                \
+  X(cuStreamSynchronize)            \
+  X(cuStreamWaitEvent)              \
   X(cuTensorMapEncodeTiled)
 
 namespace tilepool {
 
 // Of a launch whose grid and thread blocks have one dimension.
-inline CUlaunchConfig ConfigOf(unsigned grid, unsigned threads, unsigned shared_bytes, CUstream stream) {
-  return {.gridDimX = grid, .gridDimY = 1, .gridDimZ = 1, .blockDimX = threads, .blockDimY = 1, .blockDimZ = 1,
-          .sharedMemBytes = shared_bytes, .hStream = stream};
+inline CUlaunchConfig ConfigOf(unsigned grid, unsigned threads, unsigned shared_bytes,
+                               CUstream stream) {
+  return {.gridDimX = grid,
+          .gridDimY = 1,
+          .gridDimZ = 1,
+          .blockDimX = threads,
+          .blockDimY = 1,
+          .blockDimZ = 1,
+          .sharedMemBytes = shared_bytes,
+          .hStream = stream};
 }
 
 // Thread-safe. Its functions are those of cuda.h, but give statuses: RESOURCE_EXHAUSTED for lack of

@@ -11,9 +11,15 @@ namespace {
 absl::StatusOr<CUDA_KERNEL_NODE_PARAMS> NodeOf(const Driver& driver, KernelCall& call,
                                                KernelParameters& parameters) {
   RETURN_IF_ERROR(parameters.Take(driver, call));
-  return CUDA_KERNEL_NODE_PARAMS{.func = call.function, .gridDimX = call.grid, .gridDimY = 1, .gridDimZ = 1,
-                                 .blockDimX = call.threads, .blockDimY = 1, .blockDimZ = 1,
-                                 .sharedMemBytes = call.shared_bytes, .kernelParams = parameters.pointers()};
+  return CUDA_KERNEL_NODE_PARAMS{.func = call.function,
+                                 .gridDimX = call.grid,
+                                 .gridDimY = 1,
+                                 .gridDimZ = 1,
+                                 .blockDimX = call.threads,
+                                 .blockDimY = 1,
+                                 .blockDimZ = 1,
+                                 .sharedMemBytes = call.shared_bytes,
+                                 .kernelParams = parameters.pointers()};
 }
 
 // A run keeps its functions loaded, so no others can have their handles.
@@ -30,8 +36,10 @@ absl::StatusOr<CUgraphExec> Graphs::For(absl::Span<KernelCall> calls) {
   std::string key = KeyOf(calls);
   Run* run = runs_.Find(key);
   if (run == nullptr) {
-    runs_.Insert(std::move(key), {.last = {calls.begin(), calls.end()}, .is_stale = std::vector<bool>(calls.size())},
-                 std::ssize(calls));
+    runs_.Insert(
+        std::move(key),
+        {.last = {calls.begin(), calls.end()}, .is_stale = std::vector<bool>(calls.size())},
+        std::ssize(calls));
     return nullptr;
   }
   size_t changes = 0;
@@ -62,8 +70,10 @@ absl::Status Graphs::Build(Run& run) const {
     if (i == 0) continue;
     CUgraphEdgeData edge = {};
     if (run.last[i].may_start_early)
-      edge = {.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC, .type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC};
-    RETURN_IF_ERROR(driver.cuGraphAddDependencies(graph, &run.nodes[i - 1], &run.nodes[i], &edge, 1));
+      edge = {.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC,
+              .type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC};
+    RETURN_IF_ERROR(
+        driver.cuGraphAddDependencies(graph, &run.nodes[i - 1], &run.nodes[i], &edge, 1));
   }
   CUgraphExec replay = nullptr;
   RETURN_IF_ERROR(driver.cuGraphInstantiate(&replay, graph, 0));

@@ -11,8 +11,9 @@ namespace tilepool {
 bool KernelCall::IsSameAs(const KernelCall& other) const {
   static_assert(std::has_unique_object_representations_v<tile::Slice>);
   return function == other.function && grid == other.grid && threads == other.threads &&
-         shared_bytes == other.shared_bytes && std::memcmp(&slice, &other.slice, sizeof(slice)) == 0 &&
-         arguments == other.arguments && (launch == other.launch || launch->maps == other.launch->maps);
+         shared_bytes == other.shared_bytes &&
+         std::memcmp(&slice, &other.slice, sizeof(slice)) == 0 && arguments == other.arguments &&
+         (launch == other.launch || launch->maps == other.launch->maps);
 }
 
 absl::Status KernelParameters::Take(const Driver& driver, KernelCall& call) {

@@ -10,7 +10,8 @@ namespace tilepool {
 namespace {
 
 constexpr size_t kFaultBytes = KernelQueue::kMostCalls * sizeof(int);
-constexpr size_t kScalarBytes = KernelQueue::kMostCalls * tile::kMostTabledScalars * sizeof(tile::Argument);
+constexpr size_t kScalarBytes =
+    KernelQueue::kMostCalls * tile::kMostTabledScalars * sizeof(tile::Argument);
 
 }  // namespace
 
@@ -31,7 +32,8 @@ absl::StatusOr<std::unique_ptr<KernelQueue>> KernelQueue::Make(
   ASSIGN_OR_RETURN(queue->scalars_on_host_, own.AllocatePinned(kScalarBytes));
   ASSIGN_OR_RETURN(queue->scalars_, allocator.Allocate(kScalarBytes));
   ASSIGN_OR_RETURN(queue->tickets_, allocator.Allocate(sizeof(uint32_t)));
-  RETURN_IF_ERROR(own.driver().cuMemsetD8Async(queue->tickets_->address(), 0, sizeof(uint32_t), allocator.stream()));
+  RETURN_IF_ERROR(own.driver().cuMemsetD8Async(queue->tickets_->address(), 0, sizeof(uint32_t),
+                                               allocator.stream()));
   RETURN_IF_ERROR(own.Await(allocator.stream()));
   return queue;
 }
@@ -64,8 +66,7 @@ absl::Status KernelQueue::Queue(absl::Span<KernelCall> calls, bool after_transfe
   }
   GiveAddresses(calls);
   CUgraphExec graph = nullptr;
-  static const bool no_graph = std::getenv("NOGRAPH");  // KNOB
-  if (calls.size() >= Graphs::kLeastCalls && !no_graph) {
+  if (calls.size() >= Graphs::kLeastCalls) {
     allocator_.KeepNextFreed();
     RETURN_IF_ERROR(TableScalars(calls));
     ASSIGN_OR_RETURN(graph, graphs_.For(calls));
@@ -92,12 +93,14 @@ absl::Status KernelQueue::TableScalars(absl::Span<KernelCall> calls) {
   auto* table = static_cast<tile::Argument*>(scalars_on_host_.get());
   size_t count = 0;
   for (KernelCall& call : calls) {
-    if (!call.launch->scalars.empty()) call.slice.scalars = scalars_->address() + (count * sizeof(tile::Argument));
+    if (!call.launch->scalars.empty())
+      call.slice.scalars = scalars_->address() + (count * sizeof(tile::Argument));
     for (const int place : call.launch->scalars | std::views::take(tile::kMostTabledScalars))
       table[count++] = std::exchange(call.arguments[place], 0);
   }
   if (count == 0) return absl::OkStatus();
-  return context_->driver().cuMemcpyHtoDAsync(scalars_->address(), table, count * sizeof(tile::Argument), stream_.get());
+  return context_->driver().cuMemcpyHtoDAsync(scalars_->address(), table,
+                                              count * sizeof(tile::Argument), stream_.get());
 }
 
 absl::Status KernelQueue::LaunchEach(absl::Span<KernelCall> calls) const {
@@ -110,7 +113,8 @@ absl::Status KernelQueue::LaunchEach(absl::Span<KernelCall> calls) const {
     config.attrs = &early;
     config.numAttrs = &call != calls.data() && call.may_start_early ? 1 : 0;
     RETURN_IF_ERROR(parameters.Take(driver, call));
-    RETURN_IF_ERROR(driver.cuLaunchKernelEx(&config, call.function, parameters.pointers(), nullptr));
+    RETURN_IF_ERROR(
+        driver.cuLaunchKernelEx(&config, call.function, parameters.pointers(), nullptr));
   }
   return absl::OkStatus();
 }

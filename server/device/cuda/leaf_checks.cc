@@ -22,6 +22,7 @@ constexpr int64_t kEdge = 128;
 constexpr int64_t kRows = 101;
 constexpr int64_t kColumns = 144;
 constexpr int64_t kDepth = 1072;
+constexpr int64_t kScaledDepth = 1056;
 constexpr int64_t kKeys = 600;
 constexpr int64_t kHeadDepth = 64;
 
@@ -35,6 +36,7 @@ struct Format {
 constexpr Format kF32 = {Dtype::kF32, {0, 0x3f800000, 0x40000000, 0x40400000}, 80, true};
 constexpr Format kF16 = {Dtype::kF16, {0, 0x3c00, 0x4000, 0x4200}, 80, true};
 constexpr Format kI8 = {Dtype::kI8, {0, 1, 2, 3}, 80, true};
+constexpr Format kF4 = {Dtype::kF4e2m1, {0, 2, 4, 5}, 120, true};
 constexpr auto kFormats = std::to_array<Format>({
     {Dtype::kBf16, {0, 0x3f80, 0x4000, 0x4040}, 80, false},
     kF16,
@@ -43,6 +45,16 @@ constexpr auto kFormats = std::to_array<Format>({
     {Dtype::kF8e4m3, {0, 0x38, 0x40, 0x44}, 89, true},
     {Dtype::kF8e5m2, {0, 0x3c, 0x40, 0x42}, 89, true},
 });
+
+// Scales of 1 and 2, each for `group` terms.
+struct Scales {
+  Dtype dtype;
+  std::array<uint8_t, 2> codes;
+  int group;
+};
+
+constexpr Scales kMxfp4 = {Dtype::kF8e8m0, {127, 128}, 32};
+constexpr Scales kNvfp4 = {Dtype::kF8e4m3, {0x38, 0x40}, 16};
 
 // From -3 to 3, with no pattern that a wrong layout could keep. The sums stay within a few hundred,
 // which even the short accumulators of fp8 hold exactly.
@@ -62,6 +74,7 @@ std::vector<std::byte> OperandOf(const Format& format, int operand, int64_t exte
       uint32_t code = format.codes[std::abs(value)];
       if (value < 0) code = format.dtype == Dtype::kI8 ? -code : code | (1U << (bits - 1));
       const int64_t position = depth_is_inner ? (outer * depth) + k : (k * extent) + outer;
+      if (bits == 4) bytes[position / 2] |= static_cast<std::byte>(code << (position % 2 * 4));
       std::memcpy(&bytes[position * bits / 8], &code, bits / 8);
     }
   }
@@ -76,7 +89,41 @@ struct Trial {
   int64_t depth = 0;  // Of both operands.
   int64_t width = 0;  // Of the second.
   std::vector<float> expected;
+  const Scales* scales = nullptr;  // Of both operands, in s[width, depth / group].
+  bool is_clustered = false;       // Two thread blocks share each cube.
 };
+
+bool IsDoubled(int64_t outer, int64_t group) { return ValueAt(0, outer + kKeys, group) > 0; }
+
+std::vector<std::byte> ScalesOf(const Trial& trial) {
+  std::vector<std::byte> bytes;
+  for (int64_t outer = 0; outer < trial.width; ++outer) {
+    for (int64_t group = 0; group < trial.depth / trial.scales->group; ++group)
+      bytes.push_back(std::byte{trial.scales->codes[IsDoubled(outer, group) ? 1 : 0]});
+  }
+  return bytes;
+}
+
+Trial ScaledTrial(std::string_view name, const Scales& scales) {
+  Trial trial{.name = name,
+              .formula = absl::StrFormat(
+                  "c[m, n]: f32 = sum(a[m, k] * s[m, k // %d] * b[n, k] * s[n, k // %d], k)",
+                  scales.group, scales.group),
+              .format = kF4,
+              .depth = kScaledDepth,
+              .width = kColumns,
+              .scales = &scales};
+  const auto term = [&](int operand, int64_t outer, int64_t k) {
+    return ValueAt(operand, outer, k) * (IsDoubled(outer, k / scales.group) ? 2 : 1);
+  };
+  for (int64_t position = 0; position < kRows * kColumns; ++position) {
+    int sum = 0;
+    for (int64_t k = 0; k < kScaledDepth; ++k)
+      sum += term(0, position / kColumns, k) * term(1, position % kColumns, k);
+    trial.expected.push_back(static_cast<float>(sum));
+  }
+  return trial;
+}
 
 std::vector<float> ProductOnHost(int64_t width, int64_t depth) {
   const std::vector<std::byte> a = OperandOf(kI8, 0, kRows, depth, true);
@@ -133,6 +180,14 @@ std::vector<Trial> TrialsOf(Leaf leaf, const Gpu& gpu, Coverage coverage,
           multiply(format.dtype == Dtype::kF32 ? "tf32" : NameOf(format.dtype), format));
     if (coverage == Coverage::kEachLeaf) break;
   }
+  if (leaf == Leaf::kWgmma) {
+    trials.push_back(multiply("clusters", kF16));
+    trials.back().is_clustered = true;
+  }
+  if (leaf == Leaf::kMma && gpu.architecture >= kF4.oldest_architecture) {
+    trials.push_back(ScaledTrial("mxfp4", kMxfp4));
+    trials.push_back(ScaledTrial("nvfp4", kNvfp4));
+  }
   // Only attention gives wgmma its rows in registers. mma always has them there.
   if (leaf == Leaf::kWgmma || coverage == Coverage::kEachType) trials.push_back(AttentionTrial());
   return trials;
@@ -144,11 +199,22 @@ absl::StatusOr<Request> RequestFor(const Trial& trial, Leaf leaf) {
   ASSIGN_OR_RETURN(const Layout b, format.is_transposed
                                        ? Layout::Dense({trial.width, trial.depth})
                                        : Layout::Dense({trial.depth, trial.width}));
-  const Level cubes{.takers = Takers::kCubes, .edges = {{Axis("m"), kEdge}, {Axis("n"), kEdge}}};
-  return Request{.inputs = {{.name = "a", .value = TensorType{format.dtype, a}},
-                            {.name = "b", .value = TensorType{format.dtype, b}}},
-                 .cuts = Cuts{.levels = {cubes}, .leaf = leaf},
-                 .tf32 = leaf != Leaf::kFma};
+  std::vector<Level> levels = {
+      {.takers = Takers::kCubes,
+       .edges = {{Axis("m"), kEdge}, {Axis("n"), trial.is_clustered ? 2 * kEdge : kEdge}}}};
+  if (trial.is_clustered) {
+    levels.push_back({.takers = Takers::kWalk, .edges = {{Axis("n"), kEdge}, {Axis("k"), 64}}});
+  }
+  Request request{.inputs = {{.name = "a", .value = TensorType{format.dtype, a}},
+                             {.name = "b", .value = TensorType{format.dtype, b}}},
+                  .cuts = Cuts{.levels = std::move(levels), .leaf = leaf},
+                  .tf32 = leaf != Leaf::kFma};
+  if (trial.scales != nullptr) {
+    ASSIGN_OR_RETURN(const Layout s,
+                     Layout::Dense({trial.width, trial.depth / trial.scales->group}));
+    request.inputs.push_back({.name = "s", .value = TensorType{trial.scales->dtype, s}});
+  }
+  return request;
 }
 
 absl::StatusOr<std::vector<float>> Run(Device& device, const Trial& trial, Leaf leaf,
@@ -158,18 +224,20 @@ absl::StatusOr<std::vector<float>> Run(Device& device, const Trial& trial, Leaf 
   ASSIGN_OR_RETURN(const Request request, RequestFor(trial, leaf));
   History history;
   ASSIGN_OR_RETURN(const Plan plan, MakePlan(formula, request, device.target(), history));
-  if (plan.tensors.size() != 3) return absl::InternalError("it was planned with temporaries");
+  if (plan.tensors.size() != request.inputs.size() + 1)
+    return absl::InternalError("it was planned with temporaries");
   ASSIGN_OR_RETURN(const std::unique_ptr<const Runnable> program,
                    device.Load(MakeExecutable(plan, device.target()), std::make_shared<Requester>(),
                                still_wanted));
 
   // The result starts as NaN, or else the last check's could show through.
   std::vector<float> result(trial.expected.size());
-  const std::array<std::vector<std::byte>, 3> contents = {
+  std::vector<std::vector<std::byte>> contents = {
       OperandOf(format, 0, kRows, trial.depth, true),
-      OperandOf(format, 1, trial.width, trial.depth, format.is_transposed),
-      std::vector(result.size() * sizeof(float), std::byte{0xff})};
-  std::array<std::unique_ptr<Memory>, 3> memories;
+      OperandOf(format, 1, trial.width, trial.depth, format.is_transposed)};
+  if (trial.scales != nullptr) contents.push_back(ScalesOf(trial));
+  contents.emplace_back(result.size() * sizeof(float), std::byte{0xff});
+  std::vector<std::unique_ptr<Memory>> memories(contents.size());
   for (size_t i = 0; i < memories.size(); ++i) {
     ASSIGN_OR_RETURN(memories[i], device.Allocate(std::ssize(contents[i])));
     RETURN_IF_ERROR(memories[i]->Write(0, contents[i]));
@@ -178,14 +246,14 @@ absl::StatusOr<std::vector<float>> Run(Device& device, const Trial& trial, Leaf 
   std::vector<uintptr_t> addresses;
   addresses.reserve(plan.tensors.size());
   for (const PlannedTensor& tensor : plan.tensors) {
-    addresses.push_back(memories[tensor.input.value_or(2)]->address());
+    addresses.push_back(memories[tensor.input.value_or(memories.size() - 1)]->address());
   }
 
   const std::unique_ptr<Launch> launch = program->Start(
       {.tensors = addresses, .workspace = workspace->address(), .inputs = request.inputs});
   while (!launch->done()) RETURN_IF_ERROR(launch->RunSlice(std::chrono::hours(1), nullptr));
-  RETURN_IF_ERROR(
-      memories[2]->Read(0, {reinterpret_cast<std::byte*>(result.data()), contents[2].size()}));
+  RETURN_IF_ERROR(memories.back()->Read(
+      0, {reinterpret_cast<std::byte*>(result.data()), contents.back().size()}));
   return result;
 }
 

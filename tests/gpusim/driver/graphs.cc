@@ -55,7 +55,8 @@ CUresult cuGraphAddKernelNode(CUgraphNode* node, CUgraph graph, const CUgraphNod
                               size_t count, const CUDA_KERNEL_NODE_PARAMS* parameters) {
   return Call(__func__, [&] {
     Require(count <= 1, "only a chain is simulated");
-    *node = GraphNodes::Add(std::make_shared<GraphNode>(LaunchOf(*parameters), count > 0 ? *before : nullptr));
+    *node = GraphNodes::Add(
+        std::make_shared<GraphNode>(LaunchOf(*parameters), count > 0 ? *before : nullptr));
     Graphs::Get(graph)->nodes.push_back(*node);
   });
 }
@@ -69,7 +70,9 @@ CUresult cuGraphAddDependencies(CUgraph graph, const CUgraphNode* from, const CU
       Require(std::exchange(node.before, from[i]) == nullptr, "only a chain is simulated");
       const CUgraphEdgeData edge = edges ? edges[i] : CUgraphEdgeData{};
       node.launch.starts_early = edge.type == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
-      Require(edge.to_port == 0 && edge.from_port == (node.launch.starts_early ? CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC : 0),
+      Require(edge.to_port == 0 &&
+                  edge.from_port ==
+                      (node.launch.starts_early ? CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC : 0),
               "the edge's ports do not suit its type");
     }
   });
@@ -108,7 +111,8 @@ CUresult cuGraphLaunch(CUgraphExec handle, CUstream stream_handle) {
   return Call(__func__, [&] {
     const Replay& replay = *Replays::Get(handle);
     Stream& stream = StreamOf(stream_handle);
-    if (replay.context != &stream.context) Fail(CUDA_ERROR_INVALID_HANDLE, "the graph is another context's");
+    if (replay.context != &stream.context)
+      Fail(CUDA_ERROR_INVALID_HANDLE, "the graph is another context's");
     for (const Launch& launch : replay.launches) Enqueue(stream, launch);
   });
 }

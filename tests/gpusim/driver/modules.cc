@@ -131,40 +131,41 @@ bool ShouldInjectFault() {
 
 }  // namespace
 
-Launch MakeLaunch(const CUlaunchConfig& config, CUfunction function, void** arguments, void** extra) {
+Launch MakeLaunch(const CUlaunchConfig& config, CUfunction function, void** arguments,
+                  void** extra) {
   const Context& context = Current();
-    const std::shared_ptr<Entry>& entry = Entries::Get(function);
-    if (entry->context != &context)
-      Fail(CUDA_ERROR_INVALID_HANDLE, "the function is another context's");
-    const Kernel& kernel = entry->kernel;
-    Launch launch{{entry, &kernel},
-                  context.ordinal,
-                  {config.gridDimX, config.gridDimY, config.gridDimZ},
-                  {config.blockDimX, config.blockDimY, config.blockDimZ},
-                  config.sharedMemBytes,
-                  std::vector<uint8_t>(kernel.parameter_bytes)};
-    for (const CUlaunchAttribute& attribute : std::span(config.attrs, config.numAttrs)) {
-      Require(attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
-              "the attribute is not simulated");
-      launch.starts_early = attribute.value.programmaticStreamSerializationAllowed != 0;
-    }
-    launch.registers = RegistersOf(kernel);
-    CheckLimits(launch, *entry);
-    Require(!extra && (arguments || kernel.parameters.empty()),
-            "the arguments must be in kernelParams");
-    for (size_t i = 0; i < kernel.parameters.size(); ++i) {
-      std::memcpy(&launch.parameters[kernel.parameters[i].offset], arguments[i],
-                  kernel.parameters[i].bytes);
-    }
+  const std::shared_ptr<Entry>& entry = Entries::Get(function);
+  if (entry->context != &context)
+    Fail(CUDA_ERROR_INVALID_HANDLE, "the function is another context's");
+  const Kernel& kernel = entry->kernel;
+  Launch launch{{entry, &kernel},
+                context.ordinal,
+                {config.gridDimX, config.gridDimY, config.gridDimZ},
+                {config.blockDimX, config.blockDimY, config.blockDimZ},
+                config.sharedMemBytes,
+                std::vector<uint8_t>(kernel.parameter_bytes)};
+  for (const CUlaunchAttribute& attribute : std::span(config.attrs, config.numAttrs)) {
+    Require(attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+            "the attribute is not simulated");
+    launch.starts_early = attribute.value.programmaticStreamSerializationAllowed != 0;
+  }
+  launch.registers = RegistersOf(kernel);
+  CheckLimits(launch, *entry);
+  Require(!extra && (arguments || kernel.parameters.empty()),
+          "the arguments must be in kernelParams");
+  for (size_t i = 0; i < kernel.parameters.size(); ++i) {
+    std::memcpy(&launch.parameters[kernel.parameters[i].offset], arguments[i],
+                kernel.parameters[i].bytes);
+  }
   return launch;
 }
 
 void Enqueue(Stream& stream, Launch launch) {
-    if (ShouldInjectFault()) {
-      stream.Enqueue({.work = [] { Fail(CUDA_ERROR_ILLEGAL_ADDRESS, "injected fault"); }});
-    } else {
-      stream.Enqueue({.work = [launch = std::move(launch)]() mutable { RunLaunch(launch); }});
-    }
+  if (ShouldInjectFault()) {
+    stream.Enqueue({.work = [] { Fail(CUDA_ERROR_ILLEGAL_ADDRESS, "injected fault"); }});
+  } else {
+    stream.Enqueue({.work = [launch = std::move(launch)]() mutable { RunLaunch(launch); }});
+  }
 }
 
 extern "C" {
@@ -231,12 +232,18 @@ CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfuncti
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                         CUstream stream_handle, void** arguments, void** extra) {
-  const CUlaunchConfig config = {grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, stream_handle, nullptr, 0};
-  return Call(__func__, [&] { Enqueue(StreamOf(stream_handle), MakeLaunch(config, function, arguments, extra)); });
+  const CUlaunchConfig config = {grid_x,  grid_y,       grid_z,        block_x, block_y,
+                                 block_z, shared_bytes, stream_handle, nullptr, 0};
+  return Call(__func__, [&] {
+    Enqueue(StreamOf(stream_handle), MakeLaunch(config, function, arguments, extra));
+  });
 }
 
-CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** arguments, void** extra) {
-  return Call(__func__, [&] { Enqueue(StreamOf(config->hStream), MakeLaunch(*config, function, arguments, extra)); });
+CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** arguments,
+                          void** extra) {
+  return Call(__func__, [&] {
+    Enqueue(StreamOf(config->hStream), MakeLaunch(*config, function, arguments, extra));
+  });
 }
 
 }  // extern "C"

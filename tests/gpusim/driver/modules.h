@@ -9,7 +9,8 @@
 namespace gpusim {
 
 // Checks a launch in the current context, and copies its arguments.
-Launch MakeLaunch(const CUlaunchConfig& config, CUfunction function, void** arguments, void** extra);
+Launch MakeLaunch(const CUlaunchConfig& config, CUfunction function, void** arguments,
+                  void** extra);
 
 void Enqueue(Stream& stream, Launch launch);
 

@@ -62,7 +62,7 @@ void MapToMember(Warp& warp, const Instruction& instruction) {
   for (const int lane : Each(warp.active)) {
     const uint64_t own = warp.Read(instruction.operands[1], lane) % (1U << kRankShift);
     const uint64_t rank =
- Mutated(Mutation::kMapToSelf) ? warp.block->rank : warp.Read(instruction.operands[2], lane);
+        Mutated(Mutation::kMapToSelf) ? warp.block->rank : warp.Read(instruction.operands[2], lane);
     warp.Write(instruction.operands[0], lane, own | (rank + 1) << kRankShift);
   }
 }

@@ -21,7 +21,8 @@ using ScaledLine = std::array<double, kScaledDepth>;
 
 // With two to a line they are ue8m0, and with four ue4m3.
 double ScaleOf(uint32_t word, int which, int scales) {
-  const uint8_t code = word >> 8 * (Mutated(Mutation::kScaleBytesReversed) ? scales - 1 - which : which);
+  const uint8_t code =
+      word >> 8 * (Mutated(Mutation::kScaleBytesReversed) ? scales - 1 - which : which);
   if (scales == 2) return code == 0xff ? NAN : std::ldexp(1.0, code - 127);
   if (code & 0x80) Fail(kUndefined, "a ue4m3 scale has its top bit set");
   return DecodeFloat(kE4m3, code);
@@ -32,7 +33,8 @@ ScaledLine LineOf(const uint32_t* low, const uint32_t* high, uint32_t word, int 
   static constexpr std::array kMagnitudes = {0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0};
   ScaledLine line;
   for (int which = 0, k = 0; which < scales; ++which) {
-    for (const double scale = ScaleOf(word, which, scales); k < (which + 1) * kScaledDepth / scales; ++k) {
+    for (const double scale = ScaleOf(word, which, scales); k < (which + 1) * kScaledDepth / scales;
+         ++k) {
       const uint32_t code = (k < 32 ? low : high)[k / 8 % 4] >> k % 8 * 4;
       line[k] = (code & 8 ? -scale : scale) * kMagnitudes[code & 7];
     }
@@ -43,13 +45,16 @@ ScaledLine LineOf(const uint32_t* low, const uint32_t* high, uint32_t word, int 
 // The operands are D, A, B, C, and the scales of A and of B. `count` is how many a line has.
 void MultiplyScaled(Warp& warp, const Instruction& instruction) {
   warp.RequireAllLanes();
-  const auto lanes = [&](int operand) { return warp.Lanes<uint32_t>(instruction.operands[operand]); };
+  const auto lanes = [&](int operand) {
+    return warp.Lanes<uint32_t>(instruction.operands[operand]);
+  };
   std::array<ScaledLine, 16> rows;
   std::array<ScaledLine, 8> columns;
   for (int g = 0; g < 8; ++g) {
     for (int half = 0; half < 2; ++half) {
       const int giver = 4 * g + (Mutated(Mutation::kScaleRowsSwapped) ? 1 - half : half);
-      rows[g + 8 * half] = LineOf(lanes(4 + half) + 4 * g, lanes(6 + half) + 4 * g, lanes(14)[giver], instruction.count);
+      rows[g + 8 * half] = LineOf(lanes(4 + half) + 4 * g, lanes(6 + half) + 4 * g,
+                                  lanes(14)[giver], instruction.count);
     }
     columns[g] = LineOf(lanes(8) + 4 * g, lanes(9) + 4 * g, lanes(15)[4 * g], instruction.count);
   }

@@ -136,12 +136,14 @@ void Deliver(Warp& warp, const Instruction& instruction, int lane, const std::ve
   const int barrier_operand = instruction.operands.size() - (instruction.variant ? 2 : 1);
   const uint32_t barrier = AddressAt(warp, instruction, barrier_operand, 2, lane);
   block.shared.set_line(instruction.line);
-  Transfer transfer{.barrier = &block.mbarriers.At(barrier, actor), .line = instruction.line, .use = Use::kBulkCopy};
+  Transfer transfer{.barrier = &block.mbarriers.At(barrier, actor),
+                    .line = instruction.line,
+                    .use = Use::kBulkCopy};
   for (const Part& part : parts) {
     std::array<uint8_t, kCellBytes> value = {};
     if (part.bytes > 0) {
-      std::memcpy(value.data(), AccessGlobal(*warp.block, part.global, part.bytes, Use::kRead, lane),
-                  part.bytes);
+      std::memcpy(value.data(),
+                  AccessGlobal(*warp.block, part.global, part.bytes, Use::kRead, lane), part.bytes);
     }
     block.shared.BeginCopy({part.shared}, actor, value.data());
     transfer.pieces.push_back({part.shared});
@@ -154,9 +156,11 @@ void Deliver(Warp& warp, const Instruction& instruction, int lane, const std::ve
 void StartLoad(Warp& warp, const Instruction& instruction) {
   Block& block = *warp.block;
   for (const int lane : Each(warp.active)) {
-    const std::vector<Part> parts = Parts(warp, instruction, {0, 0, 1, 1, block.counts.loads}, lane);
-    const uint16_t members =
-        instruction.variant && !Mutated(Mutation::kMulticastToSelf) ? warp.Read(instruction.operands.back(), lane) : 1U << block.rank;
+    const std::vector<Part> parts =
+        Parts(warp, instruction, {0, 0, 1, 1, block.counts.loads}, lane);
+    const uint16_t members = instruction.variant && !Mutated(Mutation::kMulticastToSelf)
+                                 ? warp.Read(instruction.operands.back(), lane)
+                                 : 1U << block.rank;
     for (const int rank : Each(members))
       Deliver(warp, instruction, lane, parts, block.cluster.Member(rank, lane));
   }

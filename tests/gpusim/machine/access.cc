@@ -30,8 +30,9 @@ void CheckRaces(const Block& block, const Allocation& allocation, uint64_t addre
     return serial >= block.launch.first_serial && serial != block.serial;
   };
   const auto collides = [&] {
-    return use == Use::kRead || !(GetSettings().allows_colliding_writes ||
-                                  (value && std::memcmp(allocation.Data(address), value, bytes) == 0));
+    return use == Use::kRead ||
+           !(GetSettings().allows_colliding_writes ||
+             (value && std::memcmp(allocation.Data(address), value, bytes) == 0));
   };
   for (uint64_t at = address; at < address + bytes; at = (at | 3) + 1) {
     WordHistory& word = allocation.History(at);
@@ -39,12 +40,14 @@ void CheckRaces(const Block& block, const Allocation& allocation, uint64_t addre
     const bool was_written = is_other(word.writer) && (word.written & used) && collides();
     if (was_written || (use == Use::kWrite && is_other(word.reader) && (word.read & used))) {
       Fail(lane, kUndefined,
-           "race: %s global memory that another block %s, at offset %" PRIu64 " of an allocation of %" PRIu64 " bytes",
+           "race: %s global memory that another block %s, at offset %" PRIu64
+           " of an allocation of %" PRIu64 " bytes",
            use == Use::kRead ? "reads" : "writes", was_written ? "wrote" : "read",
            at - allocation.address(), allocation.bytes());
     }
     if (use == Use::kWrite) {
-      word.written = used | (std::exchange(word.writer, block.serial) == block.serial ? word.written : 0);
+      word.written =
+          used | (std::exchange(word.writer, block.serial) == block.serial ? word.written : 0);
     } else if (!is_other(word.reader)) {
       word.read = used | (std::exchange(word.reader, block.serial) == block.serial ? word.read : 0);
     }

@@ -110,8 +110,7 @@ void Block::Start(uint64_t number) {
     for (const Kernel::SpecialRegister& special : kernel().specials) {
       if (!first && special.which != Special::kBlock) continue;
       for (int lane = 0; lane < kLanes; ++lane) {
-        warp.Write(special.operand, lane,
-                   SpecialValue(special, warp.number * kLanes + lane));
+        warp.Write(special.operand, lane, SpecialValue(special, warp.number * kLanes + lane));
       }
     }
   }

@@ -83,8 +83,8 @@ struct Block {
   std::vector<Warp> warps;
   std::vector<Warpgroup> warpgroups;
   Extents coordinates = {};
-  uint32_t serial = 0;      // Among all the blocks that have ever started, from 1.
-  int spare_registers = 0;  // That warps have given up, for each of their threads.
+  uint32_t serial = 0;               // Among all the blocks that have ever started, from 1.
+  int spare_registers = 0;           // That warps have given up, for each of their threads.
   bool follows_earlier_grid = true;  // Whether that is known to have ended.
 
  private:

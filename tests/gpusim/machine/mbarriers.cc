@@ -58,7 +58,8 @@ bool Mbarriers::Land(uint64_t choice) {
   const Transfer transfer = std::move(*first);
   transfers_.erase(first);
   const Stamp stamp = ordering_.NowFor(barrier->number);
-  for (const Piece piece : transfer.pieces) shared_.EndCopy(piece, stamp, transfer.line, transfer.use);
+  for (const Piece piece : transfer.pieces)
+    shared_.EndCopy(piece, stamp, transfer.line, transfer.use);
   ordering_.Publish(stamp, transfer.barrier->gathering);
   transfer.barrier->Change(-transfer.arrivals, -transfer.bytes);
   return true;

@@ -225,7 +225,7 @@ Kernel DecodeKernel(const Module& module, std::string_view name) {
   Kernel kernel{.name = std::string(name),
                 .most_threads = entry.most_threads,
                 .required_block = entry.required_block,
- .cluster_blocks = entry.cluster_blocks};
+                .cluster_blocks = entry.cluster_blocks};
   BodyReader reader(module, kernel);
   try {
     reader.ReadEntry(entry);

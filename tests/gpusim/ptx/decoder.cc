@@ -209,7 +209,8 @@ void Decoder::Members() {
 void Decoder::Skip(Type type) { Readable(Next(Argument::kScalar).terms[0], type, kExact); }
 
 void Decoder::Zeros(int count) {
-  for (const Term& term : NextVector(count).terms) Require(term.name.empty() && term.number.bits == 0);
+  for (const Term& term : NextVector(count).terms)
+    Require(term.name.empty() && term.number.bits == 0);
 }
 
 int64_t Decoder::Immediate() {
