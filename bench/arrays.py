@@ -18,12 +18,15 @@ DTYPES = {
     "f16": np.dtype(np.float16),
     "bf16": np.dtype(ml_dtypes.bfloat16),
     "f8e4m3": np.dtype(ml_dtypes.float8_e4m3fn),
+    "f8e8m0": np.dtype(ml_dtypes.float8_e8m0fnu),
+    "f4e2m1": np.dtype(ml_dtypes.float4_e2m1fn),
     "i64": np.dtype(np.int64),
     "i32": np.dtype(np.int32),
     "i8": np.dtype(np.int8),
     "u8": np.dtype(np.uint8),
     "u4": np.dtype(ml_dtypes.uint4),
 }
+NIBBLES = (DTYPES["u4"], DTYPES["f4e2m1"])
 
 
 def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
@@ -53,15 +56,15 @@ class Description:
 
 
 def stored_bytes(array: Array) -> int:
-    return array.size // 2 if array.dtype == DTYPES["u4"] else array.nbytes
+    return array.size // 2 if array.dtype in NIBBLES else array.nbytes
 
 
 def as_torch(array: Array) -> torch.Tensor:
     """The same memory, but for 4-bit codes, which are packed two to a byte as on the server."""
-    if array.dtype == DTYPES["u4"]:
-        codes = array.astype(np.uint8)
+    if array.dtype in NIBBLES:
+        codes = array.view(np.uint8) & 15
         return torch.from_numpy(codes[..., ::2] | codes[..., 1::2] << 4)
-    if array.dtype in (DTYPES["bf16"], DTYPES["f8e4m3"]):
+    if array.dtype in (DTYPES["bf16"], DTYPES["f8e4m3"], DTYPES["f8e8m0"]):
         bits = torch.from_numpy(array.view(f"i{array.itemsize}"))
         return bits.view(getattr(torch, array.dtype.name))
     return torch.from_numpy(array)

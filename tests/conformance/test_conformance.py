@@ -16,7 +16,9 @@ def test_server(pool, case):
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
-@pytest.mark.parametrize("architecture", ["sm_80", "sm_90", pytest.param("sm_120", marks=pytest.mark.long)])
+@pytest.mark.parametrize(
+    "architecture", ["sm_80", "sm_90", pytest.param("sm_120", marks=pytest.mark.long)]
+)
 def test_simulated_gpu(gpu, architecture, case):
     assert fault(gpu(architecture), case) is None
 

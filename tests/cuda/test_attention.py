@@ -1,5 +1,7 @@
 """Attention on simulated GPUs: each leaf, at ragged sizes and with enough keys to wrap the ring."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -200,7 +202,7 @@ def test_what_cannot_be_honoured_is_refused(gpu):
 def test_causal_tiles_are_dealt_to_cubes_that_stay(gpu, slow):
     pool = gpu("sm_90", multiprocessors=2, **({"clock_khz": 100} if slow else {}))
     kernel = check(pool, "wgmma", attention(where=CAUSAL), qkv(300, 300, dtype="f16", heads=3))
-    assert (kernel.grid, "kDealtBatches = 0" in kernel.source) == (2, False)
+    assert re.search("kDealtBatches = [1-9]", kernel.source)
 
 
 @pytest.mark.parametrize("score", ["dot * 1e9", pytest.param("dot * -1e4", marks=LONG)])

@@ -1,20 +1,14 @@
 """What the CUDA kernels come to: their machine code, and what the simulator counts of them."""
 
 import re
-import subprocess
-from pathlib import Path
 
 import pytest
 
 import tilepool as tp
-from tests.gpusim.nvrtc import compile_program
-from tests.support import counts
+from tests.support import counts, default_plans
+from tests.support.assembly import Assembly
 from tests.support.basics import MATMUL
 
-from . import default_plans
-
-ROOT = Path(__file__).parents[2]
-HEADERS = {str(path.relative_to(ROOT)): path.read_text() for path in ROOT.glob("kernels/**/*.h")}
 FUSED = "c[m, n] = gelu(sum(a[m, k] * b[k, n], k) + a[0, n])"
 SCALED = "c[m, n]: bf16 = sum(a[m, k] * s[m, k // {0}] * a[n, k] * s[{1}, k // {0}], k)"
 ATTENTION = """
@@ -36,11 +30,11 @@ ATTENTION = """
         ("sm_89", "sm_120", MATMUL, "bf16", ["HMMA", "LDGSTS"]),
     ],
 )
-def test_default_plans_at_4096(gpu, tmp_path, device, target, formula, dtype, instructions):
+def test_default_plans_at_4096(gpu, device, target, formula, dtype, instructions):
     pool = gpu(device)
     a = pool.zeros((4096, 4096), dtype)
     (kernel,) = pool.explain(formula, dict(a=a, b=a), space=tp.Space({}, dynamic=[])).kernels
-    check_code(kernel, target, instructions, tmp_path)
+    check_code(kernel, target, instructions)
 
 
 @pytest.mark.parametrize(
@@ -54,50 +48,36 @@ def test_default_plans_at_4096(gpu, tmp_path, device, target, formula, dtype, in
     ],
     ids=["mma-attention", "wgmma-attention", "wgmma-fp8", "wgmma-int8", "mma-int8"],
 )
-def test_attention_and_block_scales(gpu, tmp_path, device, target, formula, dtype, instructions):
+def test_attention_and_block_scales(gpu, device, target, formula, dtype, instructions):
     pool = gpu(device)
     inputs = dict(a=pool.zeros((4096, 4096), dtype), s=pool.zeros((4096, 128)))
     inputs = dict(a=inputs["a"].view((32, 4096, 128))) if formula == ATTENTION else inputs
     (kernel,) = pool.explain(formula, inputs, space=tp.Space({}, dynamic=[])).kernels
-    log = check_code(kernel, target, instructions, tmp_path)
-    # A plane would wait for ever to take registers that its cube did not start with.
-    assert "USETMAXREG" not in instructions or "Used 168 registers" in log
+    check_code(kernel, target, instructions)
 
 
-def check_code(kernel, target, instructions, directory):
-    """The kernel keeps its sums in registers, and has those instructions. Returns the log."""
-    ptx, cubin, log = compile_program(kernel.source, target, HEADERS)
-
-    assert re.findall(r"(\d+) bytes (?:spill stores|stack frame)", log) == ["0", "0"]
-    assert warnings_in(log) == []
+def check_code(kernel, target, instructions):
+    """The kernel keeps its sums in registers, and has those instructions."""
+    assembly = check_assembly(kernel.source, target)
     # NVRTC makes a variable of each constant. One that the code names would be read from memory.
-    code = ptx[ptx.index(".entry") :]
+    code = assembly.ptx[assembly.ptx.index(".entry") :]
     assert [name for name in re.findall(r"_Z\w+", code) if "shared_memory" not in name] == []
-
-    machine_code = disassemble(cubin, directory)
-    assert [name for name in instructions if name not in machine_code] == []
-    return log
+    assert [name for name in instructions if name not in assembly.machine_code] == []
 
 
-def warnings_in(log):
-    """C75xx are the assembler's reports that it has serialised wgmma, or ignored setmaxnreg."""
-    return re.findall(r".*\bC75\d\d\b.*", log)
-
-
-def disassemble(cubin, directory):
-    (directory / "cubin").write_bytes(cubin)
-    return subprocess.check_output(["nvdisasm", "-c", directory / "cubin"], text=True)
+def check_assembly(source, target="sm_90a"):
+    assembly = Assembly.of(source, target)
+    assert (assembly.spilled_bytes, assembly.warnings) == (0, [])
+    # A plane would wait for ever to take registers that its cube did not start with.
+    if re.search("kPlaneRegisters = [1-9]", source):
+        assert assembly.registers == 168
+    return assembly
 
 
 def assemble_default_plan(pool, work):
-    """Its wgmma kernel draws no warning, and has the registers it needs. Returns the cubin."""
-    (source,) = work.wgmma_sources(pool)
+    (source,) = work.sources(pool)
     assert work.mark in source
-    _, cubin, log = compile_program(source, "sm_90a", HEADERS)
-    assert warnings_in(log) == []
-    if re.search("kPlaneRegisters = [1-9]", source):
-        assert re.search(r"for tilepool_main\n.*\n.*Used (\d+) registers", log)[1] == "168"
-    return cubin
+    return check_assembly(source)
 
 
 def each_of(works, quick=None):
@@ -108,19 +88,25 @@ def each_of(works, quick=None):
 @pytest.mark.parametrize(
     "work", each_of(default_plans.PRODUCTS) + each_of(default_plans.MORE_PRODUCTS, quick=[])
 )
-def test_no_default_product_is_serialised(gpu, work):
+def test_no_default_product_spills_or_is_serialised(gpu, work):
     assemble_default_plan(gpu("sm_90"), work)
 
 
 @pytest.mark.parametrize(
     "work", each_of(default_plans.ATTENTIONS) + each_of(default_plans.MORE_ATTENTIONS, quick=[])
 )
-def test_attentions_softmax_runs_while_the_values_are_multiplied(gpu, tmp_path, work):
-    machine_code = disassemble(assemble_default_plan(gpu("sm_90"), work), tmp_path)
-    # The main loop waits for its scores with one product left, and later for that product.
-    wait = "WARPGROUP.DEPBAR.LE gsb0, "
-    ((overlapped, too_late),) = re.findall(f"{wait}0x1(.*?){wait}0x0(.*?)HGMMA", machine_code, re.S)
-    assert overlapped.count("MUFU.EX2") > 9 * too_late.count("MUFU.EX2")
+def test_attentions_softmax_runs_while_the_values_are_multiplied(gpu, work):
+    assert assemble_default_plan(gpu("sm_90"), work).overlapped_exponentials() > 0.9
+
+
+@pytest.mark.parametrize("work", each_of(default_plans.GRADIENTS, quick=[]))
+def test_attentions_gradient_keeps_to_its_registers(gpu, work):
+    assert len([check_assembly(source) for source in work.sources(gpu("sm_90"))]) == 3
+
+
+@pytest.mark.parametrize("name", default_plans.DECODINGS)
+def test_a_weight_is_decoded_in_three_instructions(gpu, name):
+    assert default_plans.instructions_per_weight(gpu("sm_90"), name) <= 3
 
 
 def test_the_assemblers_warnings_are_recognised():
@@ -136,7 +122,7 @@ def test_the_assemblers_warnings_are_recognised():
           asm volatile("wgmma.wait_group.sync.aligned 0;" : "+r"(sums[1]) :: "memory");
           out[1] = sums[1];
         }"""
-    assert warnings_in(compile_program(source, "sm_90a")[2]) != []
+    assert Assembly.of(source, "sm_90a").warnings != []
 
 
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])

@@ -149,7 +149,7 @@ def test_ragged_batches_walk_only_their_own_range(architecture):
 def test_default_cubes_stay_and_store_by_tma(gpu, result):
     pool = gpu("sm_90", multiprocessors=2)
     kernel = product(pool, None, size=(500, 1000, 328), result=result)
-    assert (kernel.leaf, kernel.grid) == ("wgmma", 2)
+    assert (kernel.leaf, kernel.grid) == ("wgmma", 1)  # One cluster of two.
     assert "kStoresByTma = true" in kernel.source
     assert "swizzled" in repr(kernel.partitioning)
 

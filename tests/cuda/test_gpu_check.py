@@ -51,7 +51,7 @@ def test_every_part_passes(folder):
     report, verdicts = check(folder)
     parts = ["self_test", "conformance", "benchmark", "models", "calibration", "rows"]
     assert verdicts == dict.fromkeys(parts, "passed")
-    assert re.search(r"^bf16 256\^3 +wgmma", report, re.M)
+    assert re.search(r"^bf16 256x256x256 NT +wgmma", report, re.M)
 
 
 def test_the_other_parts_do_without_a_leaf_that_fails(folder):
@@ -60,7 +60,7 @@ def test_the_other_parts_do_without_a_leaf_that_fails(folder):
     )
     assert verdicts["self_test"] == "FAILED"
     assert (verdicts["conformance"], verdicts["benchmark"]) == ("passed", "passed")
-    assert re.search(r"^bf16 256\^3 +mma", report, re.M)
+    assert re.search(r"^bf16 256x256x256 NT +mma", report, re.M)
 
 
 def test_a_leaf_that_fails_as_a_cubin_is_tried_as_ptx(folder):

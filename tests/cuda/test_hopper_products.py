@@ -1,5 +1,7 @@
 """What only products on sm_90 do: clusters, planes that alternate, and epilogues left to TMA."""
 
+import math
+
 import pytest
 
 import tilepool as tp
@@ -70,4 +72,4 @@ def test_a_merge_has_more_blocks_than_the_product_has_tiles():
     inputs = operands(128, 128, 512)
     with counts.counting("sm_90") as counter:
         _, merge = counter.count(f"c[m, n] = {DOT}", inputs, partitioning=cut)
-    assert merge["blocks"] >= 4
+    assert math.prod(merge["grid"]) >= 4

@@ -2,7 +2,7 @@
 
 import ctypes
 import functools
-import sys
+import os
 from ctypes import byref, c_char_p, c_size_t, c_void_p
 from pathlib import Path
 
@@ -16,7 +16,7 @@ def compile_program(source, architecture, headers=None):
 
     The target is a real one, so that the assembler vouches for any inline PTX.
     """
-    nvrtc = ctypes.CDLL(str(Path(sys.prefix) / "lib/libnvrtc.so.13"))
+    nvrtc = ctypes.CDLL(str(Path(os.environ["CONDA_PREFIX"]) / "lib/libnvrtc.so.13"))
     program = c_void_p()
 
     def bytes_of(part):

@@ -26,7 +26,9 @@ MUTATIONS = {
 }
 
 
-@pytest.mark.parametrize(("architecture", "seed"), [(75, 0), (80, 1), (89, 2), (90, 3), (90, 4), (120, 5)])
+@pytest.mark.parametrize(
+    ("architecture", "seed"), [(75, 0), (80, 1), (89, 2), (90, 3), (90, 4), (120, 5)]
+)
 def test_every_kernel_gives_numpys_answer(simulate, capfd, architecture, seed):
     problems = run_all(simulate(f"sm_{architecture}", seed=seed, unfenced_copies=1))
     assert problems == dict.fromkeys(kernels_for(architecture))

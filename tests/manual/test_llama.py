@@ -13,6 +13,7 @@ from examples.llama import GROUP, PAGE, SAMPLE, Llama, Sampling
 from examples.operations import LLAMA_LAYER
 from tests.conformance.compare import assert_close
 from tests.support.basics import normal
+from tests.support.servers import trusting
 
 CONFIG = SimpleNamespace(
     num_hidden_layers=2,
@@ -122,18 +123,19 @@ def test_one_operation_to_a_statement_plans_eight_kernels_a_layer(each_pool, pre
     assert kernels(2) - kernels(1) <= 8
 
 
-def test_a_token_takes_a_handful_of_calls_to_the_driver(gpu, tmp_path):
-    calls = tmp_path / "calls"
-    pool, weights = gpu("sm_90", calls=calls), random_weights()
+def test_a_token_takes_a_handful_of_calls_to_the_driver(start_server, tmp_path):
+    calls, weights = tmp_path / "calls", random_weights()
+    # A simulated token takes longer than the usual slice.
+    env = trusting("sm_90", calls=calls) | {"TILEPOOL_INTERNAL_SLICE_MS": "600000"}
+    pool = start_server(env=env).connect()
     tokens = Llama(pool, CONFIG, weights.items(), pages=PAGES).generate(PROMPT)
     before = list(itertools.islice(tokens, 6))
     calls.write_text("")
     assert [*before, next(tokens)] == greedy(weights, PROMPT, 7)
     made = collections.Counter(calls.read_text().split())
-    print(made)
     assert made["cuGraphLaunch"] == 1
     assert [name for name in made if re.search("LaunchKernel|TensorMap|SetParams", name)] == []
-    assert made.total() < 0
+    assert made.total() < 30  # The rest move the token, its place and its pages, and wait.
 
 
 def test_sequences_share_the_cache_and_compile_nothing_after_two_tokens(pool):

@@ -12,6 +12,7 @@ SHRINKING = 32
 def run(task: Task) -> None:
     divisor = SHRINKING if is_tiny(task) else 1
     workloads = [workload for group in GROUPS.values() for workload in group(divisor)]
+    workloads.sort(key=lambda workload: workload.target is None)  # In case time runs out.
     task.expect(len(workloads))
     with Timer(task) as timer:
         for workload in workloads:

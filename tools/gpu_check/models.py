@@ -37,7 +37,7 @@ class Trial:
     peer: Callable[[], object]
 
 
-def transformer(precision: str, pool: tp.Pool, tiny: bool) -> Trial:
+def transformer(precision: str, pool: tp.Pool, tiny: bool, times_a_token: bool = False) -> Trial:
     """The logits after a prompt, and then after single tokens, which read the paged cache."""
     decoder = Decoder(1, 2, 1, 32, words=100) if tiny else Decoder(4, 8, 2, 64, words=4096)
     pages = 4 if tiny else 20
@@ -60,12 +60,18 @@ def transformer(precision: str, pool: tp.Pool, tiny: bool) -> Trial:
     theirs = {name: weight.to(DEVICE) for name, weight in weights.items()}
     wide = {name: weight.double() for name, weight in theirs.items()}
     want = [decoder.logits(wide, tokens[:end].to(DEVICE)).cpu() for end in ends]
+    start, end = (prompt, prompt + 1) if times_a_token else (0, prompt)
     return Trial(
         torch.stack(got),
         torch.stack(want),
-        partial(step, 0, prompt),
-        lambda: decoder.logits(theirs, tokens[:prompt].to(DEVICE)).cpu(),
+        partial(step, start, end),
+        lambda: decoder.logits(theirs, tokens[start:end].to(DEVICE)).cpu(),
     )
+
+
+def token(precision: str, pool: tp.Pool, tiny: bool) -> Trial:
+    """Its time is mostly that of launching kernels. PyTorch's token has no earlier ones to see."""
+    return transformer(precision, pool, tiny, times_a_token=True)
 
 
 def resnet(precision: str, pool: tp.Pool, tiny: bool) -> Trial:
@@ -81,8 +87,9 @@ def resnet(precision: str, pool: tp.Pool, tiny: bool) -> Trial:
 
 
 # Each model, its precision, and its tolerance.
-MODELS = [
+MODELS: list[tuple[Callable[[str, tp.Pool, bool], Trial], str, float]] = [
     (transformer, "bf16", 1e-1),
+    (token, "bf16", 1e-1),
     (resnet, "tf32", 3e-2),
     (transformer, "f32", 1e-4),
     (resnet, "f32", 1e-4),
@@ -103,7 +110,7 @@ def judge(task: Task, name: str, trial: Trial, tolerance: float) -> None:
 def run(task: Task) -> None:
     torch.set_grad_enabled(False)
     task.expect(len(MODELS))
-    print("Times are of a prompt or a batch, as the caller waits. PyTorch is eager.")
+    print("Times are of a prompt, a token or a batch, as the caller waits. PyTorch is eager.")
     print_row("", "error", "us", "PyTorch us", "ratio", "")
     service = Service()
     for model, precision, tolerance in MODELS:

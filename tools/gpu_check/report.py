@@ -20,12 +20,12 @@ from .task import Task
 # Each is a module here, with a `run(task)`. The most valuable come first. The numbers are their
 # shares of the time, and what one leaves goes to those after it.
 PARTS = {
-    "self_test": 90,
-    "conformance": 100,
-    "benchmark": 140,
-    "models": 100,
-    "calibration": 40,
-    "rows": 70,
+    "self_test": 60,
+    "conformance": 80,
+    "benchmark": 240,
+    "models": 80,
+    "calibration": 30,
+    "rows": 50,
 }
 DEFAULT_SECONDS = 9 * 60
 SECONDS_TO_END = 2 * SECONDS_TO_DIE + 3  # To kill the last part, and to remove the kernels.

@@ -22,6 +22,8 @@ from bench.rows.fused import int4_product, swiglu
 from bench.rows.pairwise import attention_gradient
 from bench.rows.row import Results, Row, shrunk
 
+from . import coded_rows
+
 TOLERANCES = {"bf16": 1e-2, "f16": 2e-3, "f32": 1e-2, "f8e4m3": 2e-2}
 
 
@@ -121,6 +123,10 @@ def quantised(divisor: int) -> Iterator[Workload]:
         row = int4_product("bf16", rows, n, k // group, group)
         name = f"int4 {rows}x{n}x{k}, groups of {group}"
         yield Workload(replace(row, name=name, operations=0, compiles=False), 0.8)
+    for form, rows in [("zero points", 16), ("MXFP4", 1), ("GGUF", 1)]:
+        yield Workload(coded_rows.weights(form, rows, n, k))
+    for form in ("MXFP4", "NVFP4"):
+        yield Workload(coded_rows.both_sides(form, *shrunk(divisor, 4096)))
     m, n, k = shrunk(divisor, 4096, 8192, 8192)
     row = int4_product("bf16", m, n, k // 128, 128)
     yield Workload(replace(row, name=f"int4 {m}x{n}x{k}, groups of 128"))

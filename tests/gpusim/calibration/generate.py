@@ -94,8 +94,14 @@ def multicast():
     """The DSL leaves the cluster's size to the launch, and puts the types in the kernel's name."""
     from . import cute_kernels as cute
 
-    ptx = re.sub(r"kernel_cutlass_multicast\w*?(_param_\d|(?=\())", r"multicast\1", tidy(cute.compile_to_ptx()))
-    (FOLDER / "multicast.ptx").write_text(ptx.replace(".reqntid", ".reqnctapercluster 2, 1, 1\n.reqntid"))
+    ptx = re.sub(
+        r"kernel_cutlass_multicast\w*?(_param_\d|(?=\())",
+        r"multicast\1",
+        tidy(cute.compile_to_ptx()),
+    )
+    (FOLDER / "multicast.ptx").write_text(
+        ptx.replace(".reqntid", ".reqnctapercluster 2, 1, 1\n.reqntid")
+    )
     return dict(
         name="multicast",
         entry="multicast",

@@ -119,10 +119,14 @@ def tma_load(source, out, ROWS: tl.constexpr, COLUMNS: tl.constexpr):
 
 
 @triton.jit
-def scaled_matmul(a, a_scales, b, b_scales, out, SIDE: tl.constexpr, K: tl.constexpr, GROUP: tl.constexpr):
+def scaled_matmul(
+    a, a_scales, b, b_scales, out, SIDE: tl.constexpr, K: tl.constexpr, GROUP: tl.constexpr
+):
     rows = tl.arange(0, SIDE)[:, None]
     codes = rows * (K // 2) + tl.arange(0, K // 2)[None, :]
     scales = rows * (K // GROUP) + tl.arange(0, K // GROUP)[None, :]
     left, left_scales = tl.load(a + codes), tl.load(a_scales + scales)
-    product = tl.dot_scaled(left, left_scales, "e2m1", tl.load(b + codes).T, tl.load(b_scales + scales), "e2m1")
+    product = tl.dot_scaled(
+        left, left_scales, "e2m1", tl.load(b + codes).T, tl.load(b_scales + scales), "e2m1"
+    )
     tl.store(out + rows * SIDE + rows.T, product)

@@ -1,12 +1,16 @@
-"""Requests whose default plans on sm_90 take every way through the wgmma main loops."""
+"""Requests whose default plans on sm_90 take every way through the tensor cores' loops."""
+
+from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 import tilepool as tp
 from tests.conformance.reference import DTYPES
-from tests.support.basics import MATMUL
+from tests.support.assembly import Assembly
+from tests.support.counts import MATMUL
 
 LINEAR = "c[m, n] = sum(a[m, k] * b[n, k], k)"
 PAGED = """
@@ -19,26 +23,45 @@ PAGED = """
 @dataclass(frozen=True)
 class Work:
     formula: str
-    inputs: dict  # Each one's type, then its shape.
+    inputs: dict[str, tuple[Any, ...]]  # Each one's type, then its shape.
     mark: str = ""  # In the source of a plan that goes the way that this is here for.
-    extents: dict = field(default_factory=dict)
-    dynamic: tuple = ()
+    extents: dict[str, int] = field(default_factory=dict)
+    dynamic: tuple[str, ...] = ()
+    outputs: list[str] | None = None
 
-    def wgmma_sources(self, pool):
+    def sources(self, pool: tp.Pool) -> list[str]:
+        """Of its kernels that use tensor cores."""
         arrays = {
             name: np.empty(shape, DTYPES[dtype]) for name, (dtype, *shape) in self.inputs.items()
         }
         space = tp.Space(self.extents, dynamic=list(self.dynamic))
-        plan = pool.explain(self.formula, arrays, space=space, tf32=True)
-        return [kernel.source for kernel in plan.kernels if kernel.leaf == "wgmma"]
+        plan = pool.explain(self.formula, arrays, space=space, outputs=self.outputs, tf32=True)
+        return [kernel.source for kernel in plan.kernels if kernel.leaf in ("mma", "wgmma")]
 
 
-def linear(m, n, k, dtype="bf16", formula=LINEAR, mark="", dynamic=(), **more):
+def linear(
+    m: int,
+    n: int,
+    k: int,
+    dtype: str = "bf16",
+    formula: str = LINEAR,
+    mark: str = "",
+    dynamic: tuple[str, ...] = (),
+    **more: Any,
+) -> Work:
     inputs = dict(a=(dtype, m, k), b=(dtype, n, k), **more)
     return Work(formula, inputs, mark, dynamic=dynamic)
 
 
-def attention(rows, keys, depth, where=None, score="dot / 11", heads=32, **how):
+def attention(
+    rows: int,
+    keys: int,
+    depth: int,
+    where: str | None = None,
+    score: str = "dot / 11",
+    heads: int = 32,
+    **how: Any,
+) -> Work:
     mask = f", where={where}" if where else ""
     formula = f"""
         dot = sum(q[h, i, d] * k[h // 4, j, d], d)
@@ -47,18 +70,35 @@ def attention(rows, keys, depth, where=None, score="dot / 11", heads=32, **how):
     return Work(formula, dict(q=("bf16", heads, rows, depth), k=cache, v=cache), **how)
 
 
+def int4(rows: int, group: int) -> Work:
+    formula = f"c[m, n] = sum(a[m, k] * b[n, k] * s[n, k // {group}], k)"
+    return Work(
+        formula,
+        dict(a=("bf16", rows, 4096), b=("i4", 14336, 4096), s=("bf16", 14336, 4096 // group)),
+    )
+
+
 SPLIT, CARRIED, BOUNDED = "kSplits = true", "kCarries = true", "Span Bounds("
 TRIANGLE = "c[m, n] = sum(a[m, k] * b[n, k], k, where=k <= m)"
 SEGMENTS = "c[z, m, n] = sum(a[m, k] * b[n, k], k, where=start[z] <= k < start[z + 1])"
 RESIDUAL = "c[m, n] = gelu(sum(a[m, k] * b[n, k], k) + bias[n]) + r[m, n]"
 SCALED = "c[m, n]: bf16 = sum(a[m, k] * s[m, k // 128] * b[n, k] * t[n // 128, k // 128], k)"
-INT4 = "c[m, n] = sum(a[m, k] * b[n, k] * s[n, k // 32], k)"
 CONVOLUTION = "y[b, p, q, o] = sum(pad(x[b, p + r - 1, q + s - 1, c]) * w[o, r, s, c], r, s, c)"
 
 PRODUCTS = {
     "square": Work(MATMUL, dict.fromkeys("ab", ("bf16", 4096, 4096))),
     "split, 48 rows": linear(48, 4096, 4096, mark=SPLIT),
-    "split, 512 rows": linear(512, 4096, 4096, mark=SPLIT),
+    "512 rows": linear(512, 4096, 4096),
+    "fp8": linear(4096, 4096, 4096, "f8e4m3"),
+    "long epilogue": linear(
+        4096,
+        4096,
+        1024,
+        formula=RESIDUAL,
+        mark="kAlternates = true",
+        bias=("bf16", 4096),
+        r=("bf16", 4096, 4096),
+    ),
     "split i8": linear(128, 1024, 8192, "i8", mark=SPLIT),
     "split fp8": linear(128, 1024, 8192, "f8e4m3", mark=SPLIT),
     "carried": linear(4096, 4096, 1 << 18, mark=CARRIED),
@@ -70,7 +110,7 @@ PRODUCTS = {
     "epilogue": linear(
         256, 4096, 4096, formula=RESIDUAL, bias=("bf16", 4096), r=("bf16", 256, 4096)
     ),
-    "int4": Work(INT4, dict(a=("bf16", 128, 4096), b=("i4", 4096, 4096), s=("bf16", 4096, 128))),
+    "int4": int4(128, 32),
     "block scales": linear(
         256, 4096, 4096, "f8e4m3", SCALED, s=("f32", 256, 32), t=("f32", 32, 32)
     ),
@@ -100,6 +140,40 @@ ATTENTIONS = {
         extents=dict(j=4096, d=128, e=128),
     ),
 }
+
+GRADIENT = """
+    score = sum(q[h, i, d] * k[h, j, d], d) / 11
+    o[h, i, e] = sum(softmax(score, j, where=j <= i) * v[h, j, e], j)
+    lse[h, i]: f32 = logsumexp(score, j, where=j <= i)
+    p = exp(score - lse[h, i])
+    delta[h, i]: f32 = sum(do[h, i, e] * o[h, i, e], e)
+    ds = bf16(p * (sum(do[h, i, e] * v[h, j, e], e) - delta[h, i]) / 11)
+    dq[h, i, d] = sum(ds * k[h, j, d], j, where=j <= i)
+    dk[h, j, d] = sum(ds * q[h, i, d], i, where=j <= i)
+    dv[h, j, e] = sum(bf16(p) * do[h, i, e], i, where=j <= i)"""
+GRADIENTS = {
+    f"gradient, heads of {depth}": Work(
+        GRADIENT,
+        dict.fromkeys(["q", "k", "v", "do"], ("bf16", 16, 4096, depth)),
+        outputs=["dq", "dk", "dv"],
+    )
+    for depth in (64, 128)
+}
+
+# Each has the instruction that takes eight of a thread's decoded weights.
+DECODINGS = {
+    "1 row, groups of 128": (int4(1, 128), "HMMA"),
+    "1 row, groups of 32": (int4(1, 32), "HMMA"),
+    "4096 rows, groups of 128": (int4(4096, 128), "STS.128"),
+}
+
+
+def instructions_per_weight(pool: tp.Pool, name: str) -> float:
+    """All those of the loop that decodes int4, with its loads and products."""
+    work, taker = DECODINGS[name]
+    (source,) = work.sources(pool)
+    return Assembly.of(source, "sm_90a").instructions_per(taker) / 8
+
 
 # These are the same ways, with other tiles.
 MORE_PRODUCTS = {
