@@ -22,9 +22,8 @@ def print_assemblies(pool: tp.Pool, only: str) -> None:
         for source in work.sources(pool) if only in name else []:
             made = Assembly.of(source, "sm_90a")
             overlap = f" {made.overlapped_exponentials():21.0%}" if name in attentions else ""
-            print(
-                f"{name:40} {made.registers:9} {made.spilled_bytes:8} {len(made.warnings):6}{overlap}"
-            )
+            cells = f"{made.registers:9} {made.spilled_bytes:8} {len(made.warnings):6}"
+            print(f"{name:40} {cells}{overlap}")
     print(f"\n{'int4, sm_90':40} machine instructions a weight")
     for name in default_plans.DECODINGS:
         if only in f"int4 {name}":

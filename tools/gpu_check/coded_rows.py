@@ -1,4 +1,4 @@
-"""Products with 4-bit codes, in the formats that PyTorch has no kernel for. It decodes them first."""
+"""Products with 4-bit codes, in formats that PyTorch must decode first."""
 
 from __future__ import annotations
 

@@ -64,7 +64,7 @@ def product(dtype: str, m: int, n: int, k: int, order: str = "NT") -> Row:
 def with_epilogue(name: str, m: int, n: int, k: int) -> Row:
     linear = "sum(a[m, k] * b[n, k], k) + bias[n]"
     epilogues: dict[str, tuple[str, Callable[..., Tensor]]] = {
-        "bias": (linear, lambda a, b, bias: functional.linear(a, b, bias)),
+        "bias": (linear, lambda a, b, bias: torch.addmm(bias, a, b.T)),
         "bias, residual": (
             f"{linear} + r[m, n]",
             lambda a, b, bias, r: functional.linear(a, b, bias) + r,
@@ -164,8 +164,8 @@ def attentions(divisor: int) -> Iterator[Workload]:
 
 def convolutions(divisor: int) -> Iterator[Workload]:
     for inputs, outputs, size, taps in [(64, 64, 56, 3), (256, 256, 14, 3), (512, 128, 28, 1)]:
-        batch, size = shrunk(divisor, 128, size)
-        layer = Convolution(inputs, outputs, size, taps, batch=batch, last=True, dtype="bf16")
+        batch, side = shrunk(divisor, 128, size)
+        layer = Convolution(inputs, outputs, side, taps, batch=batch, last=True, dtype="bf16")
         yield Workload(replace(layer.row(), name=f"bf16 {batch} of {layer}"))
 
 

@@ -71,7 +71,8 @@ bool MayAlternate(const GpuSchedule& schedule) {
 
 std::optional<TensorMap> OperandMap(const GpuSchedule& schedule, const GpuNest& nest,
                                     const GpuOperand& operand) {
-  if (operand.alignment != 16 || !operand.plain || !operand.linear || operand.axes.empty() ||
+  if (operand.alignment != 16 || !operand.plain || !operand.linear ||
+      !operand.plain->conditions.empty() || operand.axes.empty() ||
       !std::ranges::all_of(operand.depth,
                            [&](int axis) { return EndsOnlyAtExtent(schedule, axis); }))
     return std::nullopt;
@@ -93,8 +94,7 @@ void ChooseDeliveries(const GpuSchedule& schedule, const Stated& stated, const G
     operand.alignment = AsyncAlignment(schedule, nest, operand);
     if (operand.alignment == 0 || !operand.plain) continue;
     operand.delivery = Delivery::kAsync;
-    operand.linear = operand.plain->conditions.empty() &&
-                     IsLinear(schedule.graph, schedule.graph[operand.plain->load].operands[0]);
+    operand.linear = IsLinear(schedule.graph, schedule.graph[operand.plain->load].operands[0]);
     if (UsesTma(stated, staging)) operand.map = AddMap(OperandMap(schedule, nest, operand), launch);
     if (operand.map >= 0) operand.delivery = Delivery::kTma;
   }

@@ -49,7 +49,7 @@ struct GpuOperand {
   int scale_group = 0;  // If the stage has those codes as they are: how many share a scale.
   Delivery delivery = Delivery::kSync;
   int alignment = 0;    // In bytes, under kAsync.
-  bool linear = false;  // Under kAsync: whether it has no condition, and a stride for each axis.
+  bool linear = false;  // Under kAsync: whether it has a stride for each axis.
   int map = -1;         // Under kTma, in GpuLaunch::maps.
 
   // Of values: the operand that has the same elements as keys, and whose stage they then use.

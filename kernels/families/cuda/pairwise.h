@@ -1,6 +1,6 @@
 // The pairwise family: a reduction of scores that are a function of dots. This is its main loop for
-// the fma and mma leaves, in which all warps fill the stages and all multiply. A step has two
-// halves. Values are fetched while the keys are multiplied, and keys while the values are.
+// the fma and mma leaves, in which all warps fill the stages and all multiply. A step may have two
+// halves: values are fetched while the keys are multiplied, and keys while the values are.
 //
 // Its plan has what scores.h and walk.h list, and Sums, which is a class of weighted_sums.h or
 // row_totals.h. The reduced axes are the keys', and a block has all of each depth.
@@ -117,6 +117,13 @@ class Weights {
   PackedWeights<Plan> packed_;
 };
 
+// Whether a step's keys and values are both copied in earlier steps. One barrier then serves, and
+// the values' fragments can be read while the scores are still being weighed.
+template <typename Plan>
+concept FetchesWholeSteps =
+    HasValues<Plan> && Plan::kStages > 1 && Plan::Rows::Format::kBits == 16 &&
+    Plan::Keys::kDelivery == Delivery::kAsync&& Plan::Values::kDelivery == Delivery::kAsync;
+
 // Adds the steps of a walk, which must have some.
 template <typename Plan>
 TILE_INLINE void TakePairs(Plan& plan, const Block<Plan>& block, const Walk<Plan>& walk,
@@ -138,14 +145,15 @@ TILE_INLINE void TakePairs(Plan& plan, const Block<Plan>& block, const Walk<Plan
       return NoFeed();
     }
   }();
+  constexpr int kAhead = Plan::kStages - (FetchesWholeSteps<Plan> ? 1 : 0);  // Steps of keys.
 #pragma unroll 1
-  for (int stage = 0; stage < Plan::kStages; ++stage) {
+  for (int stage = 0; stage < kAhead; ++stage) {
     keys.Next([] {});
     if (stage + 1 < Plan::kStages) values.Next([] {});
   }
   // Makes the oldest stage ready to read, and the one that was read last free to fill.
   const auto await = []() TILE_LAMBDA {
-    if constexpr (Plan::kCopiesAny) AwaitCopies<kGroups*(Plan::kStages - 1)>();
+    if constexpr (Plan::kCopiesAny) AwaitCopies<kGroups*(kAhead - 1)>();
     __syncthreads();
   };
 
@@ -155,7 +163,14 @@ TILE_INLINE void TakePairs(Plan& plan, const Block<Plan>& block, const Walk<Plan
 #pragma unroll 1
   for (Index left = walk.count(); left > 0; --left, step.Next()) {
     await();
-    if constexpr (HasValues<Plan>) {
+    if constexpr (FetchesWholeSteps<Plan>) {
+      keys.Next([] {});
+      values.Next([] {});
+      Weights<Plan> weights;
+      scores.Take(stage);
+      weights.Take(plan, scores, step.at(), sums);
+      weights.AddTo(sums, PairwiseStages<Plan>::Of(typename Plan::Values(), stage));
+    } else if constexpr (HasValues<Plan>) {
       Weights<Plan> weights;
       values.Next([&]() TILE_LAMBDA {
         scores.Take(stage);

@@ -40,7 +40,7 @@ class Fill<Plan, Operand, kThreads> {
       TILE_UNROLL
       for (int word = 0; word < 4; ++word) {
         WriteShared(stage_ + (first ^ (16 * word)),
-                    seat_->decoder.Natural(seat_->decoder.Decode(pieces_[i], word)));
+                    seat_->decoder.template Decode<true>(pieces_[i], word));
       }
     }
   }

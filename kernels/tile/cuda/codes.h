@@ -95,11 +95,12 @@ class Decoder {
     }
   }
 
-  // The weights of one of a piece's four words.
+  // The weights of one of a piece's four words. `kInOrder` keeps the lanes' natural order.
+  template <bool kInOrder = false>
   [[nodiscard]] TILE_INLINE Bits<16> Decode(const Piece<Plan, Operand>& piece, int word) const {
     const int group = 8 * word / Operand::kCodeGroup;
     const u32 scale = Pair::Of(piece.scales[group]);
-    Bits<16> weights = Unscaled(piece.codes.words[word], piece.zeros[group]);
+    Bits<16> weights = Unscaled<kInOrder>(piece.codes.words[word], piece.zeros[group]);
     TILE_UNROLL
     for (int i = 0; i < 4; ++i) {
       u32& pair = weights.words[i];
@@ -115,18 +116,12 @@ class Decoder {
     return weights;
   }
 
-  // Takes a line from the natural order to that of Decode, and back.
+  // Takes a line from the natural order to that of Decode.
   TILE_INLINE static Bits<16> Arranged(Bits<16> line) {
     if constexpr (!kInterleaves) return line;
     const u32* in = line.words;
     return {{ChooseBytes(in[0], in[2], kLows), ChooseBytes(in[0], in[2], kHighs),
              ChooseBytes(in[1], in[3], kLows), ChooseBytes(in[1], in[3], kHighs)}};
-  }
-  TILE_INLINE static Bits<16> Natural(Bits<16> line) {
-    if constexpr (!kInterleaves) return line;
-    const u32* in = line.words;
-    return {{ChooseBytes(in[0], in[1], kLows), ChooseBytes(in[2], in[3], kLows),
-             ChooseBytes(in[0], in[1], kHighs), ChooseBytes(in[2], in[3], kHighs)}};
   }
 
  private:
@@ -136,6 +131,7 @@ class Decoder {
   static constexpr u32 kLows = 0x5410;
   static constexpr u32 kHighs = 0x7632;
 
+  template <bool kInOrder>
   [[nodiscard]] TILE_INLINE Bits<16> Unscaled(u32 codes, f32 zero) const {
     if constexpr (Operand::kCodes == Codes::kTable) return LookUp(codes);
     // Flipping a signed code's top bit adds 8 to it.
@@ -145,10 +141,13 @@ class Decoder {
     Bits<16> numbers;
     TILE_UNROLL
     for (int i = 0; i < 4; ++i) {
+      // Each half of this word ends in one code.
+      const u32 two =
+          kInOrder ? ChooseBytes(codes, codes >> 4, 0x4400 + (0x1111 * i)) : codes >> (4 * i);
       u32 pair;  // (a & b) ^ c, which the compiler would make two instructions.
       asm("lop3.b32 %0, %1, 0x000F000F, %2, 0x6A;"
           : "=r"(pair)
-          : "r"(codes >> (4 * i)), "n"(Pair::kOffsets | (kSigned ? 0x00080008 : 0)));
+          : "r"(two), "n"(Pair::kOffsets | (kSigned ? 0x00080008 : 0)));
       pair = Pair::Plus(pair, minus);
       numbers.words[i] = kIsSmall ? pair : Pair::Plus(pair, Pair::Of(-zero));
     }

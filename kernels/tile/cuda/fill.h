@@ -2,7 +2,7 @@
 // load, and otherwise with lines that are evaluated in registers. The operand also has:
 //
 //   kAlignment   in bytes, of what cp.async copies
-//   kLinear      whether its address is a stride times each coordinate, and always inside
+//   kLinear      whether its address is a stride times each coordinate, inside or not
 //   kWidthFirst  whether neighbouring threads should take neighbouring rows, as a transposing
 //                gather wants, and not neighbouring lines
 //   kPadding     what stands for terms beyond the share
