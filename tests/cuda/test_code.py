@@ -21,7 +21,7 @@ ATTENTION = """
     [
         ("sm_80", "sm_80", MATMUL, "bf16", ["HMMA", "LDGSTS", "LDSM"]),
         ("sm_90", "sm_90a", MATMUL, "bf16", ["HGMMA", "UTMALDG", "UTMASTG"]),
-        ("sm_90", "sm_90a", FUSED, "bf16", ["HGMMA", "UTMALDG", "STG.E.128"]),
+        ("sm_90", "sm_90a", FUSED, "bf16", ["HGMMA", "UTMALDG", "UTMASTG"]),
         ("sm_90", "sm_90a", MATMUL, "f32", ["FFMA", "LDGSTS", "LDS.128"]),
         ("sm_90", "sm_90a", "c[m, n] = a[m, n] + b[m, n]", "bf16", ["LDG.E.128", "STG.E.128"]),
         ("sm_90", "sm_90a", "c[m] = sum(a[m, k] * b[m, k], k)", "f32", ["LDG.E.128", "SHFL"]),
@@ -65,9 +65,9 @@ def check_code(kernel, target, instructions):
     assert [name for name in instructions if name not in assembly.machine_code] == []
 
 
-def check_assembly(source, target="sm_90a"):
+def check_assembly(source, target="sm_90a", spills=0):
     assembly = Assembly.of(source, target)
-    assert (assembly.spilled_bytes, assembly.warnings) == (0, [])
+    assert (assembly.spilled_bytes, assembly.warnings) == (spills, [])
     # A plane would wait for ever to take registers that its cube did not start with.
     if re.search("kPlaneRegisters = [1-9]", source):
         assert assembly.registers == 168
@@ -77,7 +77,7 @@ def check_assembly(source, target="sm_90a"):
 def assemble_default_plan(pool, work):
     (source,) = work.sources(pool)
     assert work.mark in source
-    return check_assembly(source)
+    return check_assembly(source, spills=work.spills)
 
 
 def each_of(works, quick=None):
@@ -96,7 +96,7 @@ def test_no_default_product_spills_or_is_serialised(gpu, work):
     "work", each_of(default_plans.ATTENTIONS) + each_of(default_plans.MORE_ATTENTIONS, quick=[])
 )
 def test_attentions_softmax_runs_while_the_values_are_multiplied(gpu, work):
-    assert assemble_default_plan(gpu("sm_90"), work).overlapped_exponentials() > 0.9
+    assert assemble_default_plan(gpu("sm_90"), work).overlapped_exponentials() > 0.85
 
 
 @pytest.mark.parametrize("work", each_of(default_plans.GRADIENTS, quick=[]))

@@ -31,7 +31,7 @@ def check(pool, formula, inputs, cut=None, bound=0):
     [
         (tp.cubes(m=128, n=64), tp.walk(m=64, k=64).stages(2)),
         (tp.cubes(m=64, n=128).across(k=2), tp.walk(n=64, k=64).stages(3)),
-        pytest.param(tp.cubes(m=100, n=64).reversed("m"), tp.walk(m=64, k=32), marks=LONG),
+        pytest.param(tp.cubes(m=128, n=50).reversed("m"), tp.walk(m=64, k=32), marks=LONG),
         pytest.param(tp.cubes(m=128, n=64).shared_by(5), tp.walk(m=64, k=64), marks=LONG),
     ],
     ids=repr,
@@ -40,7 +40,7 @@ def check(pool, formula, inputs, cut=None, bound=0):
 def test_a_cube_of_two_blocks_is_a_cluster(gpu, cubes, walk, slow):
     """The last cube's second block lies outside, and still does its part of the loads."""
     pool = gpu("sm_90", **({"clock_khz": 100} if slow else {}))
-    cut = tp.Partitioning(cubes, walk, leaf="wgmma", grid=2)
+    cut = tp.Partitioning(cubes, walk, leaf="wgmma", grid=None if "shared_by" in repr(cubes) else 2)
     kernel = check(pool, f"c[m, n]: f32 = {DOT}", operands(136, 168, 328), cut)
     assert "kMembers = 2;" in kernel.source
 
@@ -52,18 +52,25 @@ def test_default_clusters_can_be_stated(gpu):
     assert "kMembers = 2;" in check(pool, f"c[m, n] = {DOT}", inputs, chosen.partitioning).source
 
 
-@pytest.mark.parametrize("rows", [380, pytest.param(640, marks=LONG)])
-def test_a_long_epilogue_overlaps_the_next_tile(gpu, rows):
-    formula = f"c[m, n] = gelu({DOT} / 64 + bias[n]) + r[m, n]"
+@pytest.mark.parametrize(("rows", "activation"), [(380, "gelu"), (500, "silu")])
+def test_a_long_epilogue_overlaps_the_next_tile(gpu, rows, activation):
+    formula = f"c[m, n] = {activation}({DOT} * 0.02 + bias[n]) + r[m, n]"
     inputs = operands(rows, 392, 136, bias=(392,), r=(rows, 392))
     kernel = check(gpu("sm_90", multiprocessors=2), formula, inputs, bound=None)
     assert "kAlternates = true" in kernel.source
     assert "void Prefetch(" in kernel.source
+    assert ("kStoresByTma = true" in kernel.source) == (activation == "gelu")
 
 
 def test_a_result_with_a_bias_leaves_by_tma(gpu):
     formula = f"c[m, n] = relu({DOT} + bias[n])"
     kernel = check(gpu("sm_90", multiprocessors=2), formula, operands(250, 264, 72, bias=(264,)))
+    assert "kStoresByTma = true" in kernel.source
+
+
+def test_a_residual_may_start_anywhere(gpu):
+    pool, inputs = gpu("sm_90", multiprocessors=2), operands(250, 264, 72, wide=(250, 267))
+    kernel = check(pool, f"c[m, n] = {DOT} + wide[m, n + 1]", inputs)
     assert "kStoresByTma = true" in kernel.source
 
 

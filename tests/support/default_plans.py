@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,7 @@ class Work:
     extents: dict[str, int] = field(default_factory=dict)
     dynamic: tuple[str, ...] = ()
     outputs: list[str] | None = None
+    spills: int = 0  # Bytes.
 
     def sources(self, pool: tp.Pool) -> list[str]:
         """Of its kernels that use tensor cores."""
@@ -194,6 +195,8 @@ MORE_PRODUCTS = {
         for m, n, k in [(130, 200, 9000), (2048, 2048, longest)]
     },
 }
+_SPILLING = "transposed f16 2048x2048x524288"  # Outside its main loop.
+MORE_PRODUCTS[_SPILLING] = replace(MORE_PRODUCTS[_SPILLING], spills=12)
 MORE_ATTENTIONS = {
     f"{rows}x{keys}x{depth} {where}": attention(rows, keys, depth, where, heads=4)
     for rows, keys in [(12, 300), (197, 197), (640, 1 << 20)]

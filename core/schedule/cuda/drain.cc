@@ -15,8 +15,16 @@ constexpr size_t kMostFinishNodes = 12;
 constexpr int64_t kMostDrainedTogether = 32;  // Of a thread's results.
 constexpr int64_t kMostUnrolledDrain = 1024;  // Nodes times those.
 
+// Whether it is a function whose code is short, and has no branch.
+bool IsActivation(const Node& node) {
+  if (node.op != Op::kFunction) return false;
+  const std::string_view name = kFunctions[node.index];
+  return name == "gelu" || name == "tanh" || name == "exp";
+}
+
 // Whether the epilogue can take the sums where tensor cores leave them, as PairedLanes. It is then
-// unrolled for every sum, so must be short, and may load only by the row or by the column.
+// unrolled for every sum, so must be short. A plain product with few loads has the registers for
+// one activation, and for one load of each result, such as a residual's.
 bool TakesSumsInPlace(const GpuSchedule& schedule) {
   const Graph& graph = schedule.graph;
   const GpuStaging& staging = schedule.nest.staging();
@@ -24,18 +32,23 @@ bool TakesSumsInPlace(const GpuSchedule& schedule) {
   const std::vector<Flow> flows = FlowsAlong(graph, line);
   const std::vector<NodeId> nodes =
       graph.Reach({schedule.kernel->store().value}, [&](NodeId id) { return graph[id].IsLoad(); });
+  const auto loads = std::ranges::count_if(nodes, [&](NodeId id) { return graph[id].IsLoad(); });
+  int activations = schedule.kernel->Is<Contract>() && staging.group == 0 && loads <= 2 ? 1 : 0;
+  int residuals = activations;
   const auto suits = [&](NodeId id) {
     const Node& node = graph[id];
+    if (IsActivation(node)) return activations-- > 0;
     if (!node.IsLoad()) {
       return node.op != Op::kFunction && node.op != Op::kPower && node.op != Op::kFloorDivide &&
              node.op != Op::kModulo && node.op != Op::kDivide &&
              (node.op != Op::kAxis || node.index != line);
     }
     const NodeId position = node.operands[0];
-    return graph.IsTrue(node.operands[1]) && IsLinear(graph, position) &&
-           (flows[position].IsUniform() ||
-            (flows[position].IsContiguous() && BitsOf(node.dtype) >= 8 &&
-             (node.axes & SetOf(staging.rows().axes)) == 0));
+    if (!graph.IsTrue(node.operands[1]) || !IsLinear(graph, position)) return false;
+    if (flows[position].IsUniform()) return true;
+    if (!flows[position].IsContiguous() || BitsOf(node.dtype) < 8) return false;
+    return (node.axes & SetOf(staging.rows().axes)) == 0 ||
+           (BitsOf(node.dtype) <= 16 && residuals-- > 0);
   };
   return nodes.size() <= kMostFinishNodes && std::ranges::all_of(nodes, suits);
 }

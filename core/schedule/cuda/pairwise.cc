@@ -159,7 +159,10 @@ class PairwiseSizer {
       const int64_t all_sums = sums * (staging_.sibling_score ? 2 : 1);
       limits.plane_keys = leaf_.on_tensor_cores && all_sums <= 128 ? 128 : 64;
     }
-    limits.keys = StatedEdge(nest_.reduced, stated_.box, leaf_.has_fillers && light ? 128 : 64);
+    // So long a walk is summed in stretches, which takes registers.
+    const bool is_tight = columns > 64 && ProductOn(extents_, nest_.reduced) > (1 << 16);
+    limits.keys =
+        StatedEdge(nest_.reduced, stated_.box, leaf_.has_fillers && light && !is_tight ? 128 : 64);
     // A filler has one key.
     if (!staging_.key_numbers.empty())
       limits.keys = std::min<int64_t>(limits.keys, leaf_.threads());

@@ -78,8 +78,9 @@ class ProductSizer {
         overlaps_ ? std::pair<int64_t, int64_t>(128, 128) : PreferredTile();
     DoubleBlock(nest_.block, extents_, rows_, least_rows_, rows);
     DoubleBlock(nest_.block, extents_, columns_, kChunkColumns, columns);
-    const bool deep =
-        leaf_.has_fillers || (leaf_.on_tensor_cores && rows * columns < int64_t{128} * 128);
+    const bool deep = leaf_.has_fillers
+                          ? element_bytes_ > 1 || !IsMasked(staging_.columns())
+                          : leaf_.on_tensor_cores && rows * columns < int64_t{128} * 128;
     int64_t depth =
         (deep && staging_.rows().scale_group == 0 ? 128 : 64) * 8 / BitsOf(staging_.rows().dtype);
     // The assembler loads all of a step's scales at once.
@@ -175,9 +176,17 @@ class ProductSizer {
   // Whether planes can take the registers of fillers, which then have little to do.
   [[nodiscard]] bool MayTakeRegisters() const {
     return leaf_.has_fillers && stated_.delivery != Delivery::kSync &&
-           std::ranges::all_of(staging_.operands, [](const GpuOperand& operand) {
-             return operand.plain && !operand.width_first;
+           std::ranges::all_of(staging_.operands, [&](const GpuOperand& operand) {
+             return operand.plain && !operand.width_first && !IsMasked(operand);
            });
+  }
+
+  // Whether it is a load whose lines must pass through registers, to have lanes left out.
+  [[nodiscard]] bool IsMasked(const GpuOperand& operand) const {
+    if (!operand.plain) return false;
+    const std::vector<Flow> flows = FlowsAlong(schedule_.graph, LineAxisOf(operand), nest_.lanes);
+    return std::ranges::any_of(operand.plain->conditions,
+                               [&](NodeId id) { return !flows[id].IsUniform(); });
   }
 
   // Whether a plane may have two parts of rows, whose groups it sums in turn in the same registers.
@@ -264,7 +273,9 @@ class ProductSizer {
                               (element_bytes_ == 8 ? 4 : sum_room_) / staging_.sharers,
                           least_rows_ * kChunkColumns);
     // Such a plane is as wide as its block.
-    const int most_columns = leaf_.widest_block / (leaf_.has_fillers ? sum_room_ : 1);
+    int most_columns = leaf_.widest_block / (leaf_.has_fillers ? sum_room_ : 1);
+    // Fillers have the registers for no more.
+    if (IsMasked(staging_.columns())) most_columns = std::min(most_columns, 128);
     std::pair<int64_t, int64_t> best;
     double least = HUGE_VAL;
     for (int64_t rows = least_rows_; rows <= most_rows; rows *= 2) {
