@@ -55,7 +55,7 @@ def test_default_clusters_can_be_stated(gpu):
 @pytest.mark.parametrize(("rows", "activation"), [(380, "gelu"), (500, "silu")])
 def test_a_long_epilogue_overlaps_the_next_tile(gpu, rows, activation):
     formula = f"c[m, n] = {activation}({DOT} * 0.02 + bias[n]) + r[m, n]"
-    inputs = operands(rows, 392, 136, bias=(392,), r=(rows, 392))
+    inputs = operands(rows, 384, 136, bias=(384,), r=(rows, 384))
     kernel = check(gpu("sm_90", multiprocessors=2), formula, inputs, bound=None)
     assert "kAlternates = true" in kernel.source
     assert "void Prefetch(" in kernel.source
@@ -69,7 +69,7 @@ def test_a_result_with_a_bias_leaves_by_tma(gpu):
 
 
 def test_a_residual_may_start_anywhere(gpu):
-    pool, inputs = gpu("sm_90", multiprocessors=2), operands(250, 264, 72, wide=(250, 267))
+    pool, inputs = gpu("sm_90", multiprocessors=2), operands(250, 256, 72, wide=(250, 259))
     kernel = check(pool, f"c[m, n] = {DOT} + wide[m, n + 1]", inputs)
     assert "kStoresByTma = true" in kernel.source
 

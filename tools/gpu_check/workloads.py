@@ -102,10 +102,10 @@ def products(divisor: int) -> Iterator[Workload]:
     yield Workload(product("f32", m, n, k))
     for rows in sized(128, 256, 512):
         yield Workload(product("bf16", rows, n, k), 0.9)
-    yield Workload(product("bf16", *sized(256, 14336, 4096)), 0.9)
-    yield Workload(product("bf16", *sized(16, 14336, 4096)))
-    yield Workload(product("bf16", *sized(2048, 2048, 2048)))
-    yield Workload(product("bf16", *sized(8192, 3072, 768)))
+    others = {(256, 14336, 4096): 0.9, (16, 14336, 4096): None}
+    for sizes, target in (others | {(2048, 2048, 2048): None, (8192, 3072, 768): None}).items():
+        m, n, k = sized(*sizes)
+        yield Workload(product("bf16", m, n, k), target)
 
 
 def epilogues(divisor: int) -> Iterator[Workload]:
@@ -158,7 +158,7 @@ def attentions(divisor: int) -> Iterator[Workload]:
     yield forward(32, 12, 12, 512, 512, depth=64, causal=False)
     yield forward(16, 32, 8, 1, 4096, depth=128, causal=False)
     for heads, tokens, depth in [(16, 4096, 128), (64, 2048, 64)]:
-        row = attention_gradient(*shrunk(divisor, heads, tokens), depth, "bf16")
+        row = attention_gradient(max(heads // divisor, 1), tokens // divisor, depth, "bf16")
         yield Workload(_on_every_back_end(row), 0.9)
 
 

@@ -34,7 +34,7 @@ bool TakesSumsInPlace(const GpuSchedule& schedule) {
       graph.Reach({schedule.kernel->store().value}, [&](NodeId id) { return graph[id].IsLoad(); });
   const auto loads = std::ranges::count_if(nodes, [&](NodeId id) { return graph[id].IsLoad(); });
   int activations = schedule.kernel->Is<Contract>() && staging.group == 0 && loads <= 2 ? 1 : 0;
-  int residuals = activations;
+  int residuals = Has(schedule.nest.even, line) ? activations : 0;  // Masks take registers too.
   const auto suits = [&](NodeId id) {
     const Node& node = graph[id];
     if (IsActivation(node)) return activations-- > 0;

@@ -110,6 +110,16 @@ int64_t RecordBytes(const GpuSchedule& schedule, const GpuNest& nest, bool folde
   return totals * schedule.BitsOfTotal(*kernel.reduction()) / 8;
 }
 
+// Among the kernel's arguments.
+std::vector<int> PlacesOfScalars(const GpuSchedule& schedule) {
+  std::vector<int> places;
+  for (auto place = std::ssize(schedule.kernel->slots); const NodeId id : schedule.Parameters()) {
+    if (schedule.graph[id].op == Op::kScalar) places.push_back(static_cast<int>(place));
+    ++place;
+  }
+  return places;
+}
+
 }  // namespace
 
 void FindEvenAxes(const GpuSchedule& schedule, GpuNest& nest) {
@@ -150,15 +160,15 @@ absl::Status CountWork(GpuSchedule& schedule, int64_t shared_bytes, const Target
   const int64_t shares = launcher.tiles() * launcher.splits();
   schedule.tiling = Tiling::Of(launcher);
   schedule.tiling.revisits = schedule.kernel->Is<Scan>();
-  GpuPass pass{
-      .threads = nest.threads + (nest.is_staged() ? nest.staging().fillers * kWarpThreads : 0),
-      .shared_bytes = static_cast<int>(shared_bytes),
-      .registers = nest.is_staged() ? nest.staging().registers.at_launch : 0,
-      .cubes = schedule.tiling.counts.cubes,
-      .blocks = BlocksIn(share, nest, nest.results),
-      .steps = BlocksIn(share, nest, nest.reduced)};
+  GpuPass pass{.threads = nest.threads,
+               .shared_bytes = static_cast<int>(shared_bytes),
+               .cubes = schedule.tiling.counts.cubes,
+               .blocks = BlocksIn(share, nest, nest.results),
+               .steps = BlocksIn(share, nest, nest.reduced)};
   const int64_t blocks = pass.blocks;
   if (nest.is_staged()) {
+    pass.threads += nest.staging().fillers * kWarpThreads;
+    pass.registers = nest.staging().registers.at_launch;
     pass.members = nest.staging().members();
     pass.blocks /= pass.members;
     pass.deals = nest.staging().dealt_batches > 0;
@@ -195,10 +205,7 @@ absl::Status CountWork(GpuSchedule& schedule, int64_t shared_bytes, const Target
   pass.step_cycles =
       std::max(StepCycles(schedule, nest, gpu) * resident, nest.is_staged() ? 1 : kLatencyCycles);
   launch.passes = {pass};
-  for (auto place = std::ssize(schedule.kernel->slots); const NodeId id : schedule.Parameters()) {
-    if (schedule.graph[id].op == Op::kScalar) launch.scalars.push_back(static_cast<int>(place));
-    ++place;
-  }
+  launch.scalars = PlacesOfScalars(schedule);
   if (launcher.partials() > 0) {
     const GpuPass merge{
         .threads = nest.threads,

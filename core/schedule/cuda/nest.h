@@ -85,15 +85,15 @@ struct GpuInPlace {
 // Operands go through stages in shared memory: products, and pairwise kernels.
 struct GpuStaging {
   Leaf leaf = Leaf::kFma;
+  bool skips_stages = false;  // As few rows times 4-bit weights do. The weights are then the rows.
+  bool alternates = false;    // Whether two planes each have whole blocks, in turn.
   // The rows, then the columns. A pairwise kernel has each dot's queries and keys, then the values.
   std::vector<GpuOperand> operands;
-  bool skips_stages = false;  // As few rows times 4-bit weights do. The weights are then the rows.
   int plane_rows = 0;
   int plane_columns = 0;
   int planes = 1;
-  bool alternates = false;  // Whether two planes each have whole blocks, in turn.
-  int sharers = 1;          // Planes that have the same results, and each a part of every step.
-  int group = 0;  // The depth whose sums start afresh, and are then scaled and added; or 0.
+  int sharers = 1;  // Planes that have the same results, and each a part of every step.
+  int group = 0;    // The depth whose sums start afresh, and are then scaled and added; or 0.
   int stages = 1;
   int64_t most_stages = 1;  // That would fit at the stated depth, which a step may be a part of.
   int fillers = 0;          // Warps that only load.

@@ -15,6 +15,7 @@
 #include "core/schedule/cuda/scores.h"
 #include "core/schedule/cuda/staged.h"
 #include "core/schedule/setting.h"
+#include "core/status.h"
 
 namespace tilepool {
 namespace {
@@ -301,14 +302,8 @@ class PairwiseSizer {
   bool has_all_values_ = true;
 };
 
-}  // namespace
-
-absl::StatusOr<Choice> ChoosePairwise(GpuSchedule& schedule, const Pairwise& pairwise, GpuNest nest,
-                                      const Stated& stated, const Target& target, const Gpu& gpu) {
-  const Kernel& kernel = *schedule.kernel;
-  const Graph& graph = schedule.graph;
+absl::Status CheckLimits(const Kernel& kernel, const Graph& graph, const Pairwise& pairwise) {
   const bool is_attention = pairwise.use == Pairwise::Use::kSoftmax;
-  if (stated.uncut) return Declined("the stated partitioning has no cubes");
   for (const Pairwise::Dot& dot : pairwise.dots) {
     int64_t depth = 1;
     for (const int axis : Members(dot.depth_axes))
@@ -327,6 +322,17 @@ absl::StatusOr<Choice> ChoosePairwise(GpuSchedule& schedule, const Pairwise& pai
     return Declined("an axis is empty");
   if (graph.Reach({pairwise.score, pairwise.reduction.kept}).size() > kMostScoreNodes)
     return Declined("a score has over 256 operations");
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Choice> ChoosePairwise(GpuSchedule& schedule, const Pairwise& pairwise, GpuNest nest,
+                                      const Stated& stated, const Target& target, const Gpu& gpu) {
+  const Kernel& kernel = *schedule.kernel;
+  const Graph& graph = schedule.graph;
+  if (stated.uncut) return Declined("the stated partitioning has no cubes");
+  RETURN_IF_ERROR(CheckLimits(kernel, graph, pairwise));
   if (!SuitsWgmma(graph, pairwise) && stated.leaf == Leaf::kWgmma)
     return Declined("the stated leaf takes only products and weighted sums");
   if (!ChoosePairwiseOperands(schedule, pairwise, stated, gpu, nest) || !nest.is_staged()) {
@@ -337,7 +343,8 @@ absl::StatusOr<Choice> ChoosePairwise(GpuSchedule& schedule, const Pairwise& pai
   GpuStaging& staging = nest.staging();
   if (pairwise.sibling_score && !staging.about_leaf().has_fillers)
     return Declined("only wgmma has the registers for two sums");
-  if (ranking != nullptr) staging.ranks = MostOf(graph.axes()[ranking->rank_axis]);
+  if (const Ranking* ranking = kernel.ranking())
+    staging.ranks = MostOf(graph.axes()[ranking->rank_axis]);
   BoundWalk(schedule, nest, staging);
   PrepareScores(schedule, pairwise, staging);
   const bool light = (staging.scores_in_bits || IsLight(graph, staging)) &&

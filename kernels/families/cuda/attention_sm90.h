@@ -107,7 +107,8 @@ TILE_INLINE void Pairwise(Plan& plan, const Launch<Plan, false>& launch) {
       const Walk<Plan> walk(plan, launch.cube, block);
       if (walk.count() > 0) FillSteps(plan, launch.maps, walk, channels);
     });
-    return OutlastCopies();
+    OutlastCopies();
+    return;
   }
 
   TakeRegisters<Plan>();

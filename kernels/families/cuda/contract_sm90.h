@@ -60,26 +60,36 @@ class Filler {
           ahead.Fetch(plan, step.at(), walk.end());
         }
         ring.AwaitEmpty();
-        if (kBytesByTma > 0 && thread == 0) {
-          const bool has_turn = static_cast<u32>(i) % Plan::kMembers == launch.cube.Member();
-          ring.full().Expect(kBytesByTma);
-          Load<typename Plan::Rows>(stages.rows, launch, at, ring.full(), has_turn);
-          Load<typename Plan::Columns>(stages.columns, launch, at, ring.full(), has_turn);
-        }
-        if constexpr (kCopies || kEvaluates) __syncwarp();
-        if constexpr (!Fills::kFetchesAhead) fills.Fetch(plan, at, walk.end());
-        if constexpr (kCopies) ring.full().ArriveAfterCopies();
-        if constexpr (kEvaluates) {
-          fills.Put();
-          FenceForAsyncReaders();
-          ring.full().Arrive();
-        }
+        if (kBytesByTma > 0 && thread == 0) LoadBoth(stages, launch, at, ring.full(), i);
+        Deliver(plan, fills, at, walk.end(), ring.full());
       }
     });
     if constexpr (kCopies) OutlastCopies();
   }
 
  private:
+  // The threads' own part of a step.
+  TILE_INLINE static void Deliver(Plan& plan, Fills<Plan, kThreads>& fills, const Point<Plan>& at,
+                                  const Point<Plan>& end, Barrier full) {
+    if constexpr (kCopies || kEvaluates) __syncwarp();
+    if constexpr (!Fills<Plan, kThreads>::kFetchesAhead) fills.Fetch(plan, at, end);
+    if constexpr (kCopies) full.ArriveAfterCopies();
+    if constexpr (kEvaluates) {
+      fills.Put();
+      FenceForAsyncReaders();
+      full.Arrive();
+    }
+  }
+
+  // TMA's part of step `number`.
+  TILE_INLINE static void LoadBoth(Stages<Plan> stages, const Launch<Plan, false>& launch,
+                                   const Point<Plan>& at, Barrier full, u32 number) {
+    const bool has_turn = number % Plan::kMembers == launch.cube.Member();
+    full.Expect(kBytesByTma);
+    Load<typename Plan::Rows>(stages.rows, launch, at, full, has_turn);
+    Load<typename Plan::Columns>(stages.columns, launch, at, full, has_turn);
+  }
+
   template <typename Operand>
   TILE_INLINE static void Load(u32 stage, const Launch<Plan, false>& launch, const Point<Plan>& at,
                                Barrier landed, bool has_turn) {

@@ -164,7 +164,8 @@ TILE_INLINE void Pairwise(Plan& plan, const Launch<Plan, false>& launch) {
     tickets.template ForEachBlock<true>(launch, [&](const Block<Plan>& block) TILE_LAMBDA {
       FillSteps(plan, launch.maps, Walk<Plan>(plan, launch.cube, block), channels);
     });
-    return OutlastCopies();
+    OutlastCopies();
+    return;
   }
 
   TakeRegisters<Plan>();

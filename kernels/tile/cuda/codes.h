@@ -102,8 +102,7 @@ class Decoder {
     const u32 scale = Pair::Of(piece.scales[group]);
     Bits<16> weights = Unscaled<kInOrder>(piece.codes.words[word], piece.zeros[group]);
     TILE_UNROLL
-    for (int i = 0; i < 4; ++i) {
-      u32& pair = weights.words[i];
+    for (u32& pair : weights.words) {
       if constexpr (Operand::kScaleIsExact) {
         pair = Pair::Times(pair, scale);
       } else {

@@ -30,6 +30,7 @@ class Scales {
   }
 
   // `group` has the sums of one of the leaf's parts of the rows.
+  // NOLINTNEXTLINE(readability-non-const-parameter): it adds to them.
   TILE_INLINE void AddScaled(const auto* group, int part, f32* sums) const {
     constexpr int kTall = Leaf::kTall / Leaf::kGroupParts;
     TILE_UNROLL

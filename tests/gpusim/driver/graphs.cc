@@ -78,6 +78,7 @@ CUresult cuGraphAddDependencies(CUgraph graph, const CUgraphNode* from, const CU
   });
 }
 
+// NOLINTNEXTLINE(google-runtime-int): the type is cuda.h's.
 CUresult cuGraphInstantiate(CUgraphExec* handle, CUgraph graph, unsigned long long flags) {
   return Call(__func__, [&] {
     Require(flags == 0, "no flag is simulated");

@@ -21,6 +21,13 @@ struct Request {
   bool reads() const { return use == Use::kRead || use == Use::kAtomicRead; }
 };
 
+// Whether an access to what another block wrote is a race.
+bool Collides(Use use, const void* stored, const uint8_t* value, uint64_t bytes) {
+  if (use == Use::kRead) return true;
+  if (GetSettings().allows_colliding_writes) return false;
+  return value == nullptr || std::memcmp(stored, value, bytes) != 0;
+}
+
 // Nothing orders the blocks of a launch, so only atomic accesses may meet. Two may store the same
 // `value`. A word remembers one writer and one reader, which can hide a race but not invent one.
 void CheckRaces(const Block& block, const Allocation& allocation, uint64_t address, uint64_t bytes,
@@ -29,15 +36,11 @@ void CheckRaces(const Block& block, const Allocation& allocation, uint64_t addre
   const auto is_other = [&](uint32_t serial) {
     return serial >= block.launch.first_serial && serial != block.serial;
   };
-  const auto collides = [&] {
-    return use == Use::kRead ||
-           !(GetSettings().allows_colliding_writes ||
-             (value && std::memcmp(allocation.Data(address), value, bytes) == 0));
-  };
   for (uint64_t at = address; at < address + bytes; at = (at | 3) + 1) {
     WordHistory& word = allocation.History(at);
     const uint8_t used = ((1U << std::min<uint64_t>(address + bytes - at, 4)) - 1) << at % 4 & 15;
-    const bool was_written = is_other(word.writer) && (word.written & used) && collides();
+    const bool was_written = is_other(word.writer) && (word.written & used) &&
+                             Collides(use, allocation.Data(address), value, bytes);
     if (was_written || (use == Use::kWrite && is_other(word.reader) && (word.read & used))) {
       Fail(lane, kUndefined,
            "race: %s global memory that another block %s, at offset %" PRIu64
