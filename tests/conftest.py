@@ -42,9 +42,7 @@ def environment(tmp_path_factory):
 def server(environment, pytestconfig):
     """The server behind `pool`."""
     architecture = pytestconfig.getoption("--gpu")
-    with running_server(
-        env=trusting(architecture, colliding_writes=1) if architecture else None
-    ) as running:
+    with running_server(env=trusting(architecture) if architecture else None) as running:
         yield running
 
 
@@ -106,17 +104,14 @@ def gpu_servers(environment):
 
 
 @pytest.fixture
-def gpu(gpu_servers, request):
+def gpu(gpu_servers):
     """`gpu("sm_90", **settings)` gives a pool on such a simulated GPU, which tests share.
 
     Whatever the simulator finds fails the test, and the next one gets a new server.
     """
     used = {}
-    # Formulas may have writes that collide, and a sparse `+=` elects an addend by such writes.
-    may_collide = request.path.parent.name not in ("cuda", "conformance")
 
     def connect(architecture, **settings):
-        settings = {"colliding_writes": int(may_collide)} | settings
         server = gpu_servers(architecture, **settings)
         used.setdefault(server, len(server.log()))
         return pools.enter_context(tp.connect(server.address))

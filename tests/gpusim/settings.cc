@@ -78,7 +78,7 @@ Settings ReadSettings() {
   Override("GPUSIM_WITHHELD_MEMORY", settings.withheld_bytes);
   Override("GPUSIM_FAULT_LAUNCH", settings.fault_launch);
   Override("GPUSIM_UNFENCED_COPIES", settings.allows_unfenced_copies);
-  Override("GPUSIM_COLLIDING_WRITES", settings.allows_colliding_writes);
+  Override("GPUSIM_GLOBAL_RACES", settings.allows_global_races);
   const std::string mutation = Variable("GPUSIM_MUTATION");
   const auto* found = std::ranges::find(kMutationNames, mutation);
   if (found == kMutationNames.end()) {

@@ -60,7 +60,7 @@ struct Settings {
   std::string counts_file;
   std::string calls_file;
   int allows_unfenced_copies = 0;
-  int allows_colliding_writes = 0;
+  int allows_global_races = 0;
 };
 
 // Reads the environment on first use, and fails if a value is malformed.

@@ -150,8 +150,11 @@ def test_windowed_attentions_gradient_with_dropout(each_pool):
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
 def test_sixteen_bit_gradients_use_tensor_cores(gpu, architecture):
     plan = gpu(architecture).explain(gradient(), heads(1024, 64, "bf16"), outputs=GRADIENTS)
-    leaves = {kernel.partitioning.leaf for kernel in plan.kernels if kernel.family == "pairwise"}
-    assert leaves == {"wgmma" if architecture == "sm_90" else "mma"}
+    log_sum, *weighing = (kernel for kernel in plan.kernels if kernel.family == "pairwise")
+    assert log_sum.leaf == "mma"
+    assert {kernel.leaf for kernel in weighing} == {"wgmma" if architecture == "sm_90" else "mma"}
+    # The keys' gradient walks two heads and their tokens. A step is not padded with more heads.
+    assert weighing[-1].partitioning.levels[1].edges["h"] <= 2
 
 
 def test_the_gradient_of_long_attention_has_a_small_workspace(each_pool):

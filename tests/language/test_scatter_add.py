@@ -14,6 +14,12 @@ from tests.support.basics import MIB, fails, integers, normal
 SIZES = [5, 200_000]
 
 
+@pytest.fixture(params=["cpu", "sm_90"])
+def each_pool(request, pool, gpu):
+    """A sparse `+=` elects owners by colliding writes. Other addends read its target in vain."""
+    return pool if request.param == "cpu" else gpu(request.param, global_races=1)
+
+
 @pytest.mark.parametrize("size", SIZES)
 @pytest.mark.parametrize("dtype", ["f32", "f16", "bf16", "f8e4m3"])
 def test_many_small_addends_all_count(each_pool, dtype, size):

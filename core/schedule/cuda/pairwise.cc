@@ -230,7 +230,7 @@ class PairwiseSizer {
 
   // Padding goes on the outermost axis, where a leaf can leave it out.
   void Cover(const AxisOrder& axes, int64_t least, int64_t most) {
-    DoubleBlock(nest_.block, extents_, axes, 1, most);
+    DoubleBlock(nest_.block, extents_, axes, 1, std::max(least, most));
     while (!axes.empty() && ProductOn(nest_.block, axes) < least) nest_.block[axes.front()] *= 2;
   }
 

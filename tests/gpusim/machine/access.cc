@@ -24,7 +24,6 @@ struct Request {
 // Whether an access to what another block wrote is a race.
 bool Collides(Use use, const void* stored, const uint8_t* value, uint64_t bytes) {
   if (use == Use::kRead) return true;
-  if (GetSettings().allows_colliding_writes) return false;
   return value == nullptr || std::memcmp(stored, value, bytes) != 0;
 }
 
@@ -32,7 +31,7 @@ bool Collides(Use use, const void* stored, const uint8_t* value, uint64_t bytes)
 // `value`. A word remembers one writer and one reader, which can hide a race but not invent one.
 void CheckRaces(const Block& block, const Allocation& allocation, uint64_t address, uint64_t bytes,
                 Use use, int lane, const uint8_t* value) {
-  if (use != Use::kRead && use != Use::kWrite) return;
+  if ((use != Use::kRead && use != Use::kWrite) || GetSettings().allows_global_races) return;
   const auto is_other = [&](uint32_t serial) {
     return serial >= block.launch.first_serial && serial != block.serial;
   };
