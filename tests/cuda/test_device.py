@@ -371,6 +371,13 @@ def test_first_requests_share_one_self_test_though_one_of_them_leaves(start_serv
     assert launches.read_text().count("mma.sync") == 1
 
 
+def test_the_self_test_covers_block_scales():
+    right = run_server("--self_test", env=simulated("sm_120"))
+    wrong = run_server("--self_test", env=simulated("sm_120", mutation="scale_rows_swapped"))
+    assert (right.returncode, wrong.returncode) == (0, 1)
+    assert re.findall(r"(\w+): FAILED", wrong.stdout) == ["mxfp4", "nvfp4"]
+
+
 def test_the_self_test_flag_prints_each_check_and_exits():
     result = run_server("--self_test", env=simulated("sm_75,sm_80"))
     checks = ["cuda:0 fma f32", "cuda:1 fma f32"]

@@ -52,13 +52,13 @@ std::optional<GpuStaging> SidesOf(GpuSchedule& schedule, NodeId code, int axis,
                       .dtype = dtype};
     few.plain = PlainLoadOf(graph, few);
     return GpuStaging{.leaf = Leaf::kMma,
+                      .skips_stages = true,
                       .operands = {{.node = weights,
                                     .axes = OrderWith(own, -1),
                                     .depth = depth,
                                     .dtype = dtype,
                                     .coded = coded},
-                                   few},
-                      .skips_stages = true};
+                                   few}};
   }
   return std::nullopt;
 }

@@ -10,7 +10,6 @@
 #include <optional>
 #include <utility>
 
-#include "absl/base/thread_annotations.h"
 #include "absl/status/statusor.h"
 #include "server/device/cuda/context.h"
 #include "server/device/cuda/copier.h"
@@ -67,9 +66,9 @@ class CudaAllocator {
   std::unique_ptr<Copier> copier_;
   int64_t capacity_ = 0;
 
-  std::mutex mutex_;
-  std::deque<Spare> spares_ ABSL_GUARDED_BY(mutex_);  // The oldest first.
-  int to_keep_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::mutex mutex_;          // Guards all that follows.
+  std::deque<Spare> spares_;  // The oldest first.
+  int to_keep_ = 0;
 };
 
 }  // namespace tilepool

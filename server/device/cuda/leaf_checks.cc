@@ -107,14 +107,14 @@ std::vector<std::byte> ScalesOf(const Trial& trial) {
 Trial ScaledTrial(std::string_view name, const Scales& scales) {
   Trial trial{.name = name,
               .formula = absl::StrFormat(
-                  "c[m, n]: f32 = sum(a[m, k] * s[m, k // %d] * b[n, k] * s[n, k // %d], k)",
+                  "c[m, n]: f32 = sum(a[m, k] * s[m + 1, k // %d] * b[n, k] * s[n, k // %d], k)",
                   scales.group, scales.group),
               .format = kF4,
               .depth = kScaledDepth,
               .width = kColumns,
               .scales = &scales};
   const auto term = [&](int operand, int64_t outer, int64_t k) {
-    return ValueAt(operand, outer, k) * (IsDoubled(outer, k / scales.group) ? 2 : 1);
+    return ValueAt(operand, outer, k) * (IsDoubled(outer + 1 - operand, k / scales.group) ? 2 : 1);
   };
   for (int64_t position = 0; position < kRows * kColumns; ++position) {
     int sum = 0;
