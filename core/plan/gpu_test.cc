@@ -61,11 +61,12 @@ TEST(GpuCutTest, TakesTheBestLeafThatTheDeviceHas) {
 
 TEST(GpuCutTest, FollowsTheDevicesProperties) {
   Gpu gpu = Hopper();
-  EXPECT_EQ(Matmul(gpu, 4096, 4096, 4096).launcher().grid(), 132);
+  // A cube is a cluster, and has two multiprocessors.
+  EXPECT_EQ(Matmul(gpu, 4096, 4096, 4096).launcher().grid(), 132 / 2);
   gpu.multiprocessors = 114;
   gpu.shared_bytes_per_cube = 140 << 10;
   const ScheduledKernel kernel = Matmul(gpu, 4096, 4096, 4096);
-  EXPECT_EQ(kernel.launcher().grid(), 114);
+  EXPECT_EQ(kernel.launcher().grid(), 114 / 2);
   EXPECT_LE(std::get<GpuSchedule>(kernel.on_target).launch.passes[0].shared_bytes, 140 << 10);
 }
 
