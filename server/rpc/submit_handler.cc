@@ -1,6 +1,7 @@
 #include "server/rpc/submit_handler.h"
 
 #include <chrono>
+#include <string>
 #include <utility>
 
 #include "core/status.h"
@@ -42,6 +43,7 @@ class Submissions {
   // Fails only if the stream does.
   absl::Status Answer(v1::Submission& submission) {
     v1::Outcome outcome;
+    for (const std::string& handle : submission.free()) call_.team.tensors().Drop(handle);
     chunks_left_ = submission.chunks();
     if (const absl::Status status = Serve(submission, outcome); !status.ok()) {
       RETURN_IF_ERROR(call_.still_wanted());

@@ -57,9 +57,9 @@ class Connection:
         return session
 
     def session_at_once(self) -> str:
-        """For a request that is submitted."""
+        """For a request that is submitted, which takes the dropped handles along itself."""
         session = self._session.held()
-        if self.ledger.has_debts() and self.ledger.is_pressing():
+        if self.ledger.has_abandoned():
             self.sweep(ERRAND_SECONDS)
         return session
 

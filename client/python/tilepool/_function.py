@@ -45,6 +45,10 @@ class Function:
         request = Request(session, self._compiled, inputs, takes_promises=True)
         return _submission.submit(self._connection, request, self._wanted, self._timeout)
 
+    def _forget_residents(self) -> None:
+        """For a caller that names each input which has gone, and each that the formula writes."""
+        self._compiled = self._compiled._replace(residents={})
+
     def __reduce__(self) -> NoReturn:
         # A copy would not keep the handle alive.
         raise TypeError("a Function cannot be copied or pickled: compile its formula again")

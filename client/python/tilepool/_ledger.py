@@ -52,6 +52,9 @@ class Ledger:
     def has_debts(self) -> bool:
         return bool(self._dropped or self._abandoned)
 
+    def has_abandoned(self) -> bool:
+        return bool(self._abandoned)
+
     def is_pressing(self) -> bool:
         """Whether the debts may hold much memory. Nobody knows what an abandoned request does."""
         sizes = map(operator.attrgetter("size"), self._dropped.copy())

@@ -45,6 +45,11 @@ class _Submission:
             request.deferred = []
             rest = pb.Submission(timeout_seconds=timeout, chunks=len(self._chunks))
             self._message += rest.SerializeToString()
+        ledger = connection.ledger
+        self._dropped = ledger.debts()[0] if ledger.has_debts() and ledger.is_pressing() else []
+        if self._dropped:
+            free = pb.Submission(free=[claim.handle for claim in self._dropped])
+            self._message += free.SerializeToString()
         self._refusal: Failure | None = None
         self.size = len(self._message) + sum(map(len, self._chunks))
         self.offset = 0
@@ -69,6 +74,8 @@ class _Submission:
         if future.set_running_or_notify_cancel():
             results = self._refusal or self._results_of(outcome)
         future._outcome = results
+        if self._dropped and not self._refusal and not isinstance(outcome, Failure):
+            future._connection.ledger.settle(self._dropped, [])
         del self._request, self._message, self._chunks
         if not isinstance(results, Failure):
             future.set_result(_calls.returned(results, self._wanted))

@@ -317,14 +317,16 @@ class RunStreamResponse(_message.Message):
     def __init__(self, result: _Optional[_Union[Result, _Mapping]] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., block: _Optional[_Union[Block, _Mapping]] = ..., progress: _Optional[float] = ...) -> None: ...
 
 class Submission(_message.Message):
-    __slots__ = ("computation", "timeout_seconds", "chunks")
+    __slots__ = ("computation", "timeout_seconds", "chunks", "free")
     COMPUTATION_FIELD_NUMBER: _ClassVar[int]
     TIMEOUT_SECONDS_FIELD_NUMBER: _ClassVar[int]
     CHUNKS_FIELD_NUMBER: _ClassVar[int]
+    FREE_FIELD_NUMBER: _ClassVar[int]
     computation: Computation
     timeout_seconds: float
     chunks: int
-    def __init__(self, computation: _Optional[_Union[Computation, _Mapping]] = ..., timeout_seconds: _Optional[float] = ..., chunks: _Optional[int] = ...) -> None: ...
+    free: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, computation: _Optional[_Union[Computation, _Mapping]] = ..., timeout_seconds: _Optional[float] = ..., chunks: _Optional[int] = ..., free: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class SubmitRequest(_message.Message):
     __slots__ = ("submissions", "chunk")

@@ -1,0 +1,85 @@
+"""Nodes that go to the server as one request: what they read, store and may overwrite."""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+
+from .forms import Node, Scalar, joined
+from .program import Program
+from .values import Value
+
+_LEAST_LAYERS = 3
+_LEAST_LAYER_NODES = 16
+
+
+class Batch:
+    def __init__(
+        self,
+        nodes: Sequence[Node],
+        is_read_later: Callable[[Value], bool],
+        is_in_use: Callable[[Value], bool],
+    ) -> None:
+        """`is_in_use` says whether a request that is under way reads a value."""
+        self.nodes = nodes
+        self.inputs: list[Value] = []
+        self.outputs: list[Value] = []
+        self.sizes: list[int] = []
+        self.numbers: list[Scalar] = []
+        self._spare: list[Value] = []
+        # This loop runs for every operator of every pass.
+        key: list[Hashable] = []
+        places: dict[Value, int] = {}
+        checked: list[Value] = []
+        for fragment, inputs, outputs, numbers, _ in nodes:
+            key.append(fragment.form)
+            self.sizes += fragment.sizes
+            self.numbers += numbers
+            for value in inputs:
+                if (place := places.get(value)) is None:
+                    place = places[value] = len(places)
+                    self.inputs.append(value)
+                key.append(place)
+            key.append(len(numbers))
+            for value in outputs:
+                places[value] = len(places)
+                if value.is_held() or is_read_later(value):
+                    self.outputs.append(value)
+            if fragment.checks:
+                checked += outputs[:1]
+            if fragment.form.overwrites:
+                self._spare += (inputs[slot] for slot in fragment.form.overwrites)
+        if checked:
+            used = {value for node in nodes for value in node.inputs}.union(self.outputs)
+            self.outputs += (value for value in checked if value not in used)
+        self._spare = [
+            value
+            for value in self._spare
+            if not (value.is_pending() or value.is_viewed or value.is_held())
+            and not (is_read_later(value) or is_in_use(value))
+        ]
+        ends = (tuple(map(places.__getitem__, each)) for each in (self.outputs, self._spare))
+        self.key = (*key, *ends)
+
+    def program(self) -> Program:
+        form = joined("", self.nodes, self.inputs, self.outputs).form
+        spare = set(self._spare)
+        slots = {slot for slot, value in enumerate(self.inputs) if value in spare}
+        return Program(form.steps, self.sizes, len(self.inputs), form.outputs, slots)
+
+
+def layer_ends(nodes: Sequence[Node]) -> list[int]:
+    """Where to cut a model into layers that are alike: after the product that each has once.
+
+    The server plans a program for each set of sizes. With a length that grows at every token, it
+    then plans one layer and not all.
+    """
+    products = Counter(node.fragment.form for node in nodes if node.fragment.is_product)
+    repeated = [form for form, count in products.items() if count >= _LEAST_LAYERS]
+    mark = min(repeated, key=products.__getitem__, default=None)
+    ends = [0]
+    for end, node in zip(itertools.count(1), nodes[:-1]):
+        if node.fragment.form is mark and end - ends[-1] >= _LEAST_LAYER_NODES:
+            ends.append(end)
+    return [*ends[1:], len(nodes)]

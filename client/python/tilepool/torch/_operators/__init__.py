@@ -1,0 +1,43 @@
+"""The operators, by subject. Importing a file enters its own in `_kernels.table`."""
+
+from . import (
+    attention,
+    convolution,
+    counting,
+    indexing,
+    layers,
+    losses,
+    memory,
+    moving,
+    norms,
+    optimizers,
+    ordering,
+    pointwise,
+    pooling,
+    products,
+    reductions,
+    resampling,
+    sampling,
+    special,
+)
+
+__all__ = [
+    "attention",
+    "convolution",
+    "counting",
+    "indexing",
+    "layers",
+    "losses",
+    "memory",
+    "moving",
+    "norms",
+    "optimizers",
+    "ordering",
+    "pointwise",
+    "pooling",
+    "products",
+    "reductions",
+    "resampling",
+    "sampling",
+    "special",
+]

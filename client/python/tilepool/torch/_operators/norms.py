@@ -1,0 +1,102 @@
+"""Softmax and normalisations. PyTorch's decompositions of the other norms fuse as they are."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+from .._hooks import aten
+from .._kernels.table import decomposed, formula
+from .._lowering import Axis, Number, Operand, Result, axes, cast, reduced, stored, total
+from .common import along, statistic, wide, without
+
+decomposed(aten.native_group_norm.default)
+
+
+def _shifted(x: Operand, i: list[Axis], dim: int) -> str:
+    rows = without(i, dim)
+    return f"({x[i]} - {stored(rows, reduced('max', x[i], i[dim]), wide(x.dtype))[rows]})"
+
+
+@formula(aten._softmax.default)
+def _(y: Result, x: Operand, dim: int, half_to_float: bool) -> None:
+    """Spelled out, so that a row of `-inf` gives NaN, as in PyTorch."""
+    i, dim = along(x, dim)
+    rows, dtype = without(i, dim), wide(x.dtype)
+    weight = stored(i, f"exp({_shifted(x, i, dim)})", dtype)[i]
+    y[i] = f"{weight} / {stored(rows, total(weight, i[dim]), dtype)[rows]}"
+
+
+@formula(aten._safe_softmax.default)
+def _(y: Result, x: Operand, dim: int, dtype: torch.dtype | None = None) -> None:
+    i, dim = along(x, dim)
+    y[i] = reduced("softmax", x[i] if x.dtype == y.dtype else cast(x[i], y.dtype), i[dim])
+
+
+@formula(aten._log_softmax.default)
+def _(y: Result, x: Operand, dim: int, half_to_float: bool) -> None:
+    i, dim = along(x, dim)
+    rows, shifted = without(i, dim), _shifted(x, i, dim)
+    weights = total(f"exp({shifted})", i[dim])
+    y[i] = f"{shifted} - {stored(rows, f'log({weights})', wide(x.dtype))[rows]}"
+
+
+@formula(aten._softmax_backward_data.default)
+def _(dx: Result, dy: Operand, y: Operand, dim: int, dtype: torch.dtype) -> None:
+    i, dim = along(y, dim)
+    dx[i] = f"{y[i]} * ({dy[i]} - {total(f'{dy[i]} * {y[i]}', i[dim])})"
+
+
+@formula(aten._log_softmax_backward_data.default)
+def _(dx: Result, dy: Operand, y: Operand, dim: int, dtype: torch.dtype) -> None:
+    i, dim = along(y, dim)
+    dx[i] = f"{dy[i]} - exp({y[i]}) * {total(dy[i], i[dim])}"
+
+
+def _rows(x: Operand, normalized: list[int]) -> tuple[list[Axis], list[Axis], list[Axis]]:
+    """Axes for `x`, those that number its rows, and those that run along one."""
+    i = axes(x.shape)
+    first = x.ndim - len(normalized)
+    return i, [*i[:first], *axes([1] * len(normalized))], i[first:]
+
+
+@formula(aten.native_layer_norm.default)
+def _(
+    results: list[Result],
+    x: Operand,
+    normalized: list[int],
+    weight: Operand | None,
+    bias: Operand | None,
+    eps: Number,
+) -> None:
+    y, mean, scale = results
+    i, rows, row = _rows(x, normalized)
+    centred = f"({x[i]} - {statistic(mean, rows, reduced('mean', x[i], row))[rows]})"
+    variance = reduced("mean", f"{centred} ** 2", row)
+    text = f"{centred} * {statistic(scale, rows, f'rsqrt({variance} + {eps})')[rows]}"
+    y[i] = text + (f" * {weight[i]}" if weight else "") + (f" + {bias[i]}" if bias else "")
+
+
+@formula(aten.native_layer_norm_backward.default)
+def _(
+    results: list[Result | None],
+    dy: Operand,
+    x: Operand,
+    normalized: list[int],
+    mean: Operand,
+    scale: Operand,
+    weight: Operand | None,
+    *_: Any,
+) -> None:
+    dx, dw, db = results
+    i, rows, row = _rows(x, normalized)
+    unit = f"(({x[i]} - {mean[rows]}) * {scale[rows]})"
+    weighted = f"({dy[i]} * {weight[i]})" if weight else dy[i]
+    if dx:
+        means = (reduced("mean", each, row) for each in (weighted, f"{weighted} * {unit}"))
+        dx[i] = f"{scale[rows]} * ({weighted} - {next(means)} - {unit} * {next(means)})"
+    if dw:
+        dw[row] = total(f"{dy[i]} * {unit}", rows)
+    if db:
+        db[row] = total(dy[i], rows)
