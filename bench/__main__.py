@@ -10,7 +10,7 @@ import tempfile
 from importlib import import_module
 
 # Those that print tables of their own.
-OTHERS = ["models", "programs", "transfer", "scaling", "streaming", "quantized"]
+OTHERS = ["pytorch", "models", "programs", "transfer", "scaling", "streaming", "quantized"]
 OTHERS += ["service", "sharing", "counts"]
 
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from .._errors import ArgumentError
 from ._precision import computes_in_f64
 from ._scope import Scope
+from .._formulas.parsing import parse
 from ._syntax import (
     ALONG_AXES,
     call,
@@ -17,7 +18,6 @@ from ._syntax import (
     indices_of,
     is_option,
     name_of,
-    parse,
     read,
     rebuilt,
     walk,

@@ -1,12 +1,9 @@
-"""A valid formula as Python's trees. Nodes are shared, and so never changed."""
+"""Reads and builds a formula's trees. Nodes are shared, and so never changed."""
 
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Callable, Iterable, Iterator
-
-from .._errors import ArgumentError
 
 REDUCTIONS = {"sum", "prod", "max", "min", "mean", "logsumexp", "argmax", "argmin", "any", "all"}
 SCANS = {"cumsum", "cumprod", "cummax", "cummin", "logcumsumexp", "recurrence"}
@@ -18,23 +15,6 @@ ALONG_AXES = {*REDUCTIONS, *SCANS, *SORTS, "softmax"}  # Functions whose later a
 BLOCK_NUMBER = "block_number"  # The index of a dimension that has one element for each block.
 STARTS_BLOCK = "starts_block"  # Whether the coordinate is its block's first.
 ENDS_BLOCK = "ends_block"  # Whether it is its block's last.
-
-
-def parse(formula: str) -> list[ast.stmt]:
-    lines = [line.strip() for line in re.split(r"\r\n?|\n", formula.lstrip("\ufeff"))]
-    try:
-        tree = ast.parse("\n".join(lines))
-    except (SyntaxError, ValueError, MemoryError) as error:
-        raise ArgumentError(f"Dask needs a formula that Python can parse: {error}") from None
-    encoded = [line.encode() for line in lines]
-    for node in ast.walk(tree):  # Python normalises names: a micro sign would become a mu.
-        if isinstance(node, ast.Name):
-            node.id = encoded[node.lineno - 1][node.col_offset : node.end_col_offset].decode()
-        elif isinstance(node, ast.keyword):
-            node.arg = re.split(rb"[\s=#\\]", encoded[node.lineno - 1][node.col_offset :])[
-                0
-            ].decode()
-    return tree.body
 
 
 def name_of(node: ast.AST | None) -> str:

@@ -9,10 +9,11 @@ from __future__ import annotations
 
 from .._pool import Pool
 from . import _install
+from ._custom import run
 from ._kernels.fallback import FallbackWarning
 from ._lazy.stream import STREAM
 
-__all__ = ["FallbackWarning", "use"]
+__all__ = ["FallbackWarning", "run", "use"]
 
 
 def use(pool: Pool | None) -> None:

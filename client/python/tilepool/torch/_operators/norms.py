@@ -5,13 +5,22 @@ from __future__ import annotations
 from typing import Any
 
 import torch
+from torch import Tensor
 
+from .. import _hooks
 from .._hooks import aten
-from .._kernels.table import decomposed, formula
+from .._kernels.table import composite, decomposed, formula
 from .._lowering import Axis, Number, Operand, Result, axes, cast, reduced, stored, total
 from .common import along, statistic, wide, without
 
 decomposed(aten.native_group_norm.default)
+
+
+@composite(aten.native_batch_norm.default, aten._native_batch_norm_legit.default)
+def _(x: Tensor, *options: Any) -> tuple[Tensor, Tensor, Tensor]:
+    """As on the CPU, it saves no statistics unless it is training."""
+    y, mean, scale = _hooks.decompositions[aten.native_batch_norm.default](x, *options)
+    return (y, mean, scale) if options[4] else (y, mean.new_empty(0), scale.new_empty(0))
 
 
 def _shifted(x: Operand, i: list[Axis], dim: int) -> str:

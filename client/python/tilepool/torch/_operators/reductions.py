@@ -123,6 +123,21 @@ _enter_spread(aten.std.correction, "sqrt({})")
 _enter_spread(aten.std_mean.correction, "sqrt({})")
 
 
+@formula(aten.linalg_vector_norm.default)
+def _(y: Result, x: Operand, p: float = 2, dims: Dims = None, keepdim: bool = False, **_: Any) -> None:
+    i, kept, gone = split(x, dims)
+    size = f"abs({cast(x[i], y.dtype)})"
+    if math.isinf(p):
+        text = reduced("max" if p > 0 else "min", size, gone)
+    elif p in (0, 1):
+        text = total(size if p else f"{size} != 0", gone)
+    elif p == 2:
+        text = f"sqrt({total(f'{cast(x[i], y.dtype)} ** 2', gone)})"
+    else:
+        text = f"{total(f'{size} ** {number(p)}', gone)} ** {number(1 / p)}"
+    y[i if keepdim else kept] = text
+
+
 @direct(aten.equal.default)
 def _(a: Tensor, b: Tensor) -> bool:
     return a.shape == b.shape and bool((a == b).all())
