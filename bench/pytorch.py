@@ -18,7 +18,7 @@ from torch import Tensor
 import tilepool.torch
 
 from .pytorch_models import LANGUAGE_MODEL, WORKS, Batch, Work, load_language_model
-from .timing import check, race
+from .timing import best_time, check, race
 
 PEER = "PyTorch"
 WAYS = {  # The device, and the backend of torch.compile.
@@ -28,6 +28,7 @@ WAYS = {  # The device, and the backend of torch.compile.
     "compiled": ("tilepool", "tilepool"),
 }
 TOKENS = 64
+ROUNDS = 3
 WARM_UP_CALLS = 3
 TOLERANCE = 2e-3
 
@@ -78,7 +79,7 @@ def time_work(work: Work, ways: list[str]) -> dict[str, float]:
     results = {way: [call() for _ in range(WARM_UP_CALLS)][-1] for way, call in calls.items()}
     for way, result in results.items():
         check(way, result, results[PEER], TOLERANCE)
-    return race(calls, rounds=3)
+    return race(calls, rounds=ROUNDS, turn=1.5 * best_time(calls[PEER]))
 
 
 def time_generation(ways: list[str]) -> dict[str, float]:
@@ -89,7 +90,7 @@ def time_generation(ways: list[str]) -> dict[str, float]:
     results = {way: [call() for _ in range(2)][-1] for way, call in calls.items()}
     for way, tokens in results.items():
         check(way, tokens, results[PEER], 0)
-    return {way: seconds / TOKENS for way, seconds in race(calls, rounds=3).items()}
+    return {way: seconds / TOKENS for way, seconds in race(calls, rounds=ROUNDS).items()}
 
 
 def run(only: str, ways: list[str] | None = None) -> None:

@@ -24,8 +24,9 @@ class BlockPool {
   static constexpr size_t kHugePageBytes = size_t{2} << 20;
   static constexpr size_t kSlackBytes = size_t{32} << 20;
 
-  // A block that goes unused for `patience` is returned to the system.
-  explicit BlockPool(std::chrono::milliseconds patience = std::chrono::seconds(3));
+  // A block that goes unused for `patience` is returned to the system. The default outlasts a
+  // training step, whose old weights are the next one's new ones.
+  explicit BlockPool(std::chrono::milliseconds patience = std::chrono::seconds(10));
 
   // Every block must have been given back.
   ~BlockPool();

@@ -155,7 +155,7 @@ def install() -> None:
     for operator in {each for each in structured if _hooks.has_kernel(each, "CPU")} - {*_tables}:
         _hooks.register(operator, _late(operator))
     for operator in _tables:
-        _hooks.register(operator, kernel_for(operator))
+        _hooks.register(operator, _tables[operator] if operator.is_view else kernel_for(operator))
     for operator, function in _above_autograd.items():
         _hooks.register(operator, function, _hooks.AUTOGRAD_KEY)
     _hooks.register_fallback(lambda operator, /, *args, **kwargs: kernel_for(operator)(*args, **kwargs))

@@ -2,16 +2,11 @@
 
 from __future__ import annotations
 
-import itertools
-from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 
 from .forms import Node, Scalar, joined
 from .program import Program
 from .values import Value
-
-_LEAST_LAYERS = 3
-_LEAST_LAYER_NODES = 16
 
 
 class Batch:
@@ -67,19 +62,3 @@ class Batch:
         spare = set(self._spare)
         slots = {slot for slot, value in enumerate(self.inputs) if value in spare}
         return Program(form.steps, self.sizes, len(self.inputs), form.outputs, slots)
-
-
-def layer_ends(nodes: Sequence[Node]) -> list[int]:
-    """Where to cut a model into layers that are alike: after the product that each has once.
-
-    The server plans a program for each set of sizes. With a length that grows at every token, it
-    then plans one layer and not all.
-    """
-    products = Counter(node.fragment.form for node in nodes if node.fragment.is_product)
-    repeated = [form for form, count in products.items() if count >= _LEAST_LAYERS]
-    mark = min(repeated, key=products.__getitem__, default=None)
-    ends = [0]
-    for end, node in zip(itertools.count(1), nodes[:-1]):
-        if node.fragment.form is mark and end - ends[-1] >= _LEAST_LAYER_NODES:
-            ends.append(end)
-    return [*ends[1:], len(nodes)]

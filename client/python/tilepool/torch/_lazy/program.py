@@ -64,14 +64,14 @@ class Program:
         numbers = sorted({number for at in live for number in steps[at].numbers})
         self.numbers = [(f"n{number}", number) for number in numbers]
 
-        self.first_sizes = list(sizes)
+        self._first_sizes = list(sizes)
         self._positions = [p for at in live for p in range(firsts[at], firsts[at + 1])]
         self._open = _unrolled([(steps[at], firsts[at]) for at in live], sizes)
         self._first = self._latest = self._variant()
 
     def variant_for(self, sizes: list[int]) -> Variant:
         """The first sizes keep their own, which is the fastest. Any that differ become inputs."""
-        first = self.first_sizes
+        first = self._first_sizes
         if sizes == first:
             return self._first
         if changed := {p for p in self._positions if sizes[p] != first[p]} - self._open:
@@ -81,7 +81,7 @@ class Program:
 
     def _variant(self) -> Variant:
         names = {position: f"s{position}" for position in sorted(self._open)}
-        fields = (names.get(position, size) for position, size in enumerate(self.first_sizes))
+        fields = (names.get(position, size) for position, size in enumerate(self._first_sizes))
         return Variant(self._text.format(*fields), [(name, at) for at, name in names.items()])
 
 

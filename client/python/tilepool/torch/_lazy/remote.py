@@ -51,7 +51,7 @@ class Remote:
         self.pool = pool
         self._programs: OrderedDict[Hashable, Program] = OrderedDict()
 
-    def program_for(self, batch: Batch, sent: Value | None) -> Program:
+    def _program_for(self, batch: Batch, sent: Value | None) -> Program:
         is_sent = tuple(value is sent for value in batch.outputs) if sent else ()
         key = (batch.key, is_sent if any(is_sent) else (), _allows_tf32())
         if (program := self._programs.get(key)) is None:
@@ -61,8 +61,9 @@ class Remote:
         self._programs.move_to_end(key)
         return program
 
-    def submit(self, batch: Batch, program: Program, sent: Value | None) -> Flight:
+    def submit(self, batch: Batch, sent: Value | None) -> Flight:
         """The output `sent` comes back with the outcome, and the others stay on the server."""
+        program = self._program_for(batch, sent)
         variant = program.variant_for(batch.sizes)
         inputs = {name: self._operand(batch.inputs[slot]) for name, slot in program.inputs}
         inputs.update({name: batch.numbers[at] for name, at in program.numbers})

@@ -18,8 +18,9 @@ from ..._pool import Pool, connect
 from ..._tensor import Tensor as Resident
 from .._errors import DeviceError, translated
 from .._types import Array
-from .batch import Batch, layer_ends
+from .batch import Batch
 from .forms import Node, needed
+from .layers import Layers
 from .remote import Flight, Remote
 from .values import Buffer, Value
 
@@ -27,7 +28,6 @@ from .values import Buffer, Value
 # reads a value is cut at the same places in every pass.
 _LONG = 1024
 _LONGEST = 8192
-_LEAST_NODES_TO_CUT = 200
 _MOST_FLIGHTS = 128
 _MOST_BYTES_IN_FLIGHT = 1 << 30
 _MOST_HELD_UPLOAD_BYTES = 32 << 20
@@ -47,6 +47,7 @@ class Stream:
         self._holds = 0
         self._length = _LONG  # Of the pending nodes, from which they may be cut off.
         self._remote: Remote | None = None
+        self._layers = Layers()
         self._flights: deque[Flight] = deque()
         # Each write that is not known to have happened: the buffer, its old value and its new one.
         self._writes: list[tuple[weakref.ref[Buffer], Value, Value]] = []
@@ -167,7 +168,7 @@ class Stream:
 
     def _send(self, count: int, sent: Value | None = None, may_cut: bool = False) -> None:
         """Submits the first of the pending nodes."""
-        nodes, remote = self.pending, self.remote
+        nodes = self.pending
         last_read: dict[Value, int] = {}
 
         def batch_of(start: int, end: int) -> Batch:
@@ -175,19 +176,11 @@ class Stream:
                 last_read.update((v, at) for at, node in enumerate(nodes) for v in node.inputs)
             return Batch(nodes[start:end], lambda v: last_read.get(v, -1) >= end, self._is_in_use)
 
-        batch = batch_of(0, count)
-        program = remote.program_for(batch, sent)
-        ends = [count]
-        if may_cut and count >= _LEAST_NODES_TO_CUT and batch.sizes != program.first_sizes:
-            ends = layer_ends(nodes)
+        ends = self._layers.ends(nodes) if may_cut else [count]
         for start, end in zip([0, *ends], ends, strict=False):
-            wanted = sent if end == count else None
-            if len(ends) > 1:
-                batch = batch_of(start, end)
-                program = remote.program_for(batch, wanted)
-            if batch.outputs:
+            if (batch := batch_of(start, end)).outputs:
                 with translating():
-                    self._flights.append(remote.submit(batch, program, wanted))
+                    self._flights.append(self.remote.submit(batch, sent if end == count else None))
             self.pending = nodes[end:]
 
     def _is_in_use(self, value: Value) -> bool:

@@ -19,6 +19,10 @@ def stored(along: Sequence[Axis], text: str, dtype: torch.dtype) -> Operand:
     return define(along, text, dtype)
 
 
+def _names_in(text: str) -> set[str]:
+    return set(re.findall(r"\bi\d+_\d+", text))
+
+
 class Result(Operand):
     """It can be read once it has been made."""
 
@@ -79,19 +83,25 @@ class Result(Operand):
             return
         if self.is_empty:
             raise IndexError("an index is out of range for a dimension of size 0")
+        # An axis can be given its extent only where it stands alone on the left. The rest take
+        # theirs from temporaries, and the statement must read no tensor that would disagree.
+        def exact(text: str, dtype: torch.dtype) -> str:
+            own = [axis for axis in along if _names_in(str(axis)) & _names_in(text)]
+            return define(own, text, dtype)[own] if "<t" in text else text
+
         parts = {part.name: part for axis in along for part in axis.parts}
-        place = [str(index) for index in self.place(indices)]
-        # An axis can be given its extent only where it stands alone. The rest take it from here.
-        is_float = self.dtype.is_floating_point
-        kind = self.dtype if how == "=" or not is_float else torch.promote_types(self.dtype, torch.float32)
+        given = [exact(str(index), torch.int64) if "<t" in str(index) else index for index in indices]
+        place = [str(index) for index in self.place(given)]
+        is_summed = how == "+=" and self.dtype.is_floating_point
+        kind = torch.promote_types(self.dtype, torch.float32) if is_summed else self.dtype
         value = define(along, text, kind)[along]
-        for name in sorted(parts.keys() - set(re.findall(r"\w+", " ".join(place)))):
+        for name in sorted(parts.keys() - _names_in(" ".join(place))):
             place[0] += f" + 0 * {name}"
         target = f"<t{self.slot}>[{', '.join(place) or '()'}]"
         if how.endswith("imum"):
             how, value = "=", f"{how}({target}, {value})"
         left = ", ".join(f"{i}:{parts[i].extent_text}" if i in parts else i for i in place)
-        right = value if where is None else f"where({where}, {value})"
+        right = value if where is None else f"where({exact(where, torch.bool)}, {value})"
         current().add(f"<t{self.slot}>[{left or '()'}] {how} {right}")
 
     def scatter(

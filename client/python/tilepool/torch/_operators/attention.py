@@ -88,6 +88,7 @@ def _lower_gradient(
     # Factors of the operands' dtype go on tensor cores.
     slope = stored(every, slope, o.dtype)[every]
     scale, queries = arguments[5], (pairs.member, pairs.i)
+    seen = seen if arguments[7] else ""  # Only a bound saves work, and the weights are 0 already.
     pairs.make(dq, pairs.d, f"{total(f'{slope} * {pairs.key}', pairs.j, where=seen)} * {scale}")
     dk[[*pairs.keys, pairs.d]] = f"{total(f'{slope} * {pairs.query}', *queries, where=seen)} * {scale}"
     dropped = f"{o.type}({weight}{pairs.kept})"

@@ -13,10 +13,10 @@ import torch
 from torch import Tensor
 
 from .._hooks import Kernel, Operator, aten
-from .._kernels.formula import on_meta
+from .._kernels.formula import contiguous, on_meta
 from .._kernels.table import formula
 from .._lowering import Axis, Index, Operand, Result, axes, total
-from .common import each_of, of_one_dtype
+from .common import each_of, of_one_dtype, wide
 
 
 class _Window(NamedTuple):
@@ -48,6 +48,9 @@ def _shrink(y: Result, large: Operand, w: Operand, window: _Window, bias: Operan
 
 
 def _grow(y: Result, small: Operand, w: Operand, window: _Window, bias: Operand | None = None) -> None:
+    if max(window.stride) > 1 and max(w.shape[2:]) == 1:
+        _grow_from_points(y, small, w, window, bias)
+        return
     b, c, *q = i = axes(y.shape)
     o, r = Axis(w.shape[0] // window.groups), axes(w.shape[2:], fixed=True)
     steps = zip(q, r, window.padding, window.dilation, strict=True)
@@ -57,6 +60,20 @@ def _grow(y: Result, small: Operand, w: Operand, window: _Window, bias: Operand 
     x = small.padded([b, channel, *(place // stride for place, stride in spread)], range(2, y.ndim))
     weight = w[[channel, c if window.groups == 1 else c % w.shape[1], *r]]
     y[i] = total(f"{x} * {weight}", o, r, where=is_hit) + (f" + {bias[c]}" if bias else "")
+
+
+def _grow_from_points(
+    y: Result, small: Operand, w: Operand, window: _Window, bias: Operand | None
+) -> None:
+    """Most elements are in no window of one point, so this sums for the others alone."""
+    rank = y.ndim - 2
+    sums = Result(contiguous((*y.shape[:2], *small.shape[2:]), wide(y.dtype)))
+    _grow(sums, small, w, window._replace(stride=[1] * rank, padding=[0] * rank))
+    b, c, *q = i = axes(y.shape)
+    spread = [*zip(map(Index.__add__, q, window.padding), window.stride, strict=True)]
+    is_hit = " and ".join(f"{place % stride} == 0" for place, stride in spread)
+    element = sums.padded([b, c, *(place // stride for place, stride in spread)], range(2, y.ndim))
+    y[i] = f"where({is_hit}, {element}, 0)" + (f" + {bias[c]}" if bias else "")
 
 
 def _correlate(dw: Result, small: Operand, large: Operand, window: _Window) -> None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from .._hooks import aten
 from .._kernels.table import formula
-from .._lowering import Axis, Index, Operand, Result, axes, lowest, number, position, reduced, size, total
+from .._lowering import Axis, Index, Operand, Result, axes, lowest, number, reduced, size, total
 from .._types import Unsupported
 from . import filters
 from .common import each_of
@@ -62,9 +62,9 @@ def _adaptives(x: Operand, y: Operand, rank: int) -> list[Filter]:
 # ---- Maxima ----
 
 
-def _places_of_maxima(places: Result, x: Operand, windows: Sequence[Filter]) -> None:
+def _places_of_maxima(places: Result, x: Operand, i: list[Axis], windows: Sequence[Filter]) -> None:
     """`argmax` takes one axis, so a window's points are numbered."""
-    rank, i = len(windows), axes(places.shape)
+    rank = len(windows)
     dims = range(x.ndim - rank, x.ndim)
 
     def taps(point: Index) -> list[Tap]:
@@ -81,6 +81,12 @@ def _places_of_maxima(places: Result, x: Operand, windows: Sequence[Filter]) -> 
     places[i] = str(flat)
 
 
+def _maxima(results: list[Result], x: Operand, i: list[Axis], windows: Sequence[Filter]) -> None:
+    (y, places), rank = results, len(windows)
+    _places_of_maxima(places, x, i, windows)
+    y[i] = x.padded([*i[:-rank], *_unravelled(places[i], x, rank)], range(x.ndim - rank, x.ndim))
+
+
 def _enter_maximum(rank: int) -> None:
     @formula(getattr(aten, f"max_pool{rank}d_with_indices").default)
     def _(results: list[Result], x: Operand, *options: Any) -> None:
@@ -88,29 +94,32 @@ def _enter_maximum(rank: int) -> None:
         i, r = axes(y.shape), axes((each.taps for each in windows), fixed=True)
         at = [*i[:-rank], *map(_Window.place, windows, i[-rank:], r)]
         y[i] = reduced("max", x.padded(at, range(x.ndim - rank, x.ndim), lowest(x.dtype)), r)
-        _places_of_maxima(places, x, [*map(_fixed, windows, x.shape[-rank:])])
-
-    @formula(getattr(aten, f"max_pool{rank}d_with_indices_backward").default)
-    def _(dx: Result, dy: Operand, x: Operand, *options: Any) -> None:
-        """Each element asks the few windows that may have it."""
-        windows, places, i = _windows(rank, *options), options[-1], axes(dx.shape)
-        r = axes(((each.taps - 1) * each.dilation // each.stride + 1 for each in windows), fixed=True)
-        steps = zip(windows, i[-rank:], r, strict=True)
-        at = [*i[:-rank], *((q + each.padding) // each.stride - back for each, q, back in steps)]
-        dims = range(x.ndim - rank, x.ndim)
-        is_chosen = f"{places.padded(at, dims, '-1')} == {position(i[-rank:])}"
-        dx[i] = total(f"where({is_chosen}, {dy.padded(at, dims)}, 0)", r)
+        _places_of_maxima(places, x, i, [*map(_fixed, windows, x.shape[-rank:])])
 
     @formula(getattr(aten, f"adaptive_max_pool{rank}d").default)
     def _(results: list[Result], x: Operand, *_: Any) -> None:
-        y, places = results
-        _places_of_maxima(places, x, _adaptives(x, y, rank))
-        i = axes(y.shape)
-        y[i] = x.padded([*i[:-rank], *_unravelled(places[i], x, rank)], range(x.ndim - rank, x.ndim))
+        _maxima(results, x, axes(results[0].shape), _adaptives(x, results[0], rank))
 
-    @formula(getattr(aten, f"adaptive_max_pool{rank}d_backward").default)
-    def _(dx: Result, dy: Operand, x: Operand, places: Operand) -> None:
-        i = axes(dy.shape)
+    @formula(getattr(aten, f"fractional_max_pool{rank}d").default)
+    def _(results: list[Result], x: Operand, kernel: list[int], _: list[int], samples: Operand) -> None:
+        i = axes(results[0].shape)
+
+        def window(dim: int, taps: int) -> Filter:
+            last, count = x.shape[dim - rank] - taps, results[0].shape[dim - rank]
+            step = number(last / max(count - 1, 1))
+            u = samples[[0, *i[:-rank], 1 - dim if rank == 2 else dim]]
+            start = "where({0} == {1}, {2}, i64(({0} + {3}) * {4}) - i64({3} * {4}))"
+            return Filter(
+                taps, lambda p, r: Tap(r + start.format(p, size(count - 1), size(last), u, step), counts="True")
+            )
+
+        _maxima(results, x, i, [*map(window, range(rank), each_of(kernel, rank))])
+
+    kinds = (f"max_pool{rank}d_with_indices", f"adaptive_max_pool{rank}d", f"fractional_max_pool{rank}d")
+
+    @formula(*(getattr(aten, f"{kind}_backward").default for kind in kinds))
+    def _(dx: Result, dy: Operand, x: Operand, *options: Any) -> None:
+        i, places = axes(dy.shape), options[-1]
         dx.start("0", range(x.ndim - rank, x.ndim))
         dx.write(i, [*i[:-rank], *_unravelled(places[i], x, rank)], dy[i], "+=")
 
