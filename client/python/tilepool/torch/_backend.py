@@ -41,7 +41,7 @@ def _compile(module: Any) -> Kernel:
             fallback.warn("a compiled graph", f'none of its tensors is on the pool: use .to("{NAME}")')
         return module  # type: ignore[no-any-return]
     is_repeatable = all(map(_is_repeatable, nodes))
-    recorded = Composite("a compiled graph", module.forward, is_graph=True)
+    recorded = Composite("a compiled graph", module.forward)
 
     def run(*arguments: Any) -> Any:
         # Were it joined to its neighbours, it would be planned again whenever their sizes changed.

@@ -20,11 +20,16 @@ def _can_take_data(tensor: Tensor, source: Tensor) -> bool:
     return all(each.layout == torch.strided and not each.is_meta for each in (tensor, source))
 
 
+def _pinned(tensor: Tensor, device: torch.device | None = None) -> Tensor:
+    """PyTorch asks its accelerator, which is now the pool, and that has no use for pinned memory."""
+    return tensor.clone()
+
+
 def _end_step(*_: Any) -> None:
     """So that every step is the same program, whether or not the user reads its loss."""
     if STREAM.pending and not torch.compiler.is_compiling():
         with STREAM.lock:
-            STREAM.cut()
+            STREAM.cut_before_next()
 
 
 def install() -> None:
@@ -32,6 +37,7 @@ def install() -> None:
     table.install()
     for key in (KEY, AUTOGRAD_KEY):
         _hooks.register(aten._has_compatible_shallow_copy_type.default, _can_take_data, key)
+    _hooks.register(aten._pin_memory.default, _pinned, "CPU")
     _autocast.install()
     _storages.install()
     _hooks.register_backend(backend)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import sys
 import time
 from collections.abc import Iterator
 
@@ -40,7 +39,7 @@ class _Uploads:
         yield
         self._end, self._bytes = time.monotonic(), self._bytes + nbytes
         if self._bar is None and self._end - self._start > _PATIENCE_SECONDS:
-            self._bar = tqdm(desc="to tilepool", unit="B", unit_scale=True, file=sys.stderr)
+            self._bar = tqdm(desc="to tilepool", unit="B", unit_scale=True, initial=self._bytes)
         if self._bar is not None:
             self._bar.update(self._bytes - self._bar.n)
 

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from .. import _hooks
 from .._hooks import Kernel
-from .._lazy.forms import Node, joined
+from .._lazy.forms import Node, joined, needed
 from .._lazy.seeds import SEEDS
 from .._lazy.stream import STREAM
 from .._lazy.values import Buffer, Layout, Value, buffer_of, storage_for
@@ -54,7 +54,9 @@ class _Replay:
         self._constants = [v for v in {**read, **dict.fromkeys(finals)} if v not in made and v not in given]
         # Their buffers keep the constants from being overwritten.
         self._keepers = [Buffer(value) for value in self._constants]
-        outputs = list(dict.fromkeys(value for value in finals if value in made))
+        used = {value for node in nodes for value in node.inputs}
+        checks = (v for node in nodes if node.fragment.checks for v in node.outputs if v not in used)
+        outputs = list(dict.fromkeys(value for value in (*finals, *checks) if value in made))
         places = {v: at for at, v in enumerate([*call.values, *self._constants, *outputs])}
         self._recording = Recording(
             joined(name, nodes, list(read), outputs),
@@ -89,11 +91,11 @@ class _Replay:
 
 
 class Composite:
-    def __init__(self, name: str, function: Kernel, is_graph: bool = False) -> None:
-        """A graph's later layouts are captured only when they come again, for most never do."""
-        self._name, self._function, self._is_graph = name, function, is_graph
-        self._cache: dict[Hashable, _Replay | None] = {}
+    def __init__(self, name: str, function: Kernel) -> None:
+        self._name, self._function = name, function
+        self._cache: dict[Hashable, _Replay] = {}
         self._running: set[Hashable] = set()
+        self._last_key: Hashable = None
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         with STREAM.lock:
@@ -103,15 +105,11 @@ class Composite:
                 return replay(call)
             if key in self._running:
                 raise Unsupported("it has no formula")  # Its decomposition has led back to it.
-            is_worth_capturing = not (self._is_graph and self._cache) or key in self._cache
             if len(self._cache) >= MOST_CACHED:
                 self._cache.clear()
-            self._cache[key] = None
             self._running.add(key)
             try:
-                if is_worth_capturing:
-                    return self._capture(key, call, args, kwargs)
-                return self._function(*args, **kwargs)
+                return self._capture(key, call, args, kwargs)
             finally:
                 self._running.discard(key)
 
@@ -127,6 +125,10 @@ class Composite:
             returned = self._function(*args, **kwargs)
         results = returned if isinstance(returned, tuple | list) else [returned]
         if circumstances() != before or not all(map(_is_repeatable, results)):
+            return returned
+        # A long graph with new sizes stays in nodes, which can be cut into layers, until it settles.
+        has_settled, self._last_key = key == self._last_key, key
+        if STREAM.layers.earlier_sizes(needed(STREAM.pending[mark[0] :])) and not has_settled:
             return returned
         replay = self._cache[key] = _Replay(self._name, call, STREAM.rewind(mark), returned)
         for tensor, value in zip(call.tensors, call.values, strict=True):

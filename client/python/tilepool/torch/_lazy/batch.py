@@ -21,6 +21,7 @@ class Batch:
         self.inputs: list[Value] = []
         self.outputs: list[Value] = []
         self.sizes: list[int] = []
+        self.earlier_sizes: Sequence[Sequence[int]] | None = None  # Of each node, in a past run.
         self.numbers: list[Scalar] = []
         self._spare: list[Value] = []
         # This loop runs for every operator of every pass.
@@ -42,7 +43,7 @@ class Batch:
                 if value.is_held() or is_read_later(value):
                     self.outputs.append(value)
             if fragment.checks:
-                checked += outputs[:1]
+                checked += outputs
             if fragment.form.overwrites:
                 self._spare += (inputs[slot] for slot in fragment.form.overwrites)
         if checked:
@@ -61,4 +62,5 @@ class Batch:
         form = joined("", self.nodes, self.inputs, self.outputs).form
         spare = set(self._spare)
         slots = {slot for slot, value in enumerate(self.inputs) if value in spare}
-        return Program(form.steps, self.sizes, len(self.inputs), form.outputs, slots)
+        sizes = [size for each in self.earlier_sizes or [self.sizes] for size in each]
+        return Program(form.steps, sizes, len(self.inputs), form.outputs, slots)

@@ -9,34 +9,38 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
-from .forms import Node
+from .forms import Form, Node
 
 _LEAST_NODES = 200
 _LEAST_LAYERS = 3
 _LEAST_NODES_IN_LAYER = 16
-_MOST_REMEMBERED = 1024
+_MOST_REMEMBERED = 256
+
+Sizes = list[tuple[int, ...]]  # Of each node.
 
 
 class Layers:
     def __init__(self) -> None:
-        self._first_sizes: dict[int, int] = {}  # Hashes, since a collision would only cost time.
+        self._first_sizes: dict[tuple[Form, ...], Sizes] = {}
 
-    def ends(self, nodes: Sequence[Node]) -> list[int]:
-        if len(nodes) < _LEAST_NODES or not self._has_new_sizes(nodes):
-            return [len(nodes)]
-        # The rarest product comes once in a layer. It is attention, if there is any.
-        products = Counter(node.fragment.form for node in nodes if node.fragment.is_product)
-        repeated = [form for form, count in products.items() if count >= _LEAST_LAYERS]
-        mark = min(repeated, key=products.__getitem__, default=None)
-        ends = [0]
-        for end, node in enumerate(nodes[:-1], 1):
-            if node.fragment.form is mark and end - ends[-1] >= _LEAST_NODES_IN_LAYER:
-                ends.append(end)
-        return [*ends[1:], len(nodes)]
-
-    def _has_new_sizes(self, nodes: Sequence[Node]) -> bool:
+    def earlier_sizes(self, nodes: Sequence[Node]) -> Sizes | None:
+        """Those that a long program first came with, unless it has them now."""
+        if len(nodes) < _LEAST_NODES:
+            return None
         if len(self._first_sizes) > _MOST_REMEMBERED:
             self._first_sizes.clear()
-        forms = hash(tuple([node.fragment.form for node in nodes]))
-        sizes = hash(tuple([node.fragment.sizes for node in nodes]))
-        return self._first_sizes.setdefault(forms, sizes) != sizes
+        sizes = [node.fragment.sizes for node in nodes]
+        first = self._first_sizes.setdefault(tuple([node.fragment.form for node in nodes]), sizes)
+        return None if first == sizes else first
+
+
+def layer_ends(nodes: Sequence[Node]) -> list[int]:
+    """The rarest product comes once in a layer. It is attention, if there is any."""
+    products = Counter(node.fragment.form for node in nodes if node.fragment.is_product)
+    repeated = [form for form, count in products.items() if count >= _LEAST_LAYERS]
+    mark = min(repeated, key=products.__getitem__, default=None)
+    ends = [0]
+    for end, node in enumerate(nodes[:-1], 1):
+        if node.fragment.form is mark and end - ends[-1] >= _LEAST_NODES_IN_LAYER:
+            ends.append(end)
+    return [*ends[1:], len(nodes)]

@@ -20,7 +20,7 @@ from .._errors import DeviceError, translated
 from .._types import Array
 from .batch import Batch
 from .forms import Node, needed
-from .layers import Layers
+from .layers import Layers, layer_ends
 from .remote import Flight, Remote
 from .values import Buffer, Value
 
@@ -47,7 +47,7 @@ class Stream:
         self._holds = 0
         self._length = _LONG  # Of the pending nodes, from which they may be cut off.
         self._remote: Remote | None = None
-        self._layers = Layers()
+        self.layers = Layers()
         self._flights: deque[Flight] = deque()
         # Each write that is not known to have happened: the buffer, its old value and its new one.
         self._writes: list[tuple[weakref.ref[Buffer], Value, Value]] = []
@@ -176,9 +176,11 @@ class Stream:
                 last_read.update((v, at) for at, node in enumerate(nodes) for v in node.inputs)
             return Batch(nodes[start:end], lambda v: last_read.get(v, -1) >= end, self._is_in_use)
 
-        ends = self._layers.ends(nodes) if may_cut else [count]
+        earlier = self.layers.earlier_sizes(nodes) if may_cut else None
+        ends = layer_ends(nodes) if earlier else [count]
         for start, end in zip([0, *ends], ends, strict=False):
             if (batch := batch_of(start, end)).outputs:
+                batch.earlier_sizes = earlier and earlier[start:end]
                 with translating():
                     self._flights.append(self.remote.submit(batch, sent if end == count else None))
             self.pending = nodes[end:]

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..._future import Promise
 from .. import _hooks
 from .._hooks import DEVICE, aten
 from .._kernels.formula import Formula, contiguous, nothing
@@ -155,6 +156,14 @@ def _copy(x: Tensor, dtype: torch.dtype, memory_format: Any) -> Tensor:
     return _COPY(x, dtype, memory_format)
 
 
+def _fetched(x: Tensor) -> Tensor:
+    """A copy can follow a request that is under way, where a download must wait for its outcome."""
+    is_under_way = isinstance(buffer_of(x).value.resident, Promise)
+    if is_under_way and x.numel() == 1 and is_ordinary(x):
+        x = _COPY(x, x.dtype, None)
+    return download(x)
+
+
 direct(aten.clone.default)(lambda x, memory_format=None: _copy(x, x.dtype, memory_format))
 
 
@@ -173,7 +182,7 @@ def _(
         raise NotImplementedError("tilepool has only dense tensors")
     if device.type != DEVICE.type:
         like = _like(x, dtype, memory_format)
-        source = Layout.of(x).on_meta() if device.type == "meta" else download(x)
+        source = Layout.of(x).on_meta() if device.type == "meta" else _fetched(x)
         is_whole = source.untyped_storage().nbytes() == source.nbytes and not source.is_conj()
         if is_whole and source.device == device and Layout.of(source) == like and not source.is_neg():
             return source
@@ -188,5 +197,5 @@ def _(
     return upload(ready, is_weight=isinstance(x, torch.nn.Parameter))
 
 
-direct(aten._local_scalar_dense.default)(lambda x: download(x).item())
+direct(aten._local_scalar_dense.default)(lambda x: _fetched(x).item())
 direct(aten.record_stream.default)(lambda x, stream: None)

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from .._hooks import Kernel, aten
 from .._kernels.formula import on_meta
-from .._kernels.table import composite, decomposed, formula
+from .._kernels.table import composite, decomposed, direct, formula
 from .._lowering import Axis, Number, Operand, Result, axes, cast, number, random
 from .indexing import require
 
@@ -134,6 +134,13 @@ def _(p: Tensor, count: int, replacement: bool = False) -> Tensor:
         return torch.searchsorted(sums, points, right=True)
     speeds = p / torch.empty_like(p).exponential_()  # Of a race, which each wins with its chance.
     return speeds.argmax(-1, keepdim=True) if count == 1 else speeds.topk(count).indices
+
+
+@direct(aten.rrelu_with_noise.default)
+def _(x: Tensor, noise: Tensor, low: float = 1 / 8, high: float = 1 / 3, is_training: bool = False) -> Tensor:
+    if not is_training:
+        return torch.nn.functional.leaky_relu(x, (low + high) / 2)
+    return x * noise.copy_(torch.where(x <= 0, torch.empty_like(x).uniform_(low, high), 1))
 
 
 decomposed(aten.cauchy.default, aten.geometric.default, aten.log_normal.default)
