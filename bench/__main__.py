@@ -10,7 +10,16 @@ import tempfile
 from importlib import import_module
 
 # Those that print tables of their own.
-OTHERS = ["pytorch", "models", "programs", "transfer", "scaling", "streaming", "quantized"]
+OTHERS = [
+    "pytorch",
+    "pytorch_waits",
+    "models",
+    "programs",
+    "transfer",
+    "scaling",
+    "streaming",
+    "quantized",
+]
 OTHERS += ["service", "sharing", "counts"]
 
 

@@ -33,7 +33,9 @@ WARM_UP_CALLS = 3
 TOLERANCE = 2e-3
 
 
-def caller(work: Work, model: Any, batch: Batch, device: str, backend: str | None) -> Callable[[], Tensor]:
+def caller(
+    work: Work, model: Any, batch: Batch, device: str, backend: str | None
+) -> Callable[[], Tensor]:
     model = copy.deepcopy(model).to(device)
     trains = work.result == "loss"
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-5)
@@ -62,7 +64,9 @@ def generator(model: Any, prompt: Tensor, device: str, backend: str | None) -> C
 
 
 def report(name: str, seconds: float | None, ratios: dict[str, float]) -> None:
-    figures = "".join(f"{ratios[way]:10.2f}" if way in ratios else " " * 10 for way in WAYS if way != PEER)
+    figures = "".join(
+        f"{ratios[way]:10.2f}" if way in ratios else " " * 10 for way in WAYS if way != PEER
+    )
     print(f"{name:44}{'' if seconds is None else f'{seconds * 1e3:.1f}':>10}{figures}", flush=True)
 
 
@@ -98,7 +102,10 @@ def run(only: str, ways: list[str] | None = None) -> None:
     warnings.simplefilter("error", tilepool.torch.FallbackWarning)
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    print(f"{'times as fast as PyTorch, eager':44}{'its ms':>10}" + "".join(f"{way:>10}" for way in WAYS if way != PEER))
+    print(
+        f"{'times as fast as PyTorch, eager':44}{'its ms':>10}"
+        + "".join(f"{way:>10}" for way in WAYS if way != PEER)
+    )
     rows = []
     for work in (each for each in WORKS if only in each.name):
         seconds = time_work(work, ways)
@@ -106,7 +113,11 @@ def run(only: str, ways: list[str] | None = None) -> None:
         report(work.name, seconds[PEER], rows[-1])
         torch.compiler.reset()
     if len(rows) > 1:
-        report("geometric mean", None, {way: statistics.geometric_mean(row[way] for row in rows) for way in ways})
+        report(
+            "geometric mean",
+            None,
+            {way: statistics.geometric_mean(row[way] for row in rows) for way in ways},
+        )
     if only in (name := "generate, a token of SmolLM2-135M"):
         seconds = time_generation(ways)
         report(name, seconds[PEER], ratios_of(seconds))

@@ -1,4 +1,4 @@
-"""Real models with real weights, and their inputs: what the PyTorch device is timed and tried on."""
+"""The real models that the PyTorch device is timed and tried on, and their inputs."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ def _loader(kind: str, name: str, **options: Any) -> Callable[[], Any]:
     return load
 
 
-def _tokens(rows: int, length: int) -> Batch:
+def tokens(rows: int, length: int) -> Batch:
     """The rows have different lengths, as real batches do."""
     ids = torch.randint(1000, 20000, (rows, length))
     lengths = torch.randint(length // 2, length + 1, (rows, 1))
@@ -39,7 +39,7 @@ def _images(count: int) -> Batch:
     return dict(pixel_values=torch.randn(count, 3, 224, 224))
 
 
-def _labelled(batch: Batch, classes: int) -> Batch:
+def labelled(batch: Batch, classes: int) -> Batch:
     return batch | dict(labels=torch.randint(classes, (len(next(iter(batch.values()))),)))
 
 
@@ -55,13 +55,15 @@ def _text(rows: int, length: int) -> Batch:
 
 load_language_model = _loader("AutoModelForCausalLM", LANGUAGE_MODEL)
 _resnet = _loader("AutoModelForImageClassification", "microsoft/resnet-50")
-_distilbert = _loader("AutoModelForSequenceClassification", "distilbert/distilbert-base-uncased")
+load_distilbert = _loader(
+    "AutoModelForSequenceClassification", "distilbert/distilbert-base-uncased"
+)
 
 WORKS = [
     Work(
         "MiniLM, 32 x 128 tokens",
         _loader("AutoModel", "sentence-transformers/all-MiniLM-L6-v2"),
-        lambda: _tokens(32, 128),
+        lambda: tokens(32, 128),
         "last_hidden_state",
     ),
     Work(
@@ -77,7 +79,14 @@ WORKS = [
         "logits",
     ),
     Work("ResNet-50, 8 images", _resnet, lambda: _images(8), "logits"),
-    Work("training DistilBERT, 8 x 128 tokens", _distilbert, lambda: _labelled(_tokens(8, 128), 2), "loss"),
-    Work("training SmolLM2-135M, 2 x 128 tokens", load_language_model, lambda: _text(2, 128), "loss"),
-    Work("training ResNet-50, 8 images", _resnet, lambda: _labelled(_images(8), 1000), "loss"),
+    Work(
+        "training DistilBERT, 8 x 128 tokens",
+        load_distilbert,
+        lambda: labelled(tokens(8, 128), 2),
+        "loss",
+    ),
+    Work(
+        "training SmolLM2-135M, 2 x 128 tokens", load_language_model, lambda: _text(2, 128), "loss"
+    ),
+    Work("training ResNet-50, 8 images", _resnet, lambda: labelled(_images(8), 1000), "loss"),
 ]

@@ -1,8 +1,6 @@
 """Inputs as people have them give the same results as clean ones."""
 
 import ctypes
-import subprocess
-from pathlib import Path
 
 import dask.array as da
 import ml_dtypes
@@ -197,13 +195,6 @@ def test_a_tensor_with_no_storage_is_not_read_from_other_memory(pool):
     with invalid("input x", "Hollow", "no storage"):
         pool.run(COPY, dict(x=Hollow(normal(2, 2))))
     assert pool.put(Hollow(normal(0, 2))).shape == (0, 2)
-
-
-@pytest.mark.long
-def test_pytorch_tensors():
-    folder = Path(__file__).resolve().parent
-    command = [folder.parents[1] / "dev", "python", "--peers", folder / "pytorch_inputs.py"]
-    subprocess.run(command, check=True)
 
 
 def test_tensors_convert_by_downloading(pool):

@@ -49,7 +49,7 @@ def test_the_server_needs_no_library_but_the_systems(folder):
 
 def test_every_part_passes(folder):
     report, verdicts = check(folder)
-    parts = ["self_test", "conformance", "benchmark", "models", "calibration", "rows"]
+    parts = ["self_test", "conformance", "benchmark", "pytorch", "models", "calibration", "rows"]
     assert verdicts == dict.fromkeys(parts, "passed")
     assert re.search(r"^bf16 256x256x256 NT +wgmma", report, re.M)
 

@@ -9,9 +9,11 @@ import sys
 
 import numpy as np
 import pytest
+import torch
 from safetensors.numpy import save_file
 
 import tilepool as tp
+import tilepool.torch
 from tests.conformance import reference
 from tests.conformance.compare import assert_close
 from tests.support.basics import MATMUL, integers, invalid, normal
@@ -20,7 +22,7 @@ from tests.support.manual import PAGES, block, fenced
 SNIPPETS = {
     f"{page}-{number}": text
     for page in PAGES
-    if page not in ("cookbook.md", "formulas.md", "fusion.md")
+    if page not in ("cookbook.md", "formulas.md", "fusion.md", "fine_tuning.md")
     for number, text in enumerate(text for language, text in fenced(page) if language == "python")
 }
 
@@ -32,7 +34,10 @@ def test_a_python_snippet_runs(pool, server, text):
     names = dict(np=np, tp=tp, pool=pool, a=a, b=b, inputs=dict(a=a, b=b))
     names |= dict(formula=MATMUL.replace("c[", "h["), results=dict(h=np.zeros_like(a @ b)))
     text = re.sub(r"gpu-\d:50051", server.address, text).replace("seconds=30", "seconds=0.1")
+    names |= dict(torch=torch, model=torch.nn.Linear(96, 4), batch=torch.ones(2, 96))
+    tilepool.torch.use(pool)
     exec(text, names)
+    tilepool.torch.use(None)
 
 
 def test_the_readmes_example_computes_what_it_says():

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import tilepool as tp
 import tilepool.dask
+import tilepool.torch
 from tilepool import _calls, _partitioning, _plan, _status
 
 RECORD = Path(__file__).with_name("public_surface.txt")
@@ -61,7 +62,7 @@ def flags(*command):
 
 
 def surface():
-    for module in (tp, tilepool.dask):
+    for module in (tp, tilepool.dask, tilepool.torch):
         for name in module.__all__:
             value, path = getattr(module, name), f"{module.__name__}.{name}"
             yield from (

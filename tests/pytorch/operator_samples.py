@@ -1,6 +1,6 @@
 """Runs PyTorch's own samples of its operators on the device, and compares with the CPU.
 
-    ./dev python -m tests.pytorch.operator_samples [--dtype float32] [--samples N] [NAME...]
+./dev python -m tests.pytorch.operator_samples [--dtype float32] [--samples N] [NAME...]
 """
 
 import argparse
@@ -19,11 +19,31 @@ ON_SERVER, FALLS_BACK, RAISES, WRONG = "on the server", "falls back", "raises", 
 
 # Their elements are random or unspecified, so only shapes and dtypes are compared.
 UNSPECIFIED = {
-    *"empty empty_like empty_permuted empty_strided new_empty new_empty_strided".split(),
-    *"resize_ resize_as_ bernoulli cauchy exponential geometric log_normal multinomial".split(),
-    *"normal normal.in_place normal.number_mean rand_like randint randint_like randn".split(),
-    *"randn_like uniform pca_lowrank svd_lowrank".split(),
-    *(f"nn.functional.{name}" for name in "alpha_dropout dropout dropout2d dropout3d rrelu".split()),
+    *["empty", "empty_like", "empty_permuted", "empty_strided", "new_empty", "new_empty_strided"],
+    *[
+        "resize_",
+        "resize_as_",
+        "bernoulli",
+        "cauchy",
+        "exponential",
+        "geometric",
+        "log_normal",
+        "multinomial",
+    ],
+    *[
+        "normal",
+        "normal.in_place",
+        "normal.number_mean",
+        "rand_like",
+        "randint",
+        "randint_like",
+        "randn",
+    ],
+    *["randn_like", "uniform", "pca_lowrank", "svd_lowrank"],
+    *(
+        f"nn.functional.{name}"
+        for name in ["alpha_dropout", "dropout", "dropout2d", "dropout3d", "rrelu"]
+    ),
     "nn.functional.feature_alpha_dropout.with_train",
     "nn.functional.fractional_max_pool2d",
     "nn.functional.fractional_max_pool3d",
@@ -38,7 +58,9 @@ def names_for(dtype):
     return [
         name
         for name, info in OPERATORS.items()
-        if dtype in info.supported_dtypes("cpu") and "sparse" not in name and "jiterator" not in name
+        if dtype in info.supported_dtypes("cpu")
+        and "sparse" not in name
+        and "jiterator" not in name
     ]
 
 

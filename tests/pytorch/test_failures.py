@@ -19,9 +19,9 @@ def test_a_bad_index_names_the_line_and_spares_the_rest():
     with pytest.raises(IndexError, match=r"(?s)aten::index: an index is out of range.*The culprit"):
         later.cpu()
     assert (good.tolist(), later.tolist()) == ([3], [1, 2, 3, 4])
-    for use in (spoiled.cpu, lambda: (spoiled + 1).cpu()):
+    for tensor in (spoiled + 1, spoiled):
         with pytest.raises(IndexError, match="The culprit"):
-            use()
+            tensor.cpu()
 
 
 @pytest.mark.parametrize(
@@ -79,7 +79,7 @@ def test_a_bad_batch_leaves_the_weights_as_they_were():
     good = torch.randint(64, (2, 9))
     list(train(model, optimizer, [good]))
     before = {name: each.cpu() for name, each in model.state_dict().items()}
-    with pytest.raises(IndexError, match="pytorch.py"):
+    with pytest.raises(IndexError, match=r"pytorch\.py"):
         list(train(model, optimizer, [good + 60]))
     assert_close(dict(model.state_dict()), before, 0)
     first, second = train(model, optimizer, [good, good])

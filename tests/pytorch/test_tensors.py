@@ -80,10 +80,24 @@ def test_a_write_into_a_large_tensor_takes_no_copy_of_it(start_server):
 def test_types_are_promoted_as_on_the_cpu():
     def mixed(whole, half, flag):
         zero_dim = torch.tensor(2.5, dtype=torch.float64)
-        return whole / 2, whole * 2.5, whole + flag, half * zero_dim, half + whole, whole // -3, half > 0.1
+        return (
+            whole / 2,
+            whole * 2.5,
+            whole + flag,
+            half * zero_dim,
+            half + whole,
+            whole // -3,
+            half > 0.1,
+        )
 
     half = torch.tensor([0.1, -2, 3]).bfloat16()
-    agrees(mixed, torch.tensor([7, -7, 100], dtype=torch.int8), half, torch.tensor([True, False, True]), tolerance=0)
+    agrees(
+        mixed,
+        torch.tensor([7, -7, 100], dtype=torch.int8),
+        half,
+        torch.tensor([True, False, True]),
+        tolerance=0,
+    )
 
 
 def test_strides_are_those_of_the_cpu():
@@ -125,7 +139,9 @@ def test_printing():
 
 
 @pytest.mark.parametrize(
-    "duplicate", [copy.deepcopy, lambda each: pickle.loads(pickle.dumps(each))], ids=["deepcopy", "pickle"]
+    "duplicate",
+    [copy.deepcopy, lambda each: pickle.loads(pickle.dumps(each))],
+    ids=["deepcopy", "pickle"],
 )
 def test_a_duplicate_has_its_own_storage(duplicate):
     x = torch.arange(6.0, device=DEVICE)
@@ -138,13 +154,17 @@ def test_a_duplicate_has_its_own_storage(duplicate):
 def test_saving_and_loading_keep_views_of_one_storage_together(is_zipped):
     x = torch.arange(6.0, device=DEVICE) * 2
     file = io.BytesIO()
-    torch.save([x, x[3:], x.bfloat16(), x[:0].clone()], file, _use_new_zipfile_serialization=is_zipped)
+    torch.save(
+        [x, x[3:], x.bfloat16(), x[:0].clone()], file, _use_new_zipfile_serialization=is_zipped
+    )
     for place in (None, "cpu", DEVICE):
         file.seek(0)
         whole, end, narrow, empty = torch.load(file, map_location=place)
         end += 1
         assert whole.device.type == (place or DEVICE)
-        assert_close((whole, narrow, empty), (torch.tensor([0.0, 2, 4, 7, 9, 11]), x.bfloat16(), x[:0]))
+        assert_close(
+            (whole, narrow, empty), (torch.tensor([0.0, 2, 4, 7, 9, 11]), x.bfloat16(), x[:0])
+        )
 
 
 def test_tensors_follow_to_another_pool(start_server):

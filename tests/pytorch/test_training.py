@@ -11,7 +11,15 @@ import torch
 import torch.utils.checkpoint
 
 import tilepool.torch
-from tests.support.pytorch import DEVICE, Transformer, agrees, assert_close, moved, next_token_loss, train
+from tests.support.pytorch import (
+    DEVICE,
+    Transformer,
+    agrees,
+    assert_close,
+    moved,
+    next_token_loss,
+    train,
+)
 
 
 def batches(count, length=9):
@@ -52,7 +60,9 @@ def test_a_step_waits_once(device, monkeypatch):
 
     monkeypatch.setattr(channel, "call", spy)
     monkeypatch.setattr(channel, "download", lambda *_: pytest.fail("a download of its own"))
-    monkeypatch.setattr(device._connection.pipeline, "add", lambda entry: (calls.append("Submit"), submit(entry)))
+    monkeypatch.setattr(
+        device._connection.pipeline, "add", lambda entry: (calls.append("Submit"), submit(entry))
+    )
     list(steps)
     assert calls == ["Submit"] * 6
 
@@ -138,7 +148,9 @@ def test_a_compiled_graph_writes_its_inputs_and_draws_anew():
 
     cache, draws = torch.zeros(4, 2, device=DEVICE), []
     for at in range(3):
-        start, draw = step(cache, *moved((torch.tensor([at]), torch.full((1, 2), at + 1.0)), DEVICE))
+        start, draw = step(
+            cache, *moved((torch.tensor([at]), torch.full((1, 2), at + 1.0)), DEVICE)
+        )
         draws.append(draw[0, 0].item())
     start[0, 0] = -1
     assert cache.tolist() == [[-1, 2], [4, 4], [6, 6], [0, 0]]
@@ -162,12 +174,16 @@ def test_autocast_narrows_products_and_widens_losses():
 
 def test_recomputing_draws_the_same_dropout():
     x = torch.ones(64, device=DEVICE, requires_grad=True)
-    y = torch.utils.checkpoint.checkpoint(lambda x: torch.dropout(x, 0.5, True), x, use_reentrant=False)
+    y = torch.utils.checkpoint.checkpoint(
+        lambda x: torch.dropout(x, 0.5, True), x, use_reentrant=False
+    )
     assert torch.equal(torch.autograd.grad(y.sum(), x)[0], y)
 
 
 SCRIPT = """
-import torch, tilepool.torch
+import torch
+torch.ones(1, requires_grad=True).sum().backward()
+import tilepool.torch
 model = torch.nn.Linear(3, 1).to("tilepool")
 data = torch.utils.data.TensorDataset(torch.ones(8, 3))
 for (x,) in torch.utils.data.DataLoader(data, 4, num_workers=2, pin_memory=True):
@@ -177,5 +193,7 @@ print(model.weight.grad.to("cpu", non_blocking=True).tolist())
 
 
 def test_a_script_with_loader_workers_exits_cleanly():
-    done = subprocess.run([sys.executable, "-c", SCRIPT], capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        [sys.executable, "-c", SCRIPT], capture_output=True, text=True, check=False
+    )
     assert (done.returncode, done.stdout, done.stderr) == (0, "[[8.0, 8.0, 8.0]]\n", "")

@@ -35,7 +35,11 @@ def with_gradients(module, *inputs):
     """Its first result, and the gradients of its parameters and of its inputs that want one."""
     y = module(*inputs)
     y = y[0] if isinstance(y, tuple) else y
-    sources = [x for x in (*inputs, *getattr(module, "parameters", tuple)()) if getattr(x, "requires_grad", False)]
+    sources = [
+        x
+        for x in (*inputs, *getattr(module, "parameters", tuple)())
+        if getattr(x, "requires_grad", False)
+    ]
     weights = torch.arange(y.numel()).cos().view(y.shape).to(y)
     return y, torch.autograd.grad(y, sources, weights)
 

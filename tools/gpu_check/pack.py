@@ -25,6 +25,7 @@ SOURCES = {
             "tests/__init__.py",
             "tests/support/__init__.py",
             "tests/support/counts.py",
+            "tests/support/pytorch.py",
             "tests/support/servers.py",
             "tests/conformance",
             "tests/gpusim/__init__.py",

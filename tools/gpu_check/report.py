@@ -22,10 +22,11 @@ from .task import Task
 PARTS = {
     "self_test": 60,
     "conformance": 80,
-    "benchmark": 240,
-    "models": 80,
+    "benchmark": 200,
+    "pytorch": 80,
+    "models": 50,
     "calibration": 30,
-    "rows": 50,
+    "rows": 40,
 }
 DEFAULT_SECONDS = 9 * 60
 SECONDS_TO_END = 2 * SECONDS_TO_DIE + 3  # To kill the last part, and to remove the kernels.

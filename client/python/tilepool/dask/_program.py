@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from .._errors import ArgumentError
+from .._formulas.parsing import parse
 from ._precision import computes_in_f64
 from ._scope import Scope
-from .._formulas.parsing import parse
 from ._syntax import (
     ALONG_AXES,
     call,

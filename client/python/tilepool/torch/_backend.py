@@ -37,8 +37,12 @@ def _is_repeatable(node: Any) -> bool:
 def _compile(module: Any) -> Kernel:
     nodes = list(module.graph.nodes)
     if not any(NAME in _devices_of(node) for node in nodes):
-        if any(node.op == "placeholder" and getattr(node.meta.get("val"), "ndim", 0) for node in nodes):
-            fallback.warn("a compiled graph", f'none of its tensors is on the pool: use .to("{NAME}")')
+        if any(
+            node.op == "placeholder" and getattr(node.meta.get("val"), "ndim", 0) for node in nodes
+        ):
+            fallback.warn(
+                "a compiled graph", f'none of its tensors is on the pool: use .to("{NAME}")'
+            )
         return module  # type: ignore[no-any-return]
     is_repeatable = all(map(_is_repeatable, nodes))
     recorded = Composite("a compiled graph", module.forward)

@@ -21,7 +21,11 @@ from ._lazy.values import Layout, Value, buffer_of, tensor_for
 from ._types import BY_NUMPY, NAMES, numpy_type
 
 # Those that formulas have, and PyTorch's operators on the pool do not.
-_NARROW = {torch.float8_e4m3fn: "f8e4m3", torch.float8_e5m2: "f8e5m2", torch.float8_e8m0fnu: "f8e8m0"}
+_NARROW = {
+    torch.float8_e4m3fn: "f8e4m3",
+    torch.float8_e5m2: "f8e5m2",
+    torch.float8_e8m0fnu: "f8e8m0",
+}
 
 
 @torch.compiler.disable  # type: ignore[untyped-decorator]
@@ -70,7 +74,9 @@ def _targets(formula: str) -> set[str]:
     except ArgumentError:
         return set()
     nodes = (node for statement in statements for node in ast.walk(statement))
-    written = (n.value for n in nodes if isinstance(n, ast.Subscript) and isinstance(n.ctx, ast.Store))
+    written = (
+        n.value for n in nodes if isinstance(n, ast.Subscript) and isinstance(n.ctx, ast.Store)
+    )
     return {node.id for node in written if isinstance(node, ast.Name)}
 
 
@@ -92,7 +98,9 @@ def _make_writable(name: str, tensor: Tensor) -> None:
 def _on_server(name: str, tensor: Tensor) -> Any:
     dtype, shape, strides, offset = Layout.of(tensor)
     if dtype not in NAMES | _NARROW or tensor.is_neg():
-        raise ArgumentError(f"input {name} is {dtype}, or a view of such, which formulas do not have")
+        raise ArgumentError(
+            f"input {name} is {dtype}, or a view of such, which formulas do not have"
+        )
     if not tensor.numel():
         return np.empty(shape, numpy_type(dtype if dtype in NAMES else torch.uint8))
     resident = STREAM.resident(buffer_of(tensor).value)

@@ -1,4 +1,4 @@
-"""Every private hook of PyTorch that the device rests on. A new PyTorch is checked against this file.
+"""The private hooks of PyTorch that the device rests on.
 
 The device is PyTorch's `PrivateUse1`, renamed. Its tensors are plain ones, whose storage has a size
 and an address but no memory: the bytes are on the server.
@@ -160,8 +160,9 @@ def register_backend(backend: Kernel) -> None:
 
 def compile_with(compiler: Kernel, graph: Any, examples: Sequence[Any]) -> Kernel:
     """Has `compiler` turn each of the forward and backward graphs, in ATen, into a function."""
-    from functorch.compile import make_boxed_func, min_cut_rematerialization_partition
     from torch._dynamo.backends.common import aot_autograd
+    from torch._functorch.aot_autograd import make_boxed_func
+    from torch._functorch.partitioners import min_cut_rematerialization_partition
 
     backend = aot_autograd(
         fw_compiler=lambda module, _: make_boxed_func(compiler(module)),

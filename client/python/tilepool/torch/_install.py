@@ -10,7 +10,7 @@ from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from . import _autocast, _hooks, _module, _operators, _storages  # noqa: F401
 from ._backend import backend
-from ._hooks import AUTOGRAD_KEY, KEY, NAME, aten
+from ._hooks import AUTOGRAD_KEY, KEY, aten
 from ._kernels import table
 from ._lazy.stream import STREAM
 
@@ -21,7 +21,7 @@ def _can_take_data(tensor: Tensor, source: Tensor) -> bool:
 
 
 def _pinned(tensor: Tensor, device: torch.device | None = None) -> Tensor:
-    """PyTorch asks its accelerator, which is now the pool, and that has no use for pinned memory."""
+    """PyTorch asks its accelerator, now the pool, which has no use for pinned memory."""
     return tensor.clone()
 
 
@@ -41,4 +41,6 @@ def install() -> None:
     _autocast.install()
     _storages.install()
     _hooks.register_backend(backend)
+    # Autograd has no thread for a device that comes after the process's first backward pass.
+    torch.autograd.set_multithreading_enabled(False)
     register_optimizer_step_post_hook(_end_step)

@@ -57,15 +57,22 @@ def _wrap(name: str, ours: Kernel) -> None:
 
 
 def install() -> None:
-    methods = {"clone": _clone, "cpu": _cpu, "_write_file": _write_file, "_set_from_file": _set_from_file}
+    methods = {
+        "clone": _clone,
+        "cpu": _cpu,
+        "_write_file": _write_file,
+        "_set_from_file": _set_from_file,
+    }
     for name, ours in (methods | {"resize_": _refuse}).items():
-        _wrap(name, ours)  # type: ignore[arg-type]
+        _wrap(name, ours)
     move = UntypedStorage.to
 
     @functools.wraps(move)
     def to(storage: UntypedStorage, *, device: Any, non_blocking: bool = False) -> UntypedStorage:
         if torch.device(device).type != NAME:
-            return move(storage, device=device, non_blocking=non_blocking and storage.device != DEVICE)
+            return move(
+                storage, device=device, non_blocking=non_blocking and storage.device != DEVICE
+            )
         if storage.device == DEVICE:
             return storage
         with STREAM.lock:

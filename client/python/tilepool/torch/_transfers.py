@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import time
 from collections.abc import Iterator
+from typing import NoReturn
 
 import numpy as np
 import torch
@@ -27,7 +28,7 @@ class _Uploads:
     """One bar for a run of uploads, such as a model's. Nobody says how many are to come."""
 
     def __init__(self) -> None:
-        self._bar: tqdm[None] | None = None
+        self._bar: tqdm[NoReturn] | None = None
         self._start = self._end = -float("inf")
         self._bytes = 0
 
@@ -73,7 +74,9 @@ def upload(tensor: Tensor, is_weight: bool = False) -> Tensor:
     tensor = tensor.detach().resolve_conj().resolve_neg()
     layout = Layout.of(tensor)._replace(offset=0)
     with STREAM.lock:
-        array = array_of(tensor.permute(layout.order())) if tensor.numel() else np.empty(0, np.uint8)
+        array = (
+            array_of(tensor.permute(layout.order())) if tensor.numel() else np.empty(0, np.uint8)
+        )
         return tensor_for(_value_of(array, is_weight), layout)
 
 
@@ -99,7 +102,7 @@ def view_on_client(raw: Tensor, like: Tensor) -> Tensor:
 
 
 def download(tensor: Tensor) -> Tensor:
-    """A CPU tensor with memory of its own. It has the same strides, unless it is part of a large one."""
+    """A copy on the CPU. It has the same strides, unless it is a small part of a large tensor."""
     if not tensor.numel():
         return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="cpu")
     with STREAM.lock:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Hashable, Iterable
+from collections.abc import Container, Iterable
 from math import isfinite
 from typing import Any
 
@@ -28,7 +28,7 @@ class Arguments:
         self, args: Iterable[Any], kwargs: dict[str, Any], inputs: Container[int | str] = ()
     ) -> None:
         """Numbers at the positions or names in `inputs` are not in the key."""
-        self.key: list[Hashable] = [torch.get_default_dtype()]
+        self.key: list[Any] = [torch.get_default_dtype()]
         self.tensors: list[Tensor] = []
         self.values: list[Value] = []
         self.numbers: list[Scalar] = []

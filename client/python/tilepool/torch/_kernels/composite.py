@@ -51,11 +51,15 @@ class _Replay:
         made = {value for node in nodes for value in node.outputs}
         read = dict.fromkeys(v for node in nodes for v in node.inputs if v not in made)
         given = set(call.values)
-        self._constants = [v for v in {**read, **dict.fromkeys(finals)} if v not in made and v not in given]
+        self._constants = [
+            v for v in {**read, **dict.fromkeys(finals)} if v not in made and v not in given
+        ]
         # Their buffers keep the constants from being overwritten.
         self._keepers = [Buffer(value) for value in self._constants]
         used = {value for node in nodes for value in node.inputs}
-        checks = (v for node in nodes if node.fragment.checks for v in node.outputs if v not in used)
+        checks = (
+            v for node in nodes if node.fragment.checks for v in node.outputs if v not in used
+        )
         outputs = list(dict.fromkeys(value for value in (*finals, *checks) if value in made))
         places = {v: at for at, v in enumerate([*call.values, *self._constants, *outputs])}
         self._recording = Recording(
@@ -126,7 +130,7 @@ class Composite:
         results = returned if isinstance(returned, tuple | list) else [returned]
         if circumstances() != before or not all(map(_is_repeatable, results)):
             return returned
-        # A long graph with new sizes stays in nodes, which can be cut into layers, until it settles.
+        # A long graph with new sizes stays in nodes, to be cut into layers, until they settle.
         has_settled, self._last_key = key == self._last_key, key
         if STREAM.layers.earlier_sizes(needed(STREAM.pending[mark[0] :])) and not has_settled:
             return returned

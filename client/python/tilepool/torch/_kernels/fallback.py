@@ -56,14 +56,18 @@ def fall_back(operator: Operator, reason: str, args: Any, kwargs: dict[str, Any]
             for tensor in _hooks.tree_flatten(given.get(parameter.name))[0]:
                 if id(tensor) in copies:
                     written = copies[id(tensor)][1]
-                    (tensor if tensor.shape == written.shape else tensor.resize_(written.shape)).copy_(written)
+                    (
+                        tensor if tensor.shape == written.shape else tensor.resize_(written.shape)
+                    ).copy_(written)
     originals = {id(copy): original for original, copy in copies.values()}
 
     def to_pool(result: Any) -> Any:
         if not isinstance(result, Tensor):
             return result
         if result.layout != torch.strided or result.is_quantized or result.is_nested:
-            raise NotImplementedError(f"{operator} gives a tensor that is not dense, and tilepool has none")
+            raise NotImplementedError(
+                f"{operator} gives a tensor that is not dense, and tilepool has none"
+            )
         if id(result) in originals:
             return originals[id(result)]
         return upload(result if Layout.of(result).is_dense() else result.contiguous())

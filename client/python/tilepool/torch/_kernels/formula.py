@@ -1,4 +1,4 @@
-"""An operator that is recorded as statements. It is lowered once for each layout of its arguments."""
+"""An operator that is recorded as statements, and lowered once for each layout of its tensors."""
 
 from __future__ import annotations
 
@@ -83,7 +83,7 @@ class Formula:
             call = Arguments(args, kwargs, self._inputs)
             lowered = self._cache.get(tuple(call.key)) or self._add(call, args, kwargs)
             values = iter(lowered.recording.record(call.values, call.numbers))
-            tensors = []
+            tensors: list[Tensor | None] = []
             for result in lowered.results:
                 if result is None:
                     tensors.append(None)

@@ -29,8 +29,10 @@ _tables: dict[Operator, Kernel] = {}
 _above_autograd: dict[Operator, Kernel] = {}
 
 
-def _entering(operators: tuple[Any, ...], make: Callable[[Operator, Any], Kernel]) -> Callable[[_F], _F]:
-    """A packet, such as `aten.add`, stands for its overloads that are functional and not composite."""
+def _entering(
+    operators: tuple[Any, ...], make: Callable[[Operator, Any], Kernel]
+) -> Callable[[_F], _F]:
+    """A packet, such as `aten.add`, stands for its plain, functional overloads."""
 
     def enter(function: _F) -> _F:
         for each in operators:
@@ -104,9 +106,9 @@ def _unguarded(operator: Operator) -> Kernel | None:
     if operator in _tables:
         return _tables[operator]
     functional = functional_form(operator)
-    if functional and (functional in _tables or _is_written_for_each_device(functional)):
-        if compute := _unguarded(functional):
-            return variant_of(operator, functional, compute)
+    is_basic = functional and (functional in _tables or _is_written_for_each_device(functional))
+    if is_basic and (compute := _unguarded(functional)):
+        return variant_of(operator, functional, compute)
     if decomposition := _hooks.decompositions.get(operator):
         return Composite(_name_of(operator), decomposition)
     return None
@@ -158,4 +160,6 @@ def install() -> None:
         _hooks.register(operator, _tables[operator] if operator.is_view else kernel_for(operator))
     for operator, function in _above_autograd.items():
         _hooks.register(operator, function, _hooks.AUTOGRAD_KEY)
-    _hooks.register_fallback(lambda operator, /, *args, **kwargs: kernel_for(operator)(*args, **kwargs))
+    _hooks.register_fallback(
+        lambda operator, /, *args, **kwargs: kernel_for(operator)(*args, **kwargs)
+    )

@@ -39,7 +39,9 @@ def functional_form(operator: Operator) -> Operator | None:
 def _signature(operator: Operator) -> list[str]:
     parameters = _hooks.schema_of(operator).arguments
     own = (each for each in parameters if not each.is_out)
-    return [str(each.type) for each in own if not (each.kwarg_only and each.name in _FACTORY_OPTIONS)]
+    return [
+        str(each.type) for each in own if not (each.kwarg_only and each.name in _FACTORY_OPTIONS)
+    ]
 
 
 def variant_of(operator: Operator, functional: Operator, compute: Kernel) -> Kernel:
@@ -63,7 +65,9 @@ def variant_of(operator: Operator, functional: Operator, compute: Kernel) -> Ker
             kwargs["device"] = _hooks.DEVICE
         results = compute(*args, **kwargs)
         for result, target in zip(results if len(outs) > 1 else [results], targets, strict=True):
-            _deliver(result, target if target.shape == result.shape else target.resize_(result.shape))
+            _deliver(
+                result, target if target.shape == result.shape else target.resize_(result.shape)
+            )
         return tuple(targets) if len(outs) > 1 else targets[0]
 
     return into if outs else in_place

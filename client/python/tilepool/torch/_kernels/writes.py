@@ -22,9 +22,12 @@ def _check(target: Tensor, source: Tensor | Scalar) -> Layout:
     shape = getattr(source, "shape", ())
     if broadcast(target.shape, shape) != target.shape:
         raise RuntimeError(
-            f"output with shape {list(target.shape)} doesn't match the broadcast shape {list(shape)}"
+            f"output with shape {list(target.shape)} doesn't match the broadcast shape "
+            f"{list(shape)}"
         )
-    is_repeated = (n > 1 and not step for n, step in zip(target.shape, target.stride(), strict=True))
+    is_repeated = (
+        n > 1 and not step for n, step in zip(target.shape, target.stride(), strict=True)
+    )
     if isinstance(source, Tensor) and any(is_repeated):
         raise RuntimeError(
             "unsupported operation: more than one element of the written-to tensor refers to a "
@@ -36,7 +39,9 @@ def _check(target: Tensor, source: Tensor | Scalar) -> Layout:
 def converted(text: str, source: Operand | Number, dtype: torch.dtype) -> str:
     """A float goes to a narrow integer as on the CPU, by wrapping."""
     is_float = isinstance(source, Number) or source.dtype.is_floating_point
-    return f"i64({text})" if is_float and not dtype.is_floating_point and dtype != torch.bool else text
+    return (
+        f"i64({text})" if is_float and not dtype.is_floating_point and dtype != torch.bool else text
+    )
 
 
 def _lower(y: Result, target: Operand, source: Operand | Number) -> None:
@@ -102,7 +107,10 @@ def _can_share(target: Tensor, source: Tensor) -> bool:
         target.dtype is source.dtype
         and target.shape == source.shape
         and (old.shape == new.shape or new.array is not None)
-        and (target.stride() == source.stride() or (target.is_contiguous() and source.is_contiguous()))
+        and (
+            target.stride() == source.stride()
+            or (target.is_contiguous() and source.is_contiguous())
+        )
         and covers_storage(target)
         and source.nbytes == source.untyped_storage().nbytes()
     )
@@ -115,7 +123,9 @@ def _assign_from_client(target: Tensor, source: Tensor) -> None:
     is_weight = isinstance(target, torch.nn.Parameter)
     if covers_storage(target) and not (target.is_neg() or target.is_conj()):
         if Layout.of(source) != layout or not source.is_cpu:
-            like = torch.empty_strided(layout.shape, layout.strides, dtype=layout.dtype, device="cpu")
+            like = torch.empty_strided(
+                layout.shape, layout.strides, dtype=layout.dtype, device="cpu"
+            )
             source = like.copy_(source)
         STREAM.write(buffer_of(target), buffer_of(upload(source, is_weight)).value)
     elif is_ordinary(target):

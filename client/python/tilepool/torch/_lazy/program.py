@@ -47,7 +47,9 @@ class Program:
         def name(slot: int) -> str:
             return f"t{homes.get(slot, slot)}"
 
-        live = [at for at in live if not (steps[at].is_spare_copy and steps[at].tensors[0] in homes)]
+        live = [
+            at for at in live if not (steps[at].is_spare_copy and steps[at].tensors[0] in homes)
+        ]
         self._text = "\n".join(
             steps[at].text.format(
                 t=[name(slot) for slot in steps[at].tensors],

@@ -261,9 +261,9 @@ class Stream:
         coming = {value for node in kept for value in node.outputs}
         for holder, old, new in reversed(self._writes):
             buffer = holder()
-            if new.error and buffer and buffer.value is new:
-                if old in coming or not old.is_pending():
-                    buffer.hold(old)
+            can_go_back = old in coming or not old.is_pending()
+            if new.error and buffer and buffer.value is new and can_go_back:
+                buffer.hold(old)
         self.pending = needed(kept)
 
 

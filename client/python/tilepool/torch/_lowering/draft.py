@@ -53,9 +53,9 @@ class Draft:
 
     def want_cut(self, axis: int, inner: int) -> None:
         cuts = self.wanted_cuts[axis]
-        if sum(map(len, self.wanted_cuts.values())) < _MOST_CUTS:
-            if all(inner % cut == 0 or cut % inner == 0 for cut in cuts):
-                cuts.add(inner)
+        fits = all(inner % cut == 0 or cut % inner == 0 for cut in cuts)
+        if fits and sum(map(len, self.wanted_cuts.values())) < _MOST_CUTS:
+            cuts.add(inner)
 
     def add(self, statement: str, is_spare_copy: bool = False) -> None:
         found: dict[str, dict[int, int]] = {"t": {}, "s": {}, "n": {}}

@@ -106,7 +106,10 @@ class Operand:
 
     def _pieces(self) -> list[list[Piece]] | None:
         """Of each dimension, from the innermost. None if indices would carry into one another."""
-        room = [n - 1 - at for n, at in zip(self.base, _digits(self.layout.offset, self.base), strict=True)]
+        room = [
+            n - 1 - at
+            for n, at in zip(self.base, _digits(self.layout.offset, self.base), strict=True)
+        ]
         pieces: list[list[Piece]] = []
         for left, stride in zip(self.shape, self.layout.strides, strict=True):
             pieces.append([])

@@ -83,6 +83,7 @@ class Result(Operand):
             return
         if self.is_empty:
             raise IndexError("an index is out of range for a dimension of size 0")
+
         # An axis can be given its extent only where it stands alone on the left. The rest take
         # theirs from temporaries, and the statement must read no tensor that would disagree.
         def exact(text: str, dtype: torch.dtype) -> str:
@@ -90,7 +91,9 @@ class Result(Operand):
             return define(own, text, dtype)[own] if "<t" in text else text
 
         parts = {part.name: part for axis in along for part in axis.parts}
-        given = [exact(str(index), torch.int64) if "<t" in str(index) else index for index in indices]
+        given = [
+            exact(str(index), torch.int64) if "<t" in str(index) else index for index in indices
+        ]
         place = [str(index) for index in self.place(given)]
         is_summed = how == "+=" and self.dtype.is_floating_point
         kind = torch.promote_types(self.dtype, torch.float32) if is_summed else self.dtype

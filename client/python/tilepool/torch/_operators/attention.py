@@ -12,7 +12,18 @@ from .. import _hooks
 from .._hooks import aten
 from .._kernels.formula import Formula, on_meta
 from .._kernels.table import direct
-from .._lowering import Axis, Number, Operand, Result, axes, position, random, reduced, stored, total
+from .._lowering import (
+    Axis,
+    Number,
+    Operand,
+    Result,
+    axes,
+    position,
+    random,
+    reduced,
+    stored,
+    total,
+)
 from .common import wide
 
 
@@ -31,8 +42,14 @@ class _Pairs:
         is_causal: bool,
     ) -> None:
         *batch, heads, queries, depth = q.shape
-        self.batch, self.head, self.member = axes(batch), Axis(k.shape[-3]), Axis(heads // k.shape[-3])
-        self.i, self.j, self.d, self.e = axes((queries, *k.shape[-2:-1], depth, v.shape[-1]), whole=range(4))
+        self.batch, self.head, self.member = (
+            axes(batch),
+            Axis(k.shape[-3]),
+            Axis(heads // k.shape[-3]),
+        )
+        self.i, self.j, self.d, self.e = axes(
+            (queries, *k.shape[-2:-1], depth, v.shape[-1]), whole=range(4)
+        )
         self.rows = [*self.batch, self.head, self.member, self.i]
         self.keys = [*self.batch, self.head, self.j]
         self.all = [*self.rows, self.j]
@@ -46,7 +63,9 @@ class _Pairs:
             self.score += f" + {self.of_row(mask, self.j)}"
         self.kept = ""  # A factor.
         if seed:
-            self.kept = f" * where({random(position(self.all), seed[()])} < {rate}, 0, 1 / (1 - {rate}))"
+            self.kept = (
+                f" * where({random(position(self.all), seed[()])} < {rate}, 0, 1 / (1 - {rate}))"
+            )
 
     def of_row(self, x: Operand, *last: Axis) -> str:
         heads = (self.head.extent, self.member.extent)
@@ -84,13 +103,16 @@ def _lower_gradient(
     delta = stored(pairs.rows, total(f"{upstream} * {pairs.of_row(o, pairs.e)}", pairs.e), exact)
     weight = f"exp({pairs.score} - {_divisor(pairs, logsumexp)})"
     weight = stored(every, f"where({seen}, {weight}, 0)" if seen else weight, exact)[every]
-    slope = f"{weight} * ({total(f'{upstream} * {pairs.value}', pairs.e)}{pairs.kept} - {delta[pairs.rows]})"
+    dweight = total(f"{upstream} * {pairs.value}", pairs.e) + pairs.kept
+    slope = f"{weight} * ({dweight} - {delta[pairs.rows]})"
     # Factors of the operands' dtype go on tensor cores.
     slope = stored(every, slope, o.dtype)[every]
     scale, queries = arguments[5], (pairs.member, pairs.i)
     seen = seen if arguments[7] else ""  # Only a bound saves work, and the weights are 0 already.
     pairs.make(dq, pairs.d, f"{total(f'{slope} * {pairs.key}', pairs.j, where=seen)} * {scale}")
-    dk[[*pairs.keys, pairs.d]] = f"{total(f'{slope} * {pairs.query}', *queries, where=seen)} * {scale}"
+    dk[[*pairs.keys, pairs.d]] = (
+        f"{total(f'{slope} * {pairs.query}', *queries, where=seen)} * {scale}"
+    )
     dropped = f"{o.type}({weight}{pairs.kept})"
     dv[[*pairs.keys, pairs.e]] = total(f"{dropped} * {upstream}", *queries, where=seen)
     dmask[every] = slope
@@ -113,7 +135,10 @@ def _gradients(do: Tensor, o: Tensor, logsumexp: Tensor, *arguments: Any) -> tup
     return *(_like(x, x.shape[-1]) for x in (q, k, v)), q.new_empty((*q.shape[:-1], k.shape[-2]))
 
 
-_PARAMETERS = "Tensor q, Tensor k, Tensor v, Tensor? mask, Tensor? seed, float scale, float rate, bool is_causal"
+_PARAMETERS = (
+    "Tensor q, Tensor k, Tensor v, Tensor? mask, Tensor? seed, "
+    "float scale, float rate, bool is_causal"
+)
 _attend = _hooks.define(
     f"attention({_PARAMETERS}) -> (Tensor, Tensor)",
     Formula("aten::scaled_dot_product_attention", _lower, on_meta(_results), True, inputs=(5, 6)),
@@ -142,10 +167,12 @@ class _Attention(torch.autograd.Function):  # type: ignore[misc]
         return *gradients, dmask if context.needs_input_grad[3] else None, None, None, None, None
 
 
-def _check(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, is_causal: bool, rate: float) -> None:
+def _check(
+    q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, is_causal: bool, rate: float
+) -> None:
     if not (q.dtype == k.dtype == v.dtype and q.is_floating_point()):
         raise RuntimeError(
-            f"Expected query, key, and value to have the same dtype, but got {q.dtype}, {k.dtype} and {v.dtype}"
+            f"query, key and value need one dtype, not {q.dtype}, {k.dtype} and {v.dtype}"
         )
     if min(q.ndim, k.ndim, v.ndim) < 2 or q.shape[-1] != k.shape[-1] or k.shape[-2] != v.shape[-2]:
         shapes = ", ".join(str(list(x.shape)) for x in (q, k, v))
@@ -159,10 +186,12 @@ def _check(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, is_causal: bool
 
 
 def _aligned(q: Tensor, k: Tensor, v: Tensor, is_grouped: bool) -> Sequence[Tensor]:
-    """With the same batch, and a number of heads for the keys and values that divides the queries'."""
+    """With one batch, and as many heads of keys as of values, which divide the queries'."""
     q, k, v = (x if x.ndim > 2 else x[None] for x in (q, k, v))
     if is_grouped and (q.shape[-3] % k.shape[-3] or q.shape[-3] % v.shape[-3]):
-        raise RuntimeError("Number of heads in key and value must divide the number of heads in query")
+        raise RuntimeError(
+            "Number of heads in key and value must divide the number of heads in query"
+        )
     if is_grouped and k.shape[-3] != v.shape[-3]:
         k, v = (x.repeat_interleave(q.shape[-3] // x.shape[-3], -3) for x in (k, v))
     own = 3 if is_grouped else 2

@@ -33,28 +33,40 @@ class _Window(NamedTuple):
     def large_element(self, large: Operand, at: list[Any], p: list[Axis], r: list[Axis]) -> str:
         steps = zip(p, r, self.stride, self.padding, self.dilation, strict=True)
         places = [p * stride + r * dilation - padding for p, r, stride, padding, dilation in steps]
-        return large.padded([*at, *places], [2 + d for d, padding in enumerate(self.padding) if padding])
+        return large.padded(
+            [*at, *places], [2 + d for d, padding in enumerate(self.padding) if padding]
+        )
 
     def first_of_group(self, channel: Axis, others: int) -> Index:
         """The first of the channels on the other side, of which each group has `others`."""
         return Index(0) if self.groups == 1 else channel // (channel.extent // self.groups) * others
 
 
-def _shrink(y: Result, large: Operand, w: Operand, window: _Window, bias: Operand | None = None) -> None:
+def _shrink(
+    y: Result, large: Operand, w: Operand, window: _Window, bias: Operand | None = None
+) -> None:
     b, o, *p = i = axes(y.shape)
     c, r = Axis(w.shape[1]), axes(w.shape[2:], fixed=True)
     x = window.large_element(large, [b, window.first_of_group(o, c.extent) + c], p, r)
     y[i] = total(f"{x} * {w[[o, c, *r]]}", c, r) + (f" + {bias[o]}" if bias else "")
 
 
-def _grow(y: Result, small: Operand, w: Operand, window: _Window, bias: Operand | None = None) -> None:
+def _grow(
+    y: Result, small: Operand, w: Operand, window: _Window, bias: Operand | None = None
+) -> None:
     if max(window.stride) > 1 and max(w.shape[2:]) == 1:
         _grow_from_points(y, small, w, window, bias)
         return
     b, c, *q = i = axes(y.shape)
     o, r = Axis(w.shape[0] // window.groups), axes(w.shape[2:], fixed=True)
     steps = zip(q, r, window.padding, window.dilation, strict=True)
-    spread = [*zip((q + padding - r * dilation for q, r, padding, dilation in steps), window.stride, strict=True)]
+    spread = [
+        *zip(
+            (q + padding - r * dilation for q, r, padding, dilation in steps),
+            window.stride,
+            strict=True,
+        )
+    ]
     is_hit = " and ".join(f"{place % stride} == 0" for place, stride in spread if stride > 1)
     channel = window.first_of_group(c, o.extent) + o
     x = small.padded([b, channel, *(place // stride for place, stride in spread)], range(2, y.ndim))
@@ -87,8 +99,14 @@ def _checked(operator: Operator) -> Kernel:
     def infer(x: Tensor, w: Tensor, bias: Tensor | None, *options: Any) -> Tensor:
         stride, padding, dilation, is_transposed, _, groups = options
         if groups <= 0 or min(*stride, *dilation) <= 0 or min(padding) < 0:
-            raise RuntimeError("strides, dilations and groups must be positive, and padding not negative")
-        inputs, outputs = (w.shape[0], w.shape[1] * groups) if is_transposed else (w.shape[1] * groups, w.shape[0])
+            raise RuntimeError(
+                "strides, dilations and groups must be positive, and padding not negative"
+            )
+        inputs, outputs = (
+            (w.shape[0], w.shape[1] * groups)
+            if is_transposed
+            else (w.shape[1] * groups, w.shape[0])
+        )
         if x.ndim != w.ndim or x.shape[1] != inputs or w.shape[0] % groups:
             raise RuntimeError(
                 f"Given groups={groups}, weight of size {list(w.shape)}, expected input"
@@ -113,7 +131,9 @@ def _(y: Result, x: Operand, w: Operand, bias: Operand | None, *options: Any) ->
 def _gradients(_: Operator) -> Kernel:
     def shapes(dy: Tensor, x: Tensor, w: Tensor, *options: Any) -> list[Tensor | None]:
         every = (torch.empty_like(x), torch.empty_like(w), dy.new_empty(dy.shape[1]))
-        return [each if is_wanted else None for each, is_wanted in zip(every, options[-1], strict=True)]
+        return [
+            each if is_wanted else None for each, is_wanted in zip(every, options[-1], strict=True)
+        ]
 
     return on_meta(shapes)
 

@@ -16,9 +16,9 @@ from .common import replaced, wide
 
 
 class Tap(NamedTuple):
-    """One element that an output takes. An index past an end stands for that end."""
+    """One element that an output takes. A place past an end stands for that end."""
 
-    index: Index | str
+    place: Index | str
     weight: str = ""
     counts: str = ""  # A condition.
 
@@ -28,7 +28,9 @@ class Filter(NamedTuple):
     tap: Callable[[Axis, Axis], Tap]  # Of an output's coordinate, and the tap's number.
 
 
-def _tabulated(along: Filter, p: Axis, inputs: int, dtype: torch.dtype) -> tuple[Axis, str, str, str]:
+def _tabulated(
+    along: Filter, p: Axis, inputs: int, dtype: torch.dtype
+) -> tuple[Axis, str, str, str]:
     """The taps' axis, their index, their weight as a factor, and their condition."""
     r = Axis(along.taps, fixed=True)
     index, weight, counts = along.tap(p, r)

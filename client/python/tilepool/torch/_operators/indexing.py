@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -27,7 +26,7 @@ def _subscripted(
 ) -> tuple[list[Axis], list[Index], list[int]]:
     """The axes of `x[indices]`, the indices into `x`, and the dimensions that tensors index."""
     given = {d: index for d, index in enumerate(indices) if index is not None}
-    common = axes(functools.reduce(_hooks.broadcast, (index.shape for index in given.values())))
+    common = axes(torch.broadcast_shapes(*(index.shape for index in given.values())))
     sliced = {d: Axis(extent) for d, extent in enumerate(shape) if d not in given}
     first = min(given) if max(given) - min(given) < len(given) else 0
     rest = list(sliced.values())
@@ -100,7 +99,11 @@ direct(aten.index.Tensor)(lambda x, indices: _INDEX(x, _as_integers(x, indices))
 
 @direct(aten.index_put.default, aten._index_put_impl.default)
 def _(
-    x: Tensor, indices: list[Tensor | None], values: Tensor, adds: bool = False, unsafe: bool = False
+    x: Tensor,
+    indices: list[Tensor | None],
+    values: Tensor,
+    adds: bool = False,
+    unsafe: bool = False,
 ) -> Tensor:
     given = [(d, index) for d, index in enumerate(indices) if index is not None]
     if len(given) == 1 and _is_mask(given[0][1]) and values.numel() == 1 and not adds:
@@ -122,7 +125,9 @@ def _ranked(x: Operand) -> Operand:
 def _check_rows(x: Tensor, dim: int, index: Tensor) -> None:
     x.size(dim) if x.ndim else torch.empty(1).size(dim)
     if index.ndim > 1 or index.dtype not in (torch.int32, torch.int64):
-        raise IndexError(f"the index must be a vector of int32 or int64, not {index.dtype}{list(index.shape)}")
+        raise IndexError(
+            f"the index must be a vector of int32 or int64, not {index.dtype}{list(index.shape)}"
+        )
 
 
 def _selected(x: Tensor, dim: int, index: Tensor) -> Layout:
@@ -222,7 +227,7 @@ def scatter(
 
 
 formula(aten.scatter)(scatter)
-formula(aten.scatter_add)(lambda *arguments: scatter(*arguments, "add"))  # type: ignore[call-arg]
+formula(aten.scatter_add)(lambda y, x, dim, index, source: scatter(y, x, dim, index, source, "add"))
 
 
 @formula(aten.index_reduce.default)
@@ -248,7 +253,8 @@ def _of_rows(operator: _hooks.Operator) -> _hooks.Kernel:
         wanted = replaced(x.shape or (1,), dim % max(x.ndim, 1), index.numel())
         if list(source.shape or (1,)) != wanted or source.dtype != x.dtype:
             raise RuntimeError(
-                f"{operator} needs a source of {x.dtype}{wanted}, not {source.dtype}{list(source.shape)}"
+                f"{operator} needs a source of {x.dtype}{wanted}, "
+                f"not {source.dtype}{list(source.shape)}"
             )
         return torch.empty_like(Layout.of(x).on_meta())
 
@@ -256,7 +262,9 @@ def _of_rows(operator: _hooks.Operator) -> _hooks.Kernel:
 
 
 @formula(aten.index_add.default, infer=_of_rows)
-def _(y: Result, x: Operand, dim: int, index: Operand, source: Operand, alpha: Number | None = None) -> None:
+def _(
+    y: Result, x: Operand, dim: int, index: Operand, source: Operand, alpha: Number | None = None
+) -> None:
     index_reduce(y, x, dim, index, source, "add", alpha=alpha)
 
 
@@ -304,7 +312,9 @@ def _(x: Tensor, mask: Tensor, source: Tensor) -> Tensor:
 def _lower_check(y: Result, condition: Operand, cause: str) -> None:
     """An index is all that the server checks, so this reads one that the condition spoils."""
     j = Axis(2, fixed=True)
-    y[[]] = stored([j], str(j), y.dtype).checked([f"2 * (not bool({condition[[0] * condition.ndim]}))"], [0], cause)
+    y[[]] = stored([j], str(j), y.dtype).checked(
+        [f"2 * (not bool({condition[[0] * condition.ndim]}))"], [0], cause
+    )
 
 
 def _check_one(condition: Tensor, cause: str) -> Layout:

@@ -74,7 +74,11 @@ def attend(
 
 @composite(aten._transformer_encoder_layer_fwd.default)
 def _(x: Tensor, *parameters: Any) -> Tensor:
-    attention, (uses_gelu, is_norm_first, eps), weights = parameters[:6], parameters[6:9], parameters[9:17]
+    attention, (uses_gelu, is_norm_first, eps), weights = (
+        parameters[:6],
+        parameters[6:9],
+        parameters[9:17],
+    )
     mask, mask_type = (*parameters[17:], None, None)[:2]
 
     def attended(x: Tensor) -> Tensor:
@@ -82,7 +86,9 @@ def _(x: Tensor, *parameters: Any) -> Tensor:
 
     def fed(x: Tensor) -> Tensor:
         hidden = functional.linear(x, *weights[4:6])
-        return functional.linear(functional.gelu(hidden) if uses_gelu else hidden.relu(), *weights[6:])
+        return functional.linear(
+            functional.gelu(hidden) if uses_gelu else hidden.relu(), *weights[6:]
+        )
 
     for block, norm in ((attended, weights[:2]), (fed, weights[2:4])):
         if is_norm_first:
@@ -111,7 +117,9 @@ def _(
         raise NotImplementedError("tilepool has only dense tensors: use sparse=False")
     count = len(offsets) - has_last_offset
     bags = torch.searchsorted(offsets, torch.arange(len(ids), device=ids.device), right=True) - 1
-    bags = torch.where((ids == padding) | (bags < 0), count, bags)  # One more takes what is left out.
+    bags = torch.where(
+        (ids == padding) | (bags < 0), count, bags
+    )  # One more takes what is left out.
     rows = aten.embedding(table, ids, padding, by_frequency)
     rows = rows if weights is None else rows * weights[:, None]
     sizes = bags.new_zeros(count + 1).index_add(0, bags, torch.ones_like(bags))
@@ -130,7 +138,9 @@ def _(
 def _(table: Tensor, ids: Tensor, most: float, p: float) -> Tensor:
     rows = table[ids.flatten()]
     norms = torch.linalg.vector_norm(rows, p, dim=1, keepdim=True)
-    return table.index_put([ids.flatten()], torch.where(norms > most, rows * (most / (norms + 1e-7)), rows))
+    return table.index_put(
+        [ids.flatten()], torch.where(norms > most, rows * (most / (norms + 1e-7)), rows)
+    )
 
 
 @differentiable(aten._weight_norm_interface.default)

@@ -57,7 +57,7 @@ def _(
 ) -> None:
     i, c = axes(target.shape), Axis(x.shape[min(x.ndim - 1, 1)])
     counts = f"{target[i]} != {ignored}"
-    slope = f"-{dy[i or [0] * dy.ndim]} * {_weight_of(weight, f'where({counts}, {target[i]}, 0)')}"
+    slope = f"-{dy[i or axes(dy.shape)]} * {_weight_of(weight, f'where({counts}, {target[i]}, 0)')}"
     slope += f" / {weights[()]}" if reduction == _MEAN else ""
     dx[_with_class(x, i, c)] = f"where({c} == {target[i]} and {counts}, {slope}, 0)"
 

@@ -66,7 +66,11 @@ def empty(shape: Sequence[int], *, device: torch.device | None = None, **options
 
 @direct(aten.empty_strided.default)
 def empty_strided(
-    shape: Sequence[int], strides: Sequence[int], *, device: torch.device | None = None, **options: Any
+    shape: Sequence[int],
+    strides: Sequence[int],
+    *,
+    device: torch.device | None = None,
+    **options: Any,
 ) -> Tensor:
     _check_device(device)
     return allocate(Layout.of(torch.empty_strided(shape, strides, **options, device="meta")))
@@ -93,7 +97,9 @@ def set_(
     layout = contiguous(shape, x.dtype)._replace(offset=offset)
     layout = layout._replace(strides=tuple(strides) or layout.strides)
     if layout.span() > (held := storage.nbytes() // x.element_size()):
-        larger = allocate(layout if layout.is_dense() and not held else contiguous([layout.span()], x.dtype))
+        larger = allocate(
+            layout if layout.is_dense() and not held else contiguous([layout.span()], x.dtype)
+        )
         if held:
             assign(larger[:held], _hooks.new_tensor(storage, x.dtype, (held,), (1,)))
         storage = larger.untyped_storage()
@@ -139,7 +145,9 @@ def _lower_copy(y: Result, x: Operand, dtype: torch.dtype, memory_format: Any) -
 
 
 def _like(x: Tensor, dtype: torch.dtype, memory_format: Any) -> Layout:
-    return Layout.of(torch.empty_like(Layout.of(x).on_meta(), dtype=dtype, memory_format=memory_format))
+    return Layout.of(
+        torch.empty_like(Layout.of(x).on_meta(), dtype=dtype, memory_format=memory_format)
+    )
 
 
 _COPY = Formula("aten::to", _lower_copy, _like)
@@ -184,9 +192,16 @@ def _(
         like = _like(x, dtype, memory_format)
         source = Layout.of(x).on_meta() if device.type == "meta" else _fetched(x)
         is_whole = source.untyped_storage().nbytes() == source.nbytes and not source.is_conj()
-        if is_whole and source.device == device and Layout.of(source) == like and not source.is_neg():
+        if (
+            is_whole
+            and source.device == device
+            and Layout.of(source) == like
+            and not source.is_neg()
+        ):
             return source
-        return torch.empty_strided(like.shape, like.strides, dtype=dtype, device=device).copy_(source)
+        return torch.empty_strided(like.shape, like.strides, dtype=dtype, device=device).copy_(
+            source
+        )
     _check_device(device)
     if x.device == DEVICE:
         return _copy(x, dtype, memory_format)

@@ -5,8 +5,6 @@ from __future__ import annotations
 import itertools
 from typing import Any
 
-import torch
-
 from .._hooks import aten
 from .._kernels.table import decomposed, formula
 from .._lowering import Index, Number, Operand, Result, axes, cast, number, size

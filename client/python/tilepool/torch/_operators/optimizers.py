@@ -17,13 +17,17 @@ def _writer(found_inf: Tensor | None) -> Callable[[Tensor, Tensor], Tensor]:
     """A step changes nothing if the gradients overflowed."""
     if found_inf is None:
         return lambda target, value: target.copy_(value)
-    return lambda target, value: target.copy_(torch.where(found_inf.reshape(()) == 1, target, value))
+    return lambda target, value: target.copy_(
+        torch.where(found_inf.reshape(()) == 1, target, value)
+    )
 
 
 def _unscaled(gradient: Tensor, scale: Tensor | None, maximize: bool, write: Any) -> Tensor:
     if scale is not None:
         write(gradient, gradient / scale.reshape(()))
-    return (-gradient if maximize else gradient).to(torch.promote_types(gradient.dtype, torch.float32))
+    return (-gradient if maximize else gradient).to(
+        torch.promote_types(gradient.dtype, torch.float32)
+    )
 
 
 def _adam(is_decoupled: bool) -> Callable[..., None]:
@@ -106,7 +110,9 @@ def _(gradients: Sequence[Tensor], found_inf: Tensor, inverse_scale: Tensor) -> 
 
 
 @direct(aten._amp_update_scale_.default)
-def _(scale: Tensor, run: Tensor, found_inf: Tensor, growth: float, backoff: float, interval: int) -> Tensor:
+def _(
+    scale: Tensor, run: Tensor, found_inf: Tensor, growth: float, backoff: float, interval: int
+) -> Tensor:
     has_failed = found_inf.reshape(()) != 0
     is_due = run + 1 == interval
     grown = torch.where(is_due & (scale * growth).isfinite(), scale * growth, scale)

@@ -22,7 +22,12 @@ def _rank(results: list[Result], i: list[Axis], term: str, j: Axis, options: str
 
 @formula(aten.sort.stable)
 def _(
-    results: list[Result], x: Operand, *, stable: bool | None, dim: int = -1, descending: bool = False
+    results: list[Result],
+    x: Operand,
+    *,
+    stable: bool | None,
+    dim: int = -1,
+    descending: bool = False,
 ) -> None:
     i, dim = along(x, dim)
     _rank(results, i, x[i], i[dim], f"descending={descending}")
@@ -74,7 +79,9 @@ def _(x: Tensor, dim: int, keepdim: bool = False) -> tuple[Tensor, Tensor]:
 for _median in (aten.median, aten.nanmedian):
     composite(_median.default)(
         lambda x, median=_median: (
-            median.dim(x.flatten(), 0)[0] if x.numel() else x.new_full((), torch.nan, dtype=torch.float).to(x.dtype)
+            median.dim(x.flatten(), 0)[0]
+            if x.numel()
+            else x.new_full((), torch.nan, dtype=torch.float).to(x.dtype)
         )
     )
 

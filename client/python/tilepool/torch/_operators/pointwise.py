@@ -28,7 +28,9 @@ def _stand_in(argument: Any) -> Any:
     strides = [2 ** ranks[stride] // 2 for stride in argument.stride()]
     if argument.is_contiguous():
         return torch.ones(shape, dtype=argument.dtype, device="cpu")
-    return torch.ones(sum(strides) + 1, dtype=argument.dtype, device="cpu").as_strided(shape, strides)
+    return torch.ones(sum(strides) + 1, dtype=argument.dtype, device="cpu").as_strided(
+        shape, strides
+    )
 
 
 def on_stand_ins(operator: Operator) -> Kernel:
@@ -44,7 +46,9 @@ def on_stand_ins(operator: Operator) -> Kernel:
             return contiguous(shape, small.dtype)
         order = Layout.of(small).order()
         strides = contiguous([shape[d] for d in order], small.dtype).strides
-        return Layout(small.dtype, tuple(shape), tuple(strides[order.index(d)] for d in range(len(order))))
+        return Layout(
+            small.dtype, tuple(shape), tuple(strides[order.index(d)] for d in range(len(order)))
+        )
 
     return infer
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from .._hooks import aten
 from .._kernels.table import formula
-from .._lowering import Axis, Index, Operand, Result, axes, lowest, number, reduced, size, total
+from .._lowering import Axis, Index, Operand, Result, axes, lowest, number, reduced, size
 from .._types import Unsupported
 from . import filters
 from .common import each_of
@@ -73,11 +73,11 @@ def _places_of_maxima(places: Result, x: Operand, i: list[Axis], windows: Sequen
         return [each.tap(p, point // inner % each.taps) for each, p, inner in steps]  # type: ignore[arg-type]
 
     w = Axis(math.prod(each.taps for each in windows), whole=True, fixed=True)
-    element = x.padded([*i[:-rank], *(tap.index for tap in taps(w))], dims)
+    element = x.padded([*i[:-rank], *(tap.place for tap in taps(w))], dims)
     best = reduced("argmax", element, w, where=" and ".join(tap.counts for tap in taps(w)))
     flat = Index(0)
     for tap, extent in zip(taps(Index(best)), x.shape[-rank:], strict=True):
-        flat = flat * size(extent) + tap.index
+        flat = flat * size(extent) + tap.place
     places[i] = str(flat)
 
 
@@ -101,7 +101,9 @@ def _enter_maximum(rank: int) -> None:
         _maxima(results, x, axes(results[0].shape), _adaptives(x, results[0], rank))
 
     @formula(getattr(aten, f"fractional_max_pool{rank}d").default)
-    def _(results: list[Result], x: Operand, kernel: list[int], _: list[int], samples: Operand) -> None:
+    def _(
+        results: list[Result], x: Operand, kernel: list[int], _: list[int], samples: Operand
+    ) -> None:
         i = axes(results[0].shape)
 
         def window(dim: int, taps: int) -> Filter:
@@ -110,12 +112,19 @@ def _enter_maximum(rank: int) -> None:
             u = samples[[0, *i[:-rank], 1 - dim if rank == 2 else dim]]
             start = "where({0} == {1}, {2}, i64(({0} + {3}) * {4}) - i64({3} * {4}))"
             return Filter(
-                taps, lambda p, r: Tap(r + start.format(p, size(count - 1), size(last), u, step), counts="True")
+                taps,
+                lambda p, r: Tap(
+                    r + start.format(p, size(count - 1), size(last), u, step), counts="True"
+                ),
             )
 
         _maxima(results, x, i, [*map(window, range(rank), each_of(kernel, rank))])
 
-    kinds = (f"max_pool{rank}d_with_indices", f"adaptive_max_pool{rank}d", f"fractional_max_pool{rank}d")
+    kinds = (
+        f"max_pool{rank}d_with_indices",
+        f"adaptive_max_pool{rank}d",
+        f"fractional_max_pool{rank}d",
+    )
 
     @formula(*(getattr(aten, f"{kind}_backward").default for kind in kinds))
     def _(dx: Result, dy: Operand, x: Operand, *options: Any) -> None:
@@ -147,7 +156,8 @@ def _averages(
 
         def tap(p: Axis, r: Axis) -> Tap:
             start, margin = window.place(p, Index(0)), window.padding * counts_padding
-            count = f"minimum({start + window.taps}, {size(inputs + margin)}) - maximum({start}, {-margin})"
+            end = f"minimum({start + window.taps}, {size(inputs + margin)})"
+            count = f"{end} - maximum({start}, {-margin})"
             weight = f"1 / ({count})" if divisor is None else str(number(1 if dim else 1 / divisor))
             return _fixed(window, inputs).tap(p, r)._replace(weight=weight)
 

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from .._hooks import aten
+from .._kernels.formula import on_meta
 from .._kernels.table import composite, direct, formula
 from .._lowering import Axis, Operand, Result, axes, cast, number, reduced, stored, total
 from .common import along, wide, without
@@ -18,7 +19,7 @@ Dims = int | Sequence[int] | None
 
 
 def split(x: Operand, dims: Dims, whole: bool = False) -> tuple[list[Axis], list[Axis], list[Axis]]:
-    """Axes for `x`, those of them that are kept, and those that are reduced. No `dims` means all."""
+    """Axes for `x`, those that are kept, and those that are reduced. No `dims` means all."""
     listed = [dims] if isinstance(dims, int) else dims or range(x.ndim)
     chosen = {d % x.ndim for d in listed} if x.ndim else set()
     i = axes(x.shape, whole=chosen if whole else ())
@@ -112,7 +113,9 @@ def _enter_spread(operator: Any, last: str) -> None:
         mean = stored(kept, reduced("mean", x[i], gone), wide(x.dtype))[kept]
         count = math.prod(axis.extent for axis in gone) - (1 if correction is None else correction)
         squares = total(f"({x[i]} - {mean}) ** 2", gone)
-        spread[i if keepdim else kept] = last.format(f"{squares} / {number(max(float(count), 0.0))}")
+        spread[i if keepdim else kept] = last.format(
+            f"{squares} / {number(max(float(count), 0.0))}"
+        )
         for other in others:
             other[i if keepdim else kept] = mean
 
@@ -123,8 +126,18 @@ _enter_spread(aten.std.correction, "sqrt({})")
 _enter_spread(aten.std_mean.correction, "sqrt({})")
 
 
-@formula(aten.linalg_vector_norm.default)
-def _(y: Result, x: Operand, p: float = 2, dims: Dims = None, keepdim: bool = False, **_: Any) -> None:
+def _norm_shape(
+    x: Tensor, p: float = 2, dims: Dims = None, keepdim: bool = False, **options: Any
+) -> Tensor:
+    """PyTorch's rule for meta tensors keeps a dimension of 1 that is counted from the end."""
+    dtype = aten.linalg_vector_norm.default(x, p, dims, keepdim, **options).dtype
+    return x.sum(dims or None, keepdim, dtype=dtype)
+
+
+@formula(aten.linalg_vector_norm.default, infer=lambda _: on_meta(_norm_shape))
+def _(
+    y: Result, x: Operand, p: float = 2, dims: Dims = None, keepdim: bool = False, **_: Any
+) -> None:
     i, kept, gone = split(x, dims)
     size = f"abs({cast(x[i], y.dtype)})"
     if math.isinf(p):

@@ -120,7 +120,9 @@ def _enter_padding(name: str, rank: int, place: Callable[[Index, Index], Index])
     def chosen(x: Operand, padding: list[int]) -> list[Filter]:
         return [*map(along, padding[-2::-2], x.shape[-rank:])]
 
-    formula(getattr(aten, name).default)(lambda y, x, padding: filters.apply(y, x, chosen(x, padding)))
+    formula(getattr(aten, name).default)(
+        lambda y, x, padding: filters.apply(y, x, chosen(x, padding))
+    )
     formula(getattr(aten, f"{name}_backward").default)(
         lambda dx, dy, x, padding: filters.apply_transposed(dx, dy, chosen(x, padding))
     )
@@ -153,7 +155,9 @@ def _coordinate(unit: Tensor, extent: int, padding: int, aligned: bool) -> Tenso
 @differentiable(aten.grid_sampler_3d.default)
 def _(x: Tensor, grid: Tensor, mode: int, padding: int, aligned: bool) -> Tensor:
     if x.ndim != 5 or grid.shape[::4] != (len(x), 3) or mode > _NEAREST:
-        raise RuntimeError("grid_sampler_3d needs a grid of [N, D, H, W, 3], and has no bicubic mode")
+        raise RuntimeError(
+            "grid_sampler_3d needs a grid of [N, D, H, W, 3], and has no bicubic mode"
+        )
     extents, corners = x.shape[2:], []
     for unit, extent in zip(grid.unbind(-1)[::-1], extents, strict=True):
         place = _coordinate(unit, extent, padding, aligned)

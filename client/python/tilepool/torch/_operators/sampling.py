@@ -16,7 +16,9 @@ from .._lowering import Axis, Number, Operand, Result, axes, cast, number, rando
 from .indexing import require
 
 
-def _like_first(condition: Callable[..., bool], rule: str, is_real: bool = True) -> Callable[[Any], Kernel]:
+def _like_first(
+    condition: Callable[..., bool], rule: str, is_real: bool = True
+) -> Callable[[Any], Kernel]:
     """The result is like the first argument, if the others meet the condition."""
 
     def shapes(x: Tensor, *parameters: Any) -> Tensor:
@@ -40,24 +42,34 @@ def _exponential(i: list[Axis], dtype: torch.dtype) -> str:
 
 def _whole(i: list[Axis]) -> str:
     """Any 64 bits."""
-    return "(" + " ^ ".join(f"(i64({random(i)} * {2**24}) << {shift})" for shift in (0, 24, 48)) + ")"
+    return (
+        "(" + " ^ ".join(f"(i64({random(i)} * {2**24}) << {shift})" for shift in (0, 24, 48)) + ")"
+    )
 
 
-@formula(aten.uniform.default, infer=_like_first(lambda a=0, b=1: a <= b, "uniform_ needs from <= to"))
+@formula(
+    aten.uniform.default, infer=_like_first(lambda a=0, b=1: a <= b, "uniform_ needs from <= to")
+)
 def _(y: Result, x: Operand, low: float = 0.0, high: float = 1.0) -> None:
     i = axes(y.shape)
     value = cast(f"{number(low)} + {number(high - low)} * {_unit(i, y.dtype)}", y.dtype)
     y[i] = f"where({value} < {cast(number(high), y.dtype)}, {value}, {number(low)})"
 
 
-@formula(aten.normal_functional.default, infer=_like_first(lambda m=0, s=1: s >= 0, "normal needs std >= 0"))
+@formula(
+    aten.normal_functional.default,
+    infer=_like_first(lambda m=0, s=1: s >= 0, "normal needs std >= 0"),
+)
 def _(y: Result, x: Operand, mean: float = 0.0, std: float = 1.0) -> None:
     i = axes(y.shape)
     unit = f"sqrt(2 * {_exponential(i, y.dtype)}) * cos(2 * pi * {_unit(i, y.dtype)})"
     y[i] = f"{number(mean)} + {number(std)} * {unit}"
 
 
-@formula(aten.exponential.default, infer=_like_first(lambda rate=1: rate > 0, "exponential_ needs lambda > 0"))
+@formula(
+    aten.exponential.default,
+    infer=_like_first(lambda rate=1: rate > 0, "exponential_ needs lambda > 0"),
+)
 def _(y: Result, x: Operand, rate: float = 1.0) -> None:
     i = axes(y.shape)
     y[i] = f"maximum({_exponential(i, y.dtype)} / {number(rate)}, {torch.finfo(y.dtype).tiny})"
@@ -84,7 +96,9 @@ def _is_range(low: int = 0, high: int | None = None) -> bool:
     return high is None or low < high
 
 
-@formula(getattr(aten.random, "from"), infer=_like_first(_is_range, "random_ needs from < to", False))
+@formula(
+    getattr(aten.random, "from"), infer=_like_first(_is_range, "random_ needs from < to", False)
+)
 def integers(y: Result, x: Operand, low: int = 0, high: int | None = None) -> None:
     if high is None and y.dtype.is_floating_point:
         high = round(2 / torch.finfo(y.dtype).eps) + 1
@@ -98,9 +112,11 @@ def integers(y: Result, x: Operand, low: int = 0, high: int | None = None) -> No
         y[i] = f"where({number(low)} <= {bits} <= {number(high - 1)}, {bits}, {bits} ^ (1 << 63))"
 
 
-formula(aten.random.default, aten.random.to, infer=_like_first(lambda high=1: high > 0, "random_ needs to > 0", False))(
-    lambda y, x, high=None: integers(y, x, 0, high)
-)
+formula(
+    aten.random.default,
+    aten.random.to,
+    infer=_like_first(lambda high=1: high > 0, "random_ needs to > 0", False),
+)(lambda y, x, high=None: integers(y, x, 0, high))
 
 
 @formula(aten.native_dropout.default)
@@ -124,7 +140,9 @@ def _(p: Tensor, count: int, replacement: bool = False) -> Tensor:
     if p.ndim not in (1, 2) or not p.is_floating_point() or count <= 0:
         raise RuntimeError("multinomial needs 1 or 2 dimensions of floats, and some samples")
     if count > p.shape[-1] and not replacement:
-        raise RuntimeError("cannot sample n_sample > prob_dist.size(-1) samples without replacement")
+        raise RuntimeError(
+            "cannot sample n_sample > prob_dist.size(-1) samples without replacement"
+        )
     p = p.to(torch.promote_types(p.dtype, torch.float32))
     is_valid = (p.amin(-1) >= 0) & (p.amax(-1) > 0) & (p.amax(-1) < math.inf)
     require(is_valid.all(), "the probabilities have inf, nan or a negative element, or sum to 0")
@@ -137,7 +155,9 @@ def _(p: Tensor, count: int, replacement: bool = False) -> Tensor:
 
 
 @direct(aten.rrelu_with_noise.default)
-def _(x: Tensor, noise: Tensor, low: float = 1 / 8, high: float = 1 / 3, is_training: bool = False) -> Tensor:
+def _(
+    x: Tensor, noise: Tensor, low: float = 1 / 8, high: float = 1 / 3, is_training: bool = False
+) -> Tensor:
     if not is_training:
         return torch.nn.functional.leaky_relu(x, (low + high) / 2)
     return x * noise.copy_(torch.where(x <= 0, torch.empty_like(x).uniform_(low, high), 1))

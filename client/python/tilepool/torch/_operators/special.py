@@ -34,7 +34,10 @@ def _series(x: str, coefficients: list[float]) -> str:
 
 # ---- The gamma function's derivatives ----
 
-_BERNOULLI = [Fraction(each) for each in "1/6 -1/30 1/42 -1/30 5/66 -691/2730 7/6 -3617/510".split()]
+_BERNOULLI = [
+    Fraction(each)
+    for each in ["1/6", "-1/30", "1/42", "-1/30", "5/66", "-691/2730", "7/6", "-3617/510"]
+]
 _SHIFT = 16  # So many terms are summed, after which an asymptotic series is exact enough.
 
 
@@ -52,7 +55,9 @@ def _zeta(s: str, q: str) -> str:
 def _digamma(x: str) -> str:
     k, positive = Axis(_SHIFT, fixed=True), f"where({x} < 0, 1 - {x}, {x})"
     far = f"({positive} + {_SHIFT})"
-    tail = _series(f"{far} ** -2", [0.0, *(float(b / (2 * j)) for j, b in enumerate(_BERNOULLI, 1))])
+    tail = _series(
+        f"{far} ** -2", [0.0, *(float(b / (2 * j)) for j, b in enumerate(_BERNOULLI, 1))]
+    )
     value = f"log({far}) - 0.5 / {far} - {tail} - {total(f'1 / ({positive} + {k})', k)}"
     reflection = f"where({x} == floor({x}), nan, pi / tan(pi * ({x} - floor({x}))))"
     return f"{value} - where({x} < 0, {reflection}, 0)"
@@ -74,7 +79,8 @@ def _(y: Result, n: int, x: Operand) -> None:
         slopes = [-(a + b) for a, b in zip(derivative, derivative[2:], strict=False)]
     cotangent = _series(f"(1 / tan(pi * ({at} - floor({at}))))", slopes)
     size = f"{math.factorial(n)} * {_zeta(str(n + 1), f'where({at} < 0, 1 - {at}, {at})')}"
-    reflected = f"where({at} == floor({at}), {(-1) ** (n + 1)} * inf, -{size} - {math.pi ** (n + 1)} * {cotangent})"
+    mirrored = f"-{size} - {math.pi ** (n + 1)} * {cotangent}"
+    reflected = f"where({at} == floor({at}), {(-1) ** (n + 1)} * inf, {mirrored})"
     y[i] = f"where({at} < 0, {reflected}, {(-1) ** (n + 1)} * {size})"
 
 
@@ -122,7 +128,9 @@ def _(y: Result, p: Operand) -> None:
     """`erfinv` has no digits far in a tail, so Newton's method solves for the logarithm there."""
     i = axes(y.shape)
     tail = f"minimum(f64({p[i]}), 1 - f64({p[i]}))"
-    x = stored(i, f"where({tail} > 1e-3, erfinv(1 - 2 * {tail}), sqrt(-log({tail})))", torch.float64)[i]
+    x = stored(
+        i, f"where({tail} > 1e-3, erfinv(1 - 2 * {tail}), sqrt(-log({tail})))", torch.float64
+    )[i]
     for _ in range(4):
         step = f"(log({_erfcx(x)} / (2 * {tail})) - {x} ** 2) * {_erfcx(x)} * sqrt(pi) / 2"
         x = stored(i, f"where(0 < {tail} <= 1e-3, {x} + {step}, {x})", torch.float64)[i]
@@ -132,7 +140,9 @@ def _(y: Result, p: Operand) -> None:
 enter(
     {
         aten.digamma: _in_f64(_digamma),
-        (aten.i0, aten.special_modified_bessel_i0): _in_f64(lambda x: f"{_scaled_i(0, x)} * exp(abs({x}))"),
+        (aten.i0, aten.special_modified_bessel_i0): _in_f64(
+            lambda x: f"{_scaled_i(0, x)} * exp(abs({x}))"
+        ),
         (aten.special_i1, aten.special_modified_bessel_i1): _in_f64(
             lambda x: f"{_scaled_i(1, x)} * exp(abs({x}))"
         ),

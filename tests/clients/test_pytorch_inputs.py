@@ -1,12 +1,10 @@
-"""PyTorch tensors whose values are not simply their storage: ./dev python --peers THIS_FILE
-
-PyTorch is only in the peers' environment, which has no pytest. A long test runs this there.
-"""
+"""PyTorch tensors whose values are not simply their storage."""
 
 import numpy as np
+import pytest
 import torch
 
-import tilepool as tp
+from tests.support.basics import invalid
 
 
 def zero_gradient():
@@ -48,12 +46,16 @@ REFUSALS = [
     (torch.tensor([1j]).conj(), "complex64"),
 ]
 
-if __name__ == "__main__":
-    refused = np.testing.assert_raises_regex
-    with tp.connect() as pool:
-        for tensor, want in VALUES:
-            np.testing.assert_array_equal(pool.put(tensor).numpy(), want, strict=True)
-            np.testing.assert_array_equal(pool.einsum("ij->ji", tensor), want.T, strict=True)
-        for tensor, cause in REFUSALS:
-            refused(tp.Error, cause, pool.put, tensor)
-        refused(tp.Error, "storage", torch.vmap(pool.put), torch.ones(2, 3))
+
+@pytest.mark.parametrize(("tensor", "want"), VALUES)
+def test_its_values_are_sent(pool, tensor, want):
+    np.testing.assert_array_equal(pool.put(tensor).numpy(), want, strict=True)
+    np.testing.assert_array_equal(pool.einsum("ij->ji", tensor), want.T, strict=True)
+
+
+def test_one_with_no_values_of_its_own_is_refused(pool):
+    for tensor, cause in REFUSALS:
+        with invalid(cause):
+            pool.put(tensor)
+    with invalid("storage"):
+        torch.vmap(pool.put)(torch.ones(2, 3))
