@@ -85,7 +85,7 @@ def results_of(info, arguments, with_gradients):
         for each in (tree_flatten(arguments)[0], results)
     )
     weights = [torch.arange(y.numel()).cos().view(y.shape).to(y.device, y.dtype) for y in outputs]
-    return torch.autograd.grad(outputs, inputs, weights, allow_unused=True) if outputs else []
+    return torch.autograd.grad(outputs, inputs, weights, materialize_grads=True) if outputs else []
 
 
 def assert_same(actual, expected, is_specified, dtype):

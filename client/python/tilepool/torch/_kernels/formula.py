@@ -18,6 +18,7 @@ from .._lazy.seeds import SEEDS
 from .._lazy.stream import STREAM
 from .._lazy.values import Buffer, Layout, Value
 from .._lowering import Draft, Number, Operand, Result, drafting, number
+from .._types import Unsupported
 from .arguments import Arguments, mismatch
 
 MOST_CACHED = 2048  # For each operator.
@@ -178,7 +179,10 @@ def on_meta(operator: Callable[..., Any]) -> Kernel:
 
     def infer(*args: Any, **kwargs: Any) -> Any:
         args, kwargs = _hooks.tree_map(moved, (args, kwargs))
-        return operator(*args, **kwargs)
+        try:
+            return operator(*args, **kwargs)
+        except NotImplementedError as gap:
+            raise Unsupported("PyTorch has no rule for its result's shape") from gap
 
     return infer
 

@@ -6,7 +6,10 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import torch
+
 from .._hooks import aten
+from .._kernels.formula import on_meta
 from .._kernels.table import formula
 from .._lowering import Axis, Index, Operand, Result, axes, lowest, number, reduced, size
 from .._types import Unsupported
@@ -126,7 +129,9 @@ def _enter_maximum(rank: int) -> None:
         f"fractional_max_pool{rank}d",
     )
 
-    @formula(*(getattr(aten, f"{kind}_backward").default for kind in kinds))
+    like_input = on_meta(lambda dy, x, *_: torch.empty_like(x))
+
+    @formula(*(getattr(aten, f"{kind}_backward").default for kind in kinds), infer=lambda _: like_input)
     def _(dx: Result, dy: Operand, x: Operand, *options: Any) -> None:
         i, places = axes(dy.shape), options[-1]
         dx.start("0", range(x.ndim - rank, x.ndim))

@@ -129,8 +129,10 @@ _enter_spread(aten.std_mean.correction, "sqrt({})")
 def _norm_shape(
     x: Tensor, p: float = 2, dims: Dims = None, keepdim: bool = False, **options: Any
 ) -> Tensor:
-    """PyTorch's rule for meta tensors keeps a dimension of 1 that is counted from the end."""
-    dtype = aten.linalg_vector_norm.default(x, p, dims, keepdim, **options).dtype
+    """PyTorch's rule for meta tensors is wrong for some dimensions of 0 and of 1."""
+    dtype = aten.linalg_vector_norm.default(x.new_empty(2), p, **options).dtype
+    if p < 0 or p == math.inf:
+        x.amax(dims or ())  # It has no value for no terms.
     return x.sum(dims or None, keepdim, dtype=dtype)
 
 
