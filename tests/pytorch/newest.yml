@@ -4,8 +4,8 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - python=3.12.15
-  - pytorch=2.14.1=cpu_generic*
+  - python=3.13
+  - pytorch=2.14.1=cpu*
   - pip=26.2.1
   - pip:
       - expecttest==0.3.0

@@ -123,7 +123,7 @@ def try_sample(name, sample, dtype, with_gradients):
                 moved = (moved[0], *arguments[1:])
             actual = results_of(info, moved, with_gradients)
             actual = [x.cpu() if isinstance(x, torch.Tensor) else x for x in actual]
-            tilepool.torch._module.synchronize()
+            torch.tilepool.synchronize()
         except Exception as error:
             return RAISES, f"{type(error).__name__}: {error}"
         expected = results_of(info, arguments, with_gradients)
@@ -149,6 +149,29 @@ def try_operator(name, dtype, most_samples=None, with_gradients=False):
         outcome, reason = try_sample(name, sample, dtype, with_gradients)
         outcomes.append((outcome, f"{reason}\n{sample.summary()}"))
     return max(outcomes, key=lambda each: [ON_SERVER, FALLS_BACK, RAISES, WRONG].index(each[0]))
+
+
+def is_refused(info, arguments):
+    first, args, kwargs = arguments
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            results = info.op(first, *args, **kwargs)  # noqa: F841
+            torch.tilepool.synchronize()
+    except Exception:
+        return True
+    return False
+
+
+def accepts_a_mistake(name):
+    """Whether the device takes one of PyTorch's samples of bad calls that the CPU refuses."""
+    info = OPERATORS[name]
+    for mistake in info.error_inputs("cpu") if info.error_inputs_func else ():
+        sample = mistake.sample_input
+        arguments = sample.input, sample.args, sample.kwargs
+        if is_refused(info, arguments) and not is_refused(info, tree_map(on_device, arguments)):
+            return True
+    return False
 
 
 def main():

@@ -39,6 +39,23 @@ def test_gradients():
     )
 
 
+@pytest.mark.long
+def test_what_pytorch_refuses_is_refused():
+    """But for an `out=` that overlaps an input or has a wider dtype, which gets the right result."""
+    lenient = {
+        "aminmax",
+        "cat",
+        "gather",
+        "index_select",
+        "kthvalue",
+        "masked_select",
+        "multinomial",
+        "take",
+    }
+    names = (name for name in operator_samples.OPERATORS if "jiterator" not in name)
+    assert {name for name in names if operator_samples.accepts_a_mistake(name)} <= lenient
+
+
 @pytest.mark.parametrize("kind", ["causal", "padding", "bias"])
 def test_attention_with_grouped_heads_and_its_gradient(kind):
     def attend(q, k, v, mask):

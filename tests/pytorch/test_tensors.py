@@ -184,3 +184,12 @@ def test_a_custom_formula_reads_views_and_writes_in_place():
     assert (x.tolist(), before[1].tolist()) == ([[0, 1, 2], [9, 14, 19]], [3, 4, 5])
     with pytest.raises(RuntimeError, match="axis i is 2 in a"):
         tilepool.torch.run("y[i] = a[i, i]", dict(a=x))
+
+
+def test_a_long_upload_shows_its_progress(monkeypatch, capsys):
+    torch.nn.Linear(4, 4).to(DEVICE)
+    assert not capsys.readouterr().err
+    monkeypatch.setattr(tilepool.torch._transfers, "_PATIENCE_SECONDS", 0)
+    torch.nn.Linear(500, 500).to(DEVICE)
+    torch.tilepool.synchronize()
+    assert "to tilepool: 1.00MB" in capsys.readouterr().err

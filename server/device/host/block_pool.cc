@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <utility>
 #include <vector>
 
@@ -32,6 +33,22 @@ std::optional<Block> Map(size_t bytes) {
   return block;
 }
 
+// Small blocks come from the heap, since a process may have only so many mappings.
+std::optional<Block> Acquire(size_t bytes) {
+  if (bytes >= BlockPool::kHugePageBytes) return Map(bytes);
+  void* start = std::aligned_alloc(BlockPool::kAlignment, bytes);
+  if (start == nullptr) return std::nullopt;
+  return Block(static_cast<std::byte*>(start), bytes);
+}
+
+void Release(Block block) {
+  if (block.size() >= BlockPool::kHugePageBytes) {
+    Unmap(block);
+  } else {
+    std::free(block.data());
+  }
+}
+
 }  // namespace
 
 BlockPool::BlockPool(std::chrono::milliseconds patience)
@@ -44,14 +61,14 @@ BlockPool::~BlockPool() {
   }
   changed_.notify_one();
   reaper_.join();
-  for (const Kept& kept : kept_) Unmap(kept.block);
+  for (const Kept& kept : kept_) Release(kept.block);
 }
 
 std::optional<Block> BlockPool::Take(size_t bytes) {
   bytes += -bytes % kGranuleBytes;
   std::unique_lock lock(mutex_);
   std::optional<Block> block = Reuse(bytes);
-  if (!block.has_value()) block = Map(bytes);
+  if (!block.has_value()) block = Acquire(bytes);
   if (block.has_value()) used_bytes_ += block->size();
   peak_used_bytes_ = std::max(peak_used_bytes_, used_bytes_);
 
@@ -60,7 +77,7 @@ std::optional<Block> BlockPool::Take(size_t bytes) {
   std::vector<Block> surplus;
   while (kept_bytes_ > most_kept) surplus.push_back(RemoveOldest());
   lock.unlock();
-  std::ranges::for_each(surplus, Unmap);
+  std::ranges::for_each(surplus, Release);
   // A limit on address space may have been met only because of the kept blocks.
   return block.has_value() || surplus.empty() ? block : Take(bytes);
 }
@@ -112,7 +129,7 @@ void BlockPool::Reap() {
       const Block block = RemoveOldest();
       peak_used_bytes_ = used_bytes_ + kept_bytes_;
       lock.unlock();
-      Unmap(block);
+      Release(block);
       lock.lock();
     }
   }

@@ -21,6 +21,9 @@ class BlockPool {
  public:
   using Block = absl::Span<std::byte>;
 
+  // The C library would hand blocks of this size back to the system, and take them again at once.
+  static constexpr size_t kLeastBytes = size_t{256} << 10;
+  static constexpr size_t kAlignment = 64;
   static constexpr size_t kHugePageBytes = size_t{2} << 20;
   static constexpr size_t kSlackBytes = size_t{32} << 20;
 
@@ -31,7 +34,7 @@ class BlockPool {
   // Every block must have been given back.
   ~BlockPool();
 
-  // At least `bytes`, starting on a huge page, or nothing if the system refuses.
+  // At least `bytes`, or nothing if the system refuses. One that fills a huge page starts on one.
   std::optional<Block> Take(size_t bytes);
   void GiveBack(Block block);
 

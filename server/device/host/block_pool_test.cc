@@ -23,6 +23,17 @@ TEST(BlockPoolTest, ABlockOfAboutTheSameSizeIsReused) {
   pool.GiveBack(second);
 }
 
+TEST(BlockPoolTest, ABlockUnderAHugePageIsReusedToo) {
+  BlockPool pool(std::chrono::hours(1));
+  const BlockPool::Block first = Take(pool, 1);
+  EXPECT_EQ(reinterpret_cast<uintptr_t>(first.data()) % BlockPool::kAlignment, 0);
+  pool.GiveBack(first);
+  EXPECT_EQ(pool.kept_bytes(), kMebibyte);
+  const BlockPool::Block second = Take(pool, 1);
+  EXPECT_EQ(second.data(), first.data());
+  pool.GiveBack(second);
+}
+
 TEST(BlockPoolTest, KeptBlocksMakeWayForANewPeak) {
   BlockPool pool(std::chrono::hours(1));
   pool.GiveBack(Take(pool, 100));

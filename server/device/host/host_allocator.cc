@@ -9,7 +9,7 @@
 namespace tilepool {
 namespace {
 
-constexpr size_t kAlignment = 64;
+constexpr size_t kAlignment = BlockPool::kAlignment;
 
 class HostMemory : public Memory {
  public:
@@ -65,7 +65,7 @@ class LargeMemory final : public HostMemory {
 
 absl::StatusOr<std::unique_ptr<Memory>> HostAllocator::Allocate(int64_t bytes) {
   const auto size = static_cast<size_t>(bytes);
-  if (size < BlockPool::kHugePageBytes) {
+  if (size < BlockPool::kLeastBytes) {
     if (void* allocation = std::malloc(size + kAlignment - 1)) {
       return std::make_unique<SmallMemory>(static_cast<std::byte*>(allocation), bytes);
     }

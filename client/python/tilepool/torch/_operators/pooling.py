@@ -131,7 +131,9 @@ def _enter_maximum(rank: int) -> None:
 
     like_input = on_meta(lambda dy, x, *_: torch.empty_like(x))
 
-    @formula(*(getattr(aten, f"{kind}_backward").default for kind in kinds), infer=lambda _: like_input)
+    @formula(
+        *(getattr(aten, f"{kind}_backward").default for kind in kinds), infer=lambda _: like_input
+    )
     def _(dx: Result, dy: Operand, x: Operand, *options: Any) -> None:
         i, places = axes(dy.shape), options[-1]
         dx.start("0", range(x.ndim - rank, x.ndim))
