@@ -9,7 +9,7 @@ dependencies:
   - pip=26.2.1
   - pip:
       - expecttest==0.3.0
-      - grpcio==1.78.1
+      - grpcio==1.78.0
       - ml_dtypes==0.5.4
       - protobuf==6.33.5
       - pytest==9.1.1

@@ -66,7 +66,7 @@ def names_for(dtype):
 
 def on_device(argument):
     """With the same strides, and the rest of its storage, which some operators can see."""
-    if isinstance(argument, torch.Tensor):
+    if isinstance(argument, torch.Tensor) and argument.is_cpu:
         storage = argument.untyped_storage()
         whole = torch.empty(0, dtype=argument.dtype).set_(storage).to("tilepool")
         moved = whole.as_strided(argument.shape, argument.stride(), argument.storage_offset())
@@ -126,7 +126,11 @@ def try_sample(name, sample, dtype, with_gradients):
             torch.tilepool.synchronize()
         except Exception as error:
             return RAISES, f"{type(error).__name__}: {error}"
-        expected = results_of(info, arguments, with_gradients)
+        if dtype == torch.bfloat16 and "grid_sample" in name:  # The CPU rounds each coordinate.
+            wide = tree_map(lambda x: x.float() if isinstance(x, torch.Tensor) else x, arguments)
+            expected = [y.to(dtype) for y in results_of(info, wide, with_gradients)]
+        else:
+            expected = results_of(info, arguments, with_gradients)
     try:
         assert len(actual) == len(expected)
         for place, pair in enumerate(zip(actual, expected, strict=True)):

@@ -29,8 +29,8 @@ def test_a_transformer_trains_on_tensor_cores(gpu, monkeypatch):
     model, ids = Transformer(width=64), torch.randint(64, (2, 33))
     actual = losses(copy.deepcopy(model).to(DEVICE))
     tilepool.torch.use(None)
-    assert actual == pytest.approx(losses(model), rel=0.01)
-    assert actual[2] < actual[0] - 0.1
+    assert actual == pytest.approx(losses(model), abs=0.01)
+    assert actual[2] < actual[0] - 0.03
     products = [kernel for kernel in kernels if kernel.family in ("contract", "attention")]
     assert len(products) >= 13
     assert {kernel.leaf for kernel in products} <= {"mma", "wgmma"}

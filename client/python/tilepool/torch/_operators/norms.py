@@ -9,6 +9,7 @@ from torch import Tensor
 
 from .. import _hooks
 from .._hooks import aten
+from .._kernels.formula import on_meta
 from .._kernels.table import composite, decomposed, formula
 from .._lowering import Axis, Number, Operand, Result, axes, cast, reduced, stored, total
 from .common import along, statistic, wide, without
@@ -16,11 +17,27 @@ from .common import along, statistic, wide, without
 decomposed(aten.native_group_norm.default)
 
 
+def _saved_dtype(x: Tensor, weight: Tensor | None) -> torch.dtype:
+    """Of statistics, as on the CPU."""
+    return x.dtype if weight is None else weight.dtype
+
+
 @composite(aten.native_batch_norm.default, aten._native_batch_norm_legit.default)
-def _(x: Tensor, *options: Any) -> tuple[Tensor, Tensor, Tensor]:
+def batch_norm(x: Tensor, weight: Tensor | None, *options: Any) -> tuple[Tensor, ...]:
     """As on the CPU, it saves no statistics unless it is training."""
-    y, mean, scale = _hooks.decompositions[aten.native_batch_norm.default](x, *options)
-    return (y, mean, scale) if options[4] else (y, mean.new_empty(0), scale.new_empty(0))
+    y, *saved = _hooks.decompositions[aten.native_batch_norm.default](x, weight, *options)
+    dtype = _saved_dtype(x, options[1] if weight is None else weight)
+    return y, *(each.to(dtype) if options[3] else x.new_empty(0, dtype=dtype) for each in saved)
+
+
+@composite(aten._native_batch_norm_legit.no_stats)
+def _(x: Tensor, weight: Tensor | None, bias: Tensor | None, *options: Any) -> tuple[Tensor, ...]:
+    return batch_norm(x, weight, bias, None, None, *options)
+
+
+@composite(aten._batch_norm_with_update.default)
+def _(x: Tensor, *options: Any) -> tuple[Tensor, ...]:
+    return *batch_norm(x, *options[:4], True, *options[4:]), x.new_empty(0, dtype=torch.uint8)
 
 
 def _shifted(x: Operand, i: list[Axis], dim: int) -> str:
@@ -70,7 +87,14 @@ def _rows(x: Operand, normalized: list[int]) -> tuple[list[Axis], list[Axis], li
     return i, [*i[:first], *axes([1] * len(normalized))], i[first:]
 
 
-@formula(aten.native_layer_norm.default)
+def _layer_norm_shapes(
+    x: Tensor, normalized: list[int], weight: Tensor | None, *options: Any
+) -> list[Tensor]:
+    y, *saved = aten.native_layer_norm.default(x, normalized, weight, *options)
+    return [y, *(each.to(_saved_dtype(x, weight)) for each in saved)]
+
+
+@formula(aten.native_layer_norm.default, infer=lambda _: on_meta(_layer_norm_shapes))
 def _(
     results: list[Result],
     x: Operand,
@@ -100,6 +124,8 @@ def _(
 ) -> None:
     dx, dw, db = results
     i, rows, row = _rows(x, normalized)
+    if mean.dtype != wide(x.dtype):  # Its rounding may be large beside the deviation.
+        mean = stored(rows, reduced("mean", x[i], row), wide(x.dtype))
     unit = f"(({x[i]} - {mean[rows]}) * {scale[rows]})"
     weighted = f"({dy[i]} * {weight[i]})" if weight else dy[i]
     if dx:

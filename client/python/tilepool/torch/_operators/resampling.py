@@ -17,6 +17,7 @@ from .._kernels.table import differentiable, formula
 from .._lowering import Axis, Index, Operand, Result, number, size, total
 from .._types import Unsupported
 from . import filters
+from .common import wide
 from .filters import Filter, Tap
 
 # Of the sizes before and after, the scale factor if one was given, and `align_corners`.
@@ -140,8 +141,16 @@ _enter("_upsample_bicubic2d_aa", 2, _antialiased(2, _cubic(-0.5)))
 
 # ---- Grids ----
 
-differentiable(aten.grid_sampler_2d.default)(_hooks.decompositions[aten.grid_sampler_2d.default])
 _NEAREST, _ZEROS, _REFLECTION = 1, 0, 2
+
+
+def _widened(sample: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """A coordinate needs more than 16 bits."""
+    return lambda x, grid, *options: sample(x, grid.to(wide(grid.dtype)), *options).to(x.dtype)
+
+
+_sample_2d = _hooks.decompositions[aten.grid_sampler_2d.default]
+differentiable(aten.grid_sampler_2d.default)(_widened(_sample_2d))
 
 
 def _coordinate(unit: Tensor, extent: int, padding: int, aligned: bool) -> Tensor:
@@ -153,6 +162,7 @@ def _coordinate(unit: Tensor, extent: int, padding: int, aligned: bool) -> Tenso
 
 
 @differentiable(aten.grid_sampler_3d.default)
+@_widened
 def _(x: Tensor, grid: Tensor, mode: int, padding: int, aligned: bool) -> Tensor:
     if x.ndim != 5 or grid.shape[::4] != (len(x), 3) or mode > _NEAREST:
         raise RuntimeError(

@@ -75,6 +75,15 @@ def _(y: Result, x: Operand, rate: float = 1.0) -> None:
     y[i] = f"maximum({_exponential(i, y.dtype)} / {number(rate)}, {torch.finfo(y.dtype).tiny})"
 
 
+@formula(
+    aten.geometric.default,
+    infer=_like_first(lambda p: 0 < p < 1, "geometric_ needs p in (0, 1)", False),
+)
+def _(y: Result, x: Operand, p: float) -> None:
+    i = axes(y.shape)
+    y[i] = f"ceil({_exponential(i, y.dtype)} / {number(-math.log1p(-p))})"
+
+
 def _is_chance(p: Any = 0.5) -> bool:
     return isinstance(p, Tensor) or 0 <= p <= 1
 
@@ -163,4 +172,4 @@ def _(
     return x * noise.copy_(torch.where(x <= 0, torch.empty_like(x).uniform_(low, high), 1))
 
 
-decomposed(aten.cauchy.default, aten.geometric.default, aten.log_normal.default)
+decomposed(aten.cauchy.default, aten.log_normal.default)

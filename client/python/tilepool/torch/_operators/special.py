@@ -59,7 +59,7 @@ def _digamma(x: str) -> str:
         f"{far} ** -2", [0.0, *(float(b / (2 * j)) for j, b in enumerate(_BERNOULLI, 1))]
     )
     value = f"log({far}) - 0.5 / {far} - {tail} - {total(f'1 / ({positive} + {k})', k)}"
-    reflection = f"where({x} == floor({x}), nan, pi / tan(pi * ({x} - floor({x}))))"
+    reflection = f"where({x} == floor({x}), nan, pi / tan(pi * ({x} - round({x}))))"
     return f"{value} - where({x} < 0, {reflection}, 0)"
 
 
@@ -77,7 +77,7 @@ def _(y: Result, n: int, x: Operand) -> None:
     for _ in range(n):
         derivative = [0.0, 0.0, *(k * c for k, c in enumerate(slopes[1:], 1)), 0.0, 0.0]
         slopes = [-(a + b) for a, b in zip(derivative, derivative[2:], strict=False)]
-    cotangent = _series(f"(1 / tan(pi * ({at} - floor({at}))))", slopes)
+    cotangent = _series(f"(1 / tan(pi * ({at} - round({at}))))", slopes)
     size = f"{math.factorial(n)} * {_zeta(str(n + 1), f'where({at} < 0, 1 - {at}, {at})')}"
     mirrored = f"-{size} - {math.pi ** (n + 1)} * {cotangent}"
     reflected = f"where({at} == floor({at}), {(-1) ** (n + 1)} * inf, {mirrored})"
