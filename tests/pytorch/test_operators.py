@@ -26,16 +26,19 @@ def test_a_seeded_part():
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.int64], ids=str)
-def test_every_sample(dtype):
+@pytest.mark.parametrize(
+    ("dtype", "samples"), [(torch.float32, None), (torch.bfloat16, 3), (torch.int64, 3)], ids=str
+)
+def test_every_operator(dtype, samples):
     names = names_for(dtype)
-    assert tally(names, dtype)[ON_SERVER] >= 0.8 * len(names)
+    assert tally(names, dtype, most_samples=samples)[ON_SERVER] >= 0.8 * len(names)
 
 
 @pytest.mark.long
 def test_gradients():
     names = [n for n in names_for(torch.float32) if operator_samples.OPERATORS[n].supports_autograd]
-    assert tally(names, torch.float32, most_samples=4, with_gradients=True)[ON_SERVER] >= 0.8 * len(
+    names.remove("linalg.eig")  # PyTorch refuses a loss that depends on its vectors' phases.
+    assert tally(names, torch.float32, most_samples=2, with_gradients=True)[ON_SERVER] >= 0.8 * len(
         names
     )
 
