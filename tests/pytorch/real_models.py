@@ -117,6 +117,7 @@ def architectures():
         expected = gradients(copy.deepcopy(model.eval()), batch)
         for each in ways(model):
             assert_close(gradients(each, moved(batch, DEVICE)), expected, 1e-3)
+        print(type(model).__name__, "agrees", flush=True)
 
 
 def gradients(model, batch):

@@ -157,9 +157,22 @@ def test_a_compiled_graph_writes_its_inputs_and_draws_anew():
     assert len(set(draws)) == 3
 
 
+def test_operators_at_a_graph_break_are_not_traced():
+    def positives(x):
+        chosen = x[x > 0]
+        torch.tilepool.synchronize()
+        return chosen.clone() * chosen.sum().item()
+
+    compiled = torch.compile(positives, backend="tilepool")
+    for length in (5, 9):
+        x = torch.randn(length)
+        assert_close(compiled(x.to(DEVICE)), positives(x))
+
+
 def test_compiling_what_is_not_on_the_pool_warns():
     with pytest.warns(tilepool.torch.FallbackWarning, match="none of its tensors is on the pool"):
-        assert torch.compile(lambda x: x + 1, backend="tilepool")(torch.ones(2)).tolist() == [2, 2]
+        y = torch.compile(model := torch.nn.Linear(2, 2), backend="tilepool")(torch.ones(2))
+    assert_close(y, model(torch.ones(2)))
 
 
 def test_autocast_narrows_products_and_widens_losses():

@@ -17,6 +17,10 @@ from ._types import Unsupported
 
 
 def backend(graph: Any, examples: Sequence[Any]) -> Kernel:
+    tensors = [each for each in examples if isinstance(each, Tensor)]
+    has_weights = any(isinstance(each, torch.nn.Parameter) for each in tensors)
+    if has_weights and all(each.is_cpu for each in tensors):
+        fallback.warn("a compiled model", f'none of its tensors is on the pool: use .to("{NAME}")')
     return _hooks.compile_with(_compile, graph, examples)
 
 
@@ -37,12 +41,6 @@ def _is_repeatable(node: Any) -> bool:
 def _compile(module: Any) -> Kernel:
     nodes = list(module.graph.nodes)
     if not any(NAME in _devices_of(node) for node in nodes):
-        if any(
-            node.op == "placeholder" and getattr(node.meta.get("val"), "ndim", 0) for node in nodes
-        ):
-            fallback.warn(
-                "a compiled graph", f'none of its tensors is on the pool: use .to("{NAME}")'
-            )
         return module  # type: ignore[no-any-return]
     is_repeatable = all(map(_is_repeatable, nodes))
     recorded = Composite("a compiled graph", module.forward)

@@ -10,11 +10,16 @@ import contextlib
 import functools
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, UntypedStorage
 from torch._decomp import decomposition_table
+from torch._dynamo.backends import registry
+from torch._dynamo.backends.common import aot_autograd
+from torch._dynamo.types import FrameAction, FrameExecStrategy
+from torch._functorch.aot_autograd import make_boxed_func
+from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch._ops import OpOverload as Operator
 from torch.utils import _pytree, backend_registration
 
@@ -25,6 +30,7 @@ KEY, AUTOGRAD_KEY, AUTOCAST_KEY = "PrivateUse1", "AutogradPrivateUse1", "Autocas
 DEVICE = torch._C._acc.create_empty_tensor((0,), torch.uint8).device
 
 Kernel = Callable[..., Any]
+_F = TypeVar("_F", bound=Kernel)
 
 aten = torch.ops.aten
 decompositions: dict[Operator, Kernel] = decomposition_table
@@ -97,13 +103,13 @@ def register_device(module: Any) -> None:
 
 
 def register(operator: Operator, kernel: Kernel, key: str = KEY) -> None:
-    _ATEN.impl(operator, kernel, key)
+    _ATEN.impl(operator, untraced(kernel), key)
 
 
 def define(schema: str, kernel: Kernel, shapes: Kernel) -> Operator:
     """An operator of our own. `shapes` makes its results from tensors that have no elements."""
     name = _OURS.define(schema)
-    _OURS.impl(name, kernel, KEY)
+    _OURS.impl(name, untraced(kernel), KEY)
     _OURS.impl(name, shapes, "Meta")
     _OURS.impl(name, torch.library.fallthrough_kernel, "Autograd")
     return getattr(getattr(torch.ops, NAME), name).default
@@ -111,7 +117,7 @@ def define(schema: str, kernel: Kernel, shapes: Kernel) -> Operator:
 
 def register_fallback(kernel: Kernel, key: str = KEY) -> None:
     """For each operator with no kernel of its own, which it is given first."""
-    _ALL_OPERATORS.fallback(kernel, key)
+    _ALL_OPERATORS.fallback(untraced(kernel), key)
 
 
 def register_fallthrough(key: str) -> None:
@@ -152,18 +158,24 @@ def without_autocast() -> contextlib.AbstractContextManager[None]:
 # ---- torch.compile ----
 
 
-def register_backend(backend: Kernel) -> None:
-    from torch._dynamo.backends import registry
+def untraced(function: _F) -> _F:
+    """Dynamo would otherwise trace it, and all that it calls, when it runs at a graph break.
 
+    Unlike `torch.compiler.disable`, this adds nothing to a call.
+    """
+    for each in (function, type(function).__call__):
+        if hasattr(each, "__code__"):
+            strategy = FrameExecStrategy(FrameAction.SKIP, FrameAction.SKIP)
+            torch._C._dynamo.eval_frame.set_code_exec_strategy(each.__code__, strategy)
+    return function
+
+
+def register_backend(backend: Kernel) -> None:
     registry.register_backend(backend, name=NAME)
 
 
 def compile_with(compiler: Kernel, graph: Any, examples: Sequence[Any]) -> Kernel:
     """Has `compiler` turn each of the forward and backward graphs, in ATen, into a function."""
-    from torch._dynamo.backends.common import aot_autograd
-    from torch._functorch.aot_autograd import make_boxed_func
-    from torch._functorch.partitioners import min_cut_rematerialization_partition
-
     backend = aot_autograd(
         fw_compiler=lambda module, _: make_boxed_func(compiler(module)),
         partition_fn=min_cut_rematerialization_partition,

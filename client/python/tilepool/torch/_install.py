@@ -27,7 +27,7 @@ def _pinned(tensor: Tensor, device: torch.device | None = None) -> Tensor:
 
 def _end_step(*_: Any) -> None:
     """So that every step is the same program, whether or not the user reads its loss."""
-    if STREAM.pending and not torch.compiler.is_compiling():
+    if not torch.compiler.is_compiling() and STREAM.pending:
         with STREAM.lock:
             STREAM.cut_before_next()
 
@@ -43,4 +43,4 @@ def install() -> None:
     _hooks.register_backend(backend)
     # Autograd has no thread for a device that comes after the process's first backward pass.
     torch.autograd.set_multithreading_enabled(False)
-    register_optimizer_step_post_hook(_end_step)
+    register_optimizer_step_post_hook(_hooks.untraced(_end_step))

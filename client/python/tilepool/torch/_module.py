@@ -11,6 +11,7 @@ from collections.abc import Iterator
 import torch
 
 from .._status import Device
+from ._hooks import untraced
 from ._lazy.seeds import SEEDS
 from ._lazy.stream import STREAM, translating
 from ._transfers import UPLOADS
@@ -48,6 +49,7 @@ def device(device: object) -> Iterator[None]:
     yield
 
 
+@untraced
 def synchronize(device: object = None) -> None:
     """Waits for every operator so far, and raises the first error among them."""
     with STREAM.lock:
@@ -58,6 +60,7 @@ def synchronize(device: object = None) -> None:
 # ---- Memory ----
 
 
+@untraced
 def _devices() -> list[Device]:
     synchronize()
     with translating():

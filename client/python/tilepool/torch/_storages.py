@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import UntypedStorage
 
-from ._hooks import DEVICE, NAME, Kernel
+from ._hooks import DEVICE, NAME, Kernel, untraced
 from ._lazy.stream import STREAM
 from ._lazy.values import storage_for
 from ._transfers import bytes_on_client, value_of_bytes
@@ -53,7 +53,7 @@ def _wrap(name: str, ours: Kernel) -> None:
     def method(storage: UntypedStorage, *args: Any, **kwargs: Any) -> Any:
         return (ours if hasattr(storage, "buffer") else theirs)(storage, *args, **kwargs)
 
-    setattr(UntypedStorage, name, method)
+    setattr(UntypedStorage, name, untraced(method))
 
 
 def install() -> None:
@@ -78,4 +78,4 @@ def install() -> None:
         with STREAM.lock:
             return storage_for(value_of_bytes(_bytes_of(storage)), storage.nbytes())
 
-    UntypedStorage.to = to
+    UntypedStorage.to = untraced(to)
