@@ -1,6 +1,7 @@
 """Views, writes, copies and dtypes behave as on the CPU."""
 
 import copy
+import gc
 import io
 import pickle
 import random
@@ -75,6 +76,17 @@ def test_a_write_into_a_large_tensor_takes_no_copy_of_it(start_server):
         cache[torch.tensor([row], device=DEVICE)] = row + 1.0
         assert cache[row, 5].item() == row + 1
     tilepool.torch.use(None)
+
+
+def test_memory_is_freed_without_a_collection():
+    gc.disable()
+    try:
+        x = torch.ones(700, 701, device=DEVICE)
+        assert torch.nn.functional.layer_norm(x, [701]).roll(1).cumsum(0).sum().item() == 0
+        del x
+        assert torch.tilepool.memory_allocated() == 0
+    finally:
+        gc.enable()
 
 
 def test_types_are_promoted_as_on_the_cpu():

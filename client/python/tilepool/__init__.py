@@ -6,6 +6,7 @@ with tp.connect() as pool:
     c = pool.run("c[m, n] = sum(a[m, k] * b[k, n], k)", dict(a=a, b=b))
 """
 
+from . import _fork  # noqa: F401  It must come before gRPC.
 from ._errors import Error
 from ._function import Function
 from ._future import Future

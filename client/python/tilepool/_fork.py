@@ -14,6 +14,10 @@ from collections.abc import Iterator
 
 from ._errors import Error
 
+# gRPC reads this as it is imported. Its own handlers would log a line at each fork, and a PyTorch
+# DataLoader forks in every epoch.
+os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+
 is_child = False  # Of a process that had used gRPC.
 _has_connected = False
 _guarded: weakref.WeakSet[object] = weakref.WeakSet()

@@ -138,14 +138,16 @@ class Formula:
         kwargs: dict[str, Any],
     ) -> list[Result | None]:
         """The arguments are met in the order in which `Arguments` counted them."""
-        slots, numbers = iter(enumerate(call.values)), iter(range(len(call.numbers)))
+        # `lowered` refers to itself, so it lives until a collection and must hold no value.
+        slots = enumerate([value.shape for value in call.values])
+        numbers = iter(range(len(call.numbers)))
 
         def lowered(argument: Any, is_input: bool) -> Any:
             if isinstance(argument, list | tuple):
                 return [lowered(each, False) for each in argument]
             if isinstance(argument, Tensor) and not argument.is_cpu:
-                slot, value = next(slots)
-                return Operand(slot, Layout.of(argument), value.shape)
+                slot, base = next(slots)
+                return Operand(slot, Layout.of(argument), base)
             if isinstance(argument, Tensor):
                 if not is_input:
                     raise mismatch(argument)
