@@ -34,7 +34,9 @@ def test_a_python_snippet_runs(pool, server, text):
     names = dict(np=np, tp=tp, pool=pool, a=a, b=b, inputs=dict(a=a, b=b))
     names |= dict(formula=MATMUL.replace("c[", "h["), results=dict(h=np.zeros_like(a @ b)))
     text = re.sub(r"gpu-\d:50051", server.address, text).replace("seconds=30", "seconds=0.1")
-    names |= dict(torch=torch, model=torch.nn.Linear(96, 4), batch=torch.ones(2, 96))
+    names |= dict(
+        torch=torch, tilepool=tilepool, model=torch.nn.Linear(96, 4), batch=torch.ones(2, 96)
+    )
     tilepool.torch.use(pool)
     exec(text, names)
     tilepool.torch.use(None)
