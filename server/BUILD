@@ -5,6 +5,7 @@ cc_library(
     srcs = joined(
         "startup",
         [
+            "file_watch.cc",
             "logging.cc",
             "machine_memory.cc",
             "options.cc",
@@ -15,6 +16,7 @@ cc_library(
         ],
     ),
     hdrs = [
+        "file_watch.h",
         "logging.h",
         "machine_memory.h",
         "options.h",
@@ -26,6 +28,7 @@ cc_library(
         "//core:status",
         "//server/net",
         "//server/rpc:text_file",
+        "//server/storage",
         "//server/teams",
         "@conda//:absl",
         "@conda//:spdlog",
@@ -52,7 +55,9 @@ cc_binary(
         "//kernels/jit",
         "//server/device/cpu",
         "//server/device/cuda",
+        "//server/device/gpu",
         "//server/rpc:server",
+        "//server/storage",
         "//server/teams",
         "@conda//:spdlog",
     ],

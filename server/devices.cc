@@ -4,14 +4,15 @@
 #include <cstdio>
 #include <filesystem>
 #include <utility>
+#include <future>
+#include <map>
 
 #include "absl/strings/str_cat.h"
 #include "core/status.h"
 #include "kernels/jit/disk_cache.h"
 #include "server/device/cpu/cpu_device.h"
-#include "server/device/cuda/cuda_device.h"
+#include "server/device/gpu/gpus.h"
 #include "server/machine_memory.h"
-#include "server/process.h"
 #include "server/resources/byte_size.h"
 #include "spdlog/spdlog.h"
 
@@ -32,21 +33,29 @@ absl::Status AddCpu(const Options& options, Devices& devices) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::unique_ptr<Cuda>> OpenCuda(const Options& options) {
-  return Cuda::Open({.cache_dir = options.cache_dir,
-                     .on_fault = ReportFault,
-                     .loads_ptx = options.load_ptx,
-                     .nvrtc = options.nvrtc,
-                     .trusted_leaves = options.trusted_leaves,
-                     .spin_cycles = options.spin_cycles});
+absl::StatusOr<std::unique_ptr<Gpus>> FindGpus(const Options& options, int first) {
+  GpuOptions wanted{.cache_dir = options.cache_dir,
+                    .loads_ptx = options.load_ptx,
+                    .nvrtc = options.nvrtc,
+                    .trusted_leaves = options.trusted_leaves,
+                    .spin_cycles = options.spin_cycles};
+  if (options.slice) wanted.patience += *options.slice;
+  return Gpus::Find(std::move(wanted), first);
 }
 
 absl::Status CannotUse(int ordinal, const absl::Status& cause) {
   return {cause.code(), absl::StrCat("cannot use cuda:", ordinal, ": ", cause.message())};
 }
 
-absl::Status AddGpu(const Options& options, Cuda& cuda, int ordinal, Devices& devices) {
-  absl::StatusOr<Cuda::Opened> gpu = cuda.OpenDevice(ordinal);
+// By ordinal. Each takes about a second, so they open at the same time.
+using Openings = std::map<int, std::future<absl::StatusOr<Gpus::Opened>>>;
+
+void BeginOpening(Gpus& gpus, int ordinal, Openings& openings) {
+  openings[ordinal] = std::async(std::launch::async, &Gpus::Open, &gpus, ordinal);
+}
+
+absl::Status AddGpu(const Options& options, Openings& openings, int ordinal, Devices& devices) {
+  absl::StatusOr<Gpus::Opened> gpu = openings[ordinal].get();
   if (!gpu.ok()) return CannotUse(ordinal, gpu.status());
   Add(std::move(gpu->device), std::min(gpu->capacity, options.memory.value_or(gpu->capacity)),
       options, devices);
@@ -54,13 +63,16 @@ absl::Status AddGpu(const Options& options, Cuda& cuda, int ordinal, Devices& de
 }
 
 absl::Status AddChosen(const Options& options, Devices& devices) {
-  const absl::StatusOr<std::unique_ptr<Cuda>> cuda = OpenCuda(options);
-  if (!cuda.ok()) {
-    spdlog::info("using the CPU, because {}", cuda.status().message());
+  const absl::StatusOr<std::unique_ptr<Gpus>> gpus = FindGpus(options, 0);
+  if (!gpus.ok()) {
+    spdlog::info("using the CPU, because {}", gpus.status().message());
     return AddCpu(options, devices);
   }
-  for (int ordinal = 0; ordinal < (*cuda)->device_count(); ++ordinal) {
-    const absl::Status status = AddGpu(options, **cuda, ordinal, devices);
+  Openings openings;
+  for (int ordinal = 0; ordinal < (*gpus)->count(); ++ordinal)
+    BeginOpening(**gpus, ordinal, openings);
+  for (int ordinal = 0; ordinal < (*gpus)->count(); ++ordinal) {
+    const absl::Status status = AddGpu(options, openings, ordinal, devices);
     if (!status.ok()) spdlog::warn("{}", status.message());
   }
   if (!devices.empty()) return absl::OkStatus();
@@ -69,15 +81,17 @@ absl::Status AddChosen(const Options& options, Devices& devices) {
 }
 
 absl::Status AddNamed(const Options& options, Devices& devices) {
-  absl::StatusOr<std::unique_ptr<Cuda>> cuda;
+  absl::StatusOr<std::unique_ptr<Gpus>> gpus;
+  Openings openings;
   for (const DeviceName& name : options.devices) {
-    if (!name.gpu) {
-      RETURN_IF_ERROR(AddCpu(options, devices));
-      continue;
-    }
-    if (!cuda.ok()) cuda = OpenCuda(options);
-    if (!cuda.ok()) return CannotUse(*name.gpu, cuda.status());
-    RETURN_IF_ERROR(AddGpu(options, **cuda, *name.gpu, devices));
+    if (!name.gpu) continue;
+    if (!gpus.ok()) gpus = FindGpus(options, *name.gpu);
+    if (!gpus.ok()) return CannotUse(*name.gpu, gpus.status());
+    BeginOpening(**gpus, *name.gpu, openings);
+  }
+  for (const DeviceName& name : options.devices) {
+    RETURN_IF_ERROR(name.gpu ? AddGpu(options, openings, *name.gpu, devices)
+                             : AddCpu(options, devices));
   }
   return absl::OkStatus();
 }

@@ -9,7 +9,8 @@
 
 #include "absl/strings/str_format.h"
 #include "core/status.h"
-#include "server/device/cuda/cuda_device.h"
+#include "server/device/cuda/worker_main.h"
+#include "server/device/gpu/gpus.h"
 #include "server/devices.h"
 #include "server/logging.h"
 #include "server/options.h"
@@ -36,6 +37,7 @@ absl::Status RunSelfTest(const Options& options) {
 
 int Main(absl::Span<const std::string_view> arguments) {
   ActAsCudaCompiler(arguments);
+  ActAsGpuWorker(arguments);
   const absl::StatusOr<Options> options = ParseOptions(arguments, Variable);
   if (!options.ok()) {
     absl::FPrintF(stderr, "tilepool-server: %s\n", options.status().message());

@@ -11,6 +11,7 @@
 #include "absl/strings/strip.h"
 #include "core/status.h"
 #include "server/resources/byte_size.h"
+#include "server/storage/file_name.h"
 
 namespace tilepool {
 namespace {
@@ -57,6 +58,11 @@ absl::Status SetMemory(std::string_view value, Options& options) {
 
 absl::Status SetCacheDir(std::string_view value, Options& options) {
   options.cache_dir = value;
+  return absl::OkStatus();
+}
+
+absl::Status SetDataDir(std::string_view value, Options& options) {
+  options.data_dir = value.empty() ? std::nullopt : std::optional(std::filesystem::absolute(value));
   return absl::OkStatus();
 }
 
@@ -118,9 +124,11 @@ constexpr auto kFlags = std::to_array<Flag>({
     {"memory", "SIZE", "limit for tensors on each device, such as 20GiB (default most of it)",
      SetMemory},
     {"cache_dir", "PATH", "for compiled kernels (default ~/.cache/tilepool/kernels)", SetCacheDir},
-    {"teams", "FILE", "the teams, their tokens and their shares; read again on SIGHUP",
+    {"data_dir", "PATH", "for named tensors (default under ~/.local/share/tilepool; empty for none)",
+     SetDataDir},
+    {"teams", "FILE", "the teams, their tokens and their shares; read again when it changes",
      SetFile<&Options::teams>},
-    {"tls_cert", "FILE", "the server's certificate chain, as PEM; read again on SIGHUP",
+    {"tls_cert", "FILE", "the server's certificate chain, as PEM; read again when it changes",
      SetFile<&Options::tls_cert>},
     {"tls_key", "FILE", "its private key, as PEM", SetFile<&Options::tls_key>},
     {"tls_client_ca", "FILE", "admit only clients whose certificates this authority signed",
@@ -142,7 +150,7 @@ constexpr auto kFlags = std::to_array<Flag>({
 // A private server is its client's alone, whatever variables were set for a shared one.
 constexpr auto kFlagsOfSharedServers = std::to_array<std::string_view>(
     {"insecure", "teams", "tls_cert", "tls_key", "tls_client_ca", "metrics_listen", "health_listen",
-     "drain_seconds", "lease_seconds"});
+     "drain_seconds", "lease_seconds", "data_dir"});
 
 // The value of each flag that is given, by name.
 absl::StatusOr<std::map<std::string_view, std::string_view>> Split(
@@ -168,11 +176,32 @@ absl::StatusOr<std::map<std::string_view, std::string_view>> Split(
   return values;
 }
 
+// tilepool's folder in one of the XDG base directories, or empty if there is no home folder.
+std::filesystem::path BaseFolder(Environment environment, const char* variable,
+                                 const char* in_home) {
+  std::filesystem::path base = environment(variable).value_or("");
+  if (!base.is_absolute()) base = std::filesystem::path(environment("HOME").value_or("")) / in_home;
+  return base.is_absolute() ? base / "tilepool" : "";
+}
+
 std::filesystem::path DefaultCacheDir(Environment environment) {
-  std::filesystem::path base = environment("XDG_CACHE_HOME").value_or("");
-  if (!base.is_absolute())
-    base = std::filesystem::path(environment("HOME").value_or("")) / ".cache";
-  return base.is_absolute() ? base / "tilepool" / "kernels" : "";
+  const std::filesystem::path base = BaseFolder(environment, "XDG_CACHE_HOME", ".cache");
+  return base.empty() ? base : base / "kernels";
+}
+
+// A server that comes back at the same address finds the same tensors.
+std::optional<std::filesystem::path> DefaultDataDir(const Address& address,
+                                                    Environment environment) {
+  if (address.path.empty() && address.port == 0) return std::nullopt;
+  const std::filesystem::path base = BaseFolder(environment, "XDG_DATA_HOME", ".local/share");
+  if (base.empty()) return base;
+  if (!address.path.empty()) {
+    const std::string path = std::filesystem::absolute(address.path).lexically_normal();
+    return base / absl::StrCat("unix-", KeyOf(path));
+  }
+  std::string name = absl::StrCat(address.host, "-", address.port);
+  std::ranges::replace_if(name, [](char c) { return !absl::ascii_isalnum(c) && c != '.' && c != '-'; }, '_');
+  return base / name;
 }
 
 void ReadInternalVariables(Environment environment, Options& options) {
@@ -226,6 +255,7 @@ absl::StatusOr<Options> ParseOptions(absl::Span<const std::string_view> argument
   ASSIGN_OR_RETURN(const auto given, Split(arguments));
   Options options{.cache_dir = DefaultCacheDir(environment)};
   ReadInternalVariables(environment, options);
+  bool has_data_dir = options.lifeline.has_value();
   for (const Flag& flag : kFlags) {
     if (options.lifeline && std::ranges::count(kFlagsOfSharedServers, flag.name) > 0) continue;
     const std::string variable = "TILEPOOL_" + absl::AsciiStrToUpper(flag.name);
@@ -233,6 +263,7 @@ absl::StatusOr<Options> ParseOptions(absl::Span<const std::string_view> argument
     const std::optional<std::string> value =
         is_given ? std::string(given.at(flag.name)) : environment(variable);
     if (!value) continue;
+    has_data_dir |= flag.name == "data_dir";
     if (const absl::Status status = flag.set(*value, options); !status.ok()) {
       return Invalid("%s: %s%s", is_given ? absl::StrCat("--", flag.name) : variable,
                      status.message(),
@@ -244,6 +275,7 @@ absl::StatusOr<Options> ParseOptions(absl::Span<const std::string_view> argument
     options.lease = std::nullopt;
     options.longest_silence = std::nullopt;
   }
+  if (!has_data_dir) options.data_dir = DefaultDataDir(options.listen, environment);
   RETURN_IF_ERROR(CheckSafeguards(options));
   return options;
 }

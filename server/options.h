@@ -31,6 +31,8 @@ struct Options {
   int threads = 0;                  // 0 for every usable core.
   std::optional<int64_t> memory;    // When absent, a share of each device's.
   std::filesystem::path cache_dir;
+  // When absent, nothing is stored. It is empty if there is no home folder for the default.
+  std::optional<std::filesystem::path> data_dir;
   std::filesystem::path teams;
   std::filesystem::path tls_cert;
   std::filesystem::path tls_key;
@@ -45,7 +47,7 @@ struct Options {
   bool version = false;
   bool help = false;
 
-  // The rest have variables but no flags. CudaOptions explains these four.
+  // The rest have variables but no flags. GpuOptions explains these four.
   bool load_ptx = false;
   std::filesystem::path nvrtc;
   std::optional<std::vector<std::string>> trusted_leaves;

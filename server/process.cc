@@ -2,14 +2,12 @@
 
 #include <malloc.h>
 #include <poll.h>
-#include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
 #include <array>
 #include <csignal>
-#include <mutex>
 
 #include "absl/log/check.h"
 
@@ -23,17 +21,6 @@ sigset_t HandledSignals() {
   sigaddset(&signals, SIGINT);
   sigaddset(&signals, SIGHUP);
   return signals;
-}
-
-struct Fault {
-  const int event = eventfd(0, EFD_CLOEXEC);  // Readable once there is a reason.
-  std::mutex mutex;
-  std::string reason;
-};
-
-Fault& TheFault() {
-  static auto* const fault = new Fault;
-  return *fault;
 }
 
 }  // namespace
@@ -62,28 +49,15 @@ void PrepareProcess() {
 
 void ReturnFreedMemory() { malloc_trim(0); }
 
-void ReportFault(const std::string& reason) {
-  Fault& fault = TheFault();
-  const std::scoped_lock lock(fault.mutex);
-  if (fault.reason.empty()) fault.reason = reason;
-  PCHECK(eventfd_write(fault.event, 1) == 0);
-}
-
 Event WaitForEvent(std::chrono::milliseconds time, std::optional<int> lifeline) {
   using enum Event::Kind;
   const sigset_t signals = HandledSignals();
   static const int signal_source = signalfd(-1, &signals, SFD_CLOEXEC);
-  Fault& fault = TheFault();
   // A pipe's end is reported without being asked for, and a negative descriptor is skipped.
-  std::array<pollfd, 3> sources = {{{.fd = signal_source, .events = POLLIN},
-                                    {.fd = fault.event, .events = POLLIN},
+  std::array<pollfd, 2> sources = {{{.fd = signal_source, .events = POLLIN},
                                     {.fd = lifeline.value_or(-1)}}};
-  PCHECK(sources[0].fd >= 0 && sources[1].fd >= 0);
+  PCHECK(signal_source >= 0);
   if (poll(sources.data(), sources.size(), static_cast<int>(time.count())) <= 0) return {};
-  if (sources[1].revents != 0) {
-    const std::scoped_lock lock(fault.mutex);
-    return {.kind = kFault, .reason = fault.reason};
-  }
   if (sources[0].revents == 0)
     return {.kind = kStop, .reason = "the client that started it has gone"};
   signalfd_siginfo signal{};

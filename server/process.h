@@ -16,16 +16,12 @@ void PrepareProcess();
 // Gives back the free pages that lie between blocks in use, which malloc would keep for good.
 void ReturnFreedMemory();
 
-// Has the server stop, as failed. Any thread may call it, and the first reason counts.
-void ReportFault(const std::string& reason);
-
 struct Event {
   enum class Kind : uint8_t {
     kNone,
     kReload,  // SIGHUP.
     kDrain,   // SIGTERM.
     kStop,    // SIGINT, or the end of the lifeline.
-    kFault,
   };
 
   Kind kind = Kind::kNone;

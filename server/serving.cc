@@ -20,6 +20,8 @@
 #include "server/teams/pool.h"
 #include "server/teams_file.h"
 #include "spdlog/spdlog.h"
+#include "server/file_watch.h"
+#include "server/storage/data_dir.h"
 
 namespace tilepool {
 namespace {
@@ -29,12 +31,13 @@ using Clock = std::chrono::steady_clock;
 constexpr std::chrono::seconds kHealthInterval(1);
 constexpr int kIdleChecksBeforeTidying = 3;
 constexpr std::chrono::milliseconds kDrainInterval(10);
-constexpr std::chrono::seconds kTimeToTellOfFault(1);
+constexpr std::chrono::seconds kMostTimeToCancel(5);
 constexpr std::chrono::seconds kMostTimeToExit(5);
 
 class Serving {
  public:
-  explicit Serving(const Options& options) : options_(options) {}
+  explicit Serving(const Options& options) : options_(options),
+        watch_({options.teams, options.tls_cert, options.tls_key, options.tls_client_ca}) {}
 
   absl::Status Start() {
     std::optional<std::vector<TeamSettings>> teams;
@@ -47,8 +50,9 @@ class Serving {
                                             .client_authority = options_.tls_client_ca});
       RETURN_IF_ERROR(tls_->Load());
     }
+    ASSIGN_OR_RETURN(std::unique_ptr<DataDir> data_dir, OpenDataDir());
     ASSIGN_OR_RETURN(Devices devices, OpenDevices(options_));
-    pool_ = std::make_unique<Pool>(std::move(devices), teams);
+    pool_ = std::make_unique<Pool>(std::move(devices), teams, std::move(data_dir));
     if (teams) LogTeams();
     if (OnlyOwnUser()) spdlog::info("with no --teams, only user {} is admitted", geteuid());
     if (options_.metrics_listen) {
@@ -75,18 +79,19 @@ class Serving {
     while (true) {
       const Event event =
           WaitForEvent(drain_ends_ ? kDrainInterval : kHealthInterval, options_.lifeline);
-      if (event.kind == kFault) Fail(event.reason);
       if (event.kind == kStop || (event.kind == kDrain && drain_ends_)) Stop(event.reason);
       if (event.kind == kReload) Reload();
       if (event.kind == kDrain) Drain();
       if (!drain_ends_) {
+        if (event.kind == kNone && watch_.HasChanged()) Reload();
         CheckHealth();
         TidyIfIdle();
-      } else if (server_->gate().is_idle()) {
-        Stop("no request is under way");
-      } else if (Clock::now() >= *drain_ends_) {
-        Stop("the time to drain is over, and the requests that are left are cancelled");
+        continue;
       }
+      if (server_->gate().can_send_clients_away()) server_->SendClientsAway();
+      if (server_->gate().is_idle()) Stop("no request is under way");
+      if (Clock::now() >= *drain_ends_)
+        Stop("the time to drain is over, and the requests that are left are cancelled");
     }
   }
 
@@ -94,6 +99,15 @@ class Serving {
   // A private server's socket is in a folder that no other user can enter.
   [[nodiscard]] bool OnlyOwnUser() const {
     return options_.teams.empty() && !options_.insecure && !options_.lifeline;
+  }
+
+  [[nodiscard]] absl::StatusOr<std::unique_ptr<DataDir>> OpenDataDir() const {
+    if (!options_.data_dir) {
+      spdlog::info("named tensors are kept in memory only");
+      return nullptr;
+    }
+    spdlog::info("named tensors are stored in {}", options_.data_dir->string());
+    return DataDir::Open(*options_.data_dir);
   }
 
   void LogTeams() {
@@ -106,11 +120,13 @@ class Serving {
     ASSIGN_OR_RETURN(const std::vector<TeamSettings> teams, ReadTeams(options_.teams));
     pool_->SetTeams(teams);
     server_->gate().Recheck();
+    pool_->PutAwayRetiredTeams();
     LogTeams();
     return absl::OkStatus();
   }
 
   void Reload() {
+    watch_.Reset();
     const absl::Status teams = options_.teams.empty() ? absl::OkStatus() : ReloadTeams();
     if (!teams.ok()) spdlog::error("the teams stay as they were: {}", teams.message());
     const absl::Status tls = tls_ ? tls_->Load() : absl::OkStatus();
@@ -145,18 +161,15 @@ class Serving {
     spdlog::info("draining, for at most {} s", options_.drain.count());
   }
 
-  [[noreturn]] void Fail(const std::string& cause) {
-    const std::string reason = "a GPU has failed, and the server must restart: " + cause;
-    spdlog::error("{}", reason);
-    server_->gate().Close(absl::UnavailableError(reason));
-    server_->SetHealthy(false);
-    std::this_thread::sleep_for(kTimeToTellOfFault);
-    Exit(EXIT_FAILURE);
-  }
-
   [[noreturn]] void Stop(const std::string& reason) {
     spdlog::info("stopping: {}", reason);
-    Exit(EXIT_SUCCESS);
+    Gate& gate = server_->gate();
+    server_->SendClientsAway();
+    gate.Close(absl::UnavailableError("the server has stopped"));
+    // Calls that were cancelled first finish or undo their writes.
+    const Clock::time_point deadline = Clock::now() + kMostTimeToCancel;
+    while (!gate.is_idle() && Clock::now() < deadline) std::this_thread::sleep_for(kDrainInterval);
+    Exit(pool_->SaveAll(absl::OkStatus) ? EXIT_SUCCESS : EXIT_FAILURE);
   }
 
   [[noreturn]] void Exit(int status) {
@@ -174,6 +187,7 @@ class Serving {
   }
 
   const Options& options_;
+  FileWatch watch_;
   std::unique_ptr<Tls> tls_;
   std::unique_ptr<Pool> pool_;
   std::unique_ptr<Metrics> metrics_;

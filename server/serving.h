@@ -12,8 +12,8 @@ namespace tilepool {
 
 inline constexpr std::string_view kVersion = "0.1.0";
 
-// Returns only if the server cannot start. Otherwise it exits without destroying the devices, which
-// hold nothing that must be saved, and would wait for their compilers.
+// Returns only if the server cannot start. Otherwise it saves the named tensors, and exits without
+// destroying the devices, which would wait for their compilers.
 absl::Status Serve(const Options& options);
 
 }  // namespace tilepool

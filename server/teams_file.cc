@@ -105,7 +105,7 @@ class Reader {
   absl::StatusOr<TeamSettings> ReadTeam(const YAML::Node& node) {
     ASSIGN_OR_RETURN(
         const auto fields,
-        FieldsOf(node, "a team", {"name", "token_sha256", "weight", "memory", "admin"}, 2));
+        FieldsOf(node, "a team", {"name", "token_sha256", "weight", "memory", "storage", "admin"}, 2));
     TeamSettings team;
     RETURN_IF_ERROR(ReadName(fields.at("name"), team));
     RETURN_IF_ERROR(ReadTokens(fields.at("token_sha256"), team));
@@ -115,11 +115,12 @@ class Reader {
         RETURN_IF_ERROR(Expect(absl::SimpleAtod(text, &team.weight) &&
                                    team.weight >= kLeastWeight && team.weight <= kMostWeight,
                                field, "a number from 0.001 to 1000"));
-      } else if (key == "memory") {
-        team.memory = ParseBytes(text);
+      } else if (key == "memory" || key == "storage") {
+        std::optional<int64_t>& size = key == "memory" ? team.memory : team.storage;
+        size = ParseBytes(text);
         // A bare 20 is more likely to be short of its unit than to mean 20 bytes.
         const bool is_plausible =
-            team.memory >= 1024 || (team.memory > 0 && !absl::ascii_isdigit(text.back()));
+            size >= 1024 || (size > 0 && !absl::ascii_isdigit(text.back()));
         RETURN_IF_ERROR(Expect(is_plausible, field, "a size such as 512MiB or 20 GB"));
       } else if (key == "admin") {
         RETURN_IF_ERROR(Expect(YAML::convert<bool>::decode(field.value, team.is_admin), field,

@@ -15,6 +15,7 @@
 #include "client/cpp/internal/pipeline.h"
 #include "client/cpp/internal/results.h"
 #include "tilepool/v1/tilepool.pb.h"
+#include "client/cpp/internal/tensor_calls.h"
 
 namespace tilepool::client {
 namespace {
@@ -24,7 +25,8 @@ template <typename Status>
 Status UseIn(const auto& message) {
   Status status = {.compilations = message.compilations(),
                    .memory_used = message.memory_used(),
-                   .device_seconds = message.device_seconds()};
+                   .device_seconds = message.device_seconds(),
+ .stored_bytes = message.stored_bytes()};
   for (const v1::Device& device : message.devices()) {
     status.devices.push_back(
         {.name = device.name(),
@@ -101,6 +103,19 @@ absl::StatusOr<Tensor> Pool::Put(const Value& value, const PutOptions& options) 
 
 absl::StatusOr<Tensor> Pool::Get(std::string_view name) const {
   return internal::Get(connection_, name);
+}
+
+absl::StatusOr<std::map<std::string, Tensor>> Pool::Load(const std::filesystem::path& path,
+                                                         const LoadOptions& options) const {
+  return internal::Load(connection_, path, options);
+}
+
+absl::Status Pool::Save(const std::vector<std::string>& names) const {
+  return internal::Save(*connection_, names);
+}
+
+absl::StatusOr<Tensor> Pool::Restore(std::string_view name) const {
+  return internal::Restore(connection_, name);
 }
 
 absl::StatusOr<std::vector<std::string>> Pool::Names() const {

@@ -9,6 +9,8 @@
 #include <string_view>
 #include <utility>
 #include <vector>
+#include <filesystem>
+#include <map>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
@@ -40,6 +42,7 @@ struct TeamStatus {
   int64_t memory_used = 0;
   double device_seconds = 0;
   int64_t requests = 0;  // Under way.
+  int64_t stored_bytes = 0;
 };
 
 // Apart from `teams`, all of it is about the caller's team.
@@ -50,6 +53,7 @@ struct PoolStatus {
   double device_seconds = 0;  // Time spent running kernels.
   std::string team;
   std::vector<TeamStatus> teams;  // For an admin, every team. For others, none.
+  int64_t stored_bytes = 0;       // Of the named tensors' files.
 };
 
 // A connection to a server. Copies share it, and it closes when they and its tensors are gone.
@@ -108,8 +112,20 @@ class Pool {
   [[nodiscard]] absl::StatusOr<Tensor> Put(const Value& value,
                                            const PutOptions& options = {}) const;
 
+  // Uploads a checkpoint, a chunk at a time, and returns its tensors by their keys. `path` is a
+  // .safetensors file, a sharded checkpoint's index or folder, or a .gguf file, whose quantised
+  // tensors come as u8 rows of their blocks.
+  [[nodiscard]] absl::StatusOr<std::map<std::string, Tensor>> Load(
+      const std::filesystem::path& path, const LoadOptions& options = {}) const;
+
   // The team's tensor of that name.
   [[nodiscard]] absl::StatusOr<Tensor> Get(std::string_view name) const;
+
+  // Stores what requests have written to these named tensors, all as one step.
+  [[nodiscard]] absl::Status Save(const std::vector<std::string>& names) const;
+
+  // Gives a named tensor the values that were last stored. Its handles and views see them.
+  [[nodiscard]] absl::StatusOr<Tensor> Restore(std::string_view name) const;
 
   // The names of the team's tensors, in order.
   [[nodiscard]] absl::StatusOr<std::vector<std::string>> Names() const;

@@ -66,6 +66,14 @@ struct PutOptions {
   Tiles tiles;
   std::string device;
   Progress progress;
+  bool read_only = false;  // A formula that writes it, or a view of it, is refused.
+};
+
+struct LoadOptions {
+  // With one, each tensor is named by it and then its key, and is read-only.
+  std::optional<std::string> prefix;
+  std::string device;
+  Progress progress;
 };
 
 // A finished box of a result.

@@ -233,8 +233,10 @@ class Checker {
     }
     if (tensor.type.layout.MayOverlapItself() ||
         (tensor.input && scope_.inputs()[*tensor.input].read_only)) {
-      return scope_.Error(target, "%s is a view that overlaps itself, and so is read-only",
-                          target.word);
+      return scope_.Error(target, "%s is read-only: %s", target.word,
+                          tensor.type.layout.MayOverlapItself()
+                              ? "it is a view that overlaps itself"
+                              : "it was put so, or is a view of a tensor that is read-only");
     }
     tensor.written = true;
     if (!statement.assignment.update) FindExtreme(statement.graph, statement.assignment, dtype);

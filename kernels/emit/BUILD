@@ -3,7 +3,7 @@ load("//tools:layer.bzl", "layer")
 layer(
     name = "emit",
     used_by = [
-        "//server/device/cuda",
+        "//server/device/gpu",
         "//server/programs",
         "//tests/...",
     ],

@@ -37,8 +37,11 @@ class Memory {
 
   [[nodiscard]] virtual int64_t size() const = 0;
 
-  // What kernels use. It need not be one that the host can read.
+  // What a launch is given. Only if the memory is not remote does it point to the bytes.
   [[nodiscard]] virtual uintptr_t address() const = 0;
+
+  // Once the bytes are gone for good, what happened: "cuda:0 was restarted, because ...".
+  [[nodiscard]] virtual std::optional<std::string> loss() const { return std::nullopt; }
 
   // The ranges must lie inside the memory.
   virtual absl::Status Write(int64_t offset, absl::Span<const std::byte> bytes) = 0;
@@ -105,6 +108,9 @@ class Runnable {
  public:
   virtual ~Runnable() = default;
 
+  // It must succeed before each run. It may load the kernels again, or refuse those that have faulted.
+  [[nodiscard]] virtual absl::Status Prepare() const { return absl::OkStatus(); }
+
   [[nodiscard]] virtual std::unique_ptr<Launch> Start(const Bindings& bindings) const = 0;
 };
 
@@ -124,7 +130,15 @@ class Device {
   [[nodiscard]] virtual const Target& target() const = 0;
   [[nodiscard]] virtual std::string description() const = 0;
 
-  // Must succeed before a plan is made for the device. The first call may test the target's leaves,
+  enum class State : uint8_t {
+    kUp,
+    kRestarting,  // What needs the device waits for it.
+    kDown,        // It could not be restarted, and is tried again now and then.
+  };
+  [[nodiscard]] virtual State state() const { return State::kUp; }
+  [[nodiscard]] virtual int64_t restarts() const { return 0; }
+
+  // Must succeed before a plan or a tensor is made for the device. The first call may test the target's leaves,
   // and disable those that fail, so until then only the rest of the target may be read.
   virtual absl::Status Prepare(absl::FunctionRef<absl::Status()> /*still_wanted*/) {
     return absl::OkStatus();

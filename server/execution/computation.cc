@@ -12,29 +12,51 @@
 namespace tilepool {
 namespace {
 
-absl::StatusOr<std::vector<Tensor>> FindResidents(const TensorStore& store,
-                                                  Computation& computation) {
-  std::vector<Tensor> tensors(computation.request.inputs.size());
-  absl::flat_hash_map<const Storage*, int> first_users;
+absl::Status AboutInput(const Input& input, const absl::Status& status) {
+  if (status.ok()) return status;
+  return {status.code(), absl::StrCat("input ", input.name, ": ", status.message())};
+}
+
+// One for each of the computation's residents.
+absl::StatusOr<std::vector<Resident>> FindResidents(const TensorStore& store,
+                                                    Computation& computation) {
+  std::vector<Resident> tensors;
+  tensors.reserve(computation.residents.size());
+  absl::flat_hash_map<const void*, int> first_users;
   for (const auto& [position, handle] : computation.residents) {
     Input& input = computation.request.inputs[position];
-    absl::StatusOr<Tensor> tensor = store.Find(handle);
-    if (!tensor.ok()) {
-      return absl::Status(tensor.status().code(),
-                          absl::StrCat("input ", input.name, ": ", tensor.status().message()));
-    }
-    input.value = tensor->type;
-    input.read_only = tensor->read_only;
+    absl::StatusOr<Resident> tensor = store.Find(handle);
+    RETURN_IF_ERROR(AboutInput(input, tensor.status()));
+    input.value = tensor->type();
+    input.read_only = tensor->read_only();
     input.is_resident = true;
-    const auto [first, is_first] = first_users.try_emplace(tensor->storage.get(), position);
+    const auto [first, is_first] = first_users.try_emplace(tensor->owner(), position);
     if (!is_first) input.shares_storage_with = first->second;
-    tensors[position] = *std::move(tensor);
+    tensors.push_back(*std::move(tensor));
   }
   return tensors;
 }
 
+absl::StatusOr<std::vector<Tensor>> LoadResidents(const Computation& computation,
+                                                  const std::vector<Resident>& tensors,
+                                                  StillWanted still_wanted) {
+  std::vector<Tensor> inputs(computation.request.inputs.size());
+  // Loading one must not unload another.
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    if (std::shared_ptr<Storage> storage = tensors[i].storage(); storage && !storage->memory->loss())
+      inputs[computation.residents[i].input].storage = std::move(storage);
+  }
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    const int position = computation.residents[i].input;
+    absl::StatusOr<Tensor> loaded = tensors[i].Load(still_wanted);
+    RETURN_IF_ERROR(AboutInput(computation.request.inputs[position], loaded.status()));
+    inputs[position] = *std::move(loaded);
+  }
+  return inputs;
+}
+
 absl::StatusOr<Allotment*> Place(Team& team, const Computation& computation,
-                                 const std::vector<Tensor>& inputs) {
+                                 const std::vector<Resident>& tensors) {
   const std::vector<Computation::Resident>& residents = computation.residents;
   const auto name_of = [&](int input) { return computation.request.inputs[input].name; };
   if (residents.empty()) {
@@ -43,11 +65,11 @@ absl::StatusOr<Allotment*> Place(Team& team, const Computation& computation,
     return keeps ? &team.HomeOf(computation.session) : &team.LeastBusy();
   }
   const int first = residents[0].input;
-  Allotment& home = inputs[first].storage->allotment;
-  for (const Computation::Resident& resident : residents) {
-    if (const Allotment& other = inputs[resident.input].storage->allotment; &other != &home) {
+  Allotment& home = tensors[0].allotment();
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    if (const Allotment& other = tensors[i].allotment(); &other != &home) {
       return Invalid("input %s is on %s, but input %s is on %s: put a copy of one beside the other",
-                     name_of(first), home.name(), name_of(resident.input), other.name());
+                     name_of(first), home.name(), name_of(residents[i].input), other.name());
     }
   }
   if (computation.device.empty() || computation.device == home.name()) return &home;
@@ -96,14 +118,17 @@ absl::Status AllocateUploads(Resolution& resolution, StillWanted still_wanted) {
 absl::StatusOr<Resolution> Resolve(Team& team, Computation& computation,
                                    ProgramCache::Purpose purpose, StillWanted still_wanted) {
   Resolution resolution;
-  ASSIGN_OR_RETURN(resolution.inputs, FindResidents(team.tensors(), computation));
-  ASSIGN_OR_RETURN(resolution.allotment, Place(team, computation, resolution.inputs));
+  ASSIGN_OR_RETURN(const std::vector<Resident> residents, FindResidents(team.tensors(), computation));
+  ASSIGN_OR_RETURN(resolution.allotment, Place(team, computation, residents));
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): this budget has no limit.
   resolution.visit.emplace(resolution.allotment->pooled().requests().Reserve(1).value());
   ASSIGN_OR_RETURN(resolution.planned,
                    resolution.allotment->programs().Find(computation.formula, computation.request,
                                                          purpose, still_wanted));
   ASSIGN_OR_RETURN(resolution.kept, FindKept(computation, resolution.planned.plan().outputs));
+  if (purpose == ProgramCache::Purpose::kRun) {
+    ASSIGN_OR_RETURN(resolution.inputs, LoadResidents(computation, residents, still_wanted));
+  }
   return resolution;
 }
 

@@ -48,8 +48,8 @@ struct Resolution {
   std::vector<bool> kept;  // For each of the plan's outputs, whether it was asked to stay.
 };
 
-// Completes the resident inputs of `computation.request`, and plans it. Allocates no tensor, and
-// compiles none of its kernels.
+// Completes the resident inputs of `computation.request`, and plans it. It compiles none of its
+// kernels. Only if it is to run are stored inputs loaded, and `inputs` set.
 absl::StatusOr<Resolution> Resolve(Team& team, Computation& computation,
                                    ProgramCache::Purpose purpose, StillWanted still_wanted);
 

@@ -48,6 +48,7 @@ absl::Status Job::ShareStoredArrays(StillWanted still_wanted) {
     if (!planned.input) break;
     const Tensor* array = computation_.StoredArray(*planned.input);
     if (array == nullptr) continue;
+    RETURN_IF_ERROR(CheckPresent(*array->storage, "the function's array " + planned.name));
     Tensor& input = inputs_[*planned.input] = *array;
     if (!planned.written && std::ranges::count(plan.outputs, id, &Output::tensor) == 0) continue;
     ASSIGN_OR_RETURN(input, MakeTensor(allotment_, planned.type, still_wanted));
@@ -69,7 +70,7 @@ absl::Status Job::Allocate(StillWanted still_wanted) {
   }
   // A request runs even if there is no room to undo it.
   std::optional<Reservation> reservation =
-      plan.backup_bytes > 0 ? allotment_.memory().Reserve(SaturatingAdd(bytes, plan.backup_bytes))
+      plan.backup_bytes > 0 ? allotment_.TryToReserve(SaturatingAdd(bytes, plan.backup_bytes), Allotment::Need::kOptional)
                             : std::nullopt;
   saves_ = reservation.has_value();
   if (!reservation) {
@@ -141,8 +142,8 @@ absl::Status Job::Run(StillWanted still_wanted, const Listener* listener) {
                           .workspace = AddressOf(workspace),
                           .inputs = computation_.request.inputs,
                           .saves = saves_};
-  const Writes writes(*program, bindings, tensors, allotment_);
-  RETURN_IF_ERROR(writes.CheckInputs());
+  Writes writes(*program, bindings, tensors, allotment_);
+  RETURN_IF_ERROR(writes.Begin(team_.names().shelf()));
   return RunToEnd(*program->Start(bindings), listener, still_wanted, writes);
 }
 
@@ -160,7 +161,10 @@ absl::Status Job::RunToEnd(Launch& launch, const Listener* listener, StillWanted
     tiles.clear();
     const absl::Status status = turn.RunSlice(launch, wants_tiles ? &tiles : nullptr, is_wanted);
     waited_seconds_ = turn.waited_seconds();
-    if (!stopped.ok() && !has_begun) return stopped;
+    if (!stopped.ok() && !has_begun) {
+      writes.Forgo();
+      return stopped;
+    }
     if (stopped.ok()) failed = status;
     if (status.ok() &&
         (!tiles.empty() || (wants_progress && Scheduler::Clock::now() >= next_progress))) {

@@ -30,7 +30,7 @@ class JobTest : public PoolTest {
     return Job::Admit(team_, std::move(computation), Wanted).value();
   }
 
-  const std::string x_ = Resident({1, 2, 3, 4});
+  const std::string x_ = AddVector({1, 2, 3, 4});
 };
 
 TEST_F(JobTest, AfterItsRunAJobHoldsOnlyItsResults) {
@@ -51,7 +51,7 @@ TEST_F(JobTest, AWriteThroughAViewSeesTheOldValuesAndChangesTheTensor) {
   const ViewDescription backwards{.shape = {4}, .strides = {-1}, .offset = 3};
   const std::string view =
       team_.tensors()
-          .Add(MakeView(team_.tensors().Find(x_).value(), backwards).value(), "")
+          .Add(MakeView(team_.tensors().Load(x_, Wanted).value(), backwards).value(), "")
           .value();
   Job job = Admit(Over("v[i] = x[i]", {{"x", x_}, {"v", view}}));
   ASSERT_OK(job.Run(Wanted));
@@ -62,7 +62,7 @@ TEST_F(JobTest, AWriteThroughAViewSeesTheOldValuesAndChangesTheTensor) {
 
 TEST_F(JobTest, AnInputThatIsFreedAfterAdmissionStillServes) {
   Job job = Admit(Over("y[i] = x[i] + 1", {{"x", x_}}));
-  team_.tensors().Free(x_);
+  EXPECT_OK(team_.tensors().Free(x_));
   ASSERT_OK(job.Run(Wanted));
   EXPECT_EQ(Read(job.results()[0].tensor), Floats({2, 3, 4, 5}));
   EXPECT_EQ(memory_used(), 16);
@@ -108,7 +108,7 @@ TEST_F(JobTest, AnEndlessWriteSharesTheDeviceButNotItsTensorAndCanBeCancelled) {
   });
   started.get_future().wait();
 
-  const std::string other = Resident({5, 6, 7, 8});
+  const std::string other = AddVector({5, 6, 7, 8});
   EXPECT_OK(Admit(Over("y[i] = x[i]", {{"x", other}})).Run(Wanted));
   EXPECT_EQ(Admit(Over("y[i] = x[i]", {{"x", x_}})).Run(Unwanted), Unwanted());
   is_wanted = false;
@@ -124,7 +124,7 @@ TEST_F(JobTest, FreeWaitsForARequestThatHasTheTensorLocked) {
   const Job::Listener listener{.wants_progress = true, .hear = free_input};
   EXPECT_EQ(Admit(Over("y[i] = x[i]", {{"x", x_}})).Run(Wanted, &listener), Unwanted());
   EXPECT_EQ(memory_used(), 0);
-  EXPECT_OK(team_.Free(Resident({1}), Unwanted));
+  EXPECT_OK(team_.Free(AddVector({1}), Unwanted));
 }
 
 TEST_F(JobTest, AListenerDoesNotHoldTheDevice) {

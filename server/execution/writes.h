@@ -8,6 +8,7 @@
 #include "server/programs/program.h"
 #include "server/tensors/allotment.h"
 #include "server/tensors/tensor.h"
+#include "server/tensors/saving.h"
 
 namespace tilepool {
 
@@ -19,8 +20,12 @@ class Writes {
          Allotment& allotment)
       : program_(program), bindings_(bindings), tensors_(tensors), allotment_(allotment) {}
 
-  // Fails if the run needs the values of a damaged tensor.
-  [[nodiscard]] absl::Status CheckInputs() const;
+  // Before the run. Fails if that needs the values of a damaged tensor. Otherwise it marks the files
+  // of the stored tensors that it will write, which are on `shelf`.
+  absl::Status Begin(Shelf* shelf);
+
+  // For a run that never began.
+  void Forgo() const { marks_.TakeBack(); }
 
   // After a run to the end: what it has replaced is no longer damaged.
   void Commit() const;
@@ -33,13 +38,14 @@ class Writes {
   [[nodiscard]] bool Replaces(size_t tensor) const;
   // It cannot be stopped.
   absl::Status RunToEnd(Launch& launch) const;
-  void Damage(absl::Span<const Dispatch> begun) const;
+  void MarkDamaged(absl::Span<const Dispatch> begun) const;
 
   const Program& program_;
   const Plan& plan_ = program_.plan();
   const Bindings& bindings_;
   absl::Span<const Tensor> tensors_;
   Allotment& allotment_;
+  UnsavedMarks marks_;
 };
 
 }  // namespace tilepool

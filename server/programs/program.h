@@ -19,6 +19,7 @@ class Program {
       : room_(std::move(room)), plan_(std::move(plan)), runnable_(std::move(runnable)) {}
 
   [[nodiscard]] const Plan& plan() const { return plan_; }
+  [[nodiscard]] absl::Status Prepare() const { return runnable_->Prepare(); }
   [[nodiscard]] std::unique_ptr<Launch> Start(const Bindings& bindings) const {
     return runnable_->Start(bindings);
   }

@@ -78,7 +78,10 @@ absl::Status ProgramCache::Replan(const KnownFormula& known, const Request& requ
 
 absl::StatusOr<std::shared_ptr<const Program>> ProgramCache::Compile(Planned planned,
                                                                      StillWanted still_wanted) {
-  if (planned.program_) return std::move(planned.program_);
+  if (planned.program_) {
+    RETURN_IF_ERROR(planned.program_->Prepare());
+    return std::move(planned.program_);
+  }
   const int64_t weight = WeightOf(planned.plan_, planned.key_);
   ASSIGN_OR_RETURN(std::shared_ptr<const Program> program, Build(planned, still_wanted));
   std::vector<std::shared_ptr<const Program>> displaced;  // Destroyed once the lock is released.
@@ -92,6 +95,7 @@ absl::StatusOr<std::shared_ptr<const Program>> ProgramCache::Build(Planned& plan
   ASSIGN_OR_RETURN(
       std::unique_ptr<const Runnable> runnable,
       device_.Load(MakeExecutable(planned.plan_, device_.target()), requester_, still_wanted));
+  RETURN_IF_ERROR(runnable->Prepare());
   return std::make_shared<const Program>(std::move(planned.plan_), std::move(runnable),
                                          std::move(planned.room_));
 }

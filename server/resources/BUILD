@@ -4,8 +4,10 @@ layer(
     name = "resources",
     test_deps = ["//server/testing"],
     used_by = [
+        "//server/device/gpu",
         "//server/programs",
         "//server/rpc",
+        "//server/storage",
         "//server/teams",
         "//server/telemetry",
         "//server/tensors",

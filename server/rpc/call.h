@@ -5,6 +5,8 @@
 
 #include <string_view>
 #include <vector>
+#include <cstdint>
+#include <functional>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
@@ -22,7 +24,10 @@ struct CallNotes {
   double waited_seconds = 0;  // and how long it waited for them.
   // Results whose elements are in the response. They count as the team's memory until it is sent.
   std::vector<Tensor> unsent;
-  bool expects_download = false;
+  // Tells a drain whether the request under way may leave results for its client to download, and
+  // then how many it has left.
+  std::function<void(bool may_leave)> foresee_downloads = [](bool) {};
+  std::function<void(int64_t count)> leave_downloads = [](int64_t) {};
 };
 
 struct Call {

@@ -57,12 +57,12 @@ void EncodeType(Dtype dtype, const Sizes& shape, v1::Array& array) {
   array.mutable_shape()->Assign(shape.begin(), shape.end());
 }
 
-void EncodeTensor(const Tensor& tensor, std::string_view handle, v1::Tensor& message) {
-  const Layout& layout = tensor.type.layout;
+void EncodeTensor(const Resident& tensor, std::string_view handle, v1::Tensor& message) {
+  const Layout& layout = tensor.type().layout;
   message.set_handle(handle);
-  message.set_dtype(kDtypes.Encode(tensor.type.dtype));
+  message.set_dtype(kDtypes.Encode(tensor.type().dtype));
   message.mutable_shape()->Assign(layout.shape().begin(), layout.shape().end());
-  message.set_device(tensor.storage->allotment.name());
+  message.set_device(tensor.allotment().name());
   message.set_tiled(!layout.tiles().empty());
   if (!message.tiled() && !layout.IsDense()) {
     message.mutable_strides()->Assign(layout.strides().begin(), layout.strides().end());

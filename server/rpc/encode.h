@@ -11,7 +11,7 @@
 #include "core/tensor/dtype.h"
 #include "core/tensor/layout.h"
 #include "server/device/device.h"
-#include "server/tensors/tensor.h"
+#include "server/tensors/resident.h"
 #include "tilepool/v1/tilepool.pb.h"
 
 namespace tilepool {
@@ -22,7 +22,7 @@ inline constexpr int64_t kMostMessageBytes = int64_t{4} << 20;
 // Leaves the array's data as it is.
 void EncodeType(Dtype dtype, const Sizes& shape, v1::Array& array);
 
-void EncodeTensor(const Tensor& tensor, std::string_view handle, v1::Tensor& message);
+void EncodeTensor(const Resident& tensor, std::string_view handle, v1::Tensor& message);
 
 // Has the kernels, and then their sources, in order and for as long as one message has room.
 // `seconds` is by dispatch, or empty.

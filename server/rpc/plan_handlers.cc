@@ -48,7 +48,7 @@ absl::Status HandleCompile(Call call, Receive<v1::CompileRequest> receive,
   if (!receive(first) || !first.has_computation())
     return Invalid("a Compile must begin with a computation");
   const v1::Computation& message = first.computation();
-  RETURN_IF_ERROR(call.team.tensors().CheckAdd(message.session(), ""));
+  RETURN_IF_ERROR(call.team.tensors().CheckAdd(message.session()));
   return MakeHandles(call, message, [&](Call watched, NewHandles& handles) -> absl::Status {
     ASSIGN_OR_RETURN(Computation computation, DecodeComputation(message));
     ASSIGN_OR_RETURN(Compilation compilation,

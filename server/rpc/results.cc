@@ -1,6 +1,7 @@
 #include "server/rpc/results.h"
 
 #include <string>
+#include <algorithm>
 
 #include "core/status.h"
 #include "server/rpc/encode.h"
@@ -12,6 +13,13 @@ namespace {
 // Bounds on what a result takes in a message, besides its name and its elements.
 constexpr int64_t kBytesPerResult = 160;
 constexpr int64_t kBytesPerDimension = 20;  // Its extent and its stride.
+
+bool TakeRoom(const Job::Result& result, int64_t& room) {
+  const int64_t bytes = StorageBytesOf(result.tensor.type);
+  if (bytes > room) return false;
+  room -= bytes;
+  return true;
+}
 
 absl::Status EncodeAsTensor(const Job::Result& result, NewHandles& handles, v1::Tensor& message) {
   std::string handle(result.handle);
@@ -36,6 +44,12 @@ absl::StatusOr<int64_t> RoomForElements(absl::Span<const Job::Result> results) {
                       results.size(), kMostMessageBytes));
 }
 
+int64_t CountOversized(absl::Span<const Job::Result> results, int64_t room) {
+  return std::ranges::count_if(results, [&](const Job::Result& result) {
+    return result.fate == Job::Fate::kSent && !TakeRoom(result, room);
+  });
+}
+
 absl::Status EncodeResults(absl::Span<const Job::Result> results, int64_t room, NewHandles& handles,
                            google::protobuf::RepeatedPtrField<v1::Result>& messages,
                            StillWanted still_wanted) {
@@ -45,10 +59,9 @@ absl::Status EncodeResults(absl::Span<const Job::Result> results, int64_t room, 
     message.set_name(result.name);
     if (result.fate != Job::Fate::kSent) {
       RETURN_IF_ERROR(EncodeAsTensor(result, handles, *message.mutable_tensor()));
-    } else if (StorageBytesOf(type) > room) {
+    } else if (!TakeRoom(result, room)) {
       RETURN_IF_ERROR(EncodeAsTensor(result, handles, *message.mutable_oversized()));
     } else {
-      room -= StorageBytesOf(type);
       v1::Array& array = *message.mutable_array();
       EncodeType(type.dtype, type.layout.shape(), array);
       RETURN_IF_ERROR(

@@ -20,6 +20,9 @@ namespace tilepool {
 // The bytes that one response has left once it describes `results`. Fails if it cannot even do so.
 absl::StatusOr<int64_t> RoomForElements(absl::Span<const Job::Result> results);
 
+// How many of `results` EncodeResults will return as oversized.
+int64_t CountOversized(absl::Span<const Job::Result> results, int64_t room);
+
 // An array that does not fit what remains of `room` is returned as oversized.
 absl::Status EncodeResults(absl::Span<const Job::Result> results, int64_t room, NewHandles& handles,
                            google::protobuf::RepeatedPtrField<v1::Result>& messages,

@@ -41,14 +41,16 @@ absl::Status RunWhole(Call call, const v1::Computation& computation, NewHandles&
                       v1::RunResponse& response) {
   ASSIGN_OR_RETURN(Job job, Admit(call, computation));
   ASSIGN_OR_RETURN(const int64_t room, RoomForElements(job.results()));
+  const int64_t oversized = CountOversized(job.results(), room);
+  call.notes.foresee_downloads(oversized > 0);
   RETURN_IF_ERROR(UploadWhole(call, computation, job));
   RETURN_IF_ERROR(RunJob(call, job));
   RETURN_IF_ERROR(
       EncodeResults(job.results(), room, handles, *response.mutable_results(), call.still_wanted));
   for (int i = 0; i < response.results_size(); ++i) {
     if (response.results(i).has_array()) call.notes.unsent.push_back(job.results()[i].tensor);
-    call.notes.expects_download |= response.results(i).has_oversized();
   }
+  if (oversized > 0) call.notes.leave_downloads(oversized);
   return absl::OkStatus();
 }
 

@@ -50,7 +50,7 @@ class RunHandlersTest : public HandlerTest {
 };
 
 TEST_F(RunHandlersTest, ResultsAreSentKeptOrNamedByTheirHandle) {
-  const std::string resident = Resident({1, 2});
+  const std::string resident = AddVector({1, 2});
   const std::string computation = R"(
       formula: "y[i] = r[i] * x[i]" outputs: ["y", "x", "r"] keep: "x"
       inputs { name: "x" array { dtype: DTYPE_U8 shape: 2 data: "\3\4" } }

@@ -4,6 +4,7 @@
 #include <thread>
 #include <utility>
 #include <vector>
+#include <future>
 
 #include "core/ir/limits.h"
 #include "core/status.h"
@@ -16,6 +17,8 @@
 #include "server/rpc/service.h"
 #include "server/rpc/user_filter.h"
 #include "server/teams/leases.h"
+#include "grpc/grpc.h"
+#include "spdlog/spdlog.h"
 
 namespace tilepool {
 namespace {
@@ -86,7 +89,14 @@ class GrpcServer final : public Server {
   ~GrpcServer() override {
     filter_.reset();
     gate_.Close(absl::UnavailableError("the server has stopped"));
-    for (const auto& port : ports_) port->Shutdown(std::chrono::system_clock::now() + kTimeToClose);
+    const auto deadline = std::chrono::system_clock::now() + kTimeToClose;
+    for (size_t i = 0; i < ports_.size(); ++i) {
+      if (i >= shutdowns_.size()) {
+        ports_[i]->Shutdown(deadline);
+      } else if (shutdowns_[i].wait_until(deadline) == std::future_status::timeout) {
+        grpc_server_cancel_all_calls(ports_[i]->c_server());
+      }
+    }
   }
 
   [[nodiscard]] const Address& address() const override { return options_.address; }
@@ -98,6 +108,16 @@ class GrpcServer final : public Server {
   void SetHealthy(bool is_healthy) override {
     for (const auto& port : ports_) port->GetHealthCheckService()->SetServingStatus(is_healthy);
     if (options_.metrics != nullptr) options_.metrics->SetHealthy(is_healthy);
+  }
+
+  void SendClientsAway() override {
+    if (!shutdowns_.empty()) return;
+    spdlog::info("clients are told to take new calls elsewhere");
+    filter_.reset();
+    // The health address comes last. Shutdown returns only once a port's calls have ended.
+    for (const auto& port : absl::MakeSpan(ports_).first(ports_.size() - (options_.health_address ? 1 : 0)))
+      shutdowns_.push_back(std::async(std::launch::async, [&port] { port->Shutdown(); }));
+    gate_.EndSessionCalls();
   }
 
   absl::Status Listen() {
@@ -165,6 +185,7 @@ class GrpcServer final : public Server {
   const std::unique_ptr<grpc::Service> service_;
   const std::unique_ptr<grpc::Service> others_service_;
   std::vector<std::unique_ptr<grpc::Server>> ports_;
+  std::vector<std::future<void>> shutdowns_;  // Of the first ports.
   std::optional<UserFilter> filter_;
   std::jthread lease_watcher_;
 };

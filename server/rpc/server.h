@@ -45,6 +45,10 @@ class Server {
 
   virtual Gate& gate() = 0;
   virtual void SetHealthy(bool is_healthy) = 0;
+
+  // Stops listening, apart from the health address, and tells clients to take their new calls
+  // elsewhere (GOAWAY). The calls under way go on. A second call does nothing.
+  virtual void SendClientsAway() = 0;
 };
 
 }  // namespace tilepool

@@ -16,6 +16,7 @@
 #include "server/rpc/tensor_handlers.h"
 #include "server/rpc/wire.h"
 #include "tilepool/v1/tilepool.grpc.pb.h"
+#include "server/resources/overload.h"
 
 namespace tilepool {
 namespace {
@@ -91,11 +92,12 @@ class GatedMethod final : public grpc::internal::MethodHandler {
   grpc::Status Serve(Visit& visit, grpc::ServerContext& context, Wire::Stream& stream) {
     if (!visit.admission().ok()) return visit.End(visit.admission());
     Wire wire(context, stream, visit.team().load().fields);
-    CallNotes notes;
+    CallNotes notes{
+        .foresee_downloads = [&](bool may_leave) { visit.pass().may_leave_downloads() = may_leave; },
+        .leave_downloads = [&](int64_t count) { desk_.gate.ExpectDownloads(count); }};
     const auto still_wanted = [&] { return wire.Poll(); };
     const absl::Status status =
         handler_({.team = visit.team(), .still_wanted = still_wanted, .notes = notes}, wire);
-    if (notes.expects_download) desk_.gate.ExpectDownload();
     if (status.ok() || absl::IsInternal(status)) return visit.End(status, notes);
     // A handler cannot tell a broken stream from one that is too short.
     absl::Status cause = wire.Check();
@@ -120,7 +122,7 @@ class SessionReactor final : public grpc::ServerWriteReactor<v1::OpenSessionResp
       Finish(status);
       return;
     }
-    response_.set_session(visit_.team().tensors().OpenSession(request.session()));
+    response_.set_session(visit_.team().tensors().OpenSession(request.session(), is_leased_));
     StartWrite(&response_);
   }
 
@@ -138,8 +140,9 @@ class SessionReactor final : public grpc::ServerWriteReactor<v1::OpenSessionResp
 
   void LetGo() {
     TensorStore& store = visit_.team().tensors();
-    const bool is_revoked = absl::IsUnauthenticated(visit_.cancelled_by());
-    if (is_leased_ && !is_revoked) {
+    const absl::Status cause = visit_.cancelled_by();
+    // In a drain, the session's requests that are under way still need it.
+    if (IsDraining(cause) || (is_leased_ && !absl::IsUnauthenticated(cause))) {
       store.ReleaseSession(response_.session());
     } else {
       store.CloseSession(response_.session());
@@ -155,17 +158,19 @@ class Service final
     : public v1::TilepoolService::WithCallbackMethod_OpenSession<v1::TilepoolService::Service> {
  public:
   Service(Pool& pool, Desk desk) : desk_(desk) {
-    Route("Run", Lane::kWork, Unary(HandleRun));
+    Route("Run", Lane::kRun, Unary(HandleRun));
     Route("RunStream", Lane::kWork, ServeRunStream);
     Route("Explain", Lane::kWork, Unary(HandleExplain));
     Route("Tune", Lane::kWork, ServeTune);
-    Route("Submit", Lane::kWork, [desk](Call call, Wire& wire) {
+    Route("Submit", Lane::kRun, [desk](Call call, Wire& wire) {
       return HandleSubmit(call, ReceiveFrom(wire), SendTo(wire),
                           [&] { return desk.gate.CheckTakesWork(); });
     });
     Route("Compile", Lane::kWork, Gathering(HandleCompile));
     Route("Profile", Lane::kWork, Gathering(HandleProfile));
     Route("Put", Lane::kWork, Gathering(HandlePut));
+    Route("Save", Lane::kWork, Unary(HandleSave));
+    Route("Restore", Lane::kWork, Unary(HandleRestore));
     Route("Download", Lane::kDownload, ServeDownload);
     Route("View", Lane::kErrand, Unary(HandleView));
     Route("GetTensor", Lane::kErrand, Unary(HandleGetTensor));

@@ -7,7 +7,8 @@ namespace {
 
 // A Team and a GetStatusResponse have these fields in common.
 template <typename Message>
-void EncodeUse(const Team& team, Message& message) {
+void EncodeUse(Team& team, Message& message) {
+  if (const Shelf* shelf = team.names().shelf()) message.set_stored_bytes(shelf->used());
   for (const std::unique_ptr<Allotment>& allotment : team.allotments()) {
     v1::Device& device = *message.add_devices();
     device.set_name(allotment->name());
@@ -25,7 +26,7 @@ void EncodeUse(const Team& team, Message& message) {
 
 }  // namespace
 
-void HandleGetStatus(const Pool& pool, const Team& team, v1::GetStatusResponse& response) {
+void HandleGetStatus(const Pool& pool, Team& team, v1::GetStatusResponse& response) {
   EncodeUse(team, response);
   response.set_team(team.name());
   if (!team.is_admin()) return;

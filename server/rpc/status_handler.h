@@ -8,7 +8,7 @@
 
 namespace tilepool {
 
-void HandleGetStatus(const Pool& pool, const Team& team, v1::GetStatusResponse& response);
+void HandleGetStatus(const Pool& pool, Team& team, v1::GetStatusResponse& response);
 
 }  // namespace tilepool
 

@@ -12,6 +12,7 @@
 #include "server/rpc/results.h"
 #include "server/rpc/upload.h"
 #include "server/telemetry/error_text.h"
+#include "absl/cleanup/cleanup.h"
 
 namespace tilepool {
 namespace {
@@ -27,12 +28,13 @@ class Submissions {
       : call_(call), receive_(receive), send_(send), takes_work_(takes_work) {}
 
   absl::Status Run() {
+    call_.notes.foresee_downloads(false);
     for (v1::SubmitRequest request; receive_(request);) {
       if (request.has_chunk()) return Invalid("a chunk is for no submission");
       for (v1::Submission& submission : *request.mutable_submissions()) {
         if (submission.chunks() != 0 && &submission != &*request.submissions().rbegin())
           return Invalid("only a message's last submission may have chunks");
-        RETURN_IF_ERROR(Answer(submission));
+        RETURN_IF_ERROR(AnswerUnlessDraining(submission));
       }
       RETURN_IF_ERROR(Flush());
     }
@@ -40,6 +42,15 @@ class Submissions {
   }
 
  private:
+  // A drain ends the stream, and the client sends what has no outcome to another replica.
+  absl::Status AnswerUnlessDraining(v1::Submission& submission) {
+    call_.notes.foresee_downloads(true);
+    const absl::Cleanup answered = [&] { call_.notes.foresee_downloads(false); };
+    absl::Status refusal = takes_work_();
+    RETURN_IF_ERROR(refusal.ok() ? Answer(submission) : Flush());
+    return refusal;
+  }
+
   // Fails only if the stream does.
   absl::Status Answer(v1::Submission& submission) {
     v1::Outcome outcome;
@@ -63,7 +74,6 @@ class Submissions {
   }
 
   absl::Status Serve(v1::Submission& submission, v1::Outcome& outcome) {
-    RETURN_IF_ERROR(takes_work_());
     RETURN_IF_ERROR(promises_.Keep(*submission.mutable_computation()));
     const auto start = std::chrono::steady_clock::now();
     const auto in_time = [&] {
@@ -86,10 +96,13 @@ class Submissions {
     ASSIGN_OR_RETURN(Computation computation, DecodeCall(message, call.team.tensors()));
     ASSIGN_OR_RETURN(Job job, Job::Admit(call.team, std::move(computation), call.still_wanted));
     ASSIGN_OR_RETURN(const int64_t room, RoomForElements(job.results()));
+    const int64_t oversized = CountOversized(job.results(), room - kOutcomeFraming);
+    call.notes.foresee_downloads(oversized > 0);
     if (!job.is_quick() || chunks_left_ > 0) RETURN_IF_ERROR(Flush());
     RETURN_IF_ERROR(UploadChunks<v1::SubmitRequest>(
         call, message, job, [&](v1::SubmitRequest& request) { return ReceiveChunk(request); }));
     RETURN_IF_ERROR(job.Run(call.still_wanted));
+    if (oversized > 0) call.notes.leave_downloads(oversized);
     return EncodeResults(job.results(), room - kOutcomeFraming, handles, *outcome.mutable_results(),
                          call.still_wanted);
   }

@@ -17,6 +17,9 @@ absl::Status HandleGetTensor(Call call, const v1::GetTensorRequest& request,
                              v1::GetTensorResponse& response);
 absl::Status HandleListTensors(Call call, const v1::ListTensorsRequest& request,
                                v1::ListTensorsResponse& response);
+absl::Status HandleSave(Call call, const v1::SaveRequest& request, v1::SaveResponse& response);
+absl::Status HandleRestore(Call call, const v1::RestoreRequest& request,
+                           v1::RestoreResponse& response);
 absl::Status HandleFree(Call call, const v1::FreeRequest& request, v1::FreeResponse& response);
 absl::Status HandleCloseSession(Call call, const v1::CloseSessionRequest& request,
                                 v1::CloseSessionResponse& response);

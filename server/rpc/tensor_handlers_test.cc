@@ -49,7 +49,7 @@ TEST_F(TensorHandlersTest, PutCopyViewDownloadAndFree) {
 
 TEST_F(TensorHandlersTest, NamesComeInPages) {
   for (int i = 0; i < 1500; ++i) {
-    ASSERT_OK(team_.tensors().Add(Make(Dtype::kU8, {0}), "", std::to_string(10'000 + i)));
+    ASSERT_OK(AddNamed(team_, Make(Dtype::kU8, {0}), "", std::to_string(10'000 + i)));
   }
   v1::ListTensorsResponse first;
   v1::ListTensorsResponse second;

@@ -60,6 +60,7 @@ grpc::Status Visit::End(absl::Status status, const CallNotes& notes) {
   if (desk_.metrics != nullptr) desk_.metrics->Add(record);
   if (status.ok()) return grpc::Status::OK;
   if (IsOverloaded(status)) context_.AddTrailingMetadata("tilepool-overloaded", "1");
+  if (IsDraining(status)) context_.AddTrailingMetadata("tilepool-draining", "1");
   return {static_cast<grpc::StatusCode>(status.code()), ErrorTextOf(status, id_)};
 }
 

@@ -29,9 +29,10 @@ class Visit {
  public:
   Visit(Desk desk, grpc::ServerContextBase& context, std::string_view method, Gate::Lane lane);
 
-  // If this is OK, there is a team.
+  // If this is OK, there is a team and a pass.
   [[nodiscard]] absl::Status admission() const { return entry_.pass.status(); }
   [[nodiscard]] Team& team() const { return *entry_.team; }
+  [[nodiscard]] Gate::Pass& pass() const { return **entry_.pass; }
 
   // Ends the call from any thread, even while its handler waits for the client.
   void Cancel(const absl::Status& cause);

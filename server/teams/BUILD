@@ -16,6 +16,7 @@ layer(
     ],
     deps = [
         "//server/resources",
+        "//server/storage",
         "//server/tensors",
         "@conda//:crypto",
         "@conda//:spdlog",

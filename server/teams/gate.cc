@@ -1,6 +1,7 @@
 #include "server/teams/gate.h"
 
 #include <utility>
+#include <algorithm>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -11,6 +12,7 @@ namespace tilepool {
 namespace {
 
 constexpr std::chrono::milliseconds kTimeToStartDownload(500);
+constexpr int64_t kMostDownloadsDue = 1024;
 
 std::optional<TokenHash> TokenIn(std::string_view authorization) {
   constexpr std::string_view kScheme = "Bearer ";
@@ -18,11 +20,7 @@ std::optional<TokenHash> TokenIn(std::string_view authorization) {
   return HashOf(absl::StripAsciiWhitespace(authorization.substr(kScheme.size())));
 }
 
-absl::Status Draining() {
-  return absl::UnavailableError("the server is stopping, and takes no new work");
-}
-
-bool IsWork(Gate::Lane lane) { return lane == Gate::Lane::kWork || lane == Gate::Lane::kDownload; }
+bool IsWork(Gate::Lane lane) { return lane != Gate::Lane::kErrand && lane != Gate::Lane::kSession; }
 
 absl::StatusOr<Reservation> TakePlace(Team& team, Gate::Lane lane) {
   const bool is_session = lane == Gate::Lane::kSession;
@@ -39,6 +37,8 @@ Gate::Pass::~Pass() {
   const MutexLock lock(gate_.mutex_);
   gate_.passes_.erase(position_);
   if (IsWork(lane_)) --gate_.working_;
+  if (lane_ == Lane::kDownload && may_leave_downloads_)
+    gate_.busy_until_ = Clock::now() + kTimeToStartDownload;
 }
 
 Gate::Entry Gate::Admit(std::string_view authorization, Lane lane, Cancel cancel) {
@@ -58,7 +58,7 @@ Gate::Entry Gate::Admit(std::string_view authorization, Lane lane, Cancel cancel
                 "\"authorization: Bearer TOKEN\""));
   }
   if (closed_by_) return refuse(absl::Status(closed_by_->code(), closed_by_->message()));
-  if (is_draining_ && (lane == Lane::kWork || lane == Lane::kSession)) {
+  if (is_draining_ && lane != Lane::kDownload && lane != Lane::kErrand) {
     return refuse(Draining());
   }
   absl::StatusOr<Reservation> place = TakePlace(*team, lane);
@@ -69,6 +69,8 @@ Gate::Entry Gate::Admit(std::string_view authorization, Lane lane, Cancel cancel
   pass->cancel_ = std::move(cancel);
   pass->position_ = passes_.insert(passes_.end(), pass.get());
   if (IsWork(lane)) ++working_;
+  if (lane == Lane::kDownload && downloads_due_ > 0)
+    pass->may_leave_downloads_ = --downloads_due_ > 0;
   return {.team = team, .pass = std::move(pass)};
 }
 
@@ -91,9 +93,22 @@ absl::Status Gate::CheckTakesWork() const {
   return is_draining_ ? Draining() : absl::OkStatus();
 }
 
-void Gate::ExpectDownload() {
+void Gate::ExpectDownloads(int64_t count) {
   const MutexLock lock(mutex_);
+  downloads_due_ = std::min<int64_t>(downloads_due_ + count, kMostDownloadsDue);
   busy_until_ = Clock::now() + kTimeToStartDownload;
+}
+
+bool Gate::can_send_clients_away() const {
+  const MutexLock lock(mutex_);
+  return Clock::now() >= busy_until_ && std::ranges::none_of(passes_, [](const Pass* pass) { return pass->may_leave_downloads_.load(); });
+}
+
+void Gate::EndSessionCalls() {
+  const MutexLock lock(mutex_);
+  for (const Pass* pass : passes_) {
+    if (pass->lane_ == Lane::kSession) pass->cancel_(Draining());
+  }
 }
 
 bool Gate::is_idle() const {

@@ -11,6 +11,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <atomic>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -27,6 +28,7 @@ class Gate {
 
   enum class Lane : uint8_t {
     kWork,      // It computes or uploads.
+    kRun,       // It is work, and may leave results that are too large for its response.
     kDownload,  // It is work too, but may fetch a result while the server drains.
     kErrand,
     kSession,
@@ -44,6 +46,9 @@ class Gate {
 
     [[nodiscard]] Team& team() const { return team_; }
 
+    // While this is set, the call's client may have to come back to download results.
+    std::atomic<bool>& may_leave_downloads() { return may_leave_downloads_; }
+
    private:
     friend class Gate;
 
@@ -51,6 +56,7 @@ class Gate {
     Team& team_;
     const Lane lane_;
     const Reservation place_;
+    std::atomic<bool> may_leave_downloads_ = lane_ == Lane::kRun;
     std::optional<TokenHash> token_;
     Cancel cancel_;
     std::list<Pass*>::iterator position_;
@@ -77,9 +83,14 @@ class Gate {
   // Fails once it is draining, for a call that goes on taking new work.
   [[nodiscard]] absl::Status CheckTakesWork() const;
 
-  // Has a drain wait a moment more, for a client that is about to download a result.
-  void ExpectDownload();
+  // A client is about to come back for so many results. A drain waits a moment for each.
+  void ExpectDownloads(int64_t count);
+  // Whether the calls under way need no later ones, so that clients may be sent elsewhere.
+  [[nodiscard]] bool can_send_clients_away() const;
   [[nodiscard]] bool is_idle() const;
+
+  // Ends the calls that hold sessions, so that their clients hold them wherever they go next.
+  void EndSessionCalls();
 
   // Ends every call with `cause`, and refuses all later ones with it.
   void Close(const absl::Status& cause);
@@ -91,7 +102,8 @@ class Gate {
   mutable Mutex mutex_;
   std::list<Pass*> passes_ ABSL_GUARDED_BY(mutex_);
   int64_t working_ ABSL_GUARDED_BY(mutex_) = 0;
-  Clock::time_point busy_until_ ABSL_GUARDED_BY(mutex_);
+  int64_t downloads_due_ ABSL_GUARDED_BY(mutex_) = 0;
+  Clock::time_point busy_until_ ABSL_GUARDED_BY(mutex_);  // By when the next must come.
   bool is_draining_ ABSL_GUARDED_BY(mutex_) = false;
   std::optional<absl::Status> closed_by_ ABSL_GUARDED_BY(mutex_);
 };

@@ -60,7 +60,7 @@ TEST_F(GateTest, AReloadEndsOnlyTheCallsOfTokensThatLostTheirTeam) {
   shared_.SetTeams({Settings("red", "r"), Settings("green", "b")});
   gate_.Recheck();
   EXPECT_THAT(cancelled_, testing::ElementsAre("b"));
-  EXPECT_THAT(blue.value()->team().tensors().CheckAdd("", ""), Fails(kUnauthenticated));
+  EXPECT_THAT(blue.value()->team().tensors().CheckAdd(""), Fails(kUnauthenticated));
 }
 
 TEST_F(GateTest, ADrainWaitsForWorkAndNotForSessions) {
@@ -77,6 +77,19 @@ TEST_F(GateTest, ADrainWaitsForWorkAndNotForSessions) {
   EXPECT_THAT(Admit("b", Lane::kErrand), Fails(kAborted, "closed"));
 }
 
+TEST_F(GateTest, ClientsStayWhileACallMayLeaveResultsToDownload) {
+  const auto upload = Admit("r");
+  std::unique_ptr<Gate::Pass> run = Admit("r", Lane::kRun).value();
+  gate_.Drain();
+  EXPECT_TRUE(IsDraining(Admit("r", Lane::kRun).status()));
+  EXPECT_FALSE(gate_.can_send_clients_away());
+  run->may_leave_downloads() = false;
+  EXPECT_TRUE(gate_.can_send_clients_away());
+  gate_.ExpectDownloads(2);
+  EXPECT_TRUE(Admit("r", Lane::kDownload).value()->may_leave_downloads());
+  EXPECT_FALSE(Admit("r", Lane::kDownload).value()->may_leave_downloads());
+}
+
 TEST_F(GateTest, TeamsWorkAtOnceWhileTheyAreReloaded) {
   std::list<std::jthread> threads;
   for (const char* token : {"r", "r", "b", "b"}) {
@@ -89,9 +102,9 @@ TEST_F(GateTest, TeamsWorkAtOnceWhileTheyAreReloaded) {
         Job job = Job::Admit(team, {.formula = formula}, Wanted).value();
         EXPECT_OK(job.Run(Wanted));
         const std::string handle =
-            team.tensors().Add(job.results()[0].tensor, session, "y").value();
-        EXPECT_EQ(Read(team, team.tensors().Find(handle).value()), Floats({0, 1, 2, 3}));
-        team.tensors().Get("y", session).IgnoreError();
+            AddNamed(team, job.results()[0].tensor, session, "y").value();
+        EXPECT_EQ(Read(team, team.tensors().Load(handle, Wanted).value()), Floats({0, 1, 2, 3}));
+        team.names().Get("y").IgnoreError();
         EXPECT_OK(team.Free(handle, Wanted));
         team.tensors().CloseSession(session);
       }

@@ -4,24 +4,16 @@
 #define SERVER_TEAMS_LEASES_H_
 
 #include <chrono>
-#include <cstdint>
 #include <thread>
 
-#include "absl/types/span.h"
 #include "server/teams/pool.h"
 #include "server/teams/team.h"
-#include "server/tensors/allotment.h"
 #include "server/tensors/session.h"
 
 namespace tilepool {
 
 // For this long, a lost session keeps its tensors whoever needs the room.
 inline constexpr std::chrono::seconds kTimeToReconnect(5);
-
-// Ends lost sessions, the longest lost first, until `allotment` has room for `bytes`. If they
-// cannot make that room, it ends none and returns false.
-bool ReclaimMemory(absl::Span<Team* const> teams, Allotment& allotment, int64_t bytes,
-                   Session::Clock::time_point now);
 
 // Ends the sessions that have been lost for `lease`, and others if the team is short of handles.
 void EndLeases(Team& team, std::chrono::duration<double> lease, Session::Clock::time_point now);

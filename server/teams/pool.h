@@ -21,9 +21,11 @@ namespace tilepool {
 // Thread-safe. A team lives as long as the pool, even once it is retired.
 class Pool {
  public:
-  // There must be at least one device. With no `teams`, there is one that needs no token.
+  // There must be at least one device. With no `teams`, there is one that needs no token. With no
+  // `data_dir`, nothing is stored.
   explicit Pool(std::vector<std::unique_ptr<PooledDevice>> devices,
-                const std::optional<std::vector<TeamSettings>>& teams = std::nullopt);
+                const std::optional<std::vector<TeamSettings>>& teams = std::nullopt,
+                std::unique_ptr<DataDir> data_dir = nullptr);
 
   // A team is known by its name: those that stay keep all that they have, and the others are
   // retired. Calls to this must not overlap.
@@ -33,6 +35,12 @@ class Pool {
     return devices_;
   }
   [[nodiscard]] std::vector<Team*> teams() const;
+  [[nodiscard]] std::vector<Team*> teams_ever() const;  // With those that are retired.
+
+  // Both store what requests have written, in one step for each team, and log what they cannot. The
+  // first then releases the teams' memory. The second says whether all went well.
+  void PutAwayRetiredTeams();
+  bool SaveAll(StillWanted still_wanted);
 
   // The team that needs no token, or null.
   [[nodiscard]] Team* open_team() const { return open_team_; }
@@ -45,11 +53,13 @@ class Pool {
 
  private:
   const std::vector<std::unique_ptr<PooledDevice>> devices_;
+  const std::unique_ptr<DataDir> data_dir_;
   std::map<std::string, Team> every_team_;
   Team* open_team_ = nullptr;
 
   mutable Mutex mutex_;
   std::vector<Team*> teams_ ABSL_GUARDED_BY(mutex_);
+  std::vector<Team*> teams_ever_ ABSL_GUARDED_BY(mutex_);
   std::vector<std::pair<TokenHash, Team*>> tokens_ ABSL_GUARDED_BY(mutex_);
 };
 

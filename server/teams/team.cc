@@ -1,7 +1,8 @@
 #include "server/teams/team.h"
 
 #include <algorithm>
-#include <optional>
+#include <iterator>
+#include <limits>
 #include <utility>
 
 #include "absl/strings/str_join.h"
@@ -10,8 +11,14 @@
 namespace tilepool {
 
 Team::Team(std::string name, absl::Span<const std::unique_ptr<PooledDevice>> devices,
-           const Allotment::Reclaim& reclaim)
-    : name_(std::move(name)), tensors_(name_) {
+           const Allotment::Reclaim& reclaim, const DataDir* data_dir)
+    : name_(std::move(name)),
+      names_(data_dir != nullptr ? data_dir->OpenShelf(name_) : nullptr,
+             [this](std::string_view device) -> Allotment& {
+               return *Find(device).value_or(choices_.front());
+             },
+             storage_locks_),
+      tensors_(names_, name_) {
   for (const std::unique_ptr<PooledDevice>& device : devices) {
     allotments_.push_back(std::make_unique<Allotment>(name_, *device, reclaim));
     if (device->device().target().gpu) choices_.push_back(allotments_.back().get());
@@ -28,11 +35,14 @@ void Team::Configure(const TeamSettings& settings, int64_t teams) {
     allotment->account().set_weight(settings.weight);
     allotment->programs().ShareAmong(teams);
   }
+  if (Shelf* shelf = names_.shelf())
+    shelf->set_quota(settings.storage.value_or(std::numeric_limits<int64_t>::max()));
   tensors_.Open();
 }
 
 void Team::Retire() {
   tensors_.Close();
+  names_.ForgetUnstored();
   for (const std::unique_ptr<Allotment>& allotment : allotments_) allotment->programs().Clear();
 }
 
@@ -47,9 +57,18 @@ absl::StatusOr<Allotment*> Team::Find(std::string_view device) {
                  absl::StrJoin(allotments_, ", ", append_name));
 }
 
+absl::InlinedVector<Allotment*, 8> Team::Candidates() const {
+  absl::InlinedVector<Allotment*, 8> up;
+  std::ranges::copy_if(choices_, std::back_inserter(up), [](Allotment* allotment) {
+    return allotment->device().state() == Device::State::kUp;
+  });
+  if (up.empty()) up.assign(choices_.begin(), choices_.end());
+  return up;
+}
+
 Allotment& Team::LeastBusy() {
   return *std::ranges::min(
-      choices_, {}, [](Allotment* allotment) { return allotment->pooled().requests().used(); });
+      Candidates(), {}, [](Allotment* allotment) { return allotment->pooled().requests().used(); });
 }
 
 Allotment& Team::HomeOf(std::string_view session) {
@@ -58,7 +77,7 @@ Allotment& Team::HomeOf(std::string_view session) {
     return std::tuple(allotment->pooled().requests().used(), -allotment->room(),
                       -allotment->pooled().memory().left());
   };
-  return tensors_.SettleSession(session, *std::ranges::min(choices_, {}, load));
+  return tensors_.SettleSession(session, *std::ranges::min(Candidates(), {}, load));
 }
 
 absl::Status Team::Read(const Tensor& tensor, ChunkSink sink, StillWanted still_wanted) {
@@ -86,9 +105,9 @@ absl::StatusOr<Tensor> Team::Copy(const Tensor& source, Allotment& allotment,
 }
 
 absl::Status Team::Free(std::string_view handle, StillWanted still_wanted) {
-  const std::optional<Tensor> freed = tensors_.Free(handle);
+  ASSIGN_OR_RETURN(const std::shared_ptr<Storage> freed, tensors_.Free(handle));
   if (!freed) return absl::OkStatus();
-  return LockTable::Ticket(storage_locks_, {{.lock = &freed->storage->lock, .exclusive = true}})
+  return LockTable::Ticket(storage_locks_, {{.lock = &freed->lock, .exclusive = true}})
       .Wait(still_wanted);
 }
 

@@ -22,6 +22,9 @@
 #include "server/tensors/tensor.h"
 #include "server/tensors/tensor_store.h"
 #include "server/tensors/transfer.h"
+#include "server/storage/data_dir.h"
+#include "absl/container/inlined_vector.h"
+#include "server/tensors/names.h"
 
 namespace tilepool {
 
@@ -43,13 +46,13 @@ class Team {
     Budget functions{kMostFunctionBytes};  // Their texts and lists of inputs.
   };
 
-  // There must be at least one device.
+  // There must be at least one device. With no `data_dir`, its named tensors are not stored.
   Team(std::string name, absl::Span<const std::unique_ptr<PooledDevice>> devices,
-       const Allotment::Reclaim& reclaim);
+       const Allotment::Reclaim& reclaim, const DataDir* data_dir);
 
   // It is one of `teams` that share the server.
   void Configure(const TeamSettings& settings, int64_t teams);
-  // Frees all that it has, and takes no more until it is configured again.
+  // Frees all that it has not stored, and takes no more until it is configured again.
   void Retire();
 
   [[nodiscard]] const std::string& name() const { return name_; }
@@ -61,6 +64,7 @@ class Team {
     return allotments_;
   }
   Load& load() { return load_; }
+  Names& names() { return names_; }
   TensorStore& tensors() { return tensors_; }
   LockTable& storage_locks() { return storage_locks_; }
 
@@ -83,6 +87,9 @@ class Team {
   absl::Status Free(std::string_view handle, StillWanted still_wanted);
 
  private:
+  // Those of `choices_` whose devices are up or, if there is none, all.
+  [[nodiscard]] absl::InlinedVector<Allotment*, 8> Candidates() const;
+
   const std::string name_;
   std::atomic<double> weight_ = 1;
   std::atomic<bool> is_admin_ = false;
@@ -90,6 +97,7 @@ class Team {
   std::vector<Allotment*> choices_;
   Load load_;
   LockTable storage_locks_;
+  Names names_;
   TensorStore tensors_;
 };
 

@@ -25,6 +25,7 @@ struct TeamSettings {
   std::vector<TokenHash> tokens;
   double weight = 1;
   std::optional<int64_t> memory;  // On each device.
+  std::optional<int64_t> storage;  // On disk.
   bool is_admin = false;
 };
 

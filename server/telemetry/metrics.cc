@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 #include <vector>
+#include <limits>
 
 #include "absl/strings/str_format.h"
 #include "prometheus/counter.h"
@@ -26,6 +27,10 @@ class Snapshot {
     for (const std::unique_ptr<PooledDevice>& device : pool.devices()) {
       Add("device_memory_bytes", "Memory that a device has for all teams.",
           {{"device", device->name()}}, device->memory().limit());
+      Add("device_up", "0 while a GPU's worker is being restarted.", {{"device", device->name()}},
+          device->device().state() == Device::State::kUp ? 1 : 0);
+      Add("device_restarts_total", "Faults and hangs of a GPU's worker.",
+          {{"device", device->name()}}, device->device().restarts());
     }
     for (Team* team : pool.teams()) {
       AddTeam(*team);
@@ -45,7 +50,12 @@ class Snapshot {
         team.load().work.used());
     Add("sessions", "Open sessions.", labels, team.load().sessions.used());
     Add("handles", "Handles of tensors and views.", labels, team.tensors().handle_count());
-    Add("names", "Named tensors.", labels, team.tensors().name_count());
+    Add("names", "Named tensors.", labels, team.names().count());
+    if (const Shelf* shelf = team.names().shelf()) {
+      Add("stored_bytes", "Of the named tensors' files.", labels, shelf->used());
+      if (shelf->quota() < std::numeric_limits<int64_t>::max())
+        Add("storage_quota_bytes", "The most that a team may store.", labels, shelf->quota());
+    }
   }
 
   void AddAllotment(const Team& team, Allotment& allotment) {
@@ -140,7 +150,7 @@ class ExposedMetrics final : public Metrics {
       Register(prometheus::BuildGauge(), "tilepool_healthy", "1 while health is SERVING.").Add({});
   prometheus::Gauge& reloaded_ =
       Register(prometheus::BuildGauge(), "tilepool_last_reload_succeeded",
-               "0 if the last SIGHUP met a bad file.")
+               "0 if the last reload met a bad file.")
           .Add({});
   PageServer server_;  // Last, so that its thread stops first.
 };

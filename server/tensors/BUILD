@@ -14,6 +14,7 @@ layer(
         "//core:status",
         "//server/programs",
         "//server/resources",
+        "//server/storage",
         "@conda//:crypto",
     ],
 )

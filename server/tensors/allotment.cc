@@ -13,12 +13,18 @@ int64_t Allotment::room() const {
   return std::max<int64_t>(0, std::min(memory_.left(), device_.memory().left()));
 }
 
-absl::StatusOr<Reservation> Allotment::Reserve(int64_t bytes, std::string_view purpose) {
-  const auto take = [&] { return memory_.Reserve(bytes); };
-  if (std::optional<Reservation> reservation = take()) return *std::move(reservation);
-  if (reclaim_(*this, bytes)) {
-    if (std::optional<Reservation> reservation = take()) return *std::move(reservation);
+std::optional<Reservation> Allotment::TryToReserve(int64_t bytes, Need need) {
+  constexpr int kMostAttempts = 16;  // Another request may take the room that this one has made.
+  for (int attempt = 0;; ++attempt) {
+    std::optional<Reservation> reservation = memory_.Reserve(bytes);
+    if (reservation || attempt == kMostAttempts || !reclaim_(*this, bytes, need))
+      return reservation;
   }
+}
+
+absl::StatusOr<Reservation> Allotment::Reserve(int64_t bytes, std::string_view purpose) {
+  if (std::optional<Reservation> reservation = TryToReserve(bytes, Need::kEssential))
+    return *std::move(reservation);
   const Budget& whole = device_.memory();
   const std::string free = DescribeBytes(room());
   const std::string cause =

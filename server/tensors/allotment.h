@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <optional>
 
 #include "absl/status/statusor.h"
 #include "server/programs/program_cache.h"
@@ -20,8 +21,13 @@ namespace tilepool {
 // Thread-safe, as all its parts are.
 class Allotment {
  public:
+  enum class Need : uint8_t {
+    kOptional,   // Room is made only by unloading stored tensors, which come back when used.
+    kEssential,  // Lost sessions may end too.
+  };
+
   // Tries to make room for that many bytes, and says whether it did.
-  using Reclaim = std::function<bool(Allotment&, int64_t bytes)>;
+  using Reclaim = std::function<bool(Allotment&, int64_t bytes, Need)>;
 
   // The team's name and the device must outlive it.
   Allotment(const std::string& team, PooledDevice& device, Reclaim reclaim)
@@ -45,6 +51,7 @@ class Allotment {
 
   // Never waits: gives RESOURCE_EXHAUSTED, naming `purpose`, if no room can be made now.
   absl::StatusOr<Reservation> Reserve(int64_t bytes, std::string_view purpose);
+  std::optional<Reservation> TryToReserve(int64_t bytes, Need need);
 
  private:
   const std::string& team_;

@@ -20,8 +20,8 @@ absl::Status NewHandles::CheckWanted() const {
   return is_abandoned_ ? TensorStore::Abandoned() : absl::OkStatus();
 }
 
-absl::StatusOr<std::string> NewHandles::Add(Tensor tensor, std::string_view name) {
-  ASSIGN_OR_RETURN(std::string handle, store_.Add(std::move(tensor), session_, name, request_));
+absl::StatusOr<std::string> NewHandles::Add(Resident tensor, std::string_view version) {
+  ASSIGN_OR_RETURN(std::string handle, store_.Add(std::move(tensor), session_, version, request_));
   return handles_.emplace_back(std::move(handle));
 }
 

@@ -30,9 +30,8 @@ class NewHandles {
   // Fails once the client has abandoned the request.
   [[nodiscard]] absl::Status CheckWanted() const;
 
-  // A `name` stays even if the handle is dropped.
-  absl::StatusOr<std::string> Add(Tensor tensor, std::string_view name = "");
-
+  // As TensorStore's.
+  absl::StatusOr<std::string> Add(Resident tensor, std::string_view version = "");
   absl::StatusOr<std::string> Add(std::shared_ptr<const Function> function);
 
   // The request's last step.

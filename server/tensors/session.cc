@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "server/tensors/allotment.h"
+
 namespace tilepool {
 
 void Session::Release() {
@@ -14,7 +16,7 @@ std::optional<Session::Clock::time_point> Session::lost_since() const {
 }
 
 Allotment& Session::Settle(Allotment& allotment) {
-  if (home_ == nullptr) home_ = &allotment;
+  if (home_ == nullptr || home_->device().state() == Device::State::kDown) home_ = &allotment;
   return *home_;
 }
 

@@ -39,7 +39,7 @@ class Session {
   Handles& handles() { return handles_; }
   [[nodiscard]] const Handles& handles() const { return handles_; }
 
-  // The device of its new tensors, which becomes `allotment` if it has none yet.
+  // The device of its new tensors, which becomes `allotment` if it has none yet, or that is down.
   Allotment& Settle(Allotment& allotment);
 
   // Until Unwatch, `is_abandoned` is set if the request is, or already was.
@@ -57,7 +57,7 @@ class Session {
   };
 
   int holders_ = 0;
-  Clock::time_point released_;
+  Clock::time_point released_ = Clock::now();
   Handles handles_;
   Allotment* home_ = nullptr;
   std::vector<Watcher> watchers_;

@@ -25,11 +25,19 @@ absl::StatusOr<Layout> LayoutOf(const ViewDescription& view, int64_t offset) {
 }  // namespace
 
 absl::Status CheckIntact(const Storage& storage, std::string_view what) {
-  if (!storage.is_damaged) return absl::OkStatus();
-  return absl::DataLossError(
-      absl::StrFormat("%s is damaged: a request stopped while it was writing it, and could not "
-                      "undo that. Overwrite all of it, or free it",
-                      what));
+  const Damage damage = storage.damage;
+  if (damage == Damage::kNone) return absl::OkStatus();
+  return absl::DataLossError(absl::StrFormat(
+      "%s is damaged: %s", what,
+      damage == Damage::kLost ? storage.loss
+                              : "a request stopped while it was writing it, and could not undo "
+                                "that. Overwrite all of it, restore it if it is stored, or free it"));
+}
+
+absl::Status CheckPresent(const Storage& storage, std::string_view what) {
+  const std::optional<std::string> loss = storage.memory->loss();
+  if (!loss) return absl::OkStatus();
+  return absl::DataLossError(absl::StrFormat("%s was lost when %s", what, *loss));
 }
 
 int64_t StorageBytesOf(const TensorType& type) {
@@ -39,6 +47,8 @@ int64_t StorageBytesOf(const TensorType& type) {
 absl::StatusOr<Tensor> MakeTensor(Allotment& allotment, TensorType type, Reservation& reservation,
                                   StillWanted still_wanted) {
   const int64_t bytes = StorageBytesOf(type);
+  // A self-test that hangs a GPU must not take tensors with it.
+  RETURN_IF_ERROR(allotment.device().Prepare(still_wanted));
   ASSIGN_OR_RETURN(std::unique_ptr<Memory> memory, allotment.device().Allocate(bytes));
   auto storage = std::make_shared<Storage>(allotment, reservation.Split(bytes), std::move(memory));
   if (type.layout.span().end > type.layout.ElementCount()) {

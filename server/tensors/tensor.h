@@ -7,6 +7,9 @@
 #include <memory>
 #include <optional>
 #include <vector>
+#include <atomic>
+#include <string>
+#include <string_view>
 
 #include "absl/status/statusor.h"
 #include "core/ir/inputs.h"
@@ -20,23 +23,38 @@
 
 namespace tilepool {
 
+class NamedTensor;
+
+// Why a storage's values are not its tensor's.
+enum class Damage : uint8_t {
+  kNone,
+  kInterrupted,  // A request wrote part of it, and could not undo that.
+  kLost,         // It stands in for a stored tensor whose values are gone.
+};
+
 struct Storage {
   Allotment& allotment;
   const Reservation reservation;
   const std::unique_ptr<Memory> memory;
   LockTable::Lock lock;  // Needed once a handle leads here.
-  // A request wrote part of it, and could not undo that. The lock guards this.
-  bool is_damaged = false;
+  std::atomic<Damage> damage = Damage::kNone;  // It changes only under the lock.
+
+  // These are set before a handle leads here.
+  std::weak_ptr<NamedTensor> named;
+  std::string loss;  // What befell the stored tensor, under kLost.
 };
 
 // DATA_LOSS if it is damaged. `what` names it.
 absl::Status CheckIntact(const Storage& storage, std::string_view what);
 
+// DATA_LOSS if its GPU has been restarted since it was made.
+absl::Status CheckPresent(const Storage& storage, std::string_view what);
+
 // Copies share the storage, and keep it alive.
 struct Tensor {
   std::shared_ptr<Storage> storage;
   TensorType type;
-  bool read_only = false;  // It, or a tensor that it views, may overlap itself.
+  bool read_only = false;  // It, or a tensor that it views, was put so or may overlap itself.
 };
 
 // The bytes that a new tensor takes, padding included.

@@ -1,40 +1,25 @@
 #include "server/tensors/tensor_store.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <chrono>
 #include <utility>
 
-#include "absl/log/check.h"
-#include "absl/strings/ascii.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "core/status.h"
 #include "spdlog/spdlog.h"
+#include "server/tensors/random_digits.h"
 
 namespace tilepool {
 namespace {
 
 constexpr size_t kIncarnationDigits = 16;
 constexpr size_t kSecretDigits = 32;
-constexpr size_t kVersionDigits = 16;
+constexpr size_t kVersionDigits = FileName::kVersionDigits;
 constexpr size_t kUnnamedHandleSize = kIncarnationDigits + 1 + kSecretDigits;
-
-std::string RandomDigits(size_t count) {
-  std::string bytes(count / 2, '\0');
-  PCHECK(getentropy(bytes.data(), bytes.size()) == 0);
-  return absl::BytesToHexString(bytes);
-}
 
 // Empty for a handle that came with no name.
 std::string_view VersionIn(std::string_view handle) {
   return handle.substr(std::min(handle.size(), kUnnamedHandleSize));
-}
-
-absl::Status LimitReached(size_t limit, std::string_view what) {
-  return absl::ResourceExhaustedError(
-      absl::StrFormat("the team has reached its limit of %d %s", limit, what));
 }
 
 }  // namespace
@@ -43,8 +28,8 @@ absl::Status TensorStore::Abandoned() {
   return absl::CancelledError("the client has abandoned the request");
 }
 
-TensorStore::TensorStore(std::string team)
-    : team_(std::move(team)), incarnation_(RandomDigits(kIncarnationDigits)) {}
+TensorStore::TensorStore(Names& names, std::string team)
+    : names_(names), team_(std::move(team)), lease_mark_(KeyOf(team_).substr(0, kVersionDigits)), incarnation_(RandomDigits(kIncarnationDigits)) {}
 
 void TensorStore::Open() {
   const MutexLock lock(mutex_);
@@ -55,16 +40,14 @@ void TensorStore::Close() {
   const MutexLock lock(mutex_);
   is_open_ = false;
   tensors_.clear();
-  versions_.clear();
-  names_.clear();
   sessions_.clear();
 }
 
-std::string TensorStore::OpenSession(std::string_view resumed) {
-  std::string session = NewHandle();
+std::string TensorStore::OpenSession(std::string_view resumed, bool is_leased) {
+  std::string session = NewHandle() + (is_leased ? lease_mark_ : "");
   {
     const MutexLock lock(mutex_);
-    if (sessions_.contains(resumed)) session = resumed;
+    if (sessions_.contains(resumed) || CanAdopt(resumed)) session = resumed;
     sessions_[session].Hold();
   }
   if (const std::optional<LostSession> surplus = FindSurplusSession()) {
@@ -89,8 +72,8 @@ void TensorStore::CloseSession(std::string_view session) {
 
 absl::Status TensorStore::CheckSession(std::string_view session) const {
   const MutexLock lock(mutex_);
-  return session.empty() || sessions_.contains(session) ? absl::OkStatus()
-                                                        : MissingSession(session);
+  const bool is_known = session.empty() || sessions_.contains(session) || CanAdopt(session);
+  return is_known ? absl::OkStatus() : MissingSession(session);
 }
 
 Allotment& TensorStore::SettleSession(std::string_view session, Allotment& allotment) {
@@ -116,17 +99,17 @@ int64_t TensorStore::BytesHeldOnlyBy(std::string_view session, const Allotment& 
   const auto found = sessions_.find(session);
   if (found == sessions_.end()) return 0;
   int64_t bytes = 0;
-  absl::flat_hash_map<const Storage*, int64_t> uses;
-  const auto count = [&](const Tensor& tensor) {
-    const std::shared_ptr<Storage>& storage = tensor.storage;
-    if (storage && &storage->allotment == &allotment &&
-        ++uses[storage.get()] == storage.use_count())
+  absl::flat_hash_map<const void*, int64_t> uses;
+  const auto count = [&](const void* owner, int64_t owners, const Storage* storage) {
+    if (storage != nullptr && &storage->allotment == &allotment && ++uses[owner] == owners)
       bytes += storage->reservation.amount();
   };
   for (const auto& [request, handle] : found->second.handles()) {
-    const Entry& entry = tensors_.at(handle);
-    count(entry.tensor);
-    if (entry.function) std::ranges::for_each(entry.function->arrays, count);
+    const auto& [tensor, its_session, its_request, function] = tensors_.at(handle);
+    const int64_t owners = tensor.owner_count();
+    count(tensor.owner(), owners, tensor.storage().get());
+    for (const Tensor& array : function ? function->arrays : absl::Span<const Tensor>())
+      count(array.storage.get(), array.storage.use_count(), array.storage.get());
   }
   return bytes;
 }
@@ -169,46 +152,42 @@ void TensorStore::Abandon(std::string_view session, RequestNumber request) {
   for (const std::string& handle : handles) Drop(handle);
 }
 
-absl::StatusOr<std::string> TensorStore::Add(Tensor tensor, std::string_view session,
-                                             std::string_view name, RequestNumber request) {
-  const std::string version = name.empty() ? "" : RandomDigits(kVersionDigits);
-  std::string handle = NewHandle() + version;
-  Named replaced;  // Its memory is released once the lock is.
+absl::StatusOr<std::string> TensorStore::Add(Resident tensor, std::string_view session,
+                                             std::string_view version, RequestNumber request) {
+  std::string handle = absl::StrCat(NewHandle(), version);
   const MutexLock lock(mutex_);
-  RETURN_IF_ERROR(HasRoom(session, name, request));
-  if (!name.empty()) {
-    const auto named = names_.try_emplace(std::string(name)).first;
-    replaced = std::exchange(named->second, {.tensor = tensor, .version = version});
-    versions_.erase(replaced.version);
-    versions_.emplace(version, named);
-  }
+  RETURN_IF_ERROR(HasRoom(session, request));
   Insert(handle,
          {.tensor = std::move(tensor), .session = std::string(session), .request = request});
   return handle;
 }
 
-absl::Status TensorStore::CheckAdd(std::string_view session, std::string_view name) const {
+absl::Status TensorStore::CheckAdd(std::string_view session) const {
   const MutexLock lock(mutex_);
-  return HasRoom(session, name, /*request=*/0);
+  return HasRoom(session, /*request=*/0);
 }
 
-absl::StatusOr<Tensor> TensorStore::Find(std::string_view handle) const {
-  const MutexLock lock(mutex_);
-  if (const auto found = tensors_.find(handle);
-      found != tensors_.end() && !found->second.function) {
-    return found->second.tensor;
+absl::StatusOr<Resident> TensorStore::Find(std::string_view handle) const {
+  {
+    const MutexLock lock(mutex_);
+    const auto found = tensors_.find(handle);
+    if (found != tensors_.end() && !found->second.function) return found->second.tensor;
   }
-  if (const auto named = versions_.find(VersionIn(handle)); named != versions_.end()) {
-    return named->second->second.tensor;
-  }
+  ASSIGN_OR_RETURN(Names::Named named, names_.FindVersion(VersionIn(handle)));
+  if (named) return Resident(std::move(named));
   return Missing("tensor", handle, "was freed, or its session was closed or lost");
+}
+
+absl::StatusOr<Tensor> TensorStore::Load(std::string_view handle, StillWanted still_wanted) const {
+  ASSIGN_OR_RETURN(const Resident tensor, Find(handle));
+  return tensor.Load(still_wanted);
 }
 
 absl::StatusOr<std::string> TensorStore::Add(std::shared_ptr<const Function> function,
                                              std::string_view session, RequestNumber request) {
   std::string handle = NewHandle();
   const MutexLock lock(mutex_);
-  RETURN_IF_ERROR(HasRoom(session, "", request));
+  RETURN_IF_ERROR(HasRoom(session, request));
   Insert(handle,
          {.session = std::string(session), .request = request, .function = std::move(function)});
   return handle;
@@ -222,46 +201,17 @@ absl::StatusOr<std::shared_ptr<const Function>> TensorStore::FindFunction(
   return Missing("function", handle, "was freed, or its session was closed or lost");
 }
 
-absl::StatusOr<std::pair<std::string, Tensor>> TensorStore::Get(std::string_view name,
-                                                                std::string_view session,
-                                                                RequestNumber request) {
-  std::string handle = NewHandle();
-  const MutexLock lock(mutex_);
-  const auto found = names_.find(name);
-  if (found == names_.end()) {
-    return absl::NotFoundError(absl::StrFormat("the team has no tensor named \"%s\"", name));
-  }
-  RETURN_IF_ERROR(HasRoom(session, "", request));
-  const auto& [tensor, version] = found->second;
-  handle += version;
-  Insert(handle, {.tensor = tensor, .session = std::string(session), .request = request});
-  return std::pair(std::move(handle), tensor);
-}
-
-std::vector<std::pair<std::string, Tensor>> TensorStore::List(std::string_view after,
-                                                              size_t most) const {
-  std::vector<std::pair<std::string, Tensor>> named;
-  const MutexLock lock(mutex_);
-  for (auto next = names_.upper_bound(after); next != names_.end() && named.size() < most; ++next) {
-    named.emplace_back(next->first, next->second.tensor);
-  }
-  return named;
-}
-
 void TensorStore::Drop(std::string_view handle) {
   std::optional<Entry> dropped;  // Its memory is released once the lock is.
   const MutexLock lock(mutex_);
   dropped = Remove(handle);
 }
 
-std::optional<Tensor> TensorStore::Free(std::string_view handle) {
-  std::optional<Entry> freed;  // A function's memory is released once the lock is.
-  const MutexLock lock(mutex_);
-  freed = Remove(handle);
-  if (const auto named = versions_.extract(VersionIn(handle))) {
-    return std::move(names_.extract(named.mapped()).mapped().tensor);
-  }
-  return freed && !freed->function ? std::optional(std::move(freed->tensor)) : std::nullopt;
+absl::StatusOr<std::shared_ptr<Storage>> TensorStore::Free(std::string_view handle) {
+  const absl::StatusOr<Resident> freed = Find(handle);
+  RETURN_IF_ERROR(names_.RemoveVersion(VersionIn(handle)));
+  Drop(handle);
+  return freed.ok() ? freed->storage() : nullptr;
 }
 
 size_t TensorStore::handle_count() const {
@@ -269,34 +219,25 @@ size_t TensorStore::handle_count() const {
   return tensors_.size();
 }
 
-size_t TensorStore::name_count() const {
-  const MutexLock lock(mutex_);
-  return names_.size();
+bool TensorStore::CanAdopt(std::string_view session) const {
+  return VersionIn(session) == lease_mark_ && !session.starts_with(incarnation_) &&
+         sessions_.size() < kMostSessions;
 }
 
-absl::Status TensorStore::HasRoom(std::string_view session, std::string_view name,
-                                  RequestNumber request) const {
+absl::Status TensorStore::HasRoom(std::string_view session, RequestNumber request) const {
   if (!is_open_) return absl::UnauthenticatedError("the team has been removed");
   if (!session.empty()) {
     const auto owner = sessions_.find(session);
-    if (owner == sessions_.end()) return MissingSession(session);
-    if (owner->second.HasAbandoned(request)) return Abandoned();
+    if (owner == sessions_.end() && !CanAdopt(session)) return MissingSession(session);
+    if (owner != sessions_.end() && owner->second.HasAbandoned(request)) return Abandoned();
   }
-  if (name.size() > kMostNameBytes) {
-    return Invalid("a name has %d bytes, and the limit is %d", name.size(), kMostNameBytes);
-  }
-  if (std::ranges::any_of(name, absl::ascii_iscntrl)) {
-    return Invalid("the name \"%s\" has a control character", absl::Utf8SafeCEscape(name));
-  }
-  if (tensors_.size() >= kMostHandles) return LimitReached(kMostHandles, "tensors and views");
-  if (!name.empty() && names_.size() >= kMostNames && !names_.contains(name)) {
-    return LimitReached(kMostNames, "names");
-  }
-  return absl::OkStatus();
+  if (tensors_.size() < kMostHandles) return absl::OkStatus();
+  return absl::ResourceExhaustedError(
+      absl::StrFormat("the team has reached its limit of %d tensors and views", kMostHandles));
 }
 
 void TensorStore::Insert(const std::string& handle, Entry entry) {
-  if (!entry.session.empty()) sessions_.at(entry.session).handles().emplace(entry.request, handle);
+  if (!entry.session.empty()) sessions_[entry.session].handles().emplace(entry.request, handle);
   tensors_.emplace(handle, std::move(entry));
 }
 

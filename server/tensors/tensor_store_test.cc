@@ -14,22 +14,31 @@ class TensorStoreTest : public PoolTest {
     return store_.Add(Make(Dtype::kU8, {10}), session).value();
   }
 
-  TensorStore store_;
+  std::string Named(int64_t bytes, std::string_view session, std::string_view name = "w") {
+    return AddNamed(team_, Make(Dtype::kU8, {bytes}), session, name).value();
+  }
+
+  std::string Get(std::string_view name) {
+    const Names::Named named = team_.names().Get(name).value();
+    return store_.Add(Resident(named), "", named->version()).value();
+  }
+
+  TensorStore& store_ = team_.tensors();
 };
 
 TEST_F(TensorStoreTest, AMissingHandleSaysWhatBecameOfIt) {
   const std::string handle = Add();
-  EXPECT_THAT(TensorStore().Find(handle), IsMissing("lost in a restart"));
+  EXPECT_THAT(TensorStore(team_.names()).Find(handle), IsMissing("lost in a restart"));
   EXPECT_THAT(store_.Find("nonsense"), IsMissing("never existed"));
-  store_.Free(handle);
-  store_.Free(handle);
+  EXPECT_OK(store_.Free(handle));
+  EXPECT_OK(store_.Free(handle));
   EXPECT_THAT(store_.Find(handle), IsMissing("was freed"));
 }
 
 TEST_F(TensorStoreTest, BytesOutliveTheirHandleWhileInUse) {
   const std::string handle = Add();
-  Tensor in_use = store_.Find(handle).value();
-  store_.Free(handle);
+  Tensor in_use = store_.Load(handle, Wanted).value();
+  EXPECT_OK(store_.Free(handle));
   EXPECT_EQ(memory_used(), 10);
   in_use = Tensor();
   EXPECT_EQ(memory_used(), 0);
@@ -50,30 +59,30 @@ TEST_F(TensorStoreTest, ASessionTakesOnlyItsOwnTensorsWithIt) {
 
 TEST_F(TensorStoreTest, ANameOutlivesItsSessionAndGoesOnlyWithItsOwnTensor) {
   const std::string session = store_.OpenSession();
-  ASSERT_OK(store_.Add(Make(Dtype::kU8, {10}), session, "w"));
+  Named(10, session);
   store_.CloseSession(session);
-  const std::string old = store_.Get("w", "").value().first;
-  const std::string replacement = store_.Add(Make(Dtype::kU8, {20}), "", "w").value();
+  const std::string old = Get("w");
+  const std::string replacement = Named(20, "");
   EXPECT_EQ(memory_used(), 30);
-  store_.Free(old);
+  EXPECT_OK(store_.Free(old));
   store_.Drop(replacement);
   EXPECT_EQ(memory_used(), 20);
-  store_.Free(store_.Get("w", "").value().first);
-  EXPECT_THAT(store_.Get("w", ""), IsMissing("no tensor named \"w\""));
+  EXPECT_OK(store_.Free(Get("w")));
+  EXPECT_THAT(team_.names().Get("w"), IsMissing("no tensor named \"w\""));
   EXPECT_EQ(memory_used(), 0);
 }
 
 TEST_F(TensorStoreTest, AHandleFindsAndFreesItsNamedTensorAfterItsSession) {
   const std::string session = store_.OpenSession();
-  const std::string replaced = store_.Add(Make(Dtype::kU8, {10}), session, "w").value();
-  const std::string current = store_.Add(Make(Dtype::kU8, {20}), session, "w").value();
+  const std::string replaced = Named(10, session);
+  const std::string current = Named(20, session);
   store_.CloseSession(session);
   EXPECT_THAT(store_.Find(replaced), IsMissing("was freed"));
-  store_.Free(replaced);
-  EXPECT_THAT(store_.Find(current).value().type.layout.shape(), testing::ElementsAre(20));
-  store_.Free(current);
+  EXPECT_OK(store_.Free(replaced));
+  EXPECT_THAT(store_.Find(current).value().type().layout.shape(), testing::ElementsAre(20));
+  EXPECT_OK(store_.Free(current));
   EXPECT_THAT(store_.Find(current), IsMissing("was freed"));
-  EXPECT_EQ(store_.name_count(), 0);
+  EXPECT_EQ(team_.names().count(), 0);
 }
 
 TEST_F(TensorStoreTest, ASessionIsLostOnlyWhileNoCallHoldsIt) {
@@ -89,6 +98,19 @@ TEST_F(TensorStoreTest, ASessionIsLostOnlyWhileNoCallHoldsIt) {
   EXPECT_OK(store_.Find(handle));
   store_.CloseSession(session);
   EXPECT_NE(store_.OpenSession(session), session);
+}
+
+TEST_F(TensorStoreTest, OnlyTheSameTeamsLeasedSessionsAreAdopted) {
+  TensorStore replica(team_.names(), team_.name());
+  TensorStore stranger(team_.names(), "another");
+  const std::string leased = replica.OpenSession("", /*is_leased=*/true);
+  const std::string handle = Add(leased);
+  EXPECT_EQ(store_.LostSessions().size(), 1);
+  EXPECT_EQ(store_.OpenSession(leased, /*is_leased=*/true), leased);
+  store_.CloseSession(leased);
+  EXPECT_THAT(store_.Find(handle), IsMissing("was freed"));
+  EXPECT_THAT(store_.CheckAdd(replica.OpenSession()), IsMissing("restart"));
+  EXPECT_THAT(stranger.CheckAdd(leased), IsMissing("team's"));
 }
 
 TEST_F(TensorStoreTest, LostSessionsAreBoundedAndEmptyOnesGoFirst) {
@@ -129,21 +151,21 @@ TEST_F(TensorStoreTest, AnAbandonedRequestKeepsNothingWheneverItArrives) {
 
 TEST_F(TensorStoreTest, NamesAndHandlesHaveLimits) {
   const Tensor tensor = Make(Dtype::kU8, {1});
-  EXPECT_OK(store_.CheckAdd("", std::string(256, 'x')));
-  EXPECT_THAT(store_.CheckAdd("", std::string(257, 'x')), IsInvalid("257 bytes"));
-  EXPECT_THAT(store_.CheckAdd("", "a\nb"), IsInvalid("control character"));
+  EXPECT_OK(team_.names().Check(std::string(256, 'x')));
+  EXPECT_THAT(team_.names().Check(std::string(257, 'x')), IsInvalid("257 bytes"));
+  EXPECT_THAT(team_.names().Check("a\nb"), IsInvalid("control character"));
   const auto is_full = [](const std::string& text) {
     return Fails(absl::StatusCode::kResourceExhausted, text);
   };
-  for (size_t i = 0; i < TensorStore::kMostNames; ++i) {
-    ASSERT_TRUE(store_.Add(tensor, "", std::to_string(i)).ok());
+  for (size_t i = 0; i < Names::kMostNames; ++i) {
+    ASSERT_TRUE(AddNamed(team_, tensor, "", std::to_string(i)).ok());
   }
-  EXPECT_THAT(store_.Add(tensor, "", "more"), is_full("65536 names"));
-  EXPECT_OK(store_.Add(tensor, "", "7"));
+  EXPECT_THAT(AddNamed(team_, tensor, "", "more"), is_full("65536 names"));
+  EXPECT_OK(AddNamed(team_, tensor, "", "7"));
   while (store_.Add(tensor, "").ok()) {
   }
   EXPECT_EQ(store_.handle_count(), TensorStore::kMostHandles);
-  EXPECT_THAT(store_.Get("7", ""), is_full("262144 tensors"));
+  EXPECT_THAT(store_.Add(tensor, ""), is_full("262144 tensors"));
 }
 
 TEST_F(TensorStoreTest, NewHandlesLastOnlyIfTheirClientIsStillThere) {

@@ -48,6 +48,14 @@ inline std::string Floats(const std::vector<float>& values) {
   return {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float)};
 }
 
+// Gives `tensor` a name on a team that stores nothing, and returns a handle that came with that.
+inline absl::StatusOr<std::string> AddNamed(Team& team, const Tensor& tensor,
+                                            std::string_view session, std::string_view name) {
+  ASSIGN_OR_RETURN(Naming naming, team.names().Begin(name, tensor));
+  ASSIGN_OR_RETURN(const Names::Named named, team.names().Put(std::move(naming), tensor));
+  return team.tensors().Add(Resident(named), session, named->version());
+}
+
 class PoolTest : public testing::Test {
  protected:
   static constexpr int64_t kMemoryLimit = int64_t{64} << 20;
@@ -71,7 +79,7 @@ class PoolTest : public testing::Test {
   }
 
   // Returns the handle of a new f32 vector.
-  std::string Resident(const std::vector<float>& values) {
+  std::string AddVector(const std::vector<float>& values) {
     return team_.tensors().Add(Put(Dtype::kF32, {std::ssize(values)}, Floats(values)), "").value();
   }
 
@@ -86,7 +94,7 @@ class PoolTest : public testing::Test {
   }
 
   std::string Read(const Tensor& tensor) { return Read(team_, tensor); }
-  std::string Read(std::string_view handle) { return Read(team_.tensors().Find(handle).value()); }
+  std::string Read(std::string_view handle) { return Read(team_.tensors().Load(handle, Wanted).value()); }
 
   Pool pool_{OneCpu()};
   Team& team_ = *pool_.open_team();

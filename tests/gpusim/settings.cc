@@ -64,6 +64,9 @@ Model ModelNamed(const std::string& name) {
 Settings ReadSettings() {
   Settings settings{.driver_version = CUDA_VERSION,
                     .fault_file = Variable("GPUSIM_FAULT_FILE"),
+                    .hang_file = Variable("GPUSIM_HANG_FILE"),
+                    .fault_ptx = Variable("GPUSIM_FAULT_PTX"),
+                    .hang_ptx = Variable("GPUSIM_HANG_PTX"),
                     .counts_file = Variable("GPUSIM_COUNTS"),
                     .calls_file = Variable("GPUSIM_CALLS")};
   const std::string devices = Variable("GPUSIM_DEVICES", "sm_90");
@@ -77,6 +80,7 @@ Settings ReadSettings() {
   Override("GPUSIM_REGISTERS", settings.registers);
   Override("GPUSIM_WITHHELD_MEMORY", settings.withheld_bytes);
   Override("GPUSIM_FAULT_LAUNCH", settings.fault_launch);
+  Override("GPUSIM_FAULT_DEVICE", settings.fault_device);
   Override("GPUSIM_UNFENCED_COPIES", settings.allows_unfenced_copies);
   Override("GPUSIM_GLOBAL_RACES", settings.allows_global_races);
   const std::string mutation = Variable("GPUSIM_MUTATION");

@@ -57,6 +57,10 @@ struct Settings {
   uint64_t withheld_bytes = 0;
   uint64_t fault_launch = 0;
   std::string fault_file;
+  std::string hang_file;
+  std::string fault_ptx;  // Kernels whose text has this fault,
+  std::string hang_ptx;   // and those whose text has this never end.
+  int fault_device = -1;  // The only one on which those five act, unless it is negative.
   std::string counts_file;
   std::string calls_file;
   int allows_unfenced_copies = 0;

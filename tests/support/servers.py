@@ -75,7 +75,8 @@ class Server:
         self._log = directory / "log"
         self.address = f"unix:{self._socket}"
         self._command = [program, f"--listen={self.address}", *flags]
-        self._env = {**os.environ, "TILEPOOL_DEVICES": "cpu", **(env or {})}
+        self._env = {**os.environ, "TILEPOOL_DEVICES": "cpu", "XDG_DATA_HOME": str(directory)}
+        self._env |= env or {}
         self._pools: list[tp.Pool] = []
         self.start()
 
@@ -94,6 +95,10 @@ class Server:
         """The pool is closed by `stop`."""
         self._pools.append(tp.connect(address or self.address, **credentials))
         return self._pools[-1]
+
+    def stored_files(self) -> list[Path]:
+        """All in its teams' folders, unless it was given a --data_dir."""
+        return sorted(self._log.parent.glob("tilepool/*/team-*/*"))
 
     def log(self) -> str:
         return self._log.read_text(errors="replace")

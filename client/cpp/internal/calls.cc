@@ -18,7 +18,6 @@
 #include "client/cpp/internal/channel.h"
 #include "client/cpp/internal/computation.h"
 #include "client/cpp/internal/messages.h"
-#include "client/cpp/internal/resident.h"
 #include "client/cpp/internal/results.h"
 
 namespace tilepool::client::internal {
@@ -53,6 +52,7 @@ void WriteWithChunks(const Request& first, const decltype(Computation::deferred)
 // Makes a RunStream call, and passes on the responses other than progress.
 absl::Status Converse(const Channel& channel, Computation computation, const RunOptions& options,
                       bool blocks, Channel::Receive<v1::RunStreamResponse> receive) {
+  const Twice twice = TwiceOf(computation.message);
   v1::RunStreamRequest first;
   *first.mutable_start()->mutable_computation() = std::move(computation.message);
   first.mutable_start()->set_blocks(blocks);
@@ -65,7 +65,7 @@ absl::Status Converse(const Channel& channel, Computation computation, const Run
     if (options.progress) options.progress(response.progress());
     return absl::OkStatus();
   };
-  return channel.RunStream(send, route, absl::Now() + options.timeout);
+  return channel.RunStream(send, route, absl::Now() + options.timeout, twice);
 }
 
 absl::StatusOr<Results> RunInChunks(const Owners& owners, Computation computation,
@@ -202,68 +202,6 @@ absl::StatusOr<std::shared_ptr<const Compiled>> Compile(
   if (!response.ok()) return response.status();
   number.MarkOwned();
   return std::make_shared<const Compiled>(connection, *response, inputs, options);
-}
-
-absl::StatusOr<Tensor> Put(const std::shared_ptr<Connection>& connection, const Value& value,
-                           const PutOptions& options) {
-  absl::StatusOr<std::string> session = connection->Prepare();
-  if (!session.ok()) return session.status();
-  v1::PutRequest first;
-  v1::PutStart& start = *first.mutable_start();
-  start.set_name(options.name);
-  *start.mutable_tiles() = ToMessage(options.tiles);
-  start.set_device(options.device);
-  start.set_session(*std::move(session));
-  std::string_view bytes;
-  if (const auto* array = std::get_if<Array>(&value)) {
-    absl::Status status = Describe(*array, "the array", *start.mutable_array());
-    if (!status.ok()) return status;
-    bytes = DataOf(*array);
-  } else {
-    start.set_handle(Resident::Of(std::get<Tensor>(value)).handle());
-  }
-
-  RequestNumber number(*connection);
-  start.set_request_number(number.value());
-  const auto response = connection->channel().Put([&](Channel::Write<v1::PutRequest> write) {
-    if (!write(first)) return;
-    v1::PutRequest request;
-    double sent = 0;
-    SendChunks(bytes, [&](const absl::Cord& data) {
-      request.set_data(data);
-      if (!write(request)) return false;
-      sent += static_cast<double>(data.size());
-      if (options.progress) options.progress(sent / static_cast<double>(bytes.size()));
-      return true;
-    });
-  });
-  if (!response.ok()) return response.status();
-  number.MarkOwned();
-  return Resident::Adopt(connection, response->tensor());
-}
-
-absl::StatusOr<Tensor> Get(const std::shared_ptr<Connection>& connection, std::string_view name) {
-  absl::StatusOr<std::string> session = connection->Prepare();
-  if (!session.ok()) return session.status();
-  v1::GetTensorRequest request;
-  request.set_name(name);
-  request.set_session(*std::move(session));
-  RequestNumber number(*connection);
-  request.set_request_number(number.value());
-  const auto response = connection->channel().GetTensor(request);
-  if (!response.ok()) return response.status();
-  number.MarkOwned();
-  return Resident::Adopt(connection, response->tensor());
-}
-
-absl::StatusOr<std::vector<std::string>> ListNames(const Connection& connection) {
-  std::vector<std::string> names;
-  for (v1::ListTensorsRequest request;; request.set_after(names.back())) {
-    const auto page = connection.channel().ListTensors(request);
-    if (!page.ok()) return page.status();
-    for (const v1::Tensor& tensor : page->tensors()) names.push_back(tensor.name());
-    if (!page->has_more() || page->tensors().empty()) return names;
-  }
 }
 
 }  // namespace tilepool::client::internal

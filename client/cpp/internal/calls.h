@@ -1,12 +1,10 @@
-// The conversations behind Pool's methods, which pool.h describes.
+// The conversations behind Pool's methods for formulas, which pool.h describes.
 
 #ifndef CLIENT_CPP_INTERNAL_CALLS_H_
 #define CLIENT_CPP_INTERNAL_CALLS_H_
 
 #include <memory>
-#include <string>
 #include <string_view>
-#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
@@ -40,13 +38,6 @@ absl::StatusOr<Plan> Profile(Connection& connection, std::string_view formula, c
 absl::StatusOr<std::shared_ptr<const Compiled>> Compile(
     const std::shared_ptr<Connection>& connection, std::string_view formula, const Inputs& inputs,
     const RunOptions& options);
-
-absl::StatusOr<Tensor> Put(const std::shared_ptr<Connection>& connection, const Value& value,
-                           const PutOptions& options);
-
-absl::StatusOr<Tensor> Get(const std::shared_ptr<Connection>& connection, std::string_view name);
-
-absl::StatusOr<std::vector<std::string>> ListNames(const Connection& connection);
 
 }  // namespace tilepool::client::internal
 

@@ -13,6 +13,7 @@
 #include "client/cpp/internal/retry.h"
 #include "grpcpp/grpcpp.h"
 #include "tilepool/v1/tilepool.grpc.pb.h"
+#include "absl/strings/match.h"
 
 namespace tilepool::client::internal {
 namespace {
@@ -21,7 +22,18 @@ using Service = v1::TilepoolService::Stub;
 using Context = std::unique_ptr<grpc::ClientContext>;
 
 absl::Status FromGrpc(const grpc::Status& status) {
+  // gRPC itself cancels a call that reaches a server just as that stops listening. The server's own
+  // errors end in a request's id.
+  if (status.error_code() == grpc::CANCELLED && !absl::StrContains(status.error_message(), "(request "))
+    return absl::UnavailableError("the call was cut off: " + status.error_message());
   return {static_cast<absl::StatusCode>(status.error_code()), status.error_message()};
+}
+
+Refusal RefusalIn(const absl::Status& status, const Context& context) {
+  if (!absl::IsResourceExhausted(status) && !absl::IsUnavailable(status)) return Refusal::kNone;
+  const auto& trailers = context->GetServerTrailingMetadata();
+  if (trailers.contains("tilepool-overloaded")) return Refusal::kOverload;
+  return trailers.contains("tilepool-draining") ? Refusal::kDrain : Refusal::kNone;
 }
 
 template <typename Request, typename Writer>
@@ -60,6 +72,7 @@ class OpenCall : public HoldingCall {
     v1::OpenSessionResponse response;
     if (!reader->Read(&response)) {
       const absl::Status status = FromGrpc(reader->Finish());
+      if (stop.stop_requested()) return absl::CancelledError("the connection is closed");
       return status.ok() ? absl::DataLossError("the server opened no session") : status;
     }
     session_ = response.session();
@@ -118,17 +131,15 @@ class Channel::Stub {
  public:
   explicit Stub(const Endpoint& endpoint) : service_(Dial(endpoint)), token_(endpoint.token) {}
 
-  // Makes attempts for as long as Retries allows.
-  absl::Status Call(absl::Time deadline, Twice twice,
+  // Makes attempts for as long as Retries allows. An attempt may change `twice`.
+  absl::Status Call(absl::Time deadline, const Twice& twice,
                     absl::FunctionRef<absl::Status(Service&, Context&)> attempt) {
-    for (Retries retries(deadline, twice);;) {
+    for (Retries retries(deadline);;) {
       Context context = std::make_unique<grpc::ClientContext>();
       if (deadline != absl::InfiniteFuture()) context->set_deadline(absl::ToChronoTime(deadline));
       if (!token_.empty()) context->AddMetadata("authorization", "Bearer " + token_);
       absl::Status status = attempt(service_, context);
-      const bool is_overload = absl::IsResourceExhausted(status) &&
-                               context->GetServerTrailingMetadata().contains("tilepool-overloaded");
-      if (!retries.Pause(status, is_overload)) return status;
+      if (!retries.Pause(status, RefusalIn(status, context), twice)) return status;
     }
   }
 
@@ -172,23 +183,27 @@ Channel::~Channel() = default;
 
 absl::StatusOr<v1::RunResponse> Channel::Run(const v1::RunRequest& request,
                                              absl::Time deadline) const {
-  return stub_->Unary(&Service::Run, request, deadline);
+  return stub_->Unary(&Service::Run, request, deadline, TwiceOf(request.computation()));
 }
 
 absl::Status Channel::RunStream(Send<v1::RunStreamRequest> send,
-                                Receive<v1::RunStreamResponse> receive, absl::Time deadline) const {
-  return stub_->Call(deadline, Twice::kMayHarm, [&](Service& service, Context& context) {
+                                Receive<v1::RunStreamResponse> receive, absl::Time deadline, Twice twice) const {
+  return stub_->Call(deadline, twice, [&](Service& service, Context& context) {
     const auto stream = service.RunStream(context.get());
     WriteAll<v1::RunStreamRequest>(*stream, send);
-    return ReadAll<v1::RunStreamResponse>(*context, *stream, receive);
+    return ReadAll<v1::RunStreamResponse>(*context, *stream, [&](auto& response) {
+      twice = Twice::kMayHarm;  // Another attempt would send this again.
+      return receive(response);
+    });
   });
 }
 
 absl::Status Channel::Submit(
     absl::FunctionRef<void(Write<v1::SubmitRequest>, const std::stop_token&)> send,
-    Receive<v1::SubmitResponse> receive) const {
+    Receive<v1::SubmitResponse> receive, absl::FunctionRef<Twice()> of_unanswered) const {
+  Twice twice = Twice::kMayHarm;
   return stub_->Call(
-      absl::InfiniteFuture(), Twice::kMayHarm, [&](Service& service, Context& context) {
+      absl::InfiniteFuture(), twice, [&](Service& service, Context& context) {
         const auto stream = service.Submit(context.get());
         absl::Status status;
         {
@@ -199,6 +214,7 @@ absl::Status Channel::Submit(
           for (v1::SubmitResponse response; stream->Read(&response);)
             status.Update(receive(response));
         }
+        twice = of_unanswered();
         status.Update(FromGrpc(stream->Finish()));
         return status;
       });
@@ -216,7 +232,7 @@ absl::StatusOr<v1::ProfileResponse> Channel::Profile(Send<v1::ProfileRequest> se
 
 absl::StatusOr<v1::ExplainResponse> Channel::Explain(const v1::ExplainRequest& request,
                                                      absl::Time deadline) const {
-  return stub_->Unary(&Service::Explain, request, deadline);
+  return stub_->Unary(&Service::Explain, request, deadline, Twice::kIsHarmless);
 }
 
 absl::Status Channel::Tune(Send<v1::TuneRequest> send, Receive<v1::TuneResponse> receive,
@@ -234,19 +250,14 @@ absl::StatusOr<v1::PutResponse> Channel::Put(Send<v1::PutRequest> send) const {
 
 absl::Status Channel::Download(const v1::DownloadRequest& request,
                                Receive<v1::DownloadResponse> receive, absl::Time deadline) const {
-  // Once a part has been received, another attempt would send it again.
-  std::optional<absl::Status> answered;
-  const absl::Status unanswered =
-      stub_->Call(deadline, Twice::kIsHarmless, [&](Service& service, Context& context) {
-        const auto reader = service.Download(context.get(), request);
-        absl::Status status = ReadAll<v1::DownloadResponse>(*context, *reader, [&](auto& response) {
-          answered.emplace();
-          return receive(response);
-        });
-        if (answered) std::swap(*answered, status);
-        return status;
-      });
-  return answered.value_or(unanswered);
+  Twice twice = Twice::kIsHarmless;
+  return stub_->Call(deadline, twice, [&](Service& service, Context& context) {
+    const auto reader = service.Download(context.get(), request);
+    return ReadAll<v1::DownloadResponse>(*context, *reader, [&](auto& response) {
+      twice = Twice::kMayHarm;  // Another attempt would send this again.
+      return receive(response);
+    });
+  });
 }
 
 absl::StatusOr<v1::ViewResponse> Channel::View(const v1::ViewRequest& request) const {
@@ -255,7 +266,15 @@ absl::StatusOr<v1::ViewResponse> Channel::View(const v1::ViewRequest& request) c
 
 absl::StatusOr<v1::GetTensorResponse> Channel::GetTensor(
     const v1::GetTensorRequest& request) const {
-  return stub_->Unary(&Service::GetTensor, request);
+  return stub_->Unary(&Service::GetTensor, request, absl::InfiniteFuture(), Twice::kIsHarmless);
+}
+
+absl::Status Channel::Save(const v1::SaveRequest& request) const {
+  return stub_->Unary(&Service::Save, request).status();
+}
+
+absl::StatusOr<v1::RestoreResponse> Channel::Restore(const v1::RestoreRequest& request) const {
+  return stub_->Unary(&Service::Restore, request);
 }
 
 absl::StatusOr<v1::ListTensorsResponse> Channel::ListTensors(

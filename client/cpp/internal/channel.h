@@ -14,6 +14,7 @@
 #include "absl/time/time.h"
 #include "client/cpp/internal/endpoint.h"
 #include "tilepool/v1/tilepool.pb.h"
+#include "client/cpp/internal/retry.h"
 
 namespace tilepool::client::internal {
 
@@ -26,7 +27,7 @@ class HoldingCall {
   [[nodiscard]] virtual bool is_over() const = 0;
 };
 
-// Thread-safe. A call that is refused for overload is tried again.
+// Thread-safe. A call that is refused for overload, or by a server that drains, is tried again.
 class Channel {
  public:
   // Sends a message, and returns false if the call is already over.
@@ -46,11 +47,12 @@ class Channel {
                                                     absl::Time deadline) const;
   [[nodiscard]] absl::Status RunStream(Send<v1::RunStreamRequest> send,
                                        Receive<v1::RunStreamResponse> receive,
-                                       absl::Time deadline) const;
+                                       absl::Time deadline, Twice twice) const;
   // `send` runs on another thread, until it returns. It is told when the server has ended the call.
+  // Another attempt is to send again what has no outcome.
   [[nodiscard]] absl::Status Submit(
       absl::FunctionRef<void(Write<v1::SubmitRequest>, const std::stop_token&)> send,
-      Receive<v1::SubmitResponse> receive) const;
+      Receive<v1::SubmitResponse> receive, absl::FunctionRef<Twice()> of_unanswered) const;
   [[nodiscard]] absl::StatusOr<v1::CompileResponse> Compile(Send<v1::CompileRequest> send,
                                                             absl::Time deadline) const;
   [[nodiscard]] absl::StatusOr<v1::ProfileResponse> Profile(Send<v1::ProfileRequest> send,
@@ -66,6 +68,8 @@ class Channel {
   [[nodiscard]] absl::StatusOr<v1::ViewResponse> View(const v1::ViewRequest& request) const;
   [[nodiscard]] absl::StatusOr<v1::GetTensorResponse> GetTensor(
       const v1::GetTensorRequest& request) const;
+  [[nodiscard]] absl::Status Save(const v1::SaveRequest& request) const;
+  [[nodiscard]] absl::StatusOr<v1::RestoreResponse> Restore(const v1::RestoreRequest& request) const;
   [[nodiscard]] absl::StatusOr<v1::ListTensorsResponse> ListTensors(
       const v1::ListTensorsRequest& request) const;
   [[nodiscard]] absl::Status Free(const v1::FreeRequest& request, absl::Time deadline) const;

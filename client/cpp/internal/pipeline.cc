@@ -3,6 +3,7 @@
 #include <chrono>
 #include <optional>
 #include <variant>
+#include <algorithm>
 
 #include "client/cpp/internal/bytes.h"
 #include "client/cpp/internal/computation.h"
@@ -67,10 +68,17 @@ void Pipeline::Pump(const std::stop_token& stop) {
     for (v1::Outcome& outcome : *response.mutable_outcomes()) FinishOldest(std::move(outcome));
     return absl::OkStatus();
   };
+  const auto of_unanswered = [&] {
+    const std::scoped_lock lock(mutex_);
+    const bool may_harm = std::any_of(entries_.begin(), entries_.begin() + static_cast<ptrdiff_t>(sent_), [](const auto& entry) {
+      return TwiceOf(entry->submission.computation()) == Twice::kMayHarm;
+    });
+    return may_harm ? Twice::kMayHarm : Twice::kIsHarmless;
+  };
   std::unique_lock lock(mutex_);
   while (has_changed_.wait(lock, stop, [&] { return !entries_.empty(); })) {
     lock.unlock();
-    absl::Status status = connection_->channel().Submit(send, receive);
+    absl::Status status = connection_->channel().Submit(send, receive, of_unanswered);
     lock.lock();
     if (status.ok() && sent_ == 0) continue;
     status.Update(absl::DataLossError("the server ended the stream before it had answered"));
@@ -85,7 +93,7 @@ void Pipeline::Pump(const std::stop_token& stop) {
 void Pipeline::WriteEntries(Channel::Write<v1::SubmitRequest> write, const std::stop_token& is_over,
                             const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
-  sent_ = 0;  // An earlier attempt was refused before it did anything.
+  sent_ = 0;  // What an earlier attempt left unanswered goes again.
   const auto has_news = [&] {
     return sent_ < entries_.size() || (entries_.empty() && stop.stop_requested());
   };

@@ -1,4 +1,4 @@
-"""The conversations with a server: runs in one call or over a stream, plans, puts, listings."""
+"""The conversations about formulas: runs in one call or over a stream, and plans."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from . import _arrays, _dtypes, _framing, _plan, _shortcut
 from ._arrays import Assembly
 from ._connection import Connection
+from ._errors import Error
 from ._progress import progress_bar
 from ._proto import tilepool_pb2 as pb
 from ._request import Deferred, Request
@@ -64,7 +65,7 @@ def _run_whole(
     connection: Connection, request: Request, number: int, timeout: float | None
 ) -> Results:
     deadline = None if timeout is None else time.monotonic() + timeout
-    response = connection.run(request.serialize(number), timeout)
+    response = connection.run(request.serialize(number), timeout, request.is_stateless)
     if results := _shortcut.read(response):
         return results
     message = pb.RunResponse.FromString(response)
@@ -86,7 +87,8 @@ def results_of(
             oversized = Tensor(connection, result.oversized)
             time_left = None if deadline is None else deadline - time.monotonic()
             results[result.name] = oversized._download(time_left)
-            oversized.free()
+            with contextlib.suppress(Error):  # A server that drains may have gone by now.
+                oversized.free()
     return results
 
 
@@ -173,72 +175,6 @@ def profile(connection: Connection, request: Request, timeout: float | None) -> 
     return _plan.from_message(pb.ProfileResponse.FromString(response).plan)
 
 
-def copy(connection: Connection, start: pb.PutStart) -> Tensor:
-    """`start` names the tensor to copy."""
-    return _put(
-        connection,
-        start,
-        lambda: connection.channel.call("Put", pb.PutRequest(start=start).SerializeToString()),
-    )
-
-
-def upload(
-    connection: Connection, start: pb.PutStart, array: NDArray[Any], progress: bool
-) -> Tensor:
-    """`array` has the data of `start.array`."""
-    dtype = _dtypes.BY_CODE[start.array.dtype]
-    size = dtype.wire_bytes(array.shape)
-
-    def in_parts() -> Iterator[bytes]:
-        yield pb.PutRequest(start=start).SerializeToString()
-        sent = 0
-        for data in _arrays.chunks(array, dtype):
-            yield _framing.head(len(data), (pb.PutRequest(), "data")) + data
-            sent += len(data)
-            report(sent / size)
-
-    def send() -> bytes:
-        if size > _arrays.CHUNK_BYTES:
-            (response,) = connection.channel.stream("Put", in_parts)
-            return response
-        path = (pb.PutRequest(), "start"), (start, "array"), (pb.Array(), "data")
-        whole = b"".join([_framing.head(size, *path), *_arrays.chunks(array, dtype)])
-        return connection.channel.call("Put", whole)
-
-    with progress_bar(progress, "put") as report:
-        return _put(connection, start, send)
-
-
-def _put(connection: Connection, start: pb.PutStart, send: Callable[[], bytes]) -> Tensor:
-    def put(number: int) -> Tensor:
-        start.request_number = number
-        return Tensor(connection, pb.PutResponse.FromString(send()).tensor)
-
-    return connection.numbered(put)
-
-
-def get(connection: Connection, name: str) -> Tensor:
-    session = connection.session()
-
-    def send(number: int) -> Tensor:
-        request = pb.GetTensorRequest(name=name, session=session, request_number=number)
-        response = connection.channel.call("GetTensor", request.SerializeToString())
-        return Tensor(connection, pb.GetTensorResponse.FromString(response).tensor)
-
-    return connection.numbered(send)
-
-
-def list_tensors(connection: Connection) -> list[pb.Tensor]:
-    tensors: list[pb.Tensor] = []
-    while True:
-        request = pb.ListTensorsRequest(after=tensors[-1].name if tensors else "")
-        response = connection.channel.call("ListTensors", request.SerializeToString())
-        page = pb.ListTensorsResponse.FromString(response)
-        tensors += page.tensors
-        if not page.has_more:
-            return tensors
-
-
 def _tensor(connection: Connection, request: Request, message: pb.Tensor) -> Tensor:
     """A handle has one owner, so a result that is a resident input is that same object."""
     resident = request.resident(message.handle)
@@ -275,7 +211,7 @@ def _converse(
     start = pb.RunStreamStart(blocks=blocks, progress=progress)
     start.MergeFromString(request.serialize(number))
     requests = functools.partial(_with_chunks, pb.RunStreamRequest(start=start), request.deferred)
-    responses = connection.channel.stream("RunStream", requests, timeout)
+    responses = connection.channel.stream("RunStream", requests, timeout, None, request.is_stateless)
     with progress_bar(progress, "run") as report, contextlib.closing(responses):
         for response in map(pb.RunStreamResponse.FromString, filterfalse(takes, responses)):
             if response.HasField("progress"):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 import time
 from collections.abc import Callable, Generator, Iterator
 from typing import Any
@@ -42,13 +43,14 @@ _OPTIONS = [
 _NO_PROXY = [("grpc.enable_http_proxy", 0), ("grpc.address_http_proxy_enabled_addresses", "")]
 CODE_NAMES = {code.value[0]: code.name for code in grpc.StatusCode}
 
+_FROM_TILEPOOL = re.compile(r"\(request \w+\)$")  # How each of the server's own errors ends.
 _LONGEST_TIMEOUT = 1e8  # Seconds. gRPC takes a far longer one for a deadline in the past.
 _SHORT_DOWNLOAD_BYTES = 1 << 20  # Well within the flow-control window.
 
 # A Put that is one message is a unary call on the wire.
 _UNARY = [
     *("CloseSession", "Explain", "Free", "GetStatus", "GetTensor"),
-    *("ListTensors", "Put", "Run", "View"),
+    *("ListTensors", "Put", "Restore", "Run", "Save", "View"),
 ]
 _TWO_WAY = ["Compile", "OpenSession", "Profile", "Put", "RunStream", "Submit", "Tune"]
 
@@ -56,8 +58,8 @@ _TWO_WAY = ["Compile", "OpenSession", "Profile", "Put", "RunStream", "Submit", "
 class Channel:
     """Sends and returns serialized messages, and raises Error. Thread-safe.
 
-    A call that is refused for overload is tried again. An exception in the calling thread, such as
-    KeyboardInterrupt, cancels the call.
+    A call that is refused for overload or by a draining server is tried again, as Retries says. An
+    exception in the calling thread, such as KeyboardInterrupt, cancels the call.
     """
 
     def __init__(self, endpoint: Endpoint) -> None:
@@ -76,7 +78,7 @@ class Channel:
         self._download = _method(channel.unary_stream, "Download")
         self._streams = Streams(self._explain)
 
-    def call(self, method: str, request: bytes, timeout: float | None = None) -> bytes:
+    def call(self, method: str, request: bytes, timeout: float | None = None, is_stateless: bool = False) -> bytes:
         _fork.check()
         start, retries = time.monotonic(), None
         while True:
@@ -87,7 +89,7 @@ class Channel:
                 if not (failure := self._explain(error)):
                     _interrupts.release_locks(error)
                     raise
-            retries = retries or Retries(method, start, timeout)
+            retries = retries or Retries(method, start, timeout, is_stateless)
             timeout = retries.pause(failure)
 
     def download(
@@ -107,6 +109,7 @@ class Channel:
         requests: Requests,
         timeout: float | None = None,
         on_end: Callable[[], None] | None = None,
+        is_stateless: bool = False,
     ) -> Generator[bytes, None, None]:
         """Closing the generator cancels the call.
 
@@ -118,7 +121,13 @@ class Channel:
                 lambda: self._two_way[method](requests(), _bounded(timeout), self._metadata), on_end
             )
 
-        return _responses(method, attempt, timeout)
+        return _responses(method, attempt, timeout, is_stateless)
+
+    def attempt(self, method: str, requests: Iterator[bytes]) -> Outcomes:
+        """One attempt at a stream, for a caller that knows what may be sent again."""
+        return self._streams.two_way(
+            lambda: self._two_way[method](requests, None, self._metadata), None
+        )
 
     def close(self) -> None:
         """Cancels the calls under way."""
@@ -131,15 +140,16 @@ class Channel:
         if not isinstance(error, grpc.RpcError):
             return CLOSED if self.closed and isinstance(error, ValueError) else None
         error.__traceback__ = None  # A streaming call raises itself, which makes a cycle.
-        code, details = error.code().name, error.details()
+        code = error.code().name
+        details = error.details() or code
         if self.closed and code in ("CANCELLED", "NOT_FOUND"):  # The session goes first.
             return CLOSED
-        if code == "UNAVAILABLE":
-            return Failure(code, f"the server at {self.address} is unavailable: {details}")
-        is_overload = any(
-            key == "tilepool-overloaded" for key, _ in error.trailing_metadata() or ()
-        )
-        return Failure(code, details or code, is_overload)
+        trailers = {key for key, _ in error.trailing_metadata() or ()}
+        # gRPC itself cancels a call that reaches a server just as that stops listening.
+        if code == "UNAVAILABLE" or (code == "CANCELLED" and not _FROM_TILEPOOL.search(details)):
+            message = f"the server at {self.address} is unavailable: {details}"
+            return Failure("UNAVAILABLE", message, is_drain="tilepool-draining" in trailers)
+        return Failure(code, details, is_overload="tilepool-overloaded" in trailers)
 
 
 def _method(kind: Callable[..., Any], name: str) -> Any:
@@ -147,7 +157,7 @@ def _method(kind: Callable[..., Any], name: str) -> Any:
 
 
 def _responses(
-    method: str, attempt: Callable[[float | None], Outcomes], timeout: float | None
+    method: str, attempt: Callable[[float | None], Outcomes], timeout: float | None, is_stateless: bool = False
 ) -> Generator[bytes, None, None]:
     """Only an attempt that has not answered can be followed by another."""
     _fork.check()
@@ -164,7 +174,7 @@ def _responses(
                 return
         if has_answered:
             raise outcome.error()
-        retries = retries or Retries(method, start, timeout)
+        retries = retries or Retries(method, start, timeout, is_stateless)
         timeout = retries.pause(outcome)
 
 

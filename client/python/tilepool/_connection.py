@@ -91,13 +91,13 @@ class Connection:
                 self.channel.call("Free", free.SerializeToString(), timeout)
                 self.ledger.settle(claims, requests)
 
-    def run(self, request: bytes, timeout: float | None) -> bytes:
+    def run(self, request: bytes, timeout: float | None, is_stateless: bool) -> bytes:
         """Calls Run. What there is to free goes along, which saves a call."""
         if not self.ledger.has_debts():
-            return self.channel.call("Run", request, timeout)
+            return self.channel.call("Run", request, timeout, is_stateless)
         claims, requests = self.ledger.debts()
         free = pb.RunRequest(free=[claim.handle for claim in claims], abandoned=requests or None)
-        response = self.channel.call("Run", request + free.SerializeToString(), timeout)
+        response = self.channel.call("Run", request + free.SerializeToString(), timeout, is_stateless)
         self.ledger.settle(claims, requests)
         return response
 

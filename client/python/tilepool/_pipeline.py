@@ -18,7 +18,7 @@ from . import _arrays, _framing
 from ._channel import Channel
 from ._errors import Error
 from ._proto import tilepool_pb2 as pb
-from ._retry import Failure
+from ._retry import Failure, Retries
 from ._streams import CLOSED, start_thread
 
 # The server remembers as many cancellations.
@@ -33,6 +33,7 @@ class Entry(Protocol):
 
     size: int  # Of what it has to send.
     offset: int  # The sizes of all that came before it.
+    is_stateless: bool  # As Retries means it.
     is_sent: bool
     is_finished: bool
 
@@ -109,22 +110,46 @@ class Pipeline:
             self._finish(CLOSED)
 
     def _converse(self) -> None:
-        failure = Failure("INTERNAL", "the server ended the stream before it had answered")
-        has_failed = False
-        try:
-            for response in self._channel.stream("Submit", self._start_attempt):
+        """Until a stream ends well, or else all the entries have failed."""
+        retries: Retries | None = None
+        oldest: Entry | None = None
+        while failure := self._attempt_stream():
+            entries = list(self.entries)
+            if retries is None or entries[0] is not oldest:
+                retries = Retries("Submit", time.monotonic(), None, is_stateless=True)
+            oldest = entries[0]
+            is_harmless = all(entry.is_stateless for entry in entries if entry.is_sent)
+            try:
+                if not (failure.is_overload or failure.is_drain or is_harmless):
+                    raise failure.error()
+                retries.pause(failure)
+            except Error as error:
+                # What was not sent yet fails too, or it would overtake one whose fate is unknown.
+                for _ in entries:
+                    self._finish(Failure(error.code, str(error)))
+                break
+        self._signal()
+
+    def _attempt_stream(self) -> Failure | None:
+        """Sends every entry that has no outcome. None if nothing that was sent is left."""
+        with self._lock:
+            self._attempt = attempt = object()
+            for entry in list(self.entries):
+                entry.is_sent = False
+        failure = None
+        with contextlib.closing(self._channel.attempt("Submit", self._messages(attempt))) as stream:
+            for response in stream:
+                if isinstance(response, Failure):
+                    failure = response
+                    break
                 for outcome in pb.SubmitResponse.FromString(response).outcomes:
                     self._finish(outcome)
                 self._signal()
-        except Error as error:
-            failure, has_failed = Failure(error.code, str(error)), True
         with self._lock:
             self._attempt = None
-        # What was not sent yet fails too, or it would overtake a request whose fate is unknown.
-        if has_failed or (self.entries and self.entries[0].is_sent):
-            for _ in range(len(self.entries)):
-                self._finish(failure)
-        self._signal()
+        if not self.entries or not (failure or self.entries[0].is_sent):
+            return None
+        return failure or Failure("INTERNAL", "the server ended the stream before it had answered")
 
     def _finish(self, outcome: pb.Outcome | Failure) -> None:
         entry = self.entries[0]
@@ -135,14 +160,6 @@ class Pipeline:
     def _signal(self) -> None:
         for waiter in self._waiters.copy():
             waiter.put(None)
-
-    def _start_attempt(self) -> Iterator[bytes]:
-        """An earlier attempt was refused before it did anything."""
-        with self._lock:
-            self._attempt = attempt = object()
-            for entry in list(self.entries):
-                entry.is_sent = False
-        return self._messages(attempt)
 
     def _messages(self, attempt: object) -> Iterator[bytes]:
         while self._attempt is attempt:

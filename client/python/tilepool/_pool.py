@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import numbers
+import os
 from collections.abc import Generator, Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 from numpy.typing import DTypeLike
 
-from . import _arrays, _calls, _dtypes, _status, _submission
+from . import _arrays, _calls, _checkpoints, _loading, _residents, _status, _submission
 from ._calls import Block
 from ._connection import Connection
 from ._credentials import File, endpoint
@@ -224,6 +226,7 @@ class Pool:
         name: str | None = None,
         tiles: Tiles | None = None,
         device: str | None = None,
+        read_only: bool = False,
         progress: bool = False,
     ) -> Tensor:
         """Uploads an array or, given a Tensor, copies it on the server.
@@ -231,30 +234,64 @@ class Pool:
         `tiles` stores it tile by tile: edges in elements, outermost first, each dividing the one
         above. Formulas always see logical coordinates.
 
-        With a `name`, the tensor is the team's until it is freed. Once it is whole, it replaces any
-        other of that name, whose handles keep the old bytes.
+        With a `name`, the tensor is the team's until it is freed. Once it is whole and stored, it
+        replaces any other of that name, whose handles keep the old bytes.
+
+        A formula that writes a `read_only` tensor, or a view of it, is refused.
         """
         start = pb.PutStart(
             name=None if name is None else _tensor_name(name),
             tiles=tile_messages(tiles),
             device=None if device is None else text(device, "device"),
+            read_only=bool(read_only),
             session=self._connection.prepare(),
         )
         if isinstance(array, Tensor):
             start.handle = array._handle
-            return _calls.copy(self._connection, start)
+            return _residents.copy(self._connection, start)
         array = _arrays.as_array(array, "the array")
-        start.array.dtype = _dtypes.lookup(array.dtype, "the array").code
-        start.array.shape.extend(array.shape)
-        return _calls.upload(self._connection, start, array, progress)
+        return _residents.upload_array(self._connection, start, array, progress)
+
+    def load(
+        self,
+        path: str | os.PathLike[str],
+        prefix: str | None = None,
+        *,
+        device: str | None = None,
+        progress: bool = True,
+    ) -> dict[str, Tensor]:
+        """Uploads a checkpoint, a chunk at a time, and returns its tensors by their keys.
+
+        `path` is a .safetensors file, a sharded checkpoint's index or folder, or a .gguf file,
+        whose quantised tensors come as `u8` rows of their blocks. With a `prefix`, each tensor is
+        named `prefix + key`, and is read-only. A load that takes over a second shows its progress.
+        """
+        if not isinstance(path, str | os.PathLike):
+            raise ArgumentError(f"the path must be a string or a Path, not {type(path).__name__}")
+        common = pb.PutStart(
+            device=None if device is None else text(device, "device"), read_only=prefix is not None
+        )
+        prefix = None if prefix is None else text(prefix, "the prefix")
+        entries = _checkpoints.entries_of(Path(path).expanduser())
+        return _loading.load(self._connection, entries, common, prefix, progress)
 
     def get(self, name: str) -> Tensor:
         """The team's tensor of that name."""
-        return _calls.get(self._connection, _tensor_name(name))
+        return _residents.get(self._connection, _tensor_name(name))
+
+    def save(self, *names: str) -> None:
+        """Stores what requests have written to these named tensors, all as one step."""
+        if not names:
+            raise ArgumentError("save needs a name: for all of them, use save(*pool.names())")
+        _residents.save(self._connection, [_tensor_name(name) for name in names])
+
+    def restore(self, name: str) -> Tensor:
+        """Gives a named tensor the values that were last stored. Its handles and views see them."""
+        return _residents.restore(self._connection, _tensor_name(name))
 
     def names(self) -> list[str]:
         """The names of the team's tensors, in order."""
-        return [tensor.name for tensor in _calls.list_tensors(self._connection)]
+        return [tensor.name for tensor in _residents.list_tensors(self._connection)]
 
     def zeros(self, shape: Shape, dtype: DTypeLike = "f32", *, device: str | None = None) -> Tensor:
         """A tensor of zeros, made on the device."""

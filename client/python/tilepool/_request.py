@@ -48,7 +48,7 @@ class Request:
     It waits for the futures among the inputs, unless it `takes_promises`: then it lists them.
     """
 
-    __slots__ = ("_by_handle", "_inherited", "_pieces", "_residents", "deferred", "promises")
+    __slots__ = ("_by_handle", "_inherited", "_needs_server", "_pieces", "_residents", "deferred", "promises")
 
     def __init__(
         self,
@@ -68,6 +68,7 @@ class Request:
             head, self._inherited = formula
         else:
             raise ArgumentError(f"the formula must be a string, not {type(formula).__name__}")
+        self._needs_server = not isinstance(formula, str)
         self._pieces = pieces = [head]
         if inputs is None:
             return
@@ -105,6 +106,7 @@ class Request:
         device: str | None,
         tf32: bool,
     ) -> None:
+        self._needs_server |= keep is not False
         if keep is True:
             self._pieces.append(_KEEP_ALL)
         elif keep is not False:
@@ -120,6 +122,11 @@ class Request:
             self._pieces.append(piece(device=text(device, "device")))
         if tf32:
             self._pieces.append(piece(tf32=True))
+
+    @property
+    def is_stateless(self) -> bool:
+        """Whether it uses and leaves nothing on the server."""
+        return not (self._needs_server or self._residents or self.promises)
 
     def serialize(self, number: int = 0) -> bytes:
         """As a RunRequest. The other calls' first messages begin with the same field."""

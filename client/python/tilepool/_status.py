@@ -28,6 +28,7 @@ class Team:
     memory_used: int
     device_seconds: float
     requests: int  # Under way.
+    stored_bytes: int
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Status:
     device_seconds: float  # Time spent running kernels.
     team: str
     teams: list[Team]  # For an admin, every team. For others, none.
+    stored_bytes: int  # Of the named tensors' files.
 
 
 def _device(message: pb.Device) -> Device:
@@ -56,5 +58,5 @@ def _use(message: pb.Team | pb.GetStatusResponse) -> tuple[list[Device], int, in
 
 
 def from_message(message: pb.GetStatusResponse) -> Status:
-    teams = [Team(team.name, team.weight, *_use(team), team.requests) for team in message.teams]
-    return Status(*_use(message), message.team, teams)
+    teams = [Team(team.name, team.weight, *_use(team), team.requests, team.stored_bytes) for team in message.teams]
+    return Status(*_use(message), message.team, teams, message.stored_bytes)

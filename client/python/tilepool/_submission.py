@@ -53,6 +53,7 @@ class _Submission:
         self._refusal: Failure | None = None
         self.size = len(self._message) + sum(map(len, self._chunks))
         self.offset = 0
+        self.is_stateless = request.is_stateless
         self.is_sent = self.is_finished = False
 
     def messages(self) -> tuple[bytes, list[bytes]]:

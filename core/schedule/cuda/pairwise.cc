@@ -30,6 +30,8 @@ constexpr int64_t kMostDealtBatches = 64;
 constexpr int64_t kLeastSplitSteps = 4;
 constexpr size_t kMostScoreNodes = 256;  // They are unrolled for each of a thread's scores.
 constexpr size_t kLightScoreNodes = 8;
+// A thread's share of a stage is unrolled. With 512 guarded loads, NVRTC takes minutes.
+constexpr int64_t kMostGatheredElements = 128;
 
 // Under wgmma: the barriers, and then each stage's key numbers.
 int64_t TailBytesOf(const GpuNest& nest, const GpuStaging& staging, int64_t stages) {
@@ -325,6 +327,15 @@ absl::Status CheckLimits(const Kernel& kernel, const Graph& graph, const Pairwis
   return absl::OkStatus();
 }
 
+// Whether a thread would gather too much of a window, as a convolution's of few rows does.
+bool GathersTooMuch(const GpuNest& nest) {
+  return std::ranges::any_of(nest.staging().operands, [&](const GpuOperand& operand) {
+    return !operand.is_absent && !operand.plain && !operand.coded && operand.depth.size() > 1 &&
+           WidthOf(nest, operand) * ProductOn(nest.block, operand.depth) >
+               kMostGatheredElements * nest.threads;
+  });
+}
+
 }  // namespace
 
 absl::StatusOr<Choice> ChoosePairwise(GpuSchedule& schedule, const Pairwise& pairwise, GpuNest nest,
@@ -354,6 +365,8 @@ absl::StatusOr<Choice> ChoosePairwise(GpuSchedule& schedule, const Pairwise& pai
   const bool fits = sizer.Run(light, gpu.shared_bytes_per_cube);
   if (!sizer.HasAllValues())
     return Declined("a second sum's values must be a dot's keys, and have at most 128 columns");
+  if (fits && !stated.NeedsTensorCores() && GathersTooMuch(nest))
+    return Declined("each thread would gather over 128 elements of a window");
   if (fits) return sizer.Finish(gpu);
   if (!stated.NeedsTensorCores()) return Declined("its tiles do not fit shared memory");
   return TooMuchSharedMemory(SharedBytesOf(kernel, nest, staging, 1), target, gpu);

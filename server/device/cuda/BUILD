@@ -26,17 +26,14 @@ cc_library(
         ["*.h"],
         exclude = ["slicer.h"],
     ),
-    visibility = ["//server:__subpackages__"],
+    visibility = ["//server:__pkg__"],
     deps = [
         ":slicer",
         "//kernels:calling",
-        "//kernels:headers",
-        "//kernels/emit",
         "//kernels/jit",
-        "//kernels/jit:nvrtc",
         "//server/device",
         "//server/device/launch",
-        "@conda//:spdlog",
+        "//server/device/link",
     ],
 )
 

@@ -3,7 +3,6 @@
 #include <array>
 #include <cstdint>
 
-#include "absl/strings/str_cat.h"
 #include "core/status.h"
 
 namespace tilepool {
@@ -45,12 +44,11 @@ absl::StatusOr<Gpu> PropertiesOf(const Driver& driver, CUdevice device) {
 
 }  // namespace
 
-absl::StatusOr<Card> DescribeCard(const Driver& driver, int ordinal) {
-  Card card{.name = absl::StrCat("cuda:", ordinal)};
-  RETURN_IF_ERROR(driver.cuDeviceGet(&card.device, ordinal));
+absl::StatusOr<Card> DescribeCard(const Driver& driver, CUdevice device) {
+  Card card;
   std::array<char, 256> model{};
-  RETURN_IF_ERROR(driver.cuDeviceGetName(model.data(), model.size() - 1, card.device));
-  ASSIGN_OR_RETURN(card.gpu, PropertiesOf(driver, card.device));
+  RETURN_IF_ERROR(driver.cuDeviceGetName(model.data(), model.size() - 1, device));
+  ASSIGN_OR_RETURN(card.gpu, PropertiesOf(driver, device));
   if (card.gpu.architecture < kOldestArchitecture) {
     return absl::FailedPreconditionError(
         absl::StrFormat("%s is sm_%d, and tilepool needs sm_%d or later", model.data(),
@@ -58,7 +56,7 @@ absl::StatusOr<Card> DescribeCard(const Driver& driver, int ordinal) {
   }
   int has_pools = 0;
   RETURN_IF_ERROR(driver.cuDeviceGetAttribute(
-      &has_pools, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, card.device));
+      &has_pools, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, device));
   if (has_pools == 0) {
     return absl::FailedPreconditionError(
         absl::StrFormat("%s has no stream-ordered memory pools", model.data()));

@@ -1,8 +1,19 @@
 #include "server/device/cuda/context.h"
 
+#include <algorithm>
+#include <thread>
+
 #include "core/status.h"
 
 namespace tilepool {
+namespace {
+
+constexpr std::chrono::milliseconds kTimeToPollKeenly(20);
+constexpr std::chrono::microseconds kPollPause(100);
+constexpr std::chrono::microseconds kLongestQuery(100);
+constexpr std::chrono::milliseconds kLongestPause(50);
+
+}  // namespace
 
 absl::StatusOr<std::shared_ptr<const Context>> Context::Open(std::shared_ptr<const Driver> driver,
                                                              CUdevice device) {
@@ -31,14 +42,35 @@ absl::StatusOr<Owned<void*>> Context::AllocatePinned(size_t bytes) const {
   return Own(address, driver_->cuMemFreeHost);
 }
 
-absl::Status Context::Await(CUstream stream) const {
+void Context::Await(CUstream stream) const {
   const absl::Status status = driver_->cuStreamSynchronize(stream);
-  return status.ok() ? status : driver_->Fault(status);
+  if (!status.ok()) driver_->Fault(status.message());
 }
 
-absl::Status Context::Await(CUevent event) const {
+void Context::Await(CUevent event) const {
   const absl::Status status = driver_->cuEventSynchronize(event);
-  return status.ok() ? status : driver_->Fault(status);
+  if (!status.ok()) driver_->Fault(status.message());
+}
+
+void Context::AwaitKernels(CUstream stream, std::chrono::milliseconds patience) const {
+  using Clock = std::chrono::steady_clock;
+  Clock::duration waited{};
+  // Time in which this process did not run, or the driver did the GPU's work, does not count.
+  auto counter = [&, last = Clock::now()](Clock::duration most) mutable {
+    const Clock::time_point now = Clock::now();
+    waited += std::min(now - std::exchange(last, now), most);
+  };
+  absl::Status status;
+  while (absl::IsUnavailable(status = driver_->cuStreamQuery(stream))) {
+    counter(kLongestQuery);
+    if (waited > patience) {
+      driver_->Fault(absl::StrFormat("a kernel hung: a slice had not ended after %d ms",
+                                     patience.count()));
+    }
+    if (waited > kTimeToPollKeenly) std::this_thread::sleep_for(kPollPause);
+    counter(kLongestPause);
+  }
+  if (!status.ok()) driver_->Fault(status.message());
 }
 
 }  // namespace tilepool

@@ -7,6 +7,7 @@
 #include <memory>
 #include <type_traits>
 #include <utility>
+#include <chrono>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -51,8 +52,10 @@ class Context : public std::enable_shared_from_this<Context> {
 
   // If a wait fails, work may still be running on memory that is about to be reused, so any error
   // here is a fault.
-  [[nodiscard]] absl::Status Await(CUstream stream) const;
-  [[nodiscard]] absl::Status Await(CUevent event) const;
+  void Await(CUstream stream) const;
+  void Await(CUevent event) const;
+  // It is a fault, too, if the stream's work goes on for longer than `patience`.
+  void AwaitKernels(CUstream stream, std::chrono::milliseconds patience) const;
 
   template <typename Handle>
   Owned<Handle> Own(Handle handle, const Driver::Function<CUresult(Handle)>& release) const {

@@ -1,9 +1,5 @@
 #include "server/device/cuda/copier.h"
 
-#include <algorithm>
-#include <cstring>
-
-#include "absl/container/inlined_vector.h"
 #include "core/status.h"
 
 namespace tilepool {
@@ -11,27 +7,6 @@ namespace {
 
 // The widest that every supported GPU takes.
 constexpr int64_t kMostPitch = (int64_t{1} << 31) - 1;
-
-// As much of some ranges as one buffer holds.
-struct Load {
-  absl::InlinedVector<ByteRange, 1> ranges;
-  int64_t bytes = 0;
-};
-
-absl::InlinedVector<Load, 2> LoadsOf(absl::Span<const ByteRange> ranges) {
-  absl::InlinedVector<Load, 2> loads;
-  for (ByteRange rest : ranges) {
-    while (rest.size > 0) {
-      if (loads.empty() || loads.back().bytes == Copier::kBufferBytes) loads.emplace_back();
-      Load& load = loads.back();
-      const int64_t size = std::min(rest.size, Copier::kBufferBytes - load.bytes);
-      load.ranges.push_back({.offset = rest.offset, .size = size});
-      load.bytes += size;
-      rest = {.offset = rest.offset + size, .size = rest.size - size};
-    }
-  }
-  return loads;
-}
 
 // Ranges of one size, evenly spaced, which one call can copy.
 struct Rows {
@@ -71,59 +46,38 @@ CUDA_MEMCPY2D CopyOfRows(bool uploads, CUdeviceptr device, std::byte* host, size
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Copier>> Copier::Make(std::shared_ptr<const Context> context,
-                                                     CUstream stream) {
-  std::unique_ptr<Copier> copier(new Copier(std::move(context), stream));
-  RETURN_IF_ERROR(copier->context_->Enter());
-  ASSIGN_OR_RETURN(copier->pinned_, copier->context_->AllocatePinned(kLanes * 2 * kBufferBytes));
-  auto* bytes = static_cast<std::byte*>(copier->pinned_.get());
-  for (Lane& lane : copier->lanes_) {
-    for (Buffer& buffer : lane.buffers) {
-      buffer.bytes = std::exchange(bytes, bytes + kBufferBytes);
-      ASSIGN_OR_RETURN(buffer.copied, copier->context_->MakeEvent(CU_EVENT_DISABLE_TIMING));
+                                                     CUstream stream, SharedMemory& shared) {
+  std::unique_ptr<Copier> copier(new Copier(std::move(context), stream, shared));
+  const Context& own = *copier->context_;
+  RETURN_IF_ERROR(own.Enter());
+  // Copies of memory that is not pinned are slower, but right.
+  void* buffers = shared.buffers.data();
+  const absl::Status pinned = own.driver().cuMemHostRegister(buffers, sizeof shared.buffers, 0);
+  own.driver().Log(pinned);
+  if (pinned.ok()) copier->pinned_ = own.Own(buffers, own.driver().cuMemHostUnregister);
+  for (auto& lane : copier->copied_) {
+    for (Owned<CUevent>& event : lane) {
+      ASSIGN_OR_RETURN(event, own.MakeEvent(CU_EVENT_DISABLE_TIMING));
     }
   }
   return copier;
 }
 
-absl::Status Copier::Upload(const std::byte* bytes, CUdeviceptr base,
-                            absl::Span<const ByteRange> ranges) {
+absl::Status Copier::Copy(size_t lane, const AskCopy& copy, CUdeviceptr base) {
+  constexpr size_t kBuffers = SharedMemory::kBuffersInLane;
   RETURN_IF_ERROR(context_->Enter());
-  Lane& lane = lanes_[next_lane_++ % kLanes];
-  const std::scoped_lock lock(lane.mutex);
-  size_t number = 0;
-  for (const Load& load : LoadsOf(ranges)) {
-    const Buffer& buffer = lane.buffers[number++ % 2];
-    RETURN_IF_ERROR(context_->Await(buffer.copied.get()));
-    std::memcpy(buffer.bytes, bytes, load.bytes);
-    bytes += load.bytes;
-    RETURN_IF_ERROR(Queue(true, base, load.ranges, buffer));
-  }
-  return absl::OkStatus();
-}
-
-absl::Status Copier::Download(CUdeviceptr base, absl::Span<const ByteRange> ranges,
-                              std::byte* bytes) {
-  RETURN_IF_ERROR(context_->Enter());
-  Lane& lane = lanes_[next_lane_++ % kLanes];
-  const std::scoped_lock lock(lane.mutex);
-  const auto loads = LoadsOf(ranges);
-  size_t queued = 0;
-  for (size_t number = 0; number < loads.size(); ++number) {
-    for (; queued < std::min(number + 2, loads.size()); ++queued) {
-      RETURN_IF_ERROR(Queue(false, base, loads[queued].ranges, lane.buffers[queued % 2]));
-    }
-    const Buffer& buffer = lane.buffers[number % 2];
-    RETURN_IF_ERROR(context_->Await(buffer.copied.get()));
-    std::memcpy(bytes, buffer.bytes, loads[number].bytes);
-    bytes += loads[number].bytes;
-  }
-  return absl::OkStatus();
+  absl::Status status =
+      Queue(copy.uploads, base, copy.ranges, shared_.buffers[lane][copy.buffer].data());
+  // Even after an error, for the copies before it are using the buffer.
+  status.Update(context_->driver().cuEventRecord(copied_[lane][copy.buffer].get(), stream_));
+  const size_t previous = (copy.buffer + kBuffers - 1) % kBuffers;
+  context_->Await(copied_[lane][copy.uploads ? previous : copy.buffer].get());
+  return status;
 }
 
 absl::Status Copier::Queue(bool uploads, CUdeviceptr base, absl::Span<const ByteRange> ranges,
-                           const Buffer& buffer) {
+                           std::byte* host) {
   const Driver& driver = context_->driver();
-  std::byte* host = buffer.bytes;
   absl::Status status;
   while (status.ok() && !ranges.empty()) {
     const auto [offset, size] = ranges.front();
@@ -138,8 +92,6 @@ absl::Status Copier::Queue(bool uploads, CUdeviceptr base, absl::Span<const Byte
     host += rows.count * size;
     ranges.remove_prefix(rows.count);
   }
-  // Even after an error, for the copies before it are using the buffer.
-  status.Update(driver.cuEventRecord(buffer.copied.get(), stream_));
   return status;
 }
 

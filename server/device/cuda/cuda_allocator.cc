@@ -3,59 +3,17 @@
 #include <algorithm>
 
 #include "core/arithmetic.h"
-#include "core/schedule/cuda/machine.h"
 #include "core/status.h"
 
 namespace tilepool {
 namespace {
 
 constexpr int64_t kMostMarginBytes = int64_t{1} << 30;
+constexpr int64_t kLineBytes = 16;  // The most that a thread loads at once.
 constexpr int kMostSpares = 16;
 constexpr int64_t kLargestSpare = int64_t{32} << 20;
 
 }  // namespace
-
-class CudaAllocator::Allocation final : public Memory {
- public:
-  Allocation(CudaAllocator& allocator, CUdeviceptr address, int64_t size)
-      : allocator_(allocator), context_(*allocator.context_), address_(address), size_(size) {}
-  Allocation(const Allocation&) = delete;
-  Allocation& operator=(const Allocation&) = delete;
-
-  ~Allocation() override { allocator_.Release({.bytes = size_, .address = address_}); }
-
-  [[nodiscard]] int64_t size() const override { return size_; }
-  [[nodiscard]] uintptr_t address() const override { return address_; }
-  [[nodiscard]] bool is_remote() const override { return true; }
-
-  absl::Status Write(int64_t offset, absl::Span<const std::byte> bytes) override {
-    return Scatter({{.offset = offset, .size = std::ssize(bytes)}}, bytes.data());
-  }
-
-  absl::Status Read(int64_t offset, absl::Span<std::byte> bytes) const override {
-    return Gather({{.offset = offset, .size = std::ssize(bytes)}}, bytes.data());
-  }
-
-  absl::Status Scatter(absl::Span<const ByteRange> ranges, const std::byte* bytes) override {
-    return allocator_.copier_->Upload(bytes, address_, ranges);
-  }
-
-  absl::Status Gather(absl::Span<const ByteRange> ranges, std::byte* bytes) const override {
-    return allocator_.copier_->Download(address_, ranges, bytes);
-  }
-
-  absl::Status Zero(int64_t offset, int64_t count) override {
-    if (count == 0) return absl::OkStatus();
-    RETURN_IF_ERROR(context_.Enter());
-    return context_.driver().cuMemsetD8Async(address_ + offset, 0, count, allocator_.stream());
-  }
-
- private:
-  CudaAllocator& allocator_;
-  const Context& context_;
-  const CUdeviceptr address_;
-  const int64_t size_;
-};
 
 absl::StatusOr<std::unique_ptr<CudaAllocator>> CudaAllocator::Make(
     std::shared_ptr<const Context> context) {
@@ -68,7 +26,6 @@ absl::Status CudaAllocator::Open() {
   const Driver& driver = context_->driver();
   RETURN_IF_ERROR(context_->Enter());
   ASSIGN_OR_RETURN(stream_, context_->MakeStream());
-  ASSIGN_OR_RETURN(copier_, Copier::Make(context_, stream()));
 
   CUmemPoolProps properties{};
   properties.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
@@ -88,7 +45,7 @@ absl::Status CudaAllocator::Open() {
   return driver.cuMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &kept);
 }
 
-absl::StatusOr<std::unique_ptr<Memory>> CudaAllocator::Allocate(int64_t bytes) {
+absl::StatusOr<std::unique_ptr<CudaAllocator::Allocation>> CudaAllocator::Allocate(int64_t bytes) {
   if (const std::optional<CUdeviceptr> spare = TakeSpare(bytes))
     return std::make_unique<Allocation>(*this, *spare, bytes);
   const Driver& driver = context_->driver();
@@ -102,7 +59,7 @@ absl::StatusOr<std::unique_ptr<Memory>> CudaAllocator::Allocate(int64_t bytes) {
   if (absl::IsResourceExhausted(status)) {
     FreeSpares();
     // What the pool holds may be in pieces that are too small.
-    RETURN_IF_ERROR(context_->Await(stream()));
+    context_->Await(stream());
     RETURN_IF_ERROR(driver.cuMemPoolTrimTo(pool_.get(), 0));
     status = allocate();
   }
@@ -113,6 +70,12 @@ absl::StatusOr<std::unique_ptr<Memory>> CudaAllocator::Allocate(int64_t bytes) {
   }
   RETURN_IF_ERROR(status);
   return std::make_unique<Allocation>(*this, address, bytes);
+}
+
+absl::Status CudaAllocator::Zero(const Allocation& memory, ByteRange range) const {
+  RETURN_IF_ERROR(context_->Enter());
+  return context_->driver().cuMemsetD8Async(memory.address() + range.offset, 0, range.size,
+                                            stream());
 }
 
 void CudaAllocator::KeepNextFreed() {

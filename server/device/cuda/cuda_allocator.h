@@ -12,7 +12,6 @@
 
 #include "absl/status/statusor.h"
 #include "server/device/cuda/context.h"
-#include "server/device/cuda/copier.h"
 #include "server/device/device.h"
 
 namespace tilepool {
@@ -24,6 +23,22 @@ namespace tilepool {
 // finished before that memory is read, written or freed.
 class CudaAllocator {
  public:
+  class Allocation {
+   public:
+    Allocation(CudaAllocator& allocator, CUdeviceptr address, int64_t size)
+        : allocator_(allocator), address_(address), size_(size) {}
+    Allocation(const Allocation&) = delete;
+    Allocation& operator=(const Allocation&) = delete;
+    ~Allocation() { allocator_.Release({.bytes = size_, .address = address_}); }
+
+    [[nodiscard]] CUdeviceptr address() const { return address_; }
+
+   private:
+    CudaAllocator& allocator_;
+    const CUdeviceptr address_;
+    const int64_t size_;
+  };
+
   static absl::StatusOr<std::unique_ptr<CudaAllocator>> Make(
       std::shared_ptr<const Context> context);
 
@@ -33,7 +48,9 @@ class CudaAllocator {
 
   // The address is a multiple of 256. Kernels may touch the rest of the 16 bytes that hold the
   // last.
-  absl::StatusOr<std::unique_ptr<Memory>> Allocate(int64_t bytes);
+  absl::StatusOr<std::unique_ptr<Allocation>> Allocate(int64_t bytes);
+
+  absl::Status Zero(const Allocation& memory, ByteRange range) const;
 
   // Keeps the next few small allocations that are freed for the next of their sizes. A request that
   // keeps coming then has the same addresses each time, which the driver's pool does not promise.
@@ -45,8 +62,6 @@ class CudaAllocator {
   [[nodiscard]] int64_t capacity() const { return capacity_; }
 
  private:
-  class Allocation;
-
   explicit CudaAllocator(std::shared_ptr<const Context> context) : context_(std::move(context)) {}
 
   struct Spare {
@@ -63,7 +78,6 @@ class CudaAllocator {
   const std::shared_ptr<const Context> context_;
   Owned<CUstream> stream_;
   Owned<CUmemoryPool> pool_;
-  std::unique_ptr<Copier> copier_;
   int64_t capacity_ = 0;
 
   std::mutex mutex_;          // Guards all that follows.

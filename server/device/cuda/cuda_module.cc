@@ -20,8 +20,12 @@ absl::Status CheckRegisters(const Driver& driver, CUfunction function, int neede
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<const CudaModule>> CudaModule::Load(std::string_view image) {
-  return std::shared_ptr<const CudaModule>(new CudaModule(image));
+absl::StatusOr<std::shared_ptr<const CudaModule>> CudaModule::Load(const Context& context, const std::string& image) {
+  const Driver& driver = context.driver();
+  RETURN_IF_ERROR(context.Enter());
+  CUmodule module = nullptr;
+  RETURN_IF_ERROR(driver.cuModuleLoadData(&module, image.c_str()));
+  return std::shared_ptr<const CudaModule>(new CudaModule(context.Own(module, driver.cuModuleUnload)));
 }
 
 absl::StatusOr<CUfunction> CudaModule::Entry(const Context& context, const char* name,
@@ -29,13 +33,8 @@ absl::StatusOr<CUfunction> CudaModule::Entry(const Context& context, const char*
   const Driver& driver = context.driver();
   RETURN_IF_ERROR(context.Enter());
   const std::scoped_lock lock(mutex_);
-  if (!modules_.contains(&context)) {
-    CUmodule module = nullptr;
-    RETURN_IF_ERROR(driver.cuModuleLoadData(&module, image_.c_str()));
-    modules_.emplace(&context, context.Own(module, driver.cuModuleUnload));
-  }
   CUfunction function = nullptr;
-  RETURN_IF_ERROR(driver.cuModuleGetFunction(&function, modules_.at(&context).get(), name));
+  RETURN_IF_ERROR(driver.cuModuleGetFunction(&function, module_.get(), name));
   if (needs.registers > 0) RETURN_IF_ERROR(CheckRegisters(driver, function, needs.registers));
   if (int& allowed = shared_bytes_[function]; needs.shared_bytes > allowed) {
     RETURN_IF_ERROR(driver.cuFuncSetAttribute(

@@ -7,18 +7,18 @@
 #include <memory>
 #include <mutex>
 #include <string>
-#include <string_view>
+#include <utility>
 
 #include "absl/status/statusor.h"
 #include "server/device/cuda/context.h"
 
 namespace tilepool {
 
-// Thread-safe. It serves every GPU of one architecture, and is loaded into each when first needed.
+// Thread-safe.
 class CudaModule {
  public:
   // `image` is a cubin or PTX.
-  static absl::StatusOr<std::shared_ptr<const CudaModule>> Load(std::string_view image);
+  static absl::StatusOr<std::shared_ptr<const CudaModule>> Load(const Context& context, const std::string& image);
 
   struct Needs {
     int shared_bytes = 0;  // Dynamic.
@@ -29,12 +29,11 @@ class CudaModule {
   absl::StatusOr<CUfunction> Entry(const Context& context, const char* name, Needs needs) const;
 
  private:
-  explicit CudaModule(std::string_view image) : image_(image) {}
+  explicit CudaModule(Owned<CUmodule> module) : module_(std::move(module)) {}
 
-  const std::string image_;
+  const Owned<CUmodule> module_;
 
   mutable std::mutex mutex_;  // Guards all that follows.
-  mutable std::map<const Context*, Owned<CUmodule>> modules_;
   // The most that each was allowed. Plans that share a kernel may differ in this.
   mutable std::map<CUfunction, int> shared_bytes_;
 };

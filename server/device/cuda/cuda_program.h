@@ -13,8 +13,7 @@
 
 namespace tilepool {
 
-// `modules` has one for each source. They are loaded into
-// the context of `queue`, which must outlive the program.
+// `modules` has one for each source, in the context of `queue`, which must outlive the program.
 absl::StatusOr<std::unique_ptr<const Runnable>> MakeCudaProgram(
     Executable executable, std::vector<std::shared_ptr<const CudaModule>> modules, const Gpu& gpu,
     KernelQueue& queue);

@@ -5,10 +5,11 @@
 #include <algorithm>
 #include <array>
 #include <string_view>
+#include <cstdlib>
+#include <string>
 
 #include "absl/strings/str_cat.h"
 #include "core/status.h"
-#include "spdlog/spdlog.h"
 
 namespace tilepool {
 namespace {
@@ -34,13 +35,13 @@ std::string TextOf(void* library, const char* function, CUresult result) {
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<const Driver>> Driver::Open(FaultListener on_fault) {
+absl::StatusOr<std::shared_ptr<const Driver>> Driver::Open(Listener listener) {
   void* library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) {
     // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc keeps one error for each thread.
     return absl::FailedPreconditionError(absl::StrCat("there is no CUDA driver: ", dlerror()));
   }
-  std::shared_ptr<Driver> driver(new Driver(library, std::move(on_fault)));
+  std::shared_ptr<Driver> driver(new Driver(library, std::move(listener)));
   // An old driver also lacks functions, but its version makes the better message.
   RETURN_IF_ERROR(driver->CheckVersion());
   RETURN_IF_ERROR(driver->BindAll());
@@ -76,21 +77,22 @@ absl::Status Driver::CheckVersion() {
 }
 
 absl::Status Driver::Explain(const char* function, CUresult result) const {
+  if (result == CUDA_ERROR_NOT_READY) return absl::UnavailableError("");
   const std::string message =
       absl::StrFormat("%s failed with %s: %s", function, TextOf(library_, "cuGetErrorName", result),
                       TextOf(library_, "cuGetErrorString", result));
   if (result == CUDA_ERROR_OUT_OF_MEMORY) return absl::ResourceExhaustedError(message);
-  absl::Status status = absl::InternalError(message);
-  return std::ranges::count(kStickyErrors, result) > 0 ? Fault(std::move(status)) : status;
+  if (std::ranges::count(kStickyErrors, result) > 0) Fault(message);
+  return absl::InternalError(message);
 }
 
-absl::Status Driver::Fault(absl::Status failure) const {
-  if (!faulted_.exchange(true)) on_fault_(std::string(failure.message()));
-  return failure;
+void Driver::Fault(std::string_view reason) const {
+  listener_.on_fault(reason);
+  std::abort();
 }
 
 void Driver::Log(const absl::Status& status) const {
-  if (!status.ok() && !faulted_) spdlog::error("{}", status.message());
+  if (!status.ok()) listener_.log(status.message());
 }
 
 }  // namespace tilepool

@@ -5,10 +5,9 @@
 
 #include <cuda.h>
 
-#include <atomic>
 #include <functional>
 #include <memory>
-#include <string>
+#include <string_view>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -46,6 +45,8 @@
   X(cuMemFreeHost)                  \
   X(cuMemGetInfo)                   \
   X(cuMemHostAlloc)                 \
+  X(cuMemHostRegister)              \
+  X(cuMemHostUnregister)            \
   X(cuMemPoolCreate)                \
   X(cuMemPoolDestroy)               \
   X(cuMemPoolSetAttribute)          \
@@ -59,6 +60,7 @@
   X(cuModuleUnload)                 \
   X(cuStreamCreate)                 \
   X(cuStreamDestroy)                \
+  X(cuStreamQuery)                  \
   X(cuStreamSynchronize)            \
   X(cuStreamWaitEvent)              \
   X(cuTensorMapEncodeTiled)
@@ -79,11 +81,15 @@ inline CUlaunchConfig ConfigOf(unsigned grid, unsigned threads, unsigned shared_
 }
 
 // Thread-safe. Its functions are those of cuda.h, but give statuses: RESOURCE_EXHAUSTED for lack of
-// memory, and otherwise INTERNAL.
+// memory, UNAVAILABLE for work that is not finished yet, and otherwise INTERNAL.
 class Driver {
  public:
-  // Hears, once and on any thread, of an error after which no CUDA call in this process can work.
-  using FaultListener = std::function<void(const std::string& reason)>;
+  // Both are called on any thread.
+  struct Listener {
+    // After this error no CUDA call in this process can work. It does not return.
+    std::function<void(std::string_view reason)> on_fault;
+    std::function<void(std::string_view message)> log;
+  };
 
   template <typename Signature>
   class Function;
@@ -105,10 +111,10 @@ class Driver {
   };
 
   // Opens libcuda, which then stays open, and initialises it. The error is one line.
-  static absl::StatusOr<std::shared_ptr<const Driver>> Open(FaultListener on_fault);
+  static absl::StatusOr<std::shared_ptr<const Driver>> Open(Listener listener);
 
-  // For a failure that leaves the state of a device unknown. Tells the listener, and returns it.
-  absl::Status Fault(absl::Status failure) const;
+  // For a failure that leaves the state of a device unknown.
+  [[noreturn]] void Fault(std::string_view reason) const;
 
   // For a failure that has no caller to go to.
   void Log(const absl::Status& status) const;
@@ -118,8 +124,7 @@ class Driver {
 #undef TILEPOOL_DECLARE
 
  private:
-  Driver(void* library, FaultListener on_fault)
-      : library_(library), on_fault_(std::move(on_fault)) {}
+  Driver(void* library, Listener listener) : library_(library), listener_(std::move(listener)) {}
 
   template <typename Signature>
   absl::Status Bind(Function<Signature>& function, const char* name);
@@ -128,8 +133,7 @@ class Driver {
   [[nodiscard]] absl::Status Explain(const char* function, CUresult result) const;
 
   void* const library_;
-  const FaultListener on_fault_;
-  mutable std::atomic<bool> faulted_ = false;
+  const Listener listener_;
 };
 
 }  // namespace tilepool

@@ -17,9 +17,9 @@ constexpr size_t kScalarBytes =
 
 absl::StatusOr<std::unique_ptr<KernelQueue>> KernelQueue::Make(
     std::shared_ptr<const Context> context, CudaAllocator& allocator,
-    std::optional<Spinner> spinner) {
+    std::optional<Spinner> spinner, std::chrono::milliseconds patience) {
   std::unique_ptr<KernelQueue> queue(
-      new KernelQueue(std::move(context), allocator, std::move(spinner)));
+      new KernelQueue(std::move(context), allocator, std::move(spinner), patience));
   const Context& own = queue->context();
   RETURN_IF_ERROR(own.Enter());
   ASSIGN_OR_RETURN(queue->stream_, own.MakeStream());
@@ -34,16 +34,16 @@ absl::StatusOr<std::unique_ptr<KernelQueue>> KernelQueue::Make(
   ASSIGN_OR_RETURN(queue->tickets_, allocator.Allocate(sizeof(uint32_t)));
   RETURN_IF_ERROR(own.driver().cuMemsetD8Async(queue->tickets_->address(), 0, sizeof(uint32_t),
                                                allocator.stream()));
-  RETURN_IF_ERROR(own.Await(allocator.stream()));
+  own.Await(allocator.stream());
   return queue;
 }
 
 absl::StatusOr<KernelQueue::Outcome> KernelQueue::Run(absl::Span<KernelCall> calls,
                                                       bool after_transfers) {
   RETURN_IF_ERROR(context_->Enter());
-  absl::Status status = Queue(calls, after_transfers);
+  const absl::Status status = Queue(calls, after_transfers);
   faults_are_clear_ = false;
-  status.Update(context_->Await(stream_.get()));
+  context_->AwaitKernels(stream_.get(), patience_);
   RETURN_IF_ERROR(status);
 
   const absl::Span<const int> faults(static_cast<const int*>(faults_on_host_.get()), calls.size());

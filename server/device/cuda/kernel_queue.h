@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <utility>
+#include <chrono>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -29,10 +30,12 @@ class KernelQueue {
     absl::Span<const int> faults;  // For each call. They last until the next run.
   };
 
-  // `allocator` must outlive it. A `spinner` runs before each run's clock starts.
+  // `allocator` must outlive it. A `spinner` runs before each run's clock starts. A run that
+  // takes longer than `patience` has hung.
   static absl::StatusOr<std::unique_ptr<KernelQueue>> Make(std::shared_ptr<const Context> context,
                                                            CudaAllocator& allocator,
-                                                           std::optional<Spinner> spinner);
+                                                           std::optional<Spinner> spinner,
+                                                           std::chrono::milliseconds patience);
 
   [[nodiscard]] const Context& context() const { return *context_; }
 
@@ -43,8 +46,8 @@ class KernelQueue {
 
  private:
   KernelQueue(std::shared_ptr<const Context> context, CudaAllocator& allocator,
-              std::optional<Spinner> spinner)
-      : context_(std::move(context)), allocator_(allocator), spinner_(std::move(spinner)) {}
+              std::optional<Spinner> spinner, std::chrono::milliseconds patience)
+      : context_(std::move(context)), allocator_(allocator), spinner_(std::move(spinner)), patience_(patience) {}
 
   absl::Status Queue(absl::Span<KernelCall> calls, bool after_transfers);
   void GiveAddresses(absl::Span<KernelCall> calls) const;
@@ -55,15 +58,16 @@ class KernelQueue {
   const std::shared_ptr<const Context> context_;
   CudaAllocator& allocator_;
   const std::optional<Spinner> spinner_;
+  const std::chrono::milliseconds patience_;
   Owned<CUstream> stream_;
   Owned<CUevent> transferred_;
   Owned<CUevent> started_;
   Owned<CUevent> ended_;
   Graphs graphs_{context_};
-  std::unique_ptr<Memory> scalars_;
+  std::unique_ptr<CudaAllocator::Allocation> scalars_;
   Owned<void*> scalars_on_host_;
-  std::unique_ptr<Memory> tickets_;
-  std::unique_ptr<Memory> faults_;
+  std::unique_ptr<CudaAllocator::Allocation> tickets_;
+  std::unique_ptr<CudaAllocator::Allocation> faults_;
   Owned<void*> faults_on_host_;
   bool faults_are_clear_ = false;
 };

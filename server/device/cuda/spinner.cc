@@ -7,17 +7,11 @@
 
 namespace tilepool {
 
-absl::StatusOr<Spinner> Spinner::Make(const Context& context, KernelCache<CudaModule>& cache,
+absl::StatusOr<Spinner> Spinner::Make(const Context& context, const std::string& image,
                                       int64_t cycles) {
-  const std::string source = R"(
-      extern "C" __global__ void tilepool_spin(long long cycles) {
-        const long long start = clock64();
-        while (clock64() - start < cycles) {}
-      })";
-  ASSIGN_OR_RETURN(const auto modules,
-                   cache.Get({source}, std::make_shared<Requester>(), absl::OkStatus));
-  ASSIGN_OR_RETURN(CUfunction function, modules.front()->Entry(context, "tilepool_spin", {}));
-  return Spinner(modules.front(), function, cycles);
+  ASSIGN_OR_RETURN(const auto module, CudaModule::Load(context, image));
+  ASSIGN_OR_RETURN(CUfunction function, module->Entry(context, "tilepool_spin", {}));
+  return Spinner(module, function, cycles);
 }
 
 absl::Status Spinner::Queue(const Driver& driver, CUstream stream) const {

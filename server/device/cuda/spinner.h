@@ -5,11 +5,11 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <utility>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "kernels/jit/kernel_cache.h"
 #include "server/device/cuda/cuda_module.h"
 
 namespace tilepool {
@@ -18,7 +18,7 @@ namespace tilepool {
 // kernels alone, and not the host's launching of them. It is PyTorch's `torch.cuda._sleep`, for us.
 class Spinner {
  public:
-  static absl::StatusOr<Spinner> Make(const Context& context, KernelCache<CudaModule>& cache,
+  static absl::StatusOr<Spinner> Make(const Context& context, const std::string& image,
                                       int64_t cycles);
 
   // `stream` must be of the context that it was made for, and that must be current.

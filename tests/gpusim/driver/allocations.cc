@@ -68,7 +68,20 @@ std::shared_ptr<Allocation> Pinned(const void* pointer) {
   return allocation;
 }
 
+// The size of each, by its address.
+std::map<uint64_t, uint64_t>& Registered() {
+  static auto* const ranges = new std::map<uint64_t, uint64_t>;
+  return *ranges;
+}
+
 }  // namespace
+
+bool IsRegistered(uint64_t address, uint64_t bytes) {
+  const auto after = Registered().upper_bound(address);
+  if (after == Registered().begin()) return false;
+  const auto [start, size] = *std::prev(after);
+  return address + bytes <= start + size;
+}
 
 extern "C" {
 
@@ -158,6 +171,24 @@ CUresult cuMemFreeHost(void* pointer) {
     Require(address == reinterpret_cast<uint64_t>(pointer), "the pointer is inside an allocation");
     context.Synchronize();
     GlobalMemory::Get().Free(address);
+  });
+}
+
+CUresult cuMemHostRegister(void* pointer, size_t bytes, unsigned flags) {
+  return Call(__func__, [&] {
+    Current();
+    Require(pointer && bytes > 0 && flags == 0, "there must be bytes, and no flags");
+    const auto address = reinterpret_cast<uint64_t>(pointer);
+    if (IsRegistered(address, 1)) Decline(CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED);
+    Registered()[address] = bytes;
+  });
+}
+
+CUresult cuMemHostUnregister(void* pointer) {
+  return Call(__func__, [&] {
+    Current().Synchronize();
+    if (Registered().erase(reinterpret_cast<uint64_t>(pointer)) == 0)
+      Decline(CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED);
   });
 }
 

@@ -53,7 +53,7 @@ void RunNext(Stream& stream) {
 void RunEarlyTasks(Stream& stream) {
   while (!stream.running && !stream.tasks.empty()) {
     const Stream::Task& task = stream.tasks.front();
-    if ((task.work && !task.early) || !task.after.reached()) return;
+    if ((task.work && !task.early) || task.never_ends || !task.after.reached()) return;
     RunNext(stream);
   }
 }
@@ -76,7 +76,7 @@ void Stream::Enqueue(Task task) {
 
 void Reach(const Stream::Point& point) {
   while (!point.reached()) {
-    if (point.stream->running) {
+    if (point.stream->running || point.stream->has_hung()) {
       GetDriver().task_finished.wait(GetDriver().mutex);
     } else {
       RunNext(*point.stream);

@@ -33,12 +33,14 @@ struct Stream : std::enable_shared_from_this<Stream> {
     std::function<void()> work;  // Runs without the mutex.
     Point after;
     bool early = false;  // For a release, where early is the stricter.
+    bool never_ends = false;
   };
 
   Stream(Context& context, bool blocking) : context(context), blocking(blocking) {}
 
   Point End() { return {shared_from_this(), finished + tasks.size()}; }
   void Enqueue(Task task);
+  bool has_hung() const { return !tasks.empty() && tasks.front().never_ends; }
 
   Context& context;
   const bool blocking;  // Whether it takes turns with the null stream.
@@ -61,6 +63,9 @@ struct Context {
   uint64_t used_bytes = 0;
   std::vector<std::shared_ptr<Stream>> streams;  // The null stream first.
 };
+
+// Whether cuMemHostRegister has pinned these bytes.
+bool IsRegistered(uint64_t address, uint64_t bytes);
 
 // Runs work up to a point. A finding becomes its context's sticky error.
 void Reach(const Stream::Point& point);

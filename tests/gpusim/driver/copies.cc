@@ -28,7 +28,7 @@ struct Rectangle {
 Side OnHost(const void* pointer) { return {reinterpret_cast<uint64_t>(pointer), true}; }
 Side OnDevice(CUdeviceptr address) { return {address, false}; }
 
-// Returns false for pageable memory.
+// Returns false for the host's own memory, whether or not it is registered.
 bool CheckKnown(const Side& side, uint64_t bytes) {
   const std::shared_ptr<Allocation> allocation = GlobalMemory::Get().Find(side.address);
   if (!allocation && side.on_host) {
@@ -83,7 +83,7 @@ void Copy(Side to, Side from, Rectangle shape, CUstream handle, bool wait) {
   const bool to_known = CheckKnown(to, shape.Span(to));
   const bool from_known = CheckKnown(from, shape.Span(from));
   std::shared_ptr<std::vector<uint8_t>> staged;
-  if (!from_known) {
+  if (!from_known && !IsRegistered(from.address, shape.Span(from))) {
     staged = std::make_shared<std::vector<uint8_t>>(shape.width * shape.height);
     const Side stage{reinterpret_cast<uint64_t>(staged->data()), true, shape.width};
     Move({stage, false, shape}, {from, false, shape}, shape);
@@ -92,7 +92,7 @@ void Copy(Side to, Side from, Rectangle shape, CUstream handle, bool wait) {
   stream.Enqueue({.work = [=, staged = std::move(staged)] {
     Move({to, to_known, shape}, {from, from_known, shape}, shape);
   }});
-  if (!wait && to_known) return;
+  if (!wait && (to_known || IsRegistered(to.address, shape.Span(to)))) return;
   Reach(stream.End());
   Current();
 }

@@ -17,9 +17,16 @@ namespace {
 
 constexpr int kDefaultSharedBytes = 48 << 10;
 
+bool Mentions(const char* text, const std::string& word) {
+  return !word.empty() && std::strstr(text, word.c_str()) != nullptr;
+}
+
 // Launches share this, so that a module may be unloaded before they run.
 struct Code {
-  explicit Code(const char* text) : module(text) {}
+  explicit Code(const char* text)
+      : module(text),
+        faults(Mentions(text, GetSettings().fault_ptx)),
+        hangs(Mentions(text, GetSettings().hang_ptx)) {}
   Code(const Code&) = delete;
   Code& operator=(const Code&) = delete;
   ~Code() {
@@ -27,6 +34,8 @@ struct Code {
   }
 
   Module module;
+  const bool faults;
+  const bool hangs;
 };
 
 struct Entry {
@@ -121,13 +130,8 @@ int RegistersOf(const Kernel& kernel) {
   return std::min(255, 65536 / kernel.most_threads / 8 * 8);
 }
 
-// The fault file is used up, so that a server that starts again is healthy.
-bool ShouldInjectFault() {
-  static uint64_t launches = 0;
-  const Settings& settings = GetSettings();
-  return ++launches == settings.fault_launch ||
-         (!settings.fault_file.empty() && unlink(settings.fault_file.c_str()) == 0);
-}
+// So that a process that starts again is healthy.
+bool UseUp(const std::string& file) { return !file.empty() && unlink(file.c_str()) == 0; }
 
 }  // namespace
 
@@ -150,6 +154,8 @@ Launch MakeLaunch(const CUlaunchConfig& config, CUfunction function, void** argu
     launch.starts_early = attribute.value.programmaticStreamSerializationAllowed != 0;
   }
   launch.registers = RegistersOf(kernel);
+  launch.is_made_to_fault = entry->code->faults;
+  launch.is_made_to_hang = entry->code->hangs;
   CheckLimits(launch, *entry);
   Require(!extra && (arguments || kernel.parameters.empty()),
           "the arguments must be in kernelParams");
@@ -161,7 +167,13 @@ Launch MakeLaunch(const CUlaunchConfig& config, CUfunction function, void** argu
 }
 
 void Enqueue(Stream& stream, Launch launch) {
-  if (ShouldInjectFault()) {
+  static uint64_t launches = 0;
+  const Settings& settings = GetSettings();
+  const bool may_fail = settings.fault_device < 0 || settings.fault_device == launch.device;
+  if (may_fail && (launch.is_made_to_hang || UseUp(settings.hang_file))) {
+    stream.Enqueue({.never_ends = true});
+  } else if (may_fail && (++launches == settings.fault_launch || launch.is_made_to_fault ||
+                          UseUp(settings.fault_file))) {
     stream.Enqueue({.work = [] { Fail(CUDA_ERROR_ILLEGAL_ADDRESS, "injected fault"); }});
   } else {
     stream.Enqueue({.work = [launch = std::move(launch)]() mutable { RunLaunch(launch); }});

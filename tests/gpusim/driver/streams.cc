@@ -29,6 +29,7 @@ void Await(
 // Polling has to end, so each poll that says "not yet" lets one task run.
 void Poll(const Stream::Point& point) {
   const bool reached = point.reached();
+  if (!reached && point.stream->has_hung()) Decline(CUDA_ERROR_NOT_READY);
   Await(reached ? point : Stream::Point{point.stream, point.stream->finished + 1});
   if (!reached) Decline(CUDA_ERROR_NOT_READY);
 }

@@ -38,6 +38,8 @@ struct Launch {
   int registers = 0;          // That each thread starts with.
   uint32_t first_serial = 0;  // That of the first block to start.
   bool starts_early = false;  // Whether it may start before the launch ahead of it has ended.
+  bool is_made_to_fault = false;
+  bool is_made_to_hang = false;
 };
 
 // What the four warps of a wgmma have in common.

@@ -6,9 +6,10 @@ import hashlib
 import os
 import secrets
 from argparse import Namespace
+from pathlib import Path
 
-from .. import _calls, _dtypes, _text
-from .._errors import ArgumentError
+from .. import _calls, _dtypes, _residents, _text
+from .._errors import ArgumentError, Error
 from .._plan import Plan
 from .._pool import Pool, connect
 from .._request import Request
@@ -92,11 +93,12 @@ def status(options: Namespace) -> None:
     print(_text.table(rows))
     print(
         f"\nteam {state.team}: {state.device_seconds:.3f} s of device time, "
-        f"{state.compilations} compilation{'s' * (state.compilations != 1)}"
+        f"{state.compilations} compilation{'s' * (state.compilations != 1)}, "
+        f"{_text.size(state.stored_bytes)} stored"
     )
     if not state.teams:
         return
-    rows = [["team", "weight", "requests", "device time", "compilations", *state.devices]]
+    rows = [["team", "weight", "requests", "device time", "compilations", "stored", *state.devices]]
     for team in state.teams:
         memory = [
             f"{_text.size(d.memory_used)} of {_text.size(d.memory_limit)}" for d in team.devices
@@ -106,6 +108,7 @@ def status(options: Namespace) -> None:
             team.requests,
             f"{team.device_seconds:.3f} s",
             team.compilations,
+            _text.size(team.stored_bytes),
         )
         rows.append([team.name, *map(str, figures), *memory])
     print(f"\n{_text.table(rows)}")
@@ -113,7 +116,7 @@ def status(options: Namespace) -> None:
 
 def list_names(options: Namespace) -> None:
     with _connect(options) as pool:
-        tensors = _calls.list_tensors(pool._connection)
+        tensors = _residents.list_tensors(pool._connection)
     rows = []
     for tensor in tensors:
         dtype, shape = _dtypes.BY_CODE[tensor.dtype], list(tensor.shape)
@@ -123,11 +126,59 @@ def list_names(options: Namespace) -> None:
         print(_text.table(rows))
 
 
+def put(options: Namespace) -> None:
+    words = options.sources
+    if len(words) == 2 and "=" not in words[0] and not os.path.exists(words[0]):
+        sources: list[tuple[str | None, str]] = [(words[0], words[1])]
+    else:
+        sources = [_name_and_file(word) for word in words]
+    with _connect(options) as pool:
+        for name, file in sources:
+            if name is None:
+                tensors = [*pool.load(file, options.prefix, device=options.device).values()]
+            else:
+                settings = dict(device=options.device, read_only=options.read_only, progress=True)
+                array = arguments.read_array(name, file)
+                tensors = [pool.put(array, name=options.prefix + name, **settings)]
+            for tensor in tensors:
+                print(f"{tensor.name}: {_dtypes.lookup(tensor.dtype).name}{list(tensor.shape)}")
+
+
+def _name_and_file(word: str) -> tuple[str | None, str]:
+    """A checkpoint has no name."""
+    name, equals, file = word.partition("=")
+    if equals and not os.path.exists(word):
+        return name, file
+    if Path(word).suffix.lower() in (".npy", ".npz"):
+        raise ArgumentError(f"an array needs a name: write NAME={word}")
+    return None, word
+
+
+def get(options: Namespace) -> None:
+    names = list(dict.fromkeys(options.names))
+    if options.output:
+        files.check_destination(options.output, len(names))
+    with _connect(options) as pool:
+        tensors = {name: pool.get(name) for name in names}
+        arrays = {name: tensor.numpy() for name, tensor in tensors.items()}
+    if options.output:
+        files.save(options.output, arrays)
+    for name, array in arrays.items():
+        print(f"{name}: {_dtypes.lookup(array.dtype).name}{list(array.shape)}")
+        if not options.output:
+            print(array)
+
+
 def remove(options: Namespace) -> None:
     with _connect(options) as pool:
         # All are found first, so that a mistyped name removes nothing.
-        for tensor in [pool.get(name) for name in options.names]:
-            tensor.free()
+        for name in options.names:
+            try:
+                pool.get(name)
+            except Error as error:
+                if error.code != "DATA_LOSS":
+                    raise
+        _residents.remove(pool._connection, options.names)
 
 
 def token(_: Namespace) -> None:

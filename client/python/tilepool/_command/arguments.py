@@ -95,12 +95,17 @@ def _read_value(name: str, value: str) -> Any:
     for kind in (int, float):
         with contextlib.suppress(ValueError):
             return kind(value)
-    path, key = _file_and_key(value)
-    if path.suffix.lower() not in files.SUFFIXES:
+    if _file_and_key(value)[0].suffix.lower() not in files.SUFFIXES:
         raise ArgumentError(
             f"input {name} must be a number, an @name, or a .npy, .npz or .safetensors file, "
             f"not {value!r}"
         )
+    return read_array(name, value)
+
+
+def read_array(name: str, value: str) -> Any:
+    """`value` is FILE or FILE:KEY. Among a file's several arrays, the key defaults to `name`."""
+    path, key = _file_and_key(value)
     with files.arrays_in(path) as arrays:
         if key is None:
             key = next(iter(arrays)) if len(arrays) == 1 else name

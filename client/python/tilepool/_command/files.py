@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import io
-import json
 import os
 import sys
 import tokenize
@@ -20,7 +18,7 @@ import safetensors
 import safetensors.numpy
 from numpy.typing import NDArray
 
-from .. import _dtypes
+from .. import _arrays, _checkpoints, _dtypes
 from .._errors import ArgumentError
 
 SUFFIXES = (".npy", ".npz", ".safetensors")
@@ -29,13 +27,6 @@ Loaders = Mapping[str, Callable[[], NDArray[Any]]]
 _DAMAGE = (EOFError, ValueError, tokenize.TokenError, zipfile.BadZipFile, zlib.error)
 _NUMPY_TYPES = {"f64", "f32", "f16", "i64", "i32", "i16", "i8", "u32", "u16", "u8", "bool"}
 _SAFETENSORS_TYPES = _NUMPY_TYPES | {"bf16", "f8e4m3", "f8e5m2"}
-_BY_SAFETENSORS_CODE = {
-    **{name.upper(): name for name in (*_NUMPY_TYPES, "bf16")},
-    "F8_E4M3": "f8e4m3",
-    "F8_E5M2": "f8e5m2",
-    "F8_E8M0": "f8e8m0",
-    "F4": "f4e2m1",
-}
 
 
 def suffix_of(path: Path) -> str:
@@ -62,12 +53,13 @@ def arrays_in(path: Path) -> Iterator[Loaders]:
                     for key in archive.files
                 }
             else:
-                yield _tensors_in(path, file)
+                entries = _checkpoints.safetensors_entries(path)
+                yield {entry.key: functools.partial(_read_entry, entry) for entry in entries}
     except ArgumentError:
         raise
     except OSError as error:
         raise ArgumentError(f"cannot read {path}: {error.strerror or error}") from None
-    except (*_DAMAGE, safetensors.SafetensorError) as error:
+    except _DAMAGE as error:
         raise ArgumentError(f"{path} is not a {suffix} file of numbers: {error}") from None
 
 
@@ -90,27 +82,11 @@ def _typed(path: Path, load: Callable[[], NDArray[Any]]) -> NDArray[Any]:
     )
 
 
-def _tensors_in(path: Path, file: io.BufferedReader) -> Loaders:
-    """The library checks the file. But for a type that NumPy lacks, it would read every tensor."""
-    with safetensors.safe_open(path, "np") as checked:
-        keys = checked.keys()
-    header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
-    start = file.tell()
-
-    def read(key: str) -> NDArray[Any]:
-        code, (begin, end) = header[key]["dtype"], header[key]["data_offsets"]
-        if code not in _BY_SAFETENSORS_CODE:
-            raise ArgumentError(f"{key} in {path} has the unsupported dtype {code}")
-        dtype = _dtypes.BY_NAME[_BY_SAFETENSORS_CODE[code]]
-        data = np.empty(end - begin, np.uint8)
-        file.seek(start + begin)
-        if file.readinto(data) != data.size:
-            raise EOFError("it has been cut short")
-        if dtype.bits == 4:  # The first of two elements is in a byte's low bits.
-            data = np.stack([data & 15, data >> 4], axis=-1)
-        return data.view(dtype.numpy).reshape(header[key]["shape"])
-
-    return {key: functools.partial(read, key) for key in keys}
+def _read_entry(entry: _checkpoints.Entry) -> NDArray[Any]:
+    assembly = _arrays.Assembly(entry.dtype, entry.shape)
+    for data in entry.chunks():
+        assembly.add(data)
+    return assembly.finish()
 
 
 def check_destination(path: Path, results: int) -> None:

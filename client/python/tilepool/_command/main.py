@@ -19,6 +19,12 @@ _INPUTS = """inputs:
   w=@NAME                    one of the team's named tensors
   alpha=0.5                  a number, true or false
 """
+_SOURCES = """sources:
+  w=w.npy, or w w.npy        the array in a file, as w
+  w=model.safetensors:KEY    one of the arrays in a .npz or .safetensors file
+  model.safetensors          all of a checkpoint, read-only and named by its keys. It may also be
+                             an index of shards, a .gguf file, or a folder that has those
+"""
 _INTERRUPTED = 130
 
 
@@ -81,6 +87,15 @@ def _parse(words: Sequence[str]) -> argparse.Namespace:
         planner.add_argument("--svg", type=Path, metavar="FILE", help="draw the tiling")
     verb("status", actions.status, "show the devices and, to an admin, the teams")
     verb("ls", actions.list_names, "list the team's named tensors")
+    put = verb("put", actions.put, "store arrays or a checkpoint as named tensors")
+    put.epilog = _SOURCES
+    put.add_argument("sources", nargs="+", help="see below")
+    put.add_argument("--prefix", default="", help="goes before each name")
+    put.add_argument("--read_only", action="store_true", help="refuse formulas that write them")
+    put.add_argument("--device", help="such as cpu or cuda:0")
+    get = verb("get", actions.get, "download named tensors")
+    get.add_argument("names", nargs="+")
+    get.add_argument("-o", "--output", type=Path, metavar="FILE", help=".npy, .npz or .safetensors")
     verb("rm", actions.remove, "free named tensors").add_argument("names", nargs="+")
     verb("token", actions.token, "make a token, and its line for the teams file")
 

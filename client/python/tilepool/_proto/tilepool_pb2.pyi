@@ -463,7 +463,7 @@ class TuneResponse(_message.Message):
     def __init__(self, plan: _Optional[_Union[Plan, _Mapping]] = ..., progress: _Optional[float] = ...) -> None: ...
 
 class PutStart(_message.Message):
-    __slots__ = ("array", "handle", "tiles", "device", "session", "name", "request_number")
+    __slots__ = ("array", "handle", "tiles", "device", "session", "name", "request_number", "read_only")
     ARRAY_FIELD_NUMBER: _ClassVar[int]
     HANDLE_FIELD_NUMBER: _ClassVar[int]
     TILES_FIELD_NUMBER: _ClassVar[int]
@@ -471,6 +471,7 @@ class PutStart(_message.Message):
     SESSION_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     REQUEST_NUMBER_FIELD_NUMBER: _ClassVar[int]
+    READ_ONLY_FIELD_NUMBER: _ClassVar[int]
     array: Array
     handle: str
     tiles: _containers.RepeatedCompositeFieldContainer[Tile]
@@ -478,7 +479,8 @@ class PutStart(_message.Message):
     session: str
     name: str
     request_number: int
-    def __init__(self, array: _Optional[_Union[Array, _Mapping]] = ..., handle: _Optional[str] = ..., tiles: _Optional[_Iterable[_Union[Tile, _Mapping]]] = ..., device: _Optional[str] = ..., session: _Optional[str] = ..., name: _Optional[str] = ..., request_number: _Optional[int] = ...) -> None: ...
+    read_only: bool
+    def __init__(self, array: _Optional[_Union[Array, _Mapping]] = ..., handle: _Optional[str] = ..., tiles: _Optional[_Iterable[_Union[Tile, _Mapping]]] = ..., device: _Optional[str] = ..., session: _Optional[str] = ..., name: _Optional[str] = ..., request_number: _Optional[int] = ..., read_only: _Optional[bool] = ...) -> None: ...
 
 class PutRequest(_message.Message):
     __slots__ = ("start", "data")
@@ -562,17 +564,45 @@ class ListTensorsResponse(_message.Message):
     has_more: bool
     def __init__(self, tensors: _Optional[_Iterable[_Union[Tensor, _Mapping]]] = ..., has_more: _Optional[bool] = ...) -> None: ...
 
+class SaveRequest(_message.Message):
+    __slots__ = ("names",)
+    NAMES_FIELD_NUMBER: _ClassVar[int]
+    names: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, names: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class SaveResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class RestoreRequest(_message.Message):
+    __slots__ = ("name", "session", "request_number")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_NUMBER_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    session: str
+    request_number: int
+    def __init__(self, name: _Optional[str] = ..., session: _Optional[str] = ..., request_number: _Optional[int] = ...) -> None: ...
+
+class RestoreResponse(_message.Message):
+    __slots__ = ("tensor",)
+    TENSOR_FIELD_NUMBER: _ClassVar[int]
+    tensor: Tensor
+    def __init__(self, tensor: _Optional[_Union[Tensor, _Mapping]] = ...) -> None: ...
+
 class FreeRequest(_message.Message):
-    __slots__ = ("handles", "dropped", "abandoned", "session")
+    __slots__ = ("handles", "dropped", "abandoned", "session", "names")
     HANDLES_FIELD_NUMBER: _ClassVar[int]
     DROPPED_FIELD_NUMBER: _ClassVar[int]
     ABANDONED_FIELD_NUMBER: _ClassVar[int]
     SESSION_FIELD_NUMBER: _ClassVar[int]
+    NAMES_FIELD_NUMBER: _ClassVar[int]
     handles: _containers.RepeatedScalarFieldContainer[str]
     dropped: _containers.RepeatedScalarFieldContainer[str]
     abandoned: _containers.RepeatedScalarFieldContainer[int]
     session: str
-    def __init__(self, handles: _Optional[_Iterable[str]] = ..., dropped: _Optional[_Iterable[str]] = ..., abandoned: _Optional[_Iterable[int]] = ..., session: _Optional[str] = ...) -> None: ...
+    names: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, handles: _Optional[_Iterable[str]] = ..., dropped: _Optional[_Iterable[str]] = ..., abandoned: _Optional[_Iterable[int]] = ..., session: _Optional[str] = ..., names: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class FreeResponse(_message.Message):
     __slots__ = ()
@@ -617,7 +647,7 @@ class Device(_message.Message):
     def __init__(self, name: _Optional[str] = ..., description: _Optional[str] = ..., memory_limit: _Optional[int] = ..., memory_used: _Optional[int] = ..., disabled_leaves: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Team(_message.Message):
-    __slots__ = ("name", "weight", "devices", "compilations", "memory_used", "device_seconds", "requests")
+    __slots__ = ("name", "weight", "devices", "compilations", "memory_used", "device_seconds", "requests", "stored_bytes")
     NAME_FIELD_NUMBER: _ClassVar[int]
     WEIGHT_FIELD_NUMBER: _ClassVar[int]
     DEVICES_FIELD_NUMBER: _ClassVar[int]
@@ -625,6 +655,7 @@ class Team(_message.Message):
     MEMORY_USED_FIELD_NUMBER: _ClassVar[int]
     DEVICE_SECONDS_FIELD_NUMBER: _ClassVar[int]
     REQUESTS_FIELD_NUMBER: _ClassVar[int]
+    STORED_BYTES_FIELD_NUMBER: _ClassVar[int]
     name: str
     weight: float
     devices: _containers.RepeatedCompositeFieldContainer[Device]
@@ -632,24 +663,27 @@ class Team(_message.Message):
     memory_used: int
     device_seconds: float
     requests: int
-    def __init__(self, name: _Optional[str] = ..., weight: _Optional[float] = ..., devices: _Optional[_Iterable[_Union[Device, _Mapping]]] = ..., compilations: _Optional[int] = ..., memory_used: _Optional[int] = ..., device_seconds: _Optional[float] = ..., requests: _Optional[int] = ...) -> None: ...
+    stored_bytes: int
+    def __init__(self, name: _Optional[str] = ..., weight: _Optional[float] = ..., devices: _Optional[_Iterable[_Union[Device, _Mapping]]] = ..., compilations: _Optional[int] = ..., memory_used: _Optional[int] = ..., device_seconds: _Optional[float] = ..., requests: _Optional[int] = ..., stored_bytes: _Optional[int] = ...) -> None: ...
 
 class GetStatusRequest(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 
 class GetStatusResponse(_message.Message):
-    __slots__ = ("devices", "compilations", "memory_used", "device_seconds", "team", "teams")
+    __slots__ = ("devices", "compilations", "memory_used", "device_seconds", "team", "teams", "stored_bytes")
     DEVICES_FIELD_NUMBER: _ClassVar[int]
     COMPILATIONS_FIELD_NUMBER: _ClassVar[int]
     MEMORY_USED_FIELD_NUMBER: _ClassVar[int]
     DEVICE_SECONDS_FIELD_NUMBER: _ClassVar[int]
     TEAM_FIELD_NUMBER: _ClassVar[int]
     TEAMS_FIELD_NUMBER: _ClassVar[int]
+    STORED_BYTES_FIELD_NUMBER: _ClassVar[int]
     devices: _containers.RepeatedCompositeFieldContainer[Device]
     compilations: int
     memory_used: int
     device_seconds: float
     team: str
     teams: _containers.RepeatedCompositeFieldContainer[Team]
-    def __init__(self, devices: _Optional[_Iterable[_Union[Device, _Mapping]]] = ..., compilations: _Optional[int] = ..., memory_used: _Optional[int] = ..., device_seconds: _Optional[float] = ..., team: _Optional[str] = ..., teams: _Optional[_Iterable[_Union[Team, _Mapping]]] = ...) -> None: ...
+    stored_bytes: int
+    def __init__(self, devices: _Optional[_Iterable[_Union[Device, _Mapping]]] = ..., compilations: _Optional[int] = ..., memory_used: _Optional[int] = ..., device_seconds: _Optional[float] = ..., team: _Optional[str] = ..., teams: _Optional[_Iterable[_Union[Team, _Mapping]]] = ..., stored_bytes: _Optional[int] = ...) -> None: ...

@@ -1,4 +1,4 @@
-#include "server/device/cuda/leaf_checks.h"
+#include "server/device/gpu/leaf_checks.h"
 
 #include <algorithm>
 #include <array>
@@ -25,6 +25,8 @@ constexpr int64_t kDepth = 1072;
 constexpr int64_t kScaledDepth = 1056;
 constexpr int64_t kKeys = 600;
 constexpr int64_t kHeadDepth = 64;
+
+constexpr std::chrono::milliseconds kCheckSlice(5);
 
 struct Format {
   Dtype dtype;
@@ -229,6 +231,7 @@ absl::StatusOr<std::vector<float>> Run(Device& device, const Trial& trial, Leaf 
   ASSIGN_OR_RETURN(const std::unique_ptr<const Runnable> program,
                    device.Load(MakeExecutable(plan, device.target()), std::make_shared<Requester>(),
                                still_wanted));
+  RETURN_IF_ERROR(program->Prepare());
 
   // The result starts as NaN, or else the last check's could show through.
   std::vector<float> result(trial.expected.size());
@@ -251,7 +254,7 @@ absl::StatusOr<std::vector<float>> Run(Device& device, const Trial& trial, Leaf 
 
   const std::unique_ptr<Launch> launch = program->Start(
       {.tensors = addresses, .workspace = workspace->address(), .inputs = request.inputs});
-  while (!launch->done()) RETURN_IF_ERROR(launch->RunSlice(std::chrono::hours(1), nullptr));
+  while (!launch->done()) RETURN_IF_ERROR(launch->RunSlice(kCheckSlice, nullptr));
   RETURN_IF_ERROR(memories.back()->Read(
       0, {reinterpret_cast<std::byte*>(result.data()), contents.back().size()}));
   return result;

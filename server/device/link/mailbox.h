@@ -1,0 +1,44 @@
+// Passes messages between the server and a GPU's worker, through memory that they share.
+
+#ifndef SERVER_DEVICE_LINK_MAILBOX_H_
+#define SERVER_DEVICE_LINK_MAILBOX_H_
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace tilepool {
+
+enum class Side : uint8_t { kServer, kWorker };
+
+// One thread of each side uses it, and they take turns: the server asks, and the worker answers. It
+// starts as zeros.
+//
+// A side that waits spins for a moment before it sleeps, because a small request is several
+// questions in a row, and to wake a thread costs more than any of them.
+class Mailbox {
+ public:
+  // Both give up, and return false, once `is_over`. A message may have any size.
+  bool Send(Side side, std::string_view message, const std::atomic<bool>& is_over);
+  bool Receive(Side side, std::string& message, const std::atomic<bool>& is_over);
+
+  // Has the server's thread look at its `is_over` now.
+  void Wake();
+
+ private:
+  bool AwaitTurn(Side side, const std::atomic<bool>& is_over);
+  void PassTurn(Side side);
+
+  alignas(64) std::atomic<uint32_t> turn_;      // A side.
+  std::array<std::atomic<bool>, 2> is_asleep_;  // By side.
+  bool has_more_;
+  uint32_t size_;
+  std::array<char, size_t{64} << 10> bytes_;
+};
+
+}  // namespace tilepool
+
+#endif  // SERVER_DEVICE_LINK_MAILBOX_H_
