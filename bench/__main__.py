@@ -20,7 +20,7 @@ OTHERS = [
     "streaming",
     "quantized",
 ]
-OTHERS += ["service", "sharing", "counts"]
+OTHERS += ["service", "sharing", "storage", "workers", "counts"]
 
 
 def favour_the_peers() -> None:

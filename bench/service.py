@@ -29,7 +29,8 @@ MIB = 1 << 20
 def serve(directory: Path, *more: str) -> Iterator[tuple[tp.Pool, grpc.Channel, int]]:
     """A server with its cache in `directory`: a pool, a bare channel, and its process id."""
     address = f"unix:{directory}/socket"
-    flags = [f"--listen={address}", f"--cache_dir={directory}/cache", *more]
+    flags = [f"--listen={address}", f"--cache_dir={directory}/cache"]
+    flags += [f"--data_dir={directory}/data", *more]
     with subprocess.Popen(["tilepool-server", *flags], stderr=subprocess.DEVNULL) as process:
         try:
             with grpc.insecure_channel(address) as channel:

@@ -1,7 +1,8 @@
 """./dev python -m bench.soak [--minutes 10]
 
 Clients of three teams do sound work amid cancels, tight deadlines, bad requests and each other's
-deaths. Every answer must be right, the server must live, and its memory must come back.
+deaths, while the server is stopped or killed now and then. Every answer must be right, the server
+must not fail by itself, and its memory and files must come back.
 """
 
 from __future__ import annotations
@@ -11,9 +12,9 @@ import collections
 import functools
 import multiprocessing
 import random
+import signal
 import tempfile
 import time
-from collections.abc import Callable
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
@@ -27,9 +28,10 @@ from tilepool._proto import tilepool_pb2 as pb
 from .service import MIB, memory_of
 from .sharing import ENDLESS, request
 
-TEAMS: Teams = {"red": {"weight": 3}, "green": {"memory": "24MiB"}, "blue": {"admin": True}}
+TEAMS: Teams = {"red": {"weight": 3}, "green": {"memory": "24MiB", "storage": "64MiB"}, "blue": {"admin": True}}
 CLIENTS = 6
 WARM_UP_SECONDS = 30
+RESTART_SECONDS = 20  # Between two restarts, in the first half of the soak.
 LEASE_SECONDS = 10  # Killed clients' tensors go both ways: for a full quota, and with the lease.
 
 
@@ -70,10 +72,20 @@ class Client:
         name = f"shared{self._random.randrange(3)}"
         self._pool.put(np.full(MIB // 2, self._random.random(), np.float32), name=name)
         tensor = self._pool.get(name)
+        if self._random.random() < 0.5:
+            self._pool.run("x[i] += 1", {"x": tensor}, timeout=self._timeout())
+            self._random.choice([self._pool.save, self._pool.restore, self._pool.get])(name)
         values = tensor.numpy()
         expect(values, np.full_like(values, values[0]))
         if self._random.random() < 0.5:
             tensor.free()
+
+    def read_a_name(self) -> None:
+        """There are more than green's quota of memory holds."""
+        name = f"kept{(number := self._random.randrange(12))}"
+        if name not in self._pool.names():
+            self._pool.put(np.full(MIB, number, np.float32), name=name, read_only=True)
+        expect(self._pool.get(name).numpy(), np.full(MIB, number, np.float32))
 
     def cancel(self) -> None:
         call = self._bare.run(request(ENDLESS))
@@ -89,7 +101,7 @@ class Client:
             message[self._random.randrange(len(message) - 64)] = self._random.randrange(256)
         call = self._bare.channel.unary_unary("/tilepool.v1.TilepoolService/Run")
         code = call.future(bytes(message), 1, self._bare.metadata).code()
-        if code.name in ("INTERNAL", "UNKNOWN", "UNAVAILABLE"):
+        if code.name in ("INTERNAL", "UNKNOWN"):
             raise AssertionError(f"{message!r} got {code}")
 
     def read_outside(self) -> None:
@@ -108,39 +120,44 @@ def expect(got: np.ndarray, want: np.ndarray) -> None:
         raise AssertionError("a wrong answer")
 
 
-def work(address: str, seed: int) -> None:
+def work(address: str, seed: int, with_restarts: bool) -> None:
     """Runs until it is killed, unless something is wrong."""
-    client = Client(address, list(TEAMS)[seed % len(TEAMS)], seed)
-    actions: list[Callable[[], None]] = [
-        getattr(client, name) for name in dir(client) if name[0] != "_"
-    ]
-    choose = random.Random(seed).choice
+    excuses = ["no tensor named", "has just been replaced"]
+    if with_restarts:
+        excuses += ["is unavailable", "lost in a restart", "had been written and not saved"]
+    client, choose = None, random.Random(seed).choice
+    actions = [name for name in dir(Client) if name[0] != "_"]
     while True:
         try:
-            choose(actions)()
+            client = client or Client(address, list(TEAMS)[seed % len(TEAMS)], seed)
+            getattr(client, choose(actions))()
         except tp.Error as error:
             is_refusal = error.code in ("DEADLINE_EXCEEDED", "RESOURCE_EXHAUSTED")
-            if not is_refusal and "no tensor named" not in str(error):
+            if not is_refusal and not any(excuse in str(error) for excuse in excuses):
                 raise
 
 
-def soak(server: SharedServer, seconds: float) -> int:
+def soak(server: SharedServer, seconds: float, with_restarts: bool = False) -> int:
     """Keeps replacing the oldest client. Returns how many it killed."""
     clients: collections.deque[BaseProcess] = collections.deque()
     end, seed = time.monotonic() + seconds, 0
+    next_restart = time.monotonic() + RESTART_SECONDS
     try:
         while time.monotonic() < end:
             seed += 1
             client = multiprocessing.get_context("spawn").Process(
-                target=work, args=(server.address, seed)
+                target=work, args=(server.address, seed, with_restarts)
             )
             client.start()
             clients.append(client)
             if len(clients) == CLIENTS:
                 time.sleep(random.uniform(0.5, 3))
-                if not all(client.is_alive() for client in clients):
-                    raise SystemExit(f"a client has failed. The log ends:\n{server.log()[-4000:]}")
+                if server.process.poll() is not None or not all(c.is_alive() for c in clients):
+                    raise SystemExit(f"something has failed. The log ends:\n{server.log()[-4000:]}")
                 clients.popleft().kill()
+            if with_restarts and time.monotonic() > next_restart:
+                server.restart(random.choice([signal.SIGTERM, signal.SIGKILL]))
+                next_restart = time.monotonic() + RESTART_SECONDS
     finally:
         for each in clients:
             each.kill()
@@ -154,8 +171,10 @@ def resting_memory(server: SharedServer) -> int:
         with server.pool_of(team) as pool:
             for name in pool.names():
                 pool.get(name).free()
-    for figure in ("memory_used_bytes", "handles", "requests_under_way"):
+    for figure in ("memory_used_bytes", "stored_bytes", "handles", "requests_under_way"):
         wait_until(functools.partial(is_zero, server, figure), f"{figure} is 0")
+    if files := server.stored_files():
+        raise SystemExit(f"files have leaked: {files}")
     time.sleep(5)  # Freed blocks are kept for a while.
     return memory_of(server.process.pid, "VmRSS")
 
@@ -169,13 +188,16 @@ def main() -> None:
     parser.add_argument("--minutes", type=float, default=10)
     minutes = parser.parse_args().minutes
     with tempfile.TemporaryDirectory() as directory:
-        flags = ["--listen=127.0.0.1:0", "--memory=1GiB", f"--cache_dir={directory}/cache"]
+        flags = ["--memory=1GiB", f"--cache_dir={directory}/cache", "--drain_seconds=1"]
         flags.append(f"--lease_seconds={LEASE_SECONDS}")
         server = SharedServer(Path(directory), TEAMS, flags)
         try:
+            killed = soak(server, 30 * minutes, with_restarts=True)
+            resting_memory(server)
+            starts = server.log().count("is listening on")
             soak(server, WARM_UP_SECONDS)
             before = resting_memory(server)
-            killed = soak(server, 60 * minutes)
+            killed += soak(server, 30 * minutes)
             after = resting_memory(server)
             codes: collections.Counter[str] = collections.Counter()
             for sample, count in server.metrics().items():
@@ -183,10 +205,11 @@ def main() -> None:
                     codes[sample.split('"')[1]] += int(count)
         finally:
             server.stop()
-        if server.process.returncode != 0 or codes["INTERNAL"]:
+        if server.process.returncode != 0 or "INTERNAL" in server.log():
             raise SystemExit(f"the server has failed. Its log ends:\n{server.log()[-4000:]}")
-    print(f"no wrong answer; {killed} clients killed; calls: {dict(codes.most_common())}")
-    print(f"teams hold 0 bytes; resident {before // MIB} MiB before, {after // MIB} MiB after")
+    print(f"no wrong answer; {killed} clients killed; {starts - 1} restarts")
+    print(f"calls since the last: {dict(codes.most_common())}")
+    print(f"teams hold 0 bytes and 0 files; resident {before // MIB} MiB before, {after // MIB} MiB after")
 
 
 if __name__ == "__main__":

@@ -18,20 +18,21 @@ FROM ${BASE}
 COPY --from=unpacked /opt/tilepool /opt/tilepool
 RUN echo 'tilepool:x:10001:10001::/nonexistent:/usr/sbin/nologin' >>/etc/passwd \
     && echo 'tilepool:x:10001:' >>/etc/group \
-    && install --directory --owner=10001 --group=10001 /var/cache/tilepool
+    && install --directory --owner=10001 --group=10001 /var/cache/tilepool /var/lib/tilepool
 
 # NVIDIA_VISIBLE_DEVICES is left unset, so that a container sees only the GPUs that it was given.
 # Some Kubernetes device plugins mount the driver under /usr/local/nvidia.
-# The cache is a folder inside the volume, because a volume's root may be open to other users.
+# The cache and the tensors are folders inside volumes, whose roots may be open to other users.
 ENV PATH=/opt/tilepool/bin:$PATH \
     LD_LIBRARY_PATH=/usr/local/nvidia/lib64 \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility \
     TILEPOOL_LISTEN=0.0.0.0:50051 \
     TILEPOOL_METRICS_LISTEN=0.0.0.0:9090 \
-    TILEPOOL_CACHE_DIR=/var/cache/tilepool/kernels
+    TILEPOOL_CACHE_DIR=/var/cache/tilepool/kernels \
+    TILEPOOL_DATA_DIR=/var/lib/tilepool/tensors
 
 USER 10001:10001
-VOLUME /var/cache/tilepool
+VOLUME /var/cache/tilepool /var/lib/tilepool
 EXPOSE 50051 9090
 HEALTHCHECK --interval=10s --timeout=5s --start-period=60s CMD ["/opt/tilepool/libexec/healthcheck"]
 ENTRYPOINT ["tilepool-server"]

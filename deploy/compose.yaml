@@ -13,9 +13,10 @@ services:
       TILEPOOL_TLS_KEY: /etc/tilepool/tls.key
     ports: ["50051:50051"]
     volumes:
-      # The folder and not its files, so that one that is replaced shows at the next SIGHUP.
+      # The folder and not its files, so that the server sees one that is replaced.
       - ./secrets:/etc/tilepool:ro
       - kernels:/var/cache/tilepool
+      - tensors:/var/lib/tilepool
     deploy:
       resources:
         reservations:
@@ -25,7 +26,7 @@ services:
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
     restart: unless-stopped
-    stop_grace_period: 35s # It drains for 25 s, and exits within 5 more.
+    stop_grace_period: 10m # It drains for 25 s, then saves what has been written, and exits.
 
   prometheus:
     image: prom/prometheus:v3.5.0
@@ -49,5 +50,6 @@ services:
 
 volumes:
   kernels:
+  tensors:
   metrics:
   grafana:

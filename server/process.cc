@@ -30,6 +30,7 @@ void PrepareProcess() {
   const sigset_t signals = HandledSignals();
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);  // A file past its limit then fails as on a full disk.
   // If the parent ignored it, the compiler's exit status would be lost.
   std::signal(SIGCHLD, SIG_DFL);
 

@@ -50,8 +50,13 @@ class Serving {
                                             .client_authority = options_.tls_client_ca});
       RETURN_IF_ERROR(tls_->Load());
     }
-    ASSIGN_OR_RETURN(std::unique_ptr<DataDir> data_dir, OpenDataDir());
+    std::unique_ptr<DataDir> data_dir;
+    if (options_.data_dir) {
+      ASSIGN_OR_RETURN(data_dir, DataDir::Open(*options_.data_dir));
+    }
     ASSIGN_OR_RETURN(Devices devices, OpenDevices(options_));
+    spdlog::info("named tensors are kept in {}",
+                 options_.data_dir ? options_.data_dir->string() : "memory only");
     pool_ = std::make_unique<Pool>(std::move(devices), teams, std::move(data_dir));
     if (teams) LogTeams();
     if (OnlyOwnUser()) spdlog::info("with no --teams, only user {} is admitted", geteuid());
@@ -99,15 +104,6 @@ class Serving {
   // A private server's socket is in a folder that no other user can enter.
   [[nodiscard]] bool OnlyOwnUser() const {
     return options_.teams.empty() && !options_.insecure && !options_.lifeline;
-  }
-
-  [[nodiscard]] absl::StatusOr<std::unique_ptr<DataDir>> OpenDataDir() const {
-    if (!options_.data_dir) {
-      spdlog::info("named tensors are kept in memory only");
-      return nullptr;
-    }
-    spdlog::info("named tensors are stored in {}", options_.data_dir->string());
-    return DataDir::Open(*options_.data_dir);
   }
 
   void LogTeams() {

@@ -35,6 +35,7 @@ def environment(tmp_path_factory):
             patch.delenv(name)
         patch.setenv("TILEPOOL_CACHE_DIR", cache)
         patch.setenv("TILEPOOL_DEVICES", "cpu")
+        patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
         yield
 
 

@@ -6,7 +6,9 @@ imagePullSecrets: []
 
 replicas: 1
 gpus: 1 # For each replica. With 0, it serves from the CPU.
-resources: {} # Others, such as memory. The CPU device takes up to 75% of a memory limit.
+# Others. The CPU device takes up to 75% of a memory limit. With neither a request nor a limit for
+# it, a pod requests 2 CPUs, and 4Gi of memory.
+resources: {}
 
 teamsSecret: "" # A Secret with the key teams.yaml.
 tlsSecret: "" # A Secret with the keys tls.crt and tls.key.
@@ -18,8 +20,14 @@ cache:
   size: 2Gi
   storageClassName: ""
 
+data:
+  persistent: true # Otherwise named tensors outlast a container, but not its pod.
+  size: 100Gi
+  storageClassName: ""
+
 drainSeconds: 25 # How long a stopping replica lets its calls go on.
-maxUnavailable: 1 # How many replicas an eviction may take at once. Their tensors are lost.
+saveSeconds: 600 # How long it may then take to save what has been written to named tensors.
+maxUnavailable: 1 # How many replicas an eviction may take at once.
 
 extraArgs: [] # More of the server's flags, such as --memory=60GiB.
 podAnnotations: {}

@@ -10,6 +10,7 @@
 #include <string>
 #include <thread>
 #include <utility>
+#include <system_error>
 
 #include "absl/strings/str_cat.h"
 #include "core/status.h"
@@ -31,6 +32,20 @@ absl::Status Lock(const File& file) {
   return absl::AlreadyExistsError("another server has it");
 }
 
+// Only then is it the server's to close to other users.
+bool HoldsOnlyTensors(const std::filesystem::path& path) {
+  struct stat facts{};
+  if (stat(path.c_str(), &facts) != 0 || facts.st_uid != geteuid() || (facts.st_mode & S_ISVTX) != 0)
+    return false;
+  std::error_code error;
+  for (std::filesystem::directory_iterator next(path, error), end; !error && next != end;
+       next.increment(error)) {
+    const std::string name = next->path().filename();
+    if (name != "lock" && !name.starts_with("team-")) return false;
+  }
+  return !error;
+}
+
 // So that a folder which has just been made outlasts a loss of power.
 void SyncFoldersAbove(const std::filesystem::path& path) {
   std::filesystem::path folder;
@@ -38,6 +53,14 @@ void SyncFoldersAbove(const std::filesystem::path& path) {
     const absl::StatusOr<File> file = File::Open(folder /= name, O_RDONLY | O_DIRECTORY);
     if (file.ok()) fsync(file->descriptor());
   }
+}
+
+// It leaves the owner's own rights as they are.
+void Close(const std::filesystem::path& path) {
+  using std::filesystem::perms;
+  std::error_code ignored;
+  std::filesystem::permissions(path, perms::group_all | perms::others_all,
+                               std::filesystem::perm_options::remove, ignored);
 }
 
 }  // namespace
@@ -55,6 +78,7 @@ absl::StatusOr<std::unique_ptr<DataDir>> DataDir::Open(std::filesystem::path pat
 absl::Status DataDir::Prepare() {
   if (!path_.is_absolute()) return absl::NotFoundError("there is no home folder to make it in");
   RETURN_IF_ERROR(MakePrivateFolder(path_));
+  if (HoldsOnlyTensors(path_)) Close(path_);
   // NFS locks only a file that is open for writing. A folder that is read-only can still serve.
   const int mode = access(path_.c_str(), W_OK) == 0 ? O_RDWR | O_CREAT : O_RDONLY;
   ASSIGN_OR_RETURN(File lock, File::Open(path_ / "lock", mode | O_NOFOLLOW));
@@ -81,7 +105,7 @@ absl::StatusOr<File> DataDir::OpenFolder(const std::filesystem::path& path) cons
     return absl::ErrnoToStatus(errno, "it cannot be made");
   }
   ASSIGN_OR_RETURN(const File folder, File::Open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW));
-  fchmod(folder.descriptor(), S_IRWXU);
+  Close(folder.path());
   return OpenPrivate(folder.path(), O_RDONLY | O_DIRECTORY);
 }
 

@@ -224,3 +224,15 @@ def test_a_new_token_opens_status_ls_and_rm(command, start_server, tmp_path, mon
     assert pool.names() == ["weights"]
     command("rm", "weights")
     assert pool.names() == []
+
+
+def test_put_and_get(command):
+    assert command("put", "cli/a=a.npy", "cli/b=both.npz:b") == "cli/a: f32[5, 7]\ncli/b: f32[7, 3]\n"
+    command("put", "cli/fixed", "a.npy", "--read_only")
+    assert "read-only" in command("run", "x[i, j] += 1", "x=@cli/fixed", status=1)
+    assert "cli/m.layer.0.w" in command("put", "model.safetensors", "--prefix=cli/m.")
+    command("get", "cli/a", "cli/m.layer.0.w", "-o", "out.safetensors")
+    found = safetensors.numpy.load_file("out.safetensors")
+    assert (found["cli/a"].tolist(), found["cli/m.layer.0.w"].tolist()) == (A.tolist(), B.tolist())
+    assert "NAME=a.npy" in command("put", "a.npy", status=1)
+    command("rm", "cli/a", "cli/b", "cli/fixed", "cli/m.a", "cli/m.layer.0.w")

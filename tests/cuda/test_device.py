@@ -214,26 +214,20 @@ def test_running_out_of_memory_leaves_the_gpu_usable(start_server):
     assert_serves(pool)
 
 
-def test_a_sticky_error_fails_what_is_in_flight_and_ends_the_server(start_server, tmp_path):
+def test_a_sticky_error_fails_all_that_is_in_flight_on_its_gpu(start_server, tmp_path):
     fault = tmp_path / "fault"
-    server = start_server(env=gpus("sm_80,sm_80", clock_khz=1000, fault_file=fault))
+    server = start_server(env=gpus("sm_80", clock_khz=1000, fault_file=fault))
     pool = server.connect()
-    x = pool.put(normal(4))
-    with ThreadPoolExecutor(2) as threads, grpc.insecure_channel(server.address) as channel:
-        health = channel.unary_stream("/grpc.health.v1.Health/Watch")(b"")
-        assert next(health) == b"\x08\x01"  # SERVING
-        running = [threads.submit(pool.run, ENDLESS_SUM, device="cuda:0") for _ in range(2)]
+    with ThreadPoolExecutor(2) as threads:
+        running = [threads.submit(pool.run, ENDLESS_SUM, keep=True)]
         wait_until_busy(pool)
+        used = pool.status().memory_used
+        running.append(threads.submit(pool.run, ENDLESS_SUM, keep=True))
+        wait_until(lambda: pool.status().memory_used == 2 * used, "both have their memory")
         fault.touch()
-        assert next(health) == b"\x08\x02"  # NOT_SERVING
-        for request in running:
-            assert "CUDA_ERROR_" in str(request.exception())
-    assert server.process.wait(PATIENCE_SECONDS) == 1
-    assert "a GPU has failed, and the server must restart" in server.log()
-
-    server.start()
-    with fails("NOT_FOUND", "lost in a restart"):
-        x.numpy()
+        errors = [request.exception() for request in running]
+    assert sorted(error.code for error in errors) == ["INTERNAL", "UNAVAILABLE"]
+    assert_same(pool.run(ADD_ONE, dict(x=normal(2))), normal(2) + 1)
 
 
 def test_an_endless_sum_shares_its_gpu_and_can_be_cancelled(start_server):

@@ -106,7 +106,11 @@ def test_gpu_replicas_behind_a_headless_service(cluster):
     assert (spec["replicas"], service["clusterIP"]) == (3, "None")
     assert container["resources"]["limits"] == {"nvidia.com/gpu": "2", "memory": "9Gi"}
     assert {"--devices=cuda:0,cuda:1", "--drain_seconds=100"} <= set(container["args"])
-    assert pod["spec"]["terminationGracePeriodSeconds"] > 105
+    assert container["resources"]["requests"] == {"cpu": "2"}
+    assert pod["spec"]["terminationGracePeriodSeconds"] > 700
+    assert [claim["metadata"]["name"] for claim in spec["volumeClaimTemplates"]] == ["cache", "data"]
+    ready = cluster.get("service", "a-tilepool-ready")["spec"]
+    assert (service["publishNotReadyAddresses"], ready.get("publishNotReadyAddresses")) == (True, None)
     budget = cluster.get("poddisruptionbudget", "a-tilepool")["spec"]
     assert budget["maxUnavailable"] == 1
     assert budget["selector"]["matchLabels"] == service["selector"] == pod["metadata"]["labels"]
@@ -114,10 +118,12 @@ def test_gpu_replicas_behind_a_headless_service(cluster):
 
 
 def test_an_open_server_on_the_cpu_with_no_volume(cluster):
-    spec = cluster.install("b", "insecure=true,gpus=0,cache.persistent=false,maxUnavailable=25%")
+    volumes = "cache.persistent=false,data.persistent=false"
+    spec = cluster.install("b", f"insecure=true,gpus=0,{volumes},maxUnavailable=25%")
     (container,) = spec["template"]["spec"]["containers"]
     assert {"--devices=cpu", "--insecure"} <= set(container["args"])
-    assert (container["resources"], spec.get("volumeClaimTemplates")) == ({}, None)
+    assert container["resources"] == {"requests": {"cpu": "2", "memory": "4Gi"}}
+    assert "volumeClaimTemplates" not in spec
 
 
 @pytest.mark.parametrize(
@@ -145,7 +151,8 @@ def test_a_server_with_the_pods_flags_answers_its_probes_and_clients(
     mounts = {mount["name"]: mount["mountPath"] for mount in container["volumeMounts"]}
     for name in mounts:
         (tmp_path / name).mkdir()
-    (tmp_path / "cache").chmod(0o2777)  # As the kubelet leaves an emptyDir under an fsGroup.
+    for volume in ("cache", "data"):
+        (tmp_path / volume).chmod(0o2777)  # As the kubelet leaves an emptyDir under an fsGroup.
     ca = shutil.copy(certify(tmp_path / "authority")[0], tmp_path / "tls/ca.crt")
     cert, key = certify(tmp_path / "tls/tls", tmp_path / "authority")
     (tmp_path / "teams/teams.yaml").write_text(teams_text(dict(red={})))
@@ -166,5 +173,7 @@ def test_a_server_with_the_pods_flags_answers_its_probes_and_clients(
     credentials = dict(token=token_of("red"), ca=ca, cert=cert, key=key)
     with tp.connect(f"localhost:{ports[50051]}", **credentials) as pool:
         assert_serves(pool)
+        pool.put(pool.zeros(1), name="weights")
+    assert list((tmp_path / "data").rglob("*.safetensors"))
     assert list((tmp_path / "cache").rglob("*.kernel"))
     assert spec["template"]["spec"]["securityContext"]["fsGroupChangePolicy"] == "OnRootMismatch"

@@ -12,6 +12,7 @@ import urllib.parse
 import urllib.request
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import tilepool as tp
@@ -102,16 +103,17 @@ class Container:
     def __init__(self, image, service, folder):
         (secrets := folder / "secrets").mkdir()
         (cache := folder / "cache").mkdir()
+        (data := folder / "data").mkdir()
         self.ca, _ = certify(folder / "authority")
         certify(secrets / "tls", folder / "authority")
         (secrets / "teams.yaml").write_text(teams_text(dict(red=dict(memory="1GiB"), blue={})))
-        for path in [cache, *secrets.iterdir()]:
+        for path in [cache, data, *secrets.iterdir()]:
             os.chown(path, USER, USER)
         self.port, self.metrics_port = free_ports(2)
         self._image, self._log = image, folder / "log"
         self._volumes = [
             f"{source}:{volume['target']}{':ro' * volume.get('read_only', False)}"
-            for source, volume in zip([secrets, cache], service["volumes"], strict=True)
+            for source, volume in zip([secrets, cache, data], service["volumes"], strict=True)
         ]
         self._env = service["environment"] | dict(
             TILEPOOL_LISTEN=f"127.0.0.1:{self.port}",
@@ -171,12 +173,14 @@ def test_it_serves_two_teams_over_tls_and_not_as_root(container):
             container.connect("green")
 
 
-def test_kernels_outlive_the_container_in_its_volume(container, image):
-    assert list(image.config["Volumes"]) == ["/var/cache/tilepool"]
+def test_kernels_and_names_outlive_the_container_in_its_volumes(container, image):
+    assert list(image.config["Volumes"]) == ["/var/cache/tilepool", "/var/lib/tilepool"]
     for compilations in (1, 0):
         with container.serving(), container.connect("red") as red:
             assert_serves(red)
             assert red.status().compilations == compilations
+            assert red.names() == ([] if compilations else ["weights"])
+            red.put(np.float32([1]), name="weights")
 
 
 def test_it_will_not_start_open_to_everyone(image):

@@ -1,6 +1,5 @@
 """The C++ client with tokens, TLS, overload and broken connections."""
 
-import contextlib
 import os
 import subprocess
 
@@ -8,14 +7,14 @@ import numpy as np
 import pytest
 
 from tests.support.certificates import certify
+from tests.support.cpp_client import PROGRAMS, holder
 from tests.support.network import Relay, unused_proxy
-from tests.support.servers import SIMULATOR, wait_until
+from tests.support.servers import wait_until
 from tests.support.teams import token_of
 
 from .work import CALLS_AT_ONCE, refusals, stalled_puts, wait_for_requests
 
 READ, WRITE = "y[i] = x[i] + 1", "x[i] += 1"
-PROGRAMS = SIMULATOR.parent / "cpp_client"
 
 
 def probe(team, *words, **variables):
@@ -53,23 +52,6 @@ def test_a_proxy_from_the_environment_is_not_used(start_shared):
     server.pool_of("red").put(np.int32([1]), name="x")
     with unused_proxy() as variables:
         assert probe("red", server.address, READ, **variables) == "red has x, y"
-
-
-@contextlib.contextmanager
-def holder(address):
-    """Yields a function that gives the program a command, and returns its answer."""
-    environment = {**os.environ, "TILEPOOL_TOKEN": token_of("red")}
-    pipes = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-    with subprocess.Popen([PROGRAMS / "holder", address], env=environment, **pipes) as process:
-
-        def ask(command):
-            print(command, file=process.stdin, flush=True)
-            return process.stdout.readline().strip()
-
-        try:
-            yield ask
-        finally:
-            process.kill()
 
 
 @pytest.mark.parametrize("ending", ["return", "exit"])

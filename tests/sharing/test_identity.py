@@ -81,8 +81,8 @@ def test_a_token_is_rotated_without_losing_tensors(share, bare):
     assert server.connect(token="new").get("kept").numpy().tolist() == [1, 2]
 
 
-def test_a_removed_teams_tensors_go(start_shared):
-    server = start_shared(None, "--memory=8MiB")
+def test_a_removed_teams_tensors_go_if_nothing_is_stored(start_shared):
+    server = start_shared(None, "--memory=8MiB", "--data_dir=")
     server.pool_of("red").put(np.zeros(6 * MIB, np.uint8), name="big")
     assert "the teams are blue" in server.set_teams(dict(blue={}))
     assert server.pool_of("blue").zeros(6 * MIB, "u8").shape == (6 * MIB,)

@@ -120,7 +120,8 @@ def test_a_flood_of_new_kernels_does_not_go_first(start_shared, bare, tmp_path):
 def compilers_of(server):
     threads = Path(f"/proc/{server.process.pid}/task")
     with contextlib.suppress(OSError):  # A thread may end while they are listed.
-        return {int(pid) for file in threads.glob("*/children") for pid in file.read_text().split()}
+        children = [pid for file in threads.glob("*/children") for pid in file.read_text().split()]
+        return set(map(int, children)) - set(server.workers().values())
     return compilers_of(server)
 
 

@@ -66,15 +66,14 @@ class Server:
     """A running tilepool-server, whose socket and log are in `directory`."""
 
     def __init__(
-        self, directory: Path, flags: Sequence[str] = (), env: Mapping[str, str] | None = None
+        self, directory: Path, flags: Sequence[str] = (), env: Mapping[str, str] | None = None, program: str = "tilepool-server"
     ) -> None:
-        program = shutil.which("tilepool-server")
-        if program is None:
-            raise FileNotFoundError("tilepool-server is not on PATH: use ./dev python -m pytest")
+        if (path := shutil.which(program)) is None:
+            raise FileNotFoundError(f"{program} is not on PATH: use ./dev python -m pytest")
         self._socket = directory / "socket"
         self._log = directory / "log"
         self.address = f"unix:{self._socket}"
-        self._command = [program, f"--listen={self.address}", *flags]
+        self._command = [path, f"--listen={self.address}", *flags]
         self._env = {**os.environ, "TILEPOOL_DEVICES": "cpu", "XDG_DATA_HOME": str(directory)}
         self._env |= env or {}
         self._pools: list[tp.Pool] = []
@@ -83,6 +82,7 @@ class Server:
     def start(self) -> None:
         """Once the process has ended, starts another, and waits for open pools to reconnect."""
         with self._log.open("a") as log:
+            self._log_start = log.tell()
             self.process = subprocess.Popen(self._command, env=self._env, stdout=log, stderr=log)
         try:
             wait_until(self._listens, "the server listens")
@@ -102,6 +102,10 @@ class Server:
 
     def log(self) -> str:
         return self._log.read_text(errors="replace")
+
+    def latest_log(self) -> str:
+        """Since the process last started."""
+        return self._log.read_bytes()[self._log_start :].decode(errors="replace")
 
     def reload(self) -> str:
         """Sends SIGHUP, and returns what the server logs about it."""
@@ -126,6 +130,24 @@ class Server:
         finally:
             self.kill()
 
+    def restart(self, ending: signal.Signals = signal.SIGTERM) -> None:
+        """Its pools stay open."""
+        self.process.send_signal(ending)
+        self.process.wait(PATIENCE_SECONDS)
+        self.start()
+
+    def workers(self) -> dict[str, int]:
+        """The process id of each GPU's worker, by the device's name."""
+        tasks = Path(f"/proc/{self.process.pid}/task")
+        found = {}
+        for children in tasks.glob("*/children"):
+            with contextlib.suppress(OSError):  # A thread or a compiler may end meanwhile.
+                for child in children.read_text().split():
+                    words = Path(f"/proc/{child}/cmdline").read_text().split("\0")
+                    if "--internal_gpu_worker" in words:
+                        found[words[2]] = int(child)
+        return found
+
     def kill(self) -> None:
         """Ends the process as a crash would, leaving its pools open."""
         self.process.kill()
@@ -137,7 +159,7 @@ class Server:
         return self.accepts()
 
     def accepts(self) -> bool:
-        if bound := re.findall(r"listening on ([\d.]+|\[::1]):(\d+)", self.log()):
+        if bound := re.findall(r"listening on ([\d.]+|\[::1]):(\d+)", self.latest_log()):
             host, port = bound[-1]  # The flags have overridden the socket.
             self.address = f"{host if host == '[::1]' else 'localhost'}:{port}"
             return self.process.poll() is None

@@ -266,7 +266,7 @@ absl::StatusOr<v1::ViewResponse> Channel::View(const v1::ViewRequest& request) c
 
 absl::StatusOr<v1::GetTensorResponse> Channel::GetTensor(
     const v1::GetTensorRequest& request) const {
-  return stub_->Unary(&Service::GetTensor, request, absl::InfiniteFuture(), Twice::kIsHarmless);
+  return stub_->Unary(&Service::GetTensor, request);
 }
 
 absl::Status Channel::Save(const v1::SaveRequest& request) const {

@@ -17,7 +17,7 @@ _MOST_RECONNECTIONS = 3
 
 # Twice does no harm, so these go on over a new connection when the old one breaks under them.
 _REPEATABLE = {
-    *("CloseSession", "Download", "Explain", "Free", "GetStatus", "GetTensor"),
+    *("CloseSession", "Download", "Explain", "Free", "GetStatus"),
     *("ListTensors", "OpenSession"),
 }
 

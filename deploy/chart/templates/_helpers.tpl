@@ -10,7 +10,7 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end }}
 
 {{- define "tilepool.metadata" -}}
-name: {{ include "tilepool.name" . }}
+name: {{ include "tilepool.name" . }}{{ .suffix }}
 namespace: {{ .Release.Namespace | quote }}
 labels:
   {{- include "tilepool.selector" . | nindent 2 }}

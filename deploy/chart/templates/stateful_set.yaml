@@ -6,6 +6,13 @@
 {{- end }}
 {{- $repository := required "set image.repository to where you pushed the image" .Values.image.repository }}
 {{- $resources := deepCopy .Values.resources }}
+{{- /* A pod that requests nothing is the first to be evicted. A limit counts as a request. */}}
+{{- range $name, $amount := dict "cpu" "2" "memory" "4Gi" }}
+{{- if not (dig "limits" $name "" $resources) }}
+{{- $resources = merge $resources (dict "requests" (dict $name $amount)) }}
+{{- end }}
+{{- end }}
+{{- $volumes := dict "cache" .Values.cache "data" .Values.data }}
 {{- if .Values.gpus }}
 {{- $resources = merge (dict "limits" (dict "nvidia.com/gpu" .Values.gpus)) $resources }}
 {{- end }}
@@ -29,8 +36,8 @@ spec:
       automountServiceAccountToken: false
       # Kubernetes would set variables that start with TILEPOOL_, as the server's own do.
       enableServiceLinks: false
-      # After its drain, the server exits within 5 s.
-      terminationGracePeriodSeconds: {{ add .Values.drainSeconds 10 }}
+      # Beyond its drain and its save, a stop takes at most 10 s.
+      terminationGracePeriodSeconds: {{ add .Values.drainSeconds .Values.saveSeconds 10 }}
       {{- with .Values.runtimeClassName }}
       runtimeClassName: {{ quote . }}
       {{- end }}
@@ -55,6 +62,7 @@ spec:
             - --health_listen=0.0.0.0:50052
             - --metrics_listen=0.0.0.0:9090
             - --cache_dir=/var/cache/tilepool/kernels
+            - --data_dir=/var/lib/tilepool/tensors
             - --devices={{ include "tilepool.devices" . }}
             - --drain_seconds={{ .Values.drainSeconds }}
             - --log_format=json
@@ -81,7 +89,7 @@ spec:
           # The kubelet's gRPC probes cannot use TLS, so they have a port of their own.
           startupProbe: {grpc: {port: 50052}, periodSeconds: 2, timeoutSeconds: 2, failureThreshold: 90}
           readinessProbe: {grpc: {port: 50052}, periodSeconds: 5, timeoutSeconds: 5}
-          # A restart loses every team's tensors, so this one is slow to give up.
+          # A restart loses every team's unnamed tensors, so this one is slow to give up.
           livenessProbe: {grpc: {port: 50052}, periodSeconds: 10, timeoutSeconds: 10, failureThreshold: 6}
           resources: {{- toYaml $resources | nindent 12 }}
           securityContext:
@@ -90,6 +98,7 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: cache, mountPath: /var/cache/tilepool}
+            - {name: data, mountPath: /var/lib/tilepool}
             {{- if .Values.teamsSecret }}
             - {name: teams, mountPath: /etc/tilepool/teams, readOnly: true}
             {{- end }}
@@ -103,17 +112,21 @@ spec:
         {{- with .Values.tlsSecret }}
         - {name: tls, secret: {secretName: {{ quote . }}, defaultMode: 0440}}
         {{- end }}
-        {{- if not .Values.cache.persistent }}
-        - {name: cache, emptyDir: {sizeLimit: {{ quote .Values.cache.size }}}}
+        {{- range $name, $volume := $volumes }}
+        {{- if not $volume.persistent }}
+        - {name: {{ $name }}, emptyDir: {sizeLimit: {{ quote $volume.size }}}}
         {{- end }}
-  {{- if .Values.cache.persistent }}
+        {{- end }}
   volumeClaimTemplates:
-    - metadata: {name: cache}
+    {{- range $name, $volume := $volumes }}
+    {{- if $volume.persistent }}
+    - metadata: {name: {{ $name }}}
       spec:
         accessModes: [ReadWriteOnce]
-        {{- with .Values.cache.storageClassName }}
+        {{- with $volume.storageClassName }}
         storageClassName: {{ quote . }}
         {{- end }}
         resources:
-          requests: {storage: {{ quote .Values.cache.size }}}
-  {{- end }}
+          requests: {storage: {{ quote $volume.size }}}
+    {{- end }}
+    {{- end }}

@@ -61,6 +61,7 @@ void ActAsGpuWorker(absl::Span<const std::string_view> arguments) {
   SharedMemory& memory = **shared;
   Attendant attendant(memory, {.on_fault = ExitWithFault,
                                .log = [](std::string_view text) { Tell(Notice::kLog, text); }});
+  ++memory.heartbeats;
   for (size_t lane = 0; lane < SharedMemory::kLanes; ++lane)
     std::thread(ServeLane, std::ref(attendant), std::ref(memory.mailboxes[lane]), lane).detach();
 
