@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <filesystem>
 #include <system_error>
+#include <thread>
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
@@ -20,6 +21,8 @@ namespace tilepool {
 namespace {
 
 using State = FileName::State;
+
+constexpr int64_t kLargeFileBytes = 4 << 20;
 
 absl::Status FolderError() {
   absl::Status status = absl::ErrnoToStatus(errno, "the server's --data_dir cannot be changed");
@@ -61,8 +64,15 @@ StoredFile::StoredFile(Shelf& shelf, FileName name, int64_t bytes)
 }
 
 StoredFile::~StoredFile() {
-  if (state_ == State::kAside) shelf_.Delete(name().ToString()).IgnoreError();
   shelf_.used_ -= bytes_;
+  if (state_ != State::kAside) return;
+  const std::string text = name().ToString();
+  // A large file's blocks take long to free. That happens at its last close, on another thread.
+  File last(bytes_ < kLargeFileBytes
+                ? -1
+                : openat(shelf_.folder_.descriptor(), text.c_str(), O_PATH | O_CLOEXEC));
+  shelf_.Delete(text).IgnoreError();
+  if (last.descriptor() >= 0) std::thread([last = std::move(last)] {}).detach();
 }
 
 FileName StoredFile::name() const {

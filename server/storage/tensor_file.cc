@@ -9,6 +9,7 @@
 #include <climits>
 #include <string>
 #include <vector>
+#include <chrono>
 
 #include "core/status.h"
 
@@ -17,11 +18,15 @@ namespace {
 
 constexpr uint64_t kMostHeaderBytes = 1 << 20;
 constexpr int64_t kBytesReadAtOnce = 1 << 20;
-constexpr int64_t kBytesFlushedAtOnce = 4 << 20;
+constexpr int64_t kLeastBytesToSync = 2 << 20;
 
 absl::Status CannotWrite() {
   // To Abseil, a file past the process's or the file system's limit would be out of range.
   return absl::ErrnoToStatus(errno == EFBIG ? ENOSPC : errno, "its file cannot be written");
+}
+
+absl::Status SyncData(int descriptor) {
+  return fdatasync(descriptor) == 0 ? absl::OkStatus() : CannotWrite();
 }
 
 absl::Status WriteAt(const File& file, int64_t offset, const absl::Cord& bytes) {
@@ -72,11 +77,14 @@ absl::Status TensorFileWriter::Append(const absl::Cord& bytes) {
   for (const std::string_view part : bytes.Chunks()) checksum_.Add(part);
   RETURN_IF_ERROR(WriteAt(file_, end_, bytes));
   end_ += std::ssize(bytes);
-  // Whole stretches only, or the next write would wait for a page that is being written.
-  if (const int64_t whole = end_ - (end_ % kBytesFlushedAtOnce); whole > flushed_) {
-    sync_file_range(file_.descriptor(), flushed_, whole - flushed_, SYNC_FILE_RANGE_WRITE);
-    flushed_ = whole;
+  if (end_ - synced_ < kLeastBytesToSync) return absl::OkStatus();
+  if (syncing_.valid()) {
+    if (syncing_.wait_for(std::chrono::seconds(0)) != std::future_status::ready)
+      return absl::OkStatus();
+    RETURN_IF_ERROR(syncing_.get());
   }
+  synced_ = end_;
+  syncing_ = std::async(std::launch::async, SyncData, file_.descriptor());
   return absl::OkStatus();
 }
 
@@ -84,7 +92,10 @@ absl::Status TensorFileWriter::Finish() {
   const std::string header =
       EncodeHeader({.description = description_, .data_checksum = checksum_.digits()});
   RETURN_IF_ERROR(WriteAt(file_, 0, absl::Cord(header)));
-  return fdatasync(file_.descriptor()) == 0 ? absl::OkStatus() : CannotWrite();
+  absl::Status status = SyncData(file_.descriptor());
+  // The system reports an error to only one of those who ask.
+  if (syncing_.valid()) status.Update(syncing_.get());
+  return status;
 }
 
 absl::StatusOr<TensorFileReader> TensorFileReader::Open(File file) {

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <string_view>
 #include <utility>
+#include <future>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
@@ -37,7 +38,9 @@ class TensorFileWriter {
   Description description_;
   Checksum checksum_;
   int64_t end_;
-  int64_t flushed_ = 0;  // The disk has been asked to write all before this.
+  // Another thread syncs while more arrives, which leaves little for the end.
+  int64_t synced_ = 0;
+  std::future<absl::Status> syncing_;  // After the file, which its destructor may wait for.
 };
 
 // DATA_LOSS means that the file is damaged. Messages speak of the tensor as "it".

@@ -71,7 +71,7 @@ class GpuMemory final : public Memory {
       std::memcpy(lane.bytes_of(batch.copy.buffer), bytes, batch.bytes);
       bytes += batch.bytes;
       if (&batch != batches.data()) RETURN_IF_ERROR(lane.Receive<AskCopy>().status());
-      RETURN_IF_ERROR(lane.SendCopy(batch.copy));
+      RETURN_IF_ERROR(lane.SendCopy(batch.copy, batch.bytes));
     }
     return lane.Receive<AskCopy>().status();
   }
@@ -82,7 +82,7 @@ class GpuMemory final : public Memory {
     Worker::Lane lane(*worker_);
     const auto ask = [&](Batch& batch) {
       batch.copy.buffer = lane.next_buffer();
-      return lane.SendCopy(batch.copy);
+      return lane.SendCopy(batch.copy, batch.bytes);
     };
     RETURN_IF_ERROR(ask(batches.front()));
     for (size_t i = 0; i < batches.size(); ++i) {

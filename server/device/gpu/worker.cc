@@ -12,6 +12,8 @@ namespace {
 constexpr std::chrono::milliseconds kTick(100);
 constexpr std::chrono::seconds kLongestFreeze(3);
 
+constexpr int64_t kLeastBulkBytes = 256 << 10;
+
 }  // namespace
 
 WorkerId NewWorkerId() {
@@ -93,9 +95,9 @@ Worker::Lane::~Lane() {
   worker_.vacated_.notify_one();
 }
 
-absl::Status Worker::Lane::SendCopy(const AskCopy& copy) {
+absl::Status Worker::Lane::SendCopy(const AskCopy& copy, int64_t bytes) {
   seat().next_buffer = (copy.buffer + 1) % SharedMemory::kBuffersInLane;
-  return Send(copy);
+  return Send(copy, bytes >= kLeastBulkBytes);
 }
 
 std::string& Worker::Lane::BeginQuestion() {
@@ -107,7 +109,8 @@ std::string& Worker::Lane::BeginQuestion() {
   return bytes;
 }
 
-absl::Status Worker::Lane::EndQuestion() {
+absl::Status Worker::Lane::EndQuestion(bool is_bulk) {
+  mailbox().set_bulk(is_bulk);
   seat().ticks_waited = 0;
   const bool is_sent =
       !worker_.has_ended_ && mailbox().Send(Side::kServer, seat().bytes, worker_.has_ended_);

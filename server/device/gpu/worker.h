@@ -99,15 +99,15 @@ class Worker::Lane {
 
   // Each question that was sent must have its answer received before the next.
   template <typename Asked>
-  absl::Status Send(const Asked& question) {
+  absl::Status Send(const Asked& question, bool is_bulk = false) {
     std::string& bytes = BeginQuestion();
     Pack(Question(std::in_place_type<Asked>).index(), bytes);
     Pack(question, bytes);
-    return EndQuestion();
+    return EndQuestion(is_bulk);
   }
 
   // Also moves on to the next buffer.
-  absl::Status SendCopy(const AskCopy& copy);
+  absl::Status SendCopy(const AskCopy& copy, int64_t bytes);
 
   template <typename Asked>
   absl::StatusOr<typename Asked::Answer> Receive() {
@@ -122,7 +122,7 @@ class Worker::Lane {
   [[nodiscard]] Seat& seat() const { return worker_.seats_[number_]; }
   [[nodiscard]] Mailbox& mailbox() const { return worker_.shared_->mailboxes[number_]; }
   std::string& BeginQuestion();
-  absl::Status EndQuestion();
+  absl::Status EndQuestion(bool is_bulk);
   absl::StatusOr<Unpacker> AwaitAnswer();
 
   Worker& worker_;

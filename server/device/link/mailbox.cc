@@ -13,7 +13,9 @@
 namespace tilepool {
 namespace {
 
-constexpr std::chrono::milliseconds kTimeToSpin(2);
+constexpr std::chrono::microseconds kTimeToSpin(2000);
+constexpr std::chrono::microseconds kTimeToSpinInBulk(10);
+constexpr int kPausesPerYield = 64;
 // A wake-up for `is_over` may come just before the sleep.
 constexpr timespec kLongestSleep = {.tv_nsec = 100'000'000};
 
@@ -52,11 +54,13 @@ void Mailbox::Wake() { Futex(turn_, FUTEX_WAKE, INT_MAX, nullptr); }
 bool Mailbox::AwaitTurn(Side side, const std::atomic<bool>& is_over) {
   const uint32_t own = NumberOf(side);
   if (turn_ == own) return true;
-  const auto sleeps_from = std::chrono::steady_clock::now() + kTimeToSpin;
+  const auto sleeps_from = std::chrono::steady_clock::now() + (is_bulk_ ? kTimeToSpinInBulk : kTimeToSpin);
   while (turn_ != own) {
     if (is_over) return false;
     if (std::chrono::steady_clock::now() < sleeps_from) {
+      // Pauses leave the core to its other thread. The other side may also need this very thread.
       sched_yield();
+      for (int pause = 0; pause < kPausesPerYield && turn_ != own; ++pause) __builtin_ia32_pause();
       continue;
     }
     is_asleep_[own] = true;

@@ -21,6 +21,9 @@ enum class Side : uint8_t { kServer, kWorker };
 // questions in a row, and to wake a thread costs more than any of them.
 class Mailbox {
  public:
+  // For long transfers, in which both sides have other work for the processors.
+  void set_bulk(bool is_bulk) { is_bulk_.store(is_bulk, std::memory_order_relaxed); }
+
   // Both give up, and return false, once `is_over`. A message may have any size.
   bool Send(Side side, std::string_view message, const std::atomic<bool>& is_over);
   bool Receive(Side side, std::string& message, const std::atomic<bool>& is_over);
@@ -34,6 +37,7 @@ class Mailbox {
 
   alignas(64) std::atomic<uint32_t> turn_;      // A side.
   std::array<std::atomic<bool>, 2> is_asleep_;  // By side.
+  std::atomic<bool> is_bulk_;
   bool has_more_;
   uint32_t size_;
   std::array<char, size_t{64} << 10> bytes_;

@@ -27,11 +27,15 @@ void Await(
 }
 
 // Polling has to end, so each poll that says "not yet" lets one task run.
-void Poll(const Stream::Point& point) {
-  const bool reached = point.reached();
-  if (!reached && point.stream->has_hung()) Decline(CUDA_ERROR_NOT_READY);
-  Await(reached ? point : Stream::Point{point.stream, point.stream->finished + 1});
-  if (!reached) Decline(CUDA_ERROR_NOT_READY);
+CUresult Poll(const char* name, const std::function<Stream::Point()>& find) {
+  bool reached = false;
+  const CUresult result = Call(name, [&] {
+    const Stream::Point point = find();
+    reached = point.reached();
+    if (reached || !point.stream->has_hung())
+      Await(reached ? point : Stream::Point{point.stream, point.stream->finished + 1});
+  });
+  return result == CUDA_SUCCESS && !reached ? CUDA_ERROR_NOT_READY : result;
 }
 
 }  // namespace
@@ -65,7 +69,7 @@ CUresult cuStreamSynchronize(CUstream handle) {
 }
 
 CUresult cuStreamQuery(CUstream handle) {
-  return Call(__func__, [&] { Poll(StreamOf(handle).End()); });
+  return Poll(__func__, [&] { return StreamOf(handle).End(); });
 }
 
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
@@ -104,7 +108,7 @@ CUresult cuEventSynchronize(CUevent handle) {
 }
 
 CUresult cuEventQuery(CUevent handle) {
-  return Call(__func__, [&] { Poll(Events::Get(handle)->point); });
+  return Poll(__func__, [&] { return Events::Get(handle)->point; });
 }
 
 CUresult cuEventElapsedTime(float* milliseconds, CUevent start_handle, CUevent end_handle) {
