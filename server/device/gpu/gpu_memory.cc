@@ -38,7 +38,9 @@ class GpuMemory final : public Memory {
       : worker_(std::move(worker)), id_(id), size_(size) {}
   GpuMemory(const GpuMemory&) = delete;
   GpuMemory& operator=(const GpuMemory&) = delete;
-  ~GpuMemory() override { worker_->Release(id_); }
+  ~GpuMemory() override {
+    if (const std::optional<WorkerId> id = worker_->spares().Offer(id_, size_)) worker_->Release(*id);
+  }
 
   [[nodiscard]] int64_t size() const override { return size_; }
   [[nodiscard]] uintptr_t address() const override { return id_; }
@@ -103,6 +105,8 @@ class GpuMemory final : public Memory {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Memory>> AllocateOn(std::shared_ptr<Worker> worker, int64_t bytes) {
+  if (const std::optional<WorkerId> spare = worker->spares().Take(bytes))
+    return std::make_unique<GpuMemory>(std::move(worker), *spare, bytes);
   const WorkerId id = NewWorkerId();
   RETURN_IF_ERROR(worker->Ask(AskAllocate{.memory = id, .bytes = bytes}).status());
   return std::make_unique<GpuMemory>(std::move(worker), id, bytes);

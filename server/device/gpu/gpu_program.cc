@@ -44,7 +44,10 @@ class GpuProgram final : public Runnable {
                      quarantine_.Check(requester_, hashes_, Quarantine::Clock::now()));
     const MutexLock lock(mutex_);
     loaded_.has_suspect = has_suspect;
-    if (loaded_.worker && !loaded_.worker->has_ended()) return absl::OkStatus();
+    if (loaded_.worker && !loaded_.worker->has_ended()) {
+      loaded_.worker->spares().KeepNextFreed();
+      return absl::OkStatus();
+    }
     AskLoad load{.program = NewWorkerId(), .executable = executable_};
     for (const std::shared_ptr<const CompiledKernel>& kernel : kernels_)
       load.images.push_back(kernel->image);

@@ -23,6 +23,7 @@
 #include "server/device/link/archive.h"
 #include "server/device/link/questions.h"
 #include "server/resources/mutex.h"
+#include "server/device/gpu/spares.h"
 
 namespace tilepool {
 
@@ -43,6 +44,7 @@ class Worker {
 
   // The worker hears of it with the next question.
   void Release(WorkerId id);
+  Spares& spares() { return spares_; }
 
   [[nodiscard]] bool has_ended() const { return has_ended_; }
   // These need it to have ended.
@@ -70,6 +72,7 @@ class Worker {
   const std::string name_;
   const std::shared_ptr<SharedMemory> shared_;
   std::array<Seat, SharedMemory::kLanes> seats_;
+  Spares spares_;
   WorkerProcess::Ending ending_;  // It is set before the next.
   std::atomic<bool> has_ended_ = false;
 

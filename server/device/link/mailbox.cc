@@ -15,13 +15,19 @@ namespace {
 
 constexpr std::chrono::microseconds kTimeToSpin(2000);
 constexpr std::chrono::microseconds kTimeToSpinInBulk(10);
-constexpr int kPausesPerYield = 64;
+constexpr int kPausesPerYield = 256;
 // A wake-up for `is_over` may come just before the sleep.
 constexpr timespec kLongestSleep = {.tv_nsec = 100'000'000};
 
 // The standard library's waits are private to a process.
 void Futex(std::atomic<uint32_t>& word, int operation, uint32_t value, const timespec* timeout) {
   syscall(SYS_futex, &word, operation, value, timeout, nullptr, 0);
+}
+
+void Pause() {
+#ifdef __x86_64__
+  __builtin_ia32_pause();
+#endif
 }
 
 uint32_t NumberOf(Side side) { return static_cast<uint32_t>(side); }
@@ -58,9 +64,8 @@ bool Mailbox::AwaitTurn(Side side, const std::atomic<bool>& is_over) {
   while (turn_ != own) {
     if (is_over) return false;
     if (std::chrono::steady_clock::now() < sleeps_from) {
-      // Pauses leave the core to its other thread. The other side may also need this very thread.
-      sched_yield();
-      for (int pause = 0; pause < kPausesPerYield && turn_ != own; ++pause) __builtin_ia32_pause();
+      sched_yield();  // The other side may be waiting for this very processor.
+      for (int pause = 0; pause < kPausesPerYield && turn_ != own; ++pause) Pause();
       continue;
     }
     is_asleep_[own] = true;

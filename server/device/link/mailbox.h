@@ -22,7 +22,8 @@ enum class Side : uint8_t { kServer, kWorker };
 class Mailbox {
  public:
   // For long transfers, in which both sides have other work for the processors.
-  void set_bulk(bool is_bulk) { is_bulk_.store(is_bulk, std::memory_order_relaxed); }
+  void set_bulk(bool is_bulk) {
+ if (is_bulk_ != is_bulk) is_bulk_ = is_bulk; }
 
   // Both give up, and return false, once `is_over`. A message may have any size.
   bool Send(Side side, std::string_view message, const std::atomic<bool>& is_over);
@@ -35,10 +36,11 @@ class Mailbox {
   bool AwaitTurn(Side side, const std::atomic<bool>& is_over);
   void PassTurn(Side side);
 
-  alignas(64) std::atomic<uint32_t> turn_;      // A side.
-  std::array<std::atomic<bool>, 2> is_asleep_;  // By side.
+  // A cache line each for what is polled, what seldom changes, and the message.
+  alignas(64) std::atomic<uint32_t> turn_;                  // A side.
+  alignas(64) std::array<std::atomic<bool>, 2> is_asleep_;  // By side.
   std::atomic<bool> is_bulk_;
-  bool has_more_;
+  alignas(64) bool has_more_;
   uint32_t size_;
   std::array<char, size_t{64} << 10> bytes_;
 };
