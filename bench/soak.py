@@ -28,7 +28,11 @@ from tilepool._proto import tilepool_pb2 as pb
 from .service import MIB, memory_of
 from .sharing import ENDLESS, request
 
-TEAMS: Teams = {"red": {"weight": 3}, "green": {"memory": "24MiB", "storage": "64MiB"}, "blue": {"admin": True}}
+TEAMS: Teams = {
+    "red": {"weight": 3},
+    "green": {"memory": "24MiB", "storage": "64MiB"},
+    "blue": {"admin": True},
+}
 CLIENTS = 6
 WARM_UP_SECONDS = 30
 RESTART_SECONDS = 20  # Between two restarts, in the first half of the soak.
@@ -209,7 +213,9 @@ def main() -> None:
             raise SystemExit(f"the server has failed. Its log ends:\n{server.log()[-4000:]}")
     print(f"no wrong answer; {killed} clients killed; {starts - 1} restarts")
     print(f"calls since the last: {dict(codes.most_common())}")
-    print(f"teams hold 0 bytes and 0 files; resident {before // MIB} MiB before, {after // MIB} MiB after")
+    print(
+        f"teams hold 0 bytes and 0 files; resident {before // MIB} MiB before, {after // MIB} MiB after"
+    )
 
 
 if __name__ == "__main__":

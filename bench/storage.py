@@ -64,7 +64,9 @@ def start_with_many_names(server: Server, _: Path) -> None:
     pool = server.connect()
     if int(pool.get("layer.777")[0]) != 777:
         raise AssertionError("a stored tensor has changed")
-    print(f"with {NAMES:,} names, from the start to a first read: {time.perf_counter() - start:.2f} s")
+    print(
+        f"with {NAMES:,} names, from the start to a first read: {time.perf_counter() - start:.2f} s"
+    )
     print(f"their first listing: {seconds_of(pool.names):.2f} s")
 
 

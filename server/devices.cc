@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstdio>
 #include <filesystem>
-#include <utility>
 #include <future>
 #include <map>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "core/status.h"

@@ -124,8 +124,8 @@ constexpr auto kFlags = std::to_array<Flag>({
     {"memory", "SIZE", "limit for tensors on each device, such as 20GiB (default most of it)",
      SetMemory},
     {"cache_dir", "PATH", "for compiled kernels (default ~/.cache/tilepool/kernels)", SetCacheDir},
-    {"data_dir", "PATH", "for named tensors (default under ~/.local/share/tilepool; empty for none)",
-     SetDataDir},
+    {"data_dir", "PATH",
+     "for named tensors (default under ~/.local/share/tilepool; empty for none)", SetDataDir},
     {"teams", "FILE", "the teams, their tokens and their shares; read again when it changes",
      SetFile<&Options::teams>},
     {"tls_cert", "FILE", "the server's certificate chain, as PEM; read again when it changes",
@@ -200,7 +200,8 @@ std::optional<std::filesystem::path> DefaultDataDir(const Address& address,
     return base / absl::StrCat("unix-", KeyOf(path));
   }
   std::string name = absl::StrCat(address.host, "-", address.port);
-  std::ranges::replace_if(name, [](char c) { return !absl::ascii_isalnum(c) && c != '.' && c != '-'; }, '_');
+  std::ranges::replace_if(
+      name, [](char c) { return !absl::ascii_isalnum(c) && c != '.' && c != '-'; }, '_');
   return base / name;
 }
 

@@ -55,8 +55,8 @@ Event WaitForEvent(std::chrono::milliseconds time, std::optional<int> lifeline) 
   const sigset_t signals = HandledSignals();
   static const int signal_source = signalfd(-1, &signals, SFD_CLOEXEC);
   // A pipe's end is reported without being asked for, and a negative descriptor is skipped.
-  std::array<pollfd, 2> sources = {{{.fd = signal_source, .events = POLLIN},
-                                    {.fd = lifeline.value_or(-1)}}};
+  std::array<pollfd, 2> sources = {
+      {{.fd = signal_source, .events = POLLIN}, {.fd = lifeline.value_or(-1)}}};
   PCHECK(signal_source >= 0);
   if (poll(sources.data(), sources.size(), static_cast<int>(time.count())) <= 0) return {};
   if (sources[0].revents == 0)

@@ -15,13 +15,13 @@
 #include "absl/strings/str_join.h"
 #include "core/status.h"
 #include "server/devices.h"
+#include "server/file_watch.h"
 #include "server/process.h"
 #include "server/rpc/server.h"
+#include "server/storage/data_dir.h"
 #include "server/teams/pool.h"
 #include "server/teams_file.h"
 #include "spdlog/spdlog.h"
-#include "server/file_watch.h"
-#include "server/storage/data_dir.h"
 
 namespace tilepool {
 namespace {
@@ -36,7 +36,8 @@ constexpr std::chrono::seconds kMostTimeToExit(5);
 
 class Serving {
  public:
-  explicit Serving(const Options& options) : options_(options),
+  explicit Serving(const Options& options)
+      : options_(options),
         watch_({options.teams, options.tls_cert, options.tls_key, options.tls_client_ca}) {}
 
   absl::Status Start() {

@@ -103,9 +103,9 @@ class Reader {
   }
 
   absl::StatusOr<TeamSettings> ReadTeam(const YAML::Node& node) {
-    ASSIGN_OR_RETURN(
-        const auto fields,
-        FieldsOf(node, "a team", {"name", "token_sha256", "weight", "memory", "storage", "admin"}, 2));
+    ASSIGN_OR_RETURN(const auto fields,
+                     FieldsOf(node, "a team",
+                              {"name", "token_sha256", "weight", "memory", "storage", "admin"}, 2));
     TeamSettings team;
     RETURN_IF_ERROR(ReadName(fields.at("name"), team));
     RETURN_IF_ERROR(ReadTokens(fields.at("token_sha256"), team));
@@ -119,8 +119,7 @@ class Reader {
         std::optional<int64_t>& size = key == "memory" ? team.memory : team.storage;
         size = ParseBytes(text);
         // A bare 20 is more likely to be short of its unit than to mean 20 bytes.
-        const bool is_plausible =
-            size >= 1024 || (size > 0 && !absl::ascii_isdigit(text.back()));
+        const bool is_plausible = size >= 1024 || (size > 0 && !absl::ascii_isdigit(text.back()));
         RETURN_IF_ERROR(Expect(is_plausible, field, "a size such as 512MiB or 20 GB"));
       } else if (key == "admin") {
         RETURN_IF_ERROR(Expect(YAML::convert<bool>::decode(field.value, team.is_admin), field,

@@ -14,8 +14,8 @@
 #include "client/cpp/internal/connection.h"
 #include "client/cpp/internal/pipeline.h"
 #include "client/cpp/internal/results.h"
-#include "tilepool/v1/tilepool.pb.h"
 #include "client/cpp/internal/tensor_calls.h"
+#include "tilepool/v1/tilepool.pb.h"
 
 namespace tilepool::client {
 namespace {
@@ -26,7 +26,7 @@ Status UseIn(const auto& message) {
   Status status = {.compilations = message.compilations(),
                    .memory_used = message.memory_used(),
                    .device_seconds = message.device_seconds(),
- .stored_bytes = message.stored_bytes()};
+                   .stored_bytes = message.stored_bytes()};
   for (const v1::Device& device : message.devices()) {
     status.devices.push_back(
         {.name = device.name(),

@@ -4,13 +4,13 @@
 #define CLIENT_CPP_POOL_H_
 
 #include <cstdint>
+#include <filesystem>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
-#include <filesystem>
-#include <map>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"

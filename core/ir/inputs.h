@@ -33,8 +33,8 @@ struct Input {
   std::variant<TensorType, Scalar> value;
   // The first earlier input that lies in the same storage, by its position, if there is one.
   std::optional<int> shares_storage_with;
-  // A formula may not write this tensor, because it or the tensor that it views overlaps itself, or was
-  // put as read-only.
+  // A formula may not write this tensor, because it or the tensor that it views overlaps itself, or
+  // was put as read-only.
   bool read_only = false;
   bool is_resident = false;  // It outlives the request, so a write to it must be whole or undone.
 };

@@ -108,7 +108,8 @@ class Runnable {
  public:
   virtual ~Runnable() = default;
 
-  // It must succeed before each run. It may load the kernels again, or refuse those that have faulted.
+  // It must succeed before each run. It may load the kernels again, or refuse those that have
+  // faulted.
   [[nodiscard]] virtual absl::Status Prepare() const { return absl::OkStatus(); }
 
   [[nodiscard]] virtual std::unique_ptr<Launch> Start(const Bindings& bindings) const = 0;
@@ -138,8 +139,9 @@ class Device {
   [[nodiscard]] virtual State state() const { return State::kUp; }
   [[nodiscard]] virtual int64_t restarts() const { return 0; }
 
-  // Must succeed before a plan or a tensor is made for the device. The first call may test the target's leaves,
-  // and disable those that fail, so until then only the rest of the target may be read.
+  // Must succeed before a plan or a tensor is made for the device. The first call may test the
+  // target's leaves, and disable those that fail, so until then only the rest of the target may be
+  // read.
   virtual absl::Status Prepare(absl::FunctionRef<absl::Status()> /*still_wanted*/) {
     return absl::OkStatus();
   }

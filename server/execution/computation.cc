@@ -43,7 +43,8 @@ absl::StatusOr<std::vector<Tensor>> LoadResidents(const Computation& computation
   std::vector<Tensor> inputs(computation.request.inputs.size());
   // Loading one must not unload another.
   for (size_t i = 0; i < tensors.size(); ++i) {
-    if (std::shared_ptr<Storage> storage = tensors[i].storage(); storage && !storage->memory->loss())
+    if (std::shared_ptr<Storage> storage = tensors[i].storage();
+        storage && !storage->memory->loss())
       inputs[computation.residents[i].input].storage = std::move(storage);
   }
   for (size_t i = 0; i < tensors.size(); ++i) {
@@ -118,7 +119,8 @@ absl::Status AllocateUploads(Resolution& resolution, StillWanted still_wanted) {
 absl::StatusOr<Resolution> Resolve(Team& team, Computation& computation,
                                    ProgramCache::Purpose purpose, StillWanted still_wanted) {
   Resolution resolution;
-  ASSIGN_OR_RETURN(const std::vector<Resident> residents, FindResidents(team.tensors(), computation));
+  ASSIGN_OR_RETURN(const std::vector<Resident> residents,
+                   FindResidents(team.tensors(), computation));
   ASSIGN_OR_RETURN(resolution.allotment, Place(team, computation, residents));
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): this budget has no limit.
   resolution.visit.emplace(resolution.allotment->pooled().requests().Reserve(1).value());

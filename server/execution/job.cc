@@ -70,7 +70,8 @@ absl::Status Job::Allocate(StillWanted still_wanted) {
   }
   // A request runs even if there is no room to undo it.
   std::optional<Reservation> reservation =
-      plan.backup_bytes > 0 ? allotment_.TryToReserve(SaturatingAdd(bytes, plan.backup_bytes), Allotment::Need::kOptional)
+      plan.backup_bytes > 0 ? allotment_.TryToReserve(SaturatingAdd(bytes, plan.backup_bytes),
+                                                      Allotment::Need::kOptional)
                             : std::nullopt;
   saves_ = reservation.has_value();
   if (!reservation) {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/strings/str_cat.h"
 #include "core/status.h"
-#include "absl/container/inlined_vector.h"
 
 namespace tilepool {
 

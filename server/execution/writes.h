@@ -7,8 +7,8 @@
 #include "server/device/device.h"
 #include "server/programs/program.h"
 #include "server/tensors/allotment.h"
-#include "server/tensors/tensor.h"
 #include "server/tensors/saving.h"
+#include "server/tensors/tensor.h"
 
 namespace tilepool {
 
@@ -20,8 +20,8 @@ class Writes {
          Allotment& allotment)
       : program_(program), bindings_(bindings), tensors_(tensors), allotment_(allotment) {}
 
-  // Before the run. Fails if that needs the values of a damaged tensor. Otherwise it marks the files
-  // of the stored tensors that it will write, which are on `shelf`.
+  // Before the run. Fails if that needs the values of a damaged tensor. Otherwise it marks the
+  // files of the stored tensors that it will write, which are on `shelf`.
   absl::Status Begin(Shelf* shelf);
 
   // For a run that never began.

@@ -3,10 +3,10 @@
 #ifndef SERVER_RPC_CALL_H_
 #define SERVER_RPC_CALL_H_
 
-#include <string_view>
-#include <vector>
 #include <cstdint>
 #include <functional>
+#include <string_view>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"

@@ -1,7 +1,7 @@
 #include "server/rpc/results.h"
 
-#include <string>
 #include <algorithm>
+#include <string>
 
 #include "core/status.h"
 #include "server/rpc/encode.h"

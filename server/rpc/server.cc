@@ -1,13 +1,14 @@
 #include "server/rpc/server.h"
 
+#include <future>
 #include <string>
 #include <thread>
 #include <utility>
 #include <vector>
-#include <future>
 
 #include "core/ir/limits.h"
 #include "core/status.h"
+#include "grpc/grpc.h"
 #include "grpcpp/ext/proto_server_reflection_plugin.h"
 #include "grpcpp/health_check_service_interface.h"
 #include "grpcpp/security/server_credentials.h"
@@ -17,7 +18,6 @@
 #include "server/rpc/service.h"
 #include "server/rpc/user_filter.h"
 #include "server/teams/leases.h"
-#include "grpc/grpc.h"
 #include "spdlog/spdlog.h"
 
 namespace tilepool {
@@ -115,7 +115,8 @@ class GrpcServer final : public Server {
     spdlog::info("clients are told to take new calls elsewhere");
     filter_.reset();
     // The health address comes last. Shutdown returns only once a port's calls have ended.
-    for (const auto& port : absl::MakeSpan(ports_).first(ports_.size() - (options_.health_address ? 1 : 0)))
+    for (const auto& port :
+         absl::MakeSpan(ports_).first(ports_.size() - (options_.health_address ? 1 : 0)))
       shutdowns_.push_back(std::async(std::launch::async, [&port] { port->Shutdown(); }));
     gate_.EndSessionCalls();
   }

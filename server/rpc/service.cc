@@ -9,6 +9,7 @@
 #include "core/status.h"
 #include "google/protobuf/arena.h"
 #include "grpcpp/support/method_handler.h"
+#include "server/resources/overload.h"
 #include "server/rpc/plan_handlers.h"
 #include "server/rpc/run_handlers.h"
 #include "server/rpc/status_handler.h"
@@ -16,7 +17,6 @@
 #include "server/rpc/tensor_handlers.h"
 #include "server/rpc/wire.h"
 #include "tilepool/v1/tilepool.grpc.pb.h"
-#include "server/resources/overload.h"
 
 namespace tilepool {
 namespace {
@@ -92,9 +92,9 @@ class GatedMethod final : public grpc::internal::MethodHandler {
   grpc::Status Serve(Visit& visit, grpc::ServerContext& context, Wire::Stream& stream) {
     if (!visit.admission().ok()) return visit.End(visit.admission());
     Wire wire(context, stream, visit.team().load().fields);
-    CallNotes notes{
-        .foresee_downloads = [&](bool may_leave) { visit.pass().may_leave_downloads() = may_leave; },
-        .leave_downloads = [&](int64_t count) { desk_.gate.ExpectDownloads(count); }};
+    CallNotes notes{.foresee_downloads =
+                        [&](bool may_leave) { visit.pass().may_leave_downloads() = may_leave; },
+                    .leave_downloads = [&](int64_t count) { desk_.gate.ExpectDownloads(count); }};
     const auto still_wanted = [&] { return wire.Poll(); };
     const absl::Status status =
         handler_({.team = visit.team(), .still_wanted = still_wanted, .notes = notes}, wire);

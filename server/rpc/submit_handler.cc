@@ -4,6 +4,7 @@
 #include <string>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "core/status.h"
 #include "server/execution/job.h"
 #include "server/rpc/decode.h"
@@ -12,7 +13,6 @@
 #include "server/rpc/results.h"
 #include "server/rpc/upload.h"
 #include "server/telemetry/error_text.h"
-#include "absl/cleanup/cleanup.h"
 
 namespace tilepool {
 namespace {

@@ -1,16 +1,16 @@
 #include "server/rpc/tensor_handlers.h"
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
-#include <optional>
 #include <vector>
 
 #include "core/status.h"
 #include "server/rpc/decode.h"
 #include "server/rpc/encode.h"
-#include "server/tensors/transfer.h"
 #include "server/tensors/saving.h"
+#include "server/tensors/transfer.h"
 
 namespace tilepool {
 namespace {
@@ -77,7 +77,8 @@ class NewTensor {
     // A name, once replaced, stays so.
     RETURN_IF_ERROR(call_.team.tensors().CheckAdd(start_.session()));
     RETURN_IF_ERROR(call_.still_wanted());
-    ASSIGN_OR_RETURN(const Names::Named named, call_.team.names().Put(*std::move(naming_), tensor_));
+    ASSIGN_OR_RETURN(const Names::Named named,
+                     call_.team.names().Put(*std::move(naming_), tensor_));
     return MakeNamed(named, handles, message);
   }
 
@@ -115,7 +116,8 @@ absl::Status HandlePut(Call call, Receive<v1::PutRequest> receive, v1::PutRespon
 
 absl::Status HandleDownload(Call call, const v1::DownloadRequest& request,
                             Send<v1::DownloadResponse> send) {
-  ASSIGN_OR_RETURN(const Tensor tensor, call.team.tensors().Load(request.handle(), call.still_wanted));
+  ASSIGN_OR_RETURN(const Tensor tensor,
+                   call.team.tensors().Load(request.handle(), call.still_wanted));
   v1::DownloadResponse response;
   const auto send_chunk = [&](const absl::Cord& bytes) {
     response.set_data(bytes);

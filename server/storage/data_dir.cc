@@ -8,9 +8,9 @@
 #include <cerrno>
 #include <chrono>
 #include <string>
+#include <system_error>
 #include <thread>
 #include <utility>
-#include <system_error>
 
 #include "absl/strings/str_cat.h"
 #include "core/status.h"
@@ -35,7 +35,8 @@ absl::Status Lock(const File& file) {
 // Only then is it the server's to close to other users.
 bool HoldsOnlyTensors(const std::filesystem::path& path) {
   struct stat facts{};
-  if (stat(path.c_str(), &facts) != 0 || facts.st_uid != geteuid() || (facts.st_mode & S_ISVTX) != 0)
+  if (stat(path.c_str(), &facts) != 0 || facts.st_uid != geteuid() ||
+      (facts.st_mode & S_ISVTX) != 0)
     return false;
   std::error_code error;
   for (std::filesystem::directory_iterator next(path, error), end; !error && next != end;

@@ -1,4 +1,5 @@
-// The header of a stored tensor, which is that of a safetensors file. docs/storage.md has the format.
+// The header of a stored tensor, which is that of a safetensors file. docs/storage.md has the
+// format.
 
 #ifndef SERVER_STORAGE_HEADER_H_
 #define SERVER_STORAGE_HEADER_H_

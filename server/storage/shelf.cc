@@ -27,8 +27,8 @@ constexpr int64_t kLargeFileBytes = 4 << 20;
 absl::Status FolderError() {
   absl::Status status = absl::ErrnoToStatus(errno, "the server's --data_dir cannot be changed");
   if (absl::IsResourceExhausted(status)) return status;
-  return absl::FailedPreconditionError(absl::StrCat(
-      status.message(), ". Start the server with a --data_dir that it can write to"));
+  return absl::FailedPreconditionError(
+      absl::StrCat(status.message(), ". Start the server with a --data_dir that it can write to"));
 }
 
 struct Listing {
@@ -131,10 +131,10 @@ absl::StatusOr<Draft> Shelf::Begin(Description description, std::string version,
   {
     const MutexLock lock(mutex_);
     if (bytes - replaced_bytes > quota_ - used_) {
-      return absl::ResourceExhaustedError(absl::StrFormat(
-          "it needs %s of storage, but the team has %s free, of a quota of %s",
-          DescribeBytes(bytes),
-          DescribeBytes(std::max<int64_t>(quota_ - used_, 0)), DescribeBytes(quota_)));
+      return absl::ResourceExhaustedError(
+          absl::StrFormat("it needs %s of storage, but the team has %s free, of a quota of %s",
+                          DescribeBytes(bytes), DescribeBytes(std::max<int64_t>(quota_ - used_, 0)),
+                          DescribeBytes(quota_)));
     }
     name.sequence = next_sequence_++;
     draft = std::make_shared<StoredFile>(*this, name, bytes);

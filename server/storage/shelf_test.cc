@@ -31,10 +31,14 @@ class ShelfTest : public testing::Test {
     for (const std::shared_ptr<StoredFile>& file : files) {
       const TensorFileReader reader = file->Open().value();
       std::string text = reader.description().name + (file->is_unsaved() ? "~" : "=");
-      EXPECT_OK(reader.Read([&](std::string_view bytes) { text += bytes; return absl::OkStatus(); }));
+      EXPECT_OK(reader.Read([&](std::string_view bytes) {
+        text += bytes;
+        return absl::OkStatus();
+      }));
       found.insert(text);
     }
-    EXPECT_EQ(std::distance(std::filesystem::directory_iterator(path_ / "team-red"), {}), std::ssize(found));
+    EXPECT_EQ(std::distance(std::filesystem::directory_iterator(path_ / "team-red"), {}),
+              std::ssize(found));
     return found;
   }
 
@@ -58,8 +62,11 @@ TEST_F(ShelfTest, ACrashInTheMiddleOfAStepUndoesIt) {
   const std::shared_ptr<StoredFile> first = Write("a", "new");
   ASSERT_OK(shelf_->Publish({first}));
   const uint64_t sequence =
-      FileName::Parse(std::filesystem::path(first->path()).filename().native()).value_or(FileName()).sequence;
-  std::ofstream(path_ / "team-red" / UndoName{.first = sequence, .last = sequence + 1}.ToString()).flush();
+      FileName::Parse(std::filesystem::path(first->path()).filename().native())
+          .value_or(FileName())
+          .sequence;
+  std::ofstream(path_ / "team-red" / UndoName{.first = sequence, .last = sequence + 1}.ToString())
+      .flush();
   EXPECT_THAT(Recovered(), testing::ElementsAre("a=old", "b=old"));
 }
 

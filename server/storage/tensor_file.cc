@@ -6,10 +6,10 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <chrono>
 #include <climits>
 #include <string>
 #include <vector>
-#include <chrono>
 
 #include "core/status.h"
 

@@ -4,9 +4,9 @@
 #define SERVER_STORAGE_TENSOR_FILE_H_
 
 #include <cstdint>
+#include <future>
 #include <string_view>
 #include <utility>
-#include <future>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"

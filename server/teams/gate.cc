@@ -1,7 +1,7 @@
 #include "server/teams/gate.h"
 
-#include <utility>
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -101,7 +101,9 @@ void Gate::ExpectDownloads(int64_t count) {
 
 bool Gate::can_send_clients_away() const {
   const MutexLock lock(mutex_);
-  return Clock::now() >= busy_until_ && std::ranges::none_of(passes_, [](const Pass* pass) { return pass->may_leave_downloads_.load(); });
+  return Clock::now() >= busy_until_ && std::ranges::none_of(passes_, [](const Pass* pass) {
+           return pass->may_leave_downloads_.load();
+         });
 }
 
 void Gate::EndSessionCalls() {

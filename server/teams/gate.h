@@ -3,6 +3,7 @@
 #ifndef SERVER_TEAMS_GATE_H_
 #define SERVER_TEAMS_GATE_H_
 
+#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <functional>
@@ -11,7 +12,6 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <atomic>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"

@@ -101,8 +101,7 @@ TEST_F(GateTest, TeamsWorkAtOnceWhileTheyAreReloaded) {
         const std::string formula = "y[i:4] = f32(i)" + std::string(i % 8, ' ');
         Job job = Job::Admit(team, {.formula = formula}, Wanted).value();
         EXPECT_OK(job.Run(Wanted));
-        const std::string handle =
-            AddNamed(team, job.results()[0].tensor, session, "y").value();
+        const std::string handle = AddNamed(team, job.results()[0].tensor, session, "y").value();
         EXPECT_EQ(Read(team, team.tensors().Load(handle, Wanted).value()), Floats({0, 1, 2, 3}));
         team.names().Get("y").IgnoreError();
         EXPECT_OK(team.Free(handle, Wanted));

@@ -1,7 +1,7 @@
 #include "server/teams/leases.h"
 
-#include "server/testing/test_pool.h"
 #include "server/teams/reclaiming.h"
+#include "server/testing/test_pool.h"
 
 namespace tilepool {
 namespace {
@@ -18,13 +18,16 @@ class LeasesTest : public testing::Test {
     const std::string session = team.tensors().OpenSession();
     const Tensor tensor = MakeBytes(On(team), bytes).value();
     EXPECT_OK(team.tensors().Add(MakeView(tensor, {.shape = {1}}).value(), session));
-    std::string handle = (name.empty() ? team.tensors().Add(tensor, session) : AddNamed(team, tensor, session, name)).value();
+    std::string handle =
+        (name.empty() ? team.tensors().Add(tensor, session) : AddNamed(team, tensor, session, name))
+            .value();
     team.tensors().ReleaseSession(session);
     return handle;
   }
 
   bool ReclaimLater(Team& team, int64_t bytes) {
-    return ReclaimMemory(pool_.teams(), On(team), bytes, Allotment::Need::kEssential, Session::Clock::now() + kTimeToReconnect);
+    return ReclaimMemory(pool_.teams(), On(team), bytes, Allotment::Need::kEssential,
+                         Session::Clock::now() + kTimeToReconnect);
   }
 
   static std::vector<std::unique_ptr<PooledDevice>> SmallCpu() {
@@ -42,8 +45,8 @@ class LeasesTest : public testing::Test {
 
 TEST_F(LeasesTest, ASessionThatWasJustLostKeepsItsMemory) {
   const std::string handle = Lose(free_, 900);
-  EXPECT_FALSE(
-      ReclaimMemory(pool_.teams(), On(free_), 200, Allotment::Need::kEssential, free_.tensors().LostSessions()[0].since));
+  EXPECT_FALSE(ReclaimMemory(pool_.teams(), On(free_), 200, Allotment::Need::kEssential,
+                             free_.tensors().LostSessions()[0].since));
   EXPECT_OK(free_.tensors().Find(handle));
 }
 

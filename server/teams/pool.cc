@@ -30,14 +30,16 @@ Pool::Pool(std::vector<std::unique_ptr<PooledDevice>> devices,
 }
 
 void Pool::SetTeams(const std::vector<TeamSettings>& teams) {
-  const Allotment::Reclaim reclaim = [this](Allotment& allotment, int64_t bytes, Allotment::Need need) {
+  const Allotment::Reclaim reclaim = [this](Allotment& allotment, int64_t bytes,
+                                            Allotment::Need need) {
     return ReclaimMemory(teams_ever(), allotment, bytes, need, Session::Clock::now());
   };
   std::vector<Team*> current;
   std::vector<std::pair<TokenHash, Team*>> tokens;
   for (const TeamSettings& settings : teams) {
     Team& team =
-        every_team_.try_emplace(settings.name, settings.name, devices_, reclaim, data_dir_.get()).first->second;
+        every_team_.try_emplace(settings.name, settings.name, devices_, reclaim, data_dir_.get())
+            .first->second;
     team.Configure(settings, std::ssize(teams));
     current.push_back(&team);
     for (const TokenHash& token : settings.tokens) tokens.emplace_back(token, &team);
@@ -95,9 +97,11 @@ absl::Status Pool::CheckHealth() const {
       return absl::UnavailableError(absl::StrFormat("%s has been in one slice for over %d s",
                                                     device->name(), kLongestSlice.count()));
     }
-    any_runs |= device->device().state() != Device::State::kDown && std::ranges::count(device->device().disabled_leaves(), Leaf::kFma) == 0;
+    any_runs |= device->device().state() != Device::State::kDown &&
+                std::ranges::count(device->device().disabled_leaves(), Leaf::kFma) == 0;
   }
-  return any_runs ? absl::OkStatus() : absl::UnavailableError("no device is up and has passed its self-test");
+  return any_runs ? absl::OkStatus()
+                  : absl::UnavailableError("no device is up and has passed its self-test");
 }
 
 }  // namespace tilepool

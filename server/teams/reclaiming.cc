@@ -41,7 +41,8 @@ void AddLostSessions(TensorStore& store, const Allotment& allotment, bool is_in_
     const int64_t bytes = store.BytesHeldOnlyBy(session.id, allotment);
     if (bytes == 0) continue;
     hoards.push_back(
-        {.release = [&store, session] { store.EndLostSession(session, "a request needs their memory"); },
+        {.release = [&store,
+                     session] { store.EndLostSession(session, "a request needs their memory"); },
          .is_session = true,
          .since = session.since,
          .bytes = bytes,

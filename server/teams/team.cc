@@ -13,11 +13,12 @@ namespace tilepool {
 Team::Team(std::string name, absl::Span<const std::unique_ptr<PooledDevice>> devices,
            const Allotment::Reclaim& reclaim, const DataDir* data_dir)
     : name_(std::move(name)),
-      names_(data_dir != nullptr ? data_dir->OpenShelf(name_) : nullptr,
-             [this](std::string_view device) -> Allotment& {
-               return *Find(device).value_or(choices_.front());
-             },
-             storage_locks_),
+      names_(
+          data_dir != nullptr ? data_dir->OpenShelf(name_) : nullptr,
+          [this](std::string_view device) -> Allotment& {
+            return *Find(device).value_or(choices_.front());
+          },
+          storage_locks_),
       tensors_(names_, name_) {
   for (const std::unique_ptr<PooledDevice>& device : devices) {
     allotments_.push_back(std::make_unique<Allotment>(name_, *device, reclaim));

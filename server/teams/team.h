@@ -11,20 +11,20 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "server/resources/budget.h"
 #include "server/resources/lock_table.h"
 #include "server/resources/still_wanted.h"
+#include "server/storage/data_dir.h"
 #include "server/teams/team_settings.h"
 #include "server/tensors/allotment.h"
+#include "server/tensors/names.h"
 #include "server/tensors/tensor.h"
 #include "server/tensors/tensor_store.h"
 #include "server/tensors/transfer.h"
-#include "server/storage/data_dir.h"
-#include "absl/container/inlined_vector.h"
-#include "server/tensors/names.h"
 
 namespace tilepool {
 

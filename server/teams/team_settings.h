@@ -24,7 +24,7 @@ struct TeamSettings {
   std::string name;
   std::vector<TokenHash> tokens;
   double weight = 1;
-  std::optional<int64_t> memory;  // On each device.
+  std::optional<int64_t> memory;   // On each device.
   std::optional<int64_t> storage;  // On disk.
   bool is_admin = false;
 };

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <iterator>
+#include <limits>
 #include <string>
 #include <utility>
 #include <vector>
-#include <limits>
 
 #include "absl/strings/str_format.h"
 #include "prometheus/counter.h"

@@ -5,10 +5,10 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
-#include <optional>
 
 #include "absl/status/statusor.h"
 #include "server/programs/program_cache.h"

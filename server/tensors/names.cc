@@ -29,7 +29,8 @@ Names::Names(absl::StatusOr<std::unique_ptr<Shelf>> shelf, Place place, LockTabl
     if (files.ok()) {
       shelf_ = *std::move(shelf);
       const MutexLock lock(mutex_);
-      for (const std::shared_ptr<StoredFile>& file : *files) Set(file->key(), Entry{.unread = file});
+      for (const std::shared_ptr<StoredFile>& file : *files)
+        Set(file->key(), Entry{.unread = file});
     }
   }
   if (!usable_.ok()) spdlog::warn("named tensors will be refused: {}", usable_.message());
@@ -184,7 +185,8 @@ absl::Status Names::Replace(absl::Span<const std::pair<Named, std::shared_ptr<St
   }
   RETURN_IF_ERROR(shelf_->Publish(drafts));
   for (size_t i = 0; i < tensors.size(); ++i) {
-    shelf_->Withdraw(*replaced.emplace_back(tensors[i]->parts().file), /*sync=*/false).IgnoreError();
+    shelf_->Withdraw(*replaced.emplace_back(tensors[i]->parts().file), /*sync=*/false)
+        .IgnoreError();
     tensors[i]->SetFile(drafts[i]);
   }
   return absl::OkStatus();
@@ -218,7 +220,8 @@ absl::StatusOr<Names::Named> Names::FindKey(const std::string& key) {
     Named named = NamedTensor::Make(description, file->version(), place_(description.device),
                                     locks_, {.file = file});
     const MutexLock lock(mutex_);
-    if (const auto found = entries_.find(key); found != entries_.end() && found->second.unread == file)
+    if (const auto found = entries_.find(key);
+        found != entries_.end() && found->second.unread == file)
       Set(key, Entry{.named = std::move(named)});
   }
   return nullptr;

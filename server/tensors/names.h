@@ -44,7 +44,8 @@ class Naming {
 
 // Thread-safe. Each put to a name has a random version, which is stored with it.
 //
-// A file is opened only when its tensor is first asked for, so a start takes one look at the folder.
+// A file is opened only when its tensor is first asked for, so a start takes one look at the
+// folder.
 class Names {
  public:
   using Named = std::shared_ptr<NamedTensor>;

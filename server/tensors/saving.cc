@@ -4,9 +4,9 @@
 #include <set>
 
 #include "absl/strings/str_cat.h"
+#include "core/arithmetic.h"
 #include "core/status.h"
 #include "server/tensors/transfer.h"
-#include "core/arithmetic.h"
 
 namespace tilepool {
 namespace {
@@ -141,7 +141,8 @@ absl::Status SaveAll(Names& names, LockTable& locks, StillWanted still_wanted) {
   return SaveTogether(names, locks, names.Known(), IfDamaged::kSkip, still_wanted);
 }
 
-absl::StatusOr<Names::Named> Restore(Names& names, std::string_view name, StillWanted still_wanted) {
+absl::StatusOr<Names::Named> Restore(Names& names, std::string_view name,
+                                     StillWanted still_wanted) {
   if (names.shelf() == nullptr) return StoresNothing();
   ASSIGN_OR_RETURN(Named named, names.Get(name));
   RETURN_IF_ERROR(Cannot("restore", name, named->Restore(*names.shelf(), still_wanted)));

@@ -27,11 +27,12 @@ absl::StatusOr<Layout> LayoutOf(const ViewDescription& view, int64_t offset) {
 absl::Status CheckIntact(const Storage& storage, std::string_view what) {
   const Damage damage = storage.damage;
   if (damage == Damage::kNone) return absl::OkStatus();
-  return absl::DataLossError(absl::StrFormat(
-      "%s is damaged: %s", what,
-      damage == Damage::kLost ? storage.loss
-                              : "a request stopped while it was writing it, and could not undo "
-                                "that. Overwrite all of it, restore it if it is stored, or free it"));
+  return absl::DataLossError(
+      absl::StrFormat("%s is damaged: %s", what,
+                      damage == Damage::kLost
+                          ? storage.loss
+                          : "a request stopped while it was writing it, and could not undo "
+                            "that. Overwrite all of it, restore it if it is stored, or free it"));
 }
 
 absl::Status CheckPresent(const Storage& storage, std::string_view what) {

@@ -3,13 +3,13 @@
 #ifndef SERVER_TENSORS_TENSOR_H_
 #define SERVER_TENSORS_TENSOR_H_
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <vector>
-#include <atomic>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "core/ir/inputs.h"
@@ -36,7 +36,7 @@ struct Storage {
   Allotment& allotment;
   const Reservation reservation;
   const std::unique_ptr<Memory> memory;
-  LockTable::Lock lock;  // Needed once a handle leads here.
+  LockTable::Lock lock;                        // Needed once a handle leads here.
   std::atomic<Damage> damage = Damage::kNone;  // It changes only under the lock.
 
   // These are set before a handle leads here.

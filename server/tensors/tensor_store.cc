@@ -6,8 +6,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/status.h"
-#include "spdlog/spdlog.h"
 #include "server/tensors/random_digits.h"
+#include "spdlog/spdlog.h"
 
 namespace tilepool {
 namespace {
@@ -29,7 +29,10 @@ absl::Status TensorStore::Abandoned() {
 }
 
 TensorStore::TensorStore(Names& names, std::string team)
-    : names_(names), team_(std::move(team)), lease_mark_(KeyOf(team_).substr(0, kVersionDigits)), incarnation_(RandomDigits(kIncarnationDigits)) {}
+    : names_(names),
+      team_(std::move(team)),
+      lease_mark_(KeyOf(team_).substr(0, kVersionDigits)),
+      incarnation_(RandomDigits(kIncarnationDigits)) {}
 
 void TensorStore::Open() {
   const MutexLock lock(mutex_);

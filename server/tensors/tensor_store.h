@@ -18,10 +18,10 @@
 #include "absl/status/statusor.h"
 #include "server/resources/mutex.h"
 #include "server/tensors/function.h"
-#include "server/tensors/session.h"
-#include "server/tensors/tensor.h"
 #include "server/tensors/names.h"
 #include "server/tensors/resident.h"
+#include "server/tensors/session.h"
+#include "server/tensors/tensor.h"
 
 namespace tilepool {
 
@@ -77,7 +77,8 @@ class TensorStore {
   void Unwatch(std::string_view session, const std::atomic<bool>& is_abandoned);
   void Abandon(std::string_view session, RequestNumber request);
 
-  // Gives a new handle. `version` is that of the named tensor, if the handle is to come with its name.
+  // Gives a new handle. `version` is that of the named tensor, if the handle is to come with its
+  // name.
   absl::StatusOr<std::string> Add(Resident tensor, std::string_view session,
                                   std::string_view version = "", RequestNumber request = 0);
   // Fails as Add would now, so that an upload can be refused before it starts.
@@ -85,7 +86,8 @@ class TensorStore {
 
   [[nodiscard]] absl::StatusOr<Resident> Find(std::string_view handle) const;
   // Find, and then Resident::Load.
-  [[nodiscard]] absl::StatusOr<Tensor> Load(std::string_view handle, StillWanted still_wanted) const;
+  [[nodiscard]] absl::StatusOr<Tensor> Load(std::string_view handle,
+                                            StillWanted still_wanted) const;
 
   // A function's handle is owned, limited and dropped as a tensor's is.
   absl::StatusOr<std::string> Add(std::shared_ptr<const Function> function,

@@ -94,7 +94,9 @@ class PoolTest : public testing::Test {
   }
 
   std::string Read(const Tensor& tensor) { return Read(team_, tensor); }
-  std::string Read(std::string_view handle) { return Read(team_.tensors().Load(handle, Wanted).value()); }
+  std::string Read(std::string_view handle) {
+    return Read(team_.tensors().Load(handle, Wanted).value());
+  }
 
   Pool pool_{OneCpu()};
   Team& team_ = *pool_.open_team();

@@ -26,7 +26,7 @@ def load(request, start_server):
         try:
             tensors = pool.load(path, "m/")
         except ValueError as error:
-            assert path.parent.name in str(error)  # noqa: PT017
+            assert path.parent.name in str(error)
             return "INVALID_ARGUMENT"
         assert all(tensor.name == f"m/{key}" for key, tensor in tensors.items())
         return "OK"

@@ -227,7 +227,9 @@ def test_a_new_token_opens_status_ls_and_rm(command, start_server, tmp_path, mon
 
 
 def test_put_and_get(command):
-    assert command("put", "cli/a=a.npy", "cli/b=both.npz:b") == "cli/a: f32[5, 7]\ncli/b: f32[7, 3]\n"
+    assert (
+        command("put", "cli/a=a.npy", "cli/b=both.npz:b") == "cli/a: f32[5, 7]\ncli/b: f32[7, 3]\n"
+    )
     command("put", "cli/fixed", "a.npy", "--read_only")
     assert "read-only" in command("run", "x[i, j] += 1", "x=@cli/fixed", status=1)
     assert "cli/m.layer.0.w" in command("put", "model.safetensors", "--prefix=cli/m.")

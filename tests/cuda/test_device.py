@@ -6,7 +6,6 @@ import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
-import grpc
 import numpy as np
 import pytest
 

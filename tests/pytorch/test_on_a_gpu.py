@@ -6,6 +6,7 @@ import pytest
 import torch
 
 import tilepool.torch
+from tests.support.basics import normal
 from tests.support.pytorch import DEVICE, Transformer, next_token_loss, train
 
 
@@ -34,3 +35,13 @@ def test_a_transformer_trains_on_tensor_cores(gpu, monkeypatch):
     products = [kernel for kernel in kernels if kernel.family in ("contract", "attention")]
     assert len(products) >= 13
     assert {kernel.leaf for kernel in products} <= {"mma", "wgmma"}
+
+
+def test_a_small_convolution_is_not_fused_into_its_mean(gpu):
+    """As one kernel, each thread would gather 512 elements, which takes NVRTC minutes."""
+    x, w = normal(4, 16, 4, 4, dtype="bf16"), normal(16, 16, 3, 3, dtype="bf16")
+    formula = """
+        y = sum(pad(x[b, c, p + r - 1, q + s - 1]) * w[o, c, r, s], c, r, s)
+        pooled[b, o] = mean(relu(y + x[b, o, p, q]), p, q)"""
+    kernels = gpu("sm_90").explain(formula, dict(x=x, w=w)).kernels
+    assert [kernel.family for kernel in kernels] == ["contract", "reduce"]

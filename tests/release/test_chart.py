@@ -108,9 +108,15 @@ def test_gpu_replicas_behind_a_headless_service(cluster):
     assert {"--devices=cuda:0,cuda:1", "--drain_seconds=100"} <= set(container["args"])
     assert container["resources"]["requests"] == {"cpu": "2"}
     assert pod["spec"]["terminationGracePeriodSeconds"] > 700
-    assert [claim["metadata"]["name"] for claim in spec["volumeClaimTemplates"]] == ["cache", "data"]
+    assert [claim["metadata"]["name"] for claim in spec["volumeClaimTemplates"]] == [
+        "cache",
+        "data",
+    ]
     ready = cluster.get("service", "a-tilepool-ready")["spec"]
-    assert (service["publishNotReadyAddresses"], ready.get("publishNotReadyAddresses")) == (True, None)
+    assert (service["publishNotReadyAddresses"], ready.get("publishNotReadyAddresses")) == (
+        True,
+        None,
+    )
     budget = cluster.get("poddisruptionbudget", "a-tilepool")["spec"]
     assert budget["maxUnavailable"] == 1
     assert budget["selector"]["matchLabels"] == service["selector"] == pod["metadata"]["labels"]

@@ -55,8 +55,10 @@ def test_restarting_replicas_in_turn_fails_no_stateless_call(threads, replicas):
     def await_progress():
         before = dict(rounds)
         wait_until(
-            lambda: any(load.done() for load in loads)
-            or all(rounds.get(work, 0) > before.get(work, 0) + 1 for work in clients),
+            lambda: (
+                any(load.done() for load in loads)
+                or all(rounds.get(work, 0) > before.get(work, 0) + 1 for work in clients)
+            ),
             "each client is served",
         )
 

@@ -76,7 +76,10 @@ def test_the_sample_of_format_1_opens(start_server, tmp_path):
     assert pool.names() == sorted([*reference.DTYPES, "tiled", "unsaved", "weights/é"])
     for dtype in reference.DTYPES:
         found = pool.get(dtype).numpy()
-        assert (found.dtype, found.tobytes()) == (patterned(dtype).dtype, patterned(dtype).tobytes())
+        assert (found.dtype, found.tobytes()) == (
+            patterned(dtype).dtype,
+            patterned(dtype).tobytes(),
+        )
     assert pool.get("tiled").numpy().tolist() == np.arange(35).reshape(5, 7).tolist()
     assert pool.get("tiled").view(4).numpy().tolist() == [0, 1, 7, 8]
     with invalid("read-only"):

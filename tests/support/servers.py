@@ -66,7 +66,11 @@ class Server:
     """A running tilepool-server, whose socket and log are in `directory`."""
 
     def __init__(
-        self, directory: Path, flags: Sequence[str] = (), env: Mapping[str, str] | None = None, program: str = "tilepool-server"
+        self,
+        directory: Path,
+        flags: Sequence[str] = (),
+        env: Mapping[str, str] | None = None,
+        program: str = "tilepool-server",
     ) -> None:
         if (path := shutil.which(program)) is None:
             raise FileNotFoundError(f"{program} is not on PATH: use ./dev python -m pytest")

@@ -9,11 +9,11 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/strings/match.h"
 #include "absl/time/time.h"
 #include "client/cpp/internal/retry.h"
 #include "grpcpp/grpcpp.h"
 #include "tilepool/v1/tilepool.grpc.pb.h"
-#include "absl/strings/match.h"
 
 namespace tilepool::client::internal {
 namespace {
@@ -24,7 +24,8 @@ using Context = std::unique_ptr<grpc::ClientContext>;
 absl::Status FromGrpc(const grpc::Status& status) {
   // gRPC itself cancels a call that reaches a server just as that stops listening. The server's own
   // errors end in a request's id.
-  if (status.error_code() == grpc::CANCELLED && !absl::StrContains(status.error_message(), "(request "))
+  if (status.error_code() == grpc::CANCELLED &&
+      !absl::StrContains(status.error_message(), "(request "))
     return absl::UnavailableError("the call was cut off: " + status.error_message());
   return {static_cast<absl::StatusCode>(status.error_code()), status.error_message()};
 }
@@ -187,7 +188,8 @@ absl::StatusOr<v1::RunResponse> Channel::Run(const v1::RunRequest& request,
 }
 
 absl::Status Channel::RunStream(Send<v1::RunStreamRequest> send,
-                                Receive<v1::RunStreamResponse> receive, absl::Time deadline, Twice twice) const {
+                                Receive<v1::RunStreamResponse> receive, absl::Time deadline,
+                                Twice twice) const {
   return stub_->Call(deadline, twice, [&](Service& service, Context& context) {
     const auto stream = service.RunStream(context.get());
     WriteAll<v1::RunStreamRequest>(*stream, send);
@@ -202,22 +204,20 @@ absl::Status Channel::Submit(
     absl::FunctionRef<void(Write<v1::SubmitRequest>, const std::stop_token&)> send,
     Receive<v1::SubmitResponse> receive, absl::FunctionRef<Twice()> of_unanswered) const {
   Twice twice = Twice::kMayHarm;
-  return stub_->Call(
-      absl::InfiniteFuture(), twice, [&](Service& service, Context& context) {
-        const auto stream = service.Submit(context.get());
-        absl::Status status;
-        {
-          const std::jthread writer([&](const std::stop_token& is_over) {
-            WriteAll<v1::SubmitRequest>(
-                *stream, [&](Write<v1::SubmitRequest> write) { send(write, is_over); });
-          });
-          for (v1::SubmitResponse response; stream->Read(&response);)
-            status.Update(receive(response));
-        }
-        twice = of_unanswered();
-        status.Update(FromGrpc(stream->Finish()));
-        return status;
+  return stub_->Call(absl::InfiniteFuture(), twice, [&](Service& service, Context& context) {
+    const auto stream = service.Submit(context.get());
+    absl::Status status;
+    {
+      const std::jthread writer([&](const std::stop_token& is_over) {
+        WriteAll<v1::SubmitRequest>(*stream,
+                                    [&](Write<v1::SubmitRequest> write) { send(write, is_over); });
       });
+      for (v1::SubmitResponse response; stream->Read(&response);) status.Update(receive(response));
+    }
+    twice = of_unanswered();
+    status.Update(FromGrpc(stream->Finish()));
+    return status;
+  });
 }
 
 absl::StatusOr<v1::CompileResponse> Channel::Compile(Send<v1::CompileRequest> send,

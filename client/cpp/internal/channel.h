@@ -13,8 +13,8 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "client/cpp/internal/endpoint.h"
-#include "tilepool/v1/tilepool.pb.h"
 #include "client/cpp/internal/retry.h"
+#include "tilepool/v1/tilepool.pb.h"
 
 namespace tilepool::client::internal {
 
@@ -46,8 +46,8 @@ class Channel {
   [[nodiscard]] absl::StatusOr<v1::RunResponse> Run(const v1::RunRequest& request,
                                                     absl::Time deadline) const;
   [[nodiscard]] absl::Status RunStream(Send<v1::RunStreamRequest> send,
-                                       Receive<v1::RunStreamResponse> receive,
-                                       absl::Time deadline, Twice twice) const;
+                                       Receive<v1::RunStreamResponse> receive, absl::Time deadline,
+                                       Twice twice) const;
   // `send` runs on another thread, until it returns. It is told when the server has ended the call.
   // Another attempt is to send again what has no outcome.
   [[nodiscard]] absl::Status Submit(
@@ -69,7 +69,8 @@ class Channel {
   [[nodiscard]] absl::StatusOr<v1::GetTensorResponse> GetTensor(
       const v1::GetTensorRequest& request) const;
   [[nodiscard]] absl::Status Save(const v1::SaveRequest& request) const;
-  [[nodiscard]] absl::StatusOr<v1::RestoreResponse> Restore(const v1::RestoreRequest& request) const;
+  [[nodiscard]] absl::StatusOr<v1::RestoreResponse> Restore(
+      const v1::RestoreRequest& request) const;
   [[nodiscard]] absl::StatusOr<v1::ListTensorsResponse> ListTensors(
       const v1::ListTensorsRequest& request) const;
   [[nodiscard]] absl::Status Free(const v1::FreeRequest& request, absl::Time deadline) const;

@@ -9,12 +9,12 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "client/cpp/internal/bytes.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "client/cpp/internal/bytes.h"
 
 namespace tilepool::client::internal {
 namespace {
@@ -55,7 +55,8 @@ CheckpointEntries Joined(const std::vector<Path>& files, CheckpointEntries (*rea
     if (!entries.ok()) return entries;
     for (CheckpointEntry& entry : *entries) {
       const auto [home, is_new] = homes.try_emplace(entry.key, file);
-      if (!is_new) return CannotLoad(file, absl::StrCat(home->second.native(), " has ", entry.key, " too"));
+      if (!is_new)
+        return CannotLoad(file, absl::StrCat(home->second.native(), " has ", entry.key, " too"));
       all.push_back(std::move(entry));
     }
   }

@@ -4,10 +4,10 @@
 #include <array>
 #include <cerrno>
 #include <fstream>
-#include <system_error>
-#include <utility>
 #include <limits>
 #include <ranges>
+#include <system_error>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "client/cpp/internal/bytes.h"
@@ -25,40 +25,40 @@ struct GgmlType {
 
 // NOLINTBEGIN(modernize-use-designated-initializers): a table reads better without.
 constexpr auto kGgmlTypes = std::to_array<GgmlType>({
-    {0, 1, 4, Dtype::kF32},  // F32
-    {1, 1, 2, Dtype::kF16},  // F16
-    {2, 32, 18},  // Q4_0
-    {3, 32, 20},  // Q4_1
-    {6, 32, 22},  // Q5_0
-    {7, 32, 24},  // Q5_1
-    {8, 32, 34},  // Q8_0
-    {9, 32, 40},  // Q8_1
-    {10, 256, 84},  // Q2_K
-    {11, 256, 110},  // Q3_K
-    {12, 256, 144},  // Q4_K
-    {13, 256, 176},  // Q5_K
-    {14, 256, 210},  // Q6_K
-    {15, 256, 292},  // Q8_K
-    {16, 256, 66},  // IQ2_XXS
-    {17, 256, 74},  // IQ2_XS
-    {18, 256, 98},  // IQ3_XXS
-    {19, 256, 50},  // IQ1_S
-    {20, 32, 18},  // IQ4_NL
-    {21, 256, 110},  // IQ3_S
-    {22, 256, 82},  // IQ2_S
-    {23, 256, 136},  // IQ4_XS
-    {24, 1, 1, Dtype::kI8},  // I8
-    {25, 1, 2, Dtype::kI16},  // I16
-    {26, 1, 4, Dtype::kI32},  // I32
-    {27, 1, 8, Dtype::kI64},  // I64
-    {28, 1, 8, Dtype::kF64},  // F64
-    {29, 256, 56},  // IQ1_M
+    {0, 1, 4, Dtype::kF32},    // F32
+    {1, 1, 2, Dtype::kF16},    // F16
+    {2, 32, 18},               // Q4_0
+    {3, 32, 20},               // Q4_1
+    {6, 32, 22},               // Q5_0
+    {7, 32, 24},               // Q5_1
+    {8, 32, 34},               // Q8_0
+    {9, 32, 40},               // Q8_1
+    {10, 256, 84},             // Q2_K
+    {11, 256, 110},            // Q3_K
+    {12, 256, 144},            // Q4_K
+    {13, 256, 176},            // Q5_K
+    {14, 256, 210},            // Q6_K
+    {15, 256, 292},            // Q8_K
+    {16, 256, 66},             // IQ2_XXS
+    {17, 256, 74},             // IQ2_XS
+    {18, 256, 98},             // IQ3_XXS
+    {19, 256, 50},             // IQ1_S
+    {20, 32, 18},              // IQ4_NL
+    {21, 256, 110},            // IQ3_S
+    {22, 256, 82},             // IQ2_S
+    {23, 256, 136},            // IQ4_XS
+    {24, 1, 1, Dtype::kI8},    // I8
+    {25, 1, 2, Dtype::kI16},   // I16
+    {26, 1, 4, Dtype::kI32},   // I32
+    {27, 1, 8, Dtype::kI64},   // I64
+    {28, 1, 8, Dtype::kF64},   // F64
+    {29, 256, 56},             // IQ1_M
     {30, 1, 2, Dtype::kBf16},  // BF16
-    {34, 256, 54},  // TQ1_0
-    {35, 256, 66},  // TQ2_0
-    {39, 32, 17},  // MXFP4
-    {40, 64, 36},  // NVFP4
-    {41, 128, 18},  // Q1_0
+    {34, 256, 54},             // TQ1_0
+    {35, 256, 66},             // TQ2_0
+    {39, 32, 17},              // MXFP4
+    {40, 64, 36},              // NVFP4
+    {41, 128, 18},             // Q1_0
 });
 // NOLINTEND(modernize-use-designated-initializers)
 

@@ -1,9 +1,9 @@
 #include "client/cpp/internal/pipeline.h"
 
+#include <algorithm>
 #include <chrono>
 #include <optional>
 #include <variant>
-#include <algorithm>
 
 #include "client/cpp/internal/bytes.h"
 #include "client/cpp/internal/computation.h"
@@ -70,9 +70,10 @@ void Pipeline::Pump(const std::stop_token& stop) {
   };
   const auto of_unanswered = [&] {
     const std::scoped_lock lock(mutex_);
-    const bool may_harm = std::any_of(entries_.begin(), entries_.begin() + static_cast<ptrdiff_t>(sent_), [](const auto& entry) {
-      return TwiceOf(entry->submission.computation()) == Twice::kMayHarm;
-    });
+    const bool may_harm = std::any_of(
+        entries_.begin(), entries_.begin() + static_cast<ptrdiff_t>(sent_), [](const auto& entry) {
+          return TwiceOf(entry->submission.computation()) == Twice::kMayHarm;
+        });
     return may_harm ? Twice::kMayHarm : Twice::kIsHarmless;
   };
   std::unique_lock lock(mutex_);

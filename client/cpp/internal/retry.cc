@@ -36,7 +36,8 @@ bool Retries::Pause(absl::Status& status, Refusal refusal, Twice twice) {
     return false;
   }
   first_failure_ = std::min(first_failure_, absl::Now());
-  const absl::Time end = std::min(deadline_, first_failure_ + (is_outage ? kDrainPatience : kPatience));
+  const absl::Time end =
+      std::min(deadline_, first_failure_ + (is_outage ? kDrainPatience : kPatience));
   std::random_device jitter;
   const absl::Duration pause = pause_ * std::uniform_real_distribution(0.5, 1.0)(jitter);
   pause_ = std::min(2 * pause_, kLongestPause);

@@ -211,7 +211,9 @@ def _converse(
     start = pb.RunStreamStart(blocks=blocks, progress=progress)
     start.MergeFromString(request.serialize(number))
     requests = functools.partial(_with_chunks, pb.RunStreamRequest(start=start), request.deferred)
-    responses = connection.channel.stream("RunStream", requests, timeout, None, request.is_stateless)
+    responses = connection.channel.stream(
+        "RunStream", requests, timeout, None, request.is_stateless
+    )
     with progress_bar(progress, "run") as report, contextlib.closing(responses):
         for response in map(pb.RunStreamResponse.FromString, filterfalse(takes, responses)):
             if response.HasField("progress"):

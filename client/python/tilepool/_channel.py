@@ -78,7 +78,9 @@ class Channel:
         self._download = _method(channel.unary_stream, "Download")
         self._streams = Streams(self._explain)
 
-    def call(self, method: str, request: bytes, timeout: float | None = None, is_stateless: bool = False) -> bytes:
+    def call(
+        self, method: str, request: bytes, timeout: float | None = None, is_stateless: bool = False
+    ) -> bytes:
         _fork.check()
         start, retries = time.monotonic(), None
         while True:
@@ -157,7 +159,10 @@ def _method(kind: Callable[..., Any], name: str) -> Any:
 
 
 def _responses(
-    method: str, attempt: Callable[[float | None], Outcomes], timeout: float | None, is_stateless: bool = False
+    method: str,
+    attempt: Callable[[float | None], Outcomes],
+    timeout: float | None,
+    is_stateless: bool = False,
 ) -> Generator[bytes, None, None]:
     """Only an attempt that has not answered can be followed by another."""
     _fork.check()

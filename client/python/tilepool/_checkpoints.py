@@ -62,7 +62,11 @@ def entries_of(path: Path) -> list[Entry]:
     """`path` is a file of tensors, an index of shards, or a folder that has one checkpoint."""
     if path.is_dir():
         return _joined(map(entries_of, _checkpoint_in(path)))
-    readers = {".safetensors": safetensors_entries, ".json": _sharded_entries, ".gguf": _split_entries}
+    readers = {
+        ".safetensors": safetensors_entries,
+        ".json": _sharded_entries,
+        ".gguf": _split_entries,
+    }
     with _reading(path):
         path.stat()
     if path.suffix.lower() not in readers:
@@ -117,7 +121,9 @@ def _joined(shards: Iterable[list[Entry]]) -> list[Entry]:
     for shard in shards:
         for entry in shard:
             if (first := entries.setdefault(entry.key, entry)) is not entry:
-                raise ArgumentError(f"{first.path} and {entry.path} both have {entry.key}: name one")
+                raise ArgumentError(
+                    f"{first.path} and {entry.path} both have {entry.key}: name one"
+                )
     return list(entries.values())
 
 
@@ -131,7 +137,9 @@ def _sharded_entries(index: Path) -> list[Entry]:
     for name in dict.fromkeys(shards.values()):
         if PurePath(name).is_absolute() or ".." in PurePath(name).parts:
             raise ArgumentError(f"{index} names {name}, which is outside its folder")
-        entries += (e for e in safetensors_entries(index.parent / name) if shards.get(e.key) == name)
+        entries += (
+            e for e in safetensors_entries(index.parent / name) if shards.get(e.key) == name
+        )
     for key in shards.keys() - {entry.key for entry in entries}:
         raise ArgumentError(f"{index} says that {shards[key]} has {key}, but it does not")
     return entries

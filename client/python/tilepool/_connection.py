@@ -97,7 +97,9 @@ class Connection:
             return self.channel.call("Run", request, timeout, is_stateless)
         claims, requests = self.ledger.debts()
         free = pb.RunRequest(free=[claim.handle for claim in claims], abandoned=requests or None)
-        response = self.channel.call("Run", request + free.SerializeToString(), timeout, is_stateless)
+        response = self.channel.call(
+            "Run", request + free.SerializeToString(), timeout, is_stateless
+        )
         self.ledger.settle(claims, requests)
         return response
 

@@ -23,9 +23,7 @@ def _draw(
     description: str, delay: float, fractions: SimpleQueue[float | None], closed: SimpleQueue[None]
 ) -> None:
     try:
-        with tqdm(
-            desc=description, total=1000, miniters=0, bar_format=_FORMAT, delay=delay
-        ) as bar:
+        with tqdm(desc=description, total=1000, miniters=0, bar_format=_FORMAT, delay=delay) as bar:
             while (fraction := fractions.get()) is not None:
                 bar.update(int(1000 * fraction) - bar.n)
     finally:
@@ -33,7 +31,9 @@ def _draw(
 
 
 @contextlib.contextmanager
-def progress_bar(shown: bool, description: str, least_delay: float = 0) -> Iterator[Callable[[float], object]]:
+def progress_bar(
+    shown: bool, description: str, least_delay: float = 0
+) -> Iterator[Callable[[float], object]]:
     """Yields a function that takes the fraction done. The bar fills if the block ends well."""
     if not shown:
         yield lambda _: None
@@ -43,7 +43,9 @@ def progress_bar(shown: bool, description: str, least_delay: float = 0) -> Itera
     started = False
     try:
         # One call into C, which Ctrl-C cannot cut in two as it can `Thread.start`.
-        _thread.start_new_thread(_draw, (description, max(delay_seconds, least_delay), fractions, closed))
+        _thread.start_new_thread(
+            _draw, (description, max(delay_seconds, least_delay), fractions, closed)
+        )
         started = True
         yield fractions.put
         fractions.put(1)

@@ -48,7 +48,15 @@ class Request:
     It waits for the futures among the inputs, unless it `takes_promises`: then it lists them.
     """
 
-    __slots__ = ("_by_handle", "_inherited", "_needs_server", "_pieces", "_residents", "deferred", "promises")
+    __slots__ = (
+        "_by_handle",
+        "_inherited",
+        "_needs_server",
+        "_pieces",
+        "_residents",
+        "deferred",
+        "promises",
+    )
 
     def __init__(
         self,

@@ -35,7 +35,10 @@ def upload_array(
     size = dtype.wire_bytes(array.shape)
     with progress_bar(progress, "put") as report:
         return upload(
-            connection, start, lambda: _arrays.chunks(array, dtype), lambda sent: report(sent / size)
+            connection,
+            start,
+            lambda: _arrays.chunks(array, dtype),
+            lambda sent: report(sent / size),
         )
 
 

@@ -58,5 +58,8 @@ def _use(message: pb.Team | pb.GetStatusResponse) -> tuple[list[Device], int, in
 
 
 def from_message(message: pb.GetStatusResponse) -> Status:
-    teams = [Team(team.name, team.weight, *_use(team), team.requests, team.stored_bytes) for team in message.teams]
+    teams = [
+        Team(team.name, team.weight, *_use(team), team.requests, team.stored_bytes)
+        for team in message.teams
+    ]
     return Status(*_use(message), message.team, teams, message.stored_bytes)

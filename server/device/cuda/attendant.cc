@@ -55,7 +55,8 @@ absl::StatusOr<AskOpen::Answer> Attendant::Answer(const AskOpen& question, size_
   ASSIGN_OR_RETURN(copier_, Copier::Make(context_, allocator_->stream(), shared_));
   std::optional<Spinner> spinner;
   if (question.spin_cycles > 0) {
-    ASSIGN_OR_RETURN(spinner, Spinner::Make(*context_, question.spinner.bytes, question.spin_cycles));
+    ASSIGN_OR_RETURN(spinner,
+                     Spinner::Make(*context_, question.spinner.bytes, question.spin_cycles));
   }
   ASSIGN_OR_RETURN(queue_,
                    KernelQueue::Make(context_, *allocator_, std::move(spinner), question.patience));

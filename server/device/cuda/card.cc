@@ -55,8 +55,8 @@ absl::StatusOr<Card> DescribeCard(const Driver& driver, CUdevice device) {
                         card.gpu.architecture, kOldestArchitecture));
   }
   int has_pools = 0;
-  RETURN_IF_ERROR(driver.cuDeviceGetAttribute(
-      &has_pools, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, device));
+  RETURN_IF_ERROR(
+      driver.cuDeviceGetAttribute(&has_pools, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, device));
   if (has_pools == 0) {
     return absl::FailedPreconditionError(
         absl::StrFormat("%s has no stream-ordered memory pools", model.data()));

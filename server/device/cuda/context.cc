@@ -64,8 +64,8 @@ void Context::AwaitKernels(CUstream stream, std::chrono::milliseconds patience) 
   while (absl::IsUnavailable(status = driver_->cuStreamQuery(stream))) {
     counter(kLongestQuery);
     if (waited > patience) {
-      driver_->Fault(absl::StrFormat("a kernel hung: a slice had not ended after %d ms",
-                                     patience.count()));
+      driver_->Fault(
+          absl::StrFormat("a kernel hung: a slice had not ended after %d ms", patience.count()));
     }
     if (waited > kTimeToPollKeenly) std::this_thread::sleep_for(kPollPause);
     counter(kLongestPause);

@@ -3,11 +3,11 @@
 #ifndef SERVER_DEVICE_CUDA_CONTEXT_H_
 #define SERVER_DEVICE_CUDA_CONTEXT_H_
 
+#include <chrono>
 #include <cstddef>
 #include <memory>
 #include <type_traits>
 #include <utility>
-#include <chrono>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"

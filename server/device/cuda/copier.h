@@ -39,7 +39,8 @@ class Copier {
   SharedMemory& shared_;
   Owned<void*> pinned_;
   // After the last copy that uses each buffer.
-  std::array<std::array<Owned<CUevent>, SharedMemory::kBuffersInLane>, SharedMemory::kLanes> copied_;
+  std::array<std::array<Owned<CUevent>, SharedMemory::kBuffersInLane>, SharedMemory::kLanes>
+      copied_;
 };
 
 }  // namespace tilepool

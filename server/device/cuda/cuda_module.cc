@@ -20,12 +20,14 @@ absl::Status CheckRegisters(const Driver& driver, CUfunction function, int neede
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<const CudaModule>> CudaModule::Load(const Context& context, const std::string& image) {
+absl::StatusOr<std::shared_ptr<const CudaModule>> CudaModule::Load(const Context& context,
+                                                                   const std::string& image) {
   const Driver& driver = context.driver();
   RETURN_IF_ERROR(context.Enter());
   CUmodule module = nullptr;
   RETURN_IF_ERROR(driver.cuModuleLoadData(&module, image.c_str()));
-  return std::shared_ptr<const CudaModule>(new CudaModule(context.Own(module, driver.cuModuleUnload)));
+  return std::shared_ptr<const CudaModule>(
+      new CudaModule(context.Own(module, driver.cuModuleUnload)));
 }
 
 absl::StatusOr<CUfunction> CudaModule::Entry(const Context& context, const char* name,

@@ -18,7 +18,8 @@ namespace tilepool {
 class CudaModule {
  public:
   // `image` is a cubin or PTX.
-  static absl::StatusOr<std::shared_ptr<const CudaModule>> Load(const Context& context, const std::string& image);
+  static absl::StatusOr<std::shared_ptr<const CudaModule>> Load(const Context& context,
+                                                                const std::string& image);
 
   struct Needs {
     int shared_bytes = 0;  // Dynamic.

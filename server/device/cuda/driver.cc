@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <array>
-#include <string_view>
 #include <cstdlib>
 #include <string>
+#include <string_view>
 
 #include "absl/strings/str_cat.h"
 #include "core/status.h"

@@ -3,11 +3,11 @@
 #ifndef SERVER_DEVICE_CUDA_KERNEL_QUEUE_H_
 #define SERVER_DEVICE_CUDA_KERNEL_QUEUE_H_
 
+#include <chrono>
 #include <cstddef>
 #include <memory>
 #include <optional>
 #include <utility>
-#include <chrono>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -47,7 +47,10 @@ class KernelQueue {
  private:
   KernelQueue(std::shared_ptr<const Context> context, CudaAllocator& allocator,
               std::optional<Spinner> spinner, std::chrono::milliseconds patience)
-      : context_(std::move(context)), allocator_(allocator), spinner_(std::move(spinner)), patience_(patience) {}
+      : context_(std::move(context)),
+        allocator_(allocator),
+        spinner_(std::move(spinner)),
+        patience_(patience) {}
 
   absl::Status Queue(absl::Span<KernelCall> calls, bool after_transfers);
   void GiveAddresses(absl::Span<KernelCall> calls) const;

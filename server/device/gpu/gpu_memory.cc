@@ -39,7 +39,8 @@ class GpuMemory final : public Memory {
   GpuMemory(const GpuMemory&) = delete;
   GpuMemory& operator=(const GpuMemory&) = delete;
   ~GpuMemory() override {
-    if (const std::optional<WorkerId> id = worker_->spares().Offer(id_, size_)) worker_->Release(*id);
+    if (const std::optional<WorkerId> id = worker_->spares().Offer(id_, size_))
+      worker_->Release(*id);
   }
 
   [[nodiscard]] int64_t size() const override { return size_; }
@@ -60,7 +61,8 @@ class GpuMemory final : public Memory {
 
   absl::Status Zero(int64_t offset, int64_t count) override {
     if (count == 0) return absl::OkStatus();
-    return worker_->Ask(AskZero{.memory = id_, .range = {.offset = offset, .size = count}}).status();
+    return worker_->Ask(AskZero{.memory = id_, .range = {.offset = offset, .size = count}})
+        .status();
   }
 
   // Returns once the bytes are queued, so the next can be received while these cross the bus.

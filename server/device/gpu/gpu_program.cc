@@ -105,7 +105,9 @@ class GpuRun final : public Launch {
         worker_(std::move(loaded.worker)),
         is_stepped_(bindings.is_timed || loaded.has_suspect),
         start_(StartOf(loaded.id, bindings)),
-        state_{.is_done = cursor.done(), .position = cursor.position(), .progress = cursor.Progress(0)} {
+        state_{.is_done = cursor.done(),
+               .position = cursor.position(),
+               .progress = cursor.Progress(0)} {
     start_->is_timed = is_stepped_;
   }
 

@@ -51,8 +51,8 @@ absl::StatusOr<Gpus::Opened> Gpus::Open(int ordinal) {
   }
   ASSIGN_OR_RETURN(const int64_t capacity, first.worker->Ask(open));
 
-  const auto reopen = [ordinal, open, options = options_, model = card.description]()
-      -> absl::StatusOr<std::shared_ptr<Worker>> {
+  const auto reopen = [ordinal, open, options = options_,
+                       model = card.description]() -> absl::StatusOr<std::shared_ptr<Worker>> {
     ASSIGN_OR_RETURN(Described next, Describe(ordinal, options));
     RETURN_IF_ERROR(next.answer.usable);
     if (next.answer.card.description != model)

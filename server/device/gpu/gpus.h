@@ -73,8 +73,9 @@ class Gpus {
   const int count_;
 
   Mutex mutex_;
-  std::map<int, Described> started_ ABSL_GUARDED_BY(mutex_);                       // By ordinal.
-  std::map<int, std::shared_ptr<GpuKernelCache>> caches_ ABSL_GUARDED_BY(mutex_);  // By architecture.
+  std::map<int, Described> started_ ABSL_GUARDED_BY(mutex_);  // By ordinal.
+  std::map<int, std::shared_ptr<GpuKernelCache>> caches_
+      ABSL_GUARDED_BY(mutex_);  // By architecture.
 };
 
 // A program that opens a GPU must call this first in its main, with the arguments after its name.

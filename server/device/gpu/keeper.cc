@@ -33,9 +33,10 @@ absl::StatusOr<std::shared_ptr<Worker>> Keeper::Current() {
   while (worker_->has_ended() && failure_.ok() && std::chrono::steady_clock::now() < deadline)
     lock.WaitFor(tried_, kCheckInterval);
   if (!worker_->has_ended()) return worker_;
-  return absl::UnavailableError(absl::StrCat(
-      name_, " is down, and ",
-      failure_.ok() ? "is slow to restart" : absl::StrCat("cannot be restarted: ", failure_.message())));
+  return absl::UnavailableError(
+      absl::StrCat(name_, " is down, and ",
+                   failure_.ok() ? "is slow to restart"
+                                 : absl::StrCat("cannot be restarted: ", failure_.message())));
 }
 
 Device::State Keeper::state() const {
@@ -53,7 +54,8 @@ void Keeper::Keep(const std::stop_token& stop, std::shared_ptr<Worker> worker) {
 }
 
 std::shared_ptr<Worker> Keeper::Restart(const std::stop_token& stop) {
-  for (auto pause = kFirstRetry; !stop.stop_requested(); pause = std::min(2 * pause, kSlowestRetry)) {
+  for (auto pause = kFirstRetry; !stop.stop_requested();
+       pause = std::min(2 * pause, kSlowestRetry)) {
     absl::StatusOr<std::shared_ptr<Worker>> worker = open_();
     {
       const MutexLock lock(mutex_);

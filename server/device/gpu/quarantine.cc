@@ -1,9 +1,9 @@
 #include "server/device/gpu/quarantine.h"
 
 #include <algorithm>
+#include <ranges>
 #include <string_view>
 #include <utility>
-#include <ranges>
 
 #include "absl/strings/str_format.h"
 
@@ -45,11 +45,15 @@ void Quarantine::Blame(const std::shared_ptr<Requester>& requester, std::vector<
   std::ranges::sort(kernels);
   const MutexLock lock(mutex_);
   Forget(now);
-  const bool is_second = kernels.size() == 1 && std::ranges::any_of(faults_, [&](const Fault& fault) {
-    return fault.requester == requester && std::ranges::binary_search(fault.suspects, kernels[0]);
-  });
-  faults_.push_back(
-      {.requester = requester, .time = now, .suspects = std::move(kernels), .is_second = is_second});
+  const bool is_second =
+      kernels.size() == 1 && std::ranges::any_of(faults_, [&](const Fault& fault) {
+        return fault.requester == requester &&
+               std::ranges::binary_search(fault.suspects, kernels[0]);
+      });
+  faults_.push_back({.requester = requester,
+                     .time = now,
+                     .suspects = std::move(kernels),
+                     .is_second = is_second});
 }
 
 void Quarantine::Forget(Clock::time_point now) {

@@ -26,7 +26,7 @@ class Quarantine {
   using KernelHash = uint64_t;  // Of its source.
 
   static constexpr std::chrono::minutes kTerm{10};  // For which a fault is remembered.
-  static constexpr size_t kMostFaults = 5;          // Then all of a requester's kernels are refused.
+  static constexpr size_t kMostFaults = 5;  // Then all of a requester's kernels are refused.
 
   // FAILED_PRECONDITION if one of these is refused. Otherwise, whether one is a suspect.
   absl::StatusOr<bool> Check(const std::shared_ptr<Requester>& requester,

@@ -25,7 +25,8 @@ class Spares {
     to_keep_ = kMostBlocks;
   }
 
-  // The first that was made of its size, so that the order in which they were freed does not matter.
+  // The first that was made of its size, so that the order in which they were freed does not
+  // matter.
   std::optional<WorkerId> Take(int64_t bytes) {
     const MutexLock lock(mutex_);
     const auto best = std::ranges::min_element(

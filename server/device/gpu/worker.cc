@@ -27,10 +27,9 @@ absl::StatusOr<std::shared_ptr<Worker>> Worker::Start(std::string name,
   ASSIGN_OR_RETURN(std::shared_ptr<SharedMemory> shared, SharedMemory::Map(file));
   ASSIGN_OR_RETURN(std::unique_ptr<WorkerProcess> process, WorkerProcess::Start(name, file));
   std::shared_ptr<Worker> worker(new Worker(std::move(name), std::move(shared)));
-  worker->watcher_ = std::jthread(
-      [self = worker.get(), process = std::move(process), patience](const std::stop_token& stop) {
-        self->Watch(stop, *process, patience);
-      });
+  worker->watcher_ =
+      std::jthread([self = worker.get(), process = std::move(process), patience](
+                       const std::stop_token& stop) { self->Watch(stop, *process, patience); });
   return worker;
 }
 
@@ -84,7 +83,8 @@ void Worker::Watch(const std::stop_token& stop, WorkerProcess& process,
 Worker::Lane::Lane(Worker& worker) : worker_(worker) {
   auto& seats = worker_.seats_;
   MutexLock lock(worker_.mutex_);
-  while ((number_ = std::ranges::find(seats, false, &Seat::is_taken) - seats.begin()) == seats.size())
+  while ((number_ = std::ranges::find(seats, false, &Seat::is_taken) - seats.begin()) ==
+         seats.size())
     lock.WaitFor(worker_.vacated_, kCheckInterval);
   seat().is_taken = true;
 }

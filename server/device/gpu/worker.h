@@ -19,11 +19,11 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "core/status.h"
+#include "server/device/gpu/spares.h"
 #include "server/device/gpu/worker_process.h"
 #include "server/device/link/archive.h"
 #include "server/device/link/questions.h"
 #include "server/resources/mutex.h"
-#include "server/device/gpu/spares.h"
 
 namespace tilepool {
 

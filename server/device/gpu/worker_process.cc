@@ -48,7 +48,8 @@ absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Start(const std::s
   const std::array<char*, 4> arguments = {words[0].data(), words[1].data(), words[2].data()};
   pid_t id = 0;
   // This path leads to the running program even after an upgrade has replaced its file.
-  const int error = posix_spawn(&id, "/proc/self/exe", &actions, nullptr, arguments.data(), environ);
+  const int error =
+      posix_spawn(&id, "/proc/self/exe", &actions, nullptr, arguments.data(), environ);
   if (error != 0) return absl::ErrnoToStatus(error, "cannot start its worker");
   return std::unique_ptr<WorkerProcess>(new WorkerProcess(name, id, std::move(ours)));
 }

@@ -60,7 +60,8 @@ void Mailbox::Wake() { Futex(turn_, FUTEX_WAKE, INT_MAX, nullptr); }
 bool Mailbox::AwaitTurn(Side side, const std::atomic<bool>& is_over) {
   const uint32_t own = NumberOf(side);
   if (turn_ == own) return true;
-  const auto sleeps_from = std::chrono::steady_clock::now() + (is_bulk_ ? kTimeToSpinInBulk : kTimeToSpin);
+  const auto sleeps_from =
+      std::chrono::steady_clock::now() + (is_bulk_ ? kTimeToSpinInBulk : kTimeToSpin);
   while (turn_ != own) {
     if (is_over) return false;
     if (std::chrono::steady_clock::now() < sleeps_from) {

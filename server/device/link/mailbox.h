@@ -23,7 +23,8 @@ class Mailbox {
  public:
   // For long transfers, in which both sides have other work for the processors.
   void set_bulk(bool is_bulk) {
- if (is_bulk_ != is_bulk) is_bulk_ = is_bulk; }
+    if (is_bulk_ != is_bulk) is_bulk_ = is_bulk;
+  }
 
   // Both give up, and return false, once `is_over`. A message may have any size.
   bool Send(Side side, std::string_view message, const std::atomic<bool>& is_over);

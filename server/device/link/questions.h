@@ -73,8 +73,8 @@ struct AskZero {
 };
 
 // Between `ranges` and one of the lane's buffers, in which their bytes lie end to end. A lane uses
-// its buffers in turn. By the answer, a download is in its buffer, and an upload has been queued and
-// has left the lane's other buffers free.
+// its buffers in turn. By the answer, a download is in its buffer, and an upload has been queued
+// and has left the lane's other buffers free.
 struct AskCopy {
   using Answer = std::monostate;
 

@@ -28,7 +28,8 @@ enum class Notice : char {
   kFault = 'F',  // The GPU has faulted or hung, and the worker exits.
 };
 
-// A **lane** serves one of the server's threads at a time, and has a thread of its own in the worker.
+// A **lane** serves one of the server's threads at a time, and has a thread of its own in the
+// worker.
 struct SharedMemory {
   static constexpr size_t kLanes = 8;
   // The server fills or empties one, while the next is being queued and the last crosses the bus.
