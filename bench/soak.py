@@ -78,7 +78,10 @@ class Client:
         tensor = self._pool.get(name)
         if self._random.random() < 0.5:
             self._pool.run("x[i] += 1", {"x": tensor}, timeout=self._timeout())
-            self._random.choice([self._pool.save, self._pool.restore, self._pool.get])(name)
+            if self._random.random() < 0.5:
+                self._pool.save(name)
+            elif self._random.random() < 0.5:
+                self._pool.restore(name)
         values = tensor.numpy()
         expect(values, np.full_like(values, values[0]))
         if self._random.random() < 0.5:
@@ -214,7 +217,8 @@ def main() -> None:
     print(f"no wrong answer; {killed} clients killed; {starts - 1} restarts")
     print(f"calls since the last: {dict(codes.most_common())}")
     print(
-        f"teams hold 0 bytes and 0 files; resident {before // MIB} MiB before, {after // MIB} MiB after"
+        "teams hold 0 bytes and 0 files; "
+        f"resident {before // MIB} MiB before, {after // MIB} MiB after"
     )
 
 

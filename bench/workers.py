@@ -62,9 +62,7 @@ def recoveries(pool: tp.Pool, directory: Path) -> None:
             function()
             raise AssertionError(f"there was no {mishap}")
         check("a call after a restart", pool.run(ADD, {"x": stored}), X + 1, 0)
-        print(
-            f"from a call that meets a {mishap} to the next answer: {time.perf_counter() - start:.2f} s"
-        )
+        print(f"from a {mishap} to the next answer: {time.perf_counter() - start:.2f} s")
 
 
 def run(_: str, other: str | None = None) -> None:

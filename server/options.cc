@@ -193,7 +193,7 @@ std::filesystem::path DefaultCacheDir(Environment environment) {
 std::optional<std::filesystem::path> DefaultDataDir(const Address& address,
                                                     Environment environment) {
   if (address.path.empty() && address.port == 0) return std::nullopt;
-  const std::filesystem::path base = BaseFolder(environment, "XDG_DATA_HOME", ".local/share");
+  std::filesystem::path base = BaseFolder(environment, "XDG_DATA_HOME", ".local/share");
   if (base.empty()) return base;
   if (!address.path.empty()) {
     const std::string path = std::filesystem::absolute(address.path).lexically_normal();

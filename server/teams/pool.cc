@@ -66,7 +66,7 @@ std::vector<Team*> Pool::teams_ever() const {
   return teams_ever_;
 }
 
-void Pool::PutAwayRetiredTeams() {
+void Pool::PutAwayRetiredTeams() const {
   const std::vector<Team*> current = teams();
   for (Team* team : teams_ever()) {
     if (std::ranges::count(current, team) > 0) continue;
@@ -75,7 +75,7 @@ void Pool::PutAwayRetiredTeams() {
   }
 }
 
-bool Pool::SaveAll(StillWanted still_wanted) {
+bool Pool::SaveAll(StillWanted still_wanted) const {
   bool all_saved = true;
   for (Team* team : teams_ever()) all_saved &= SaveTeam(*team, still_wanted);
   return all_saved;

@@ -39,8 +39,8 @@ class Pool {
 
   // Both store what requests have written, in one step for each team, and log what they cannot. The
   // first then releases the teams' memory. The second says whether all went well.
-  void PutAwayRetiredTeams();
-  bool SaveAll(StillWanted still_wanted);
+  void PutAwayRetiredTeams() const;
+  [[nodiscard]] bool SaveAll(StillWanted still_wanted) const;
 
   // The team that needs no token, or null.
   [[nodiscard]] Team* open_team() const { return open_team_; }

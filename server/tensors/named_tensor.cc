@@ -102,7 +102,7 @@ absl::StatusOr<std::shared_ptr<Storage>> NamedTensor::ReadFile(const StoredFile&
         "\"%s\" had been written and not saved when %s. Restore it to what was last stored, "
         "overwrite all of it, or free it",
         description_.name, unsaved_when_);
-  } else if (const absl::Status status = Fill(tensor, file, still_wanted); !status.ok()) {
+  } else if (absl::Status status = Fill(tensor, file, still_wanted); !status.ok()) {
     if (!absl::IsDataLoss(status)) return status;
     spdlog::error("{} is damaged: {}", file.path(), status.message());
     storage.loss = absl::StrFormat("\"%s\" is stored, but %s. Put it again, or free it",

@@ -22,7 +22,7 @@ from tests.support.basics import (
     normal,
     sample,
 )
-from tests.support.servers import PATIENCE_SECONDS, running_server, simulated, trusting
+from tests.support.servers import PATIENCE_SECONDS, running_server, simulated, trusting, wait_until
 from tests.support.streams import assemble, wait_until_busy, wait_until_idle
 
 ADD_ONE = "y[i] = x[i] + 1"

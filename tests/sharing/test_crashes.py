@@ -47,7 +47,7 @@ class Ledger:
         self.step(None, self.pool.get(self.names[0]).free)
 
     def work(self, errors):
-        """Until the server goes. Only a name on its own is put and freed, for that is no one step."""
+        """Until the server goes. Only a lone name is put or freed: two would take two steps."""
         actions = [self.write, self.save] + [self.put, self.put, self.free] * (len(self.names) == 1)
         try:
             while True:

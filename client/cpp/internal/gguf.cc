@@ -101,7 +101,10 @@ class GgufReader {
 
   void SkipValues(uint32_t type, uint64_t count, int nesting = 0) {
     if (nesting > kMostNesting) file_.setstate(std::ios::failbit);
-    if (type != kGgufString && type != kGgufArray) return Skip(count * kGgufValueBytes[type]);
+    if (type != kGgufString && type != kGgufArray) {
+      Skip(count * kGgufValueBytes[type]);
+      return;
+    }
     for (uint64_t i = 0; i < count && ok(); ++i) {
       const uint32_t inner = type == kGgufArray ? NextValueType() : 0;  // A string has bytes.
       SkipValues(inner, Next(kBeyondAnyFile), nesting + 1);

@@ -330,7 +330,8 @@ absl::Status CheckLimits(const Kernel& kernel, const Graph& graph, const Pairwis
 // Whether a thread would gather too much of a window, as a convolution's of few rows does.
 bool GathersTooMuch(const GpuNest& nest) {
   return std::ranges::any_of(nest.staging().operands, [&](const GpuOperand& operand) {
-    return !operand.is_absent && !operand.plain && !operand.coded && operand.depth.size() > 1 &&
+    const bool is_copied = operand.coded || (operand.plain && operand.plain->conditions.empty());
+    return !operand.is_absent && !is_copied && operand.depth.size() > 1 &&
            WidthOf(nest, operand) * ProductOn(nest.block, operand.depth) >
                kMostGatheredElements * nest.threads;
   });
