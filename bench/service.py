@@ -82,6 +82,32 @@ def first_calls(pool: tp.Pool) -> dict[str, float]:
     return {name: seconds_of(call) for name, call in calls.items()}
 
 
+def many_kernels(directory: Path) -> None:
+    """One request of 13 layers, each with five statements that differ from the other layers'."""
+    random = np.random.default_rng(0)
+    inputs = {"x0": random.standard_normal((96, 64), np.float32)}
+    statements, expected = [], inputs["x0"].astype(np.float64)
+    for n in range(13):
+        w = inputs[f"w{n}"] = random.standard_normal((80 + 16 * n, 64 + 16 * n), np.float32)
+        statements += [
+            f"h{n}[i, j] = tanh(sum(x{n}[i, k] * w{n}[j, k], k) / {n + 2})",
+            f"m{n}[j] = max(h{n}[i, j] * {n + 2}, i)",
+            f"p{n}[i, j] = softmax(h{n}[i, j] * m{n}[j] + {n}, j)",
+            f"t{n}[j, i] = sqrt(p{n}[i, j] + {n + 1})",
+            f"x{n + 1}[i, j] = h{n}[i, j] + p{n}[i, j] * {n + 2}",
+        ]
+        h = np.tanh(expected @ w.T / (n + 2))
+        e = np.exp(h * h.max(0) * (n + 2))
+        expected = h + e / e.sum(1, keepdims=True) * (n + 2)
+    outputs = [statement.partition("[")[0] for statement in statements]
+    with serve(directory, "--cache_dir=") as (pool, _, _):
+        start = time.perf_counter()
+        results = pool.run("\n".join(statements), inputs, outputs=outputs)
+        seconds = time.perf_counter() - start
+        check("the layers", results["x13"], expected, 1e-2)
+        print(f"a request with {pool.status().compilations} new kernels: {seconds:.2f} s")
+
+
 def compiling(directory: Path) -> None:
     with serve(directory) as (pool, _, _):
         for name, seconds in first_calls(pool).items():
@@ -173,7 +199,7 @@ def transfers(directory: Path) -> None:
 
 
 def run(only: str) -> None:
-    for part in (compiling, small_calls, submitted_calls, transfers):
+    for part in (compiling, many_kernels, small_calls, submitted_calls, transfers):
         if only in part.__name__:
             with tempfile.TemporaryDirectory() as directory:
                 part(Path(directory))

@@ -36,6 +36,7 @@ cc_library(
             "module.cc",
             "private_files.cc",
             "subprocess.cc",
+            "toolchain.cc",
         ],
     ),
     hdrs = [
@@ -49,6 +50,7 @@ cc_library(
         "module.h",
         "private_files.h",
         "subprocess.h",
+        "toolchain.h",
     ],
     # Kernels call libm, whether or not the program that loads them does.
     linkopts = ["-Wl,--push-state,--no-as-needed,-lm,--pop-state"],

@@ -1,100 +1,28 @@
 #include "kernels/jit/clang.h"
 
-#include <unistd.h>
-
-#include <cstdlib>
-#include <filesystem>
+#include <mutex>
 #include <string_view>
-#include <system_error>
 #include <utility>
 
-#include "absl/strings/numbers.h"
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
 #include "core/status.h"
 #include "kernels/jit/digest.h"
 #include "kernels/jit/file.h"
-#include "kernels/jit/installation.h"
 #include "kernels/jit/subprocess.h"
+#include "kernels/jit/toolchain.h"
 
 namespace tilepool {
 namespace {
 
-namespace fs = std::filesystem;
-
-constexpr int kOldestVersion = 22;
-
 // A folder that only clang sees, where an overlay puts the headers.
 constexpr std::string_view kRoot = "/tilepool";
 
-struct Toolchain {
-  std::string clang;
-  std::string linker;
-  std::string description;  // Its version, and the processor that the flags select.
-};
-
-std::vector<fs::path> FoldersToSearch() {
-  // A package keeps its clang out of bin/, where it would hide the user's.
-  std::vector<fs::path> folders = {Installation() / "libexec", Installation() / "bin"};
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing here changes the environment.
-  if (const char* path = std::getenv("PATH")) {
-    for (const std::string_view folder : absl::StrSplit(path, ':')) folders.emplace_back(folder);
-  }
-  std::erase_if(folders, [](const fs::path& folder) { return !folder.is_absolute(); });
-  return folders;
-}
-
-// `report` is what `clang -###` printed.
-absl::StatusOr<std::string> Describe(std::string_view report) {
-  using Halves = std::pair<std::string_view, std::string_view>;
-  const Halves banner = absl::StrSplit(report, absl::MaxSplits("clang version ", 1));
-  const std::string_view version = banner.second.substr(0, banner.second.find('\n'));
-  int major = 0;
-  if (!absl::SimpleAtoi(version.substr(0, version.find('.')), &major) || major < kOldestVersion) {
-    return absl::FailedPreconditionError(absl::StrFormat("its version is \"%s\"", version));
-  }
-  std::string description(version);
-  std::string_view previous;
-  for (const std::string_view word : absl::StrSplit(report, "\" \"")) {
-    if (previous == "-triple" || previous == "-tune-cpu" || previous.starts_with("-target-")) {
-      absl::StrAppend(&description, " ", word);
-    }
-    previous = word;
-  }
-  return description;
-}
-
-absl::StatusOr<Toolchain> Examine(const fs::path& clang, const std::vector<std::string>& flags) {
-  std::error_code ignored;
-  fs::path linker = clang.parent_path() / "ld.lld";
-  if (!fs::exists(linker, ignored)) linker = fs::canonical(clang, ignored).parent_path() / "ld.lld";
-  if (!fs::exists(linker, ignored)) return absl::NotFoundError("it has no ld.lld next to it");
-
-  Command command{.arguments = {clang, "-###", "/dev/null"}};
-  command.arguments.insert(command.arguments.begin() + 1, flags.begin(), flags.end());
-  ASSIGN_OR_RETURN(const Printed printed, RunCommand(command));
-  ASSIGN_OR_RETURN(std::string description, Describe(printed.diagnostics));
-  return Toolchain{.clang = clang, .linker = linker, .description = std::move(description)};
-}
-
-absl::StatusOr<Toolchain> FindToolchain(const std::vector<std::string>& flags) {
-  std::string rejected;
-  for (const fs::path& folder : FoldersToSearch()) {
-    for (const fs::path& clang :
-         {folder / "clang", folder / absl::StrCat("clang-", kOldestVersion)}) {
-      if (access(clang.c_str(), X_OK) != 0) continue;
-      absl::StatusOr<Toolchain> toolchain = Examine(clang, flags);
-      if (toolchain.ok()) return toolchain;
-      absl::StrAppend(&rejected, "\n", clang.string(),
-                      " will not do: ", toolchain.status().message());
-    }
-  }
-  return absl::FailedPreconditionError(
-      absl::StrFormat("CPU kernels need clang %d or later with ld.lld, and there is none in %s or "
-                      "on PATH%s",
-                      kOldestVersion, Installation().string(), rejected));
-}
+// To precompile a preamble takes about as long as to parse it three times.
+constexpr int kUsesBeforePrecompiling = 3;
 
 // Copies the headers to files in memory. The last file is the overlay that gives them their paths.
 absl::StatusOr<std::vector<File>> MakeOverlay(absl::Span<const EmbeddedFile> headers) {
@@ -121,14 +49,39 @@ std::string IdentityOf(const Toolchain& toolchain, const std::vector<std::string
                       DigestOfFiles(headers));
 }
 
+// The first line, if it includes a header.
+std::string_view PreambleOf(std::string_view source) {
+  return source.starts_with("#include") ? source.substr(0, source.find('\n') + 1) : "";
+}
+
+// What an entry is called while its source is joined to others.
+std::string JoinedName(std::string_view entry, size_t part) {
+  return absl::StrCat(entry, "_of_part_", part, "_");
+}
+
+std::string JoinSources(absl::Span<const std::string_view> sources,
+                        absl::Span<const std::string> entries) {
+  const std::string_view preamble = PreambleOf(sources.front());
+  std::string text(preamble);
+  for (size_t part = 0; part < sources.size(); ++part) {
+    for (const std::string& entry : entries)
+      absl::StrAppendFormat(&text, "#undef %1$s\n#define %1$s %2$s\n", entry,
+                            JoinedName(entry, part));
+    absl::StrAppendFormat(&text, "namespace part_%d {\n%s\n}\n", part,
+                          sources[part].substr(preamble.size()));
+  }
+  return text;
+}
+
 // Compiles and links as two commands. Asked for both at once, clang would start a second copy of
 // itself, which costs time and would outlive the server.
 class Clang final : public Compiler {
  public:
-  Clang(Toolchain toolchain, std::vector<std::string> flags, std::vector<File> overlay,
-        std::string identity)
+  Clang(Toolchain toolchain, std::vector<std::string> flags, std::vector<std::string> entries,
+        std::vector<File> overlay, std::string identity)
       : toolchain_(std::move(toolchain)),
         flags_(std::move(flags)),
+        entries_(std::move(entries)),
         overlay_(std::move(overlay)),
         identity_(std::move(identity)) {}
 
@@ -136,41 +89,126 @@ class Clang final : public Compiler {
 
   [[nodiscard]] absl::StatusOr<std::string> Compile(std::string_view source,
                                                     std::stop_token stop) const override {
-    ASSIGN_OR_RETURN(const File input,
-                     File::InMemory(absl::StrCat("#line 1 \"kernel.cc\"\n", source)));
-    ASSIGN_OR_RETURN(const Printed compiled, RunCommand(CompileCommand(input, std::move(stop))));
-    ASSIGN_OR_RETURN(const File object, File::InMemory(compiled.output));
-    ASSIGN_OR_RETURN(Printed linked, RunCommand(LinkCommand(object)));
-    return std::move(linked.output);
+    ASSIGN_OR_RETURN(const std::string object, MakeObject(source, {}, stop));
+    return Link(object, {});
+  }
+
+  [[nodiscard]] bool CanJoin(std::string_view one, std::string_view other) const override {
+    return !entries_.empty() && PreambleOf(one) == PreambleOf(other);
+  }
+
+  // Makes one object. Each link then exports one part's entries, and drops what they do not reach.
+  [[nodiscard]] absl::StatusOr<std::vector<std::string>> CompileJoined(
+      absl::Span<const std::string_view> sources, std::stop_token stop) const override {
+    ASSIGN_OR_RETURN(
+        const std::string object,
+        MakeObject(JoinSources(sources, entries_),
+                   {"-fvisibility=hidden", "-ffunction-sections", "-fdata-sections"}, stop));
+    std::vector<std::string> libraries;
+    for (size_t part = 0; part < sources.size(); ++part) {
+      std::vector<std::string> flags = {"--gc-sections"};
+      for (const std::string& entry : entries_) {
+        // An object's table of names has those that are defined.
+        if (const std::string name = JoinedName(entry, part); absl::StrContains(object, name))
+          flags.push_back(absl::StrCat("--defsym=", entry, "=", name));
+      }
+      ASSIGN_OR_RETURN(libraries.emplace_back(), Link(object, flags));
+    }
+    return libraries;
   }
 
  private:
-  [[nodiscard]] Command CompileCommand(const File& input, std::stop_token stop) const {
-    Command command{.arguments = {toolchain_.clang, "-ivfsoverlay", overlay_.back().path(),
-                                  absl::StrCat("-I", kRoot), input.path(), "-o", "-"},
-                    .descriptors = {input.descriptor()},
-                    .stop = std::move(stop)};
-    command.arguments.insert(command.arguments.begin() + 1, flags_.begin(), flags_.end());
+  struct Precompiled {
+    File text;  // Clang checks that it is still there.
+    File header;
+  };
+
+  struct Preamble {
+    int uses = 0;
+    std::shared_ptr<const Precompiled> precompiled;
+  };
+
+  [[nodiscard]] Command CommandFor(const File& input, const std::vector<std::string>& more_flags,
+                                   const std::stop_token& stop) const {
+    Command command{
+        .arguments = {toolchain_.clang}, .descriptors = {input.descriptor()}, .stop = stop};
+    std::vector<std::string>& arguments = command.arguments;
+    arguments.insert(arguments.end(), flags_.begin(), flags_.end());
+    arguments.insert(arguments.end(), more_flags.begin(), more_flags.end());
+    arguments.insert(arguments.end(), {"-ivfsoverlay", overlay_.back().path(),
+                                       absl::StrCat("-I", kRoot), input.path(), "-o", "-"});
     for (const File& file : overlay_) command.descriptors.push_back(file.descriptor());
     return command;
   }
 
-  [[nodiscard]] Command LinkCommand(const File& object) const {
-    return {.arguments = {toolchain_.linker, "-shared", "-Bsymbolic", "--no-rosegment", "-znorelro",
-                          "--threads=1", object.path(), "-o", "-"},
-            .descriptors = {object.descriptor()}};
+  [[nodiscard]] absl::StatusOr<std::shared_ptr<const Precompiled>> Precompile(
+      std::string_view preamble, const std::stop_token& stop) const {
+    ASSIGN_OR_RETURN(File text, File::InMemory(preamble));
+    ASSIGN_OR_RETURN(
+        const Printed printed,
+        RunCommand(CommandFor(text, {"-xc++-header", "-fpch-instantiate-templates"}, stop)));
+    ASSIGN_OR_RETURN(File header, File::InMemory(printed.output));
+    return std::make_shared<const Precompiled>(std::move(text), std::move(header));
+  }
+
+  // Null until the preamble has been used often enough, and while another thread precompiles it.
+  [[nodiscard]] absl::StatusOr<std::shared_ptr<const Precompiled>> UsePreamble(
+      std::string_view preamble, const std::stop_token& stop) const {
+    if (preamble.empty()) return nullptr;
+    {
+      const std::scoped_lock lock(mutex_);
+      Preamble& known = preambles_[preamble];
+      if (known.precompiled || ++known.uses != kUsesBeforePrecompiling) return known.precompiled;
+    }
+    auto made = Precompile(preamble, stop);
+    const std::scoped_lock lock(mutex_);
+    preambles_[preamble] = {.precompiled = made.value_or(nullptr)};
+    return made;
+  }
+
+  [[nodiscard]] absl::StatusOr<std::string> MakeObject(std::string_view source,
+                                                       const std::vector<std::string>& more_flags,
+                                                       const std::stop_token& stop) const {
+    ASSIGN_OR_RETURN(const auto precompiled, UsePreamble(PreambleOf(source), stop));
+    ASSIGN_OR_RETURN(const File input,
+                     File::InMemory(absl::StrCat("#line 1 \"kernel.cc\"\n", source)));
+    Command command = CommandFor(input, more_flags, stop);
+    if (precompiled) {
+      const auto& [text, header] = *precompiled;
+      command.arguments.insert(command.arguments.end(), {"-include-pch", header.path()});
+      command.descriptors.insert(command.descriptors.end(),
+                                 {text.descriptor(), header.descriptor()});
+    }
+    ASSIGN_OR_RETURN(Printed compiled, RunCommand(command));
+    return std::move(compiled.output);
+  }
+
+  [[nodiscard]] absl::StatusOr<std::string> Link(std::string_view object,
+                                                 const std::vector<std::string>& more_flags) const {
+    ASSIGN_OR_RETURN(const File input, File::InMemory(object));
+    Command command{.arguments = {toolchain_.linker, "-shared", "-Bsymbolic", "--no-rosegment",
+                                  "-znorelro", "--threads=1", input.path(), "-o", "-"},
+                    .descriptors = {input.descriptor()}};
+    command.arguments.insert(command.arguments.end(), more_flags.begin(), more_flags.end());
+    ASSIGN_OR_RETURN(Printed linked, RunCommand(command));
+    return std::move(linked.output);
   }
 
   const Toolchain toolchain_;
   const std::vector<std::string> flags_;
+  const std::vector<std::string> entries_;
   const std::vector<File> overlay_;
   const std::string identity_;
+
+  mutable std::mutex mutex_;
+  mutable absl::flat_hash_map<std::string, Preamble> preambles_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Compiler>> MakeClangCompiler(
-    std::vector<std::string> flags, absl::Span<const EmbeddedFile> headers) {
+absl::StatusOr<std::unique_ptr<Compiler>> MakeClangCompiler(std::vector<std::string> flags,
+                                                            absl::Span<const EmbeddedFile> headers,
+                                                            std::vector<std::string> entries) {
   flags.insert(flags.begin(),
                {"--no-default-config", "-c", "-xc++", "-std=c++20", "-fPIC", "-nostdinc",
                 "-fno-exceptions", "-fno-rtti", "-fno-stack-protector", "-fintegrated-cc1",
@@ -178,8 +216,8 @@ absl::StatusOr<std::unique_ptr<Compiler>> MakeClangCompiler(
   ASSIGN_OR_RETURN(Toolchain toolchain, FindToolchain(flags));
   ASSIGN_OR_RETURN(std::vector<File> overlay, MakeOverlay(headers));
   std::string identity = IdentityOf(toolchain, flags, headers);
-  return std::make_unique<Clang>(std::move(toolchain), std::move(flags), std::move(overlay),
-                                 std::move(identity));
+  return std::make_unique<Clang>(std::move(toolchain), std::move(flags), std::move(entries),
+                                 std::move(overlay), std::move(identity));
 }
 
 }  // namespace tilepool

@@ -18,10 +18,12 @@ namespace tilepool {
 // they are loaded. `flags` choose the optimisations and the target; the identity holds what
 // -march=native turned out to mean. Sources can include `headers`, and nothing else.
 //
-// Takes the first clang 22 or later, with ld.lld next to it, that it finds in this program's
-// installation or on PATH. It writes nothing to any disk.
+// Given the names of all `entries`, the extern "C" functions that a source may define, it joins
+// sources. A source may then include a header only in its first line, and the rest must be at home
+// in a namespace. It writes nothing to any disk.
 absl::StatusOr<std::unique_ptr<Compiler>> MakeClangCompiler(std::vector<std::string> flags,
-                                                            absl::Span<const EmbeddedFile> headers);
+                                                            absl::Span<const EmbeddedFile> headers,
+                                                            std::vector<std::string> entries = {});
 
 }  // namespace tilepool
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "absl/strings/str_cat.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "kernels/jit/module.h"
@@ -35,6 +36,38 @@ TEST(ClangTest, CodeSeesTheHeadersAndLibm) {
   EXPECT_EQ(reinterpret_cast<double (*)(double)>(module->Symbol("Compute"))(0.5),
             42 + std::erf(0.5));
   EXPECT_EQ(module->Symbol("Missing"), nullptr);
+}
+
+constexpr std::string_view kIncludeAnswer = "#include \"kernels/jit/testdata/answer.h\"\n";
+
+TEST(ClangTest, AHeaderThatIsOftenIncludedMeansTheSame) {
+  const std::unique_ptr<Compiler> clang = Make();
+  for (int i = 0; i < 5; ++i) {
+    const std::string source =
+        absl::StrCat(kIncludeAnswer, R"(extern "C" int Get() { return kAnswer + )", i, "; }");
+    const auto module = Module::Load(clang->Compile(source, {}).value()).value();
+    EXPECT_EQ(reinterpret_cast<int (*)()>(module->Symbol("Get"))(), 42 + i);
+  }
+  EXPECT_THAT(clang->Compile(absl::StrCat(kIncludeAnswer, "oops"), {}).status().message(),
+              HasSubstr("kernel.cc:2"));
+}
+
+TEST(ClangTest, JoinedSourcesKeepTheirOwnNamesAndEntries) {
+  const auto clang = MakeClangCompiler({"-O0"}, TestHeaders(), {"Get", "Extra"}).value();
+  const std::string one =
+      absl::StrCat(kIncludeAnswer,
+                   R"(int Own() { return 1; } extern "C" int Get() { return kAnswer + Own(); })");
+  const std::string two = absl::StrCat(kIncludeAnswer, R"(int Own() { return 2; }
+      extern "C" int Get() { return kAnswer + Own(); } extern "C" void Extra() {})");
+  EXPECT_TRUE(clang->CanJoin(one, two));
+  EXPECT_FALSE(clang->CanJoin(one, "int x;"));
+  EXPECT_FALSE(Make()->CanJoin(one, two));
+  const std::vector<std::string> libraries = clang->CompileJoined({one, two}, {}).value();
+  for (const int part : {0, 1}) {
+    const auto module = Module::Load(libraries.at(part)).value();
+    EXPECT_EQ(reinterpret_cast<int (*)()>(module->Symbol("Get"))(), 43 + part);
+    EXPECT_EQ(module->Symbol("Extra") != nullptr, part == 1);
+  }
 }
 
 TEST(ClangTest, AnErrorIsQuoted) {

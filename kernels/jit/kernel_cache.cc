@@ -1,6 +1,7 @@
 #include "kernels/jit/kernel_cache.h"
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <string_view>
 #include <utility>
@@ -16,6 +17,11 @@ namespace {
 constexpr std::string_view kFormat = "tilepool kernel 1";
 
 constexpr std::chrono::milliseconds kCheckInterval(20);
+
+// The most that one process compiles, and how far down a queue it looks for them.
+constexpr size_t kMostJoined = 8;
+constexpr size_t kMostJoinedBytes = size_t{64} << 10;
+constexpr size_t kMostLookedAt = 256;
 
 size_t SharedCompilers() { return std::clamp(std::thread::hardware_concurrency(), 1U, 16U); }
 
@@ -127,6 +133,31 @@ std::list<UntypedKernelCache::Queue>::iterator UntypedKernelCache::ChooseQueue()
   return may_start ? best : queues_.end();
 }
 
+// Takes the first flight, and those that can join it. It takes fewer as the queue shortens, so that
+// the compilers finish together.
+UntypedKernelCache::Flights UntypedKernelCache::TakeFrom(Queue& queue) {
+  const size_t most =
+      std::clamp(queue.flights.size() / (SharedCompilers() + 1), size_t{1}, kMostJoined);
+  Flights taken;
+  size_t bytes = 0;
+  auto next = queue.flights.begin();
+  for (size_t i = 0; i < kMostLookedAt && next != queue.flights.end() && taken.size() < most; ++i) {
+    Flight& flight = **next;
+    const bool joins =
+        taken.empty() || (!flight.is_taken && bytes + flight.source.size() <= kMostJoinedBytes &&
+                          compiler_->CanJoin(taken.front()->source, flight.source));
+    if (!joins) {
+      ++next;
+      continue;
+    }
+    flight.is_taken = true;
+    bytes += flight.source.size();
+    taken.push_back(*next);
+    next = queue.flights.erase(next);
+  }
+  return taken;
+}
+
 UntypedKernelCache::Outcome UntypedKernelCache::Await(
     const Flight& flight, absl::FunctionRef<absl::Status()> still_wanted) {
   while (true) {
@@ -163,25 +194,61 @@ void UntypedKernelCache::Work() {
       continue;
     }
     queues_.splice(queues_.end(), queues_, queue);
-    const std::shared_ptr<Flight> flight = queue->flights.front();
-    flight->is_taken = true;
+    const Flights flights = TakeFrom(*queue);
     ++queue->compiling;
     ++compiling_;
     lock.unlock();
-    Land(*flight, Build(*flight, *queue->requester));
+    Build(flights, *queue->requester);
     lock.lock();
     --queue->compiling;
     --compiling_;
   }
 }
 
-UntypedKernelCache::Outcome UntypedKernelCache::Build(const Flight& flight, Requester& requester) {
-  ++requester.compilations;
-  const auto start = std::chrono::steady_clock::now();
-  const absl::StatusOr<std::string> bytes =
-      compiler_->Compile(flight.source, flight.abandoned.get_token());
-  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-  requester.compile_seconds += elapsed.count();
+void UntypedKernelCache::Build(const Flights& flights, Requester& requester) {
+  requester.compilations += std::ssize(flights);
+  const auto timed = [&](const auto& compile) {
+    const auto start = std::chrono::steady_clock::now();
+    auto result = compile();
+    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+    requester.compile_seconds += elapsed.count();
+    return result;
+  };
+  if (flights.size() > 1) {
+    if (const auto joined = timed([&] { return CompileJoined(flights); }); joined.ok()) {
+      for (size_t i = 0; i < flights.size(); ++i)
+        Land(*flights[i], Keep(*flights[i], (*joined)[i]));
+      return;
+    }
+  }
+  // On its own, a source fails only for its own faults.
+  for (const std::shared_ptr<Flight>& flight : flights) {
+    const auto compile = [&] {
+      return compiler_->Compile(flight->source, flight->abandoned.get_token());
+    };
+    Land(*flight, Keep(*flight, timed(compile)));
+  }
+}
+
+// It stops once all are abandoned.
+absl::StatusOr<std::vector<std::string>> UntypedKernelCache::CompileJoined(
+    const Flights& flights) const {
+  std::stop_source all_abandoned;
+  std::atomic<size_t> wanted = flights.size();
+  const auto count_off = [&] {
+    if (--wanted == 0) all_abandoned.request_stop();
+  };
+  std::list<std::stop_callback<decltype(count_off)>> watches;
+  std::vector<std::string_view> sources;
+  for (const std::shared_ptr<Flight>& flight : flights) {
+    watches.emplace_back(flight->abandoned.get_token(), count_off);
+    sources.emplace_back(flight->source);
+  }
+  return compiler_->CompileJoined(sources, all_abandoned.get_token());
+}
+
+UntypedKernelCache::Outcome UntypedKernelCache::Keep(const Flight& flight,
+                                                     const absl::StatusOr<std::string>& bytes) {
   RETURN_IF_ERROR(bytes.status());
   Outcome module = load_(*bytes);
   if (module.ok()) disk_.Store(flight.key, *bytes);

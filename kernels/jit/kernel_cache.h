@@ -62,6 +62,8 @@ class UntypedKernelCache {
     std::stop_source abandoned;  // Once it has no caller. It is then no longer in `flights_`.
   };
 
+  using Flights = std::vector<std::shared_ptr<Flight>>;
+
   // A flight waits in the queue of each requester that wants it.
   struct Queue {
     std::shared_ptr<Requester> requester;
@@ -76,11 +78,14 @@ class UntypedKernelCache {
   Outcome Await(const Flight& flight, absl::FunctionRef<absl::Status()> still_wanted);
   void Land(Flight& flight, Outcome outcome);
   void Work();
-  Outcome Build(const Flight& flight, Requester& requester);
+  void Build(const Flights& flights, Requester& requester);
+  absl::StatusOr<std::vector<std::string>> CompileJoined(const Flights& flights) const;
+  Outcome Keep(const Flight& flight, const absl::StatusOr<std::string>& bytes);
 
   // These need `mutex_`.
   void Enqueue(const std::shared_ptr<Flight>& flight, const std::shared_ptr<Requester>& requester);
   std::list<Queue>::iterator ChooseQueue();
+  Flights TakeFrom(Queue& queue);
 
   const std::unique_ptr<Compiler> compiler_;
   const Loader load_;
@@ -110,7 +115,8 @@ class KernelCache {
   KernelCache(std::unique_ptr<Compiler> compiler, std::filesystem::path directory)
       : cache_(std::move(compiler), Load, std::move(directory)) {}
 
-  // One module for each source, in order; those that are missing compile in parallel. Asks
+  // One module for each source, in order; those that are missing compile in parallel, and
+  // several to a process if they are many. Asks
   // `still_wanted` every few milliseconds, and leaves with its error. Compilations that no other
   // caller wants are then stopped, or never begun.
   absl::StatusOr<std::vector<std::shared_ptr<const Module>>> Get(

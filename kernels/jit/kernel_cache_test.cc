@@ -1,5 +1,7 @@
 #include "kernels/jit/kernel_cache.h"
 
+#include <algorithm>
+#include <atomic>
 #include <future>
 #include <latch>
 
@@ -66,6 +68,46 @@ class GatedCompiler final : public Compiler {
   const std::unique_ptr<Compiler> clang_ = Clang();
 };
 
+// Joins any sources, and "compiles" each to itself. It refuses "bad", and starts once the gate
+// opens.
+class JoiningCompiler final : public Compiler {
+ public:
+  JoiningCompiler(std::latch& gate, std::atomic<int>& joined) : gate_(gate), joined_(joined) {}
+
+  [[nodiscard]] std::string identity() const override { return "joining"; }
+
+  [[nodiscard]] absl::StatusOr<std::string> Compile(std::string_view source,
+                                                    std::stop_token /*stop*/) const override {
+    gate_.wait();
+    if (source == "bad") return absl::InternalError("it is bad");
+    return std::string(source);
+  }
+
+  [[nodiscard]] bool CanJoin(std::string_view /*one*/, std::string_view /*other*/) const override {
+    return true;
+  }
+
+  [[nodiscard]] absl::StatusOr<std::vector<std::string>> CompileJoined(
+      absl::Span<const std::string_view> sources, std::stop_token /*stop*/) const override {
+    gate_.wait();
+    ++joined_;
+    if (std::ranges::count(sources, "bad") > 0) return absl::InternalError("one is bad");
+    return std::vector<std::string>(sources.begin(), sources.end());
+  }
+
+ private:
+  std::latch& gate_;
+  std::atomic<int>& joined_;
+};
+
+struct Text {
+  static absl::StatusOr<std::shared_ptr<const Text>> Load(std::string_view bytes) {
+    return std::make_shared<const Text>(std::string(bytes));
+  }
+
+  std::string text;
+};
+
 struct Watch {
   std::latch begun{1};
   std::stop_token stop;  // Once it has begun.
@@ -109,6 +151,25 @@ TEST_F(KernelCacheTest, GivesModulesInOrderAndCompilesEachOnce) {
   EXPECT_EQ(modules[2], modules[0]);
   EXPECT_EQ(Get(cache, 2), 2);
   EXPECT_EQ(cache.compilations(), 2);
+}
+
+TEST_F(KernelCacheTest, ManySourcesAreJoinedAndABadOneFailsAlone) {
+  std::latch gate(1);
+  std::atomic<int> joined = 0;
+  KernelCache<Text> cache(std::make_unique<JoiningCompiler>(gate, joined), "");
+  std::vector<std::string> sources(400);
+  for (size_t i = 0; i < sources.size(); ++i) sources[i] = i == 100 ? "bad" : absl::StrCat(i);
+  const auto requester = std::make_shared<Requester>();
+  size_t asked = 0;
+  const auto open_once_all_wait = [&] {
+    if (++asked == sources.size() + 1) gate.count_down();
+    return absl::OkStatus();
+  };
+  EXPECT_EQ(cache.Get(sources, requester, open_once_all_wait).status().message(), "it is bad");
+  EXPECT_GT(joined, 0);
+  std::erase(sources, "bad");
+  const auto texts = cache.Get(sources, requester, Wanted).value();
+  for (size_t i = 0; i < sources.size(); ++i) EXPECT_EQ(texts[i]->text, sources[i]);
 }
 
 TEST_F(KernelCacheTest, ConcurrentCallersShareOneCompilation) {

@@ -6,6 +6,7 @@
 #include "kernels/headers.h"
 #include "kernels/jit/clang.h"
 #include "kernels/jit/kernel_cache.h"
+#include "kernels/tile/step.h"
 #include "server/device/cpu/cpu_program.h"
 #include "server/device/cpu/host.h"
 #include "server/device/cpu/workers.h"
@@ -48,7 +49,8 @@ class CpuDevice : public Device {
 absl::StatusOr<std::unique_ptr<Device>> MakeCpuDevice(const CpuOptions& options) {
   Host host = DescribeHost(options.threads);
   ASSIGN_OR_RETURN(std::unique_ptr<Compiler> compiler,
-                   MakeClangCompiler(host.compiler_flags, KernelHeaders()));
+                   MakeClangCompiler(host.compiler_flags, KernelHeaders(),
+                                     {tile::kEntryName, tile::kBoundsEntryName}));
   return std::make_unique<CpuDevice>(std::move(host), std::move(compiler), options.cache_dir);
 }
 
