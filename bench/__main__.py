@@ -51,7 +51,7 @@ def main() -> None:
         "--tune", type=float, default=0, metavar="SECONDS", help="also tune each row for so long"
     )
     parser.add_argument(
-        "--write", action="store_true", help="update the tables and chart in docs/performance.md"
+        "--write", action="store_true", help="update the rows, summary and chart in docs/"
     )
     options = parser.parse_args()
     if options.write and options.only:

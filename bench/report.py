@@ -1,10 +1,8 @@
-"""Keeps the rows' tables, their summary and their chart in docs/performance.md.
-
-The page is the only record: each part stands between two comments that name it.
-"""
+"""Keeps the rows in docs/performance.csv, and from them makes the page's summary and its chart."""
 
 from __future__ import annotations
 
+import csv
 import re
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,6 +11,7 @@ from pathlib import Path
 from .kernels import Result
 
 PAGE = Path(__file__).resolve().parent.parent / "docs/performance.md"
+ROWS = PAGE.with_suffix(".csv")
 CHART = PAGE.with_suffix(".svg")
 TITLES = {
     "matmul": "Matrix products",
@@ -27,7 +26,7 @@ TITLES = {
     "order": "Sorts, top-k and selection",
     "pairwise": "Search and other pairwise reductions",
 }
-HEADINGS = ["Row", "ms", "Peer, ms", "Ratio", "Best peer", "Of the limit", "Tuned"]
+SUMMARY = re.compile(r"(?<=<!-- summary -->\n).*?(?=<!-- end -->)", re.DOTALL)
 APART = {"fused", "scan", "order", "pairwise"}  # The other groups have the plain rows.
 LONG_MS = 5  # A peer that takes this long is not ahead by a call's own cost alone.
 LEAST_RATIO = 0.85
@@ -36,38 +35,28 @@ TUNED_WITHIN = 1 / 1.1
 Cells = Mapping[str, str]
 
 
-def _part(name: str) -> re.Pattern[str]:
-    return re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-
-
-def _fill(page: str, name: str, text: str) -> str:
-    return _part(name).sub(text, page, count=1)
-
-
 def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [f"| {' | '.join(cells)} |\n" for cells in (headings, *rows)]
     return lines[0] + "|---" * len(headings) + "|\n" + "".join(lines[1:]) + "\n"
 
 
-def _cells(result: Result) -> list[str]:
-    return [
-        result.name,
-        *(f"{x:.2f}" for x in (result.seconds * 1e3, result.peer_seconds * 1e3, result.ratio)),
-        result.peer,
-        f"{result.of_limit:.0%} {result.limit}",
-        "" if result.of_tuned is None else f"{result.of_tuned:.2f}",
-    ]
-
-
-def _read(page: str, group: str) -> list[Cells]:
-    lines = _part(group).findall(page)[0].strip().splitlines()[2:]
-    rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in lines)
-    return [dict(zip(HEADINGS, cells, strict=True)) for cells in rows]
+def _cells(group: str, result: Result) -> Cells:
+    return {
+        "group": group,
+        "row": result.name,
+        "ms": f"{result.seconds * 1e3:.2f}",
+        "peer_ms": f"{result.peer_seconds * 1e3:.2f}",
+        "ratio": f"{result.ratio:.2f}",
+        "peer": result.peer,
+        "of_limit": f"{result.of_limit:.2f}",
+        "limit": result.limit,
+        "tuned": "" if result.of_tuned is None else f"{result.of_tuned:.2f}",
+    }
 
 
 def _summary(title: str, rows: Sequence[Cells]) -> list[str]:
-    ratios = [float(row["Ratio"]) for row in rows]
-    tuned = [float(row["Tuned"]) for row in rows if row["Tuned"]]
+    ratios = [float(row["ratio"]) for row in rows]
+    tuned = [float(row["tuned"]) for row in rows if row["tuned"]]
     return [
         title,
         str(len(rows)),
@@ -83,7 +72,7 @@ def _summarise(groups: Mapping[str, list[Cells]]) -> str:
     sets = {TITLES[name]: rows for name, rows in groups.items()} | {
         "Plain rows: the first seven groups": plain,
         f"Those that take the peer {LONG_MS} ms or more": [
-            row for row in plain if float(row["Peer, ms"]) >= LONG_MS
+            row for row in plain if float(row["peer_ms"]) >= LONG_MS
         ],
     }
     headings = [
@@ -106,10 +95,10 @@ def _draw(groups: Mapping[str, list[Cells]]) -> None:
     axes.axvline(1, color="0.3", linewidth=1)
     for place, rows in enumerate(groups.values()):
         for is_long, color in [(True, "tab:blue"), (False, "tab:orange")]:
-            chosen = [row for row in rows if (float(row["Peer, ms"]) >= LONG_MS) == is_long]
+            chosen = [row for row in rows if (float(row["peer_ms"]) >= LONG_MS) == is_long]
             heights = [place + (i % 5 - 2) / 12 for i in range(len(chosen))]
             label = f"peer takes {'at least' if is_long else 'under'} {LONG_MS} ms"
-            ratios = [float(row["Ratio"]) for row in chosen]
+            ratios = [float(row["ratio"]) for row in chosen]
             axes.scatter(ratios, heights, 14, color, label=label if place == 0 else None)
     axes.set_xscale("log", base=2)
     axes.xaxis.set_major_formatter("{x:g}")
@@ -122,7 +111,14 @@ def _draw(groups: Mapping[str, list[Cells]]) -> None:
 
 
 def write(group: str, results: Iterable[Result]) -> None:
-    page = _fill(PAGE.read_text(), group, _table(HEADINGS, map(_cells, results)))
-    groups = {name: rows for name in TITLES if (rows := _read(page, name))}
-    PAGE.write_text(_fill(page, "summary", _summarise(groups)))
+    """Replaces the rows of one group."""
+    with ROWS.open(newline="") as file:
+        every: list[Cells] = [row for row in csv.DictReader(file) if row["group"] != group]
+    every += [_cells(group, result) for result in results]
+    groups = {name: [row for row in every if row["group"] == name] for name in TITLES}
+    with ROWS.open("w", newline="") as file:
+        writer = csv.DictWriter(file, list(every[0]), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(row for rows in groups.values() for row in rows)
+    PAGE.write_text(SUMMARY.sub(_summarise(groups), PAGE.read_text()))
     _draw(groups)
