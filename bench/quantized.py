@@ -90,8 +90,9 @@ def grouped(codes: str, scales: str, group: int = 32, form: str = "plain") -> Ma
     return make
 
 
-def gguf(bits: int) -> Maker:
-    """Blocks of an f16 scale and 32 codes, read where they lie."""
+def gguf(bits: int, in_order: bool = False) -> Maker:
+    """Blocks of an f16 scale and 32 codes, read where they lie. With `in_order`, the activations
+    are taken to be in the order of the 4-bit codes."""
 
     def make(pool: tp.Pool, rows: int | None) -> Weights:
         random = np.random.default_rng(0)
@@ -107,6 +108,11 @@ def gguf(bits: int) -> Maker:
             shape, strides = (rows, groups, 32), (pitch, block, 1)
             inputs["q"] = blocks.view(shape, dtype="i8", strides=strides, offset=2)
             total = "sum(x[m, 32 * g + j] * q[n, g, j] * s[n, g], g, j)"
+        elif in_order:
+            values = np.stack([codes & 15, codes >> 4], 3).reshape(BAND, groups, 32) - 8.0
+            shape, strides = (rows, groups, 32), (2 * pitch, 2 * block, 1)
+            inputs["q"] = blocks.view(shape, dtype="u4", strides=strides, offset=4)
+            total = "sum(x[m, 32 * g + j] * (q[n, g, j] - 8) * s[n, g], g, j)"
         else:
             values = np.concatenate([codes & 15, codes >> 4], 2) - 8.0
             halves, steps = (rows, groups, 2, 16), (2 * pitch, 2 * block, 1, 2)
@@ -137,17 +143,35 @@ ROWS: list[tuple[str, Maker, int, str]] = [
     ("f8e5m2", grouped("e5m2", "f32", 128), 1, "f32"),
     ("GGUF Q4_0", gguf(4), 1, "f32"),
     ("GGUF Q8_0", gguf(8), 1, "f32"),
+    ("bytes by i4", grouped("i4", "f16"), 1, "i8"),
+    ("bytes by i4, 4 rows", grouped("i4", "f16"), 4, "i8"),
+    ("bytes by u4, zero points", grouped("u4", "f16", 128, "zero"), 1, "i8"),
+    ("bytes by i2", grouped("i2", "f16"), 1, "i8"),
+    ("bytes by i8", grouped("i8", "f16"), 1, "i8"),
+    ("bytes by GGUF Q4_0", gguf(4, in_order=True), 1, "i8"),
+    ("bytes by GGUF Q8_0", gguf(8), 1, "i8"),
 ]
 STAGED = ["i4, f16 scales", "u4, codebook", "MXFP4", "i8", "GGUF Q4_0"]
 
 
 def product(pool: tp.Pool, weights: Weights, rows: int, dtype: str) -> Callable[[], object]:
     """The call to time, once it is checked."""
-    x = np.random.default_rng(1).standard_normal((rows, DEPTH)).astype(DTYPES[dtype])
-    inputs = weights.inputs | {"x": pool.put(x)}
-    want = np.tile(x.astype(np.float64) @ weights.band.T, weights.rows // BAND)
-    check(weights.formula, pool.run(weights.formula, inputs), want, 3e-5)
-    return lambda: pool.run(weights.formula, inputs, keep=True)
+    random = np.random.default_rng(1)
+    formula, inputs = weights.formula, dict(weights.inputs)
+    if dtype == "i8":  # With a scale for each 32.
+        x = random.integers(-128, 128, (rows, DEPTH)).astype(DTYPES[dtype])
+        steps = random.uniform(0.01, 0.02, (rows, DEPTH // 32)).astype(np.float32)
+        group = "k // 32" if "x[m, k]" in formula else "g"
+        formula = formula.replace("sum(", f"sum(steps[m, {group}] * ")
+        inputs["steps"] = pool.put(steps)
+        values = x * steps.astype(np.float64).repeat(32, 1)
+    else:
+        x = random.standard_normal((rows, DEPTH)).astype(DTYPES[dtype])
+        values = x.astype(np.float64)
+    inputs["x"] = pool.put(x)
+    want = np.tile(values @ weights.band.T, weights.rows // BAND)
+    check(formula, pool.run(formula, inputs), want, 3e-5)
+    return lambda: pool.run(formula, inputs, keep=True)
 
 
 def few_rows(pool: tp.Pool, only: str) -> None:

@@ -90,6 +90,11 @@ QUANTISE = f"""
     scales[o, g:size(w, 1) // {GROUP}]: bf16 = where(high > -low, high, low) / -8
     codes[o, k]: i4 = round(w[o, k] / scales[o, k // {GROUP}])
 """
+# Before it meets 4-bit weights, a row is rounded to bytes, so that the product sums integers.
+TO_BYTES = """
+    {name}_steps[{rows}c:size({weights}, 1) // {group}] = max(abs({in_group}), i={group}) / 127
+    {name}_bytes[{rows}k:size({weights}, 1)]: i8 = round({row} / {name}_steps[{rows}k // {group}])
+"""
 
 
 @dataclass(frozen=True)
@@ -110,6 +115,33 @@ class Sampling:
             raise ValueError(f"top-p must be above 0 and at most 1, not {self.top_p}")
         if not 0 <= self.seed < 2**64:
             raise ValueError(f"the seed must be from 0 to 2**64 - 1, not {self.seed}")
+
+
+def changing_inputs(
+    tokens: Sequence[int], start: int, table: Any, sampling: Sampling | None
+) -> dict[str, Any]:
+    inputs = dict(tokens=np.array(tokens, np.int32), start=start, table=table)
+    if sampling:  # Each position of a sequence has its own random number.
+        inputs |= dict(asdict(sampling), draw=start + len(tokens))
+    return inputs
+
+
+def with_rows_in_bytes(formula: str) -> str:
+    """Puts TO_BYTES before the first product of each row, and makes its products read the bytes."""
+    text, done = "", set()
+    for statement in re.split(r"(?m)^(?=    \w)", formula):
+        rewritten = statement
+        for row, name, weights in re.findall(r"sum\(((\w+)\[[^]]*]) \* (\w+)\[o, k]", statement):
+            rows = "t, " * ("[t," in row)
+            if name not in done:
+                in_group = re.sub(r"\bk\b", f"({GROUP} * c + i)", row)
+                names = dict(name=name, rows=rows, row=row, in_group=in_group, weights=weights)
+                text += TO_BYTES.format(group=GROUP, **names)
+                done.add(name)
+            rounded = f"{name}_bytes[{rows}k] * {name}_steps[{rows}k // {GROUP}]"
+            rewritten = rewritten.replace(row, rounded)
+        text += rewritten
+    return text
 
 
 class Llama:
@@ -142,6 +174,7 @@ class Llama:
         self._free_pages = list(range(pages))
         self._extents = dict(h=heads, g=groups, d=dim, e=dim, j=pages * PAGE)
         self._formula = self._write_formula(config, layer)
+        self._functions: dict[bool, tp.Function] = {}  # For one token, by whether they sample.
 
     def generate(
         self, prompt: Sequence[int], sampling: Sampling | None = None
@@ -173,18 +206,21 @@ class Llama:
         """Runs the tokens from position `start` on, for the sequence whose pages `table` lists.
 
         One set of kernels serves prompts of any length. Single tokens have their own, and as
-        no shape changes from one to the next, they also share one plan.
+        no shape changes from one to the next, they are calls of one compiled function.
         """
-        return self._pool.run(**self.request(tokens, start, table, sampling), **options)
+        if len(tokens) > 1 or options:
+            return self._pool.run(**self.request(tokens, start, table, sampling), **options)
+        if (samples := sampling is not None) not in self._functions:
+            request = self.request(tokens, start, table, sampling)
+            self._functions[samples] = self._pool.compile(**request)
+        return self._functions[samples](**changing_inputs(tokens, start, table, sampling))
 
     def request(
         self, tokens: Sequence[int], start: int, table: Any, sampling: Sampling | None = None
     ) -> dict[str, Any]:
         """The arguments of a step, for `pool.run`, `pool.explain` or `pool.profile`."""
-        inputs = dict(self._tensors, tokens=np.array(tokens, np.int32), start=start, table=table)
+        inputs = self._tensors | changing_inputs(tokens, start, table, sampling)
         space = tp.Space(dict(self._extents, t=len(tokens)), dynamic=["t"] * (len(tokens) > 1))
-        if sampling:  # Each position of a sequence has its own random number.
-            inputs |= dict(asdict(sampling), draw=start + len(tokens))
         formula = self._formula + (SAMPLE if sampling else GREEDY)
         return dict(formula=formula, inputs=inputs, space=space)
 
@@ -213,6 +249,8 @@ class Llama:
         formula = FIRST.format(**constants)
         formula += "".join(layer.format(n=n, next=n + 1, **constants) for n in range(layers))
         formula += LAST.format(n=layers, **constants)
+        if "embed_tokens_scales" in self._tensors:
+            formula = with_rows_in_bytes(formula)
 
         def scaled(read: re.Match[str]) -> str:
             scales = f"{read[1]}_scales"

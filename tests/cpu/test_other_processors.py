@@ -17,6 +17,10 @@ REQUESTS = {
     "bf16 product": ("a=bf16:200,300 b=bf16:300,130", PRODUCT),
     "i8 product": ("a=i8:200,300 b=i8:300,130", PRODUCT),
     "one row": ("a=bf16:1,9000 b=bf16:9000,130", PRODUCT),
+    "byte dots": (
+        "a=i8:1,512 q=i4:300,512 s=f16:300,16",
+        "y[m, n] = sum(a[m, k] * q[n, k] * s[n, k // 32], k)",
+    ),
     "attention": ("q=bf16:200,64 k=bf16:300,64 v=bf16:300,64", ATTENTION),
     "decoding": ("q=bf16:1,64 k=bf16:300,64 v=bf16:300,64", ATTENTION),
     "softmax": ("x=bf16:50,9001", "y[i, j] = softmax(x[i, j], j)"),

@@ -88,7 +88,7 @@ def in_four_bits(weight):
     [
         ("f32", 1e-4),
         pytest.param("bf16", 5e-2, marks=pytest.mark.long),
-        pytest.param("int4", 5e-2, marks=pytest.mark.long),
+        ("int4", 5e-2),
     ],
 )
 def test_logits_of_a_prompt_and_of_tokens_that_cross_a_page(pool, precision, bound):

@@ -24,6 +24,7 @@ constexpr int kMostTerms = 32;        // In one turn of the innermost loop,
 constexpr double kMostTermCost = 64;  // and of each, to bound compile time.
 constexpr int kCacheLineBits = 512;   // A run reads no more of a row.
 constexpr int kBytesAhead = 512;
+constexpr int kLeastLanesForByteDots = 8;  // They need AVX2.
 
 class DecodingPlanner {
  public:
@@ -37,6 +38,7 @@ class DecodingPlanner {
 
   bool Run() {
     if (line_.Of(kernel_.TermRoots()) > kMostTermCost || !FindCodes() || !Regroup()) return false;
+    ChooseByteDot();
     ChooseBlock();
     ChooseRun();
     ChoosePrefetches();
@@ -85,6 +87,14 @@ class DecodingPlanner {
     return true;
   }
 
+  void ChooseByteDot() {
+    const Reduction& reduction = *kernel_.reduction();
+    if (target_.lanes >= kLeastLanesForByteDots && reduction.siblings.empty() &&
+        graph_.IsTrue(reduction.kept) && Typical(schedule_.line_axis) >= kByteDotTerms) {
+      loop_.byte_dot = FindByteDot(graph_, factors_, codes_, schedule_.line_axis);
+    }
+  }
+
   void ChooseBlock() {
     int room = target_.registers / 2;
     const auto take = [&](int axis) {
@@ -93,22 +103,25 @@ class DecodingPlanner {
       room /= loop_.block[axis];
       points_ *= loop_.block[axis];
     };
+    // For a byte dot, it is the activations that take most preparing.
+    if (loop_.byte_dot) take(row_axis_);
     std::ranges::for_each(Members(kernel_.result_axes() & ~codes().axes), take);
-    take(row_axis_);
+    if (!loop_.byte_dot) take(row_axis_);
   }
 
-  // A run is a power of two lines, that leaves no ragged end if it can.
+  // A run is a power of two lines, that leaves no ragged end if it can. A byte dot counts as a
+  // line.
   void ChooseRun() {
-    const int64_t lines = Typical(schedule_.line_axis) / target_.lanes;
-    const int64_t line_bits =
-        target_.lanes * line_.flow(codes().operands[0]).step * BitsOf(codes().dtype);
+    const int64_t width = loop_.byte_dot ? kByteDotTerms : target_.lanes;
+    const int64_t lines = Typical(schedule_.line_axis) / width;
+    const int64_t line_bits = width * line_.flow(codes().operands[0]).step * BitsOf(codes().dtype);
     const auto most =
         std::min<int64_t>({kMostRunLines, kMostTerms / points_, kCacheLineBits / line_bits, lines});
     int64_t run = 1;
     while (2 * run <= most && (lines % (2 * run) == 0 || lines > 64 * run)) run *= 2;
     int& sums = loop_.block[schedule_.line_axis];
     while (sums < run && sums * points_ < kLeastSums) sums *= 2;
-    loop_.repeats = static_cast<int>(run / sums);
+    loop_.repeats = static_cast<int>(run / sums * width / target_.lanes);
 
     // Short axes, as for the halves of a byte, are unrolled just outside it.
     int64_t terms = run * points_;

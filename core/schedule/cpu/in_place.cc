@@ -200,6 +200,7 @@ class InPlacePlanner {
     if (ChooseDecoding(schedule_, *reduction_, loop_, target_)) {
       if (units != Units() && TakeStatedBlock(units)) {
         loop_.repeats = 0;
+        loop_.byte_dot.reset();
         loop_.prefetched.clear();
         loop_.unrolled = 0;
       }

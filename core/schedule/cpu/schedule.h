@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/executable/cpu_steps.h"
+#include "core/schedule/cpu/byte_dots.h"
 #include "core/schedule/schedule.h"
 
 namespace tilepool {
@@ -25,6 +26,7 @@ struct InPlace {
   // 0, or for a skinny product that decodes its weights, and whose term is then activations times
   // weights: how many register blocks' lines a run along the line axis has.
   int repeats = 0;
+  std::optional<ByteDot> byte_dot;  // The same term, if those runs sum it as integers.
 };
 
 // How a map stages a load that lies across the result's lines: transpose.h.

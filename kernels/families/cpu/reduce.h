@@ -15,6 +15,7 @@
 //   kBoundedAxis  -1, or an axis on which no term outside Bounds(at) is kept
 //   kUnrolled     reduced axes that every step covers, and whose loops are unrolled
 //   kRepeats      0, or for a product that decodes its weights, the register blocks in a run
+//   Dot           optional: in such a run, the ByteDot that has the next kByteDotTerms terms
 //   Fetch         asks for what the large loads have some way past a point
 //   kFetched      the axes that those read
 
@@ -22,6 +23,7 @@
 #define KERNELS_FAMILIES_CPU_REDUCE_H_
 
 #include "kernels/tile/cpu/accumulator.h"
+#include "kernels/tile/cpu/byte_dots.h"
 #include "kernels/tile/cpu/entry.h"
 
 namespace tilepool::tile {
@@ -67,19 +69,20 @@ class RegisterBlock {
       auto& total = totals_[i / kCount][i % kCount];
       total = Monoid::Add(total, values, position, kept);
     }
-    if (runs_.EndsRun()) {
-      TILE_UNROLL
-      for (int i = 0; i < kPoints * kLines; ++i) Bank(totals_[i / kLines][i % kLines]);
-    }
+    CountTurn();
   }
 
   // The same, for a run of `kCount` lines of weights.
   template <int kCount>
   TILE_INLINE void Decode(Plan& plan, Point<Plan> at, auto lanes) {
     FetchAhead<1>(plan, at);
-    TILE_UNROLL
-    for (int line = 0; line < kCount; line += kLines, at[Plan::kLineAxis] += kLines * kLanes) {
-      Add<Least(kCount, kLines)>(plan, at, lanes);
+    if constexpr (kSame<decltype(lanes), AllLanes> && requires { plan.Dot(at); }) {
+      AddDots<kCount * kLanes / kByteDotTerms>(plan, at);
+    } else {
+      TILE_UNROLL
+      for (int line = 0; line < kCount; line += kLines, at[Plan::kLineAxis] += kLines * kLanes) {
+        Add<Least(kCount, kLines)>(plan, at, lanes);
+      }
     }
   }
 
@@ -110,6 +113,33 @@ class RegisterBlock {
 
  private:
   using Monoid = Plan::Monoid;
+
+  TILE_INLINE void CountTurn() {
+    if (!runs_.EndsRun()) return;
+    TILE_UNROLL
+    for (int i = 0; i < kPoints * kLines; ++i) Bank(totals_[i / kLines][i % kLines]);
+  }
+
+  template <int kDots>
+  TILE_INLINE void AddDots(Plan& plan, const Point<Plan>& at) {
+    constexpr int kAtOnce = kDots > 1 && decltype(plan.Dot(at))::kPairs ? 2 : 1;
+    TILE_UNROLL
+    for (int turn = 0; turn < kDots / kAtOnce; ++turn) {
+      TILE_UNROLL
+      for (int point = 0; point < kPoints; ++point) {
+        const auto dot = [&](int which) TILE_LAMBDA {
+          return plan.Dot(Move(at, point, ((turn * kAtOnce) + which) * kByteDotTerms / kLanes));
+        };
+        auto& total = totals_[point][turn % kLines];
+        if constexpr (kAtOnce == 2) {
+          total = Monoid::Add(total, dot(0).SumWith(dot(1)), {}, AllLanes());
+        } else {
+          total = Monoid::Add(total, dot(0).Sum(), {}, AllLanes());
+        }
+      }
+      CountTurn();
+    }
+  }
 
   // How far the block's result number `point` is from its first, on `axis`.
   TILE_INLINE static constexpr i64 Offset(int point, int axis) {
