@@ -83,6 +83,8 @@ absl::StatusOr<pid_t> Start(const Command& command, const File& output, const Fi
   if (process == 0) Become(child);
   // NOLINTEND(bugprone-unsafe-functions,clang-analyzer-*.vfork,clang-analyzer-unix.Vfork)
   if (process < 0) return absl::ErrnoToStatus(errno, "cannot start a process");
+  // Where vfork is a plain fork, as under TSan, a kill could come before the child has its group.
+  setpgid(process, process);
   return process;
 }
 

@@ -135,6 +135,7 @@ def test_a_token_takes_a_handful_of_calls_to_the_driver(start_server, tmp_path):
     made = collections.Counter(calls.read_text().split())
     assert made["cuGraphLaunch"] == 1
     assert [name for name in made if re.search("LaunchKernel|TensorMap|SetParams", name)] == []
+    del made["cuStreamQuery"]  # The watch for a hang asks for as long as the kernels take.
     assert made.total() < 30  # The rest move the token, its place and its pages, and wait.
 
 

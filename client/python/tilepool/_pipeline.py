@@ -112,30 +112,27 @@ class Pipeline:
     def _converse(self) -> None:
         """Until a stream ends well, or else all the entries have failed."""
         retries: Retries | None = None
-        oldest: Entry | None = None
+        oldest = None  # An offset. An entry would keep its tensors for as long as the next stream.
         while failure := self._attempt_stream():
-            entries = list(self.entries)
-            if retries is None or entries[0] is not oldest:
+            count = len(self.entries)
+            if retries is None or self.entries[0].offset != oldest:
                 retries = Retries("Submit", time.monotonic(), None, is_stateless=True)
-            oldest = entries[0]
-            is_harmless = all(entry.is_stateless for entry in entries if entry.is_sent)
+            oldest = self.entries[0].offset
+            is_harmless = all(entry.is_stateless for entry in list(self.entries) if entry.is_sent)
             try:
                 if not (failure.is_overload or failure.is_drain or is_harmless):
                     raise failure.error()
                 retries.pause(failure)
             except Error as error:
                 # What was not sent yet fails too, or it would overtake one whose fate is unknown.
-                for _ in entries:
+                for _ in range(count):
                     self._finish(Failure(error.code, str(error)))
                 break
         self._signal()
 
     def _attempt_stream(self) -> Failure | None:
         """Sends every entry that has no outcome. None if nothing that was sent is left."""
-        with self._lock:
-            self._attempt = attempt = object()
-            for entry in list(self.entries):
-                entry.is_sent = False
+        attempt = self._begin_attempt()
         failure = None
         with contextlib.closing(self._channel.attempt("Submit", self._messages(attempt))) as stream:
             for response in stream:
@@ -150,6 +147,13 @@ class Pipeline:
         if not self.entries or not (failure or self.entries[0].is_sent):
             return None
         return failure or Failure("INTERNAL", "the server ended the stream before it had answered")
+
+    def _begin_attempt(self) -> object:
+        with self._lock:
+            self._attempt = object()
+            for entry in list(self.entries):
+                entry.is_sent = False
+            return self._attempt
 
     def _finish(self, outcome: pb.Outcome | Failure) -> None:
         entry = self.entries[0]
