@@ -59,6 +59,8 @@ class Image:
             "config"
         ]
         self.container = self.buildah("from", "--pull-never", "tilepool")
+        for volume in self.config["Volumes"]:  # Or buildah's own would hide those that a run gives.
+            self.buildah("config", f"--volume={volume}-", self.container)
 
     def command(self, words, env, volumes=()):
         options = [f"--env={name}={value}" for name, value in env.items()]
@@ -173,7 +175,7 @@ def test_it_serves_two_teams_over_tls_and_not_as_root(container):
             container.connect("green")
 
 
-def test_kernels_and_names_outlive_the_container_in_its_volumes(container, image):
+def test_kernels_and_names_outlive_the_container_in_its_volumes(container, image, tmp_path):
     assert list(image.config["Volumes"]) == ["/var/cache/tilepool", "/var/lib/tilepool"]
     for compilations in (1, 0):
         with container.serving(), container.connect("red") as red:
@@ -181,6 +183,7 @@ def test_kernels_and_names_outlive_the_container_in_its_volumes(container, image
             assert red.status().compilations == compilations
             assert red.names() == ([] if compilations else ["weights"])
             red.put(np.float32([1]), name="weights")
+    assert len(list(tmp_path.glob("data/tensors/team-red/*.safetensors"))) == 1
 
 
 def test_it_will_not_start_open_to_everyone(image):

@@ -346,7 +346,9 @@ class Statement:
             case _, [operand] if name in TESTS:
                 return Value(TESTS[name](self.as_computed(self.evaluate(operand).number)))
             case "popcount", [operand]:
-                return self.bitwise(lambda x: np.bitwise_count(x).astype(np.int64), args, True)
+                return self.bitwise(
+                    np.vectorize(lambda x: int(x).bit_count(), [np.int64]), args, True
+                )
             case _, [operand] if name in DTYPES:
                 return self.cast(self.evaluate(operand), name)
             case "where", [test, first, second]:
