@@ -76,7 +76,7 @@ def test_the_norm_of_the_fusion_page_is_one_kernel(pool):
 
 def test_grpcurl(start_server):
     server = start_server("--listen=127.0.0.1:0")
-    command = block("installing.md", "grpcurl").replace("127.0.0.1:50051", server.address)
+    command = block("clients.md", "grpcurl").replace("127.0.0.1:50051", server.address)
     (result,) = json.loads(subprocess.check_output(shlex.split(command)))["results"]
     assert np.frombuffer(base64.b64decode(result["array"]["data"]), "<f4").tolist() == [2, 4, 6]
 
