@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -19,7 +21,10 @@ T = TypeVar("T")
 MOST_EMULATED = 4e9  # Operations. PyTorch's plain loops take minutes over the largest rows.
 
 
-def _is_emulated(arithmetic: str) -> bool:
+def is_emulated(arithmetic: str) -> bool:
+    """Whether the peers have no instruction for that type on this processor."""
+    if arithmetic == "f32":
+        return False
     if arithmetic == "bf16":
         return not torch.ops.mkldnn._is_mkldnn_bf16_supported()
     return not torch.cpu._is_vnni_supported()
@@ -75,6 +80,35 @@ class Contest:
         """The call to time. With a comment, the formula is another to the server."""
         return partial(self._pool.run, self._row.formula + comment, keep=True, **self._request)
 
+    def change_inputs(self) -> None:
+        """Writes to all but the constants, so that the server keeps no copy of them."""
+        inputs = {
+            name: tensor
+            for name, tensor in self._request["inputs"].items()
+            if name not in self._row.constants
+        }
+        firsts = (f"{name}[{', '.join('0' * len(x.shape))}]" for name, x in inputs.items())
+        self._pool.run("\n".join(f"{first} = {first}" for first in firsts), inputs, keep=True)
+
+    def in_function(self, count: int) -> Callable[[], Any] | None:
+        """A compiled function that does the row `count` times, if that is one statement.
+
+        Like a peer's calls, they all write the same tensor.
+        """
+        statement = re.fullmatch(r"(\w+)\[[^=]*=[^\n]*", self._row.formula.strip())
+        if statement is None:
+            return None
+        result = self._pool.put(np.zeros_like(self._results[0]))
+        request = self._request | dict(inputs=self._request["inputs"] | {statement[1]: result})
+        formula = "\n".join([statement[0]] * count)
+        kernels = len(self._pool.explain(formula, **request).kernels)
+        if kernels < count * len(self.explain().kernels):
+            raise AssertionError(f"the repeats of {self._row.name} are not all run")
+        function = self._pool.compile(formula, **request)
+        function()
+        self._check_arrays("tilepool", (np.asarray(result),))
+        return function
+
     def explain(self) -> tp.Plan:
         return self._pool.explain(self._row.formula, **self._request)
 
@@ -93,7 +127,7 @@ class Contest:
         ways["PyTorch"] = lambda *tensors: partial(self._row.pytorch, *tensors)
         if self._row.arithmetic != "f32" and self._device == "cpu":
             ways["PyTorch, by way of f32"] = self._by_way_of_f32
-            if self._row.operations > MOST_EMULATED and _is_emulated(self._row.arithmetic):
+            if self._row.operations > MOST_EMULATED and is_emulated(self._row.arithmetic):
                 del ways["PyTorch"]
         if self._row.compiles:
             torch.compiler.reset()  # Rows share functions, which it would stop compiling.

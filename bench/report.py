@@ -18,6 +18,8 @@ TITLES = {
     "conv": "ResNet-50's convolutions, batch 16",
     "conv-image": "The same, one image",
     "conv-other": "Depthwise, grouped and transposed convolutions",
+    "conv-mobile": "MobileNet's and ConvNeXt's convolutions",
+    "conv-training": "Convolutions' gradients",
     "attention": "Attention",
     "rowwise": "Softmax and norms",
     "transpose": "Transposes",
@@ -28,9 +30,7 @@ TITLES = {
 }
 SUMMARY = re.compile(r"(?<=<!-- summary -->\n).*?(?=<!-- end -->)", re.DOTALL)
 APART = {"fused", "scan", "order", "pairwise"}  # The other groups have the plain rows.
-LONG_MS = 5  # A peer that takes this long is not ahead by a call's own cost alone.
 LEAST_RATIO = 0.85
-TUNED_WITHIN = 1 / 1.1
 
 Cells = Mapping[str, str]
 
@@ -44,10 +44,12 @@ def _cells(group: str, result: Result) -> Cells:
     return {
         "group": group,
         "row": result.name,
-        "ms": f"{result.seconds * 1e3:.2f}",
-        "peer_ms": f"{result.peer_seconds * 1e3:.2f}",
+        "ms": f"{result.seconds * 1e3:.3f}",
+        "single_ms": "" if result.single_seconds is None else f"{result.single_seconds * 1e3:.3f}",
+        "peer_ms": f"{result.peer_seconds * 1e3:.3f}",
         "ratio": f"{result.ratio:.2f}",
         "peer": result.peer,
+        "emulated": "yes" * result.is_emulated,
         "of_limit": f"{result.of_limit:.2f}",
         "limit": result.limit,
         "tuned": "" if result.of_tuned is None else f"{result.of_tuned:.2f}",
@@ -56,33 +58,28 @@ def _cells(group: str, result: Result) -> Cells:
 
 def _summary(title: str, rows: Sequence[Cells]) -> list[str]:
     ratios = [float(row["ratio"]) for row in rows]
-    tuned = [float(row["tuned"]) for row in rows if row["tuned"]]
     return [
         title,
         str(len(rows)),
         f"**{statistics.geometric_mean(ratios):.2f}**",
+        f"{statistics.median(ratios):.2f}",
         f"{min(ratios):.2f}",
         str(sum(ratio < LEAST_RATIO for ratio in ratios)),
-        f"{sum(share >= TUNED_WITHIN for share in tuned)} of {len(tuned)}" if tuned else "",
     ]
 
 
 def _summarise(groups: Mapping[str, list[Cells]]) -> str:
+    groups = {name: [row for row in rows if not row["emulated"]] for name, rows in groups.items()}
     plain = [row for name, rows in groups.items() if name not in APART for row in rows]
     sets = {TITLES[name]: rows for name, rows in groups.items()} | {
-        "Plain rows: the first seven groups": plain,
-        f"Those that take the peer {LONG_MS} ms or more": [
-            row for row in plain if float(row["peer_ms"]) >= LONG_MS
+        "Plain rows: all groups before fused work": plain,
+        "The short ones among them, as single calls": [
+            {"ratio": str(float(row["peer_ms"]) / float(row["single_ms"]))}
+            for row in plain
+            if row["single_ms"]
         ],
     }
-    headings = [
-        "",
-        "Rows",
-        "Geometric mean",
-        "Least",
-        f"Under {LEAST_RATIO}",
-        "Within 10% of tuned",
-    ]
+    headings = ["", "Rows", "Geometric mean", "Median", "Least", f"Under {LEAST_RATIO}"]
     return _table(headings, [_summary(title, rows) for title, rows in sets.items() if rows])
 
 
@@ -90,14 +87,14 @@ def _draw(groups: Mapping[str, list[Cells]]) -> None:
     import matplotlib as mpl
     from matplotlib.figure import Figure
 
-    figure = Figure((8.5, 3.8), layout="constrained")
+    figure = Figure((8.5, 4.4), layout="constrained")
     axes = figure.subplots()
     axes.axvline(1, color="0.3", linewidth=1)
     for place, rows in enumerate(groups.values()):
-        for is_long, color in [(True, "tab:blue"), (False, "tab:orange")]:
-            chosen = [row for row in rows if (float(row["peer_ms"]) >= LONG_MS) == is_long]
+        for is_short, color in [(False, "tab:blue"), (True, "tab:orange")]:
+            chosen = [row for row in rows if bool(row["single_ms"]) == is_short]
             heights = [place + (i % 5 - 2) / 12 for i in range(len(chosen))]
-            label = f"peer takes {'at least' if is_long else 'under'} {LONG_MS} ms"
+            label = "inside a compiled function" if is_short else "one call"
             ratios = [float(row["ratio"]) for row in chosen]
             axes.scatter(ratios, heights, 14, color, label=label if place == 0 else None)
     axes.set_xscale("log", base=2)
@@ -117,7 +114,7 @@ def write(group: str, results: Iterable[Result]) -> None:
     every += [_cells(group, result) for result in results]
     groups = {name: [row for row in every if row["group"] == name] for name in TITLES}
     with ROWS.open("w", newline="") as file:
-        writer = csv.DictWriter(file, list(every[0]), lineterminator="\n")
+        writer = csv.DictWriter(file, list(every[-1]), lineterminator="\n")
         writer.writeheader()
         writer.writerows(row for rows in groups.values() for row in rows)
     PAGE.write_text(SUMMARY.sub(_summarise(groups), PAGE.read_text()))

@@ -6,6 +6,7 @@ import math
 import statistics
 import time
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +16,17 @@ SECONDS_PER_TURN = 0.04
 LEAST_CALLS = 2  # In a turn. The first finds the caches cold, which a call of a second hides.
 PAUSE_SECONDS = 0.01
 MOST_PAUSES = 50
+
+
+@dataclass(frozen=True)
+class Preceded:
+    """A call, and what must be done before each one without being timed."""
+
+    call: Callable[[], object]
+    before: Callable[[], object]
+
+    def __call__(self) -> object:
+        return self.call()
 
 
 def settle() -> None:
@@ -31,7 +43,10 @@ def best_time(call: Callable[[], object], seconds: float = 0) -> float:
     settle()
     times: list[float] = []
     end = time.perf_counter() + seconds
-    while (start := time.perf_counter()) < end or (len(times) < LEAST_CALLS and sum(times) < 1):
+    while time.perf_counter() < end or (len(times) < LEAST_CALLS and sum(times) < 1):
+        if isinstance(call, Preceded):
+            call.before()
+        start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
     return min(times)

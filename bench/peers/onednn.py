@@ -95,21 +95,25 @@ def reorder(x: Array, y: Array) -> Call:
     return _primitive(description, {SOURCE: x, DESTINATION: y})
 
 
+def _optimised(description: c_void_p) -> c_void_p:
+    implementation, name = 8, ctypes.c_char_p()
+    call("primitive_desc_query", description, implementation, 0, byref(name))
+    if (name.value or b"").startswith((b"ref", b"conv:any+ref")):
+        raise NotImplementedError("it would take its reference loops, and seconds")
+    return description
+
+
 def _weighted(
     describe: Callable[[c_void_p], c_void_p], x: Array, w: Array, y: Array, packs: bool
 ) -> Call:
     """`describe` takes the weights' layout. With `packs`, oneDNN chooses it, and they are copied
     into it beforehand."""
     if not packs:
-        description = describe(_layout(w))
-        implementation, name = 8, ctypes.c_char_p()
-        call("primitive_desc_query", description, implementation, 0, byref(name))
-        if (name.value or b"").startswith((b"ref", b"conv:any+ref")):
-            raise NotImplementedError("it would take its reference loops, and seconds")
+        description = _optimised(describe(_layout(w)))
         return _primitive(description, {SOURCE: x, WEIGHTS: w, DESTINATION: y})
     any_layout, weights_layout, allocate = 1, 131, c_void_p(-1)
     shape = w.ndim, Dimensions(*w.shape), type_of(w)
-    description = describe(create("memory_desc_create_with_tag", *shape, any_layout))
+    description = _optimised(describe(create("memory_desc_create_with_tag", *shape, any_layout)))
     engine, _ = engine_and_stream()
     query = library("libdnnl.so.3").dnnl_primitive_desc_query_md
     query.restype = c_void_p

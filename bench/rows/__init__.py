@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from . import attention, conv, fused, matmul, order, pairwise, rowwise, scan, transpose
+from . import attention, conv, conv_gradients, fused, matmul, order, pairwise, rowwise, scan, transpose
 from .row import Row
 
 GROUPS: dict[str, Callable[[int], Iterable[Row]]] = {
@@ -12,6 +12,8 @@ GROUPS: dict[str, Callable[[int], Iterable[Row]]] = {
     "conv": conv.resnet_rows,
     "conv-image": conv.one_image_rows,
     "conv-other": conv.other_rows,
+    "conv-mobile": conv.mobile_rows,
+    "conv-training": conv_gradients.rows,
     "attention": attention.rows,
     "rowwise": rowwise.rows,
     "transpose": transpose.rows,

@@ -40,7 +40,7 @@ class Convolution:
 
     @property
     def padding(self) -> int:
-        return (self.taps - 1) // 2
+        return 0 if self.taps == self.stride else (self.taps - 1) // 2
 
     @property
     def size_out(self) -> int:
@@ -55,11 +55,22 @@ class Convolution:
     def weight_order(self) -> tuple[int, ...]:
         return ((2, 3, 0, 1) if self.transposed else (2, 3, 1, 0)) if self.last else (0, 1, 2, 3)
 
-    def formula(self) -> tuple[str, dict[str, int]]:
-        def image(channel: str, place: str) -> str:
-            return f"[n, {place}, {channel}]" if self.last else f"[n, {channel}, {place}]"
+    # These three give the indices of an element.
+    def image(self, channel: str, place: str) -> str:
+        return f"[n, {place}, {channel}]" if self.last else f"[n, {channel}, {place}]"
 
-        stride, padding = self.stride, self.padding
+    def weight(self, output: str, of_input: str) -> str:
+        return f"[r, s, {of_input}, {output}]" if self.last else f"[{output}, {of_input}, r, s]"
+
+    @property
+    def window(self) -> str:
+        inside, outside = self.inputs // self.groups, self.outputs // self.groups
+        channel = f"o // {outside} * {inside} + c" if self.groups > 1 else "c"
+        place = ", ".join(f"{self.stride} * {p} + {r} - {self.padding}" for p, r in ("pr", "qs"))
+        return self.image(channel, place)
+
+    def formula(self) -> tuple[str, dict[str, int]]:
+        image, stride, padding = self.image, self.stride, self.padding
         if self.transposed:
             # Each phase (a, b) of the result is a convolution with the taps that reach it.
             axes = [("p", "a", "r"), ("q", "b", "s")]
@@ -70,11 +81,7 @@ class Convolution:
             space = {"p": self.size, "q": self.size, "a": stride, "b": stride}
             space |= dict.fromkeys("rs", self.taps // stride)
         else:
-            inside, outside = self.inputs // self.groups, self.outputs // self.groups
-            channel = f"o // {outside} * {inside} + c" if self.groups > 1 else "c"
-            place = f"{stride} * p + r - {padding}, {stride} * q + s - {padding}"
-            result, read = image("o", "p, q"), image(channel, place)
-            weight = "[r, s, c, o]" if self.last else "[o, c, r, s]"
+            result, read, weight = image("o", "p, q"), self.window, self.weight("o", "c")
             space = {"p": self.size_out, "q": self.size_out}
         return f"y{result} = sum(pad(x{read}) * w{weight}, c, r, s)", space
 
@@ -116,6 +123,7 @@ class Convolution:
             {"f32": 3e-5, "bf16": 1e-2}[self.dtype],
             operations=2 * self.batch * min(self.size, self.size_out) ** 2 * math.prod(weights),
             space=space,
+            constants=["w"],
             others={"PyTorch": self.in_pytorch},
             libraries={
                 "oneDNN": partial(self.in_onednn, packs=False),
@@ -151,15 +159,34 @@ OTHERS = [
     Convolution(512, 512, 14, 3, groups=32),
     Convolution(128, 64, 28, 4, 2, transposed=True),
 ]
+MOBILENET = [
+    Convolution(32, 32, 112, 3, groups=32),
+    Convolution(16, 96, 112, 1),
+    Convolution(144, 24, 56, 1),
+    Convolution(240, 240, 28, 5, groups=240),
+    Convolution(64, 384, 14, 1),
+    Convolution(960, 960, 7, 3, groups=960),
+]
+CONVNEXT = [
+    Convolution(3, 96, 224, 4, 4),
+    Convolution(96, 96, 56, 7, groups=96),
+    Convolution(96, 192, 56, 2, 2),
+    Convolution(768, 768, 7, 7, groups=768),
+]
 
 
-def _rows(layers: Iterable[Convolution], batch: int, divisor: int) -> Iterator[Row]:
+def in_both_layouts(layers: Iterable[Convolution], batch: int, divisor: int) -> Iterator[Convolution]:
     for last in (False, True):
         for layer in layers:
             images, size = shrunk(divisor, batch, layer.size)
-            yield replace(layer, batch=images, size=size, last=last).row()
+            yield replace(layer, batch=images, size=size, last=last)
+
+
+def _rows(layers: Iterable[Convolution], batch: int, divisor: int) -> Iterator[Row]:
+    return (layer.row() for layer in in_both_layouts(layers, batch, divisor))
 
 
 resnet_rows = partial(_rows, RESNET_50, BATCH)
 one_image_rows = partial(_rows, RESNET_50, 1)
 other_rows = partial(_rows, OTHERS, BATCH)
+mobile_rows = partial(_rows, MOBILENET + CONVNEXT, BATCH)

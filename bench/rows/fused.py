@@ -26,6 +26,7 @@ def swiglu(dtype: str, m: int, n: int, k: int) -> Row:
         lambda x, gate, up: functional.silu(x @ gate.T) * (x @ up.T),
         {"f32": 1e-4, "bf16": 3e-2}[dtype],
         operations=4 * m * n * k,
+        constants=["gate", "up"],
         arithmetic=dtype,
         compiles=True,
     )

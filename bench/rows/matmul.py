@@ -73,6 +73,7 @@ def product(dtype: str, batch: int, m: int, n: int, k: int, order: str) -> Row:
         TOLERANCES[dtype],
         operations=2 * batch * m * n * k,
         arithmetic=dtype,
+        constants=["b"] * (batch == 1),
         libraries={name: adapted(library) for name, library in libraries.items()},
         reference=lambda a, b: pytorch(a.double(), b.double()),
     )

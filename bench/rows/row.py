@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
@@ -31,6 +31,8 @@ class Row:
     operations: float = 0
     arithmetic: str = "f32"  # The type whose peak limits them.
     space: Mapping[str, int] | None = None
+    # The inputs that may be prepared beforehand, as weights can. The others count as changing.
+    constants: Collection[str] = ()
     outputs: Sequence[str] | None = None  # Where the last statement is not the only result.
     # Other ways in PyTorch. Each takes the inputs, sets up, and returns the call to time.
     others: Mapping[str, Callable[..., Callable[[], Results]]] = field(default_factory=dict)

@@ -40,12 +40,21 @@ struct CpuSteps {
     AxisSet reads;
     AxisSet spans;
   };
+  // Staged columns that come from one tensor alone, and so can be kept for as long as that does not
+  // change. They are kept in **pieces**, one for each box that a step can have on the `cuts`' axes.
+  struct Preparable {
+    std::vector<int> arguments;  // Those that they depend on. The first is the tensor's address.
+    std::vector<Loop> cuts;      // Outermost first.
+    int64_t pieces;
+    int64_t piece_bytes;
+  };
   // A worker's stage memory starts with the rows. The rest follows, at so many bytes.
   struct Stages {
     Operand rows;
     Operand columns;
     int64_t columns_offset;
     int64_t strip_offset;
+    std::optional<Preparable> preparable;
   };
 
   std::vector<Loop> loops;  // Outermost first.

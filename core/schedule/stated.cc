@@ -18,6 +18,7 @@ Stated Stated::From(const Partitioning& given, bool uncut) {
   for (int axis = 0; axis < space.rank(); ++axis)
     stated.outermost[axis] = given.OutermostEdge(axis).value_or(0);
   for (const Level& level : given.cuts().levels) {
+    stated.splits |= !level.across.empty() || level.shared_by.has_value();
     stated.has_planes |= level.takers == Takers::kPlanes;
     stated.has_units |= level.takers == Takers::kUnits;
     if (level.stages) stated.stages = level.stages;

@@ -20,6 +20,7 @@ struct Stated {
 
   bool anything = false;  // Whether there is a level, or the request is for none.
   bool uncut = false;
+  bool splits = false;  // Whether cubes share the walk of a tile.
   OptionalEdges outermost;
   OptionalEdges box;  // The innermost edges above the planes.
   OptionalEdges planes;

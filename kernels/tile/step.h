@@ -51,6 +51,7 @@ struct Step {
   // The box of the worker's next step, for each operand that it will stage; otherwise null.
   const Span* next_rows = nullptr;
   const Span* next_columns = nullptr;
+  Span next_prepared;  // The addresses of that step's columns, if they are staged already.
 };
 
 // What a kernel returns: 0, or that an index was out of range.

@@ -3,6 +3,7 @@
 #ifndef SERVER_DEVICE_DEVICE_H_
 #define SERVER_DEVICE_DEVICE_H_
 
+#include <atomic>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -55,6 +56,24 @@ class Memory {
   virtual absl::Status Gather(absl::Span<const ByteRange> ranges, std::byte* bytes) const;
 };
 
+// An operand that a program would rather read from a copy, arranged for its kernel.
+struct Constant {
+  int tensor;       // Among those of the plan that are stored apart.
+  std::string key;  // Copies of one tensor that have equal keys hold the same bytes.
+  int64_t pieces;
+  int64_t piece_bytes;
+
+  [[nodiscard]] int64_t bytes() const { return pieces * piece_bytes; }
+};
+
+// Such a copy. The launches that are given it fill its pieces, each the first time that it is read.
+struct PreparedCopy {
+  enum class State : uint8_t { kEmpty, kFilling, kFilled };
+
+  std::unique_ptr<Memory> memory;
+  std::vector<std::atomic<State>> pieces;
+};
+
 // What a run of a plan works on. The caller keeps all of it alive while the launch lives.
 struct Bindings {
   // For each of the plan's tensors that is stored apart, the start of its storage.
@@ -62,6 +81,8 @@ struct Bindings {
   absl::Span<const uintptr_t> tensors;
   uintptr_t workspace = 0;
   absl::Span<const Input> inputs;  // For the scalars' values.
+  // Empty, or one for each of the program's constants. A copy may be missing, or go at any time.
+  absl::Span<const std::weak_ptr<PreparedCopy>> copies;
 
   bool saves = false;  // The workspace has room for the plan's backups, and so its saves run.
   // If it is set, only the restores run: those that undo a launch which had got to this dispatch.
@@ -111,6 +132,8 @@ class Runnable {
   // It must succeed before each run. It may load the kernels again, or refuse those that have
   // faulted.
   [[nodiscard]] virtual absl::Status Prepare() const { return absl::OkStatus(); }
+
+  [[nodiscard]] virtual absl::Span<const Constant> constants() const { return {}; }
 
   [[nodiscard]] virtual std::unique_ptr<Launch> Start(const Bindings& bindings) const = 0;
 };

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/container/inlined_vector.h"
 #include "core/arithmetic.h"
 #include "core/status.h"
@@ -14,6 +15,26 @@ namespace {
 
 constexpr std::chrono::milliseconds kProgressInterval(50);
 constexpr double kQuickCost = 100e3;  // In nanoseconds.
+
+// Drops the copies of the tensors that a run writes, and returns those of its constants.
+std::vector<std::weak_ptr<PreparedCopy>> UpdateCopies(const Program& program,
+                                                      absl::Span<const Tensor> tensors,
+                                                      PreparedCopies& copies) {
+  const std::vector<PlannedTensor>& planned = program.plan().tensors;
+  absl::flat_hash_set<const Storage*> written;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    if (planned[i].input && planned[i].written) written.insert(tensors[i].storage.get());
+  }
+  for (const Storage* storage : written) copies.Drop(storage);
+
+  std::vector<std::weak_ptr<PreparedCopy>> found;
+  for (const Constant& constant : program.constants()) {
+    const Storage& source = *tensors[constant.tensor].storage;
+    const bool is_steady = planned[constant.tensor].input && !written.contains(&source);
+    found.push_back(is_steady ? copies.Use(source, constant) : std::weak_ptr<PreparedCopy>());
+  }
+  return found;
+}
 
 }  // namespace
 
@@ -139,9 +160,12 @@ absl::Status Job::Run(StillWanted still_wanted, const Listener* listener) {
                    allotment_.programs().Compile(std::move(planned_), still_wanted));
   RETURN_IF_ERROR(ticket.Wait(still_wanted));
 
+  const std::vector<std::weak_ptr<PreparedCopy>> copies =
+      UpdateCopies(*program, tensors, allotment_.copies());
   const Bindings bindings{.tensors = addresses,
                           .workspace = AddressOf(workspace),
                           .inputs = computation_.request.inputs,
+                          .copies = copies,
                           .saves = saves_};
   Writes writes(*program, bindings, tensors, allotment_);
   RETURN_IF_ERROR(writes.Begin(team_.names().shelf()));

@@ -20,6 +20,7 @@ class Program {
 
   [[nodiscard]] const Plan& plan() const { return plan_; }
   [[nodiscard]] absl::Status Prepare() const { return runnable_->Prepare(); }
+  [[nodiscard]] absl::Span<const Constant> constants() const { return runnable_->constants(); }
   [[nodiscard]] std::unique_ptr<Launch> Start(const Bindings& bindings) const {
     return runnable_->Start(bindings);
   }

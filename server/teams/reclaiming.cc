@@ -11,15 +11,27 @@
 namespace tilepool {
 namespace {
 
-// A stored tensor or a lost session, which can give up memory on the device in question.
+// Something that can give up memory on the device in question.
 struct Hoard {
+  enum class Kind : uint8_t { kCopies, kStoredTensor, kLostSession };  // The cheapest loss first.
+
   std::function<void()> release;
-  bool is_session;
+  Kind kind;
   Session::Clock::time_point since;  // It was last used.
   int64_t bytes;
   bool is_in_quota;  // Of the team that needs the memory.
   bool is_needed = false;
 };
+
+void AddCopies(PreparedCopies& copies, bool is_in_quota, std::vector<Hoard>& hoards) {
+  for (const auto& [source, bytes, last_used] : copies.holdings()) {
+    hoards.push_back({.release = [&copies, source] { copies.Drop(source); },
+                      .kind = Hoard::Kind::kCopies,
+                      .since = last_used,
+                      .bytes = bytes,
+                      .is_in_quota = is_in_quota});
+  }
+}
 
 void AddStoredTensors(Team& team, const Allotment& allotment, bool is_in_quota,
                       std::vector<Hoard>& hoards) {
@@ -27,7 +39,7 @@ void AddStoredTensors(Team& team, const Allotment& allotment, bool is_in_quota,
     const int64_t bytes = &named->allotment() == &allotment ? named->spare_bytes() : 0;
     if (bytes == 0) continue;
     hoards.push_back({.release = [named] { named->Unload(); },
-                      .is_session = false,
+                      .kind = Hoard::Kind::kStoredTensor,
                       .since = named->last_used(),
                       .bytes = bytes,
                       .is_in_quota = is_in_quota});
@@ -43,7 +55,7 @@ void AddLostSessions(TensorStore& store, const Allotment& allotment, bool is_in_
     hoards.push_back(
         {.release = [&store,
                      session] { store.EndLostSession(session, "a request needs their memory"); },
-         .is_session = true,
+         .kind = Hoard::Kind::kLostSession,
          .since = session.since,
          .bytes = bytes,
          .is_in_quota = is_in_quota});
@@ -57,13 +69,14 @@ bool ReclaimMemory(absl::Span<Team* const> teams, Allotment& allotment, int64_t 
   if (bytes > allotment.memory().limit()) return false;
   std::vector<Hoard> hoards;
   for (Team* team : teams) {
-    const Allotment& theirs = *team->Find(allotment.name()).value();
+    Allotment& theirs = *team->Find(allotment.name()).value();
+    AddCopies(theirs.copies(), &theirs == &allotment, hoards);
     AddStoredTensors(*team, theirs, &theirs == &allotment, hoards);
     if (need == Allotment::Need::kEssential)
       AddLostSessions(team->tensors(), theirs, &theirs == &allotment, now, hoards);
   }
   std::ranges::sort(hoards, {},
-                    [](const Hoard& hoard) { return std::tuple(hoard.is_session, hoard.since); });
+                    [](const Hoard& hoard) { return std::tuple(hoard.kind, hoard.since); });
 
   int64_t quota_lacks = bytes - allotment.memory().left();
   int64_t device_lacks = bytes - allotment.pooled().memory().left();

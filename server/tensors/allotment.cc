@@ -10,7 +10,7 @@
 namespace tilepool {
 
 int64_t Allotment::room() const {
-  return std::max<int64_t>(0, std::min(memory_.left(), device_.memory().left()));
+  return std::max<int64_t>(0, std::min(memory_.left(), device_.memory().left()) + copies_.bytes());
 }
 
 std::optional<Reservation> Allotment::TryToReserve(int64_t bytes, Need need) {

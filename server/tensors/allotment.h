@@ -15,6 +15,7 @@
 #include "server/resources/budget.h"
 #include "server/resources/pooled_device.h"
 #include "server/resources/scheduler.h"
+#include "server/tensors/prepared_copies.h"
 
 namespace tilepool {
 
@@ -22,7 +23,7 @@ namespace tilepool {
 class Allotment {
  public:
   enum class Need : uint8_t {
-    kOptional,   // Room is made only by unloading stored tensors, which come back when used.
+    kOptional,   // Room is made only from prepared copies and stored tensors, which come back.
     kEssential,  // Lost sessions may end too.
   };
 
@@ -43,10 +44,11 @@ class Allotment {
   PooledDevice& pooled() { return device_; }
   Device& device() { return device_.device(); }
   Budget& memory() { return memory_; }
+  PreparedCopies& copies() { return copies_; }
   ProgramCache& programs() { return programs_; }
   Scheduler::Account& account() { return account_; }
 
-  // The bytes that both the team's quota and the device have left.
+  // The bytes that both the team's quota and the device have left, or would without its copies.
   [[nodiscard]] int64_t room() const;
 
   // Never waits: gives RESOURCE_EXHAUSTED, naming `purpose`, if no room can be made now.
@@ -58,6 +60,7 @@ class Allotment {
   PooledDevice& device_;
   const Reclaim reclaim_;
   Budget memory_;
+  PreparedCopies copies_{device_, memory_};
   ProgramCache programs_;
   Scheduler::Account account_;
 };

@@ -127,6 +127,7 @@ absl::Status NamedTensor::Restore(Shelf& shelf, StillWanted still_wanted) {
   if (storage && storage->damage == Damage::kNone && !file->is_unsaved()) return absl::OkStatus();
   RETURN_IF_ERROR(Verify(*file, still_wanted));
   if (storage) {
+    allotment_.copies().Drop(storage.get());
     storage->damage = Damage::kInterrupted;
     RETURN_IF_ERROR(Fill({.storage = storage, .type = description_.type}, *file, absl::OkStatus));
     storage->damage = Damage::kNone;

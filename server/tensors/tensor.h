@@ -33,6 +33,8 @@ enum class Damage : uint8_t {
 };
 
 struct Storage {
+  ~Storage() { allotment.copies().Drop(this); }
+
   Allotment& allotment;
   const Reservation reservation;
   const std::unique_ptr<Memory> memory;

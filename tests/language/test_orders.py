@@ -177,3 +177,10 @@ def test_at_and_descending_are_axes_elsewhere(pool):
 def test_mistakes(pool, value, words):
     with invalid(words):
         pool.run(f"y[i, j] = {value}", dict(x=normal(2, 3)))
+
+
+@pytest.mark.parametrize("ranks", [1, 4])
+def test_top_k_of_rows_shorter_than_a_line(any_pool, ranks):
+    formula = both(f"i, r:{ranks}", "x[i, j], j, at=r, descending=True")
+    for length in range(ranks, 36):
+        is_exact(any_pool, formula, dict(space=tp.Space(dynamic=["j"])), x=normal(5, length))

@@ -16,6 +16,7 @@
 #include "core/schedule/cpu/preference.h"
 #include "core/schedule/cpu/rowwise.h"
 #include "core/schedule/cpu/scan.h"
+#include "core/schedule/cpu/sliding.h"
 #include "core/schedule/cpu/staged.h"
 #include "core/schedule/cpu/summation.h"
 #include "core/schedule/cpu/transposing.h"
@@ -207,6 +208,10 @@ absl::StatusOr<Preference> PreferForProduct(CpuSchedule& schedule, const Contrac
 absl::StatusOr<Preference> Prefer(CpuSchedule& schedule, const Stated& stated,
                                   const Target& target) {
   using Answer = absl::StatusOr<Preference>;
+  if (schedule.kernel->Is<Reduce>() || schedule.kernel->Is<Contract>()) {
+    if (std::optional<Preference> sliding = PreferSliding(schedule, stated, target))
+      return *std::move(sliding);
+  }
   return std::visit(
       absl::Overload(
           [&](const Map&) -> Answer {
@@ -264,6 +269,8 @@ absl::Status CutForCpu(CpuSchedule& schedule, const Partitioning& given, bool un
   for (const Loop& loop : schedule.loops) step[loop.axis] = loop.edge;
   std::visit(absl::Overload([&](InPlace&) { SizeInPlace(schedule, step); },
                             [&](Staging& staging) { SizeStaged(schedule, staging, step, target); },
+                            // Its lines start anywhere in a patch.
+                            [&](Sliding&) { schedule.aligned = 0; },
                             [&](Scanning&) { SizeScan(schedule, step, target); },
                             [&](Ordering&) { SizeOrder(schedule, step); },
                             [&](Scoring& blocks) { SizePairwise(schedule, blocks, step, target); },

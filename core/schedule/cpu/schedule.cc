@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/arithmetic.h"
+#include "core/schedule/cpu/preparable.h"
 
 namespace tilepool {
 
@@ -55,7 +56,8 @@ CpuSteps StepsOf(const CpuSchedule& schedule, int workers) {
     steps.stages = {.rows = operand(staging->product.rows, staging->product.row_axes),
                     .columns = operand(staging->product.columns, staging->product.column_axes),
                     .columns_offset = staging->columns_offset,
-                    .strip_offset = staging->strip_offset};
+                    .strip_offset = staging->strip_offset,
+ .preparable = FindPreparable(schedule, *staging)};
   }
   return steps;
 }

@@ -66,6 +66,26 @@ struct Staging {
   int64_t strip_offset = 0;
 };
 
+// How a small window slides over staged patches of its operands: window.h.
+struct Sliding {
+  // An operand's values for one tile of results.
+  struct Patch {
+    NodeId operand;
+    AxisOrder axes;  // Its dimensions.
+    // By axis: the dimension that it moves along, or -1; and how far a point moves, in elements.
+    std::vector<int> dimensions;
+    std::vector<int64_t> steps;
+    int64_t start = 0;  // In the stage, in elements.
+  };
+
+  std::vector<Patch> patches;  // The image, and then the weights if there are any.
+  std::vector<int64_t> tile;   // By axis. It has all the taps.
+  int block_axis = 0;          // The register block has `block` points along this,
+  int block = 1;
+  int tap_axis = 0;     // and this is the axis of their window.
+  int group_axis = -1;  // If a line has several groups of channels: the axis within a group.
+};
+
 // How rows are swept: rowwise.h.
 struct Sweeping {
   int lines = 1;             // Of totals, that a sweep keeps.
@@ -106,7 +126,7 @@ struct Scoring {
 };
 
 using MainLoop =
-    std::variant<InPlace, Transposing, Staging, Sweeping, Scanning, Ordering, Tallying, Scoring>;
+    std::variant<InPlace, Transposing, Staging, Sliding, Sweeping, Scanning, Ordering, Tallying, Scoring>;
 
 // CpuSteps explains the members that it shares with this.
 struct CpuSchedule : Schedule {

@@ -263,17 +263,16 @@ void SizeStaged(CpuSchedule& schedule, Staging& staging, const Edges& step, cons
   const int64_t rows = RoundUp(count(groups.rows), staging.block_rows);
   const int64_t columns = RoundUp(count(groups.columns), staging.block_lines * lanes);
   // Panels are written in whole lines, and may end with the bias's correction.
-  const int64_t panel_words =
-      RoundUp(CeilDivide(count(schedule.reduced), staging.per_word), lanes) + lanes;
-  const auto after = [&](int64_t offset, int64_t words) {
-    return RoundUp(offset + (words * word_bytes), 128);
+  const int64_t words = RoundUp(CeilDivide(count(schedule.reduced), staging.per_word), lanes);
+  const auto after = [&](int64_t offset, int64_t size) {
+    return RoundUp(offset + (size * word_bytes), 128);
   };
 
   const bool transposes_sums = !staging.transposed.empty();
   schedule.accumulator_elements = RoundUp(RoundUp(rows, transposes_sums ? lanes : 1) * columns, 32);
   schedule.accumulator_bytes = schedule.accumulator_elements * word_bytes;
-  staging.columns_offset = after(0, rows * std::max(panel_words, staging.row_pitch));
-  staging.strip_offset = after(staging.columns_offset, columns * panel_words);
+  staging.columns_offset = after(0, rows * std::max(words + lanes, staging.row_pitch));
+  staging.strip_offset = after(staging.columns_offset, columns * (words + 1));
   // A strip holds a line's worth of columns by depth, or a word's worth of depth by width, or the
   // transposed sums.
   schedule.stage_bytes =

@@ -7,6 +7,7 @@
 #include "kernels/emit/cpu/ordered.h"
 #include "kernels/emit/cpu/pairwise.h"
 #include "kernels/emit/cpu/rowwise.h"
+#include "kernels/emit/cpu/sliding.h"
 #include "kernels/emit/cpu/staged.h"
 #include "kernels/emit/cpu/transposed.h"
 
@@ -18,6 +19,7 @@ std::string EmitForCpu(const CpuSchedule& schedule, const Target& target) {
           [&](const InPlace& loop) { return EmitInPlace(schedule, loop, target.lanes); },
           [&](const Transposing& loop) { return EmitTransposed(schedule, loop, target.lanes); },
           [&](const Staging& loop) { return EmitStaged(schedule, loop, target.lanes); },
+          [&](const Sliding& loop) { return EmitSliding(schedule, loop, target.lanes); },
           [&](const Sweeping& loop) { return EmitRowwise(schedule, loop, target); },
           [&](const Scanning& loop) { return EmitScan(schedule, loop, target); },
           [&](const Ordering&) { return EmitOrder(schedule, target); },

@@ -209,6 +209,8 @@ template <typename Plan>
 TILE_INLINE void NoteWhatComesNext(Plan& plan, const Step& step, Runs& runs) {
   if (step.last) plan.NoteWrite(BoxOf<Plan>(step.box), runs, step.streams);
   if (step.next_columns != nullptr) plan.NoteColumns(BoxOf<Plan>(step.next_columns), runs);
+  if (const auto [begin, end] = step.next_prepared; begin != end)
+    runs.Add({.begin = static_cast<u64>(begin), .end = static_cast<u64>(end)});
   if (step.next_rows != nullptr) plan.NoteRows(BoxOf<Plan>(step.next_rows), runs);
 }
 

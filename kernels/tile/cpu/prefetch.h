@@ -52,17 +52,20 @@ class Runs {
   template <typename Plan, List kAxes>
   TILE_INLINE void Add(const Box<Plan>& box, auto tensor, auto position) {
     ForEachPoint<kAxes>(box, CornerOf<Plan>(box), [&](auto first) TILE_LAMBDA {
-      if (count_ == kMostRuns) return;
       Point<Plan> last;
       TILE_UNROLL
       for (int axis = 0; axis < Plan::kWhole.size; ++axis) last[axis] = box[axis].end - 1;
       TILE_UNROLL
       for (int i = 0; i < kAxes.size; ++i) last[kAxes[i]] = first[kAxes[i]];
-      const Run run = {.begin = tensor.AddressOf(position(first)) & -kCacheLine,
-                       .end = tensor.AddressOf(position(last)) + 1};
-      runs_[count_++] = run;
-      lines_ += Pieces(Greatest(static_cast<i64>(run.end - run.begin), 0), kCacheLine);
+      Add({.begin = tensor.AddressOf(position(first)) & -kCacheLine,
+           .end = tensor.AddressOf(position(last)) + 1});
     });
+  }
+
+  TILE_INLINE void Add(Run run) {
+    if (count_ == kMostRuns) return;
+    runs_[count_++] = run;
+    lines_ += Pieces(Greatest(static_cast<i64>(run.end - run.begin), 0), kCacheLine);
   }
 
   // One that gets through them all in `turns` calls of Advance.

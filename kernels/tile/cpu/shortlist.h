@@ -39,7 +39,7 @@ class Shortlist {
   TILE_INLINE void Estimate(i64 terms, auto for_each_line) const {
     constexpr i64 kTermsPerRank = 128;
     const i64 lines = Least(Pieces(2 * wanted_, kLanes), room_ / kLanes);
-    if (terms < 2 * lines * kLanes) return;
+    if (lines * kLanes < wanted_ || terms < 2 * lines * kLanes) return;
     auto* least = reinterpret_cast<Line<Key>*>(spare_);
     for (i64 line = 0; line < lines; ++line) least[line] = Splat<Key>(Entry::None().key());
     i64 line = 0;

@@ -22,9 +22,11 @@ struct Panels {
   Word* base;
   i64 words;  // Of depth.
 
-  // An odd pitch keeps the panels out of one another's cache sets.
+  // An odd pitch keeps the panels out of one another's cache sets. One whose width is not whole
+  // lines needs room for its last line to spill over.
   TILE_INLINE Word* operator[](i64 panel) const {
-    return base + (panel * ((Pieces(words, kLanes) * kLanes) + kLanes - 1) * kWidth);
+    constexpr int kSpare = kWidth % kLanes == 0 ? 1 : kLanes - 1;
+    return base + (panel * ((Pieces(words, kLanes) * kLanes) + kSpare) * kWidth);
   }
 };
 

@@ -12,6 +12,7 @@ cc_library(
     hdrs = glob(["*.h"]),
     visibility = ["//server:__subpackages__"],
     deps = [
+        "//core:arithmetic",
         "//kernels:calling",
         "//kernels:headers",
         "//kernels/jit",

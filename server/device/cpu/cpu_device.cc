@@ -32,8 +32,7 @@ class CpuDevice : public Device {
   absl::StatusOr<std::unique_ptr<const Runnable>> Load(
       Executable executable, const std::shared_ptr<Requester>& requester,
       absl::FunctionRef<absl::Status()> still_wanted) override {
-    const std::vector<std::string> sources = std::exchange(executable.sources, {});
-    ASSIGN_OR_RETURN(auto modules, cache_.Get(sources, requester, still_wanted));
+    ASSIGN_OR_RETURN(auto modules, cache_.Get(executable.sources, requester, still_wanted));
     return MakeCpuProgram(std::move(executable), std::move(modules), workers_);
   }
 

@@ -3,6 +3,7 @@
 #include <optional>
 #include <utility>
 
+#include "server/device/cpu/constants.h"
 #include "server/device/cpu/pass.h"
 #include "server/device/launch/calling.h"
 #include "server/device/launch/cursor.h"
@@ -22,6 +23,7 @@ class CpuProgram : public Runnable {
   CpuProgram(Executable executable, std::vector<std::shared_ptr<const Module>> modules,
              Workers& workers)
       : executable_(std::move(executable)), modules_(std::move(modules)), workers_(workers) {
+    executable_.sources = std::vector<std::string>();
     auto module = modules_.begin();
     for (const ExecutableKernel& kernel : executable_.kernels) {
       CompiledKernel& compiled = kernels_.emplace_back(CompiledKernel{.kernel = kernel});
@@ -37,12 +39,20 @@ class CpuProgram : public Runnable {
 
   [[nodiscard]] std::unique_ptr<Launch> Start(const Bindings& bindings) const override;
 
+  [[nodiscard]] absl::Span<const Constant> constants() const override { return constants_.list; }
+  // The copy that the invocation at `position` reads, or null.
+  [[nodiscard]] std::shared_ptr<PreparedCopy> CopyFor(size_t position, const Bindings& bindings) const {
+    const std::optional<int> constant = constants_.by_invocation[position];
+    return constant && !bindings.copies.empty() ? bindings.copies[*constant].lock() : nullptr;
+  }
+
   [[nodiscard]] const Executable& executable() const { return executable_; }
   [[nodiscard]] const std::vector<CompiledKernel>& kernels() const { return kernels_; }
   [[nodiscard]] Workers& workers() const { return workers_; }
 
  private:
   Executable executable_;
+  Constants constants_ = Constants::Of(executable_);
   std::vector<std::shared_ptr<const Module>> modules_;
   Workers& workers_;
   std::vector<CompiledKernel> kernels_;
@@ -65,7 +75,7 @@ class CpuLaunch : public Launch {
       Pass& pass = pass_ ? *pass_ : StartPass(compiled);
       const std::optional<int> output = finished != nullptr ? invocation.streams : std::nullopt;
       std::vector<Region> tiles;
-      pass.Run(program_.workers(), deadline, output ? &tiles : nullptr);
+      pass.Run(program_.workers(), deadline, program_.CopyFor(cursor_.position(), bindings_).get(), output ? &tiles : nullptr);
       if (pass.fault() != 0) return ExplainFault(invocation, pass.fault());
       if (output) ReportTiles(compiled.kernel, *output, tiles, *finished);
       if (!pass.done()) break;

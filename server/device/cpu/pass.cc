@@ -4,6 +4,8 @@
 #include <bit>
 #include <utility>
 
+#include "core/arithmetic.h"
+
 namespace tilepool {
 namespace {
 
@@ -61,7 +63,8 @@ Pass::Pass(const CompiledKernel& compiled, const SteppedShares& shares,
   }
 }
 
-void Pass::Run(Workers& workers, Clock::time_point deadline, std::vector<Region>* finished) {
+void Pass::Run(Workers& workers, Clock::time_point deadline, PreparedCopy* copy, std::vector<Region>* finished) {
+  copy_ = shares_.merges() ? nullptr : copy;
   const bool reports = finished != nullptr && shares_.finishes_tiles();
   const auto count = static_cast<int>(seats_.size());
   // An estimate can be wrong, so a pass that needs a second slice is shared whatever its cost.
@@ -90,7 +93,7 @@ bool Pass::Work(Seat& seat, Clock::time_point deadline, bool reports) {
     const Place place = PlaceOf(walk);
     tile::Step step = StepAt(seat, place);
     const bool goes_on = walk.Next();
-    NoteStages(seat, box, goes_on ? &walk.box() : nullptr, step);
+    PieceState* filling = NoteStages(seat, box, goes_on ? &walk.box() : nullptr, step);
     seat.points += PointsIn(box);
     JoinChain(steps_.chain, tiling_, box);
     step.box = box.data();
@@ -101,6 +104,7 @@ bool Pass::Work(Seat& seat, Clock::time_point deadline, bool reports) {
     } else {
       Call(step);
     }
+    if (filling != nullptr) *filling = PreparedCopy::State::kFilled;
     if (!goes_on) {
       if (reports) seat.finished.push_back(walk.share());
       TakeShare(seat, false);
@@ -246,17 +250,49 @@ tile::Step Pass::StepAt(const Seat& seat, const Place& place) const {
           .scratch = seat.scratch};
 }
 
-void Pass::NoteStages(Seat& seat, const Region& box, const Region* next, tile::Step& step) const {
-  if (!steps_.stages) return;
-  const auto& [rows, columns, columns_offset, strip_offset] = *steps_.stages;
+Pass::PieceState* Pass::NoteStages(Seat& seat, const Region& box, const Region* next, tile::Step& step) const {
+  using enum PreparedCopy::State;
+  if (!steps_.stages) return nullptr;
+  const auto& [rows, columns, columns_offset, strip_offset, preparable] = *steps_.stages;
   step.rows = seat.scratch;
   step.columns = seat.scratch + columns_offset;
   step.strip = seat.scratch + strip_offset;
-  step.rows_are_staged = AreEqualOn(rows.spans, box, seat.staged);
-  step.columns_are_staged = AreEqualOn(columns.spans, box, seat.staged);
+  step.rows_are_staged = AreEqualOn(rows.spans, box, seat.last_step);
+  seat.last_step = box;
   if (next != nullptr && !AreEqualOn(rows.reads, box, *next)) step.next_rows = next->data();
   if (next != nullptr && !AreEqualOn(columns.reads, box, *next)) step.next_columns = next->data();
-  seat.staged = box;
+
+  if (copy_ != nullptr && preparable) {
+    if (step.next_columns != nullptr) {
+      if (const Piece piece = PieceOf(*preparable, *next); piece.state == kFilled) {
+        step.next_columns = nullptr;
+        step.next_prepared = piece.addresses;
+      }
+    }
+    // A piece that another worker is filling is staged again, which beats waiting for it.
+    const Piece piece = PieceOf(*preparable, box);
+    PreparedCopy::State state = piece.state;
+    const bool fills = state == kEmpty && piece.state.compare_exchange_strong(state, kFilling);
+    if (fills || state == kFilled) {
+      step.columns = std::bit_cast<void*>(piece.addresses.begin);
+      step.columns_are_staged = !fills;
+      return fills ? &piece.state : nullptr;
+    }
+  }
+  step.columns_are_staged = AreEqualOn(columns.spans, box, seat.staged_columns);
+  if (!step.columns_are_staged) seat.staged_columns = box;
+  return nullptr;
+}
+
+Pass::Piece Pass::PieceOf(const CpuSteps::Preparable& preparable, const Region& box) const {
+  int64_t number = 0;
+  for (const Loop& cut : preparable.cuts) {
+    number = (number * CeilDivide(tiling_.axes[cut.axis].size, cut.edge)) +
+             (box[cut.axis].begin / cut.edge);
+  }
+  const int64_t begin = static_cast<int64_t>(copy_->memory->address()) + (number * preparable.piece_bytes);
+  return {.state = copy_->pieces[number],
+          .addresses = {.begin = begin, .end = begin + preparable.piece_bytes}};
 }
 
 bool Pass::done() const {

@@ -39,8 +39,9 @@ class Pass {
        std::byte* scratch);
 
   // Returns after the first steps that end past `deadline`, or when done, or at a fault. If
-  // `finished` is not null, it gains the tiles that were finished.
-  void Run(Workers& workers, Clock::time_point deadline, std::vector<Region>* finished);
+  // `finished` is not null, it gains the tiles that were finished. If `copy` is not null, staged
+  // columns are kept there.
+  void Run(Workers& workers, Clock::time_point deadline, PreparedCopy* copy, std::vector<Region>* finished);
 
   [[nodiscard]] bool done() const;
   [[nodiscard]] double progress() const;
@@ -57,7 +58,8 @@ class Pass {
     int64_t turn = 0;
     Share share;
     std::optional<Walk> walk;  // Empty between cubes.
-    Region staged;             // The box of the last step.
+    Region last_step;
+    Region staged_columns;  // The last step whose columns went to the scratch, and not to a copy.
     double points = 0;         // Done so far.
     std::vector<Region> finished;
   };
@@ -69,6 +71,12 @@ class Pass {
     bool is_last;          // Whether no later one has.
   };
 
+  using PieceState = std::atomic<PreparedCopy::State>;
+  struct Piece {
+    PieceState& state;
+    tile::Span addresses;
+  };
+
   // Returns whether there is time left.
   bool Work(Seat& seat, Clock::time_point deadline, bool reports);
   bool TakeCube(Seat& seat);
@@ -78,7 +86,9 @@ class Pass {
   [[nodiscard]] Place PlaceOf(const Walk& walk) const;
   // All of a step but its box and its stages, as if its sum were short.
   [[nodiscard]] tile::Step StepAt(const Seat& seat, const Place& place) const;
-  void NoteStages(Seat& seat, const Region& box, const Region* next, tile::Step& step) const;
+  // Returns the piece of the copy that the step is to fill, or null.
+  PieceState* NoteStages(Seat& seat, const Region& box, const Region* next, tile::Step& step) const;
+  [[nodiscard]] Piece PieceOf(const CpuSteps::Preparable& preparable, const Region& box) const;
 
   // Each does `step` in several calls of the kernel, so that no accumulator takes a long run of
   // adds.
@@ -93,6 +103,7 @@ class Pass {
   const SteppedShares& shares_;
   const tile::Argument* arguments_;
   std::byte* partials_;
+  PreparedCopy* copy_ = nullptr;  // In this slice.
   bool has_run_ = false;
   std::atomic<int> fault_ = 0;
 };
