@@ -20,12 +20,14 @@ import tilepool as tp
 from examples import llama, resnet
 
 from .peers.llama_cpp import LlamaCpp
-from .timing import ROUNDS, check, race, settle
+from .timing import ROUNDS, best_time, check, race, settle
 
 # Even a model with 4-bit weights must go on counting.
 PROMPT = "".join(f"{number}, " for number in range(1, 12)).rstrip()
 SEQUEL = " 12, 13, 14, 15"
 TOKENS = 64
+LONG_PROMPT = 512
+TEXT = Path(__file__).parents[1] / "docs/tile_model.md"  # Its tokens are that prompt.
 
 
 def report(name: str, ours: float, peers: Mapping[str, float]) -> None:
@@ -52,13 +54,31 @@ def seconds_per_token(generate: Callable[[], Iterator[int]]) -> float:
     return (time.perf_counter() - start) / TOKENS
 
 
+def reading(decoder: llama.Llama, model: Any, prompt: list[int], peer: LlamaCpp) -> None:
+    """Times a long prompt, and finds each side's error over its second half."""
+    rounds = [
+        (
+            best_time(lambda: next(decoder.generate(prompt))),
+            peer.seconds_per_prompt_token(len(prompt)) * len(prompt),
+        )
+        for _ in range(ROUNDS)
+    ]
+    ours, theirs = map(statistics.median, zip(*rounds, strict=True))
+    report(f"a prompt of {len(prompt)} tokens, int4", ours, {"llama.cpp": theirs})
+
+    half = slice(len(prompt) // 2, -1)
+    exact = model(torch.tensor([prompt])).logits[0].numpy()
+    error = llama.divergence(exact[half], decoder.logits(prompt)[half])
+    their_error = peer.divergence(TEXT.read_text(), len(prompt))
+    print(f"{'  its KL divergence from f32':46}{error:8.4f}{their_error:9.4f}")
+
+
 def decoding(pool: tp.Pool, precision: str, scratch: Path) -> None:
     tokenizer = transformers.AutoTokenizer.from_pretrained(llama.MODEL)
     model = transformers.AutoModelForCausalLM.from_pretrained(llama.MODEL, dtype="float32")
     prompt = tokenizer(PROMPT)["input_ids"]
-    ours = partial(
-        llama.Llama(pool, model.config, model.named_parameters(), precision).generate, prompt
-    )
+    decoder = llama.Llama(pool, model.config, model.named_parameters(), precision)
+    ours = partial(decoder.generate, prompt)
     tokens = list(islice(ours(), TOKENS))
     texts = [tokenizer.decode(tokens)]
     if precision == "f32":
@@ -79,6 +99,8 @@ def decoding(pool: tp.Pool, precision: str, scratch: Path) -> None:
         rounds.append((seconds_per_token(ours), peer()))
     our_seconds, peer_seconds = map(statistics.median, zip(*rounds, strict=True))
     report(f"a token of SmolLM2-135M, {precision}", our_seconds, {name: peer_seconds})
+    if precision == "int4":
+        reading(decoder, model, tokenizer(TEXT.read_text())["input_ids"][:LONG_PROMPT], program)
 
 
 def classifying(pool: tp.Pool, batch: int) -> None:

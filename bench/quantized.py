@@ -9,6 +9,7 @@ from typing import Any
 
 import ml_dtypes
 import numpy as np
+from gguf import GGML_QUANT_SIZES, GGMLQuantizationType, dequantize
 
 import tilepool as tp
 
@@ -44,6 +45,7 @@ class Weights:
     band: Array  # The values of the first rows, which the others repeat.
     rows: int
     size: int  # In bytes.
+    group: str = "k // 32"  # The number of a term's group of 32.
 
 
 # It gets the pool and the number of rows, or None for enough to stream.
@@ -85,7 +87,8 @@ def grouped(codes: str, scales: str, group: int = 32, form: str = "plain") -> Ma
             inputs["q"] = inputs["q"].view((rows, DEPTH // group, group))
             total = f"sum(x[m, g * {group} + k] * q[n, g, k] * s[n, g], g, k)"
         values = values * bands["s"].astype(np.float64).repeat(group, 1)
-        return Weights(f"y[m, n]: f32 = {total}", inputs, values, rows, size)
+        index = "g" if form == "blocked" else "k // 32"
+        return Weights(f"y[m, n]: f32 = {total}", inputs, values, rows, size, index)
 
     return make
 
@@ -119,9 +122,55 @@ def gguf(bits: int, in_order: bool = False) -> Maker:
             inputs["q"] = blocks.view(halves, dtype="u4", strides=steps, offset=4)
             total = "sum(x[m, 32 * g + 16 * h + j] * (q[n, g, h, j] - 8) * s[n, g], g, h, j)"
         values = (values * scales).reshape(BAND, DEPTH)
-        return Weights(f"y[m, n]: f32 = {total}", inputs, values, rows, rows * pitch)
+        return Weights(f"y[m, n]: f32 = {total}", inputs, values, rows, rows * pitch, "g")
 
     return make
+
+
+def k_blocks(pool: tp.Pool, kind: str, rows: int | None) -> tuple[tp.Tensor, Array, int]:
+    """A tensor of that type, the values of its first rows as the gguf library has them, and its rows."""
+    random = np.random.default_rng(0)
+    weights, size = GGML_QUANT_SIZES[GGMLQuantizationType[kind]]
+    rows = rows or STREAMED_BYTES * weights // (size * DEPTH * BAND) * BAND
+    band = random.integers(0, 256, (BAND, DEPTH // weights, size), np.uint8)
+    scales = (band[..., :4] if kind == "Q4_K" else band[..., -2:]).view(np.float16)
+    scales[...] = random.uniform(0.001, 0.004, scales.shape)
+    band = band.reshape(BAND, -1)
+    values = dequantize(band, GGMLQuantizationType[kind]).astype(np.float64)
+    return repeated(pool, band, rows), values, rows
+
+
+def q4_k(pool: tp.Pool, rows: int | None) -> Weights:
+    raw, values, rows = k_blocks(pool, "Q4_K", rows)
+    blocks, pitch = DEPTH // 256, raw.shape[1]
+    inputs = dict(
+        d=raw.view((rows, blocks, 2), dtype="f16", strides=(pitch // 2, 72, 1)),
+        six=raw.view((rows, blocks, 3, 4), strides=(pitch, 144, 4, 1), offset=4),
+        q=raw.view((rows, blocks, 4, 32), strides=(pitch, 144, 32, 1), offset=16),
+    )
+    formula = """
+    j = (2 * c + h) % 4
+    scale = where(c < 2, six[n, b, 0, j] & 63, six[n, b, 2, j] & 15 | six[n, b, 0, j] >> 6 << 4)
+    least = where(c < 2, six[n, b, 1, j] & 63, six[n, b, 2, j] >> 4 | six[n, b, 1, j] >> 6 << 4)
+    weight = (q[n, b, c, i] >> 4 * h & 15) * (scale * d[n, b, 0]) - least * d[n, b, 1]
+    y[m, n] = sum(x[m, 256 * b + 64 * c + 32 * h + i] * weight, b, c, h=2, i=32)"""
+    return Weights(formula, inputs, values, rows, rows * pitch, "8 * b + 2 * c + h")
+
+
+def q6_k(pool: tp.Pool, rows: int | None) -> Weights:
+    raw, values, rows = k_blocks(pool, "Q6_K", rows)
+    blocks, pitch = DEPTH // 256, raw.shape[1]
+    inputs = dict(
+        low=raw.view((rows, blocks, 2, 2, 32), strides=(pitch, 210, 64, 32, 1)),
+        high=raw.view((rows, blocks, 2, 32), strides=(pitch, 210, 32, 1), offset=128),
+        s=raw.view((rows, blocks, 16), dtype="i8", strides=(pitch, 210, 1), offset=192),
+        d=raw.view((rows, blocks), dtype="f16", strides=(pitch // 2, 105), offset=104),
+    )
+    formula = """
+    code = low[n, b, c, g, i] >> 4 * h & 15 | (high[n, b, c, i] >> 4 * h + 2 * g & 3) << 4
+    weight = (code - 32) * (s[n, b, 8 * c + 4 * h + 2 * g + i // 16] * d[n, b])
+    y[m, n] = sum(x[m, 256 * b + 128 * c + 64 * h + 32 * g + i] * weight, b, c, h=2, g=2, i=32)"""
+    return Weights(formula, inputs, values, rows, rows * pitch, "8 * b + 4 * c + 2 * h + g")
 
 
 # Each has a name, its weights, and the rows and the type of its activations.
@@ -143,6 +192,8 @@ ROWS: list[tuple[str, Maker, int, str]] = [
     ("f8e5m2", grouped("e5m2", "f32", 128), 1, "f32"),
     ("GGUF Q4_0", gguf(4), 1, "f32"),
     ("GGUF Q8_0", gguf(8), 1, "f32"),
+    ("GGUF Q4_K", q4_k, 1, "f32"),
+    ("GGUF Q6_K", q6_k, 1, "f32"),
     ("bytes by i4", grouped("i4", "f16"), 1, "i8"),
     ("bytes by i4, 4 rows", grouped("i4", "f16"), 4, "i8"),
     ("bytes by u4, zero points", grouped("u4", "f16", 128, "zero"), 1, "i8"),
@@ -150,8 +201,11 @@ ROWS: list[tuple[str, Maker, int, str]] = [
     ("bytes by i8", grouped("i8", "f16"), 1, "i8"),
     ("bytes by GGUF Q4_0", gguf(4, in_order=True), 1, "i8"),
     ("bytes by GGUF Q8_0", gguf(8), 1, "i8"),
+    ("bytes by GGUF Q4_K", q4_k, 1, "i8"),
+    ("bytes by GGUF Q6_K", q6_k, 1, "i8"),
 ]
-STAGED = ["i4, f16 scales", "u4, codebook", "MXFP4", "i8", "GGUF Q4_0"]
+STAGED = ["i4, f16 scales", "u4, codebook", "MXFP4", "i8", "GGUF Q4_0", "GGUF Q4_K"]
+STAGED += ["bytes by i4", "bytes by i8", "bytes by GGUF Q4_0"]
 
 
 def product(pool: tp.Pool, weights: Weights, rows: int, dtype: str) -> Callable[[], object]:
@@ -161,8 +215,7 @@ def product(pool: tp.Pool, weights: Weights, rows: int, dtype: str) -> Callable[
     if dtype == "i8":  # With a scale for each 32.
         x = random.integers(-128, 128, (rows, DEPTH)).astype(DTYPES[dtype])
         steps = random.uniform(0.01, 0.02, (rows, DEPTH // 32)).astype(np.float32)
-        group = "k // 32" if "x[m, k]" in formula else "g"
-        formula = formula.replace("sum(", f"sum(steps[m, {group}] * ")
+        formula = formula.replace("sum(", f"sum(steps[m, {weights.group}] * ")
         inputs["steps"] = pool.put(steps)
         values = x * steps.astype(np.float64).repeat(32, 1)
     else:
@@ -192,7 +245,7 @@ def many_rows(pool: tp.Pool, only: str) -> None:
         wide = {"w": repeated(pool, weights.band.astype(np.float32), n)}
         plain = Weights("y[m, n] = sum(x[m, k] * w[n, k], k)", wide, weights.band, n, 0)
         seconds = race(
-            {"ours": product(pool, weights, m, dtype), "f32": product(pool, plain, m, dtype)}
+            {"ours": product(pool, weights, m, dtype), "f32": product(pool, plain, m, "f32")}
         )
         print(
             f"{name:28}{seconds['ours'] * 1e3:9.2f}{2e-9 * m * n * DEPTH / seconds['ours']:9.0f}"

@@ -4,7 +4,8 @@
 ./dev python --peers examples/llama.py [--temperature T] [--top-k K] [--top-p P] [--seed N] [PROMPT]
 
 It takes the likeliest token, unless an option of the second line is given. Then the server samples,
-and only the chosen token comes back.
+and only the chosen token comes back. In f32, --check compares the tokens with those of
+transformers. With rounded weights it prints their error, beside llama.cpp's.
 """
 
 from __future__ import annotations
@@ -83,11 +84,16 @@ SAMPLE = """
     point = random(seed, draw) * mass[cut]
     choice = candidates[sum(mass[r] <= point, r, where=r < cut)]
 """
-# A group's largest weight, of either sign, becomes -8: the code that has no opposite.
+# A group's largest weight, of either sign, becomes about -8: the code that has no opposite. Of a
+# few scales near that one, the group takes the one with the least squared error.
 QUANTISE = f"""
-    high = max(w[o, g * {GROUP} + i], i={GROUP})
-    low = min(w[o, g * {GROUP} + i], i={GROUP})
-    scales[o, g:size(w, 1) // {GROUP}]: bf16 = where(high > -low, high, low) / -8
+    weight = w[o, g * {GROUP} + i]
+    high = max(weight, i={GROUP})
+    low = min(weight, i={GROUP})
+    trials[o, g:size(w, 1) // {GROUP}, t:9]: bf16 = where(high > -low, high, low) / (-7 - t / 4)
+    rounded = i4(round(weight / trials[o, g, t])) * trials[o, g, t]
+    errors[o, g, t]: f32 = sum((weight - rounded) ** 2, i={GROUP})
+    scales[o, g] = trials[o, g, argmin(errors[o, g, t], t)]
     codes[o, k]: i4 = round(w[o, k] / scales[o, k // {GROUP}])
 """
 # Before it meets 4-bit weights, a row is rounded to bytes, so that the product sums integers.
@@ -215,6 +221,14 @@ class Llama:
             self._functions[samples] = self._pool.compile(**request)
         return self._functions[samples](**changing_inputs(tokens, start, table, sampling))
 
+    def logits(self, tokens: Sequence[int]) -> Any:
+        """A row for each of the tokens, which scores the one after it."""
+        if len(tokens) > len(self._free_pages) * PAGE:
+            raise ValueError(f"{len(tokens)} tokens do not fit in the cache")
+        table = np.resize(np.array(self._free_pages, np.int32), self._pages)
+        steps = (self.step([x], i, table, outputs=["logits"]) for i, x in enumerate(tokens))
+        return np.stack([step["logits"] for step in steps])
+
     def request(
         self, tokens: Sequence[int], start: int, table: Any, sampling: Sampling | None = None
     ) -> dict[str, Any]:
@@ -261,6 +275,27 @@ class Llama:
         return re.sub(r"(\w+)\[(\w+), k\]", scaled, formula)
 
 
+def divergence(exact: Any, rounded: Any) -> float:
+    """The mean Kullback-Leibler divergence between the rows of two arrays of logits."""
+    p, q = (x - np.logaddexp.reduce(x, 1, np.float64, keepdims=True) for x in (exact, rounded))
+    return float((np.exp(p) * (p - q)).sum(1).mean())
+
+
+def print_error(model: Any, tokens: list[int], logits: Any) -> None:
+    """Beside that of llama.cpp's 4-bit weights. It leaves those in `model`."""
+    import gguf
+    import torch
+
+    with torch.no_grad():
+        exact = model(torch.tensor([tokens])).logits[0].numpy()
+        q4_0 = gguf.GGMLQuantizationType.Q4_0
+        for weight in (weight for weight in model.parameters() if weight.ndim == 2):
+            weight.copy_(torch.from_numpy(gguf.dequantize(gguf.quantize(weight.numpy(), q4_0), q4_0)))
+        theirs = model(torch.tensor([tokens])).logits[0].numpy()
+    print(f"KL divergence from f32 over {len(tokens)} tokens: {divergence(exact, logits):.4f}")
+    print(f"with llama.cpp's Q4_0 weights, and no other rounding: {divergence(exact, theirs):.4f}")
+
+
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("prompt", nargs="?", default="Why is the sky blue?")
@@ -283,8 +318,6 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("--check cannot sample: transformers has other random numbers")
     if arguments.tokens < 1:
         parser.error("--tokens must be at least 1")
-    if arguments.check and arguments.precision != "f32":
-        parser.error("--check needs --precision f32: rounded weights lead to other tokens")
     return arguments
 
 
@@ -310,7 +343,8 @@ def main() -> None:
     with tp.connect() as pool:
         llama = Llama(pool, config, model.named_parameters(), arguments.precision)
         began = time.perf_counter()
-        for token in llama.generate(prompt, arguments.sampling):
+        tokens = llama.generate(prompt, arguments.sampling)
+        for token in tokens:
             seconds.append(time.perf_counter() - began)
             compilations.append(pool.status().compilations)
             answer.append(token)
@@ -318,6 +352,9 @@ def main() -> None:
             if token == tokenizer.eos_token_id or len(answer) == arguments.tokens:
                 break
             began = time.perf_counter()
+        tokens.close()  # It gives its pages back.
+        is_rounded = arguments.precision != "f32"
+        logits = llama.logits(prompt + answer[:-1]) if answer and arguments.check and is_rounded else None
     if not answer:
         sys.exit(f"the prompt's {len(prompt)} tokens do not fit in the cache")
     printer.end()
@@ -327,7 +364,9 @@ def main() -> None:
         later = compilations[-1] - compilations[1]
         print(f"{compilations[1]} compilations up to the second token, and {later} after it")
         print(f"{len(warm) / sum(warm):.1f} tokens a second in {arguments.precision}")
-    if arguments.check:
+    if logits is not None:
+        print_error(model, prompt + answer[:-1], logits)
+    elif arguments.check:
         began = time.perf_counter()
         theirs = model.generate(torch.tensor([prompt]), max_new_tokens=len(answer), do_sample=False)
         rate = len(answer) / (time.perf_counter() - began)

@@ -60,17 +60,31 @@ class LlamaCpp:
             "LD_LIBRARY_PATH": f"{sys.prefix}/lib",
         }
         self._run: Callable[..., str] = partial(_run, **kernels)
-        wide, self._file = scratch / "f32.gguf", scratch / "q4_0.gguf"
-        _run("convert_hf_to_gguf.py", model, "--outtype", "f32", "--outfile", wide)
+        self._wide, self._file = scratch / "f32.gguf", scratch / "q4_0.gguf"
+        _run("convert_hf_to_gguf.py", model, "--outtype", "f32", "--outfile", self._wide)
         # By default it would keep the largest matrix in 8 bits, and so be slower.
-        _run("llama-quantize", "--pure", wide, self._file, "Q4_0")
+        _run("llama-quantize", "--pure", self._wide, self._file, "Q4_0")
 
     def complete(self, prompt: str, tokens: int) -> str:
         options = "--temp", 0, "-no-cnv", "--no-display-prompt"
         return self._run("llama-completion", "-m", self._file, "-p", prompt, "-n", tokens, *options)
 
     def seconds_per_token(self, context: int, tokens: int) -> float:
-        sizes = "-d", context, "-p", 0, "-n", tokens, "-r", 1
+        return self._time("-d", context, "-p", 0, "-n", tokens, "-r", 1)
+
+    def seconds_per_prompt_token(self, tokens: int) -> float:
+        return self._time("-p", tokens, "-n", 0, "-r", 1)
+
+    def divergence(self, text: str, context: int) -> float:
+        """From its own f32 model, over the second half of the text's first `context` tokens."""
+        source, exact = self._wide.with_suffix(".txt"), self._wide.with_suffix(".logits")
+        source.write_text(text)
+        options = "-c", context, "--chunks", 1, "--kl-divergence-base", exact
+        self._run("llama-perplexity", "-m", self._wide, "-f", source, *options)
+        report = self._run("llama-perplexity", "-m", self._file, *options, "--kl-divergence")
+        return float(re.findall(r"Mean +KLD: *([\d.]+)", report)[0])
+
+    def _time(self, *sizes: object) -> float:
         (row,) = json.loads(
             self._run("llama-bench", "-m", self._file, "-t", CORES, *sizes, "-o", "json")
         )

@@ -54,6 +54,13 @@ struct List {
     return changed;
   }
 
+  // As long, with `value` throughout.
+  [[nodiscard]] constexpr List Filled(i64 value) const {
+    List filled = *this;
+    for (int i = 0; i < size; ++i) filled.items[i] = value;
+    return filled;
+  }
+
   // Without the first, and without the last.
   [[nodiscard]] constexpr List Inner() const { return Part(1, size); }
   [[nodiscard]] constexpr List Outer() const { return Part(0, size - 1); }

@@ -3,6 +3,7 @@
 import itertools
 from functools import partial
 
+import gguf
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -401,6 +402,17 @@ ANSWERS = {
         rows=4,
         columns=96,
     ),
+    **{
+        name: Answer(
+            lambda x, data, rows, columns, kind=kind: x @ gguf.dequantize(np.uint8(data).reshape(rows, -1), kind).T,
+            x=normal(2, 512),
+            data=op.k_blocks(kind, 4, 512),
+            rows=4,
+            columns=512,
+        )
+        for name in ("Q4_K", "Q6_K")
+        for kind in [gguf.GGMLQuantizationType[name]]
+    },
     # Experts.
     "Choosing two experts": Answer(op.two_experts, logits=normal(4, 16)),
     "Routed product": Answer(

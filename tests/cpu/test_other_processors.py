@@ -21,6 +21,14 @@ REQUESTS = {
         "a=i8:1,512 q=i4:300,512 s=f16:300,16",
         "y[m, n] = sum(a[m, k] * q[n, k] * s[n, k // 32], k)",
     ),
+    "many rows of bytes": (
+        "a=i8:50,512 q=i4:300,512 s=f16:300,16",
+        "y[m, n] = sum(a[m, k] * q[n, k] * s[n, k // 32], k)",
+    ),
+    "window": (
+        "x=f32:30,30,40 w=f32:3,3,40",
+        "y[p:30, q:30, c] = sum(pad(x[p + r - 1, q + s - 1, c]) * w[r, s, c], r, s)",
+    ),
     "attention": ("q=bf16:200,64 k=bf16:300,64 v=bf16:300,64", ATTENTION),
     "decoding": ("q=bf16:1,64 k=bf16:300,64 v=bf16:300,64", ATTENTION),
     "softmax": ("x=bf16:50,9001", "y[i, j] = softmax(x[i, j], j)"),

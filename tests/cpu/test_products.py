@@ -132,9 +132,9 @@ def test_convolutions(pool, layout, taps, stride, size, words):
     check(pool, formula, {"x": x, "w": w}, "contract", *words, space=space)
 
 
-def test_a_depthwise_window_is_unrolled(pool):
+def test_a_window_of_integers_is_unrolled(pool):
     formula = "y[c, p, q] = sum(pad(x[c, p + r - 1, q + t - 1]) * w[c, r, t], r, t)"
-    inputs = {"x": integers(0, "f32", 9, 37, 37), "w": integers(1, "f32", 9, 3, 3)}
+    inputs = {"x": integers(0, "i32", 9, 37, 37), "w": integers(1, "i32", 9, 3, 3)}
     check(pool, formula, inputs, "reduce", "kUnrolled = {3, 4}", space={"p": 37, "q": 37})
 
 

@@ -91,7 +91,7 @@ class DecodingPlanner {
     const Reduction& reduction = *kernel_.reduction();
     if (target_.lanes >= kLeastLanesForByteDots && reduction.siblings.empty() &&
         graph_.IsTrue(reduction.kept) && Typical(schedule_.line_axis) >= kByteDotTerms) {
-      loop_.byte_dot = FindByteDot(graph_, factors_, codes_, schedule_.line_axis);
+      loop_.byte_dot = FindByteDot(graph_, factors_, schedule_.line_axis);
     }
   }
 

@@ -39,7 +39,7 @@ std::optional<CpuSteps::Preparable> FindPreparable(const CpuSchedule& schedule,
   const Graph& graph = schedule.graph;
   const NodeId columns = staging.product.columns;
   const std::optional<NodeId> load = OnlyLoadOf(graph, columns);
-  if (!load || schedule.bounds) return std::nullopt;
+  if (!load || schedule.bounds || staging.byte_groups) return std::nullopt;
 
   CpuSteps::Preparable preparable{.arguments = {graph[*load].index},
                                   .pieces = 1,

@@ -49,6 +49,9 @@ CpuSteps StepsOf(const CpuSchedule& schedule, int workers) {
     depth |= reads;
   }
   if (const auto* staging = std::get_if<Staging>(&schedule.main_loop)) {
+    // Scales are staged with their operands, and may read any batch axis.
+    if (staging->byte_groups)
+      depth |= schedule.kernel->result_axes() & ~staging->product.row_axes & ~staging->product.column_axes;
     const auto operand = [&](NodeId id, AxisSet own) {
       return CpuSteps::Operand{.reads = graph[id].axes | depth,
                                .spans = graph[id].axes | depth | own};

@@ -47,6 +47,7 @@ struct Staging {
   bool uses_amx = false;  // AMX multiplies tiles of 16 rows.
   // Whether the rows are moved by 128 to give the int8 instruction one operand of each sign.
   bool biased = false;
+  std::optional<ByteGroups> byte_groups;  // If the sums are floats, and the operands scaled bytes.
   // Whether each operand is evaluated in lines along the depth, or else along its own axes.
   bool rows_by_depth = true;
   bool columns_by_depth = false;

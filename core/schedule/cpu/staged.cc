@@ -35,6 +35,7 @@ constexpr double kMostStageBytes = 512 << 10;
 // In words.
 constexpr double kUsualDepth = 256;
 constexpr double kShallowDepth = 32;
+constexpr double kMostScaledDepth = 512;  // The rows' scales go after their words.
 constexpr double kLongDepth = 16384;
 constexpr double kRowRoom = 10240;  // For a step's rows.
 
@@ -43,7 +44,10 @@ constexpr double kLeastStepWork = 1e6;
 
 // Staging an element takes about as long as this many multiply-adds.
 constexpr double kStagingCost = 16;
+constexpr double kMergingCost = 256;  // The same, for a result of a split.
 constexpr double kMostDealtTiles = 64;  // With more, one that is smaller hardly matters.
+
+inline double K(const char* n, int d) { const char* v = getenv(n); return v ? atoi(v) : d; }
 
 class EdgeChooser {
  public:
@@ -65,8 +69,8 @@ class EdgeChooser {
     SetGranule(preferred.granule, groups_.rows, staging_.block_rows, kMostStepRows);
     SetGranule(preferred.granule, groups_.columns, int64_t{staging_.block_lines} * target_.lanes,
                kUsualDepth);
-    SetGranule(preferred.granule, reduced,
-               int64_t{target_.lanes} * (staging_.uses_amx ? per_word : 1), kMostWindow);
+    const int64_t depth_unit = int64_t{target_.lanes} * (staging_.uses_amx ? per_word : 1);
+    SetGranule(preferred.granule, reduced, staging_.byte_groups ? kByteDotTerms : depth_unit, kMostWindow);
     if (groups_.rows.size() == 1 && groups_.columns.size() == 1) {
       for (const int axis : {groups_.rows[0], groups_.columns[0]})
         preferred.units[axis] = preferred.granule[axis];
@@ -130,10 +134,11 @@ class EdgeChooser {
     if (staging_.uses_amx && !few_rows) {
       depth = kMostDepthWords;
     } else if (few_rows) {
-      depth = staging_.columns_by_depth ? 2 * kUsualDepth : std::max(kShallowDepth, rows);
+      depth = staging_.columns_by_depth ? 2 * kUsualDepth : std::max(K("SD", 32), rows);
     } else if (staging_.rows_by_depth) {
       depth = std::clamp<double>(cache / 4 / columns, depth, kMostDepthWords);
     }
+    if (staging_.byte_groups) depth = std::min(depth, kMostScaledDepth);
     // A step's depth is one run of adds, whose error a very long sum should not have many times.
     if (staging_.column_type == reduction_.type && reduction_.IsFloatSum() &&
         VolumeOf(extents_, reduced) > kLongDepth) {
@@ -180,8 +185,14 @@ class EdgeChooser {
   }
 
   // Each tile goes to the first worker that is free. Those at the far edges may be much smaller.
+  // Tiles that are too few for the workers are split.
   [[nodiscard]] double TimeOfAll(const Edges& cube, int workers) const {
     const double tiles = TileCount(cube);
+    if (const double splits = std::floor(workers / tiles); splits > 1) {
+      const double results = VolumeOf(cube, groups_.rows) * VolumeOf(cube, groups_.columns);
+      const double merging = kMergingCost * Pace() * results / VolumeOf(extents_, schedule_.reduced);
+      return std::min(TileCost(cube), (TileCost(cube) / splits) + merging);
+    }
     if (tiles > kMostDealtTiles) return std::ceil(tiles / workers) * TileCost(cube);
     std::vector<double> ends(workers);  // A heap, with the soonest first.
     Edges tile = cube;
@@ -272,7 +283,9 @@ void SizeStaged(CpuSchedule& schedule, Staging& staging, const Edges& step, cons
   schedule.accumulator_elements = RoundUp(RoundUp(rows, transposes_sums ? lanes : 1) * columns, 32);
   schedule.accumulator_bytes = schedule.accumulator_elements * word_bytes;
   staging.columns_offset = after(0, rows * std::max(words + lanes, staging.row_pitch));
-  staging.strip_offset = after(staging.columns_offset, columns * (words + 1));
+  // Each group of bytes has a scale and a correction.
+  const int64_t scales = staging.byte_groups ? 2 * words * staging.per_word / kByteDotTerms : 0;
+  staging.strip_offset = after(staging.columns_offset, columns * (words + 1 + scales));
   // A strip holds a line's worth of columns by depth, or a word's worth of depth by width, or the
   // transposed sums.
   schedule.stage_bytes =

@@ -42,9 +42,12 @@ class StagingChooser {
 
   Staging& Run() {
     schedule_.permutes = true;
-    staging_.uses_amx = target_.has_amx && Dots();
-    Orient();
-    ChooseTypes();
+    if (!TakeBytes()) {
+      staging_.uses_amx = target_.has_amx && Dots();
+      Orient();
+      ChooseTypes();
+    }
+    staging_.row_pitch = kMostDepthWords + target_.lanes;
     ChooseOrders();
     groups_ = GroupsOf(schedule_, staging_);
     staging_.rows_in_place = !FindRowRun(schedule_, staging_, Coverable()).empty();
@@ -126,6 +129,29 @@ class StagingChooser {
     }
   }
 
+  // Whether the operands are bytes with a scale for each group, and are to be multiplied as such.
+  bool TakeBytes() {
+    if (!reduction_.IsFloatSum() || reduction_.type != Dtype::kF32 || stated_.leaf == Leaf::kFma ||
+        !graph_.IsTrue(reduction_.kept) || !(target_.dots_int8 || target_.dots_int16)) {
+      return false;
+    }
+    for (const int axis : Members(kernel_.reduced_axes())) {
+      const GraphAxis& about = graph_.axes()[axis];
+      if (about.is_dynamic() || about.extent == 0 || about.extent % kByteDotTerms != 0 ||
+          stated_.innermost[axis] % kByteDotTerms != 0) {
+        continue;
+      }
+      staging_.byte_groups = TakeByteGroups(graph_, contraction_, axis, target_);
+      if (!staging_.byte_groups) continue;
+      staging_.uses_amx = target_.has_amx;
+      staging_.row_type = target_.has_amx ? Dtype::kI8 : Dtype::kU8;
+      staging_.column_type = Dtype::kI8;
+      staging_.per_word = 4;
+      return true;
+    }
+    return false;
+  }
+
   // The types of the rows and of the columns, for a dot instruction.
   [[nodiscard]] std::array<std::optional<Dtype>, 2> DotTypes() const {
     return {DotType(graph_, reduction_, contraction_.rows, contraction_.columns, target_),
@@ -143,7 +169,6 @@ class StagingChooser {
     staging_.row_type = dots && rows ? *rows : reduction_.type;
     staging_.column_type = dots && columns ? *columns : reduction_.type;
     staging_.per_word = BitsOf(reduction_.type) / BitsOf(staging_.row_type);
-    staging_.row_pitch = kMostDepthWords + target_.lanes;
     if (!dots) return;
     if (rows == Dtype::kBf16) {
       for (NodeId* operand : {&contraction_.rows, &contraction_.columns}) {
@@ -173,7 +198,8 @@ class StagingChooser {
     // Both operands must take the depth in one order.
     double least = HUGE_VAL;
     const AxisSet depth = kernel_.reduced_axes();
-    for (const int axis : Members(depth)) {
+    const std::optional<ByteGroups>& bytes = staging_.byte_groups;
+    for (const int axis : Members(bytes ? Only(bytes->axis) : depth)) {
       const double row_cost = Along({contraction_.rows}, depth, axis).cost;
       const double column_cost = Along({contraction_.columns}, depth, axis).cost;
       const double cost = (rows * std::min(row_cost, by_row.cost)) +
@@ -181,7 +207,7 @@ class StagingChooser {
       if (cost > least) continue;
       least = cost;
       schedule_.reduced = OrderWith(kernel_.reduced_axes(), axis);
-      staging_.rows_by_depth = row_cost <= by_row.cost;
+      staging_.rows_by_depth = row_cost <= by_row.cost || bytes;
       staging_.columns_by_depth = column_cost < by_column.cost;
     }
 
@@ -203,8 +229,10 @@ class StagingChooser {
 
   void ChooseAmxBlock() {
     const int side = target_.lanes;
-    staging_.block_rows = Reach(contraction_.row_axes) > side ? 2 * side : side;
-    staging_.block_lines = Reach(contraction_.column_axes) > side ? 2 : 1;
+    // Scaled sums are kept in vector registers, which have room for one AMX tile's.
+    const bool is_wide = !staging_.byte_groups;
+    staging_.block_rows = is_wide && Reach(contraction_.row_axes) > side ? 2 * side : side;
+    staging_.block_lines = is_wide && Reach(contraction_.column_axes) > side ? 2 : 1;
     if (!staging_.rows_in_place) return;
     // An AMX tile's lines lie evenly apart, and each had best be one line of the cache.
     const Node& load = graph_[contraction_.rows];
@@ -218,7 +246,7 @@ class StagingChooser {
     // Beside the sums: a line of each column, a row's value, and one more where add and multiply
     // differ.
     const bool fuses =
-        reduction_.monoid == Monoid::kSum && target_.lanes > 4 && staging_.row_type != Dtype::kI16;
+        reduction_.monoid == Monoid::kSum && target_.lanes > 4 && staging_.row_type != Dtype::kI16 && !staging_.byte_groups;
     const int spare = fuses ? 1 : 2;
     const int registers = target_.registers * 32 / BitsOf(reduction_.type);
     return rows <= kMostBlockRows && lines <= registers &&
@@ -297,7 +325,7 @@ Groups GroupsOf(const CpuSchedule& schedule, const Staging& staging) {
 AxisOrder FindRowRun(const CpuSchedule& schedule, const Staging& staging, AxisSet whole) {
   const Graph& graph = schedule.graph;
   const Node& load = graph[staging.product.rows];
-  if (load.op != Op::kLoad || load.dtype != staging.row_type || staging.biased ||
+  if (load.op != Op::kLoad || load.dtype != staging.row_type || staging.biased || staging.byte_groups ||
       !staging.rows_by_depth) {
     return {};
   }

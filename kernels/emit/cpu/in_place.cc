@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_format.h"
 #include "core/schedule/chain.h"
+#include "kernels/emit/cpu/byte_dot.h"
 #include "kernels/emit/cpu/frame.h"
 
 namespace tilepool {
@@ -31,23 +32,6 @@ void AddTerm(const CpuSchedule& schedule, const InPlace& loop, const Reduction& 
                                       term.Lanes("lanes", reduction.kept)));
   }
   plan.AddFunction(kTermSignature, term);
-}
-
-void AddDot(const CpuSchedule& schedule, const ByteDot& dot, int lanes, PlanWriter& plan) {
-  const Node& activations = schedule.graph[dot.activations];
-  const Node& codes = schedule.graph[dot.codes];
-  LineWriter writer(schedule, -1, lanes);
-  writer.Define({activations.operands[0], codes.operands[0], dot.zero, dot.activations_scale,
-                 dot.codes_scale});
-  const auto address = [&](const Node& load) {
-    const auto [tensor, first] = writer.PlaceOf(load);
-    return absl::StrFormat("%s.AddressOf(%s)", tensor, first);
-  };
-  writer.AddStatement(absl::StrFormat(
-      "return ByteDot<%d, %v>{%s, %s, i32(%s), %s, %s};", BitsOf(codes.dtype),
-      LowestOf(codes.dtype) < 0, address(activations), address(codes), writer.Value(dot.zero),
-      writer.Value(dot.activations_scale), writer.Value(dot.codes_scale)));
-  plan.AddFunction("auto Dot(const auto& at, AllLanes lanes = {})", writer);
 }
 
 // Apart from the loads, since a prefetch among them would keep equal ones from merging.
@@ -89,7 +73,7 @@ std::string EmitInPlace(const CpuSchedule& schedule, const InPlace& loop, int la
     plan.AddConstant("kRepeats", loop.repeats);
     plan.AddBounds(schedule.bounds, LineWriter(schedule, -1, lanes));
     AddTerm(schedule, loop, *reduction, lanes, plan);
-    if (loop.byte_dot) AddDot(schedule, *loop.byte_dot, lanes, plan);
+    if (loop.byte_dot) AddByteDot(schedule, *loop.byte_dot, lanes, plan);
   }
   AddFetch(schedule, loop, lanes, plan);
   AddWrite(schedule, schedule.results, lanes, plan);

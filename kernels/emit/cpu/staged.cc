@@ -1,5 +1,6 @@
 #include "kernels/emit/cpu/staged.h"
 
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_format.h"
@@ -28,16 +29,19 @@ class StagedEmitter {
     AddNest(schedule_, plan_);
     plan_.AddList("kReduced", schedule_.reduced);
     plan_.AddType("Monoid", MonoidName(schedule_, reduction));
-    AddStaged(staging.product, staging, reduction.type);
+    AddStaged(staging.product, staging, staging.byte_groups ? Dtype::kI32 : reduction.type);
+    if (staging.byte_groups) AddScales(*staging.byte_groups);
     AddWrite(schedule_, staging.transposed.empty() ? schedule_.results : staging.transposed, lanes_,
              plan_);
-    return FrameSource(schedule_, lanes_, plan_, "contract", "Contract");
+    return staging.byte_groups ? FrameSource(schedule_, lanes_, plan_, "scaled_contract", "ContractScaled") : FrameSource(schedule_, lanes_, plan_, "contract", "Contract");
   }
 
  private:
   void AddStaged(const Contraction& contraction, const Staging& staging, Dtype type) {
     std::string leaf = "FmaLeaf<Monoid>";
-    if (staging.column_type == Dtype::kBf16) {
+    if (staging.byte_groups) {
+      leaf = "ByteLeaf";
+    } else if (staging.column_type == Dtype::kBf16) {
       leaf = staging.uses_amx ? "Bf16MatrixLeaf" : "Bf16Leaf";
     } else if (staging.column_type == Dtype::kI16) {
       leaf = "Int16Leaf";
@@ -64,6 +68,16 @@ class StagedEmitter {
     AddOperand("Rows", contraction.rows, contraction.row_axes, staging.rows_by_depth, type);
     AddOperand("Columns", contraction.columns, contraction.column_axes, staging.columns_by_depth,
                type);
+  }
+
+  void AddScales(const ByteGroups& groups) {
+    plan_.AddConstant("kRowOffset", groups.row_offset);
+    for (const auto& [name, scale] : {std::pair("Row", groups.row_scale), {"Column", groups.column_scale}}) {
+      LineWriter writer(schedule_, -1, lanes_);
+      writer.Define({scale});
+      writer.AddStatement(absl::StrFormat("return %s;", writer.Value(scale)));
+      plan_.AddFunction(absl::StrFormat("f32 %sScale(const auto& at, AllLanes lanes = {})", name), writer);
+    }
   }
 
   void AddSegments(NodeId load, const AxisOrder& run) {

@@ -101,9 +101,9 @@ class Contraction {
     }
   }
 
- private:
+ protected:
   using Leaf = Plan::Leaf;
-  using Word = Plan::Monoid::Number;
+  using Word = Leaf::Monoid::Number;
   using Block = Mma<Leaf, Plan::kBlockRows, Plan::kBlockLines>;
   using InPlace = RowsInPlace<Word, Plan::kBlockRows>;
   static constexpr bool kUsesAmx = Leaf::kWordsAtOnce > 1;
@@ -231,7 +231,7 @@ TILE_INLINE void DrainAlongRows(Plan& plan, Step step, const Box<Plan>& box) {
       .template Drain<Plan::kWriteRun>(plan);
 }
 
-template <typename Plan>
+template <typename Plan, typename Product = Contraction<Plan>>
 TILE_INLINE void Contract(Plan& plan, const Step& step) {
   const Box<Plan> box = BoxOf<Plan>(step.box);
   const Accumulator<Plan, Plan::kColumns.size, Contraction<Plan>::kBlockColumns> accumulator(step,
@@ -239,7 +239,7 @@ TILE_INLINE void Contract(Plan& plan, const Step& step) {
   if (step.merges) {
     accumulator.Merge();
   } else if (const Box<Plan> walk = WalkOf(plan, box); VolumeOf<Plan::kReduced>(walk) > 0) {
-    const Contraction<Plan> contraction(step, walk);
+    const Product contraction(step, walk);
     if (!step.columns_are_staged) contraction.StageColumns(plan);
     if (!step.rows_are_staged && !contraction.ReadsRowsInPlace()) contraction.StageRows(plan);
     Runs ahead;

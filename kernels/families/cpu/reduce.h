@@ -16,6 +16,7 @@
 //   kUnrolled     reduced axes that every step covers, and whose loops are unrolled
 //   kRepeats      0, or for a product that decodes its weights, the register blocks in a run
 //   Dot           optional: in such a run, the ByteDot that has the next kByteDotTerms terms
+//   kScalesHalves whether each half of that has a codes_scale of its own
 //   Fetch         asks for what the large loads have some way past a point
 //   kFetched      the axes that those read
 
@@ -122,20 +123,19 @@ class RegisterBlock {
 
   template <int kDots>
   TILE_INLINE void AddDots(Plan& plan, const Point<Plan>& at) {
-    constexpr int kAtOnce = kDots > 1 && decltype(plan.Dot(at))::kPairs ? 2 : 1;
+    using Dot = decltype(plan.Dot(at));
+    constexpr int kAtOnce = Least(Least(kDots, 4), kLanes / Dot::kBits);
     TILE_UNROLL
     for (int turn = 0; turn < kDots / kAtOnce; ++turn) {
       TILE_UNROLL
       for (int point = 0; point < kPoints; ++point) {
-        const auto dot = [&](int which) TILE_LAMBDA {
-          return plan.Dot(Move(at, point, ((turn * kAtOnce) + which) * kByteDotTerms / kLanes));
+        const auto dot = [&](int which, int half) TILE_LAMBDA {
+          const int halves = (2 * ((turn * kAtOnce) + which)) + half;
+          return plan.Dot(Move(at, point, halves * kByteDotTerms / 2 / kLanes));
         };
         auto& total = totals_[point][turn % kLines];
-        if constexpr (kAtOnce == 2) {
-          total = Monoid::Add(total, dot(0).SumWith(dot(1)), {}, AllLanes());
-        } else {
-          total = Monoid::Add(total, dot(0).Sum(), {}, AllLanes());
-        }
+        const Line<f32> terms = DotsInLine<Dot, kAtOnce>::template Sum<Plan::kScalesHalves>(dot);
+        total = Monoid::Add(total, terms, {}, AllLanes());
       }
       CountTurn();
     }

@@ -48,7 +48,7 @@ class SlidingWindow {
       : tile_(tile), image_(plan, tile, ahead, stage), weights_(plan, tile, ahead, stage), results_(results) {}
 
   TILE_INLINE void Run() const {
-    constexpr List kStrides = Ones().With(Plan::kGroupAxis, kGroup).With(kLineAxis, kLanes / kGroup).With(Plan::kBlockAxis, Plan::kBlock);
+    constexpr List kStrides = Plan::kTile.Filled(1).With(Plan::kGroupAxis, kGroup).With(kLineAxis, kLanes / kGroup).With(Plan::kBlockAxis, Plan::kBlock);
     ForEachPoint<Plan::kResults, kStrides>(tile_, CornerOf<Plan>(tile_), [&](auto corner) TILE_LAMBDA {
       Totals totals;
       TILE_UNROLL
@@ -68,12 +68,6 @@ class SlidingWindow {
   static constexpr int kLineAxis = Plan::kLineAxis;
   static constexpr int kTapAxis = Plan::kReduced.Last();
   static constexpr i64 kGroup = Plan::kGroupAxis < 0 ? 1 : Plan::kTile[Plan::kGroupAxis];
-
-  static constexpr List Ones() {
-    List ones = Plan::kTile;
-    for (i64& item : ones.items) item = 1;
-    return ones;
-  }
 
   // Adds the terms along the unrolled axis. They go in the order of the image's values, so that each
   // of those needs a register only for a moment.

@@ -35,6 +35,13 @@ TILE_INLINE AmxTiles<Word> SumsOf(Word* first, i64 pitch) {
   return {.first = first, .pitch = pitch, .beside = kLanes, .deeper = kLanes * pitch};
 }
 
+// The shapes of the unit's registers, as ldtilecfg takes them.
+struct alignas(64) AmxShapes {
+  u8 palette[16];
+  u16 bytes_in_a_line[16];
+  u8 lines[16];
+};
+
 // Has the unit for as long as it lives, if the leaf needs it. A thread that kept it would save
 // 8 KiB at every switch.
 template <typename Leaf>
@@ -72,12 +79,7 @@ class UnitOf<Leaf> {
   TILE_INLINE ~UnitOf() { __builtin_ia32_tilerelease(); }
 
  private:
-  struct alignas(64) Shapes {
-    u8 palette[16];
-    u16 bytes_in_a_line[16];
-    u8 lines[16];
-  };
-  static constexpr Shapes kShapes = {.palette = {1},
+  static constexpr AmxShapes kShapes = {.palette = {1},
                                      .bytes_in_a_line = {64, 64, 64, 64, 64, 64, 64, 64},
                                      .lines = {16, 16, 16, 16, 16, 16, 16, 16}};
 };

@@ -1,4 +1,5 @@
-// Exact dot products of i8 activations and integer codes, on AVX2's byte multiplies.
+// Exact dot products of i8 activations and integer codes, on the instructions that multiply bytes.
+// They need AVX2.
 
 #ifndef KERNELS_TILE_CPU_BYTE_DOTS_H_
 #define KERNELS_TILE_CPU_BYTE_DOTS_H_
@@ -10,7 +11,11 @@ namespace tilepool::tile {
 
 inline constexpr int kByteDotTerms = 32;
 
-#ifdef __AVX2__
+#if defined(__AVX512VNNI__) || defined(__AVXVNNI__)
+inline constexpr bool kHasVnni = true;
+#else
+inline constexpr bool kHasVnni = false;
+#endif
 
 template <typename T, int kCount = kByteDotTerms / sizeof(T)>
 using Packet = T __attribute__((ext_vector_type(kCount)));
@@ -22,134 +27,159 @@ TILE_INLINE Packet<T, kCount> ReadPacket(u64 address) {
   return packet;
 }
 
-// The lanes `pick(0)`, `pick(1)` and so on. Those past the packet's end are 0.
+// The lanes `pick(0)`, `pick(1)` and so on, among those of `a` and then of `b`.
 template <int kCount, typename V>
-TILE_INLINE auto Pick(V packet, auto pick) {
+TILE_INLINE auto Pick(V a, V b, auto pick) {
   return [&]<int... kLane>(Sequence<int, kLane...>) TILE_LAMBDA {
-    return __builtin_shufflevector(packet, V{}, decltype(pick){}(kLane)...);
+    return __builtin_shufflevector(a, b, decltype(pick){}(kLane)...);
   }(__make_integer_seq<Sequence, int, kCount>());
 }
 
-// Multiplies lane by lane, and adds neighbours. For bytes, that sum must fit an i16.
-TILE_INLINE Packet<i32> SumPairs(Packet<i16> a, Packet<i16> b) {
-  return __builtin_ia32_pmaddwd256(a, b);
-}
-TILE_INLINE Packet<i16> SumPairs(Packet<u8> a, Packet<i8> b) {
-  using Chars = Packet<char>;
-  return __builtin_ia32_pmaddubsw256(__builtin_bit_cast(Chars, a), __builtin_bit_cast(Chars, b));
+// `packet`, and then zeros up to `kCount` lanes.
+template <int kCount, typename V>
+TILE_INLINE auto Widened(V packet) {
+  return Pick<kCount>(packet, V{}, [](int lane) { return Least(lane, __builtin_vectorelements(V)); });
 }
 
-TILE_INLINE Packet<i32> SumTwos(Packet<i16> numbers) { return SumPairs(numbers, Packet<i16>(1)); }
-
-// Lanes from `kFirst` on, `kStep` apart, of `a` and then of `b`.
-template <int kFirst, int kStep, typename V>
-TILE_INLINE V PickFromBoth(V a, V b) {
-  return [&]<int... kLane>(Sequence<int, kLane...>) TILE_LAMBDA {
-    return __builtin_shufflevector(a, b, (kFirst + (kLane * kStep))...);
-  }(__make_integer_seq<Sequence, int, __builtin_vectorelements(V)>());
+// The packets `part(kFirst)`, `part(kFirst + 1)` and so on, end to end.
+template <int kCount, int kFirst = 0>
+TILE_INLINE auto Joined(auto part) {
+  if constexpr (kCount == 1) {
+    return part(kFirst);
+  } else {
+    const auto early = Joined<kCount / 2, kFirst>(part);
+    return Pick<2 * __builtin_vectorelements(decltype(early))>(
+        early, Joined<kCount / 2, kFirst + (kCount / 2)>(part), [](int lane) { return lane; });
+  }
 }
 
-// Hidden from the compiler, a scale stays one load, which takes none of the vector units' time.
-template <typename T>
-TILE_INLINE Packet<T> Broadcast(T value) {
-  Packet<T> packet(value);
-  if constexpr (kIsFloat<T>) asm("" : "+x"(packet));
-  return packet;
+// To each i32 of `total`, adds the products of its four unsigned and four signed bytes. With no VNNI
+// the total is two i16 halves, which must not overflow, until EndBytes adds them up.
+template <typename Words>
+TILE_INLINE Words AddBytes(Words total, Words without_sign, Words with_sign) {
+#ifdef __AVX512VNNI__
+  asm("vpdpbusd %2, %1, %0" : "+v"(total) : "v"(without_sign), "v"(with_sign));
+#elif defined(__AVXVNNI__)
+  asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(total) : "x"(without_sign), "x"(with_sign));
+#else
+  Words products;
+  asm("vpmaddubsw %2, %1, %0" : "=v"(products) : "v"(without_sign), "v"(with_sign));
+  using Halves = Packet<i16, sizeof(Words) / 2>;
+  total = __builtin_bit_cast(Words, __builtin_bit_cast(Halves, total) + __builtin_bit_cast(Halves, products));
+#endif
+  return total;
 }
 
-template <typename T>
-TILE_INLINE Packet<T> Halves(T first, T second) {
-  return __builtin_shufflevector(Broadcast(first), Broadcast(second), 0, 1, 2, 3, 12, 13, 14, 15);
+// In each i32, the sum of the products of its two i16 halves.
+template <typename Words>
+TILE_INLINE Words SumHalves(Words a, Words b) {
+  asm("vpmaddwd %2, %1, %0" : "=v"(a) : "v"(a), "v"(b));
+  return a;
 }
 
-TILE_INLINE Line<f32> Scaled(Packet<i32> sums, Packet<f32> scales) {
-  const auto widened = [](Packet<f32> packet) TILE_LAMBDA -> Line<f32> {
-    return Pick<kLanes>(packet, [](int lane) { return lane; });
-  };
-  return Times(widened(__builtin_convertvector(sums, Packet<f32>)), widened(scales));
+template <typename Words>
+TILE_INLINE Words EndBytes(Words total) {
+  return kHasVnni ? total : SumHalves(total, Words(0x10001));
 }
 
-// kByteDotTerms terms of activations * (codes - zero) * both scales.
-template <int kBits, bool kSigned>
+// kByteDotTerms terms of activations * activations_scale * ((codes - zero) * codes_scale - minimum).
+// No code is above `kMost`, once a signed one has its top bit flipped.
+template <int kCodeBits, bool kSigned, int kMost, bool kMinimum>
 struct ByteDot {
-  static constexpr bool kPairs = kBits == 4;  // Whether two cost little more than one.
+  static constexpr int kBits = kCodeBits;
+  static constexpr int kBias = kSigned ? 1 << (kBits - 1) : 0;  // What that flip adds.
+  static constexpr bool kMayOverflow = !kHasVnni && kMost > 127;
+  static constexpr bool kHasMinimum = kMinimum;
 
-  // A line whose lanes add up to them.
-  [[nodiscard]] TILE_INLINE Line<f32> Sum() const {
-    const Packet<f32> scales = Broadcast(activations_scale) * Broadcast(codes_scale);
-    if constexpr (kBits < 8) {
-      return Scaled(SumPacked(), scales);
-    } else if constexpr (kSigned) {
-      return Scaled(SumBytes<i8>(), scales);
-    } else {
-      return Scaled(SumBytes<u8>(), scales);
-    }
-  }
-
-  // The same, for these and `next`'s. Each has half of the lanes.
-  [[nodiscard]] TILE_INLINE Line<f32> SumWith(const ByteDot& next) const {
-    const auto words =
-        __builtin_shufflevector(ReadPacket<u32, 4>(codes), ReadPacket<u32, 4>(next.codes), 0, 1, 2,
-                                3, 4, 5, 6, 7) ^
-        (0x11111111U * kBias);
-    const Packet<i8> own = ReadPacket<i8>(activations);
-    const Packet<i8> others = ReadPacket<i8>(next.activations);
-    const auto sum = [&](Packet<u8> evens, Packet<u8> odds) TILE_LAMBDA {
-      return SumTwos(SumPairs(evens, PickFromBoth<0, 2>(own, others)) +
-                     SumPairs(odds, PickFromBoth<1, 2>(own, others)));
-    };
-    const Packet<i32> zeros = Halves(zero + kBias, next.zero + kBias);
-    return Scaled(
-        sum(Lowest(words), Lowest(words >> 4)) - (sum(1, 1) * zeros),
-        Halves(activations_scale, next.activations_scale) * Halves(codes_scale, next.codes_scale));
-  }
-
-  u64 activations;  // These two are addresses.
-  u64 codes;
+  Packet<i8> activations;
+  Packet<u8, kByteDotTerms * kBits / 8> codes;
   i32 zero;
   f32 activations_scale;
   f32 codes_scale;
-
-  // A signed code is taken with its top bit flipped, as if it had a greater zero point.
-  static constexpr int kBias = kSigned ? 1 << (kBits - 1) : 0;
-
-  // The first code of each byte.
-  TILE_INLINE static Packet<u8> Lowest(Packet<u32> words) {
-    return __builtin_bit_cast(Packet<u8>, words) & u8{(1 << kBits) - 1};
-  }
-
-  // Unpacking puts the first code of each byte first, then the second, so activations follow suit.
-  [[nodiscard]] TILE_INLINE Packet<i32> SumPacked() const {
-    constexpr int kPerByte = 8 / kBits;
-    constexpr int kBytes = kByteDotTerms / kPerByte;
-    constexpr int kWords = kBytes / 4;
-    const Packet<u32> words =
-        Pick<8>(ReadPacket<u32, kWords>(codes), [](int word) { return word % kWords; });
-    const Packet<u32> shifts = Packet<u32>{0, 1, 2, 3, 4, 5, 6, 7} / kWords * kBits;
-    const Packet<i8> ordered = Pick<kByteDotTerms>(ReadPacket<i8>(activations), [](int byte) {
-      return (byte % kBytes * kPerByte) + (byte / kBytes);
-    });
-    const auto sum = [&](Packet<u8> bytes)
-                         TILE_LAMBDA { return SumTwos(SumPairs(bytes, ordered)); };
-    return sum(Lowest(words >> shifts) ^ u8{kBias}) - (sum(1) * (zero + kBias));
-  }
-
-  // Pairs of these could saturate as bytes, so they are widened first.
-  template <typename Code>
-  [[nodiscard]] TILE_INLINE Packet<i32> SumBytes() const {
-    constexpr int kHalf = kByteDotTerms / 2;
-    const auto half = [&](int first) TILE_LAMBDA {
-      const auto wide =
-          __builtin_convertvector(ReadPacket<Code, kHalf>(codes + first), Packet<i16>);
-      return SumPairs(
-          wide - static_cast<i16>(zero),
-          __builtin_convertvector(ReadPacket<i8, kHalf>(activations + first), Packet<i16>));
-    };
-    return half(0) + half(kHalf);
-  }
+  f32 minimum;
 };
 
-#endif  // __AVX2__
+// Sums `kCount` dots side by side. Each has as many lanes as a code has bits, in the order of its
+// terms.
+template <typename Dot, int kCount>
+class DotsInLine {
+ public:
+  // A line whose lanes add up to them all. `dot(i, half)` is the one that starts where the first or
+  // second half of dot i does. The second gives only its scale, and only `kScalesHalves`.
+  template <bool kScalesHalves>
+  TILE_INLINE static Line<f32> Sum(auto dot) {
+    const auto activations = Joined<kCount>([&](int i) TILE_LAMBDA { return dot(i, 0).activations; });
+    const auto codes = Joined<kCount>([&](int i) TILE_LAMBDA { return dot(i, 0).codes; });
+    const Words all = SumOf(Words(kEachByte * kEachCode), activations);
+    const Words flipped = __builtin_bit_cast(Words, Widened<4 * kWords>(codes)) ^ (kEachByte * kEachCode * Dot::kBias);
+    const Words zeros = ByPiece<kCount>([&](int i) TILE_LAMBDA { return dot(i, 0).zero + Dot::kBias; });
+    const Words sums = SumOf(flipped, activations) - (all * zeros);
+
+    constexpr int kPieces = kScalesHalves ? 2 : 1;
+    const Floats outer = ByPiece<kCount>([&](int i) TILE_LAMBDA { return dot(i, 0).activations_scale; });
+    const Floats inner = ByPiece<kCount * kPieces>([&](int i) TILE_LAMBDA { return dot(i / kPieces, i % kPieces).codes_scale; });
+    const Floats floats = __builtin_convertvector(sums, Floats);
+    if constexpr (Dot::kHasMinimum) {
+      const Floats minima = ByPiece<kCount>([&](int i) TILE_LAMBDA { return dot(i, 0).minimum; });
+      const Floats weighted = Plus(Times(floats, inner), -(__builtin_convertvector(all, Floats) * minima));
+      return Times(AsLine(weighted), AsLine(outer));
+    }
+    return Times(AsLine(floats), AsLine(outer * inner));
+  }
+
+ private:
+  static constexpr int kBits = Dot::kBits;
+  static constexpr int kPerByte = 8 / kBits;
+  static constexpr int kUsed = kCount * kBits;
+  static constexpr int kWords = Greatest(kUsed, 4);  // The instructions take no fewer.
+  static constexpr i32 kEachByte = 0x01010101;
+  static constexpr i32 kEachCode = 0xFF / ((1 << kBits) - 1);  // A byte whose codes are all 1.
+
+  using Words = Packet<i32, kWords>;
+  using Floats = Packet<f32, kWords>;
+
+  // The first code of each byte meets every kPerByte-th activation, then the second, and so on.
+  template <typename Activations>
+  TILE_INLINE static Words SumOf(Words codes, Activations activations) {
+    if constexpr (Dot::kMayOverflow) {
+      using Halves = Packet<i16, 2 * kWords>;
+      const auto pairs = __builtin_bit_cast(Halves, activations);
+      return SumHalves(codes & 0xFF00FF, __builtin_bit_cast(Words, pairs << 8 >> 8)) +
+             SumHalves(__builtin_bit_cast(Words, __builtin_bit_cast(Packet<u16, 2 * kWords>, codes) >> 8), __builtin_bit_cast(Words, pairs >> 8));
+    } else {
+      Words total = {};
+      [&]<int... kPlace>(Sequence<int, kPlace...>) TILE_LAMBDA {
+        ((total = AddBytes(total, (codes >> (kPlace * kBits)) & (kEachByte * ((1U << kBits) - 1)), AtPlace<kPlace>(activations))), ...);
+      }(__make_integer_seq<Sequence, int, kPerByte>());
+      return EndBytes(total);
+    }
+  }
+
+  template <int kPlace, typename Activations>
+  TILE_INLINE static Words AtPlace(Activations activations) {
+    return __builtin_bit_cast(Words, Pick<4 * kWords>(activations, Activations{}, [](int byte) {
+      return Least((byte * kPerByte) + kPlace, kCount * kByteDotTerms);
+    }));
+  }
+
+  // `value(i)` in each of so many equal pieces of the lanes that are used, and 0 in any others.
+  template <int kPieces>
+  TILE_INLINE static auto ByPiece(auto value) {
+    using T = decltype(value(0));
+    const Words lanes = Pick<kWords>(Ramp<i32>(0), Line<i32>{}, [](int lane) { return lane; });
+    Packet<T, kWords> all = {};
+    TILE_UNROLL
+    for (int piece = kPieces - 1; piece >= 0; --piece) {
+      Packet<T, kWords> one(value(piece));
+      // Hidden from the compiler, a scale stays one load, which takes none of the vector units' time.
+      if constexpr (kIsFloat<T>) asm("" : "+v"(one));
+      all = lanes < (piece + 1) * kUsed / kPieces ? one : all;
+    }
+    return all;
+  }
+
+  TILE_INLINE static Line<f32> AsLine(Floats floats) { return Widened<kLanes>(floats); }
+};
 
 }  // namespace tilepool::tile
 

@@ -79,7 +79,7 @@ std::string TakeInstructionSet([[maybe_unused]] Host& host) {
   if (widest != "portable" && __builtin_cpu_supports("x86-64-v3")) {
     flags.emplace_back("-march=x86-64-v3");
     target.lanes = 8;
-    target.dots_int8 = __builtin_cpu_supports("avxvnni");
+    target.dots_int8 = widest != "avx2" && __builtin_cpu_supports("avxvnni");
     if (target.dots_int8) flags.emplace_back("-mavxvnni");
     return "AVX2";
   }
