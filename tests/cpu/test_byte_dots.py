@@ -62,11 +62,11 @@ def check(pool, formula, inputs, want, dots=True, **options):
     ("dtype", "rows", "depth", "group", "zero", "dots"),
     [
         ("i4", 1, 576, 32, False, True),
-        ("u4", 3, 330, 64, True, True),
-        ("i8", 2, 101, 32, False, True),
+        ("u4", 2, 330, 64, True, True),
+        ("i8", 4, 101, 32, False, True),
         ("u8", 1, 96, 32, True, True),
         ("i2", 1, 1024, 128, True, True),
-        ("u2", 4, 36, 32, False, True),
+        ("u2", 2, 36, 32, False, True),
         ("i4", 1, 256, 16, False, True),
         ("i4", 1, 256, 8, False, False),  # A scale changes within half a dot.
         ("i4", 1, 129, 32, False, False),  # A row begins within a byte.

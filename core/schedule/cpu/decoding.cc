@@ -24,6 +24,9 @@ constexpr int kMostTerms = 32;        // In one turn of the innermost loop,
 constexpr double kMostTermCost = 64;  // and of each, to bound compile time.
 constexpr int kCacheLineBits = 512;   // A run reads no more of a row.
 constexpr int kBytesAhead = 512;
+constexpr int kDotsInLine = 4;
+// Each row of activations must be shuffled to meet packed codes. With more, decoding is faster.
+constexpr double kMostRowsForPackedDots = 2;
 constexpr int kLeastLanesForByteDots = 8;  // They need AVX2.
 
 class DecodingPlanner {
@@ -71,7 +74,7 @@ class DecodingPlanner {
     AxisSet rows = codes().axes & kernel_.result_axes();
     for (const Factor& factor : factors_) {
       const AxisSet axes = graph_[factor.node].axes;
-      const bool is_scale = line_.flow(factor.node).IsUniform() && (axes & ~codes().axes) == 0;
+      const bool is_scale = line_.flow(factor.node).IsUniform() && (axes & kernel_.result_axes() & ~codes().axes) == 0;
       if (is_scale || std::ranges::binary_search(graph_.Reach({factor.node}), codes_)) {
         weights.push_back(factor);
       } else {
@@ -89,6 +92,8 @@ class DecodingPlanner {
 
   void ChooseByteDot() {
     const Reduction& reduction = *kernel_.reduction();
+    const double rows = graph_.TypicalVolume(kernel_.result_axes() & ~codes().axes);
+    if (BitsOf(codes().dtype) < 8 && rows > kMostRowsForPackedDots) return;
     if (target_.lanes >= kLeastLanesForByteDots && reduction.siblings.empty() &&
         graph_.IsTrue(reduction.kept) && Typical(schedule_.line_axis) >= kByteDotTerms) {
       loop_.byte_dot = FindByteDot(graph_, factors_, schedule_.line_axis);
@@ -97,16 +102,16 @@ class DecodingPlanner {
 
   void ChooseBlock() {
     int room = target_.registers / 2;
+    // A block of byte dots leaves room in a run for enough of them to fill a line.
+    if (loop_.byte_dot) room = std::min(room, kMostTerms / kDotsInLine);
     const auto take = [&](int axis) {
       loop_.block[axis] = static_cast<int>(
           std::clamp<int64_t>(Typical(axis), 1, std::min(kDecodedBlockEdge, room)));
       room /= loop_.block[axis];
       points_ *= loop_.block[axis];
     };
-    // For a byte dot, it is the activations that take most preparing.
-    if (loop_.byte_dot) take(row_axis_);
     std::ranges::for_each(Members(kernel_.result_axes() & ~codes().axes), take);
-    if (!loop_.byte_dot) take(row_axis_);
+    take(row_axis_);
   }
 
   // A run is a power of two lines, that leaves no ragged end if it can. A byte dot counts as a

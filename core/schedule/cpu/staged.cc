@@ -47,8 +47,6 @@ constexpr double kStagingCost = 16;
 constexpr double kMergingCost = 256;  // The same, for a result of a split.
 constexpr double kMostDealtTiles = 64;  // With more, one that is smaller hardly matters.
 
-inline double K(const char* n, int d) { const char* v = getenv(n); return v ? atoi(v) : d; }
-
 class EdgeChooser {
  public:
   EdgeChooser(CpuSchedule& schedule, const Reduction& reduction, Staging& staging,
@@ -134,7 +132,8 @@ class EdgeChooser {
     if (staging_.uses_amx && !few_rows) {
       depth = kMostDepthWords;
     } else if (few_rows) {
-      depth = staging_.columns_by_depth ? 2 * kUsualDepth : std::max(K("SD", 32), rows);
+      const double widest = std::clamp(cache / 4 / kMostStepColumns, kShallowDepth, kFewRows);
+      depth = staging_.columns_by_depth ? 2 * kUsualDepth : std::max(widest, rows);
     } else if (staging_.rows_by_depth) {
       depth = std::clamp<double>(cache / 4 / columns, depth, kMostDepthWords);
     }

@@ -157,7 +157,7 @@ void LineWriter::Define(absl::Span<const NodeId> roots, NodeId fused) {
       names_[id] = Leaf(id);
     } else if (const std::optional<NodeId> code = codes_.Of(id); code && codes_.HasTable(id)) {
       AddCheck(*code);
-      Name(id, LookUp(id, graph_[*code].IsLoad() ? LoadRaw(*code) : Value(*code)));
+      Name(id, LookUp(id, graph_[*code].IsLoad() ? LoadCodes(*code) : Value(*code)));
     } else {
       AddCheck(id);
       Name(id, node.IsLoad() ? Load(id) : Operation(id, id == fused));
@@ -387,6 +387,13 @@ std::string LineWriter::LoadRaw(NodeId id) const {
     return absl::StrFormat("%s.GatherRaw(%s, %s)", tensor, Line(position), lanes);
   const auto [moved, first] = PlaceOf(node);
   return absl::StrFormat("%s.LoadRaw(%s, %s)", moved, first, lanes);
+}
+
+std::string LineWriter::LoadCodes(NodeId id) const {
+  const Node& node = graph_[id];
+  if (!IsContiguous(node.operands[0])) return LoadRaw(id);
+  const auto [tensor, first] = PlaceOf(node);
+  return absl::StrFormat("LoadCodes(%s, %s, %s)", tensor, first, Lanes("lanes", node.operands[1]));
 }
 
 std::string LineWriter::Operation(NodeId id, bool fused) const {

@@ -114,6 +114,8 @@ class LineWriter {
   // A load's value, in the type that it computes in.
   [[nodiscard]] std::string Widened(const Node& load, std::string value) const;
   [[nodiscard]] std::string Load(NodeId id) const;
+  // As LoadRaw, for a table, which looks only at the low bits.
+  [[nodiscard]] std::string LoadCodes(NodeId id) const;
   [[nodiscard]] std::string Operation(NodeId id, bool fused) const;
 
   const Kernel& kernel_;

@@ -59,17 +59,8 @@ class RegisterBlock {
   // Adds the terms at `at`, for the block's first `kCount` lines.
   template <int kCount>
   TILE_INLINE void Add(Plan& plan, const Point<Plan>& at, auto lanes) {
-    constexpr i64 kPositionAxis = Plan::kReduced.Last();
-    if constexpr (Plan::kRepeats == 0) FetchAhead<kCount>(plan, at);
-    TILE_UNROLL
-    for (int i = 0; i < kPoints * kCount; ++i) {
-      const Point<Plan> here = Move(at, i / kCount, i % kCount);
-      const auto [values, kept] = plan.Term(here, lanes);
-      const auto position = Ramp<typename Monoid::Position>(
-          here[kPositionAxis], kPositionAxis == Plan::kLineAxis ? 1 : 0);
-      auto& total = totals_[i / kCount][i % kCount];
-      total = Monoid::Add(total, values, position, kept);
-    }
+    FetchAhead<kCount>(plan, at);
+    AddTerms<kCount>(plan, at, lanes);
     CountTurn();
   }
 
@@ -82,9 +73,10 @@ class RegisterBlock {
     } else {
       TILE_UNROLL
       for (int line = 0; line < kCount; line += kLines, at[Plan::kLineAxis] += kLines * kLanes) {
-        Add<Least(kCount, kLines)>(plan, at, lanes);
+        AddTerms<Least(kCount, kLines)>(plan, at, lanes);
       }
     }
+    CountTurn();  // Only now, since its branch would keep the lines from sharing their scales.
   }
 
   // Where each lane is a result.
@@ -121,6 +113,20 @@ class RegisterBlock {
     for (int i = 0; i < kPoints * kLines; ++i) Bank(totals_[i / kLines][i % kLines]);
   }
 
+  template <int kCount>
+  TILE_INLINE void AddTerms(Plan& plan, const Point<Plan>& at, auto lanes) {
+    constexpr i64 kPositionAxis = Plan::kReduced.Last();
+    TILE_UNROLL
+    for (int i = 0; i < kPoints * kCount; ++i) {
+      const Point<Plan> here = Move(at, i / kCount, i % kCount);
+      const auto [values, kept] = plan.Term(here, lanes);
+      const auto position = Ramp<typename Monoid::Position>(
+          here[kPositionAxis], kPositionAxis == Plan::kLineAxis ? 1 : 0);
+      auto& total = totals_[i / kCount][i % kCount];
+      total = Monoid::Add(total, values, position, kept);
+    }
+  }
+
   template <int kDots>
   TILE_INLINE void AddDots(Plan& plan, const Point<Plan>& at) {
     using Dot = decltype(plan.Dot(at));
@@ -137,7 +143,6 @@ class RegisterBlock {
         const Line<f32> terms = DotsInLine<Dot, kAtOnce>::template Sum<Plan::kScalesHalves>(dot);
         total = Monoid::Add(total, terms, {}, AllLanes());
       }
-      CountTurn();
     }
   }
 
@@ -201,7 +206,7 @@ class RegisterBlock {
   Box<Plan> box_;
   Point<Plan> corner_;
   Monoid::Total totals_[kPoints][kLines];
-  RunCounter<Monoid> runs_;
+  RunCounter<Monoid, Greatest(Plan::kRepeats, 1)> runs_;
 };
 
 // As ForEachPoint, on reduced axes.

@@ -53,29 +53,45 @@ TILE_INLINE auto Joined(auto part) {
   }
 }
 
-// To each i32 of `total`, adds the products of its four unsigned and four signed bytes. With no VNNI
-// the total is two i16 halves, which must not overflow, until EndBytes adds them up.
+// Calls the builtin `name` for vectors as wide as Words. Unlike assembly, equal calls are merged.
+#define TILE_CALL_BY_WIDTH(name, ...)                                    \
+  if constexpr (sizeof(Words) == 16) {                                   \
+    return __builtin_bit_cast(Words, __builtin_ia32_##name##128(__VA_ARGS__)); \
+  } else if constexpr (sizeof(Words) == 32) {                            \
+    return __builtin_bit_cast(Words, __builtin_ia32_##name##256(__VA_ARGS__)); \
+  } else {                                                               \
+    return __builtin_bit_cast(Words, __builtin_ia32_##name##512(__VA_ARGS__)); \
+  }
+
+template <typename T, typename Words>
+TILE_INLINE auto Split(Words words) {
+  return __builtin_bit_cast(Packet<T, sizeof(Words) / sizeof(T)>, words);
+}
+
+// In each i16, the sum of the products of its two unsigned and two signed bytes.
 template <typename Words>
-TILE_INLINE Words AddBytes(Words total, Words without_sign, Words with_sign) {
-#ifdef __AVX512VNNI__
-  asm("vpdpbusd %2, %1, %0" : "+v"(total) : "v"(without_sign), "v"(with_sign));
-#elif defined(__AVXVNNI__)
-  asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(total) : "x"(without_sign), "x"(with_sign));
-#else
-  Words products;
-  asm("vpmaddubsw %2, %1, %0" : "=v"(products) : "v"(without_sign), "v"(with_sign));
-  using Halves = Packet<i16, sizeof(Words) / 2>;
-  total = __builtin_bit_cast(Words, __builtin_bit_cast(Halves, total) + __builtin_bit_cast(Halves, products));
-#endif
-  return total;
+TILE_INLINE Words SumPairs(Words without_sign, Words with_sign) {
+  TILE_CALL_BY_WIDTH(pmaddubsw, Split<char>(without_sign), Split<char>(with_sign))
 }
 
 // In each i32, the sum of the products of its two i16 halves.
 template <typename Words>
 TILE_INLINE Words SumHalves(Words a, Words b) {
-  asm("vpmaddwd %2, %1, %0" : "=v"(a) : "v"(a), "v"(b));
-  return a;
+  TILE_CALL_BY_WIDTH(pmaddwd, Split<i16>(a), Split<i16>(b))
 }
+
+// To each i32 of `total`, adds the products of its four unsigned and four signed bytes. With no VNNI
+// the total is two i16 halves, which must not overflow, until EndBytes adds them up.
+template <typename Words>
+TILE_INLINE Words AddBytes(Words total, Words without_sign, Words with_sign) {
+  if constexpr (kHasVnni) {
+    TILE_CALL_BY_WIDTH(vpdpbusd, total, Split<u8>(without_sign), Split<char>(with_sign))
+  } else {
+    return __builtin_bit_cast(Words, Split<i16>(total) + Split<i16>(SumPairs(without_sign, with_sign)));
+  }
+}
+
+#undef TILE_CALL_BY_WIDTH
 
 template <typename Words>
 TILE_INLINE Words EndBytes(Words total) {
@@ -142,10 +158,9 @@ class DotsInLine {
   template <typename Activations>
   TILE_INLINE static Words SumOf(Words codes, Activations activations) {
     if constexpr (Dot::kMayOverflow) {
-      using Halves = Packet<i16, 2 * kWords>;
-      const auto pairs = __builtin_bit_cast(Halves, activations);
+      const auto pairs = Split<i16>(activations);
       return SumHalves(codes & 0xFF00FF, __builtin_bit_cast(Words, pairs << 8 >> 8)) +
-             SumHalves(__builtin_bit_cast(Words, __builtin_bit_cast(Packet<u16, 2 * kWords>, codes) >> 8), __builtin_bit_cast(Words, pairs >> 8));
+             SumHalves(__builtin_bit_cast(Words, Split<u16>(codes) >> 8), __builtin_bit_cast(Words, pairs >> 8));
     } else {
       Words total = {};
       [&]<int... kPlace>(Sequence<int, kPlace...>) TILE_LAMBDA {

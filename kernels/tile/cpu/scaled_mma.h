@@ -120,7 +120,9 @@ class ScaledMma {
         for (i64 i = 0; i < kRows * kLines; ++i) {
           totals[i] = AddBytes(totals[i], Splat<i32>(rows[i / kLines * kPitch]), ReadLine(columns + (i % kLines * kLanes)));
         }
-        asm volatile("" ::: "memory");  // Or the compiler would load ahead, and run out of registers.
+        // Or the compiler would reorder the adds, and run out of registers.
+        TILE_UNROLL
+        for (Line<i32>& total : totals) asm volatile("" : "+v"(total) : : "memory");
       }
       const GroupOfColumns<kLines>& columns = operands.groups[group];
       TILE_UNROLL

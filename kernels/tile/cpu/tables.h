@@ -86,6 +86,22 @@ TILE_INLINE Line<u32> LoadInterleaved(Tensor<Format> tensor, i64 first, auto lan
   return Interleave(tensor.LoadRaw(first, lanes));
 }
 
+// tensor.LoadRaw(first, lanes), with junk above each code, where a word holds a line of them.
+template <typename Format>
+TILE_INLINE Line<u32> LoadCodes(Tensor<Format> tensor, i64 first, auto lanes) {
+  constexpr int kBits = kLanes * Format::kBits;
+  if constexpr (!kSame<decltype(lanes), Mask> && (kBits == 16 || kBits == 32)) {
+    if (Both(lanes, first % (8 / Format::kBits) == 0)) [[likely]] {
+      using Part = unsigned _BitInt(kBits);
+      using Parts = Part __attribute__((ext_vector_type(kLanes * 32 / kBits)));
+      Part bits = 0;
+      __builtin_memcpy(&bits, PointerTo(tensor.AddressOf(first)), sizeof(bits));
+      return __builtin_bit_cast(Line<u32>, Parts(bits)) >> Ramp<u32>(0, Format::kBits);
+    }
+  }
+  return tensor.LoadRaw(first, lanes);
+}
+
 // Every value of a float of at most 16 bits. It is filled when a kernel that uses it is loaded.
 template <typename Format>
 struct Values {

@@ -93,7 +93,11 @@ bool Pass::Work(Seat& seat, Clock::time_point deadline, bool reports) {
     const Place place = PlaceOf(walk);
     tile::Step step = StepAt(seat, place);
     const bool goes_on = walk.Next();
-    PieceState* filling = NoteStages(seat, box, goes_on ? &walk.box() : nullptr, step);
+    PieceState* filling = nullptr;
+    if (steps_.stages) {
+      const std::optional<Region> next = goes_on ? walk.box() : FirstStepOfNextCube(seat);
+      filling = NoteStages(seat, *steps_.stages, box, next ? &*next : nullptr, step);
+    }
     seat.points += PointsIn(box);
     JoinChain(steps_.chain, tiling_, box);
     step.box = box.data();
@@ -192,6 +196,13 @@ bool Pass::TakeShare(Seat& seat, bool new_cube) {
   return true;
 }
 
+std::optional<Region> Pass::FirstStepOfNextCube(const Seat& seat) const {
+  const int64_t cube = seat.next_cube;
+  std::optional<Share> share = cube < seat.end_cube ? shares_.ShareOf(cube, 0) : std::nullopt;
+  if (!share) return std::nullopt;
+  return Walk(shares_.loops, std::move(share->box), tiling_.result_rank).box();
+}
+
 void Pass::Trim(Region& box, const CpuSteps::Bounds& bounds) const {
   tile::Span& span = box[bounds.axis];
   const auto* loop = std::ranges::find(shares_.loops, bounds.axis, &Loop::axis);
@@ -250,10 +261,9 @@ tile::Step Pass::StepAt(const Seat& seat, const Place& place) const {
           .scratch = seat.scratch};
 }
 
-Pass::PieceState* Pass::NoteStages(Seat& seat, const Region& box, const Region* next, tile::Step& step) const {
+Pass::PieceState* Pass::NoteStages(Seat& seat, const CpuSteps::Stages& stages, const Region& box, const Region* next, tile::Step& step) const {
   using enum PreparedCopy::State;
-  if (!steps_.stages) return nullptr;
-  const auto& [rows, columns, columns_offset, strip_offset, preparable] = *steps_.stages;
+  const auto& [rows, columns, columns_offset, strip_offset, preparable] = stages;
   step.rows = seat.scratch;
   step.columns = seat.scratch + columns_offset;
   step.strip = seat.scratch + strip_offset;
@@ -266,8 +276,7 @@ Pass::PieceState* Pass::NoteStages(Seat& seat, const Region& box, const Region* 
     if (step.next_columns != nullptr) {
       if (const Piece piece = PieceOf(*preparable, *next); piece.state == kFilled) {
         step.next_columns = nullptr;
-        static const bool off = getenv("NP");
-        if (!off) step.next_prepared = piece.addresses;
+        step.next_prepared = piece.addresses;
       }
     }
     // A piece that another worker is filling is staged again, which beats waiting for it.

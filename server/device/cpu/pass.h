@@ -81,13 +81,15 @@ class Pass {
   bool Work(Seat& seat, Clock::time_point deadline, bool reports);
   bool TakeCube(Seat& seat);
   bool TakeShare(Seat& seat, bool new_cube);
+  // It is only for prefetching, since another seat may take that cube.
+  [[nodiscard]] std::optional<Region> FirstStepOfNextCube(const Seat& seat) const;
   // Drops the steps at either end of `box` in which no result keeps a term, but leaves one.
   void Trim(Region& box, const CpuSteps::Bounds& bounds) const;
   [[nodiscard]] Place PlaceOf(const Walk& walk) const;
   // All of a step but its box and its stages, as if its sum were short.
   [[nodiscard]] tile::Step StepAt(const Seat& seat, const Place& place) const;
   // Returns the piece of the copy that the step is to fill, or null.
-  PieceState* NoteStages(Seat& seat, const Region& box, const Region* next, tile::Step& step) const;
+  PieceState* NoteStages(Seat& seat, const CpuSteps::Stages& stages, const Region& box, const Region* next, tile::Step& step) const;
   [[nodiscard]] Piece PieceOf(const CpuSteps::Preparable& preparable, const Region& box) const;
 
   // Each does `step` in several calls of the kernel, so that no accumulator takes a long run of
