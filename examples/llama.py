@@ -84,15 +84,17 @@ SAMPLE = """
     point = random(seed, draw) * mass[cut]
     choice = candidates[sum(mass[r] <= point, r, where=r < cut)]
 """
-# A group's largest weight, of either sign, becomes about -8: the code that has no opposite. Of a
-# few scales near that one, the group takes the one with the least squared error.
+# A group's largest weight, of either sign, becomes about -8: the code that has no opposite. Nine
+# trials round the group, and fit a scale to their codes. Errors count more in larger weights.
 QUANTISE = f"""
     weight = w[o, g * {GROUP} + i]
     high = max(weight, i={GROUP})
     low = min(weight, i={GROUP})
-    trials[o, g:size(w, 1) // {GROUP}, t:9]: bf16 = where(high > -low, high, low) / (-7 - t / 4)
-    rounded = i4(round(weight / trials[o, g, t])) * trials[o, g, t]
-    errors[o, g, t]: f32 = sum((weight - rounded) ** 2, i={GROUP})
+    steps[o, g:size(w, 1) // {GROUP}, t:9]: f32 = where(high > -low, high, low) / (-7 - t / 4)
+    code = i4(round(weight / steps[o, g, t]))
+    norm = sum(abs(weight) * code * code, i={GROUP})
+    trials[o, g, t]: bf16 = where(norm > 0, sum(abs(weight) * weight * code, i={GROUP}) / norm, 0)
+    errors[o, g, t]: f32 = sum(abs(weight) * (weight - code * trials[o, g, t]) ** 2, i={GROUP})
     scales[o, g] = trials[o, g, argmin(errors[o, g, t], t)]
     codes[o, k]: i4 = round(w[o, k] / scales[o, k // {GROUP}])
 """

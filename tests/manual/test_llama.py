@@ -6,10 +6,11 @@ import re
 from dataclasses import asdict
 from types import SimpleNamespace
 
+import gguf
 import numpy as np
 import pytest
 
-from examples.llama import GROUP, PAGE, SAMPLE, Llama, Sampling
+from examples.llama import GROUP, QUANTISE, PAGE, SAMPLE, Llama, Sampling
 from examples.operations import LLAMA_LAYER
 from tests.conformance.compare import assert_close
 from tests.support.basics import normal
@@ -76,11 +77,20 @@ def greedy(weights, prompt, count):
     return tokens[len(prompt) :]
 
 
-def in_four_bits(weight):
-    groups = weight.reshape(-1, GROUP)
-    scales = np.take_along_axis(groups, abs(groups).argmax(1, keepdims=True), 1) / -8
-    scales = scales.astype("bfloat16").astype(np.float32)
-    return (np.round(groups / scales).clip(-8, 7) * scales).reshape(weight.shape)
+def in_four_bits(pool, weight):
+    made = pool.run(QUANTISE, dict(w=weight), outputs=["codes", "scales"])
+    return made["codes"].astype(np.float32) * made["scales"].astype(np.float32).repeat(GROUP, 1)
+
+
+def test_four_bits_are_nearer_than_llama_cpps(pool):
+    weight = np.random.default_rng(0).standard_normal((40, 4 * GROUP), np.float32)
+    weight[3] = 0
+    q4_0 = gguf.GGMLQuantizationType.Q4_0
+    ours, theirs = (
+        (abs(weight) * (rounded - weight) ** 2).sum()
+        for rounded in (in_four_bits(pool, weight), gguf.dequantize(gguf.quantize(weight, q4_0), q4_0))
+    )
+    assert ours < theirs
 
 
 @pytest.mark.parametrize(
@@ -95,7 +105,7 @@ def test_logits_of_a_prompt_and_of_tokens_that_cross_a_page(pool, precision, bou
     weights = random_weights()
     llama = Llama(pool, CONFIG, weights.items(), precision, PAGES)
     if precision == "int4":
-        weights = {name: in_four_bits(w) if w.ndim == 2 else w for name, w in weights.items()}
+        weights = {name: in_four_bits(pool, w) if w.ndim == 2 else w for name, w in weights.items()}
     table, seen = np.int32([3, 1, -1, -1, -1]), []
     for tokens in (PROMPT, [4], [9], [2], [30]):
         got = llama.step(tokens, len(seen), table, outputs=["logits"])["logits"]
