@@ -44,10 +44,11 @@ def _cells(group: str, result: Result) -> Cells:
     return {
         "group": group,
         "row": result.name,
-        "ms": f"{result.seconds * 1e3:.3f}",
-        "single_ms": "" if result.single_seconds is None else f"{result.single_seconds * 1e3:.3f}",
-        "peer_ms": f"{result.peer_seconds * 1e3:.3f}",
-        "ratio": f"{result.ratio:.2f}",
+        "ms": f"{result.times.ours * 1e3:.3f}",
+        "peer_ms": f"{result.times.peer * 1e3:.3f}",
+        "ratio": f"{result.times.ratio:.2f}",
+        "single_ms": "" if result.single is None else f"{result.single.ours * 1e3:.3f}",
+        "single_ratio": "" if result.single is None else f"{result.single.ratio:.2f}",
         "peer": result.peer,
         "emulated": "yes" * result.is_emulated,
         "of_limit": f"{result.of_limit:.2f}",
@@ -74,7 +75,7 @@ def _summarise(groups: Mapping[str, list[Cells]]) -> str:
     sets = {TITLES[name]: rows for name, rows in groups.items()} | {
         "Plain rows: all groups before fused work": plain,
         "The short ones among them, as single calls": [
-            {"ratio": str(float(row["peer_ms"]) / float(row["single_ms"]))}
+            {"ratio": row["single_ratio"]}
             for row in plain
             if row["single_ms"]
         ],

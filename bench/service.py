@@ -10,6 +10,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ import numpy as np
 
 import tilepool as tp
 
-from .timing import check, race
+from .timing import check, race, repeat
 
 MATMUL = "c[m, n] = sum(a[m, k] * b[k, n], k)"
 MIB = 1 << 20
@@ -106,6 +107,8 @@ def many_kernels(directory: Path) -> None:
         seconds = time.perf_counter() - start
         check("the layers", results["x13"], expected, 1e-2)
         print(f"a request with {pool.status().compilations} new kernels: {seconds:.2f} s")
+        again = seconds_of(lambda: pool.run("\n".join(statements), inputs, outputs=outputs))
+        print(f"the same again: {again:.3f} s")
 
 
 def compiling(directory: Path) -> None:
@@ -156,6 +159,32 @@ def small_calls(directory: Path) -> None:
             )
 
 
+def beside_a_kernel(directory: Path) -> None:
+    """Where the time of a call goes, when its kernel takes about a millisecond."""
+    with serve(directory) as (pool, channel, _):
+        empty = channel.unary_unary("/grpc.health.v1.Health/Check")
+        square = np.ones((512, 512), np.float32)
+        inputs = {name: pool.put(square) for name in "ab"}
+        small = {"x": pool.put(square[0])}
+        calls: dict[str, Callable[[], object]] = {
+            "product": lambda: pool.run(MATMUL, inputs, keep=True),
+            "small": lambda: pool.run("y[i] = 2 * x[i]", small, keep=True),
+            "empty": lambda: empty(b""),
+        }
+        check("the product", pool.run(MATMUL, inputs), 512 * square, 0)
+        calls["small"]()
+        rounds, count = [], 50
+        for _ in range(20):
+            busy = pool.status().device_seconds
+            means = [seconds_of(partial(repeat, call, count)) / count for call in calls.values()]
+            kernel = (pool.status().device_seconds - busy) / count
+            product, small_call, empty_call = means
+            rounds.append((kernel, empty_call, small_call - empty_call, product - kernel - small_call))
+        parts = "its kernel", "an empty gRPC call", "a small call's own work", "the rest"
+        for part, times in zip(parts, zip(*rounds, strict=True), strict=True):
+            print(f"of a call with a 512^3 product, {part}: {statistics.median(times) * 1e6:.0f} us")
+
+
 def submitted_calls(directory: Path) -> None:
     count = 2000
     with serve(directory) as (pool, _, _):
@@ -199,7 +228,7 @@ def transfers(directory: Path) -> None:
 
 
 def run(only: str) -> None:
-    for part in (compiling, many_kernels, small_calls, submitted_calls, transfers):
+    for part in (compiling, many_kernels, small_calls, beside_a_kernel, submitted_calls, transfers):
         if only in part.__name__:
             with tempfile.TemporaryDirectory() as directory:
                 part(Path(directory))

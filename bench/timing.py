@@ -29,6 +29,11 @@ class Preceded:
         return self.call()
 
 
+def repeat(call: Callable[[], object], count: int) -> None:
+    for _ in range(count):
+        call()
+
+
 def settle() -> None:
     """Waits until the last contender's threads stop spinning."""
     for _ in range(MOST_PAUSES):
