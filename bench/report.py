@@ -75,9 +75,7 @@ def _summarise(groups: Mapping[str, list[Cells]]) -> str:
     sets = {TITLES[name]: rows for name, rows in groups.items()} | {
         "Plain rows: all groups before fused work": plain,
         "The short ones among them, as single calls": [
-            {"ratio": row["single_ratio"]}
-            for row in plain
-            if row["single_ms"]
+            {"ratio": row["single_ratio"]} for row in plain if row["single_ms"]
         ],
     }
     headings = ["", "Rows", "Geometric mean", "Median", "Least", f"Under {LEAST_RATIO}"]

@@ -179,10 +179,14 @@ def beside_a_kernel(directory: Path) -> None:
             means = [seconds_of(partial(repeat, call, count)) / count for call in calls.values()]
             kernel = (pool.status().device_seconds - busy) / count
             product, small_call, empty_call = means
-            rounds.append((kernel, empty_call, small_call - empty_call, product - kernel - small_call))
+            rounds.append(
+                (kernel, empty_call, small_call - empty_call, product - kernel - small_call)
+            )
         parts = "its kernel", "an empty gRPC call", "a small call's own work", "the rest"
         for part, times in zip(parts, zip(*rounds, strict=True), strict=True):
-            print(f"of a call with a 512^3 product, {part}: {statistics.median(times) * 1e6:.0f} us")
+            print(
+                f"of a call with a 512^3 product, {part}: {statistics.median(times) * 1e6:.0f} us"
+            )
 
 
 def submitted_calls(directory: Path) -> None:

@@ -292,7 +292,9 @@ def print_error(model: Any, tokens: list[int], logits: Any) -> None:
         exact = model(torch.tensor([tokens])).logits[0].numpy()
         q4_0 = gguf.GGMLQuantizationType.Q4_0
         for weight in (weight for weight in model.parameters() if weight.ndim == 2):
-            weight.copy_(torch.from_numpy(gguf.dequantize(gguf.quantize(weight.numpy(), q4_0), q4_0)))
+            weight.copy_(
+                torch.from_numpy(gguf.dequantize(gguf.quantize(weight.numpy(), q4_0), q4_0))
+            )
         theirs = model(torch.tensor([tokens])).logits[0].numpy()
     print(f"KL divergence from f32 over {len(tokens)} tokens: {divergence(exact, logits):.4f}")
     print(f"with llama.cpp's Q4_0 weights, and no other rounding: {divergence(exact, theirs):.4f}")
@@ -356,7 +358,11 @@ def main() -> None:
             began = time.perf_counter()
         tokens.close()  # It gives its pages back.
         is_rounded = arguments.precision != "f32"
-        logits = llama.logits(prompt + answer[:-1]) if answer and arguments.check and is_rounded else None
+        logits = (
+            llama.logits(prompt + answer[:-1])
+            if answer and arguments.check and is_rounded
+            else None
+        )
     if not answer:
         sys.exit(f"the prompt's {len(prompt)} tokens do not fit in the cache")
     printer.end()

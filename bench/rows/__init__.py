@@ -4,7 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from . import attention, conv, conv_gradients, fused, matmul, order, pairwise, rowwise, scan, transpose
+from . import (
+    attention,
+    conv,
+    conv_gradients,
+    fused,
+    matmul,
+    order,
+    pairwise,
+    rowwise,
+    scan,
+    transpose,
+)
 from .row import Row
 
 GROUPS: dict[str, Callable[[int], Iterable[Row]]] = {

@@ -175,7 +175,9 @@ CONVNEXT = [
 ]
 
 
-def in_both_layouts(layers: Iterable[Convolution], batch: int, divisor: int) -> Iterator[Convolution]:
+def in_both_layouts(
+    layers: Iterable[Convolution], batch: int, divisor: int
+) -> Iterator[Convolution]:
     for last in (False, True):
         for layer in layers:
             images, size = shrunk(divisor, batch, layer.size)

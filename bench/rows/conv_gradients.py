@@ -23,8 +23,14 @@ LAYERS = [
 
 
 def _of_input(layer: Convolution) -> tuple[str, dict[str, int]]:
-    inside, outside, stride = layer.inputs // layer.groups, layer.outputs // layer.groups, layer.stride
-    output, of_input = (f"c // {inside} * {outside} + o", f"c % {inside}") if layer.groups > 1 else "oc"
+    inside, outside, stride = (
+        layer.inputs // layer.groups,
+        layer.outputs // layer.groups,
+        layer.stride,
+    )
+    output, of_input = (
+        (f"c // {inside} * {outside} + o", f"c % {inside}") if layer.groups > 1 else "oc"
+    )
     places = [f"({p} + {layer.padding} - {r})" for p, r in ("pr", "qs")]
     read = layer.image(output, ", ".join(f"{place} // {stride}" for place in places))
     hits = " and ".join(f"{place} % {stride} == 0" for place in places)
@@ -39,7 +45,9 @@ def _of_weights(layer: Convolution) -> tuple[str, dict[str, int]]:
     return f"dw{layer.weight('o', 'c')} = sum({term}, n, p, q)", space
 
 
-def _in_pytorch(layer: Convolution, of_input: bool, dy: Tensor, other: Tensor) -> Callable[[], Tensor]:
+def _in_pytorch(
+    layer: Convolution, of_input: bool, dy: Tensor, other: Tensor
+) -> Callable[[], Tensor]:
     """`other` is the weights for the input's gradient, and the input for the weights'."""
     orders = layer.image_order, layer.weight_order
     layout = torch.channels_last if layer.last else torch.contiguous_format
@@ -63,7 +71,10 @@ def _row(layer: Convolution, of_input: bool) -> Row:
     return Row(
         f"{'dx' if of_input else 'dw'} {layer}",
         formula,
-        {"dy": Description(tuple(result[i] for i in layer.image_order), layer.dtype), other: forward.inputs[other]},
+        {
+            "dy": Description(tuple(result[i] for i in layer.image_order), layer.dtype),
+            other: forward.inputs[other],
+        },
         lambda *tensors: set_up(*tensors)(),
         forward.tolerance,
         operations=forward.operations,

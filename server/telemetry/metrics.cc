@@ -67,8 +67,10 @@ class Snapshot {
     Add("device_seconds_total", "Time in kernels.", labels, allotment.account().busy_seconds());
     Add("transfer_seconds_total", "Time in copies, uploads and downloads.", labels,
         allotment.account().transfer_seconds());
-    Add("memory_used_bytes", "Held by tensors, their copies and requests.", labels, allotment.memory().used());
-    Add("memory_prepared_bytes", "The part of that in prepared copies.", labels, allotment.copies().bytes());
+    Add("memory_used_bytes", "Held by tensors, their copies and requests.", labels,
+        allotment.memory().used());
+    Add("memory_prepared_bytes", "The part of that in prepared copies.", labels,
+        allotment.copies().bytes());
     Add("memory_quota_bytes", "The most that a team may hold.", labels, allotment.memory().limit());
     Add("compile_seconds_total", "Time in compilers.", labels, kernels.compile_seconds.load());
     const char* help = "Plans, by where they came from.";

@@ -404,7 +404,9 @@ ANSWERS = {
     ),
     **{
         name: Answer(
-            lambda x, data, rows, columns, kind=kind: x @ gguf.dequantize(np.uint8(data).reshape(rows, -1), kind).T,
+            lambda x, data, rows, columns, kind=kind: (
+                x @ gguf.dequantize(np.uint8(data).reshape(rows, -1), kind).T
+            ),
             x=normal(2, 512),
             data=op.k_blocks(kind, 4, 512),
             rows=4,

@@ -221,9 +221,13 @@ def from_q8_0(data):
 def k_blocks(kind, rows, columns):
     """Random bytes of Q4_K or Q6_K, whose f16 scales are small powers of two."""
     random = np.random.default_rng(0)
-    data = random.integers(0, 256, (rows * columns // 256, gguf.GGML_QUANT_SIZES[kind][1]), np.uint8)
+    data = random.integers(
+        0, 256, (rows * columns // 256, gguf.GGML_QUANT_SIZES[kind][1]), np.uint8
+    )
     scales = data[:, :4] if kind.name == "Q4_K" else data[:, -2:]
-    scales.view(np.float16)[...] = np.exp2(random.integers(-12, -9, (len(data), scales.shape[1] // 2)))
+    scales.view(np.float16)[...] = np.exp2(
+        random.integers(-12, -9, (len(data), scales.shape[1] // 2))
+    )
     return data.reshape(-1)
 
 

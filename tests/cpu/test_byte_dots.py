@@ -76,8 +76,6 @@ def test_codes_with_scales_and_zero_points(each_cpu, dtype, rows, depth, group, 
     check(each_cpu, *product(dtype, rows, depth, group, zero), dots)
 
 
-
-
 def test_gguf_blocks_in_place(pool):
     blocks = 5
     a, d = codes(0, "i8", 1, 32 * blocks), scales(1, 1, blocks, 1)

@@ -40,7 +40,9 @@ def convolution(last, groups, inputs, outputs, size, taps, stride=1, dilation=1,
     [
         dict(last=True, groups=37, inputs=1, outputs=1, size=(9, 31), taps=3),
         dict(last=False, groups=3, inputs=1, outputs=1, size=(33, 70), taps=5, stride=2),
-        dict(last=True, groups=7, inputs=4, outputs=4, size=(6, 9), taps=3, dilation=-2, dtype="bf16"),
+        dict(
+            last=True, groups=7, inputs=4, outputs=4, size=(6, 9), taps=3, dilation=-2, dtype="bf16"
+        ),
     ],
 )
 def test_convolutions(any_pool, layer):

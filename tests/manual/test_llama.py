@@ -10,7 +10,7 @@ import gguf
 import numpy as np
 import pytest
 
-from examples.llama import GROUP, QUANTISE, PAGE, SAMPLE, Llama, Sampling
+from examples.llama import GROUP, PAGE, QUANTISE, SAMPLE, Llama, Sampling
 from examples.operations import LLAMA_LAYER
 from tests.conformance.compare import assert_close
 from tests.support.basics import normal
@@ -88,7 +88,10 @@ def test_four_bits_are_nearer_than_llama_cpps(pool):
     q4_0 = gguf.GGMLQuantizationType.Q4_0
     ours, theirs = (
         (abs(weight) * (rounded - weight) ** 2).sum()
-        for rounded in (in_four_bits(pool, weight), gguf.dequantize(gguf.quantize(weight, q4_0), q4_0))
+        for rounded in (
+            in_four_bits(pool, weight),
+            gguf.dequantize(gguf.quantize(weight, q4_0), q4_0),
+        )
     )
     assert ours < theirs
 

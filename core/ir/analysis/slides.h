@@ -11,8 +11,8 @@
 
 namespace tilepool {
 
-// The number m, if `roots` depend on the two axes only through `unit + m * other`, and do so. A point
-// on `other` is then the same as m points on `unit`, even past the end of that axis.
+// The number m, if `roots` depend on the two axes only through `unit + m * other`, and do so. A
+// point on `other` is then the same as m points on `unit`, even past the end of that axis.
 std::optional<int64_t> SlideOf(const Graph& graph, absl::Span<const NodeId> roots, int unit,
                                int other);
 

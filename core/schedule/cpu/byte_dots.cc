@@ -22,10 +22,11 @@ struct Scaled {
 };
 
 // Removes and returns the factors that change within an aligned run of `terms` along `axis`.
-std::vector<Factor> TakeVarying(const Graph& graph, std::vector<Factor>& factors, int axis, int terms) {
+std::vector<Factor> TakeVarying(const Graph& graph, std::vector<Factor>& factors, int axis,
+                                int terms) {
   const std::vector<Flow> flows = FlowsAlong(graph, axis, terms);
-  const auto rest =
-      std::ranges::stable_partition(factors, [&](Factor one) { return flows[one.node].IsUniform(); });
+  const auto rest = std::ranges::stable_partition(
+      factors, [&](Factor one) { return flows[one.node].IsUniform(); });
   std::vector<Factor> varying(rest.begin(), rest.end());
   factors.erase(rest.begin(), rest.end());
   return varying;
@@ -44,7 +45,8 @@ std::optional<Scaled> AsScaled(Graph& graph, NodeId operand, int axis, int terms
 // Looks at one dot's worth of terms.
 class DotChecker {
  public:
-  DotChecker(const Graph& graph, int axis) : graph_(graph), flows_(FlowsAlong(graph, axis, kByteDotTerms)) {}
+  DotChecker(const Graph& graph, int axis)
+      : graph_(graph), flows_(FlowsAlong(graph, axis, kByteDotTerms)) {}
 
   [[nodiscard]] bool IsUniform(NodeId id) const { return flows_[id].IsUniform(); }
 
@@ -63,14 +65,15 @@ class DotChecker {
     const std::vector<NodeId> nodes =
         graph_.Reach({root}, [&](NodeId id) { return graph_[id].IsLoad() || IsUniform(id); });
     return nodes.size() <= kMostFieldNodes && std::ranges::all_of(nodes, [&](NodeId id) {
-      const Node& node = graph_[id];
-      if (node.kind != Kind::kInteger || !node.range.Within(Range::Of(Dtype::kU8))) return false;
-      if (IsUniform(id)) return true;
-      if (node.IsLoad()) return node.dtype == Dtype::kU8 && IsDense(id);
-      if (node.op == Op::kShiftLeft || node.op == Op::kShiftRight)
-        return IsUniform(node.operands[1]) && graph_[node.operands[1]].range.high < 8;
-      return node.op == Op::kAnd || node.op == Op::kOr;
-    });
+             const Node& node = graph_[id];
+             if (node.kind != Kind::kInteger || !node.range.Within(Range::Of(Dtype::kU8)))
+               return false;
+             if (IsUniform(id)) return true;
+             if (node.IsLoad()) return node.dtype == Dtype::kU8 && IsDense(id);
+             if (node.op == Op::kShiftLeft || node.op == Op::kShiftRight)
+               return IsUniform(node.operands[1]) && graph_[node.operands[1]].range.high < 8;
+             return node.op == Op::kAnd || node.op == Op::kOr;
+           });
   }
 
  private:
@@ -99,7 +102,8 @@ std::optional<ByteDot> MatchByteDot(Graph& graph, NodeId activations, NodeId wei
   }
   const std::optional<Scaled> scaled = AsScaled(graph, weights, axis, kByteDotTerms / 2);
   if (!scaled) return std::nullopt;
-  std::vector<Factor> of_codes = TakeReaders(graph, scales, graph[weights].axes & ~graph[activations].axes);
+  std::vector<Factor> of_codes =
+      TakeReaders(graph, scales, graph[weights].axes & ~graph[activations].axes);
   dot.activations_scale = ProductOf(graph, scales, Kind::kFloat);
   const auto with_scales = [&](NodeId id) {
     std::vector<Factor> factors = of_codes;
@@ -111,7 +115,8 @@ std::optional<ByteDot> MatchByteDot(Graph& graph, NodeId activations, NodeId wei
 
   const DotChecker checker(graph, axis);
   dot.scales_halves = !checker.IsUniform(dot.codes_scale);
-  const bool matches = checker.IsDense(dot.activations) && graph[dot.activations].dtype == Dtype::kI8 &&
+  const bool matches = checker.IsDense(dot.activations) &&
+                       graph[dot.activations].dtype == Dtype::kI8 &&
                        checker.IsUniform(dot.activations_scale) &&
                        (!dot.minimum || checker.IsUniform(*dot.minimum)) &&
                        TakeCodes(graph, scaled->integer, checker, dot);
@@ -124,8 +129,10 @@ std::optional<ByteDot> FindByteDot(Graph& graph, std::vector<Factor> factors, in
   std::vector<Factor> varying = TakeVarying(graph, factors, axis, kByteDotTerms / 2);
   if (varying.size() != 2 || varying[0].divides || varying[1].divides) return std::nullopt;
   // Where both are i8, the activations are the smaller.
-  std::ranges::stable_sort(varying, {}, [&](Factor one) { return graph.TypicalVolume(graph[one.node].axes); });
-  const std::optional<ByteDot> dot = MatchByteDot(graph, varying[0].node, varying[1].node, factors, axis);
+  std::ranges::stable_sort(varying, {},
+                           [&](Factor one) { return graph.TypicalVolume(graph[one.node].axes); });
+  const std::optional<ByteDot> dot =
+      MatchByteDot(graph, varying[0].node, varying[1].node, factors, axis);
   return dot ? dot : MatchByteDot(graph, varying[1].node, varying[0].node, factors, axis);
 }
 
@@ -138,9 +145,10 @@ std::optional<ByteGroups> TakeByteGroups(Graph& graph, Contraction& product, int
     return graph[operand.integer].range.high - graph[operand.integer].range.low;
   };
   // Rows need no transposing, so of two like operands they are the larger.
-  const bool swaps = breadth(*rows) == breadth(*columns)
-                         ? graph.TypicalVolume(product.row_axes) < graph.TypicalVolume(product.column_axes)
-                         : breadth(*rows) > breadth(*columns);
+  const bool swaps =
+      breadth(*rows) == breadth(*columns)
+          ? graph.TypicalVolume(product.row_axes) < graph.TypicalVolume(product.column_axes)
+          : breadth(*rows) > breadth(*columns);
   if (swaps) std::swap(rows, columns);
   // With no VNNI, a lane adds 16 products in an i16.
   constexpr int64_t kBroadestWithoutVnni = 15;
@@ -148,15 +156,17 @@ std::optional<ByteGroups> TakeByteGroups(Graph& graph, Contraction& product, int
       breadth(*rows) > (target.dots_int8 ? HighestOf(Dtype::kU8) : kBroadestWithoutVnni)) {
     return std::nullopt;
   }
-  // The rows are moved to start at the least value of the instruction's type: an i8 for AMX, if they
-  // are not in it already, and otherwise a u8.
+  // The rows are moved to start at the least value of the instruction's type: an i8 for AMX, if
+  // they are not in it already, and otherwise a u8.
   const Range range = graph[rows->integer].range;
   int64_t offset = -range.low;
-  if (target.has_amx) offset = range.Within(Range::Of(Dtype::kI8)) ? 0 : offset + LowestOf(Dtype::kI8);
+  if (target.has_amx)
+    offset = range.Within(Range::Of(Dtype::kI8)) ? 0 : offset + LowestOf(Dtype::kI8);
   if (swaps) std::swap(product.row_axes, product.column_axes);
   product.rows = graph.Make(Op::kAdd, {rows->integer, graph.Integer(offset)});
   product.columns = columns->integer;
-  return ByteGroups{.axis = axis, .row_scale = rows->scale, .column_scale = columns->scale, .row_offset = offset};
+  return ByteGroups{
+      .axis = axis, .row_scale = rows->scale, .column_scale = columns->scale, .row_offset = offset};
 }
 
 }  // namespace tilepool

@@ -20,7 +20,7 @@ inline constexpr int kByteDotTerms = 32;
 // A term that is activations * activations_scale * ((codes - zero) * codes_scale - minimum). Within
 // each aligned kByteDotTerms of them, the loads are contiguous, and the rest does not change.
 struct ByteDot {
-  NodeId activations = 0;        // A load of i8.
+  NodeId activations = 0;  // A load of i8.
   // A load of integers of up to 8 bits, or bit fields of bytes that are put together in a byte.
   NodeId codes = 0;
   NodeId zero = 0;               // A small integer.

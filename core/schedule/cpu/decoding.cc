@@ -74,7 +74,8 @@ class DecodingPlanner {
     AxisSet rows = codes().axes & kernel_.result_axes();
     for (const Factor& factor : factors_) {
       const AxisSet axes = graph_[factor.node].axes;
-      const bool is_scale = line_.flow(factor.node).IsUniform() && (axes & kernel_.result_axes() & ~codes().axes) == 0;
+      const bool is_scale = line_.flow(factor.node).IsUniform() &&
+                            (axes & kernel_.result_axes() & ~codes().axes) == 0;
       if (is_scale || std::ranges::binary_search(graph_.Reach({factor.node}), codes_)) {
         weights.push_back(factor);
       } else {

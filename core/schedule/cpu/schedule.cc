@@ -51,7 +51,8 @@ CpuSteps StepsOf(const CpuSchedule& schedule, int workers) {
   if (const auto* staging = std::get_if<Staging>(&schedule.main_loop)) {
     // Scales are staged with their operands, and may read any batch axis.
     if (staging->byte_groups)
-      depth |= schedule.kernel->result_axes() & ~staging->product.row_axes & ~staging->product.column_axes;
+      depth |= schedule.kernel->result_axes() & ~staging->product.row_axes &
+               ~staging->product.column_axes;
     const auto operand = [&](NodeId id, AxisSet own) {
       return CpuSteps::Operand{.reads = graph[id].axes | depth,
                                .spans = graph[id].axes | depth | own};
@@ -60,7 +61,7 @@ CpuSteps StepsOf(const CpuSchedule& schedule, int workers) {
                     .columns = operand(staging->product.columns, staging->product.column_axes),
                     .columns_offset = staging->columns_offset,
                     .strip_offset = staging->strip_offset,
- .preparable = FindPreparable(schedule, *staging)};
+                    .preparable = FindPreparable(schedule, *staging)};
   }
   return steps;
 }

@@ -126,8 +126,8 @@ struct Scoring {
   bool uses_amx = false;    // and whether those are AMX's.
 };
 
-using MainLoop =
-    std::variant<InPlace, Transposing, Staging, Sliding, Sweeping, Scanning, Ordering, Tallying, Scoring>;
+using MainLoop = std::variant<InPlace, Transposing, Staging, Sliding, Sweeping, Scanning, Ordering,
+                              Tallying, Scoring>;
 
 // CpuSteps explains the members that it shares with this.
 struct CpuSchedule : Schedule {

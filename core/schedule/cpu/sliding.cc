@@ -27,7 +27,8 @@ constexpr double kMostSharersInLines = 16;
 constexpr double kMostSharers = 4;
 constexpr int kMostBlock = 14;
 constexpr int64_t kTileLines = 4;
-constexpr double kPatchBytes = 32 << 10;  // That a tile grows to, so that it stays in the nearest cache.
+constexpr double kPatchBytes =
+    32 << 10;  // That a tile grows to, so that it stays in the nearest cache.
 constexpr double kMostPatchBytes = 128 << 10;
 constexpr double kTermTime = 0.4;  // Of a line, in nanoseconds.
 
@@ -159,7 +160,8 @@ class SlidingPlanner {
       const int64_t multiple = SlideOf(graph_, {patch.operand}, unit, other).value_or(0);
       // Past the length of the unit's axis, the dimension would have gaps.
       const int64_t most = other < kernel_.result_rank ? Typical(unit) : kMostSlide;
-      if (multiple == 0 || std::abs(multiple) > most || (multiple < 0 && other < kernel_.result_rank))
+      if (multiple == 0 || std::abs(multiple) > most ||
+          (multiple < 0 && other < kernel_.result_rank))
         return;
       patch.dimensions[other] = unit;
       patch.steps[other] = multiple;
@@ -175,7 +177,8 @@ class SlidingPlanner {
     if (Has(graph_[patch.operand].axes, loop_.block_axis)) {
       // The others, those that are nearest in memory first.
       for (int axis = kernel_.result_rank - 1; axis >= 0; --axis) {
-        for (const int tap : Members(graph_.Varying(kernel_.reduced_axes()))) join_window(axis, tap);
+        for (const int tap : Members(graph_.Varying(kernel_.reduced_axes())))
+          join_window(axis, tap);
       }
     }
 
@@ -189,8 +192,8 @@ class SlidingPlanner {
   // Whether a line's values lie within a few lines of the patch.
   [[nodiscard]] bool HasCloseLanes(const Sliding::Patch& patch) const {
     const int64_t within = loop_.group_axis < 0 ? 0 : patch.steps[loop_.group_axis];
-    const int64_t last = ((target_.lanes / Group() - 1) * patch.steps[line_axis_]) +
-                         ((Group() - 1) * within);
+    const int64_t last =
+        ((target_.lanes / Group() - 1) * patch.steps[line_axis_]) + ((Group() - 1) * within);
     return last < kMostStride * target_.lanes;
   }
 
@@ -198,7 +201,8 @@ class SlidingPlanner {
   // line, the block and the other windows, in that order.
   void ChooseTile() {
     const int registers = target_.registers * 32 / BitsOf(graph_.real());
-    const int64_t room = std::clamp<int64_t>(registers - Typical(loop_.tap_axis) - 2, 4, kMostBlock);
+    const int64_t room =
+        std::clamp<int64_t>(registers - Typical(loop_.tap_axis) - 2, 4, kMostBlock);
     loop_.block = static_cast<int>(EvenPiece(Typical(loop_.block_axis), room));
 
     Edges& tile = loop_.tile;
@@ -220,9 +224,11 @@ class SlidingPlanner {
     };
     const Sliding::Patch& image = loop_.patches[0];
     const auto has_window = [&](int axis) {
-      return image.dimensions[axis] >= 0 && std::ranges::count(image.dimensions, image.dimensions[axis]) > 1;
+      return image.dimensions[axis] >= 0 &&
+             std::ranges::count(image.dimensions, image.dimensions[axis]) > 1;
     };
-    AxisOrder others = OrderWith(kernel_.result_axes() & ~Only(line_axis_) & ~Only(loop_.block_axis), -1);
+    AxisOrder others =
+        OrderWith(kernel_.result_axes() & ~Only(line_axis_) & ~Only(loop_.block_axis), -1);
     std::erase(others, loop_.group_axis);
     const bool line_slides = loop_.group_axis < 0 && has_window(line_axis_);
     // Memory serves two of its lines together, but a large window needs the room for its margins.
@@ -233,7 +239,8 @@ class SlidingPlanner {
     }
     for (const int axis : std::views::reverse(others)) {
       // A group's channels are a window too, but one that does not overlap the next.
-      if (has_window(axis) && image.steps[axis] < Typical(image.dimensions[axis])) grow(axis, kMostSlide);
+      if (has_window(axis) && image.steps[axis] < Typical(image.dimensions[axis]))
+        grow(axis, kMostSlide);
     }
     grow(loop_.block_axis, kMostSlide);
   }
@@ -271,7 +278,8 @@ class SlidingPlanner {
       std::erase(schedule_.results, loop_.group_axis);
       schedule_.results.push_back(loop_.group_axis);
     }
-    schedule_.accumulator_elements = RoundUp(static_cast<int64_t>(VolumeOf(loop_.tile, schedule_.results)), 32);
+    schedule_.accumulator_elements =
+        RoundUp(static_cast<int64_t>(VolumeOf(loop_.tile, schedule_.results)), 32);
     schedule_.accumulator_bytes = schedule_.accumulator_elements * BitsOf(graph_.real()) / 8;
     schedule_.reduced = OrderWith(kernel_.reduced_axes(), loop_.tap_axis);
     schedule_.peels = graph_.Reach(schedule_.Roots()).size() <= kMostPeeledNodes;

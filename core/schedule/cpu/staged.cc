@@ -44,7 +44,7 @@ constexpr double kLeastStepWork = 1e6;
 
 // Staging an element takes about as long as this many multiply-adds.
 constexpr double kStagingCost = 16;
-constexpr double kMergingCost = 256;  // The same, for a result of a split.
+constexpr double kMergingCost = 256;    // The same, for a result of a split.
 constexpr double kMostDealtTiles = 64;  // With more, one that is smaller hardly matters.
 
 class EdgeChooser {
@@ -68,7 +68,8 @@ class EdgeChooser {
     SetGranule(preferred.granule, groups_.columns, int64_t{staging_.block_lines} * target_.lanes,
                kUsualDepth);
     const int64_t depth_unit = int64_t{target_.lanes} * (staging_.uses_amx ? per_word : 1);
-    SetGranule(preferred.granule, reduced, staging_.byte_groups ? kByteDotTerms : depth_unit, kMostWindow);
+    SetGranule(preferred.granule, reduced, staging_.byte_groups ? kByteDotTerms : depth_unit,
+               kMostWindow);
     if (groups_.rows.size() == 1 && groups_.columns.size() == 1) {
       for (const int axis : {groups_.rows[0], groups_.columns[0]})
         preferred.units[axis] = preferred.granule[axis];
@@ -189,7 +190,8 @@ class EdgeChooser {
     const double tiles = TileCount(cube);
     if (const double splits = std::floor(workers / tiles); splits > 1) {
       const double results = VolumeOf(cube, groups_.rows) * VolumeOf(cube, groups_.columns);
-      const double merging = kMergingCost * Pace() * results / VolumeOf(extents_, schedule_.reduced);
+      const double merging =
+          kMergingCost * Pace() * results / VolumeOf(extents_, schedule_.reduced);
       return std::min(TileCost(cube), (TileCost(cube) / splits) + merging);
     }
     if (tiles > kMostDealtTiles) return std::ceil(tiles / workers) * TileCost(cube);

@@ -245,8 +245,8 @@ class StagingChooser {
   [[nodiscard]] bool Fits(int64_t rows, int64_t lines) const {
     // Beside the sums: a line of each column, a row's value, and one more where add and multiply
     // differ.
-    const bool fuses =
-        reduction_.monoid == Monoid::kSum && target_.lanes > 4 && staging_.row_type != Dtype::kI16 && !staging_.byte_groups;
+    const bool fuses = reduction_.monoid == Monoid::kSum && target_.lanes > 4 &&
+                       staging_.row_type != Dtype::kI16 && !staging_.byte_groups;
     const int spare = fuses ? 1 : 2;
     const int registers = target_.registers * 32 / BitsOf(reduction_.type);
     return rows <= kMostBlockRows && lines <= registers &&
@@ -325,8 +325,8 @@ Groups GroupsOf(const CpuSchedule& schedule, const Staging& staging) {
 AxisOrder FindRowRun(const CpuSchedule& schedule, const Staging& staging, AxisSet whole) {
   const Graph& graph = schedule.graph;
   const Node& load = graph[staging.product.rows];
-  if (load.op != Op::kLoad || load.dtype != staging.row_type || staging.biased || staging.byte_groups ||
-      !staging.rows_by_depth) {
+  if (load.op != Op::kLoad || load.dtype != staging.row_type || staging.biased ||
+      staging.byte_groups || !staging.rows_by_depth) {
     return {};
   }
   const AxisOrder& depth = schedule.reduced;

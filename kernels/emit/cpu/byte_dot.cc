@@ -44,7 +44,8 @@ std::string DefineCodes(const CpuSchedule& schedule, NodeId codes, LineWriter& w
     } else if (node.IsLoad()) {
       value = ReadBytes(node, "u8", writer);
     } else {
-      value = absl::StrFormat("bytes%d %s bytes%d", node.operands[0], SymbolOf(node.op), node.operands[1]);
+      value = absl::StrFormat("bytes%d %s bytes%d", node.operands[0], SymbolOf(node.op),
+                              node.operands[1]);
     }
     writer.AddStatement(absl::StrFormat("const auto bytes%d = %s;", id, value));
   }
@@ -61,13 +62,14 @@ void AddByteDot(const CpuSchedule& schedule, const ByteDot& dot, int lanes, Plan
   writer.Define({dot.zero, dot.activations_scale, dot.codes_scale, dot.minimum.value_or(dot.zero)});
 
   const Node& node = graph[dot.codes];
-  const Range range = node.IsLoad() ? Range::Of(node.dtype) : Range{.low = 0, .high = node.range.high};
-  writer.AddStatement(absl::StrFormat(
-      "return ByteDot<%d, %v, %d, %v>{%s, %s, i32(%s), %s, %s, %s};",
-      node.IsLoad() ? BitsOf(node.dtype) : 8, range.low < 0, range.high - range.low,
-      dot.minimum.has_value(), activations, codes, writer.Value(dot.zero),
-      writer.Value(dot.activations_scale), writer.Value(dot.codes_scale),
-      dot.minimum ? writer.Value(*dot.minimum) : "0"));
+  const Range range =
+      node.IsLoad() ? Range::Of(node.dtype) : Range{.low = 0, .high = node.range.high};
+  writer.AddStatement(
+      absl::StrFormat("return ByteDot<%d, %v, %d, %v>{%s, %s, i32(%s), %s, %s, %s};",
+                      node.IsLoad() ? BitsOf(node.dtype) : 8, range.low < 0, range.high - range.low,
+                      dot.minimum.has_value(), activations, codes, writer.Value(dot.zero),
+                      writer.Value(dot.activations_scale), writer.Value(dot.codes_scale),
+                      dot.minimum ? writer.Value(*dot.minimum) : "0"));
   plan.AddConstant("kScalesHalves", dot.scales_halves);
   plan.AddFunction("auto Dot(const auto& at, AllLanes lanes = {})", writer);
 }

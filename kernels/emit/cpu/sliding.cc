@@ -31,7 +31,9 @@ std::string EmitSliding(const CpuSchedule& schedule, const Sliding& sliding, int
     LineWriter writer(schedule, LineOf(patch.axes), lanes);
     writer.Define({patch.operand});
     writer.AddStatement(absl::StrFormat("return %s;", writer.Line(patch.operand, reduction.type)));
-    plan.AddFunction(absl::StrFormat("Line<%v> Operand(%s, const auto& at, auto lanes)", reduction.type, name), writer);
+    plan.AddFunction(
+        absl::StrFormat("Line<%v> Operand(%s, const auto& at, auto lanes)", reduction.type, name),
+        writer);
 
     LineWriter fetcher(schedule, -1, lanes);
     for (const NodeId id : graph.Reach({patch.operand})) {

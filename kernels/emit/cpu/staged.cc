@@ -33,7 +33,9 @@ class StagedEmitter {
     if (staging.byte_groups) AddScales(*staging.byte_groups);
     AddWrite(schedule_, staging.transposed.empty() ? schedule_.results : staging.transposed, lanes_,
              plan_);
-    return staging.byte_groups ? FrameSource(schedule_, lanes_, plan_, "scaled_contract", "ContractScaled") : FrameSource(schedule_, lanes_, plan_, "contract", "Contract");
+    return staging.byte_groups
+               ? FrameSource(schedule_, lanes_, plan_, "scaled_contract", "ContractScaled")
+               : FrameSource(schedule_, lanes_, plan_, "contract", "Contract");
   }
 
  private:
@@ -72,11 +74,13 @@ class StagedEmitter {
 
   void AddScales(const ByteGroups& groups) {
     plan_.AddConstant("kRowOffset", groups.row_offset);
-    for (const auto& [name, scale] : {std::pair("Row", groups.row_scale), {"Column", groups.column_scale}}) {
+    for (const auto& [name, scale] :
+         {std::pair("Row", groups.row_scale), {"Column", groups.column_scale}}) {
       LineWriter writer(schedule_, -1, lanes_);
       writer.Define({scale});
       writer.AddStatement(absl::StrFormat("return %s;", writer.Value(scale)));
-      plan_.AddFunction(absl::StrFormat("f32 %sScale(const auto& at, AllLanes lanes = {})", name), writer);
+      plan_.AddFunction(absl::StrFormat("f32 %sScale(const auto& at, AllLanes lanes = {})", name),
+                        writer);
     }
   }
 

@@ -36,18 +36,21 @@ class ScaledContraction : public Contraction<Plan> {
       const i32* words = columns_[panel] + (group * kGroupWords * kColumns) + (i % kLines * kLanes);
       GroupsOf(panel)[group].scales[i % kLines] = 0;
       if constexpr (Plan::kRowOffset != 0)
-        GroupsOf(panel)[group].corrections[i % kLines] = SumOfGroup(words, kColumns) * -Plan::kRowOffset;
+        GroupsOf(panel)[group].corrections[i % kLines] =
+            SumOfGroup(words, kColumns) * -Plan::kRowOffset;
     }
     i64 column = 0;
     ForEachPoint<Plan::kColumns>(box_, CornerOf<Plan>(box_), [&](auto first) TILE_LAMBDA {
       ForEachGroup(first, [&](i64 group, auto at) TILE_LAMBDA {
-        reinterpret_cast<f32*>(GroupsOf(column / kColumns)[group].scales)[column % kColumns] = plan.ColumnScale(at);
+        reinterpret_cast<f32*>(GroupsOf(column / kColumns)[group].scales)[column % kColumns] =
+            plan.ColumnScale(at);
       });
       ++column;
     });
   }
 
-  TILE_INLINE void Multiply(Plan& /*plan*/, void* accumulator, bool first, const Runs& ahead) const {
+  TILE_INLINE void Multiply(Plan& /*plan*/, void* accumulator, bool first,
+                            const Runs& ahead) const {
     const i64 blocks = Pieces(VolumeOf<Plan::kRows>(box_), Plan::kBlockRows);
     const i64 pitch = panels_ * kColumns;
     Prefetcher prefetcher = ahead.Spread(blocks * panels_ * groups());
@@ -89,7 +92,8 @@ class ScaledContraction : public Contraction<Plan> {
   TILE_INLINE void ForEachGroup(const Point<Plan>& start, auto visit) const {
     constexpr List kStrides = Plan::kWhole.Filled(1).With(Plan::kReduced.Last(), kByteDotTerms);
     i64 group = 0;
-    ForEachPoint<Plan::kReduced, kStrides>(box_, start, [&](auto at) TILE_LAMBDA { visit(group++, at); });
+    ForEachPoint<Plan::kReduced, kStrides>(box_, start,
+                                           [&](auto at) TILE_LAMBDA { visit(group++, at); });
   }
 };
 

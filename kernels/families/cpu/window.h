@@ -44,18 +44,27 @@ struct WeightsOf<Plan> {
 template <typename Plan>
 class SlidingWindow {
  public:
-  TILE_INLINE SlidingWindow(Plan& plan, const Box<Plan>& tile, const Point<Plan>& ahead, void* stage, const Accumulator<Plan>& results)
-      : tile_(tile), image_(plan, tile, ahead, stage), weights_(plan, tile, ahead, stage), results_(results) {}
+  TILE_INLINE SlidingWindow(Plan& plan, const Box<Plan>& tile, const Point<Plan>& ahead,
+                            void* stage, const Accumulator<Plan>& results)
+      : tile_(tile),
+        image_(plan, tile, ahead, stage),
+        weights_(plan, tile, ahead, stage),
+        results_(results) {}
 
   TILE_INLINE void Run() const {
-    constexpr List kStrides = Plan::kTile.Filled(1).With(Plan::kGroupAxis, kGroup).With(kLineAxis, kLanes / kGroup).With(Plan::kBlockAxis, Plan::kBlock);
-    ForEachPoint<Plan::kResults, kStrides>(tile_, CornerOf<Plan>(tile_), [&](auto corner) TILE_LAMBDA {
-      Totals totals;
-      TILE_UNROLL
-      for (auto& total : totals) total = Monoid::Identity();
-      ForEachPoint<Plan::kReduced.Outer()>(tile_, corner, [&](auto at) TILE_LAMBDA { AddTaps(at, totals); });
-      Keep(corner, totals);
-    });
+    constexpr List kStrides = Plan::kTile.Filled(1)
+                                  .With(Plan::kGroupAxis, kGroup)
+                                  .With(kLineAxis, kLanes / kGroup)
+                                  .With(Plan::kBlockAxis, Plan::kBlock);
+    ForEachPoint<Plan::kResults, kStrides>(
+        tile_, CornerOf<Plan>(tile_), [&](auto corner) TILE_LAMBDA {
+          Totals totals;
+          TILE_UNROLL
+          for (auto& total : totals) total = Monoid::Identity();
+          ForEachPoint<Plan::kReduced.Outer()>(tile_, corner,
+                                               [&](auto at) TILE_LAMBDA { AddTaps(at, totals); });
+          Keep(corner, totals);
+        });
   }
 
  private:
@@ -69,8 +78,8 @@ class SlidingWindow {
   static constexpr int kTapAxis = Plan::kReduced.Last();
   static constexpr i64 kGroup = Plan::kGroupAxis < 0 ? 1 : Plan::kTile[Plan::kGroupAxis];
 
-  // Adds the terms along the unrolled axis. They go in the order of the image's values, so that each
-  // of those needs a register only for a moment.
+  // Adds the terms along the unrolled axis. They go in the order of the image's values, so that
+  // each of those needs a register only for a moment.
   TILE_INLINE void AddTaps(const Point<Plan>& at, Totals& totals) const {
     constexpr i64 kTaps = Plan::kTile[kTapAxis];
     constexpr List kSteps = Plan::Image::kSteps;
@@ -80,7 +89,8 @@ class SlidingWindow {
     constexpr i64 kReach = (kTaps - 1) * kDilation;
     const Number* image = Opaque(image_.PlaceOf(at));
     TILE_UNROLL
-    for (i64 index = Least(kReach, 0); index <= ((Plan::kBlock - 1) * kStride) + Greatest(kReach, 0); ++index) {
+    for (i64 index = Least(kReach, 0);
+         index <= ((Plan::kBlock - 1) * kStride) + Greatest(kReach, 0); ++index) {
       TILE_UNROLL
       for (i64 tap = 0; tap < kTaps; ++tap) {
         const i64 offset = index - (tap * kDilation);
@@ -100,7 +110,8 @@ class SlidingWindow {
       Point<Plan> at = corner;
       TILE_UNROLL
       for (int point = 0; point < Plan::kBlock; ++point, ++at[Plan::kBlockAxis]) {
-        if (at[Plan::kBlockAxis] < tile_[Plan::kBlockAxis].end) results_.Add(at, totals[point], lanes);
+        if (at[Plan::kBlockAxis] < tile_[Plan::kBlockAxis].end)
+          results_.Add(at, totals[point], lanes);
       }
     };
     if (const i64 lanes = (tile_[kLineAxis].end - corner[kLineAxis]) * kGroup; lanes >= kLanes) {

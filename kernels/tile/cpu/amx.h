@@ -80,8 +80,8 @@ class UnitOf<Leaf> {
 
  private:
   static constexpr AmxShapes kShapes = {.palette = {1},
-                                     .bytes_in_a_line = {64, 64, 64, 64, 64, 64, 64, 64},
-                                     .lines = {16, 16, 16, 16, 16, 16, 16, 16}};
+                                        .bytes_in_a_line = {64, 64, 64, 64, 64, 64, 64, 64},
+                                        .lines = {16, 16, 16, 16, 16, 16, 16, 16}};
 };
 #endif
 

@@ -38,7 +38,8 @@ TILE_INLINE auto Pick(V a, V b, auto pick) {
 // `packet`, and then zeros up to `kCount` lanes.
 template <int kCount, typename V>
 TILE_INLINE auto Widened(V packet) {
-  return Pick<kCount>(packet, V{}, [](int lane) { return Least(lane, __builtin_vectorelements(V)); });
+  return Pick<kCount>(packet, V{},
+                      [](int lane) { return Least(lane, __builtin_vectorelements(V)); });
 }
 
 // The packets `part(kFirst)`, `part(kFirst + 1)` and so on, end to end.
@@ -54,12 +55,12 @@ TILE_INLINE auto Joined(auto part) {
 }
 
 // Calls the builtin `name` for vectors as wide as Words. Unlike assembly, equal calls are merged.
-#define TILE_CALL_BY_WIDTH(name, ...)                                    \
-  if constexpr (sizeof(Words) == 16) {                                   \
+#define TILE_CALL_BY_WIDTH(name, ...)                                          \
+  if constexpr (sizeof(Words) == 16) {                                         \
     return __builtin_bit_cast(Words, __builtin_ia32_##name##128(__VA_ARGS__)); \
-  } else if constexpr (sizeof(Words) == 32) {                            \
+  } else if constexpr (sizeof(Words) == 32) {                                  \
     return __builtin_bit_cast(Words, __builtin_ia32_##name##256(__VA_ARGS__)); \
-  } else {                                                               \
+  } else {                                                                     \
     return __builtin_bit_cast(Words, __builtin_ia32_##name##512(__VA_ARGS__)); \
   }
 
@@ -80,14 +81,15 @@ TILE_INLINE Words SumHalves(Words a, Words b) {
   TILE_CALL_BY_WIDTH(pmaddwd, Split<i16>(a), Split<i16>(b))
 }
 
-// To each i32 of `total`, adds the products of its four unsigned and four signed bytes. With no VNNI
-// the total is two i16 halves, which must not overflow, until EndBytes adds them up.
+// To each i32 of `total`, adds the products of its four unsigned and four signed bytes. With no
+// VNNI the total is two i16 halves, which must not overflow, until EndBytes adds them up.
 template <typename Words>
 TILE_INLINE Words AddBytes(Words total, Words without_sign, Words with_sign) {
   if constexpr (kHasVnni) {
     TILE_CALL_BY_WIDTH(vpdpbusd, total, Split<u8>(without_sign), Split<char>(with_sign))
   } else {
-    return __builtin_bit_cast(Words, Split<i16>(total) + Split<i16>(SumPairs(without_sign, with_sign)));
+    return __builtin_bit_cast(Words,
+                              Split<i16>(total) + Split<i16>(SumPairs(without_sign, with_sign)));
   }
 }
 
@@ -98,8 +100,8 @@ TILE_INLINE Words EndBytes(Words total) {
   return kHasVnni ? total : SumHalves(total, Words(0x10001));
 }
 
-// kByteDotTerms terms of activations * activations_scale * ((codes - zero) * codes_scale - minimum).
-// No code is above `kMost`, once a signed one has its top bit flipped.
+// kByteDotTerms terms of activations * activations_scale * ((codes - zero) * codes_scale -
+// minimum). No code is above `kMost`, once a signed one has its top bit flipped.
 template <int kCodeBits, bool kSigned, int kMost, bool kMinimum>
 struct ByteDot {
   static constexpr int kBits = kCodeBits;
@@ -124,20 +126,26 @@ class DotsInLine {
   // second half of dot i does. The second gives only its scale, and only `kScalesHalves`.
   template <bool kScalesHalves>
   TILE_INLINE static Line<f32> Sum(auto dot) {
-    const auto activations = Joined<kCount>([&](int i) TILE_LAMBDA { return dot(i, 0).activations; });
+    const auto activations =
+        Joined<kCount>([&](int i) TILE_LAMBDA { return dot(i, 0).activations; });
     const auto codes = Joined<kCount>([&](int i) TILE_LAMBDA { return dot(i, 0).codes; });
     const Words all = SumOf(Words(kEachByte * kEachCode), activations);
-    const Words flipped = __builtin_bit_cast(Words, Widened<4 * kWords>(codes)) ^ (kEachByte * kEachCode * Dot::kBias);
-    const Words zeros = ByPiece<kCount>([&](int i) TILE_LAMBDA { return dot(i, 0).zero + Dot::kBias; });
+    const Words flipped = __builtin_bit_cast(Words, Widened<4 * kWords>(codes)) ^
+                          (kEachByte * kEachCode * Dot::kBias);
+    const Words zeros =
+        ByPiece<kCount>([&](int i) TILE_LAMBDA { return dot(i, 0).zero + Dot::kBias; });
     const Words sums = SumOf(flipped, activations) - (all * zeros);
 
     constexpr int kPieces = kScalesHalves ? 2 : 1;
-    const Floats outer = ByPiece<kCount>([&](int i) TILE_LAMBDA { return dot(i, 0).activations_scale; });
-    const Floats inner = ByPiece<kCount * kPieces>([&](int i) TILE_LAMBDA { return dot(i / kPieces, i % kPieces).codes_scale; });
+    const Floats outer =
+        ByPiece<kCount>([&](int i) TILE_LAMBDA { return dot(i, 0).activations_scale; });
+    const Floats inner = ByPiece<kCount * kPieces>(
+        [&](int i) TILE_LAMBDA { return dot(i / kPieces, i % kPieces).codes_scale; });
     const Floats floats = __builtin_convertvector(sums, Floats);
     if constexpr (Dot::kHasMinimum) {
       const Floats minima = ByPiece<kCount>([&](int i) TILE_LAMBDA { return dot(i, 0).minimum; });
-      const Floats weighted = Plus(Times(floats, inner), -(__builtin_convertvector(all, Floats) * minima));
+      const Floats weighted =
+          Plus(Times(floats, inner), -(__builtin_convertvector(all, Floats) * minima));
       return Times(AsLine(weighted), AsLine(outer));
     }
     return Times(AsLine(floats), AsLine(outer * inner));
@@ -160,11 +168,14 @@ class DotsInLine {
     if constexpr (Dot::kMayOverflow) {
       const auto pairs = Split<i16>(activations);
       return SumHalves(codes & 0xFF00FF, __builtin_bit_cast(Words, pairs << 8 >> 8)) +
-             SumHalves(__builtin_bit_cast(Words, Split<u16>(codes) >> 8), __builtin_bit_cast(Words, pairs >> 8));
+             SumHalves(__builtin_bit_cast(Words, Split<u16>(codes) >> 8),
+                       __builtin_bit_cast(Words, pairs >> 8));
     } else {
       Words total = {};
       [&]<int... kPlace>(Sequence<int, kPlace...>) TILE_LAMBDA {
-        ((total = AddBytes(total, (codes >> (kPlace * kBits)) & (kEachByte * ((1U << kBits) - 1)), AtPlace<kPlace>(activations))), ...);
+        ((total = AddBytes(total, (codes >> (kPlace * kBits)) & (kEachByte * ((1U << kBits) - 1)),
+                           AtPlace<kPlace>(activations))),
+         ...);
       }(__make_integer_seq<Sequence, int, kPerByte>());
       return EndBytes(total);
     }
@@ -173,8 +184,8 @@ class DotsInLine {
   template <int kPlace, typename Activations>
   TILE_INLINE static Words AtPlace(Activations activations) {
     return __builtin_bit_cast(Words, Pick<4 * kWords>(activations, Activations{}, [](int byte) {
-      return Least((byte * kPerByte) + kPlace, kCount * kByteDotTerms);
-    }));
+                                return Least((byte * kPerByte) + kPlace, kCount * kByteDotTerms);
+                              }));
   }
 
   // `value(i)` in each of so many equal pieces of the lanes that are used, and 0 in any others.
@@ -186,7 +197,8 @@ class DotsInLine {
     TILE_UNROLL
     for (int piece = kPieces - 1; piece >= 0; --piece) {
       Packet<T, kWords> one(value(piece));
-      // Hidden from the compiler, a scale stays one load, which takes none of the vector units' time.
+      // Hidden from the compiler, a scale stays one load, which takes none of the vector units'
+      // time.
       if constexpr (kIsFloat<T>) asm("" : "+v"(one));
       all = lanes < (piece + 1) * kUsed / kPieces ? one : all;
     }

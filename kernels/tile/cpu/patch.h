@@ -2,7 +2,8 @@
 // can slide over it with no test and at constant offsets. Its Layout has:
 //
 //   kAxes        its dimensions, outermost first. It is evaluated in lines along the last
-//   kDimensions  by axis, the dimension that it moves along, or -1. In `x[2 * p + r]`, both axes move
+//   kDimensions  by axis, the dimension that it moves along, or -1. In `x[2 * p + r]`, both axes
+//   move
 //                along r, which then runs on past its extent
 //   kSteps       by axis, how many elements a point on it moves
 //   kStart       where it starts in the stage

@@ -62,7 +62,8 @@ class ScaledMma {
 
   // Adds the block's products to `sums`, whose rows are `pitch` apart.
   template <i64 kPitch>
-  [[gnu::noinline]] static void Multiply(ScaledOperands<1, kPitch> operands, f32* sums, i64 pitch, Prefetcher& ahead) {
+  [[gnu::noinline]] static void Multiply(ScaledOperands<1, kPitch> operands, f32* sums, i64 pitch,
+                                         Prefetcher& ahead) {
     Line<f32> totals[kRows];
     TILE_UNROLL
     for (int row = 0; row < kRows; ++row) totals[row] = ReadLine(sums + (row * pitch));
@@ -73,11 +74,13 @@ class ScaledMma {
       ahead.Advance();
       if (group < operands.count) {
         __builtin_ia32_tileloadd64(2 + kThis, operands.rows + (group * kGroupWords), kPitch * 4);
-        __builtin_ia32_tileloadd64(4 + kThis, operands.panel + (group * kGroupWords * kLanes), kLanes * 4);
+        __builtin_ia32_tileloadd64(4 + kThis, operands.panel + (group * kGroupWords * kLanes),
+                                   kLanes * 4);
         __builtin_ia32_tilezero(kThis);
         __builtin_ia32_tdpbssd(kThis, 2 + kThis, 4 + kThis);
       }
-      if (group > 0 && group <= operands.count) __builtin_ia32_tilestored64(1 - kThis, stored[1 - kThis], kLanes * 4);
+      if (group > 0 && group <= operands.count)
+        __builtin_ia32_tilestored64(1 - kThis, stored[1 - kThis], kLanes * 4);
       if (group < 2 || group >= operands.count + 2) return;
       const GroupOfColumns<1>& columns = operands.groups[group - 2];
       TILE_UNROLL
@@ -97,9 +100,8 @@ class ScaledMma {
 
  private:
   // Two registers each of sums, of a group of rows, and of a group of columns.
-  static constexpr AmxShapes kShapes = {.palette = {1},
-                                        .bytes_in_a_line = {64, 64, 32, 32, 64, 64},
-                                        .lines = {16, 16, 16, 16, 8, 8}};
+  static constexpr AmxShapes kShapes = {
+      .palette = {1}, .bytes_in_a_line = {64, 64, 32, 32, 64, 64}, .lines = {16, 16, 16, 16, 8, 8}};
 };
 
 #else
@@ -108,7 +110,8 @@ template <int kRows, int kLines, bool kCorrects>
 class ScaledMma {
  public:
   template <i64 kPitch>
-  [[gnu::noinline]] static void Multiply(ScaledOperands<kLines, kPitch> operands, f32* sums, i64 pitch, Prefetcher& ahead) {
+  [[gnu::noinline]] static void Multiply(ScaledOperands<kLines, kPitch> operands, f32* sums,
+                                         i64 pitch, Prefetcher& ahead) {
     for (i64 group = 0; group < operands.count; ++group) {
       ahead.Advance();
       Line<i32> totals[kRows * kLines] = {};
@@ -118,7 +121,8 @@ class ScaledMma {
         const i32* columns = operands.panel + (((group * kGroupWords) + word) * kLines * kLanes);
         TILE_UNROLL
         for (i64 i = 0; i < kRows * kLines; ++i) {
-          totals[i] = AddBytes(totals[i], Splat<i32>(rows[i / kLines * kPitch]), ReadLine(columns + (i % kLines * kLanes)));
+          totals[i] = AddBytes(totals[i], Splat<i32>(rows[i / kLines * kPitch]),
+                               ReadLine(columns + (i % kLines * kLanes)));
         }
         // Or the compiler would reorder the adds, and run out of registers.
         TILE_UNROLL
@@ -127,8 +131,10 @@ class ScaledMma {
       const GroupOfColumns<kLines>& columns = operands.groups[group];
       TILE_UNROLL
       for (i64 i = 0; i < kRows * kLines; ++i) {
-        const Line<i32> sum = EndBytes(totals[i]) + (kCorrects ? columns.corrections[i % kLines] : 0);
-        const Line<f32> scales = columns.scales[i % kLines] * operands.row_scales[(i / kLines * kPitch) + group];
+        const Line<i32> sum =
+            EndBytes(totals[i]) + (kCorrects ? columns.corrections[i % kLines] : 0);
+        const Line<f32> scales =
+            columns.scales[i % kLines] * operands.row_scales[(i / kLines * kPitch) + group];
         f32* place = sums + (i / kLines * pitch) + (i % kLines * kLanes);
         WriteLine(place, Plus(ReadLine(place), Times(Convert<f32>(sum), scales)));
       }

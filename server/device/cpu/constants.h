@@ -15,7 +15,7 @@ struct Constants {
   // The executable must still have its sources.
   static Constants Of(const Executable& executable);
 
-  std::vector<Constant> list;                   // Each is different.
+  std::vector<Constant> list;                     // Each is different.
   std::vector<std::optional<int>> by_invocation;  // The place in it of each one's staged columns.
 };
 

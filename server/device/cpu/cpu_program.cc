@@ -41,7 +41,8 @@ class CpuProgram : public Runnable {
 
   [[nodiscard]] absl::Span<const Constant> constants() const override { return constants_.list; }
   // The copy that the invocation at `position` reads, or null.
-  [[nodiscard]] std::shared_ptr<PreparedCopy> CopyFor(size_t position, const Bindings& bindings) const {
+  [[nodiscard]] std::shared_ptr<PreparedCopy> CopyFor(size_t position,
+                                                      const Bindings& bindings) const {
     const std::optional<int> constant = constants_.by_invocation[position];
     return constant && !bindings.copies.empty() ? bindings.copies[*constant].lock() : nullptr;
   }
@@ -75,7 +76,8 @@ class CpuLaunch : public Launch {
       Pass& pass = pass_ ? *pass_ : StartPass(compiled);
       const std::optional<int> output = finished != nullptr ? invocation.streams : std::nullopt;
       std::vector<Region> tiles;
-      pass.Run(program_.workers(), deadline, program_.CopyFor(cursor_.position(), bindings_).get(), output ? &tiles : nullptr);
+      pass.Run(program_.workers(), deadline, program_.CopyFor(cursor_.position(), bindings_).get(),
+               output ? &tiles : nullptr);
       if (pass.fault() != 0) return ExplainFault(invocation, pass.fault());
       if (output) ReportTiles(compiled.kernel, *output, tiles, *finished);
       if (!pass.done()) break;

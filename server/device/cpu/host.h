@@ -18,8 +18,8 @@ struct Host {
 
 // `threads` of 0 means every core that this process may use.
 //
-// Tests set TILEPOOL_INTERNAL_VECTORS to "avx512", "avxvnni", "avx2" or "portable", to run the kernels that
-// older processors get.
+// Tests set TILEPOOL_INTERNAL_VECTORS to "avx512", "avxvnni", "avx2" or "portable", to run the
+// kernels that older processors get.
 Host DescribeHost(int threads);
 
 }  // namespace tilepool

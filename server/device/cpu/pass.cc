@@ -63,7 +63,8 @@ Pass::Pass(const CompiledKernel& compiled, const SteppedShares& shares,
   }
 }
 
-void Pass::Run(Workers& workers, Clock::time_point deadline, PreparedCopy* copy, std::vector<Region>* finished) {
+void Pass::Run(Workers& workers, Clock::time_point deadline, PreparedCopy* copy,
+               std::vector<Region>* finished) {
   copy_ = shares_.merges() ? nullptr : copy;
   const bool reports = finished != nullptr && shares_.finishes_tiles();
   const auto count = static_cast<int>(seats_.size());
@@ -261,7 +262,8 @@ tile::Step Pass::StepAt(const Seat& seat, const Place& place) const {
           .scratch = seat.scratch};
 }
 
-Pass::PieceState* Pass::NoteStages(Seat& seat, const CpuSteps::Stages& stages, const Region& box, const Region* next, tile::Step& step) const {
+Pass::PieceState* Pass::NoteStages(Seat& seat, const CpuSteps::Stages& stages, const Region& box,
+                                   const Region* next, tile::Step& step) const {
   using enum PreparedCopy::State;
   const auto& [rows, columns, columns_offset, strip_offset, preparable] = stages;
   step.rows = seat.scratch;
@@ -300,7 +302,8 @@ Pass::Piece Pass::PieceOf(const CpuSteps::Preparable& preparable, const Region& 
     number = (number * CeilDivide(tiling_.axes[cut.axis].size, cut.edge)) +
              (box[cut.axis].begin / cut.edge);
   }
-  const int64_t begin = static_cast<int64_t>(copy_->memory->address()) + (number * preparable.piece_bytes);
+  const int64_t begin =
+      static_cast<int64_t>(copy_->memory->address()) + (number * preparable.piece_bytes);
   return {.state = copy_->pieces[number],
           .addresses = {.begin = begin, .end = begin + preparable.piece_bytes}};
 }

@@ -41,7 +41,8 @@ class Pass {
   // Returns after the first steps that end past `deadline`, or when done, or at a fault. If
   // `finished` is not null, it gains the tiles that were finished. If `copy` is not null, staged
   // columns are kept there.
-  void Run(Workers& workers, Clock::time_point deadline, PreparedCopy* copy, std::vector<Region>* finished);
+  void Run(Workers& workers, Clock::time_point deadline, PreparedCopy* copy,
+           std::vector<Region>* finished);
 
   [[nodiscard]] bool done() const;
   [[nodiscard]] double progress() const;
@@ -60,7 +61,7 @@ class Pass {
     std::optional<Walk> walk;  // Empty between cubes.
     Region last_step;
     Region staged_columns;  // The last step whose columns went to the scratch, and not to a copy.
-    double points = 0;         // Done so far.
+    double points = 0;      // Done so far.
     std::vector<Region> finished;
   };
 
@@ -89,7 +90,8 @@ class Pass {
   // All of a step but its box and its stages, as if its sum were short.
   [[nodiscard]] tile::Step StepAt(const Seat& seat, const Place& place) const;
   // Returns the piece of the copy that the step is to fill, or null.
-  PieceState* NoteStages(Seat& seat, const CpuSteps::Stages& stages, const Region& box, const Region* next, tile::Step& step) const;
+  PieceState* NoteStages(Seat& seat, const CpuSteps::Stages& stages, const Region& box,
+                         const Region* next, tile::Step& step) const;
   [[nodiscard]] Piece PieceOf(const CpuSteps::Preparable& preparable, const Region& box) const;
 
   // Each does `step` in several calls of the kernel, so that no accumulator takes a long run of
