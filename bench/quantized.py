@@ -128,7 +128,7 @@ def gguf(bits: int, in_order: bool = False) -> Maker:
 
 
 def k_blocks(pool: tp.Pool, kind: str, rows: int | None) -> tuple[tp.Tensor, Array, int]:
-    """A tensor of that type, the values of its first rows as the gguf library has them, and its rows."""
+    """A tensor of that type, its first rows as the gguf library decodes them, and its rows."""
     random = np.random.default_rng(0)
     weights, size = GGML_QUANT_SIZES[GGMLQuantizationType[kind]]
     rows = rows or STREAMED_BYTES * weights // (size * DEPTH * BAND) * BAND

@@ -72,7 +72,8 @@ def _summary(title: str, rows: Sequence[Cells]) -> list[str]:
 def _summarise(groups: Mapping[str, list[Cells]]) -> str:
     groups = {name: [row for row in rows if not row["emulated"]] for name, rows in groups.items()}
     plain = [row for name, rows in groups.items() if name not in APART for row in rows]
-    sets = {TITLES[name]: rows for name, rows in groups.items()} | {
+    sets: dict[str, Sequence[Cells]] = {TITLES[name]: rows for name, rows in groups.items()}
+    sets |= {
         "Plain rows: all groups before fused work": plain,
         "The short ones among them, as single calls": [
             {"ratio": row["single_ratio"]} for row in plain if row["single_ms"]

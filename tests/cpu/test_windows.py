@@ -60,6 +60,7 @@ def random_layer(choose):
         taps=choose([2, 3, 4, 7]),
         stride=stride,
         dilation=choose([1, 2, -1] if stride == 1 else [1]),
+        dtype=choose(["f32", "f32", "f16", "f64"]),
     )
 
 

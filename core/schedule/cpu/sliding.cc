@@ -145,7 +145,8 @@ class SlidingPlanner {
     return graph_.TypicalVolume(sharers) <= (in_lines ? kMostSharersInLines : kMostSharers);
   }
 
-  // Two axes that make one index share a dimension. For now, a step counts points of that.
+  // Two axes that make one index share a dimension. Until the patch is laid out, its steps count
+  // points of their dimensions.
   void FindDimensions(Sliding::Patch& patch) const {
     AxisSet alone = graph_[patch.operand].axes;
     patch.dimensions.assign(kernel_.rank(), -1);
@@ -193,7 +194,7 @@ class SlidingPlanner {
   [[nodiscard]] bool HasCloseLanes(const Sliding::Patch& patch) const {
     const int64_t within = loop_.group_axis < 0 ? 0 : patch.steps[loop_.group_axis];
     const int64_t last =
-        ((target_.lanes / Group() - 1) * patch.steps[line_axis_]) + ((Group() - 1) * within);
+        (((target_.lanes / Group()) - 1) * patch.steps[line_axis_]) + ((Group() - 1) * within);
     return last < kMostStride * target_.lanes;
   }
 
@@ -305,7 +306,7 @@ class SlidingPlanner {
   Graph& graph_;
   const Target& target_;
   Sliding loop_;
-  std::vector<Sliding::Patch> laid_out_;
+  std::vector<Sliding::Patch> laid_out_;  // The loop's patches, for the tile that was tried last.
   int line_axis_ = -1;
 };
 

@@ -137,19 +137,18 @@ class StagingChooser {
     }
     for (const int axis : Members(kernel_.reduced_axes())) {
       const GraphAxis& about = graph_.axes()[axis];
-      if (about.is_dynamic() || about.extent == 0 || about.extent % kByteDotTerms != 0 ||
-          stated_.innermost[axis] % kByteDotTerms != 0) {
-        continue;
-      }
-      staging_.byte_groups = TakeByteGroups(graph_, contraction_, axis, target_);
-      if (!staging_.byte_groups) continue;
-      staging_.uses_amx = target_.has_amx;
-      staging_.row_type = target_.has_amx ? Dtype::kI8 : Dtype::kU8;
-      staging_.column_type = Dtype::kI8;
-      staging_.per_word = 4;
-      return true;
+      const bool has_whole_groups = !about.is_dynamic() && about.extent > 0 &&
+                                    about.extent % kByteDotTerms == 0 &&
+                                    stated_.innermost[axis] % kByteDotTerms == 0;
+      if (has_whole_groups && !staging_.byte_groups)
+        staging_.byte_groups = TakeByteGroups(graph_, contraction_, axis, target_);
     }
-    return false;
+    if (!staging_.byte_groups) return false;
+    staging_.uses_amx = target_.has_amx;
+    staging_.row_type = target_.has_amx ? Dtype::kI8 : Dtype::kU8;
+    staging_.column_type = Dtype::kI8;
+    staging_.per_word = 4;
+    return true;
   }
 
   // The types of the rows and of the columns, for a dot instruction.

@@ -184,7 +184,8 @@ class DotsInLine {
   template <int kPlace, typename Activations>
   TILE_INLINE static Words AtPlace(Activations activations) {
     return __builtin_bit_cast(Words, Pick<4 * kWords>(activations, Activations{}, [](int byte) {
-                                return Least((byte * kPerByte) + kPlace, kCount * kByteDotTerms);
+                                return Least((byte * kPerByte) + kPlace,
+                                             i64{kCount} * kByteDotTerms);
                               }));
   }
 

@@ -120,7 +120,7 @@ class ScaledMma {
         const i32* rows = Opaque(operands.rows + (group * kGroupWords)) + word;
         const i32* columns = operands.panel + (((group * kGroupWords) + word) * kLines * kLanes);
         TILE_UNROLL
-        for (i64 i = 0; i < kRows * kLines; ++i) {
+        for (i64 i = 0; i < i64{kRows} * kLines; ++i) {
           totals[i] = AddBytes(totals[i], Splat<i32>(rows[i / kLines * kPitch]),
                                ReadLine(columns + (i % kLines * kLanes)));
         }
@@ -130,7 +130,7 @@ class ScaledMma {
       }
       const GroupOfColumns<kLines>& columns = operands.groups[group];
       TILE_UNROLL
-      for (i64 i = 0; i < kRows * kLines; ++i) {
+      for (i64 i = 0; i < i64{kRows} * kLines; ++i) {
         const Line<i32> sum =
             EndBytes(totals[i]) + (kCorrects ? columns.corrections[i % kLines] : 0);
         const Line<f32> scales =

@@ -46,6 +46,7 @@ std::optional<Constant> ConstantOf(const ExecutableKernel& kernel, const Invocat
 
 Constants Constants::Of(const Executable& executable) {
   std::vector<std::string> layouts;
+  layouts.reserve(executable.kernels.size());
   auto source = executable.sources.begin();
   for (const ExecutableKernel& kernel : executable.kernels)
     layouts.push_back(kernel.is_empty() ? "" : DescribeLayout(kernel, *source++));
