@@ -5,8 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.manual import fenced
-
 ROOT = Path(__file__).resolve().parents[2]
 
 pytestmark = pytest.mark.long
@@ -23,12 +21,6 @@ def test_real_models(check):
 
 def test_the_example():
     with_peers("examples/finetune.py")
-
-
-def test_the_tutorial(tmp_path):
-    (script,) = (text for language, text in fenced("fine_tuning.md") if language == "python")
-    with_peers("-c", script.replace('"tuned"', repr(str(tmp_path))))
-    assert (tmp_path / "model.safetensors").exists()
 
 
 def test_the_newest_pytorch():

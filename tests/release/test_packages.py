@@ -8,7 +8,7 @@ import sys
 import pytest
 import tomllib
 
-from tests.support.manual import block
+from tests.support.manual import block, fenced
 from tests.support.servers import SIMULATOR, simulated
 
 from .shell import ROOT, output
@@ -49,6 +49,17 @@ def test_the_wheel(versions, dist, tools, tmp_path, outside, elsewhere):
     files.append("tests/cuda/test_spreading.py")
     print(output(python, "-m", "pip", "freeze", env=outside))
     output(python, "-m", "pytest", "-q", *files, **elsewhere)
+
+
+def test_the_torch_extra_runs_the_tutorial(dist, tmp_path, outside, installed):
+    (wheel,) = dist.glob("tilepool-*.whl")
+    python = install(sys.executable, tmp_path / "venv", outside, f"{wheel}[torch]", "transformers")
+    (script,) = (text for language, text in fenced("fine_tuning.md") if language == "python")
+    env = outside | dict(PATH=str(installed / "bin"))  # The rest says how to reach the model.
+    steps = output(python, "-c", script, env=env, cwd=tmp_path).splitlines()
+    first, last = (float(step.split()[1]) for step in (steps[0], steps[-1]))
+    assert last < first / 2
+    assert (tmp_path / "tuned/model.safetensors").exists()
 
 
 def test_the_client_installs_from_git(tmp_path, outside, elsewhere):
