@@ -95,8 +95,9 @@ bool Pass::Work(Seat& seat, Clock::time_point deadline, bool reports) {
     tile::Step step = StepAt(seat, place);
     const bool goes_on = walk.Next();
     PieceState* filling = nullptr;
+    std::optional<Region> next;  // The step points to it.
     if (steps_.stages) {
-      const std::optional<Region> next = goes_on ? walk.box() : FirstStepOfNextCube(seat);
+      next = goes_on ? walk.box() : FirstStepOfNextCube(seat);
       filling = NoteStages(seat, *steps_.stages, box, next ? &*next : nullptr, step);
     }
     seat.points += PointsIn(box);
