@@ -45,23 +45,19 @@ AxisOrder Among(const AxisOrder& order, AxisSet axes) {
   return some;
 }
 
-// The size, of at most `most`, that cuts `count` into the fewest and most even pieces.
-int EvenPiece(double count, int most) {
-  count = std::max(count, 1.0);
-  return static_cast<int>(std::ceil(count / std::ceil(count / most)));
-}
-
 // The row axis that fills lines best, if it fills enough of them to be worth staging for.
-int ChooseRowAxis(const Graph& graph, AxisSet row_axes, const Stated& stated, int lanes) {
+// Only attention has a kernel for few rows, so the others need no more than fill their first line.
+int ChooseRowAxis(const Graph& graph, const Pairwise& pairwise, const Stated& stated, int lanes) {
+  const double enough = 0.7 * lanes;
   int best = -1;
-  double most = 0.7 * lanes;
-  for (const int axis : Members(row_axes)) {
+  double most = pairwise.use == Pairwise::Use::kSoftmax ? enough : 0;
+  for (const int axis : Members(pairwise.row_axes)) {
     const int64_t stated_edge = stated.innermost[axis];
     const int64_t rows =
         std::min(graph.axes()[axis].typical(), stated_edge > 0 ? stated_edge : kTooMany);
     const double busy = static_cast<double>(rows) /
                         static_cast<double>(std::max<int64_t>(CeilDivide(rows, lanes), 1));
-    if (busy < most) continue;
+    if (busy < most || static_cast<double>(rows) < enough) continue;
     most = busy;
     best = axis;
   }
@@ -77,7 +73,7 @@ void ChooseOrders(CpuSchedule& schedule, const Pairwise& pairwise, const Stated&
   const auto append = [](AxisOrder& order, const AxisOrder& more) {
     order.insert(order.end(), more.begin(), more.end());
   };
-  const int row_axis = ChooseRowAxis(kernel.graph, pairwise.row_axes, stated, lanes);
+  const int row_axis = ChooseRowAxis(kernel.graph, pairwise, stated, lanes);
   schedule.results =
       OrderWith(kernel.result_axes() & ~pairwise.row_axes & ~pairwise.column_axes, -1);
   append(schedule.results, OrderWith(pairwise.row_axes, row_axis));

@@ -1,6 +1,7 @@
 #include "core/schedule/cpu/preference.h"
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 
 #include "core/arithmetic.h"
@@ -19,6 +20,11 @@ double VolumeOf(const Edges& edges, const AxisOrder& order) {
   double volume = 1;
   for (const int axis : order) volume *= static_cast<double>(edges[axis]);
   return volume;
+}
+
+int EvenPiece(double count, int most) {
+  count = std::max(count, 1.0);
+  return static_cast<int>(std::ceil(count / std::ceil(count / most)));
 }
 
 void Grow(Edges& edges, const Edges& extents, const AxisOrder& order, double budget) {

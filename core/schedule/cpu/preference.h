@@ -29,6 +29,9 @@ Edges ExtentsOf(const Kernel& kernel);
 // The number of points in a box, on the axes `order`.
 double VolumeOf(const Edges& edges, const AxisOrder& order);
 
+// The size, of at most `most`, that cuts `count` into the fewest and most even pieces.
+int EvenPiece(double count, int most);
+
 // Grows `edges` on the axes of `order`, innermost first and each to a multiple of itself, until
 // they span about `budget` points, and no more unless they did already. An axis is cut evenly.
 void Grow(Edges& edges, const Edges& extents, const AxisOrder& order, double budget);

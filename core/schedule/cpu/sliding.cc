@@ -51,11 +51,6 @@ bool MaySlide(const CpuSchedule& schedule, const Stated& stated) {
          std::ranges::none_of(graph.Reach({reduction.term}), may_fault);
 }
 
-// The largest count up to `most` that cuts `extent` into even pieces.
-int64_t EvenPiece(int64_t extent, int64_t most) {
-  return CeilDivide(extent, CeilDivide(extent, std::max<int64_t>(most, 1)));
-}
-
 class SlidingPlanner {
  public:
   SlidingPlanner(CpuSchedule& schedule, const Target& target)
@@ -204,7 +199,7 @@ class SlidingPlanner {
     const int registers = target_.registers * 32 / BitsOf(graph_.real());
     const int64_t room =
         std::clamp<int64_t>(registers - Typical(loop_.tap_axis) - 2, 4, kMostBlock);
-    loop_.block = static_cast<int>(EvenPiece(Typical(loop_.block_axis), room));
+    loop_.block = EvenPiece(static_cast<double>(Typical(loop_.block_axis)), static_cast<int>(room));
 
     Edges& tile = loop_.tile;
     tile.assign(kernel_.rank(), 1);
@@ -221,7 +216,9 @@ class SlidingPlanner {
         tile[axis] = count * unit;
         if (LayOutPatches() <= kPatchBytes) break;
       }
-      tile[axis] = EvenPiece(units, count) * unit;
+      tile[axis] =
+          EvenPiece(static_cast<double>(units), static_cast<int>(std::max<int64_t>(count, 1))) *
+          unit;
     };
     const Sliding::Patch& image = loop_.patches[0];
     const auto has_window = [&](int axis) {
