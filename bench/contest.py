@@ -95,12 +95,12 @@ class Contest:
 
         Like a peer's calls, they all write the same tensor.
         """
-        statement = re.fullmatch(r"(\w+)\[[^=]*=[^\n]*", self._row.formula.strip())
+        statement = re.fullmatch(r"(\w+)(\[[^]]*])[^=]*(=[^\n]*)", self._row.formula.strip())
         if statement is None:
             return None
         result = self._pool.put(np.zeros_like(self._results[0]))
         request = self._request | dict(inputs=self._request["inputs"] | {statement[1]: result})
-        formula = "\n".join([statement[0]] * count)
+        formula = "\n".join(["".join(statement.groups())] * count)  # The result has its type.
         kernels = len(self._pool.explain(formula, **request).kernels)
         if kernels < count * len(self.explain().kernels):
             raise AssertionError(f"the repeats of {self._row.name} are not all run")
