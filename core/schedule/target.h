@@ -37,6 +37,7 @@ struct Target {
   int registers = 16;  // Vector registers that a unit has.
   int64_t stage_cache_bytes = int64_t{512} << 10;  // The cache that a worker has to itself.
   int64_t shared_cache_bytes = int64_t{8} << 20;   // The last cache before memory.
+  int streams = 8;  // How many rows of a matrix a core best reads side by side.
   // The dot-product instructions that the mma leaf can use.
   bool dots_bf16 = false;
   bool dots_int8 = false;

@@ -23,7 +23,9 @@ struct Span {
 struct Step {
   const Span* box = nullptr;  // By axis. It has at least one result, but perhaps no term.
 
-  bool streams = false;  // The result is too large to be worth keeping in the caches.
+  // The result is too large to be worth keeping in the caches, and may be written past them. Such
+  // writes are not ordered, so the caller fences them before another thread reads.
+  bool streams = false;
 
   void* accumulator = nullptr;
   i64 accumulator_elements = 0;  // That an accumulator has room for: whole lines.
@@ -48,9 +50,10 @@ struct Step {
   void* strip = nullptr;
   bool rows_are_staged = false;
   bool columns_are_staged = false;
-  // The box of the worker's next step, for each operand that it will stage; otherwise null.
-  const Span* next_rows = nullptr;
-  const Span* next_columns = nullptr;
+  // The box of the worker's next step, or null.
+  const Span* next = nullptr;
+  bool next_reads_rows = false;  // Whether that step reads other values than this one.
+  bool next_reads_columns = false;
   Span next_prepared;  // The addresses of that step's columns, if they are staged already.
 };
 

@@ -8,6 +8,7 @@
 #include "core/arithmetic.h"
 #include "core/ir/analysis/factors.h"
 #include "core/schedule/cost.h"
+#include "core/schedule/cpu/machine.h"
 #include "core/schedule/permutes.h"
 
 // Arithmetic sets the pace here as much as memory does, so each instruction is shared: a line of
@@ -22,7 +23,6 @@ constexpr int kLeastSums = 4;  // Under way at once, to hide an add's latency.
 constexpr int kMostRunLines = 8;
 constexpr int kMostTerms = 32;        // In one turn of the innermost loop,
 constexpr double kMostTermCost = 64;  // and of each, to bound compile time.
-constexpr int kCacheLineBits = 512;   // A run reads no more of a row.
 constexpr int kBytesAhead = 512;
 constexpr int kDotsInLine = 4;
 // Each row of activations must be shuffled to meet packed codes. With more, decoding is faster.

@@ -22,8 +22,9 @@ constexpr int kBlockEdge = 4;
 constexpr int64_t kWindowPoints = 64;  // A reduction this small is always done in one step.
 constexpr int64_t kMostTaps = 7;       // On an axis that is unrolled.
 constexpr int kPrefetchBytes = 8192;
-constexpr int kSpreadPrefetchBytes = 512;
-constexpr int kStreams = 8;  // Rows that are best read side by side.
+constexpr int kSpreadPrefetchBytes = 4096;
+constexpr int kStreams = 8;        // Rows that are best read side by side.
+constexpr double kLongRow = 2048;  // More of them at once would share sets of the nearest cache.
 constexpr double kLeastSpreadBytes = 32768;
 constexpr int64_t kTransposedEdge = 64;
 
@@ -134,9 +135,28 @@ class InPlacePlanner {
           return across.flow(position).IsContiguous() && !line.flow(position).IsUniform() &&
                  !line.flow(position).IsContiguous();
         });
-    if (!transposes_) return;
-    schedule_.results = OrderWith(others, second);
+    const int next = transposes_ ? second : AxisAfterRows(others);
+    if (next < 0) return;
+    schedule_.results = OrderWith(others, next);
     schedule_.results.push_back(result_line);
+  }
+
+  // For a map that puts a large tensor's rows in another order: the axis among `others` on which
+  // that has its next row, or -1. Scattered writes need not be waited for, but scattered reads do.
+  [[nodiscard]] int AxisAfterRows(AxisSet others) const {
+    std::vector<NodeId> loads = graph_.Reach({kernel_.store().value});
+    std::erase_if(loads, [&](NodeId id) { return !graph_[id].IsLoad() || !IsLarge(id); });
+    const int line = schedule_.line_axis;
+    const int64_t row_bits = graph_.axes()[line].typical() * BitsOf(kernel_.store().dtype);
+    if (loads.size() != 1 || schedule_.chain.size() != 1 || row_bits % kCacheLineBits != 0 ||
+        graph_[kernel_.store().position].reads) {
+      return -1;
+    }
+    for (const int axis : Members(others)) {
+      if (FindRunAt(schedule_, graph_[loads[0]].operands[0], {axis, line}, Only(line)).size() == 2)
+        return axis;
+    }
+    return -1;
   }
 
   [[nodiscard]] double BytesOf(NodeId load) const {
@@ -185,7 +205,7 @@ class InPlacePlanner {
     for (int i = 0; i < kernel_.result_rank; ++i) streams = std::max(streams, loop_.block[i]);
     loop_.prefetch_bytes =
         kPrefetchBytes / (reduction_ != nullptr && !IsAlong() ? kStreams : streams);
-    if (spreads || has_siblings) loop_.prefetch_bytes = kSpreadPrefetchBytes;
+    if (spreads || has_siblings) loop_.prefetch_bytes = kSpreadPrefetchBytes / target_.streams;
   }
 
   // How many lines of sums may be under way at once.
@@ -271,7 +291,8 @@ class InPlacePlanner {
     auto axes = Members(IsAlong() ? reusing : WithoutTwins(reusing));
     std::ranges::stable_sort(axes, {}, typical);
     const auto varies = [&](int axis) { return typical(axis) > 1; };
-    const int edge = IsAlong() && std::ranges::count_if(axes, varies) == 1 ? kStreams : kBlockEdge;
+    const int edge =
+        IsAlong() && std::ranges::count_if(axes, varies) == 1 ? target_.streams : kBlockEdge;
     int room = MostAccumulators();
     for (const int axis : axes) {
       loop_.block[axis] =
@@ -354,7 +375,8 @@ class InPlacePlanner {
       // Long rows are read a few at a time, and short ones many.
       const double whole = VolumeOf(extents_, schedule_.reduced);
       const double at_once = VolumeOf(PairsPoints(schedule_.line_axis) ? edges : extents_, results);
-      terms = whole <= kWindowPoints ? whole : std::max<double>(kStreams, points / at_once);
+      terms = at_once >= kLongRow ? kStreams : std::max<double>(kStreams, points / at_once);
+      if (whole <= kWindowPoints) terms = whole;
     }
     Grow(edges, extents_, schedule_.reduced, terms);
     Grow(edges, extents_, results, points / VolumeOf(edges, schedule_.reduced));

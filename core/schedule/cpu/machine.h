@@ -8,6 +8,8 @@
 
 namespace tilepool {
 
+inline constexpr int kCacheLineBits = 512;
+
 // About how long a unit of LineCost takes.
 inline constexpr double kNanosecondsPerCost = 0.3;
 // Of adding up a line's lanes, as LineCost counts.

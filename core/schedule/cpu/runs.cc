@@ -5,11 +5,11 @@
 #include <vector>
 
 #include "core/ir/analysis/flow.h"
+#include "core/schedule/cpu/machine.h"
 
 namespace tilepool {
 
 AxisSet DenseAxes(const Graph& graph, NodeId position, Dtype dtype, AxisSet whole) {
-  constexpr double kCacheLineBits = 512;
   // By step, with the static ones first. An axis that is cut ends the run, so it comes after its
   // equals.
   std::vector<std::tuple<bool, int64_t, bool, int>> ramps;
@@ -24,7 +24,7 @@ AxisSet DenseAxes(const Graph& graph, NodeId position, Dtype dtype, AxisSet whol
   double span = 0;
   for (const auto& [is_dynamic, step, is_cut, axis] : ramps) {
     if (step < 1 || (is_dynamic && dense == 0)) break;
-    if (static_cast<double>(step) > span + (kCacheLineBits / BitsOf(dtype))) break;
+    if (static_cast<double>(step) > span + (double{kCacheLineBits} / BitsOf(dtype))) break;
     dense |= Only(axis);
     if (is_cut) break;
     span += static_cast<double>(step) * static_cast<double>(graph.axes()[axis].extent - 1);

@@ -25,6 +25,7 @@ namespace {
 constexpr double kMostInPlace = 4;  // With no more rows or columns than this, nothing is staged.
 // With no more rows than this, the columns come straight from memory, and that sets the pace.
 constexpr double kFewRows = 128;
+constexpr double kFewestRows = 32;  // With more, narrow tiles would stage the rows too often.
 constexpr double kMostCubeRows = 2048;
 constexpr double kMostStepRows = 96;
 constexpr double kMostStepColumns = 1024;
@@ -114,7 +115,7 @@ class EdgeChooser {
         continue;
       }
       const int64_t rest = multiple / std::gcd(multiple, points);
-      if (points == 1 || static_cast<double>(points * rest) <= 2 * most) granule[axis] = rest;
+      if (points == 1 || static_cast<double>(points * rest) <= 4 * most) granule[axis] = rest;
       return;
     }
   }
@@ -134,7 +135,9 @@ class EdgeChooser {
       depth = kMostDepthWords;
     } else if (few_rows) {
       const double widest = std::clamp(cache / 4 / kMostStepColumns, kShallowDepth, kFewRows);
-      depth = staging_.columns_by_depth ? 2 * kUsualDepth : std::max(widest, rows);
+      const double longest =
+          rows <= kFewestRows || staging_.uses_amx ? 2 * kUsualDepth : kUsualDepth;
+      depth = staging_.columns_by_depth ? longest : std::max(widest, rows);
     } else if (staging_.rows_by_depth) {
       depth = std::clamp<double>(cache / 4 / columns, depth, kMostDepthWords);
     }

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_format.h"
 #include "core/schedule/chain.h"
+#include "core/schedule/cpu/machine.h"
 #include "kernels/emit/cpu/byte_dot.h"
 #include "kernels/emit/cpu/frame.h"
 
@@ -43,9 +44,11 @@ void AddFetch(const CpuSchedule& schedule, const InPlace& loop, int lanes, PlanW
       loop.repeats == 0 && !loops.empty() && loops.back() == schedule.line_axis;
   LineWriter writer(schedule, -1, lanes);
   AxisSet fetched = 0;
+  int bits = 1;
   for (const NodeId id : loop.prefetched) {
     const Node& load = schedule.graph[id];
     fetched |= load.axes;
+    bits = std::max(bits, BitsOf(load.dtype));
     writer.Define({load.operands[0]});
     const auto [tensor, first] = writer.PlaceOf(load);
     const bool in_sequence = has_one_stream && IsSequential(schedule, id, loops);
@@ -53,7 +56,10 @@ void AddFetch(const CpuSchedule& schedule, const InPlace& loop, int lanes, PlanW
                                         in_sequence ? "InSequence" : "", tensor, first,
                                         loop.prefetch_bytes));
   }
-  if (!schedule.kernel->Is<Map>()) plan.AddList("kFetched", Members(fetched));
+  if (!schedule.kernel->Is<Map>()) {
+    plan.AddList("kFetched", Members(fetched));
+    plan.AddConstant("kLinesPerFetch", std::max(kCacheLineBits / (bits * lanes), 1));
+  }
   plan.AddFunction("void Fetch(const auto& at, AllLanes lanes = {})", writer);
 }
 

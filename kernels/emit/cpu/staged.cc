@@ -63,8 +63,11 @@ class StagedEmitter {
     const Groups groups = GroupsOf(schedule_, staging);
     const bool transposes_sums = !staging.transposed.empty();
     plan_.AddList("kTransposed", staging.transposed);
-    plan_.AddList("kWriteRun",
-                  FindRun(schedule_, {}, transposes_sums ? groups.rows : groups.columns, covered_));
+    const AxisOrder write_run =
+        FindRun(schedule_, {}, transposes_sums ? groups.rows : groups.columns, covered_);
+    plan_.AddList("kWriteRun", write_run);
+    plan_.AddConstant("kWritesBlocks", !transposes_sums && !staging.uses_amx &&
+                                           !staging.byte_groups && write_run == groups.columns);
     AddNotes("Write", kernel_.StoreRoots(),
              transposes_sums ? contraction.column_axes : contraction.row_axes);
     AddOperand("Rows", contraction.rows, contraction.row_axes, staging.rows_by_depth, type);

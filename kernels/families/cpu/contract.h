@@ -16,6 +16,7 @@
 //   kPitch                    in words, of rows that are staged by depth
 //   Rows, Columns             a line of each operand
 //   kTransposed                   empty, or the order of writing, if that is along the rows
+//   kWritesBlocks             whether each register block is written as soon as it is summed
 //   kRowsRun, kColumnsRun, kWriteRun  the axes that the lines of those two and of Write run through
 //   NoteRows, NoteColumns, NoteWrite  add what the three touch in a box to some Runs
 //   kBoundedAxis              -1, or an axis on which no term outside Bounds(at) is kept
@@ -86,18 +87,30 @@ class Contraction {
     if constexpr (kUsesAmx) PadDepth(columns_, panels_);
   }
 
-  TILE_INLINE void Multiply(Plan& plan, void* accumulator, bool first, const Runs& ahead) const {
-    const i64 blocks = Pieces(VolumeOf<Plan::kRows>(box_), Plan::kBlockRows);
+  TILE_INLINE void Multiply(Plan& plan, const Step& step, const Runs& ahead) const {
+    const i64 height = VolumeOf<Plan::kRows>(box_);
+    const i64 width = VolumeOf<Plan::kColumns>(box_);
+    const i64 blocks = Pieces(height, Plan::kBlockRows);
     Prefetcher prefetcher =
         ahead.Spread(blocks * panels_ * (columns_.words / Block::kWordsPerTurn));
-    const i64 lines = Pieces(VolumeOf<Plan::kColumns>(box_), kLanes);
-    Point<Plan> row = CornerOf<Plan>(box_);
+    const bool writes = Plan::kWritesBlocks && step.last;
+    // Sums that are written at once all pass through one block, which stays in the nearest cache.
+    const bool keeps = !writes || !step.first;
+    const i64 pitch = (keeps ? panels_ : 1) * kBlockColumns;
+    Point<Plan> at = CornerOf<Plan>(box_);
     typename InPlace::Starts starts[Plan::kRowsInPlace && !kUsesAmx ? Plan::kPitch : 1];
     const Block mma = {};
-    for (i64 block = 0; block < blocks; ++block) {
-      Word* sums =
-          static_cast<Word*>(accumulator) + (block * Plan::kBlockRows * panels_ * kBlockColumns);
-      mma.Multiply(RowsOf(plan, block, row, starts), columns_, lines, sums, first, prefetcher);
+    for (i64 row = 0; row < height; row += Plan::kBlockRows) {
+      const auto rows = RowsOf(plan, row / Plan::kBlockRows, at, starts);
+      for (i64 column = 0; column < width; column += kBlockColumns) {
+        Word* sums = static_cast<Word*>(step.accumulator) + (keeps ? (row * pitch) + column : 0);
+        mma.Multiply(rows, columns_[column / kBlockColumns], columns_.words,
+                     Pieces(width - column, kLanes), sums, pitch, step.first, prefetcher);
+        if (writes) WriteBlock(plan, step, at, height - row, column, sums, pitch);
+      }
+      if constexpr (Plan::kWritesBlocks || Plan::kRowsInPlace) {
+        for (int i = 0; i < Plan::kBlockRows; ++i) MoveOn(at);
+      }
     }
   }
 
@@ -121,8 +134,26 @@ class Contraction {
     }
   }
 
-  // `at` is the block's first row, and becomes the next block's.
-  TILE_INLINE auto RowsOf(Plan& plan, i64 block, Point<Plan>& at, InPlace::Starts* starts) const {
+  // Writes the register block whose first row is `at`, of which at most `rows` are in the box.
+  TILE_INLINE void WriteBlock(Plan& plan, const Step& step, Point<Plan> at, i64 rows, i64 column,
+                              const Word* sums, i64 pitch) const {
+    constexpr i64 kAxis = Plan::kColumns.Last();
+    const bool streams = step.streams;
+    Box<Plan> box = RunTogether<Plan::kWriteRun>(box_);
+    Span& span = box[kAxis];
+    span.begin += column;
+    span.end = Least(span.end, span.begin + kBlockColumns);
+    for (i64 row = 0; row < Least(rows, Plan::kBlockRows); ++row, sums += pitch, MoveOn(at)) {
+      ForEachLine<List{kAxis}, Plan::kPeels>(box, at, [&](auto here, auto lanes) TILE_LAMBDA {
+        plan.Write(here, lanes, streams,
+                   Plan::Monoid::Result(ReadLine(sums + (here[kAxis] - span.begin))));
+      });
+    }
+  }
+
+  // `at` is the block's first row.
+  TILE_INLINE auto RowsOf(Plan& plan, i64 block, const Point<Plan>& at,
+                          InPlace::Starts* starts) const {
     const Word* staged = rows_.base + (block * Plan::kBlockRows * Plan::kPitch);
     if constexpr (kUsesAmx && !Plan::kRowsByDepth) {
       return AmxTilesOf<const Word, Plan::kBlockRows>(rows_[block]);
@@ -144,7 +175,7 @@ class Contraction {
   }
 
   // A segment that has any padding is staged, and the others are left where they lie.
-  TILE_INLINE InPlace FindSegments(Plan& plan, Point<Plan>& at, InPlace::Starts* starts) const {
+  TILE_INLINE InPlace FindSegments(Plan& plan, Point<Plan> at, InPlace::Starts* starts) const {
     const auto operand = [&](auto here, auto lanes)
                              TILE_LAMBDA { return Leaf::Row(plan.Rows(here, lanes)); };
     const i64 words = VolumeOf<Plan::kSegment>(box_) / Leaf::kPerWord;
@@ -168,7 +199,7 @@ class Contraction {
   }
 
   // The planner has seen that rows are a whole number of words apart.
-  TILE_INLINE static AmxTiles<const Word> AmxTilesInPlace(Plan& plan, Point<Plan>& at) {
+  TILE_INLINE static AmxTiles<const Word> AmxTilesInPlace(Plan& plan, Point<Plan> at) {
     const auto address = [&](i64 rows_on) TILE_LAMBDA {
       at[Plan::kRows.Last()] += rows_on;
       return static_cast<const Word*>(PointerTo(plan.RowAddress(at)));
@@ -207,11 +238,12 @@ TILE_INLINE Box<Plan> WalkOf(Plan& plan, Box<Plan> box) {
 
 template <typename Plan>
 TILE_INLINE void NoteWhatComesNext(Plan& plan, const Step& step, Runs& runs) {
-  if (step.last) plan.NoteWrite(BoxOf<Plan>(step.box), runs, step.streams);
-  if (step.next_columns != nullptr) plan.NoteColumns(BoxOf<Plan>(step.next_columns), runs);
+  const Span* written = Plan::kWritesBlocks ? step.next : step.box;
+  if (step.last && written != nullptr) plan.NoteWrite(BoxOf<Plan>(written), runs, step.streams);
+  if (step.next_reads_columns) plan.NoteColumns(BoxOf<Plan>(step.next), runs);
   if (const auto [begin, end] = step.next_prepared; begin != end)
     runs.Add({.begin = static_cast<u64>(begin), .end = static_cast<u64>(end)});
-  if (step.next_rows != nullptr) plan.NoteRows(BoxOf<Plan>(step.next_rows), runs);
+  if (step.next_reads_rows) plan.NoteRows(BoxOf<Plan>(step.next), runs);
 }
 
 // Transposes the sums into the strip, and drains them from there.
@@ -244,7 +276,8 @@ TILE_INLINE void Contract(Plan& plan, const Step& step) {
     if (!step.rows_are_staged && !contraction.ReadsRowsInPlace()) contraction.StageRows(plan);
     Runs ahead;
     NoteWhatComesNext(plan, step, ahead);
-    contraction.Multiply(plan, step.accumulator, step.first, ahead);
+    contraction.Multiply(plan, step, ahead);
+    if (Plan::kWritesBlocks) return;
   } else if (step.first) {
     accumulator.Clear();
   }

@@ -17,7 +17,6 @@ TILE_INLINE void Map(Plan& plan, const Step& step) {
                                               plan.Fetch(at);
                                               plan.Write(at, lanes, streams);
                                             });
-  if (streams) FinishStreaming();
 }
 
 }  // namespace tilepool::tile

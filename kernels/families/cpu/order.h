@@ -57,7 +57,6 @@ TILE_INLINE void Order(Plan& plan, const Step& step) {
       plan.Write(at, lanes, step.streams, words);
     });
   });
-  if (step.streams) FinishStreaming();
 }
 
 }  // namespace tilepool::tile

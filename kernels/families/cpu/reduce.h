@@ -19,6 +19,7 @@
 //   kScalesHalves whether each half of that has a codes_scale of its own
 //   Fetch         asks for what the large loads have some way past a point
 //   kFetched      the axes that those read
+//   kLinesPerFetch  how many of their lines share a line of the cache
 
 #ifndef KERNELS_FAMILIES_CPU_REDUCE_H_
 #define KERNELS_FAMILIES_CPU_REDUCE_H_
@@ -185,7 +186,7 @@ class RegisterBlock {
     }
     TILE_UNROLL
     for (int i = 0; i < kPoints * kCount; ++i) {
-      bool is_new = true;
+      bool is_new = i % kCount % Plan::kLinesPerFetch == 0;
       TILE_UNROLL
       for (int axis = 0; axis < Plan::kResults.size; ++axis)
         is_new &= Plan::kFetched.Has(axis) || Offset(i / kCount, axis) == 0;

@@ -132,7 +132,6 @@ TILE_INLINE void Rowwise(Plan& plan, const Step& step) {
       ForEachRun<Plan::kLineAxis, Plan::kPeels ? Plan::kLines : 0>(box, start, run);
     });
   }
-  if (step.streams) FinishStreaming();
 }
 
 }  // namespace tilepool::tile

@@ -49,15 +49,14 @@ class ScaledContraction : public Contraction<Plan> {
     });
   }
 
-  TILE_INLINE void Multiply(Plan& /*plan*/, void* accumulator, bool first,
-                            const Runs& ahead) const {
+  TILE_INLINE void Multiply(Plan& /*plan*/, const Step& step, const Runs& ahead) const {
     const i64 blocks = Pieces(VolumeOf<Plan::kRows>(box_), Plan::kBlockRows);
     const i64 pitch = panels_ * kColumns;
     Prefetcher prefetcher = ahead.Spread(blocks * panels_ * groups());
     const ScaledMma<Plan::kBlockRows, kLines, Plan::kRowOffset != 0> mma;
     for (i64 row = 0; row < blocks * Plan::kBlockRows; row += Plan::kBlockRows) {
-      f32* sums = static_cast<f32*>(accumulator) + (row * pitch);
-      if (first) Clear(sums, Plan::kBlockRows * pitch);
+      f32* sums = static_cast<f32*>(step.accumulator) + (row * pitch);
+      if (step.first) Clear(sums, Plan::kBlockRows * pitch);
       for (i64 panel = 0; panel < panels_; ++panel) {
         const ScaledOperands<kLines, Plan::kPitch> operands = {
             .rows = rows_.base + (row * Plan::kPitch),

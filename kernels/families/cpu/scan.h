@@ -102,7 +102,6 @@ TILE_INLINE void Scan(Plan& plan, const Step& step) {
   } else {
     ScanAcrossLines(plan, step, BoxOf<Plan>(step.box));
   }
-  if (step.streams) FinishStreaming();
 }
 
 }  // namespace tilepool::tile

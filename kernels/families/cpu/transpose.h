@@ -53,7 +53,6 @@ TILE_INLINE void Transpose(Plan& plan, const Step& step) {
       row += Plan::kPitch;
     });
   });
-  if (streams) FinishStreaming();
 }
 
 }  // namespace tilepool::tile

@@ -170,9 +170,8 @@ TILE_INLINE void Slide(Plan& plan, const Step& step) {
     const Box<Plan> tile = TileAt<Plan>(corner, box);
     const Accumulator<Plan> results(one_tile, tile);
     SlidingWindow<Plan>(plan, tile, WayToNextTile<Plan>(corner, box), step.scratch, results).Run();
-    results.template Store<Plan::kWriteRun>(plan);
+    results.template Drain<Plan::kWriteRun>(plan);
   });
-  if (step.streams) FinishStreaming();
 }
 
 }  // namespace tilepool::tile

@@ -60,13 +60,6 @@ class Accumulator {
   // Passes the sums through the epilogue, and stores the results. The axes `kRun` lie end to end.
   template <List kRun = List{}>
   TILE_INLINE void Drain(Plan& plan) const {
-    Store<kRun>(plan);
-    if (step_.streams) FinishStreaming();
-  }
-
-  // The same, where the caller will finish the streaming.
-  template <List kRun>
-  TILE_INLINE void Store(Plan& plan) const {
     ForEachLine<kOrder, Plan::kPeels>(
         RunTogether<kRun>(box_), Point<Plan>(), [&](auto at, auto lanes) TILE_LAMBDA {
           plan.Write(at, lanes, step_.streams,

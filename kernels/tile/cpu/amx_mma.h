@@ -16,17 +16,13 @@ struct Mma<Leaf, kRows, kLines> : UnitOf<Leaf> {
   static constexpr int kColumns = kLines * kLanes;
   static constexpr int kWordsPerTurn = kLanes;
 
-  [[gnu::noinline]] static void Multiply(AmxTiles<const Word> rows, Panels<Word, kColumns> columns,
-                                         i64 lines, Word* sums, bool first,
-                                         Prefetcher& prefetcher) {
+  TILE_INLINE static void Multiply(const AmxTiles<const Word>& rows, const Word* panel, i64 words,
+                                   i64 /*lines*/, Word* sums, i64 pitch, bool first,
+                                   Prefetcher& prefetcher) {
     Prefetcher ahead = prefetcher;
-    const i64 panels = Pieces(lines, kLines);
-    const i64 pitch = panels * kColumns;
-    for (i64 panel = 0; panel < panels; ++panel, sums += kColumns) {
-      MultiplyAmxTiles<Leaf, kRows / kLanes, kLines, Word>(
-          rows, AmxTilesOf<const Word, kColumns>(columns[panel]), Pieces(columns.words, kLanes),
-          SumsOf(sums, pitch), first, [&]() TILE_LAMBDA { ahead.Advance(); });
-    }
+    MultiplyAmxTiles<Leaf, kRows / kLanes, kLines, Word>(
+        rows, AmxTilesOf<const Word, kColumns>(panel), Pieces(words, kLanes), SumsOf(sums, pitch),
+        first, [&]() TILE_LAMBDA { ahead.Advance(); });
     prefetcher = ahead;
   }
 };

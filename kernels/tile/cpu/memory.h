@@ -83,8 +83,8 @@ TILE_INLINE void WritePacked(u8* to, Line<u32> codes) {
   __builtin_memcpy(to, &bits, kLanes * kBits / 8);
 }
 
-// Writes past the caches where it can, which saves reading the old bytes. Call FinishStreaming
-// before another thread may read.
+// Writes past the caches where it can, which saves reading the old bytes. Another thread may
+// read them only after a fence: see Step::streams.
 template <typename T>
 TILE_INLINE void StreamLine(T* to, Line<T> line) {
   if (sizeof(line) >= 16 && reinterpret_cast<u64>(to) % sizeof(line) == 0) {
@@ -120,8 +120,6 @@ TILE_INLINE void PrefetchInSequence(u64 address) {
   Prefetch(address);
 #endif
 }
-
-TILE_INLINE void FinishStreaming() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
 
 template <typename T, typename Position>
 TILE_INLINE Line<T> GatherLine(const T* base, Line<Position> positions, Mask lanes) {

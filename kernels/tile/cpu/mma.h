@@ -73,19 +73,15 @@ struct Mma {
     }
   }
 
-  // Adds one block of rows times `lines` lines of columns to `sums`, or with `first` sets them.
-  [[gnu::noinline]] static void Multiply(auto block, Panels<Word, kColumns> columns, i64 lines,
-                                         Word* sums, bool first, Prefetcher& ahead) {
+  // Adds a block of rows times a panel's first `lines` lines to `sums`, or with `first` sets them.
+  [[gnu::noinline]] static void Multiply(const auto& block, const Word* panel, i64 words, i64 lines,
+                                         Word* sums, i64 pitch, bool first, Prefetcher& ahead) {
     const auto rows = block;  // A copy stays in registers.
-    const i64 pitch = Pieces(lines, kLines) * kColumns;
-    i64 panel = 0;
-    for (; 4 * lines >= i64{3} * kLines; lines -= kLines, sums += kColumns)
-      MultiplyLines<kLines>(rows, columns[panel++], columns.words, sums, pitch, first, ahead);
-    // A last panel that is mostly padding goes line by line.
-    for (i64 line = 0; kLines > 1 && line < lines; ++line) {
-      MultiplyLines<1>(rows, columns[panel] + (line * kLanes), columns.words,
-                       sums + (line * kLanes), pitch, first, ahead);
-    }
+    if (kLines == 1 || 4 * lines >= i64{3} * kLines)
+      return MultiplyLines<kLines>(rows, panel, words, sums, pitch, first, ahead);
+    // A panel that is mostly padding goes line by line.
+    for (i64 lane = 0; lane < lines * kLanes; lane += kLanes)
+      MultiplyLines<1>(rows, panel + lane, words, sums + lane, pitch, first, ahead);
   }
 
  private:

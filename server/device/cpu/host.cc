@@ -67,6 +67,7 @@ std::string TakeInstructionSet([[maybe_unused]] Host& host) {
     flags.insert(flags.end(), {"-march=x86-64-v4", "-mprefer-vector-width=512"});
     target.lanes = 16;
     target.registers = 32;
+    if (__builtin_cpu_is("amd")) target.streams = 4;
     target.dots_bf16 = __builtin_cpu_supports("avx512bf16");
     target.dots_int8 = __builtin_cpu_supports("avx512vnni");
     if (target.dots_bf16) flags.emplace_back("-mavx512bf16");

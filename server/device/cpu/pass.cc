@@ -27,6 +27,16 @@ void JoinChain(const std::vector<int>& chain, const Tiling& tiling, Region& box)
   }
 }
 
+// Orders this thread's non-temporal writes before its later ones. After each step, it would keep
+// them from overlapping with the next one's arithmetic.
+void FinishStreaming() {
+#ifdef __x86_64__
+  __builtin_ia32_sfence();
+#else
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+#endif
+}
+
 double PointsIn(const Region& box) {
   double points = 1;
   for (const tile::Span& span : box) points *= static_cast<double>(span.size());
@@ -76,8 +86,9 @@ void Pass::Run(Workers& workers, Clock::time_point deadline, PreparedCopy* copy,
     // Its own seat first, whose scratch is in its cache. Then those of workers that did not come.
     for (int i = 0; i < count; ++i) {
       Seat& seat = seats_[(worker + i) % count];
-      if (!seat.taken.exchange(true) && !Work(seat, deadline, reports)) return;
+      if (!seat.taken.exchange(true) && !Work(seat, deadline, reports)) break;
     }
+    if (steps_.streams) FinishStreaming();
   });
   for (Seat& seat : seats_) {
     seat.taken = false;
@@ -272,13 +283,14 @@ Pass::PieceState* Pass::NoteStages(Seat& seat, const CpuSteps::Stages& stages, c
   step.strip = seat.scratch + strip_offset;
   step.rows_are_staged = AreEqualOn(rows.spans, box, seat.last_step);
   seat.last_step = box;
-  if (next != nullptr && !AreEqualOn(rows.reads, box, *next)) step.next_rows = next->data();
-  if (next != nullptr && !AreEqualOn(columns.reads, box, *next)) step.next_columns = next->data();
+  step.next = next != nullptr ? next->data() : nullptr;
+  step.next_reads_rows = next != nullptr && !AreEqualOn(rows.reads, box, *next);
+  step.next_reads_columns = next != nullptr && !AreEqualOn(columns.reads, box, *next);
 
   if (copy_ != nullptr && preparable) {
-    if (step.next_columns != nullptr) {
+    if (step.next_reads_columns) {
       if (const Piece piece = PieceOf(*preparable, *next); piece.state == kFilled) {
-        step.next_columns = nullptr;
+        step.next_reads_columns = false;
         step.next_prepared = piece.addresses;
       }
     }
