@@ -341,12 +341,26 @@ class InPlacePlanner {
     }
 
     const double point_time = point_cost_ * kNanosecondsPerCost;
-    const Edges step =
-        StepEdges(preferred.granule, (loop_.spread_axis < 0 ? 1 : 2) * kStepTime / point_time);
     schedule_.cost =
         point_time * VolumeOf(extents_, schedule_.reduced) * VolumeOf(extents_, schedule_.results);
+    Edges step =
+        StepEdges(preferred.granule, (loop_.spread_axis < 0 ? 1 : 2) * kStepTime / point_time);
+    if (IsAlong()) EvenOut(step, preferred.granule);
     ShareOut(schedule_, step, target_.workers, preferred);
     return preferred;
+  }
+
+  // Where the results make only a few steps, shrinks those until each worker gets as many.
+  void EvenOut(Edges& step, const Edges& granule) const {
+    const AxisOrder& results = schedule_.results;
+    const double steps = std::ceil(VolumeOf(extents_, results) / VolumeOf(step, results));
+    const double even = std::ceil(steps / target_.workers) * target_.workers;
+    if (even == steps || steps > kCubesPerWorker * target_.workers ||
+        schedule_.cost < even * kLeastCubeTime) {
+      return;
+    }
+    for (const int axis : results) step[axis] = granule[axis];
+    GrowToPieces(step, extents_, results, even, HUGE_VAL);
   }
 
   // Whether it pairs each line of results with the same terms: no load has a row of lines for each.

@@ -42,6 +42,13 @@ void Grow(Edges& edges, const Edges& extents, const AxisOrder& order, double bud
   }
 }
 
+void GrowToPieces(Edges& edges, const Edges& extents, const AxisOrder& order, double pieces,
+                  double most) {
+  const double granule = VolumeOf(edges, order);
+  const double budget = std::ceil(VolumeOf(extents, order) / pieces / granule) * granule;
+  Grow(edges, extents, order, std::min(budget, most));
+}
+
 void ShareOut(const CpuSchedule& schedule, const Edges& step, int workers, Preference& preferred) {
   const Edges extents = ExtentsOf(*schedule.kernel);
   const double result_time = schedule.cost / VolumeOf(extents, schedule.results);

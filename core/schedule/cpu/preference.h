@@ -36,6 +36,10 @@ int EvenPiece(double count, int most);
 // they span about `budget` points, and no more unless they did already. An axis is cut evenly.
 void Grow(Edges& edges, const Edges& extents, const AxisOrder& order, double budget);
 
+// Grows `edges` so that they cut the axes of `order` into about `pieces` boxes of at most `most`.
+void GrowToPieces(Edges& edges, const Edges& extents, const AxisOrder& order, double pieces,
+                  double most);
+
 // Gives `preferred` one walk of `step`, and cubes that share out the schedule's cost. If the tiles
 // are too few for the workers, it splits their walks.
 void ShareOut(const CpuSchedule& schedule, const Edges& step, int workers, Preference& preferred);

@@ -175,9 +175,10 @@ class EdgeChooser {
     for (int more_rows = 0; more_rows <= workers; more_rows += 1 + (more_rows / 4)) {
       for (int more_columns = 0; more_columns <= workers; more_columns += 1 + (more_columns / 4)) {
         Edges cube = step;
-        GrowToPieces(cube, groups_.rows, std::ceil(rows / kMostCubeRows) + more_rows, HUGE_VAL);
-        GrowToPieces(cube, groups_.columns, std::ceil(columns / most_columns) + more_columns,
-                     1.25 * most_columns);
+        GrowToPieces(cube, extents_, groups_.rows, std::ceil(rows / kMostCubeRows) + more_rows,
+                     HUGE_VAL);
+        GrowToPieces(cube, extents_, groups_.columns,
+                     std::ceil(columns / most_columns) + more_columns, 1.25 * most_columns);
         if (const double time = TimeOfAll(cube, workers); time < least) {
           least = time;
           best = std::move(cube);
@@ -212,13 +213,6 @@ class EdgeChooser {
       std::ranges::push_heap(ends, std::greater());
     }
     return std::ranges::max(ends);
-  }
-
-  // Grows `edges` so that they cut the axes of `order` into about `pieces` boxes of at most `most`.
-  void GrowToPieces(Edges& edges, const AxisOrder& order, double pieces, double most) const {
-    const double granule = VolumeOf(edges, order);
-    const double budget = std::ceil(VolumeOf(extents_, order) / pieces / granule) * granule;
-    Grow(edges, extents_, order, std::min(budget, most));
   }
 
   [[nodiscard]] double TileCount(const Edges& cube) const {
