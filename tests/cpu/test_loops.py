@@ -114,3 +114,26 @@ def test_a_block_of_rows_is_spread_over_its_step(pool, rows):
 def test_results_that_pass_the_caches_by_arrive_whole(pool):
     a, b = integers(0, "f32", 4099, 9), integers(1, "f32", 9, 8192)
     assert np.array_equal(pool.matmul(a, b), a @ b)
+
+
+@pytest.mark.parametrize(
+    "cut",
+    [
+        None,
+        tp.Partitioning(tp.cubes(m=20), tp.walk(k=32)),
+        tp.Partitioning(tp.cubes(n=80).across(k=2), tp.walk(k=32)),
+    ],
+)
+def test_register_blocks_are_written_as_they_are_summed(any_pool, cut):
+    inputs = dict(
+        a=integers(0, "f32", 3, 31, 70),
+        b=integers(1, "f32", 70, 205),
+        r=integers(2, "f32", 31, 205),
+    )
+    formula = "c[z, m, n] = relu(sum(a[z, m, k] * b[k, n], k) + r[m, n]) + z"
+    check(any_pool, formula, inputs, "kWritesBlocks = true", partitioning=cut)
+
+
+def test_permuted_rows_are_read_in_order(pool):
+    x = integers(0, "f32", 3, 701, 13, 32)
+    check(pool, "y[b, h, t, d] = x[b, t, h, d] + h", dict(x=x), "kResults = {0, 2, 1, 3}")
