@@ -78,7 +78,8 @@ def test_a_write_into_a_large_tensor_takes_no_copy_of_it(start_server):
     tilepool.torch.use(None)
 
 
-def test_memory_is_freed_without_a_collection():
+def test_memory_is_freed_without_a_collection(start_server):
+    tilepool.torch.use(start_server().connect())  # The figure is the whole team's.
     gc.disable()
     try:
         x = torch.ones(700, 701, device=DEVICE)

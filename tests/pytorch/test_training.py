@@ -27,7 +27,9 @@ def batches(count, length=9):
     return [torch.randint(64, (2, length), generator=generator) for _ in range(count)]
 
 
-def test_a_loop_follows_the_cpu_and_settles(device):
+def test_a_loop_follows_the_cpu_and_settles(start_server):
+    tilepool.torch.use(pool := start_server().connect())  # Memory is counted for the whole team.
+
     def steps(model):
         optimizer = torch.optim.AdamW(model.parameters(), 0.01)  # Before the model moves.
         schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: 1 / (step + 1))
@@ -40,7 +42,7 @@ def test_a_loop_follows_the_cpu_and_settles(device):
     place, states = DEVICE, []
     for loss, wanted in zip(steps(model), expected, strict=True):
         assert loss == pytest.approx(wanted, abs=1e-3)
-        states.append((torch.tilepool.memory_allocated(), device.status().compilations))
+        states.append((torch.tilepool.memory_allocated(), pool.status().compilations))
     assert len(set(states[2:])) == 1
     assert model.head.weight is model.embedding.weight
 

@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "core/schedule/chain.h"
+#include "core/schedule/cpu/machine.h"
 #include "core/schedule/cpu/runs.h"
 #include "core/schedule/cpu/staging.h"
 #include "kernels/emit/cpu/frame.h"
@@ -66,13 +67,18 @@ class StagedEmitter {
     const AxisOrder write_run =
         FindRun(schedule_, {}, transposes_sums ? groups.rows : groups.columns, covered_);
     plan_.AddList("kWriteRun", write_run);
-    plan_.AddConstant("kWritesBlocks", !transposes_sums && !staging.uses_amx &&
-                                           !staging.byte_groups && write_run == groups.columns);
+    plan_.AddConstant("kWritesBlocks", write_run == groups.columns && MayWriteBlocks(staging));
     AddNotes("Write", kernel_.StoreRoots(),
              transposes_sums ? contraction.column_axes : contraction.row_axes);
     AddOperand("Rows", contraction.rows, contraction.row_axes, staging.rows_by_depth, type);
     AddOperand("Columns", contraction.columns, contraction.column_axes, staging.columns_by_depth,
                type);
+  }
+
+  // A block's rows must fill lines of the cache, since parts of one are slow to stream.
+  [[nodiscard]] bool MayWriteBlocks(const Staging& staging) const {
+    const int row_bits = staging.block_lines * lanes_ * BitsOf(kernel_.store().dtype);
+    return !staging.uses_amx && !staging.byte_groups && row_bits % kCacheLineBits == 0;
   }
 
   void AddScales(const ByteGroups& groups) {

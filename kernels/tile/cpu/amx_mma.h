@@ -16,9 +16,9 @@ struct Mma<Leaf, kRows, kLines> : UnitOf<Leaf> {
   static constexpr int kColumns = kLines * kLanes;
   static constexpr int kWordsPerTurn = kLanes;
 
-  TILE_INLINE static void Multiply(const AmxTiles<const Word>& rows, const Word* panel, i64 words,
-                                   i64 /*lines*/, Word* sums, i64 pitch, bool first,
-                                   Prefetcher& prefetcher) {
+  [[gnu::noinline]] static void Multiply(const AmxTiles<const Word>& rows, const Word* panel,
+                                         i64 words, i64 /*lines*/, Word* sums, i64 pitch,
+                                         bool first, Prefetcher& prefetcher) {
     Prefetcher ahead = prefetcher;
     MultiplyAmxTiles<Leaf, kRows / kLanes, kLines, Word>(
         rows, AmxTilesOf<const Word, kColumns>(panel), Pieces(words, kLanes), SumsOf(sums, pitch),

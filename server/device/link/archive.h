@@ -72,7 +72,7 @@ class Unpacker {
  private:
   template <typename Value>
   void Read(Value& value) {
-    const auto read = [this](auto& part) { Read(part); };
+    const auto read = [&](auto& part) { Read(part); };
     if constexpr (FlatValue<Value>) {
       Take(&value, sizeof value);
     } else if constexpr (std::is_same_v<Value, absl::Status>) {

@@ -64,7 +64,9 @@ def synchronize(device: object = None) -> None:
 def _devices() -> list[Device]:
     synchronize()
     with translating():
-        return list(STREAM.remote.pool.status().devices)
+        pool = STREAM.remote.pool
+        pool._connection.await_submitted()  # An answered request holds its tensors a moment longer.
+        return list(pool.status().devices)
 
 
 def memory_allocated(device: object = None) -> int:
