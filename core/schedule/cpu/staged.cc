@@ -25,7 +25,6 @@ namespace {
 constexpr double kMostInPlace = 4;  // With no more rows or columns than this, nothing is staged.
 // With no more rows than this, the columns come straight from memory, and that sets the pace.
 constexpr double kFewRows = 128;
-constexpr double kFewestRows = 32;  // With more, narrow tiles would stage the rows too often.
 constexpr double kMostCubeRows = 2048;
 constexpr double kMostStepRows = 96;
 constexpr double kMostStepColumns = 1024;
@@ -135,8 +134,8 @@ class EdgeChooser {
       depth = kMostDepthWords;
     } else if (few_rows) {
       const double widest = std::clamp(cache / 4 / kMostStepColumns, kShallowDepth, kFewRows);
-      const double longest =
-          rows <= kFewestRows || staging_.uses_amx ? 2 * kUsualDepth : kUsualDepth;
+      // Deep steps make narrow tiles, each of which stages the rows again. By width, that is slow.
+      const double longest = staging_.rows_by_depth ? 2 * kUsualDepth : kUsualDepth;
       depth = staging_.columns_by_depth ? longest : std::max(widest, rows);
     } else if (staging_.rows_by_depth) {
       depth = std::clamp<double>(cache / 4 / columns, depth, kMostDepthWords);
