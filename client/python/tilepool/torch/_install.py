@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import Any
 
 import torch
@@ -43,4 +44,6 @@ def install() -> None:
     _hooks.register_backend(backend)
     # Autograd has no thread for a device that comes after the process's first backward pass.
     torch.autograd.set_multithreading_enabled(False)
+    # transformers would swap layers for prebuilt kernels, and refuse a device that has none.
+    os.environ.setdefault("USE_HUB_KERNELS", "NO")
     register_optimizer_step_post_hook(_hooks.untraced(_end_step))
