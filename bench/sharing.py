@@ -25,6 +25,7 @@ from .timing import check
 TEAMS = {"heavy": {"weight": 3}, "light": {"weight": 1, "admin": True}}
 ENDLESS = "total = sum(random(1, i), i=1125899906842624)"
 SECONDS = 5
+NEIGHBOUR_SECONDS = 2  # The kernels of a flood must take longer than this to compile.
 Load = contextlib.AbstractContextManager[None]
 
 
@@ -112,7 +113,7 @@ def neighbours(server: SharedServer) -> None:
     for name, load in loads.items():
         times: list[float] = []
         with load:
-            end = time.monotonic() + SECONDS
+            end = time.monotonic() + NEIGHBOUR_SECONDS
             while time.monotonic() < end:
                 times.append(seconds_of(call))
                 time.sleep(0.003)
