@@ -50,7 +50,7 @@ int Main(absl::Span<const std::string_view> arguments) {
   PrepareProcess();
   StartLogging(options->log_format);
   spdlog::error("{}", (options->self_test ? RunSelfTest(*options) : Serve(*options)).message());
-  return EXIT_FAILURE;
+  std::quick_exit(EXIT_FAILURE);  // OpenSSL's exit handler would race with gRPC's threads.
 }
 
 }  // namespace

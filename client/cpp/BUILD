@@ -14,7 +14,10 @@ cc_library(
         ),
     ),
     hdrs = glob(["*.h"]),
-    implementation_deps = ["//proto:tilepool_cc"],
+    implementation_deps = [
+        "//proto:tilepool_cc",
+        "@conda//:crypto",
+    ],
     include_prefix = "tilepool",
     linkstatic = True,
     strip_include_prefix = "/client/cpp",

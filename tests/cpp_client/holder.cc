@@ -1,4 +1,4 @@
-// holder ADDRESS
+// holder ADDRESS [CA]
 //
 // The C++ client, for tests in Python that break, stop and restart its servers. It reads commands,
 // and answers each with a status code:
@@ -9,6 +9,7 @@
 //   bump NAME             adds 1 to a named vector
 //   save NAME             and restore NAME
 //   compute               runs and submits requests that need no particular server
+//   late                  has a static destructor connect anew and compute, and answer for that too
 //   return, or exit       ends the program, with or without destroying the pool
 
 #include <cstdlib>
@@ -38,8 +39,30 @@ absl::Status Compute(const tp::Pool& pool) {
   return status;
 }
 
+void Answer(const absl::Status& status) {
+  if (!status.ok()) std::cerr << status << '\n';
+  std::cout << absl::StatusCodeToString(status.code()) << '\n' << std::flush;
+}
+
+// It is made before main, and so is destroyed after the exit handlers that any call registers.
+struct Latecomer {
+  ~Latecomer() {
+    if (!is_wanted) return;
+    const absl::StatusOr<tp::Pool> pool = tp::Pool::Connect(address, options);
+    Answer(pool.ok() ? Compute(*pool) : pool.status());
+  }
+
+  bool is_wanted = false;
+  std::string address;
+  tp::ConnectOptions options;
+} latecomer;
+
 absl::Status Obey(const std::string& command, const tp::Pool& pool, std::vector<tp::Tensor>& held) {
   if (command == "compute") return Compute(pool);
+  if (command == "late") {
+    latecomer.is_wanted = true;
+    return absl::OkStatus();
+  }
   if (command == "save") return pool.Save({NextWord()});
   if (command == "restore") return pool.Restore(NextWord()).status();
   if (command == "load") {
@@ -64,13 +87,13 @@ absl::Status Obey(const std::string& command, const tp::Pool& pool, std::vector<
 }  // namespace
 
 int main(int count, char** words) {
-  const absl::StatusOr<tp::Pool> pool = tp::Pool::Connect(count > 1 ? words[1] : "");
+  if (count > 1) latecomer.address = words[1];
+  if (count > 2) latecomer.options.ca = words[2];
+  const absl::StatusOr<tp::Pool> pool = tp::Pool::Connect(latecomer.address, latecomer.options);
   if (!pool.ok()) return EXIT_FAILURE;
   std::vector<tp::Tensor> held;
   for (std::string command; std::cin >> command && command != "return";) {
     if (command == "exit") std::exit(EXIT_SUCCESS);  // NOLINT(concurrency-mt-unsafe): it is tested.
-    const absl::Status status = Obey(command, *pool, held);
-    if (!status.ok()) std::cerr << status << '\n';
-    std::cout << absl::StatusCodeToString(status.code()) << '\n' << std::flush;
+    Answer(Obey(command, *pool, held));
   }
 }

@@ -36,6 +36,21 @@ def test_tokens_names_and_mutual_tls(start_shared, tmp_path):
     assert probe("red", server.address, READ, ca).startswith("UNAVAILABLE")
 
 
+@pytest.mark.parametrize("ending", ["return", "exit"])
+def test_tls_works_until_the_process_has_ended(start_shared, tmp_path, ending):
+    ca, _ = certify(tmp_path / "authority")
+    cert, key = certify(tmp_path / "server", tmp_path / "authority")
+    server = start_shared(None, "--listen=127.0.0.1:0", f"--tls_cert={cert}", f"--tls_key={key}")
+    answers = subprocess.check_output(
+        [PROGRAMS / "holder", server.address, ca],
+        input=f"keep late {ending}",
+        env={**os.environ, "TILEPOOL_TOKEN": token_of("red")},
+        text=True,
+    )
+    assert answers.split() == ["OK"] * 3
+    assert server.figure("handles", "red") == 0
+
+
 def test_a_write_that_is_refused_for_overload_is_retried(start_shared, bare, threads):
     server = start_shared()
     x = server.pool_of("red").put(np.int32([1]), name="x")

@@ -13,6 +13,7 @@
 #include "absl/time/time.h"
 #include "client/cpp/internal/retry.h"
 #include "grpcpp/grpcpp.h"
+#include "openssl/crypto.h"
 #include "tilepool/v1/tilepool.grpc.pb.h"
 
 namespace tilepool::client::internal {
@@ -20,6 +21,13 @@ namespace {
 
 using Service = v1::TilepoolService::Stub;
 using Context = std::unique_ptr<grpc::ClientContext>;
+
+// By default OpenSSL frees its state in an exit handler. By then gRPC's threads may still be ending
+// and freeing their parts of it, and static destructors and open sessions may have calls to make.
+// Only OpenSSL's first user can decline that handler, so this runs before the static constructors.
+[[gnu::constructor(101)]] void KeepOpenSslThroughExit() {
+  OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
+}
 
 absl::Status FromGrpc(const grpc::Status& status) {
   // gRPC itself cancels a call that reaches a server just as that stops listening. The server's own
