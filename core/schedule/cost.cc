@@ -11,6 +11,14 @@ constexpr double kCostPerGatheredLane = 3;
 constexpr double kTableCost = 1;
 constexpr double kPolynomialCost = 16;
 constexpr double kCostPerLibraryCall = 40;
+constexpr int64_t kPageBytes = 4096;
+
+// Whether a line's lanes are likely to lie in a page each, as they do down a matrix's column.
+bool CrossesPages(const Flow& flow, Dtype dtype) {
+  const int64_t page = kPageBytes * 8 / BitsOf(dtype);
+  return flow.form == Flow::Form::kRamp &&
+         (flow.step_is_dynamic || flow.step >= page || flow.step <= -page);
+}
 
 }  // namespace
 
@@ -50,9 +58,11 @@ double LineCost::Of(absl::Span<const NodeId> roots) const {
 double LineCost::OfStore() const {
   // A scattered store costs more than a gathered load: each lane takes a cache line for writing.
   double cost = Of(schedule_.kernel->StoreRoots());
-  for (const Store& store : schedule_.kernel->stores)
+  for (const Store& store : schedule_.kernel->stores) {
+    const double weight = CrossesPages(flows_[store.position], store.dtype) ? 3 : 1.5;
     cost += (store.update ? kCostPerLibraryCall * lanes_ : 0) +
-            (1.5 * OfAccess(store.position, store.dtype));
+            (weight * OfAccess(store.position, store.dtype));
+  }
   return cost;
 }
 

@@ -161,8 +161,9 @@ class Tensor {
   }
 
   TILE_INLINE void Scatter(auto positions, auto values, auto lanes) const {
-    const Line<Raw> raw = Encode<Format>(values);
-    ForEachLane(lanes, [&](int lane) TILE_LAMBDA { storage_.Set(positions[lane], raw[lane]); });
+    const auto places = Spill(positions);
+    const auto raw = Spill(Encode<Format>(values));
+    ForEachLane(lanes, [&](int lane) TILE_LAMBDA { storage_.Set(places[lane], raw[lane]); });
   }
 
   // For f64 and integers. Every lane counts, even where lanes or cubes collide.

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_format.h"
 #include "core/schedule/chain.h"
+#include "core/schedule/cpu/machine.h"
 
 namespace tilepool {
 
@@ -41,16 +42,23 @@ std::string DefineAddress(const Node& load, LineWriter& writer) {
                          writer.Value(load.operands[0]));
 }
 
+void AddPrefetch(std::string_view function, std::string_view address, Dtype dtype,
+                 LineWriter& writer) {
+  writer.AddStatement(absl::StrFormat("%s(%s);", function, address));
+  if (BitsOf(dtype) * writer.lanes() > kCacheLineBits)
+    writer.AddStatement(absl::StrFormat("%s(%s + kCacheLine);", function, address));
+}
+
 void AddPrefetches(const CpuSchedule& schedule, absl::Span<const NodeId> loads,
                    const AxisOrder& loops, LineWriter& writer) {
   for (const NodeId id : loads) {
     const Node& load = schedule.graph[id];
     if (!load.IsLoad() || !writer.IsContiguous(load.operands[0])) continue;
     writer.Define({load.operands[0]});
-    writer.AddStatement(absl::StrFormat("Prefetch%s(tensor<%s>(%d).AddressOf(%s));",
-                                        IsSequential(schedule, id, loops) ? "InSequence" : "",
-                                        FormatName(load.dtype), load.index,
-                                        writer.Value(load.operands[0])));
+    AddPrefetch(IsSequential(schedule, id, loops) ? "PrefetchInSequence" : "Prefetch",
+                absl::StrFormat("tensor<%s>(%d).AddressOf(%s)", FormatName(load.dtype), load.index,
+                                writer.Value(load.operands[0])),
+                load.dtype, writer);
   }
 }
 

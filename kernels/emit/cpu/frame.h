@@ -28,6 +28,11 @@ std::string DefineAddress(const Node& load, LineWriter& writer);
 // The axis that lines run along, or -1.
 inline int LineOf(const AxisOrder& order) { return order.empty() ? -1 : order.back(); }
 
+// Makes `writer` call the prefetching `function` for a line of `dtype` at `address`. One of 64-bit
+// elements covers two cache lines, and a processor that is told of only one stalls on the other.
+void AddPrefetch(std::string_view function, std::string_view address, Dtype dtype,
+                 LineWriter& writer);
+
 // Makes `writer` prefetch the lines of those of `loads` that are contiguous.
 // `loops` are those in which they are read.
 void AddPrefetches(const CpuSchedule& schedule, absl::Span<const NodeId> loads,

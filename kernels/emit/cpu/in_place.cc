@@ -52,9 +52,9 @@ void AddFetch(const CpuSchedule& schedule, const InPlace& loop, int lanes, PlanW
     writer.Define({load.operands[0]});
     const auto [tensor, first] = writer.PlaceOf(load);
     const bool in_sequence = has_one_stream && IsSequential(schedule, id, loops);
-    writer.AddStatement(absl::StrFormat("Prefetch%s(%s.AddressOf(%s) + %d);",
-                                        in_sequence ? "InSequence" : "", tensor, first,
-                                        loop.prefetch_bytes));
+    AddPrefetch(in_sequence ? "PrefetchInSequence" : "Prefetch",
+                absl::StrFormat("%s.AddressOf(%s) + %d", tensor, first, loop.prefetch_bytes),
+                load.dtype, writer);
   }
   if (!schedule.kernel->Is<Map>()) {
     plan.AddList("kFetched", Members(fetched));

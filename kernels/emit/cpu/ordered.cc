@@ -21,10 +21,10 @@ void AddFetchAhead(const CpuSchedule& schedule, const Target& target, PlanWriter
         graph.TypicalVolume(load.axes) * BitsOf(load.dtype) / 8 <=
             static_cast<double>(target.stage_cache_bytes))
       continue;
-    const std::string address = DefineAddress(load, writer);
-    writer.AddStatement(absl::StrFormat(
-        "Prefetch(%s + %d);", address,
-        schedule.line_axis >= kernel.result_rank ? kBytesAlongLines : kBytesAcrossLines));
+    const int ahead =
+        schedule.line_axis >= kernel.result_rank ? kBytesAlongLines : kBytesAcrossLines;
+    AddPrefetch("Prefetch", absl::StrFormat("%s + %d", DefineAddress(load, writer), ahead),
+                load.dtype, writer);
   }
   plan.AddFunction("void Fetch(const auto& at, AllLanes lanes = {})", writer);
 }

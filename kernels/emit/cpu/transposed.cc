@@ -24,8 +24,7 @@ std::string EmitTransposed(const CpuSchedule& schedule, const Transposing& trans
 
   LineWriter fetcher(schedule, -1, lanes);
   fetcher.AddStatement(absl::StrFormat("at[%d] += %d;", width.back(), lanes));
-  fetcher.AddStatement(
-      absl::StrFormat("PrefetchFar(%s);", DefineAddress(schedule.graph[load], fetcher)));
+  AddPrefetch("PrefetchFar", DefineAddress(schedule.graph[load], fetcher), dtype, fetcher);
   plan.AddFunction("void Fetch(auto at)", fetcher);
 
   LineWriter reader(schedule, depth.back(), lanes);

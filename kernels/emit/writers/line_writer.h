@@ -33,6 +33,8 @@ class LineWriter {
   LineWriter(const CpuSchedule& schedule, int axis, int lanes);
   LineWriter(const GpuSchedule& schedule, int axis, int lanes);
 
+  [[nodiscard]] int lanes() const { return lanes_; }
+
   // Lets `expression` stand for `id`, as it must for a kSubtotal.
   void Provide(NodeId id, std::string expression);
 

@@ -26,8 +26,9 @@ TILE_INLINE void Tally(Plan& plan, const Step& step) {
     typename Plan::Count counts[kDigitBins] = {};
     ForEachLine<List{Plan::kLineAxis}, true>(box, row, [&](auto at, auto lanes) TILE_LAMBDA {
       plan.Fetch(at);
-      const auto digits = plan.Term(at, lanes);
-      ForMostLanes(digits.kept, [&](int lane) TILE_LAMBDA { ++counts[digits.values[lane]]; });
+      const auto [line, kept] = plan.Term(at, lanes);
+      const auto digits = Spill(line);
+      ForMostLanes(kept, [&](int lane) TILE_LAMBDA { ++counts[digits[lane]]; });
     });
     ForEachLine<List{Plan::kBinAxis}, false>(box, row, [&](auto at, auto lanes) TILE_LAMBDA {
       plan.Write(at, lanes, false, ReadLine(counts + at[Plan::kBinAxis], lanes));

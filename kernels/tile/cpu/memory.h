@@ -152,7 +152,19 @@ TILE_INLINE void ForEachLane(auto lanes, auto visit) {
   for (u32 bits = BitsOf(lanes); bits != 0; bits &= bits - 1) visit(__builtin_ctz(bits));
 }
 
-// The same where they are mostly all there. It has a copy of `visit` for each.
+// A copy in memory, for a loop that picks lanes at run time. If it indexed the line itself, the
+// compiler would store all of that again for each lane.
+template <typename T>
+TILE_INLINE auto Spill(Line<T> line) {
+  struct {
+    TILE_INLINE T operator[](int lane) const { return lanes[lane]; }
+    alignas(kCacheLine) T lanes[kLanes];
+  } copy;
+  WriteLine(copy.lanes, line);
+  return copy;
+}
+
+// ForEachLane where they are mostly all there. It has a copy of `visit` for each.
 TILE_INLINE void ForMostLanes(auto lanes, auto visit) {
   if (Any(Not(MaskOf(lanes)))) return ForEachLane(lanes, visit);
   TILE_UNROLL
