@@ -111,6 +111,17 @@ def test_a_block_of_rows_is_spread_over_its_step(pool, rows):
     check(pool, "y[n] = sum(w[n, k] * x[k], k)", inputs, "kSpreadAxis = 0")
 
 
+def test_a_scatter_of_constants_runs_along_the_rows(pool):
+    inputs = dict(x=integers(0, "f32", 40, 1100), to=np.random.default_rng(0).permutation(1100))
+    formula = "y[i, j] = x[i, j]\ny[i, to[j]] = j"
+    check(pool, formula, inputs, "kResults = {0, 1}")
+
+
+def test_both_halves_of_a_wide_line_are_prefetched(pool):
+    inputs = dict(x=integers(0, "i64", 600_000))
+    check(pool, "y[j] = cumsum(x[j], j)", inputs, "+ kCacheLine);")
+
+
 def test_results_that_pass_the_caches_by_arrive_whole(pool):
     a, b = integers(0, "f32", 4099, 9), integers(1, "f32", 9, 8192)
     assert np.array_equal(pool.matmul(a, b), a @ b)

@@ -50,8 +50,9 @@ std::optional<CpuSteps::Preparable> FindPreparable(const CpuSchedule& schedule,
     if (std::ranges::binary_search(nodes, parameter)) preparable.arguments.push_back(argument);
     ++argument;
   }
-  const AxisSet axes =
+  AxisSet axes =
       graph[columns].axes | staging.product.column_axes | schedule.kernel->reduced_axes();
+  for (const Staging::Trim& trim : staging.trims) axes |= graph[trim.kept].axes;
   for (const int axis : Members(axes)) {
     const std::optional<int64_t> edge = EvenEdgeOf(schedule, axis);
     if (!edge) return std::nullopt;

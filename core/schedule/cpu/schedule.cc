@@ -53,6 +53,7 @@ CpuSteps StepsOf(const CpuSchedule& schedule, int workers) {
     if (staging->byte_groups)
       depth |= schedule.kernel->result_axes() & ~staging->product.row_axes &
                ~staging->product.column_axes;
+    for (const Staging::Trim& trim : staging->trims) depth |= graph[trim.kept].axes;
     const auto operand = [&](NodeId id, AxisSet own) {
       return CpuSteps::Operand{.reads = graph[id].axes | depth,
                                .spans = graph[id].axes | depth | own};

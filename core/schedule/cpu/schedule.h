@@ -58,7 +58,14 @@ struct Staging {
   // If the result is written along the rows, the order in which it is, once its sums are
   // transposed.
   AxisOrder transposed;
-  AxisSet covered = 0;    // Axes, dynamic ones too, that the source may take steps to cover.
+  AxisSet covered = 0;  // Axes, dynamic ones too, that the source may take steps to cover.
+  // A reduced axis whose last points a step leaves out, for as long as they are not `kept`. Such
+  // are the taps that one phase of a transposed convolution lacks.
+  struct Trim {
+    int axis;
+    NodeId kept;  // It reads no other axes but the batches'.
+  };
+  std::vector<Trim> trims;
   int block_rows = 1;     // The register block: this many rows,
   int block_lines = 1;    // of this many lines.
   int64_t row_pitch = 0;  // Of rows staged by depth, in words.

@@ -239,6 +239,26 @@ class EdgeChooser {
   Groups groups_;
 };
 
+// From the tests in `kept` that read `batches` and one short axis of the depth. A test of the
+// batches alone trims the outermost axis, to nothing.
+std::vector<Staging::Trim> FindTrims(CpuSchedule& schedule, NodeId kept, AxisSet batches) {
+  Graph& graph = schedule.graph;
+  std::vector<Staging::Trim> trims;
+  for (const int axis : schedule.reduced) {
+    NodeId all = graph.Condition(true);
+    for (const NodeId test : graph.Flatten(kept, Op::kAnd)) {
+      const AxisSet others = graph[test].axes & ~batches;
+      const bool trims_axis =
+          others == 0 ? axis == schedule.reduced.front()
+                      : others == Only(axis) && graph.axes()[axis].typical() <= kMostWindow;
+      if (trims_axis && !graph[test].reads && (graph[test].axes & batches) != 0)
+        all = graph.Make(Op::kAnd, {all, test});
+    }
+    if (!graph.IsTrue(all)) trims.push_back({.axis = axis, .kept = all});
+  }
+  return trims;
+}
+
 }  // namespace
 
 std::optional<Preference> PreferStaged(CpuSchedule& schedule, const Contract& contract,
@@ -249,8 +269,10 @@ std::optional<Preference> PreferStaged(CpuSchedule& schedule, const Contract& co
                                 kernel.graph.TypicalVolume(product.column_axes));
   if (reuse <= kMostInPlace && stated.leaf != Leaf::kMma) return std::nullopt;
   Staging& staging = ChooseStaging(schedule, contract, stated, target);
-  schedule.bounds = FindBounds(schedule.graph, contract.reduction.kept, kernel.reduced_axes(),
-                               kernel.result_axes() & ~product.row_axes & ~product.column_axes);
+  const NodeId kept = contract.reduction.kept;
+  const AxisSet batches = kernel.result_axes() & ~product.row_axes & ~product.column_axes;
+  schedule.bounds = FindBounds(schedule.graph, kept, kernel.reduced_axes(), batches);
+  staging.trims = FindTrims(schedule, kept, batches);
   return EdgeChooser(schedule, contract.reduction, staging, target).Run();
 }
 
@@ -260,6 +282,7 @@ void SizeStaged(CpuSchedule& schedule, Staging& staging, const Edges& step, cons
   }
   staging.covered |= schedule.whole;
   if (schedule.bounds) staging.covered &= ~Only(schedule.bounds->axis);
+  for (const Staging::Trim& trim : staging.trims) staging.covered &= ~Only(trim.axis);
   staging.row_run = FindRowRun(schedule, staging, staging.covered);
   staging.rows_in_place &= !staging.row_run.empty();
   const Groups groups = GroupsOf(schedule, staging);

@@ -60,6 +60,7 @@ class StagedEmitter {
     plan_.AddConstant("kRowsInPlace", staging.rows_in_place);
     plan_.AddConstant("kPitch", staging.row_pitch);
     plan_.AddBounds(schedule_.bounds, LineWriter(schedule_, -1, lanes_));
+    AddTrims(staging.trims);
     if (staging.rows_in_place) AddSegments(contraction.rows, staging.row_run);
     const Groups groups = GroupsOf(schedule_, staging);
     const bool transposes_sums = !staging.transposed.empty();
@@ -79,6 +80,20 @@ class StagedEmitter {
   [[nodiscard]] bool MayWriteBlocks(const Staging& staging) const {
     const int row_bits = staging.block_lines * lanes_ * BitsOf(kernel_.store().dtype);
     return !staging.uses_amx && !staging.byte_groups && row_bits % kCacheLineBits == 0;
+  }
+
+  void AddTrims(const std::vector<Staging::Trim>& trims) {
+    AxisOrder axes;
+    for (const auto& [axis, kept] : trims) {
+      LineWriter writer(schedule_, -1, lanes_);
+      writer.Define({kept});
+      writer.AddStatement(absl::StrFormat("return %s;", writer.Value(kept)));
+      plan_.AddFunction(
+          absl::StrFormat("bool Keeps(Fixed<%d>, const auto& at, AllLanes lanes = {})", axis),
+          writer);
+      axes.push_back(axis);
+    }
+    plan_.AddList("kTrimmed", axes);
   }
 
   void AddScales(const ByteGroups& groups) {

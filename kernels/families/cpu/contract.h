@@ -20,6 +20,7 @@
 //   kRowsRun, kColumnsRun, kWriteRun  the axes that the lines of those two and of Write run through
 //   NoteRows, NoteColumns, NoteWrite  add what the three touch in a box to some Runs
 //   kBoundedAxis              -1, or an axis on which no term outside Bounds(at) is kept
+//   kTrimmed, Keeps           reduced axes, and for each a test that a term must pass to be kept
 
 #ifndef KERNELS_FAMILIES_CPU_CONTRACT_H_
 #define KERNELS_FAMILIES_CPU_CONTRACT_H_
@@ -225,6 +226,21 @@ class Contraction {
   i64 panels_;  // Of columns.
 };
 
+// The box, less the last points on `kAxes` that fail their tests.
+template <typename Plan, List kAxes>
+TILE_INLINE Box<Plan> Trimmed(Plan& plan, Box<Plan> box) {
+  if constexpr (kAxes.size == 0) {
+    return box;
+  } else {
+    constexpr Fixed<kAxes[0]> kAxis;
+    Point<Plan> last = CornerOf<Plan>(box);
+    last[kAxis] = box[kAxis].end - 1;
+    while (last[kAxis] >= box[kAxis].begin && !plan.Keeps(kAxis, last)) --last[kAxis];
+    box[kAxis].end = last[kAxis] + 1;
+    return Trimmed<Plan, kAxes.Inner()>(plan, box);
+  }
+}
+
 // The box, less the terms that none of its results keeps.
 template <typename Plan>
 TILE_INLINE Box<Plan> WalkOf(Plan& plan, Box<Plan> box) {
@@ -233,7 +249,7 @@ TILE_INLINE Box<Plan> WalkOf(Plan& plan, Box<Plan> box) {
     box[kAxis] = Clip(box[kAxis], plan.Bounds(CornerOf<Plan>(box)),
                       kAxis == Plan::kReduced.Last() ? kLanes : 1);
   }
-  return box;
+  return Trimmed<Plan, Plan::kTrimmed>(plan, box);
 }
 
 template <typename Plan>
