@@ -23,6 +23,7 @@ constexpr int64_t kWindowPoints = 64;  // A reduction this small is always done 
 constexpr int64_t kMostTaps = 7;       // On an axis that is unrolled.
 constexpr int kPrefetchBytes = 8192;
 constexpr int kSpreadPrefetchBytes = 4096;  // Shared among the target's streams.
+constexpr int kNextSweepBytes = 65536;      // Past the rows that a step sweeps.
 constexpr int kStreams = 8;                 // Rows that a sum across lines reads side by side.
 constexpr double kLongRow = 2048;  // More of them at once would share sets of the nearest cache.
 constexpr double kLeastSpreadBytes = 32768;
@@ -206,6 +207,15 @@ class InPlacePlanner {
     loop_.prefetch_bytes =
         kPrefetchBytes / (reduction_ != nullptr && !IsAlong() ? kStreams : streams);
     if (spreads || has_siblings) loop_.prefetch_bytes = kSpreadPrefetchBytes / target_.streams;
+    if (SweepsImages()) loop_.prefetch_bytes = kNextSweepBytes;
+  }
+
+  // Whether a block that is one line wide sweeps an image once for each line of its channels, as
+  // for the gradient of depthwise weights. What lies just ahead is then not what it reads next.
+  [[nodiscard]] bool SweepsImages() const {
+    if (reduction_ == nullptr || IsAlong()) return false;
+    return loop_.block[schedule_.line_axis] == 1 && std::popcount(kernel_.reduced_axes()) > 1 &&
+           graph_.axes()[schedule_.line_axis].typical() >= 2 * int64_t{target_.lanes};
   }
 
   // How many lines of sums may be under way at once.
