@@ -161,8 +161,8 @@ class Tensor {
   }
 
   TILE_INLINE void Scatter(auto positions, auto values, auto lanes) const {
-    const auto places = Spill(positions);
-    const auto raw = Spill(Encode<Format>(values));
+    const auto places = Indexable(positions);
+    const auto raw = Indexable(Encode<Format>(values));
     ForEachLane(lanes, [&](int lane) TILE_LAMBDA { storage_.Set(places[lane], raw[lane]); });
   }
 

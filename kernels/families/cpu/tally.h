@@ -27,7 +27,7 @@ TILE_INLINE void Tally(Plan& plan, const Step& step) {
     ForEachLine<List{Plan::kLineAxis}, true>(box, row, [&](auto at, auto lanes) TILE_LAMBDA {
       plan.Fetch(at);
       const auto [line, kept] = plan.Term(at, lanes);
-      const auto digits = Spill(line);
+      const auto digits = Indexable(line);
       ForMostLanes(kept, [&](int lane) TILE_LAMBDA { ++counts[digits[lane]]; });
     });
     ForEachLine<List{Plan::kBinAxis}, false>(box, row, [&](auto at, auto lanes) TILE_LAMBDA {

@@ -155,7 +155,7 @@ TILE_INLINE void ForEachLane(auto lanes, auto visit) {
 // A copy in memory, for a loop that picks lanes at run time. If it indexed the line itself, the
 // compiler would store all of that again for each lane.
 template <typename T>
-TILE_INLINE auto Spill(Line<T> line) {
+TILE_INLINE auto Indexable(Line<T> line) {
   struct {
     TILE_INLINE T operator[](int lane) const { return lanes[lane]; }
     alignas(kCacheLine) T lanes[kLanes];

@@ -131,7 +131,7 @@ TILE_INLINE u32 ChooseBytes(u32 low, u32 high, u32 choices) {
 }
 
 // A CPU needs a copy in memory to pick lanes from. Here their loops are unrolled.
-TILE_INLINE auto Spill(auto line) { return line; }
+TILE_INLINE auto Indexable(auto line) { return line; }
 
 // Calls `visit(lane)` for the lanes that take part, in order.
 TILE_INLINE void ForEachLane(auto lanes, auto visit) {
