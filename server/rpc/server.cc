@@ -33,7 +33,7 @@ constexpr int kMostStreams = 1024;
 constexpr int kMostIdleThreads = 8;
 
 // The clients ping a silent server, though less often than this allows.
-constexpr int kLeastPingIntervalMs = 10'000;
+constexpr int kLeastPingIntervalMs = 250;
 
 // For the last statuses to leave.
 constexpr std::chrono::milliseconds kTimeToClose(100);
@@ -59,6 +59,10 @@ void SetLimits(grpc::ServerBuilder& builder) {
   // A message is inflated before its size is checked, and may grow a thousandfold.
   builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
   builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
+  // By default gRPC hangs up on a client that pings more than once in five minutes.
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
+                             kLeastPingIntervalMs);
   builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, kMostIdleThreads);
 }
 
@@ -69,10 +73,7 @@ void CloseSilentConnections(grpc::ServerBuilder& builder, std::chrono::milliseco
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 2 * third);
   // gRPC 1.78 goes by this one, which no public header names.
   builder.AddChannelArgument("grpc.http2.ping_timeout_ms", 2 * third);
-  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
-                             kLeastPingIntervalMs);
 }
 
 class GrpcServer final : public Server {

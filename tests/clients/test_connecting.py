@@ -10,6 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import grpc
 import pytest
 
 import tilepool as tp
@@ -20,6 +21,7 @@ from tests.support.network import unused_proxy
 from tests.support.servers import PATIENCE_SECONDS
 from tilepool._command.main import main
 from tilepool._credentials import endpoint
+from tilepool._private_server import private_server
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -207,3 +209,13 @@ def test_the_client_installs_with_pip(server, tmp_path):
     environment = {**os.environ, "PYTHONPATH": str(target)}
     output = subprocess.check_output([sys.executable, "-c", program], env=environment, text=True)
     assert output == f"{target}/tilepool/__init__.py 11\n"
+
+
+def test_a_private_server_lets_a_quiet_client_ping():
+    """The clients ping once a minute, and by default gRPC hangs up at the fourth ping."""
+    options = [("grpc.keepalive_time_ms", 1000), ("grpc.http2.max_pings_without_data", 0)]
+    with private_server() as address, grpc.insecure_channel(address, options) as channel:
+        watch = channel.unary_stream("/grpc.health.v1.Health/Watch")(b"", timeout=6)
+        with pytest.raises(grpc.RpcError):
+            list(watch)
+        assert watch.code() == grpc.StatusCode.DEADLINE_EXCEEDED
