@@ -38,7 +38,6 @@ def test_every_operator(dtype, samples):
 def test_gradients():
     names = [n for n in names_for(torch.float32) if operator_samples.OPERATORS[n].supports_autograd]
     names.remove("linalg.eig")  # PyTorch refuses a loss that depends on its vectors' phases.
-    names.remove("linalg.eig")  # PyTorch refuses a loss that depends on its vectors' phases.
     outcomes = tally(names, torch.float32, most_samples=2, with_gradients=True)
     assert outcomes[ON_SERVER] >= 0.8 * len(names)
 
