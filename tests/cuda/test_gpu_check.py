@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -45,6 +46,22 @@ def test_the_server_needs_no_library_but_the_systems(folder):
     paths = re.findall(r"=> (\S+)", linked.decode())
     assert len(paths) > 10
     assert [path for path in paths if not path.startswith((str(folder), "/lib", "/usr/lib"))] == []
+
+
+def test_the_client_needs_no_package_but_numpy_and_grpcio(folder):
+    script = """
+import sys, grpc, numpy
+sys.path[:0] = ["python", f"python3.{sys.version_info[1]}"]
+sys.modules.pop("google", None)
+given = {name.partition(".")[0] for name in sys.modules}
+import tilepool
+for name, module in sys.modules.copy().items():
+    if name.partition(".")[0] not in given:
+        print(getattr(module, "__file__", None))
+"""
+    files = subprocess.check_output([sys.executable, "-IB", "-c", script], cwd=folder, text=True)
+    assert str(folder / "python/tilepool/__init__.py") in files
+    assert [file for file in files.splitlines() if "site-packages" in file] == []
 
 
 def test_every_part_passes(folder):

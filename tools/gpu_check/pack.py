@@ -62,7 +62,7 @@ def install(target: Path, python: str, *packages: str) -> None:
 
 
 def add_packages(folder: Path) -> None:
-    install(folder / "python", PYTHONS[0], "protobuf", "tqdm")
+    install(folder / "python", PYTHONS[0], "protobuf", "safetensors", "tqdm")
     (folder / "python/google/__init__.py").touch()
     for python in PYTHONS:
         install(folder / f"python{python}", python, "ml_dtypes")
