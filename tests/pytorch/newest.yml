@@ -13,4 +13,5 @@ dependencies:
       - ml_dtypes==0.5.4
       - protobuf==6.33.5
       - pytest==9.1.1
+      - safetensors==0.8.0
       - tqdm==4.70.1
